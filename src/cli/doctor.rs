@@ -1,0 +1,8 @@
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn execute(_: Arguments) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`doctor` is not built yet")
+}

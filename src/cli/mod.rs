@@ -1,0 +1,101 @@
+//! The command line. One definition gives the help, the man page and the completions.
+
+mod convert;
+mod demo;
+mod doctor;
+mod generate;
+mod replay;
+mod run;
+mod summary;
+mod top;
+mod watch;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::text::printable;
+
+/// Shows a running StarPU job from its FxT trace.
+#[derive(Parser)]
+#[command(name = "fxtail", version)]
+struct Cli {
+    /// How much to log: off, error, warn, info, debug or trace
+    #[arg(long, global = true, env = "FXTAIL_LOG", value_name = "LEVEL", display_order = 900)]
+    log: Option<LevelFilter>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Follow trace files and folders, and serve what they show
+    Watch(watch::Arguments),
+    /// Start a job with tracing on, and watch it
+    Run(run::Arguments),
+    /// Replay an embedded recording (its GPUs are simulated) through the daemon, until stopped
+    Demo(demo::Arguments),
+    /// Write a finished trace again at its own pace, the way FxT does
+    Replay(replay::Arguments),
+    /// Print the figures of whole runs
+    Summary(summary::Arguments),
+    /// Convert finished traces, as starpu_fxt_tool does
+    Convert(convert::Arguments),
+    /// Show the jobs of one or more daemons in the terminal
+    Top(top::Arguments),
+    /// Check that a program can be traced and that the daemon can run
+    Doctor(doctor::Arguments),
+    /// Write the man pages and shell completions
+    Generate(generate::Arguments),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse_from(convert::in_long_form(std::env::args_os().collect()));
+    // Under `run`, the terminal is the job's.
+    let quiet = matches!(cli.command, Command::Run(_));
+    start_logging(cli.log.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
+    let outcome = match cli.command {
+        Command::Watch(arguments) => watch::execute(arguments),
+        Command::Run(arguments) => run::execute(arguments),
+        Command::Demo(arguments) => demo::execute(arguments),
+        Command::Replay(arguments) => replay::execute(arguments),
+        Command::Summary(arguments) => summary::execute(arguments),
+        Command::Convert(arguments) => convert::execute(arguments),
+        Command::Top(arguments) => top::execute(arguments),
+        Command::Doctor(arguments) => doctor::execute(arguments),
+        Command::Generate(arguments) => generate::execute(arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        report(&error);
+        ExitCode::FAILURE
+    })
+}
+
+/// Prints an error with its causes. A reader that has seen enough, such as `head`, is none.
+fn report(error: &anyhow::Error) {
+    use std::io::{Error, ErrorKind, Write};
+    let io_error = error.root_cause().downcast_ref::<Error>();
+    if io_error.is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+        let text = format!("{error:#}");
+        let lines: Vec<_> = text.trim_end().split('\n').map(printable).collect();
+        let _ = writeln!(std::io::stderr(), "fxtail: {}", lines.join("\n"));
+    }
+}
+
+fn start_logging(level: LevelFilter) {
+    let logs = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none());
+    // The journal adds the time itself.
+    if std::env::var_os("JOURNAL_STREAM").is_some() {
+        logs.without_time().init()
+    } else {
+        logs.init()
+    }
+}

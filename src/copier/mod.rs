@@ -1,0 +1,1 @@
+//! Copies a job's unflushed FxT buffer to its tail file.

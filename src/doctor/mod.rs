@@ -1,0 +1,1 @@
+//! Checks of a program and of the daemon's surroundings.

@@ -1,0 +1,243 @@
+//! Cuts the event block into records, however its bytes were cut into reads, and steps over damage.
+
+use super::record::{Format, Record, RecordHead};
+
+/// A thread takes its slot and then reads the clock, so times step back. But of this many records
+/// in a row, some were dated before any later slot was taken: no host has that many threads.
+const ORDERING_WINDOW: u32 = 4096;
+/// Allows for clocks that differ between cores.
+const CLOCK_SLACK: u64 = 100_000;
+/// A little over a year of silence.
+const MAX_SILENCE: u64 = 1 << 55;
+/// After damage, a record this close in time to the last good one needs no further witness.
+const NEARBY: u64 = 10_000_000_000;
+const WITNESSES: usize = 3;
+const MAX_THREAD_ID: u64 = 1 << 22;
+/// Enough for the witnesses of one candidate, at the largest record size.
+const LOOKAHEAD: usize = 8192;
+
+pub trait Consumer {
+    fn record(&mut self, record: Record);
+    fn damage(&mut self, damage: Damage);
+
+    /// The same as `record`, out of line: the rare paths share one copy of it.
+    #[inline(never)]
+    fn record_slowly(&mut self, record: Record) {
+        self.record(record);
+    }
+}
+
+/// Bytes that held no record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Damage {
+    /// From the start of the file.
+    pub offset: u64,
+    pub length: u64,
+    pub kind: DamageKind,
+    /// Whether records were found after it.
+    pub resumed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DamageKind {
+    #[error(
+        "of zeros; the job was interrupted while recording, or two jobs wrote this file at once"
+    )]
+    Zeros,
+    #[error("of records from an earlier buffer; the job was interrupted while recording")]
+    Stale,
+    #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
+    Garbage,
+    #[error("of an unfinished record; the job was killed during a flush, or the disk was full")]
+    Cut,
+}
+
+pub struct Framer {
+    format: Format,
+    /// The file offset of the first byte that has not been dealt with.
+    offset: u64,
+    /// Those bytes, as far as they have arrived.
+    carry: Vec<u8>,
+    clock: Clock,
+    damage: Option<Damage>,
+}
+
+/// Which times a record can have at this place in the stream.
+#[derive(Clone, Copy)]
+struct Clock {
+    floor: u64,
+    span: u64,
+    window_min: u64,
+    window_left: u32,
+}
+
+impl Clock {
+    #[inline(always)]
+    fn admits(&self, head: &RecordHead) -> bool {
+        head.size != 0
+            && head.thread < MAX_THREAD_ID
+            && head.time.wrapping_sub(self.floor) <= self.span
+    }
+
+    #[inline(always)]
+    fn note(&mut self, time: u64) {
+        self.window_min = self.window_min.min(time);
+        self.window_left -= 1;
+        if self.window_left == 0 {
+            let first = self.span == u64::MAX;
+            // The first record may itself be a late one.
+            self.floor = self.window_min.saturating_sub(if first { NEARBY } else { CLOCK_SLACK });
+            self.span = MAX_SILENCE.min(u64::MAX - 1 - self.floor);
+            (self.window_min, self.window_left) = (u64::MAX, ORDERING_WINDOW);
+        }
+    }
+}
+
+impl Framer {
+    /// `offset` is where the first record lies in the file.
+    pub fn new(format: Format, offset: u64) -> Self {
+        let clock = Clock { floor: 0, span: u64::MAX, window_min: u64::MAX, window_left: 1 };
+        Framer { format, offset, carry: Vec::new(), clock, damage: None }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8], consumer: &mut impl Consumer) {
+        while !self.carry.is_empty() && !bytes.is_empty() {
+            let mut carry = std::mem::take(&mut self.carry);
+            let (carried, added) = (carry.len(), bytes.len().min(LOOKAHEAD));
+            carry.extend_from_slice(&bytes[..added]);
+            let used = self.scan(&carry, false, consumer);
+            if used >= carried {
+                bytes = &bytes[used - carried..];
+                carry.clear();
+            } else {
+                bytes = &bytes[added..];
+                carry.drain(..used);
+            }
+            self.carry = carry;
+        }
+        let used = self.scan(bytes, false, consumer);
+        self.carry.extend_from_slice(&bytes[used..]);
+    }
+
+    /// No more bytes will come.
+    pub fn finish(&mut self, consumer: &mut impl Consumer) {
+        let carry = std::mem::take(&mut self.carry);
+        let rest = &carry[self.scan(&carry, true, consumer)..];
+        let length = rest.len() as u64;
+        if let Some(damage) = self.damage.take() {
+            consumer.damage(Damage { length: damage.length + length, ..damage });
+        } else if length > 0 {
+            let kind = DamageKind::Cut;
+            consumer.damage(Damage { offset: self.offset, length, kind, resumed: false });
+        }
+        self.offset += length;
+    }
+
+    /// Where damage begins whose end has not been found yet.
+    pub fn open_damage(&self) -> Option<Damage> {
+        self.damage
+    }
+
+    /// Returns how many bytes are dealt with.
+    fn scan(&mut self, bytes: &[u8], last: bool, consumer: &mut impl Consumer) -> usize {
+        let mut used = 0;
+        loop {
+            if self.damage.is_some() {
+                used += self.skip_damage(&bytes[used..], last, consumer);
+                if self.damage.is_some() {
+                    return used;
+                }
+            }
+            // A constant format lets the compiler drop every test of it.
+            let good = if self.format == Format::NATIVE {
+                deliver(
+                    Format::NATIVE,
+                    &mut self.clock,
+                    &bytes[used..],
+                    #[inline(always)]
+                    |record| consumer.record(record),
+                )
+            } else {
+                deliver(self.format, &mut self.clock, &bytes[used..], |record| {
+                    consumer.record_slowly(record)
+                })
+            };
+            used += good;
+            self.offset += good as u64;
+            match self.format.head(&bytes[used..]) {
+                Some(head) if !self.clock.admits(&head) => {
+                    let kind = match head {
+                        RecordHead { time: 0, code: 0, .. } => DamageKind::Zeros,
+                        RecordHead { size: 1.., thread: 0, .. } if head.time < self.clock.floor => {
+                            DamageKind::Stale
+                        }
+                        _ => DamageKind::Garbage,
+                    };
+                    self.damage =
+                        Some(Damage { offset: self.offset, length: 0, kind, resumed: false });
+                }
+                _ => return used,
+            }
+        }
+    }
+
+    #[cold]
+    fn skip_damage(&mut self, bytes: &[u8], last: bool, consumer: &mut impl Consumer) -> usize {
+        let mut skipped = 0;
+        let resumed = loop {
+            match self.starts_records(&bytes[skipped..], last) {
+                Some(false) => skipped += 1,
+                verdict => break verdict.is_some(),
+            }
+        };
+        self.offset += skipped as u64;
+        if let Some(damage) = &mut self.damage {
+            damage.length += skipped as u64;
+            if resumed {
+                consumer.damage(Damage { resumed, ..*damage });
+                self.damage = None;
+            }
+        }
+        skipped
+    }
+
+    /// Whether good records begin here. `None` until enough bytes have arrived to tell.
+    fn starts_records(&self, bytes: &[u8], last: bool) -> Option<bool> {
+        let mut at = 0;
+        for _ in 0..WITNESSES {
+            let Some(head) = bytes.get(at..).and_then(|rest| self.format.head(rest)) else {
+                return (last && at > 0).then_some(at == bytes.len());
+            };
+            if !self.clock.admits(&head) || head.thread != 0 || !(1..=0xffff).contains(&head.code) {
+                return Some(false);
+            }
+            // Under a simulator's clock, which starts at 0, any small number is nearby.
+            if at == 0 && self.clock.floor > 10 * NEARBY && head.time - self.clock.floor < NEARBY {
+                return Some(true);
+            }
+            at += head.size;
+        }
+        Some(true)
+    }
+}
+
+/// Hands over records until the bytes end or stop making sense.
+#[inline(always)]
+fn deliver(
+    format: Format,
+    clock: &mut Clock,
+    bytes: &[u8],
+    mut consume: impl FnMut(Record),
+) -> usize {
+    let mut rest = bytes;
+    while let Some(head) = format.head(rest)
+        && clock.admits(&head)
+        && let Some((record, after)) = rest.split_at_checked(head.size)
+    {
+        clock.note(head.time);
+        let parameters = &record[format.head_bytes()..];
+        consume(Record { time: head.time, code: head.code, parameters, format });
+        rest = after;
+    }
+    bytes.len() - rest.len()
+}

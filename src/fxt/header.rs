@@ -1,0 +1,197 @@
+//! The blocks that precede the events.
+
+use super::Format;
+
+const ARCHITECTURE_BYTES: usize = 4;
+const FIRST_BIG_ENDIAN_ARCHITECTURE: u32 = 0x1_0000;
+/// A block starts with its size, type and subtype.
+pub const BLOCK_HEADER_BYTES: usize = 16;
+/// Far above the header of a host with a million threads.
+pub const MAX_HEADER_BYTES: usize = 64 << 20;
+
+const INFO_BLOCK: u32 = 0x1;
+const TIME_BLOCK: u32 = 0x10;
+const UNAME_BLOCK: u32 = 0x11;
+const PIDS_BLOCK: u32 = 0x14;
+const KERNEL_EVENTS: [u32; 2] = [0x100, 0x101];
+const NARROW_EVENTS: u32 = 0x200;
+const WIDE_EVENTS: u32 = 0x201;
+
+/// What an FxT file says about its recording. The host's process list is never kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub format: Format,
+    pub host: String,
+    /// Only a hint: whoever wrote the file chose it.
+    pub pid: u32,
+    /// The name of the recording process, if the header lists it.
+    pub program: Option<String>,
+    /// Unix seconds at which recording began.
+    pub start_time: u64,
+    /// Where the event block begins; its first 8 bytes are its size.
+    pub block_offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HeaderError {
+    #[error("not an FxT trace")]
+    NotFxt,
+    #[error("an FxT trace of the kernel, not of a StarPU program")]
+    KernelTrace,
+    #[error("damaged FxT header at byte {offset}: {what}")]
+    Damaged { offset: usize, what: &'static str },
+}
+
+impl Header {
+    /// Reads the header from the first bytes of a file. `Ok(None)` means "not yet": more bytes
+    /// are needed, or FxT has not filled in the sizes.
+    pub fn parse(bytes: &[u8]) -> Result<Option<Header>, HeaderError> {
+        let Some(architecture) = bytes.first_chunk::<ARCHITECTURE_BYTES>() else {
+            return if bytes.first().is_none_or(|&byte| byte == 0) {
+                Ok(None)
+            } else {
+                Err(HeaderError::NotFxt)
+            };
+        };
+        let architecture = u32::from_be_bytes(*architecture);
+        let big_endian = architecture >= FIRST_BIG_ENDIAN_ARCHITECTURE;
+        if architecture & !(if big_endian { 0xff_0000 } else { 0xff }) != 0 {
+            return Err(HeaderError::NotFxt);
+        }
+        let format = Format { big_endian, wide: true };
+        let mut file = Cursor { bytes, at: ARCHITECTURE_BYTES, format };
+        let Some((size, kind)) = file.block_header() else {
+            return Ok(None);
+        };
+        if kind != INFO_BLOCK {
+            return Err(HeaderError::NotFxt);
+        }
+        if size == 0 {
+            return Ok(None);
+        }
+        if !(BLOCK_HEADER_BYTES as u64..=MAX_HEADER_BYTES as u64).contains(&size) {
+            return Err(damaged(ARCHITECTURE_BYTES, "impossible size"));
+        }
+        let block_offset = ARCHITECTURE_BYTES + size as usize;
+        let Some(info) = bytes.get(..block_offset) else {
+            return Ok(None);
+        };
+        let mut header = read_info(Cursor { bytes: info, ..file })?;
+        file.at = block_offset;
+        header.format.wide = match file.block_header() {
+            None => return Ok(None),
+            Some((_, WIDE_EVENTS)) => true,
+            Some((_, NARROW_EVENTS)) => false,
+            Some((_, kind)) if KERNEL_EVENTS.contains(&kind) => {
+                return Err(HeaderError::KernelTrace);
+            }
+            Some(_) => return Err(damaged(block_offset, "no event block follows")),
+        };
+        Ok(Some(header))
+    }
+
+    /// Where the first record begins.
+    pub fn events_offset(&self) -> u64 {
+        self.block_offset + BLOCK_HEADER_BYTES as u64
+    }
+
+    /// How many bytes of records FxT has declared complete, given the 8 bytes at `block_offset`.
+    pub fn committed_bytes(&self, size_field: [u8; 8]) -> u64 {
+        self.format.u64(size_field).saturating_sub(BLOCK_HEADER_BYTES as u64)
+    }
+}
+
+fn damaged(offset: usize, what: &'static str) -> HeaderError {
+    HeaderError::Damaged { offset, what }
+}
+
+fn read_info(mut info: Cursor) -> Result<Header, HeaderError> {
+    let mut header = Header {
+        format: info.format,
+        host: String::new(),
+        pid: 0,
+        program: None,
+        start_time: 0,
+        block_offset: info.bytes.len() as u64,
+    };
+    let mut has_time = false;
+    while info.at < info.bytes.len() {
+        let offset = info.at;
+        let (kind, mut block) =
+            info.block().ok_or(damaged(offset, "a block overruns the header"))?;
+        match kind {
+            TIME_BLOCK => {
+                let cut = || damaged(offset, "the time block is cut short");
+                if block.u32().ok_or_else(cut)? == 0 {
+                    return Err(HeaderError::KernelTrace);
+                }
+                (header.pid, header.start_time) = read_pid_and_start(block).ok_or_else(cut)?;
+                has_time = true;
+            }
+            UNAME_BLOCK => header.host = read_host(block).unwrap_or_default(),
+            PIDS_BLOCK => header.program = find_program(block, header.pid),
+            _ => {}
+        }
+    }
+    if has_time { Ok(header) } else { Err(damaged(info.at, "it has no time block")) }
+}
+
+fn read_pid_and_start(mut block: Cursor) -> Option<(u32, u64)> {
+    let cpus = block.u32()? as usize;
+    block.take(cpus.checked_mul(4)?)?;
+    let (pid, _traced_pid) = (block.u32()?, block.u32()?);
+    Some((pid, block.u64()?))
+}
+
+fn read_host(mut block: Cursor) -> Option<String> {
+    let length = block.u32()? as usize;
+    let host = block.take(length)?.split(|&byte| byte == b' ').nth(1)?;
+    Some(short_text(host))
+}
+
+fn find_program(mut block: Cursor, pid: u32) -> Option<String> {
+    loop {
+        let (id, name) = (block.u64().filter(|&id| id != 0)?, block.take(16)?);
+        if id == u64::from(pid) {
+            return Some(short_text(super::until_nul(name)));
+        }
+    }
+}
+
+fn short_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[..bytes.len().min(255)]).into_owned()
+}
+
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    format: Format,
+}
+
+impl<'a> Cursor<'a> {
+    fn take(&mut self, count: usize) -> Option<&'a [u8]> {
+        let taken = self.bytes.get(self.at..)?.get(..count)?;
+        self.at += count;
+        Some(taken)
+    }
+
+    fn u32(&mut self) -> Option<u32> {
+        Some(self.format.u32(self.take(4)?.try_into().ok()?))
+    }
+
+    fn u64(&mut self) -> Option<u64> {
+        Some(self.format.u64(self.take(8)?.try_into().ok()?))
+    }
+
+    fn block_header(&mut self) -> Option<(u64, u32)> {
+        let (size, kind, _subtype) = (self.u64()?, self.u32()?, self.u32()?);
+        Some((size, kind))
+    }
+
+    fn block(&mut self) -> Option<(u32, Cursor<'a>)> {
+        let (size, kind) = self.block_header()?;
+        let bytes = self.take(usize::try_from(size).ok()?.checked_sub(BLOCK_HEADER_BYTES)?)?;
+        Some((kind, Cursor { bytes, at: 0, ..*self }))
+    }
+}

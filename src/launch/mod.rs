@@ -1,0 +1,1 @@
+//! Starts a job and stays out of its way.

@@ -1,0 +1,68 @@
+//! Everything irregular that a trace can hold, as named counters.
+
+use std::collections::BTreeMap;
+
+use crate::named::named_enum;
+
+const MAX_UNKNOWN_CODES: usize = 64;
+
+named_enum! {
+    pub enum Anomaly {
+        /// Bytes that held no record.
+        DamagedBytes = "damaged_bytes",
+        /// Records after damage that another job wrote.
+        ForeignRecords = "foreign_records",
+        UnknownRecords = "unknown_records",
+        /// A known code with too few parameters.
+        MalformedRecords = "malformed_records",
+        /// Records of a worker, thread or memory node that the trace never introduced.
+        OrphanRecords = "orphan_records",
+        /// A task or a transfer ended whose start is not in the trace.
+        EndsWithoutStart = "ends_without_start",
+        /// A task or a transfer started, and its end was missed.
+        StartsWithoutEnd = "starts_without_end",
+        /// A count would have fallen below zero.
+        CountsBelowZero = "counts_below_zero",
+        WorkersOverLimit = "workers_over_limit",
+        ThreadsOverLimit = "threads_over_limit",
+        /// Executions that are summed under one name.
+        TaskNamesOverLimit = "task_names_over_limit",
+        /// Messages that are summed under one peer.
+        PeersOverLimit = "peers_over_limit",
+        /// Transfers between more pairs of memory nodes than get figures.
+        LinksOverLimit = "links_over_limit",
+    }
+}
+
+#[derive(Default)]
+pub struct Anomalies {
+    counts: [u64; Anomaly::ALL.len()],
+    unknown_codes: BTreeMap<u32, u64>,
+}
+
+impl Anomalies {
+    pub(super) fn add(&mut self, anomaly: Anomaly, count: u64) {
+        self.counts[anomaly as usize] += count;
+    }
+
+    #[cold]
+    pub(super) fn count_unknown(&mut self, code: u32) {
+        self.add(Anomaly::UnknownRecords, 1);
+        if self.unknown_codes.len() < MAX_UNKNOWN_CODES || self.unknown_codes.contains_key(&code) {
+            *self.unknown_codes.entry(code).or_default() += 1;
+        }
+    }
+
+    pub fn get(&self, anomaly: Anomaly) -> u64 {
+        self.counts[anomaly as usize]
+    }
+
+    pub(super) fn by_name(&self) -> BTreeMap<&'static str, u64> {
+        let occurred = Anomaly::ALL.into_iter().filter(|&anomaly| self.get(anomaly) > 0);
+        occurred.map(|anomaly| (anomaly.name(), self.get(anomaly))).collect()
+    }
+
+    pub(super) fn unknown_codes(&self) -> BTreeMap<String, u64> {
+        self.unknown_codes.iter().map(|(code, &count)| (format!("{code:#x}"), count)).collect()
+    }
+}

@@ -1,0 +1,168 @@
+//! What the model tells the outputs: each event, with its ids checked and resolved.
+
+use super::{Execution, Handle, Model, NameId, Totals, Transfer};
+use crate::starpu::{Activity, DataFact, Details, MpiEvent, NoteEvent, Step, Submit, TaskFact};
+
+/// Follows the model. It is told of a change after the model has made it.
+pub trait Sink {
+    fn apply(&mut self, model: &Model, time: u64, change: Change);
+
+    /// Told of every record, whether or not it changes anything.
+    #[inline(always)]
+    fn record(&mut self, _code: u32) {}
+}
+
+/// `worker` and `thread` index `Model::workers` and `Model::threads`.
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    /// Comes every `TICK` of trace time; in a silence, only at its two ends.
+    Tick(&'a Totals),
+    /// Nothing may follow for long: tracing is paused, the workers are down, or the trace is over.
+    Settled,
+    /// The counts start again from zero, after a pause.
+    Resumed,
+    Flush {
+        started: bool,
+    },
+    /// The trace is over.
+    Ended,
+
+    ThreadAdded {
+        thread: usize,
+    },
+    ThreadEnded {
+        thread: usize,
+    },
+    /// `job` is the task that the thread executes.
+    ThreadActivity {
+        thread: usize,
+        step: Step,
+        activity: Activity,
+        job: Option<u64>,
+    },
+    WorkerAdded {
+        worker: usize,
+    },
+    WorkerReady {
+        worker: usize,
+    },
+    WorkerFetching {
+        worker: usize,
+        started: bool,
+    },
+    InputSize {
+        worker: usize,
+        bytes: u64,
+    },
+
+    Queue {
+        step: QueueStep,
+        job: u64,
+        priority: i32,
+    },
+    TaskSubmitted(Submit),
+    /// `worker` is the one whose thread recorded the name.
+    TaskNamed {
+        job: u64,
+        name: NameId,
+        worker: Option<usize>,
+        hidden: bool,
+    },
+    TaskColored {
+        job: u64,
+        color: u32,
+    },
+    TaskStarted {
+        worker: usize,
+        execution: &'a Execution,
+        context: u32,
+        node: u64,
+    },
+    TaskDetailed {
+        worker: usize,
+        execution: &'a Execution,
+        details: Details,
+    },
+    /// `execution` is `None` if the start is not in the trace.
+    TaskEnded {
+        worker: usize,
+        job: u64,
+        execution: Option<&'a Execution>,
+        size: u64,
+        footprint: u32,
+    },
+    TaskDone {
+        job: u64,
+    },
+    TaskFact(TaskFact<'a>),
+
+    NodeAdded {
+        node: u32,
+    },
+    MemoryUsed {
+        node: u32,
+        bytes: u64,
+    },
+    Registered {
+        handle: u64,
+    },
+    Unregistered {
+        handle: u64,
+        data: Option<&'a Handle>,
+    },
+    TransferStarted(&'a Transfer),
+    TransferEnded(&'a Transfer),
+    DataFact(DataFact),
+
+    Mpi(MpiEvent),
+    /// `thread` is the one that the note names, if any.
+    Note {
+        note: NoteEvent<'a>,
+        thread: Option<usize>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueStep {
+    /// One more task is submitted.
+    Submit,
+    /// One more is ready.
+    Push,
+    /// A worker takes one, which is then neither.
+    Pop,
+}
+
+impl Sink for () {
+    #[inline(always)]
+    fn apply(&mut self, _: &Model, _: u64, _: Change) {}
+}
+
+impl<S: Sink> Sink for Option<S> {
+    #[inline(always)]
+    fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        if let Some(sink) = self {
+            sink.apply(model, time, change);
+        }
+    }
+
+    #[inline(always)]
+    fn record(&mut self, code: u32) {
+        if let Some(sink) = self {
+            sink.record(code);
+        }
+    }
+}
+
+impl<A: Sink, B: Sink> Sink for (A, B) {
+    #[inline(always)]
+    fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        self.0.apply(model, time, change);
+        self.1.apply(model, time, change);
+    }
+
+    #[inline(always)]
+    fn record(&mut self, code: u32) {
+        self.0.record(code);
+        self.1.record(code);
+    }
+}

@@ -1,0 +1,211 @@
+//! Memory nodes, data handles and transfers.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::anomaly::Anomaly;
+use super::{Change, Model, Sink};
+use crate::fxt::Text;
+use crate::starpu::{DataEvent, Urgency};
+use crate::text::decode;
+
+/// StarPU is built for a few dozen memory nodes at most.
+const MAX_NODES: u64 = 1024;
+const MAX_LINKS: usize = 4096;
+
+#[derive(Clone, Debug)]
+pub struct Handle {
+    pub size: u64,
+    /// -1 for none.
+    pub max_size: i64,
+    pub home_node: i32,
+    pub name: Option<Box<str>>,
+    pub description: Option<Box<str>>,
+    pub coordinates: SmallVec<[u64; 2]>,
+    pub owner: Option<i32>,
+    pub mpi_tag: Option<i64>,
+}
+
+impl Default for Handle {
+    fn default() -> Self {
+        let coordinates = SmallVec::new();
+        Handle {
+            size: 0,
+            max_size: -1,
+            home_node: 0,
+            name: None,
+            description: None,
+            coordinates,
+            owner: None,
+            mpi_tag: None,
+        }
+    }
+}
+
+impl Handle {
+    /// The first two coordinates; 0 where it has none.
+    pub fn place(&self) -> [u64; 2] {
+        [0, 1].map(|axis| self.coordinates.get(axis).copied().unwrap_or(0))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub id: u64,
+    pub src: u32,
+    pub dst: u32,
+    pub bytes: u64,
+    pub handle: u64,
+    pub urgency: Urgency,
+    pub start: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Data {
+    is_node: Vec<bool>,
+    pub used: BTreeMap<u32, u64>,
+    handles: HashMap<u64, Handle>,
+    open: HashMap<u64, Transfer>,
+    /// Transfers and bytes, by source and destination.
+    pub links: BTreeMap<(u32, u32), (u64, u64)>,
+    pub total_bytes: u64,
+}
+
+impl Data {
+    pub fn forget_open_transfers(&mut self) {
+        self.open = HashMap::default();
+    }
+}
+
+impl Model {
+    pub fn handle(&self, handle: u64) -> Option<&Handle> {
+        self.data.handles.get(&handle)
+    }
+
+    /// The handles that are still registered, by address.
+    pub fn handles(&self) -> Vec<(u64, &Handle)> {
+        let mut handles: Vec<_> =
+            self.data.handles.iter().map(|(&address, data)| (address, data)).collect();
+        handles.sort_unstable_by_key(|&(address, _)| address);
+        handles
+    }
+
+    pub fn open_transfer(&self, id: u64) -> Option<&Transfer> {
+        self.data.open.get(&id)
+    }
+
+    /// The node, if the trace has introduced it.
+    #[inline]
+    pub fn find_node(&self, node: u64) -> Option<u32> {
+        self.data.is_node.get(usize::try_from(node).ok()?)?.then_some(node as u32)
+    }
+
+    pub fn has_nodes(&self) -> bool {
+        !self.data.is_node.is_empty()
+    }
+
+    /// Bytes in use on the memory nodes that have said so.
+    pub fn memory_used(&self) -> &BTreeMap<u32, u64> {
+        &self.data.used
+    }
+
+    /// A node may go unannounced, as a disk does that is added during a pause.
+    #[inline]
+    pub(super) fn meet_node(&mut self, time: u64, node: u64, sink: &mut impl Sink) -> Option<u32> {
+        if node >= MAX_NODES {
+            self.count(Anomaly::OrphanRecords);
+            return None;
+        }
+        if self.find_node(node).is_none() {
+            let nodes = &mut self.data.is_node;
+            nodes.resize(nodes.len().max(node as usize + 1), false);
+            nodes[node as usize] = true;
+            sink.apply(self, time, Change::NodeAdded { node: node as u32 });
+        }
+        Some(node as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn on_data(&mut self, time: u64, event: DataEvent, sink: &mut impl Sink) {
+        match event {
+            DataEvent::Fact(fact) => sink.apply(self, time, Change::DataFact(fact)),
+            _ => self.change_data(time, event, sink),
+        }
+    }
+
+    #[inline(never)]
+    fn change_data(&mut self, time: u64, event: DataEvent, sink: &mut impl Sink) {
+        let handles = &mut self.data.handles;
+        match event {
+            DataEvent::Node { node } => _ = self.meet_node(time, node, sink),
+            DataEvent::Register { handle, size, max_size, home_node, description } => {
+                let data = handles.entry(handle).or_default();
+                (data.size, data.max_size, data.home_node) = (size, max_size, home_node);
+                data.description = owned(description);
+                sink.apply(self, time, Change::Registered { handle });
+            }
+            DataEvent::Unregister { handle } => {
+                let data = handles.remove(&handle);
+                sink.apply(self, time, Change::Unregistered { handle, data: data.as_ref() });
+            }
+            DataEvent::Name { handle, name } => {
+                handles.entry(handle).or_default().name = owned(name)
+            }
+            DataEvent::Coordinates { handle, values } => {
+                handles.entry(handle).or_default().coordinates = values.to_vec();
+            }
+            DataEvent::Owner { handle, rank } => {
+                handles.entry(handle).or_default().owner = Some(rank)
+            }
+            DataEvent::MpiTag { handle, tag } => {
+                handles.entry(handle).or_default().mpi_tag = Some(tag)
+            }
+            DataEvent::Used { node, bytes } => {
+                if let Some(node) = self.meet_node(time, node, sink) {
+                    self.data.used.insert(node, bytes);
+                    sink.apply(self, time, Change::MemoryUsed { node, bytes });
+                }
+            }
+            DataEvent::TransferStart { id, src, dst, bytes, urgency, handle } => {
+                if let Some((src, dst)) =
+                    self.meet_node(time, src, sink).zip(self.meet_node(time, dst, sink))
+                {
+                    let transfer = Transfer { id, src, dst, bytes, handle, urgency, start: time };
+                    if self.data.open.insert(id, transfer).is_some() {
+                        self.count(Anomaly::StartsWithoutEnd);
+                    }
+                    sink.apply(self, time, Change::TransferStarted(&transfer));
+                }
+            }
+            DataEvent::TransferEnd { id, src, dst, bytes } => match self.data.open.remove(&id) {
+                Some(transfer) => {
+                    self.count_transfer((transfer.src, transfer.dst), transfer.bytes);
+                    sink.apply(self, time, Change::TransferEnded(&transfer));
+                }
+                None => {
+                    self.count(Anomaly::EndsWithoutStart);
+                    if let Some(link) = self.find_node(src).zip(self.find_node(dst)) {
+                        self.count_transfer(link, bytes);
+                    }
+                }
+            },
+            DataEvent::Fact(fact) => sink.apply(self, time, Change::DataFact(fact)),
+        }
+    }
+
+    fn count_transfer(&mut self, link: (u32, u32), bytes: u64) {
+        let data = &mut self.data;
+        data.total_bytes = data.total_bytes.saturating_add(bytes);
+        if data.links.len() >= MAX_LINKS && !data.links.contains_key(&link) {
+            return self.count(Anomaly::LinksOverLimit);
+        }
+        let (count, total) = data.links.entry(link).or_default();
+        (*count, *total) = (*count + 1, total.saturating_add(bytes));
+    }
+}
+
+fn owned(text: Text) -> Option<Box<str>> {
+    Some(text.bytes()).filter(|bytes| !bytes.is_empty()).map(|bytes| decode(bytes).into())
+}

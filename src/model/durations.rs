@@ -1,0 +1,91 @@
+//! A histogram of task durations, fine enough for percentiles.
+
+use super::snapshot::DURATION_BOUNDS;
+
+/// Each power of two is cut into 2^3 bins, so a percentile is within 7% of the truth.
+const FINE_BITS: u32 = 3;
+const BINS: usize = (65 - FINE_BITS as usize) << FINE_BITS;
+
+pub(super) struct Durations {
+    pub count: u64,
+    pub total: u64,
+    pub min: u64,
+    pub max: u64,
+    bins: Box<[u64; BINS]>,
+    /// Exact counts between the published bounds, and above the last.
+    coarse: [u64; DURATION_BOUNDS.len() + 1],
+}
+
+impl Default for Durations {
+    fn default() -> Self {
+        Durations {
+            count: 0,
+            total: 0,
+            min: u64::MAX,
+            max: 0,
+            bins: Box::new([0; BINS]),
+            coarse: Default::default(),
+        }
+    }
+}
+
+impl Durations {
+    #[inline]
+    pub fn add(&mut self, nanoseconds: u64) {
+        self.count += 1;
+        self.total = self.total.saturating_add(nanoseconds);
+        (self.min, self.max) = (self.min.min(nanoseconds), self.max.max(nanoseconds));
+        self.bins[bin(nanoseconds)] += 1;
+        let within = |&bound: &f64| nanoseconds <= (bound * 1e9) as u64;
+        self.coarse[DURATION_BOUNDS.iter().position(within).unwrap_or(DURATION_BOUNDS.len())] += 1;
+    }
+
+    pub fn percentile(&self, share: f64) -> Option<u64> {
+        let (wanted, mut seen) = ((self.count as f64 * share).ceil() as u64, 0);
+        let found = (bin(self.min)..=bin(self.max)).find(|&bin| {
+            seen += self.bins[bin];
+            seen >= wanted
+        })?;
+        Some(middle(found).clamp(self.min, self.max))
+    }
+
+    pub fn cumulative(&self) -> [u64; DURATION_BOUNDS.len()] {
+        std::array::from_fn(|bound| self.coarse[..=bound].iter().sum())
+    }
+}
+
+#[inline]
+fn bin(value: u64) -> usize {
+    let shift = (value | 1).ilog2().saturating_sub(FINE_BITS);
+    ((shift as usize) << FINE_BITS) + (value >> shift) as usize
+}
+
+fn middle(bin: usize) -> u64 {
+    let shift = (bin >> FINE_BITS).saturating_sub(1);
+    (((bin - (shift << FINE_BITS)) as u64) << shift) + ((1 << shift) >> 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_within_seven_percent() {
+        let mut durations = Durations::default();
+        assert_eq!(durations.percentile(0.5), None);
+        (1..=1000).for_each(|step| durations.add(step * 1_000_000));
+        for (share, truth) in [(0.5, 500e6), (0.9, 900e6), (0.99, 990e6)] {
+            let found = durations.percentile(share).unwrap() as f64;
+            assert!((found / truth - 1.0).abs() < 0.07, "{share}: {found}");
+        }
+        assert_eq!(durations.cumulative(), [0, 0, 1, 10, 100, 1000, 1000, 1000]);
+    }
+
+    #[test]
+    fn every_value_has_a_bin_that_holds_its_middle() {
+        for value in [0, 1, 7, 8, 15, 16, 1000, u64::MAX / 3, u64::MAX] {
+            assert!(bin(value) < BINS);
+            assert_eq!(bin(middle(bin(value))), bin(value));
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Tasks on workers, from start to end, and their figures by name.
+
+use smallvec::SmallVec;
+
+use super::anomaly::Anomaly;
+use super::durations::Durations;
+use super::{Change, Model, NameId, Sink};
+use crate::fxt::Text;
+use crate::starpu::{Activity, Details, WorkerKind};
+
+/// A GPU's pipeline is a few tasks deep. More means that ends were missed.
+const MAX_IN_FLIGHT: usize = 64;
+/// A gap before a task counts as part of it, unless it is this many times the previous task.
+const SMOOTHING_FACTOR: u64 = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Execution {
+    pub job: u64,
+    pub name: NameId,
+    pub start: u64,
+    /// The end of the worker's previous task, if the gap since was short; else `start`.
+    pub smoothed_start: u64,
+    /// 0 until the details have come, and if the program gave none.
+    pub kiloflops: u64,
+    pub order: u64,
+    pub iterations: [i64; 2],
+    /// 0xRRGGBB, or 0 for none.
+    pub color: u32,
+}
+
+/// The ended executions of one name on one kind of worker.
+pub(super) struct Group {
+    pub name: NameId,
+    pub kind: WorkerKind,
+    pub count: u64,
+    pub kiloflops: u64,
+    pub durations: Durations,
+}
+
+#[derive(Default)]
+pub(super) struct Executed {
+    pub groups: Vec<Group>,
+    /// For each name with a label of its own, its groups.
+    by_name: Vec<SmallVec<[u32; 2]>>,
+    labels: usize,
+    pub total: u64,
+    pub running: u64,
+    /// Tasks and kiloflops by kind of worker.
+    pub by_kind: [(u64, u64); WorkerKind::ALL.len()],
+    pub last_end: Option<u64>,
+    pub iteration: Option<i64>,
+}
+
+impl Executed {
+    /// The name itself if it has a label or can still get one.
+    #[inline]
+    fn label(&mut self, name: NameId, limit: usize) -> NameId {
+        if name == NameId::OTHER
+            || self.by_name.get(name.index()).is_some_and(|groups| !groups.is_empty())
+        {
+            name
+        } else if self.labels < limit {
+            self.labels += 1;
+            name
+        } else {
+            NameId::OTHER
+        }
+    }
+
+    #[inline]
+    fn group(&mut self, name: NameId, kind: WorkerKind) -> &mut Group {
+        if self.by_name.len() <= name.index() {
+            self.by_name.resize(name.index() + 1, SmallVec::new());
+        }
+        let own = &mut self.by_name[name.index()];
+        let found = own.iter().copied().find(|&group| self.groups[group as usize].kind == kind);
+        let index = found.unwrap_or_else(|| {
+            own.push(self.groups.len() as u32);
+            self.groups.push(Group {
+                name,
+                kind,
+                count: 0,
+                kiloflops: 0,
+                durations: Durations::default(),
+            });
+            own[own.len() - 1]
+        });
+        &mut self.groups[index as usize]
+    }
+}
+
+impl Model {
+    /// The earliest `smoothed_start` that an execution can have which has not ended yet.
+    pub fn earliest_open_start(&self) -> u64 {
+        let open = self.workers.list.iter().filter_map(|worker| match worker.running.first() {
+            Some(execution) => Some(execution.smoothed_start),
+            None => Some(smoothed(worker.previous?, self.now)),
+        });
+        open.fold(self.now, u64::min)
+    }
+
+    #[inline]
+    pub(super) fn start_task(
+        &mut self,
+        time: u64,
+        job: u64,
+        worker: u64,
+        (context, node): (u32, u64),
+        name: Option<Text>,
+        sink: &mut impl Sink,
+    ) {
+        let Some(index) = self.expect_worker(worker) else { return };
+        self.settle_idle();
+        let task = self.queue.tasks.get_mut(job).map(|task| *task).unwrap_or_default();
+        let worker = &mut self.workers.list[index];
+        let execution = Execution {
+            job,
+            name: name.map_or(task.name, |name| self.names.intern(name.bytes())),
+            start: time,
+            smoothed_start: worker.previous.map_or(time, |previous| smoothed(previous, time)),
+            kiloflops: 0,
+            order: task.order,
+            iterations: task.iterations,
+            color: task.color,
+        };
+        let room = if worker.kind == WorkerKind::Cpu { 1 } else { MAX_IN_FLIGHT };
+        if worker.running.len() >= room {
+            worker.running.remove(0);
+            self.anomalies.add(Anomaly::StartsWithoutEnd, 1);
+        } else {
+            self.executed.running += 1;
+        }
+        worker.running.push(execution);
+        worker.suspended.clear();
+        worker.fetching = false;
+        if task.iterations[0] >= 0 {
+            self.executed.iteration = Some(task.iterations[0]);
+        }
+        self.refresh_state(index);
+        sink.apply(
+            self,
+            time,
+            Change::TaskStarted { worker: index, execution: &execution, context, node },
+        );
+    }
+
+    #[inline]
+    pub(super) fn detail_task(&mut self, time: u64, details: Details, sink: &mut impl Sink) {
+        let Some(worker) = self.expect_worker(details.worker) else { return };
+        if let Some(execution) = self.workers.list[worker].running.last_mut()
+            && execution.job == details.job
+        {
+            execution.kiloflops = details.kiloflops;
+            let execution = *execution;
+            sink.apply(self, time, Change::TaskDetailed { worker, execution: &execution, details });
+        }
+    }
+
+    #[inline]
+    pub(super) fn end_task(
+        &mut self,
+        time: u64,
+        job: u64,
+        worker: u64,
+        (size, footprint): (u64, u32),
+        sink: &mut impl Sink,
+    ) {
+        let Some(index) = self.expect_worker(worker) else { return };
+        self.settle_idle();
+        let worker = &mut self.workers.list[index];
+        let execution = match take(&mut worker.running, job) {
+            None => take(&mut worker.suspended, job),
+            found => {
+                self.executed.running -= 1;
+                found
+            }
+        };
+        worker.executed += 1;
+        worker.previous = execution.map(|execution| (execution.start, time));
+        let kind = worker.kind;
+        self.book(time, job, kind, execution.as_ref());
+        if !self.queue.has_done_records && self.recording.before_1_4 {
+            self.queue.tasks.remove(job);
+        }
+        self.refresh_state(index);
+        let execution = execution.as_ref();
+        sink.apply(
+            self,
+            time,
+            Change::TaskEnded { worker: index, job, execution, size, footprint },
+        );
+    }
+
+    #[inline]
+    fn book(&mut self, time: u64, job: u64, kind: WorkerKind, execution: Option<&Execution>) {
+        if execution.is_none() {
+            self.count(Anomaly::EndsWithoutStart);
+        }
+        let name = self
+            .executed
+            .label(execution.map_or(NameId::UNKNOWN, |run| run.name), self.limits.task_labels);
+        if name == NameId::OTHER {
+            self.count(Anomaly::TaskNamesOverLimit);
+        }
+        // A parallel task counts when the last of its workers ends. Each has its share of the flops.
+        let runs_on = |worker: &super::Worker| worker.running.iter().any(|other| other.job == job);
+        let counted =
+            u64::from(!self.queue.has_parallel_tasks || !self.workers.list.iter().any(runs_on));
+        let kiloflops = execution.map_or(0, |execution| execution.kiloflops);
+        let executed = &mut self.executed;
+        executed.total += counted;
+        executed.last_end = executed.last_end.max(Some(time));
+        let by_kind = &mut executed.by_kind[kind as usize];
+        *by_kind = (by_kind.0 + counted, by_kind.1.saturating_add(kiloflops));
+        let group = executed.group(name, kind);
+        group.count += counted;
+        group.kiloflops = group.kiloflops.saturating_add(kiloflops);
+        if let Some(execution) = execution.filter(|_| counted == 1) {
+            group.durations.add(time.saturating_sub(execution.start));
+        }
+    }
+
+    /// After a pause, nothing is known of what was under way.
+    pub(super) fn forget_open_work(&mut self) {
+        self.executed.running = 0;
+        for worker in &mut self.workers.list {
+            if !worker.running.is_empty() {
+                worker.suspended = std::mem::take(&mut worker.running);
+            }
+            (worker.fetching, worker.previous) = (false, None);
+            // Where an idle worker is, until it says otherwise.
+            let thread = &mut self.threads.list[worker.thread];
+            if !matches!(thread.activity, Activity::Initializing | Activity::Deinitializing) {
+                thread.activity = Activity::Sleeping;
+            }
+        }
+        self.forget_waits();
+        self.data.forget_open_transfers();
+    }
+}
+
+#[inline]
+fn take(executions: &mut Vec<Execution>, job: u64) -> Option<Execution> {
+    Some(executions.remove(executions.iter().position(|execution| execution.job == job)?))
+}
+
+#[inline]
+fn smoothed((previous_start, previous_end): (u64, u64), start: u64) -> u64 {
+    let allowance = previous_end.saturating_sub(previous_start).saturating_mul(SMOOTHING_FACTOR);
+    if start.saturating_sub(previous_end) < allowance { previous_end.min(start) } else { start }
+}

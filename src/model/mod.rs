@@ -1,0 +1,181 @@
+//! Events to rolling state and a stream of changes; snapshots and diagnoses.
+//!
+//! Times are nanoseconds since the run's first record. The model reads no clock.
+
+pub mod anomaly;
+mod change;
+mod data;
+pub mod diagnosis;
+mod durations;
+mod executions;
+mod figures;
+mod idle;
+mod job_table;
+mod mpi;
+mod names;
+mod queue;
+mod recording;
+pub mod snapshot;
+mod threads;
+pub mod timeline;
+mod totals;
+pub mod vocabulary;
+mod workers;
+
+pub use change::{Change, QueueStep, Sink};
+pub use data::{Handle, Transfer};
+pub use executions::Execution;
+pub use job_table::JobTable;
+pub use names::NameId;
+pub use snapshot::Snapshot;
+pub use threads::{Thread, ThreadRole};
+pub use totals::{KindTotals, Totals};
+pub use workers::Worker;
+
+use crate::starpu::{Event, TaskEvent, TraceEvent};
+use anomaly::{Anomalies, Anomaly};
+
+/// The period, in trace time, of `Change::Tick`.
+pub const TICK: u64 = 50_000_000;
+
+pub fn seconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e9
+}
+
+/// What bounds the model's tables. What lies beyond is counted as an anomaly.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub workers: usize,
+    /// Task names with figures of their own; the rest are summed as one.
+    pub task_labels: usize,
+    /// Task names that are told apart at all, as in the Paje file.
+    pub task_names: usize,
+    /// MPI peers with figures of their own; the rest are summed as one.
+    pub peers: usize,
+    pub threads: usize,
+}
+
+impl Limits {
+    /// For a daemon, which runs for months.
+    pub const LIVE: Limits =
+        Limits { workers: 1024, task_labels: 256, task_names: 65_536, peers: 256, threads: 16_384 };
+    /// For reading a finished trace: nothing that StarPU can record is dropped.
+    pub const OFFLINE: Limits = Limits {
+        workers: 16_384,
+        task_labels: 10_000,
+        task_names: 1 << 31,
+        peers: 1 << 31,
+        threads: 1 << 22,
+    };
+}
+
+pub struct Model {
+    limits: Limits,
+    /// The first record's time on the recorder's clock.
+    origin: Option<u64>,
+    /// The latest time seen. Records of different threads may be dated before it.
+    now: u64,
+    next_tick: u64,
+    events: u64,
+    recording: recording::Recording,
+    threads: threads::Threads,
+    workers: workers::Workers,
+    idle: idle::Idle,
+    queue: queue::Queue,
+    names: names::Names,
+    executed: executions::Executed,
+    data: data::Data,
+    mpi: mpi::Mpi,
+    history: totals::History,
+    anomalies: Anomalies,
+}
+
+impl Model {
+    pub fn new(limits: Limits) -> Model {
+        Model {
+            limits,
+            origin: None,
+            now: 0,
+            next_tick: TICK,
+            events: 0,
+            recording: Default::default(),
+            threads: Default::default(),
+            workers: Default::default(),
+            idle: Default::default(),
+            queue: Default::default(),
+            names: names::Names::new(limits.task_names),
+            executed: Default::default(),
+            data: Default::default(),
+            mpi: Default::default(),
+            history: Default::default(),
+            anomalies: Default::default(),
+        }
+    }
+
+    /// `stamp` is on the recorder's clock.
+    #[inline(always)]
+    pub fn apply(&mut self, stamp: u64, code: u32, event: Event, sink: &mut impl Sink) {
+        if self.recording.on_probation && !self.recognises(&event) {
+            return self.count(Anomaly::ForeignRecords);
+        }
+        self.events += 1;
+        sink.record(code);
+        let time = stamp.saturating_sub(*self.origin.get_or_insert(stamp));
+        // FxT's flush records are dated after events that follow them.
+        if !matches!(event, Event::Trace(TraceEvent::FlushStart | TraceEvent::FlushStop)) {
+            if time >= self.next_tick {
+                self.tick_until(time, sink);
+            }
+            self.now = self.now.max(time);
+        }
+        match event {
+            Event::Worker(event) => self.on_worker(time, event, sink),
+            Event::Task(TaskEvent::Fact(fact)) => sink.apply(self, time, Change::TaskFact(fact)),
+            Event::Task(event) => self.on_task(time, event, sink),
+            Event::Data(event) => self.on_data(time, event, sink),
+            Event::Mpi(event) => self.on_mpi(time, event, sink),
+            Event::Trace(event) => self.on_trace(time, event, sink),
+            Event::Note(note) => self.on_note(time, note, sink),
+            Event::Ignored => {}
+            Event::Unknown => self.anomalies.count_unknown(code),
+            Event::Malformed => self.count(Anomaly::MalformedRecords),
+        }
+    }
+
+    /// Nothing changes during a silence, so a tick at each end of it tells all.
+    #[cold]
+    fn tick_until(&mut self, time: u64, sink: &mut impl Sink) {
+        let (first, last) = (self.next_tick, time - time % TICK);
+        for tick in [first, last].into_iter().take(if first == last { 1 } else { 2 }) {
+            self.now = self.now.max(tick);
+            self.settle_idle();
+            let totals = self.totals(self.now);
+            sink.apply(self, self.now, Change::Tick(&totals));
+            self.history.push(totals);
+        }
+        self.next_tick = last.saturating_add(TICK);
+    }
+
+    #[cold]
+    pub fn count(&mut self, anomaly: Anomaly) {
+        self.anomalies.add(anomaly, 1);
+    }
+
+    /// The first record's time on the recorder's clock.
+    pub fn origin(&self) -> Option<u64> {
+        self.origin
+    }
+
+    /// The time of the latest record.
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    pub fn events(&self) -> u64 {
+        self.events
+    }
+
+    pub fn anomalies(&self) -> &Anomalies {
+        &self.anomalies
+    }
+}

@@ -1,0 +1,68 @@
+//! Task names, each kept once.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Model;
+use super::snapshot::OTHER_TASKS;
+use crate::text::decode;
+
+/// A small number for a task name, given in order of appearance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameId(u32);
+
+impl NameId {
+    /// The trace does not name the task. StarPU uses the same word.
+    pub const UNKNOWN: NameId = NameId(0);
+    /// Stands for all names beyond the limit.
+    pub const OTHER: NameId = NameId(1);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub(super) struct Names {
+    /// By the recorded bytes, and by the text that they decode to.
+    ids: HashMap<Box<[u8]>, NameId>,
+    texts: Vec<Arc<str>>,
+    limit: usize,
+}
+
+impl Names {
+    pub fn new(limit: usize) -> Names {
+        let mut names =
+            Names { ids: HashMap::default(), texts: Vec::new(), limit: limit.saturating_add(2) };
+        names.add(b"unknown");
+        names.add(OTHER_TASKS.as_bytes());
+        names
+    }
+
+    #[inline]
+    pub fn intern(&mut self, bytes: &[u8]) -> NameId {
+        self.ids.get(bytes).copied().unwrap_or_else(|| self.add(bytes))
+    }
+
+    #[cold]
+    fn add(&mut self, bytes: &[u8]) -> NameId {
+        if self.ids.len() >= self.limit {
+            return NameId::OTHER;
+        }
+        // An empty label is no label to Prometheus, and an empty field aborts `pj_dump`.
+        let text = if bytes.is_empty() { "(empty)".into() } else { decode(bytes) };
+        let next = NameId(self.texts.len() as u32);
+        let id = *self.ids.entry(text.as_bytes().into()).or_insert(next);
+        if id == next {
+            self.texts.push(text.into());
+        }
+        self.ids.insert(bytes.into(), id);
+        id
+    }
+}
+
+impl Model {
+    pub fn name(&self, id: NameId) -> &Arc<str> {
+        &self.names.texts[id.index()]
+    }
+}

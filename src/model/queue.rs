@@ -1,0 +1,164 @@
+//! Tasks from their submission until they are done, and the ready and submitted counts.
+
+use super::anomaly::Anomaly;
+use super::{Change, JobTable, Model, NameId, QueueStep, Sink};
+use crate::starpu::{Classes, TaskEvent};
+
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    pub order: u64,
+    pub iterations: [i64; 2],
+    pub name: NameId,
+    pub color: u32,
+    /// It is among the submitted count.
+    submitted: bool,
+    ready: bool,
+}
+
+impl Default for Task {
+    fn default() -> Task {
+        Task {
+            order: 0,
+            iterations: [-1; 2],
+            name: NameId::UNKNOWN,
+            color: 0,
+            submitted: false,
+            ready: false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    pub tasks: JobTable<Task>,
+    pub ready: u64,
+    pub ready_peak: u64,
+    pub submitted: u64,
+    pub submitted_peak: u64,
+    pub submitted_total: u64,
+    /// A task was pushed once for each of several workers.
+    pub has_parallel_tasks: bool,
+    /// Before 1.2.3, no record says that a task is done.
+    pub has_done_records: bool,
+}
+
+impl Queue {
+    pub fn restart(&mut self) {
+        (self.tasks, self.ready, self.submitted) = (JobTable::default(), 0, 0);
+    }
+
+    /// Submitted tasks that a worker will take. StarPU's own count keeps those that run nowhere.
+    pub fn waiting(&self) -> u64 {
+        self.submitted.min(self.tasks.len() as u64)
+    }
+}
+
+impl Model {
+    /// Tasks that are submitted and not done, StarPU's own among them.
+    pub fn pending_tasks(&self) -> u64 {
+        self.queue.tasks.len() as u64
+    }
+
+    #[inline(always)]
+    pub(super) fn on_task(&mut self, time: u64, event: TaskEvent, sink: &mut impl Sink) {
+        let change = match event {
+            TaskEvent::Counted => {
+                self.settle_idle();
+                let queue = &mut self.queue;
+                queue.submitted += 1;
+                queue.submitted_total += 1;
+                queue.submitted_peak = queue.submitted_peak.max(queue.submitted);
+                Change::Queue { step: QueueStep::Submit, job: 0, priority: 0 }
+            }
+            TaskEvent::Submit(submit) => {
+                self.settle_idle();
+                let task = self.queue.tasks.entry(submit.job);
+                (task.order, task.iterations, task.submitted) =
+                    (submit.order, submit.iterations, true);
+                Change::TaskSubmitted(submit)
+            }
+            TaskEvent::Push { job, priority, thread } => {
+                self.push(job, thread);
+                Change::Queue { step: QueueStep::Push, job: job.unwrap_or(0), priority }
+            }
+            TaskEvent::Pop { job, priority } => {
+                self.pop(job);
+                Change::Queue { step: QueueStep::Pop, job: job.unwrap_or(0), priority }
+            }
+            TaskEvent::Name { job, thread, name, hidden } => {
+                let name = self.names.intern(name.bytes());
+                // Up to 1.3 the name may come when the task is already done.
+                if !self.recording.before_1_4 {
+                    self.queue.tasks.entry(job).name = name;
+                } else if let Some(task) = self.queue.tasks.get_mut(job) {
+                    task.name = name;
+                }
+                let thread = thread.and_then(|id| self.threads.find(id));
+                let worker =
+                    thread.and_then(|thread| self.threads.list[thread].workers.first().copied());
+                Change::TaskNamed { job, name, worker, hidden }
+            }
+            TaskEvent::Color { job, color } => {
+                if let Some(task) = self.queue.tasks.get_mut(job) {
+                    task.color = color;
+                }
+                Change::TaskColored { job, color }
+            }
+            TaskEvent::Done { job } => {
+                self.settle_idle();
+                self.queue.has_done_records = true;
+                self.queue.tasks.remove(job);
+                Change::TaskDone { job }
+            }
+            TaskEvent::Start { job, context, worker, node, name } => {
+                return self.start_task(time, job, worker, (context, node), name, sink);
+            }
+            TaskEvent::Details(details) => return self.detail_task(time, details, sink),
+            TaskEvent::End { job, worker, size, footprint } => {
+                return self.end_task(time, job, worker, (size, footprint), sink);
+            }
+            TaskEvent::Fact(fact) => Change::TaskFact(fact),
+        };
+        sink.apply(self, time, change);
+    }
+
+    /// The job, if its records can be tied to one another.
+    #[inline(always)]
+    fn followed(&self, job: Option<u64>) -> Option<u64> {
+        job.filter(|_| self.classes().has(Classes::TASK))
+    }
+
+    #[inline]
+    fn push(&mut self, job: Option<u64>, thread: u64) {
+        self.settle_idle();
+        self.idle.resolve_wait(self.mpi.thread == Some(thread));
+        let job = self.followed(job);
+        let queue = &mut self.queue;
+        if job.is_some_and(|job| std::mem::replace(&mut queue.tasks.entry(job).ready, true)) {
+            queue.has_parallel_tasks = true;
+        } else {
+            queue.ready += 1;
+            queue.ready_peak = queue.ready_peak.max(queue.ready);
+        }
+    }
+
+    /// A parallel task is popped by each of its workers, and counts once.
+    #[inline]
+    fn pop(&mut self, job: Option<u64>) {
+        self.settle_idle();
+        let (ready, submitted) = match self.followed(job).map(|job| self.queue.tasks.get_mut(job)) {
+            None => (true, self.classes().has(Classes::TASK)),
+            Some(None) => (false, false),
+            Some(Some(task)) => {
+                (std::mem::take(&mut task.ready), std::mem::take(&mut task.submitted))
+            }
+        };
+        let queue = &mut self.queue;
+        let below_zero = queue.ready < ready.into() || queue.submitted < submitted.into();
+        queue.ready = queue.ready.saturating_sub(ready.into());
+        queue.submitted = queue.submitted.saturating_sub(submitted.into());
+        if below_zero {
+            self.count(Anomaly::CountsBelowZero);
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The state of the recording itself: event classes, pauses, flushes and damage.
+
+use super::anomaly::Anomaly;
+use super::vocabulary::{Caveat, Phase};
+use super::{Change, Model, Sink};
+use crate::fxt::Text;
+use crate::starpu::{Classes, Event, NoteEvent, TraceEvent, WorkerEvent};
+
+pub(super) struct Recording {
+    pub has_setup: bool,
+    /// As the trace last gave it.
+    mask: Classes,
+    /// The program has announced a pause.
+    stopped: bool,
+    pub before_1_4: bool,
+    /// What is recorded now.
+    pub classes: Classes,
+    /// What has been recorded at some time.
+    ever: Classes,
+    was_paused: bool,
+    ended: bool,
+    /// The time spent in past pauses while workers were up, and when the current one began.
+    paused_for: u64,
+    paused_since: Option<u64>,
+    /// Since damage, no record has shown that this job's own records go on.
+    pub on_probation: bool,
+    other_writer: bool,
+    flush_start: Option<u64>,
+    pub flushes: u64,
+    pub flush_time: u64,
+}
+
+impl Default for Recording {
+    /// A trace that lacks its setup record may hold anything.
+    fn default() -> Self {
+        Recording {
+            has_setup: false,
+            mask: Classes::ALL,
+            stopped: false,
+            before_1_4: false,
+            classes: Classes::ALL,
+            ever: Classes::ALL,
+            was_paused: false,
+            ended: false,
+            paused_for: 0,
+            paused_since: None,
+            on_probation: false,
+            other_writer: false,
+            flush_start: None,
+            flushes: 0,
+            flush_time: 0,
+        }
+    }
+}
+
+impl Model {
+    #[inline(never)]
+    pub(super) fn on_trace(&mut self, time: u64, event: TraceEvent, sink: &mut impl Sink) {
+        let recording = &mut self.recording;
+        match event {
+            TraceEvent::Setup(mask) if !recording.has_setup => {
+                (recording.has_setup, recording.mask) = (true, mask);
+                (recording.classes, recording.ever) = (mask, mask);
+            }
+            TraceEvent::Setup(mask) | TraceEvent::Classes(mask) => {
+                (recording.mask, recording.stopped) = (mask, recording.stopped && mask.is_paused());
+                self.refresh_classes(time, sink);
+            }
+            TraceEvent::Stop => {
+                recording.stopped = true;
+                self.on_note(time, NoteEvent::Program(Text::new(b"stop_profiling")), sink);
+                self.refresh_classes(time, sink);
+            }
+            TraceEvent::FlushStart => {
+                recording.flush_start = Some(time);
+                recording.flushes += 1;
+                sink.apply(self, time, Change::Flush { started: true });
+            }
+            TraceEvent::FlushStop => {
+                let start = recording.flush_start.take().unwrap_or(time);
+                recording.flush_time =
+                    recording.flush_time.saturating_add(time.saturating_sub(start));
+                sink.apply(self, time, Change::Flush { started: false });
+            }
+        }
+    }
+
+    pub(super) fn refresh_classes(&mut self, time: u64, sink: &mut impl Sink) {
+        let recording = &self.recording;
+        let classes = match recording.mask {
+            _ if recording.stopped => Classes::META,
+            Classes::META if recording.before_1_4 => Classes::ALL,
+            mask => mask,
+        };
+        let was_paused = recording.classes.is_paused();
+        self.settle_idle();
+        self.recording.paused_for = self.paused_time(self.now);
+        let recording = &mut self.recording;
+        (recording.classes, recording.ever) = (classes, recording.ever.with(classes));
+        recording.paused_since =
+            (classes.is_paused() && !self.workers.list.is_empty()).then_some(self.now);
+        recording.was_paused |= recording.paused_since.is_some();
+        match (was_paused, classes.is_paused()) {
+            (false, true) => sink.apply(self, time, Change::Settled),
+            (true, false) => {
+                // What was pending may have ended unseen, and would then be counted for ever.
+                self.queue.restart();
+                self.forget_open_work();
+                sink.apply(self, time, Change::Resumed);
+            }
+            _ => {}
+        }
+        for worker in 0..self.workers.list.len() {
+            self.refresh_state(worker);
+        }
+    }
+
+    /// Bytes were skipped. What follows may be the records of another job that wrote the same file.
+    pub fn note_damage(&mut self, bytes: u64) {
+        self.anomalies.add(Anomaly::DamagedBytes, bytes);
+        self.recording.on_probation = !self.workers.list.is_empty();
+        self.recording.other_writer = self.phase() == Phase::Finished;
+    }
+
+    #[cold]
+    pub(super) fn recognises(&mut self, event: &Event) -> bool {
+        if let Event::Worker(WorkerEvent::Activity { thread, .. }) = *event {
+            let known = self.threads.find(thread).is_some();
+            (self.recording.on_probation, self.recording.other_writer) = (!known, !known);
+        }
+        !self.recording.other_writer
+    }
+
+    /// No more events will come.
+    pub fn end(&mut self, sink: &mut impl Sink) {
+        self.recording.ended = true;
+        sink.apply(self, self.now, Change::Settled);
+        sink.apply(self, self.now, Change::Ended);
+    }
+
+    /// The event classes that are being recorded.
+    pub fn classes(&self) -> Classes {
+        self.recording.classes
+    }
+
+    /// Whether these classes have been recorded at some time.
+    pub fn has_recorded(&self, classes: Classes) -> bool {
+        self.recording.ever.has(classes)
+    }
+
+    /// Whether the levels that these classes give are known now. A job that finished during a
+    /// pause has nothing left, so they hold if nothing was pending when the pause began.
+    pub(super) fn knows(&self, classes: Classes) -> bool {
+        self.classes().has(classes)
+            || (self.has_recorded(classes)
+                && self.phase() == Phase::Finished
+                && self.pending_tasks() == 0)
+    }
+
+    pub(super) fn paused_time(&self, until: u64) -> u64 {
+        self.recording.paused_for + self.recording.paused_since.map_or(0, |since| until - since)
+    }
+
+    pub fn has_setup(&self) -> bool {
+        self.recording.has_setup
+    }
+
+    /// Whether the trace has shown every event so far.
+    pub fn is_whole(&self) -> bool {
+        !self.recording.was_paused && self.anomalies.get(Anomaly::DamagedBytes) == 0
+    }
+
+    pub fn phase(&self) -> Phase {
+        let recording = &self.recording;
+        if self.workers.list.is_empty() {
+            Phase::Starting
+        } else if self.threads.live_worker_threads == 0 {
+            Phase::Finished
+        } else if !recording.classes.is_paused() {
+            Phase::Running
+        } else if recording.ended && recording.before_1_4 {
+            // Up to 1.3, a job that shuts down while paused records nothing of it.
+            Phase::Finished
+        } else {
+            Phase::Paused
+        }
+    }
+
+    pub(super) fn caveats(&self) -> Vec<Caveat> {
+        let lacks = |classes| !self.recording.ever.is_paused() && !self.has_recorded(classes);
+        let candidates = [
+            (Caveat::Paused, self.recording.was_paused),
+            (Caveat::Damaged, self.anomalies.get(Anomaly::DamagedBytes) > 0),
+            (Caveat::NoSetupRecord, !self.recording.has_setup && self.events > 1),
+            (Caveat::NoTaskEvents, lacks(Classes::TASK)),
+            (Caveat::NoSchedulerEvents, lacks(Classes::SCHEDULER)),
+            (Caveat::NoWorkerEvents, lacks(Classes::WORKER)),
+            (Caveat::NoTransferEvents, lacks(Classes::TRANSFERS)),
+            (Caveat::NoMpiEvents, self.mpi.rank.is_some() && lacks(Classes::MPI)),
+        ];
+        candidates.into_iter().filter_map(|(caveat, holds)| holds.then_some(caveat)).collect()
+    }
+}

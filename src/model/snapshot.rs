@@ -1,0 +1,143 @@
+//! The figures of a run as known until some time. This is also the JSON of `summary` and the API.
+//!
+//! `None` means that the trace cannot tell. Times are seconds since the run's first record.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::diagnosis::Diagnosis;
+use super::timeline::TimelineView;
+use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
+use crate::starpu::WorkerKind;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Snapshot {
+    pub rank: Option<u32>,
+    /// How many ranks the MPI job has.
+    pub ranks: Option<u32>,
+    /// Shared by the ranks of one MPI job. It is only a time in seconds, so jobs can collide.
+    pub mpi_key: Option<u64>,
+    /// The StarPU release whose record layout the trace shows, such as "1.4".
+    pub layout: Option<&'static str>,
+    pub phase: Phase,
+    pub caveats: Vec<Caveat>,
+    pub events: u64,
+    /// The time until which these figures are known.
+    pub elapsed_seconds: f64,
+    pub last_record_seconds: f64,
+    /// When the latest task ended.
+    pub last_task_seconds: Option<f64>,
+    pub iteration: Option<i64>,
+
+    pub ready: Option<u64>,
+    pub ready_peak: Option<u64>,
+    /// StarPU's own count: submitted, and not yet taken by a worker.
+    pub submitted: Option<u64>,
+    pub submitted_peak: Option<u64>,
+    pub running: Option<u64>,
+    pub tasks_submitted: Option<u64>,
+    pub tasks_executed: Option<u64>,
+    /// Executions by task name. Names beyond the cap are summed under `OTHER_TASKS`.
+    pub tasks: Option<BTreeMap<Arc<str>, u64>>,
+    pub task_details: Vec<TaskFigures>,
+
+    pub workers: BTreeMap<WorkerKind, u32>,
+    pub worker_details: Vec<WorkerFigures>,
+    pub kinds: Vec<KindFigures>,
+
+    /// Bytes of finished transfers, keyed by "source>destination".
+    pub transfer_bytes: Option<BTreeMap<String, u64>>,
+    pub transfers: Vec<TransferFigures>,
+    pub memory_used_bytes: Option<BTreeMap<u32, u64>>,
+    /// By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
+    pub mpi_sent_bytes: Option<BTreeMap<String, u64>>,
+
+    pub flushes: u64,
+    pub flush_seconds: f64,
+    /// The anomalies that occurred, by name.
+    pub anomalies: BTreeMap<&'static str, u64>,
+    /// How often each unknown record code occurred, keyed like "0x5abc".
+    pub unknown_codes: BTreeMap<String, u64>,
+    /// Worst first.
+    pub diagnoses: Vec<Diagnosis>,
+    #[serde(skip)]
+    pub timeline: TimelineView,
+}
+
+pub const OTHER_TASKS: &str = "(other)";
+pub const OTHER_PEERS: &str = "other";
+
+/// The ended executions of one task name on one kind of worker.
+#[derive(Clone, Debug, Serialize)]
+pub struct TaskFigures {
+    pub name: Arc<str>,
+    pub kind: WorkerKind,
+    pub count: u64,
+    /// How many of them have a known duration: a pause can hide a start.
+    pub timed: u64,
+    pub seconds: f64,
+    pub flops: Option<f64>,
+    pub min_seconds: Option<f64>,
+    pub p50_seconds: Option<f64>,
+    pub p90_seconds: Option<f64>,
+    pub p99_seconds: Option<f64>,
+    pub max_seconds: Option<f64>,
+    /// Cumulative counts for `DURATION_BOUNDS`.
+    #[serde(skip)]
+    pub buckets: [u64; DURATION_BOUNDS.len()],
+}
+
+/// The upper bounds, in seconds, of the published duration histogram.
+pub const DURATION_BOUNDS: [f64; 8] = [1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct WorkerFigures {
+    pub id: u32,
+    /// As in the Paje file: "CPU3", "CUDA0_1".
+    pub name: Arc<str>,
+    pub kind: WorkerKind,
+    pub memory_node: u32,
+    pub state: WorkerState,
+    /// Oldest first. A GPU worker may have several.
+    pub running: Vec<RunningTask>,
+    pub tasks_executed: u64,
+    /// Sums to `elapsed_seconds`. A state that the trace cannot show is absent.
+    pub state_seconds: BTreeMap<WorkerState, f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RunningTask {
+    pub name: Arc<str>,
+    pub job: u64,
+    pub since_seconds: f64,
+}
+
+/// The workers of one kind together.
+#[derive(Clone, Debug, Serialize)]
+pub struct KindFigures {
+    pub kind: WorkerKind,
+    pub workers: u32,
+    /// Executing time over the time that the workers were up and traced.
+    pub busy_share: Option<f64>,
+    pub busy_seconds: Option<f64>,
+    /// A reason that the trace cannot show is absent.
+    pub idle_seconds: BTreeMap<IdleReason, f64>,
+    pub flops: Option<f64>,
+    /// The same figures over the latest window of trace time.
+    pub recent_busy_share: Option<f64>,
+    pub recent_flops_per_second: Option<f64>,
+    pub recent_tasks_per_second: Option<f64>,
+}
+
+/// The traffic from one memory node to another.
+#[derive(Clone, Debug, Serialize)]
+pub struct TransferFigures {
+    pub src: u32,
+    pub dst: u32,
+    pub count: u64,
+    pub bytes: u64,
+    /// Over the latest window of trace time.
+    pub bytes_per_second: f64,
+}

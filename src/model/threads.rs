@@ -1,0 +1,180 @@
+//! The threads of the job: workers' threads, the application's, and the MPI thread.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::anomaly::Anomaly;
+use super::{Change, Model, Sink};
+use crate::starpu::{Activity, NoteEvent, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadRole {
+    /// It does nothing but one worker's work, so its activity is that worker's.
+    Worker(usize),
+    /// It drives one or more devices, which work while it does something else.
+    Driver,
+    Application,
+    Mpi,
+}
+
+pub struct Thread {
+    /// As in the trace.
+    pub id: u64,
+    pub role: ThreadRole,
+    pub workers: SmallVec<[usize; 1]>,
+    pub(super) activity: Activity,
+    pub(super) ended: bool,
+    waiting: bool,
+    throttled: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Threads {
+    pub list: Vec<Thread>,
+    indexes: HashMap<u64, usize>,
+    /// A thread's records come in runs.
+    latest: Option<(u64, usize)>,
+    pub live_worker_threads: usize,
+    /// How many application threads wait for tasks, and how many are throttled.
+    pub waiting: usize,
+    pub throttled: usize,
+}
+
+impl Threads {
+    #[inline(always)]
+    pub fn find(&mut self, id: u64) -> Option<usize> {
+        match self.latest {
+            Some((latest, index)) if latest == id => Some(index),
+            _ => self.look_up(id),
+        }
+    }
+
+    fn look_up(&mut self, id: u64) -> Option<usize> {
+        Some(self.latest.insert((id, *self.indexes.get(&id)?)).1)
+    }
+}
+
+impl Model {
+    pub fn threads(&self) -> &[Thread] {
+        &self.threads.list
+    }
+
+    /// The first worker of a thread, given the thread's id in the trace.
+    pub fn worker_of_thread(&self, id: u64) -> Option<usize> {
+        self.threads.list[*self.threads.indexes.get(&id)?].workers.first().copied()
+    }
+
+    /// The id names the new thread from now on, even if it named another before.
+    #[cold]
+    pub(super) fn add_thread(&mut self, id: u64, role: ThreadRole) -> Option<usize> {
+        let index = self.threads.list.len();
+        if index >= self.limits.threads {
+            self.count(Anomaly::ThreadsOverLimit);
+            return None;
+        }
+        self.threads.list.push(Thread {
+            id,
+            role,
+            workers: SmallVec::new(),
+            activity: Activity::Initializing,
+            ended: false,
+            waiting: false,
+            throttled: false,
+        });
+        self.threads.indexes.insert(id, index);
+        self.threads.latest = None;
+        Some(index)
+    }
+
+    /// An application thread is introduced by nothing but its first record.
+    #[cold]
+    pub(super) fn meet_thread(
+        &mut self,
+        time: u64,
+        id: u64,
+        role: ThreadRole,
+        sink: &mut impl Sink,
+    ) -> Option<usize> {
+        self.threads.find(id).or_else(|| {
+            let thread = self.add_thread(id, role)?;
+            sink.apply(self, time, Change::ThreadAdded { thread });
+            Some(thread)
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn on_activity(
+        &mut self,
+        time: u64,
+        id: u64,
+        step: Step,
+        activity: Activity,
+        sink: &mut impl Sink,
+    ) {
+        let thread = match self.threads.find(id) {
+            None if step != Step::Set => self.meet_thread(time, id, ThreadRole::Application, sink),
+            found => found,
+        };
+        let Some(thread) = thread else { return };
+        if step == Step::Set {
+            if !self.set_activity(thread, activity) {
+                return;
+            }
+        } else if matches!(
+            activity,
+            Activity::WaitingForTask | Activity::WaitingForAll | Activity::Throttling
+        ) {
+            self.note_wait(thread, activity, step == Step::Push);
+        }
+        sink.apply(self, time, Change::ThreadActivity { thread, step, activity, job: None });
+    }
+
+    /// Returns whether the thread has workers; the others have only a stack of activities.
+    #[inline]
+    pub(super) fn set_activity(&mut self, thread: usize, activity: Activity) -> bool {
+        let state = &mut self.threads.list[thread];
+        state.activity = activity;
+        if let ThreadRole::Worker(worker) = state.role {
+            self.refresh_state(worker);
+            return true;
+        }
+        let count = state.workers.len();
+        for nth in 0..count {
+            self.refresh_state(self.threads.list[thread].workers[nth]);
+        }
+        count > 0
+    }
+
+    #[cold]
+    fn note_wait(&mut self, thread: usize, activity: Activity, begins: bool) {
+        self.settle_idle();
+        let Threads { list, waiting, throttled, .. } = &mut self.threads;
+        let (flag, count) = match activity {
+            Activity::Throttling => (&mut list[thread].throttled, throttled),
+            _ => (&mut list[thread].waiting, waiting),
+        };
+        *count = *count + usize::from(begins) - usize::from(std::mem::replace(flag, begins));
+    }
+
+    /// The end of a wait may have been missed.
+    pub(super) fn forget_waits(&mut self) {
+        (self.threads.waiting, self.threads.throttled) = (0, 0);
+        for thread in &mut self.threads.list {
+            (thread.waiting, thread.throttled) = (false, false);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn on_note(&mut self, time: u64, note: NoteEvent, sink: &mut impl Sink) {
+        let thread = match note {
+            NoteEvent::Thread { thread, .. } => {
+                self.meet_thread(time, thread, ThreadRole::Application, sink)
+            }
+            NoteEvent::User { thread, .. } | NoteEvent::ComponentMove { thread, .. } => {
+                self.threads.find(thread)
+            }
+            _ => None,
+        };
+        sink.apply(self, time, Change::Note { note, thread });
+    }
+}

@@ -1,0 +1,171 @@
+//! The run's running sums at one time. The difference of two gives a rate or a share.
+
+use std::collections::VecDeque;
+
+use smallvec::SmallVec;
+
+use super::vocabulary::{IdleReason, WorkerState};
+use super::{Model, TICK};
+use crate::starpu::{Classes, WorkerKind};
+
+/// The span of trace time that the snapshot's rates cover.
+const RATE_WINDOW: u64 = 5_000_000_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    pub time: u64,
+    /// GPUs first.
+    pub kinds: SmallVec<[KindTotals; 2]>,
+    /// Bytes by source and destination, in that order.
+    pub links: Vec<((u32, u32), u64)>,
+    pub transfer_bytes: u64,
+    pub mpi_sent_bytes: u64,
+    /// These two are levels, not sums.
+    pub ready: Option<u64>,
+    pub submitted: Option<u64>,
+}
+
+/// Times are nanoseconds, summed over the kind's workers.
+#[derive(Clone, Copy, Debug)]
+pub struct KindTotals {
+    pub kind: WorkerKind,
+    pub workers: u32,
+    pub busy: u64,
+    /// By `IdleReason::ALL`.
+    pub idle: [u64; IdleReason::ALL.len()],
+    /// The time during which it is known whether a worker executes.
+    pub observed: u64,
+    pub tasks: u64,
+    pub kiloflops: u64,
+}
+
+impl KindTotals {
+    /// What was added since an earlier time.
+    pub fn since(&self, earlier: &Totals) -> KindTotals {
+        let Some(earlier) = earlier.kind(self.kind) else { return *self };
+        KindTotals {
+            busy: self.busy.saturating_sub(earlier.busy),
+            idle: std::array::from_fn(|reason| {
+                self.idle[reason].saturating_sub(earlier.idle[reason])
+            }),
+            observed: self.observed.saturating_sub(earlier.observed),
+            tasks: self.tasks.saturating_sub(earlier.tasks),
+            kiloflops: self.kiloflops.saturating_sub(earlier.kiloflops),
+            ..*self
+        }
+    }
+
+    pub fn busy_share(&self) -> Option<f64> {
+        (self.observed > 0).then(|| (self.busy as f64 / self.observed as f64).min(1.0))
+    }
+}
+
+impl Totals {
+    pub fn kind(&self, kind: WorkerKind) -> Option<&KindTotals> {
+        self.kinds.iter().find(|totals| totals.kind == kind)
+    }
+
+    pub fn link(&self, link: (u32, u32)) -> u64 {
+        self.links
+            .binary_search_by_key(&link, |&(link, _)| link)
+            .map_or(0, |found| self.links[found].1)
+    }
+}
+
+/// The totals at the ticks of the latest window, and at the one before it.
+#[derive(Default)]
+pub(super) struct History(VecDeque<Totals>);
+
+impl History {
+    pub fn push(&mut self, totals: Totals) {
+        while self.0.get(1).is_some_and(|next| totals.time - next.time >= RATE_WINDOW) {
+            self.0.pop_front();
+        }
+        self.0.push_back(totals);
+    }
+}
+
+impl Model {
+    /// `until` is `now` or later, with no event in between.
+    pub fn totals(&self, until: u64) -> Totals {
+        let sleep = self.idle_until(until);
+        let kinds =
+            self.workers.kinds.iter().map(|&kind| self.kind_totals(kind, sleep.slept(kind), until));
+        Totals {
+            time: until,
+            kinds: kinds.collect(),
+            links: self.data.links.iter().map(|(&link, &(_, bytes))| (link, bytes)).collect(),
+            transfer_bytes: self.data.total_bytes,
+            mpi_sent_bytes: self.mpi.sent_total,
+            ready: self.knows(Classes::SCHEDULER).then_some(self.queue.ready),
+            submitted: self
+                .knows(Classes::SCHEDULER.with(Classes::TASK))
+                .then_some(self.queue.submitted),
+        }
+    }
+
+    fn kind_totals(
+        &self,
+        kind: WorkerKind,
+        mut idle: [u64; IdleReason::ALL.len()],
+        until: u64,
+    ) -> KindTotals {
+        let (mut workers, mut spent) = (0, [0u64; WorkerState::ALL.len()]);
+        for worker in self.workers.list.iter().filter(|worker| worker.kind == kind) {
+            workers += 1;
+            for (sum, time) in spent.iter_mut().zip(worker.time_by_state(until)) {
+                *sum = sum.saturating_add(time);
+            }
+        }
+        let sum = |states: &[WorkerState]| {
+            states.iter().fold(0u64, |sum, &state| sum.saturating_add(spent[state as usize]))
+        };
+        use WorkerState::*;
+        let mut observed = sum(&[Executing, Fetching, Scheduling, Overhead, Sleeping]);
+        idle[IdleReason::Transfers as usize] = sum(&[Fetching]);
+        idle[IdleReason::Overhead as usize] = sum(&[Scheduling, Overhead]);
+        if !self.has_recorded(Classes::TASK) {
+            (observed, idle) = (0, Default::default());
+        } else if !self.has_recorded(Classes::WORKER) {
+            let unexplained = sum(&[Unknown])
+                .saturating_sub(self.paused_time(until).saturating_mul(workers.into()));
+            idle[IdleReason::Unknown as usize] = unexplained;
+            observed = observed.saturating_add(unexplained);
+        }
+        let (tasks, kiloflops) = self.executed.by_kind[kind as usize];
+        KindTotals { kind, workers, busy: sum(&[Executing]), idle, observed, tasks, kiloflops }
+    }
+
+    /// The totals at which the window begins that ends at `until`.
+    pub(super) fn window_start(&self, until: u64) -> Totals {
+        let Some(start) = until.checked_sub(RATE_WINDOW) else { return Totals::default() };
+        if start >= self.now {
+            return self.totals(start);
+        }
+        let ticks = &self.history.0;
+        let after = ticks.partition_point(|totals| totals.time <= start);
+        let Some(before) = after.checked_sub(1).map(|index| &ticks[index]) else {
+            return Totals::default();
+        };
+        match ticks.get(after) {
+            Some(next) if next.time - before.time > TICK => interpolated(before, next, start),
+            _ => before.clone(),
+        }
+    }
+}
+
+/// The totals at a time within a silence, during which times grow evenly and counts do not.
+fn interpolated(before: &Totals, after: &Totals, time: u64) -> Totals {
+    let part = (time - before.time) as f64 / (after.time - before.time) as f64;
+    let between = |from: &mut u64, to: u64| {
+        *from = from.saturating_add((to.saturating_sub(*from) as f64 * part) as u64)
+    };
+    let mut totals = Totals { time, ..before.clone() };
+    for kind in &mut totals.kinds {
+        if let Some(later) = after.kind(kind.kind) {
+            between(&mut kind.busy, later.busy);
+            between(&mut kind.observed, later.observed);
+        }
+    }
+    totals
+}

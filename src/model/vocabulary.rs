@@ -1,0 +1,93 @@
+//! The closed sets that appear in labels and JSON.
+
+use crate::named::named_enum;
+
+named_enum! {
+    /// How far the run has come, as far as its records tell.
+    #[derive(Default)]
+    pub enum Phase {
+        /// No worker is up yet.
+        #[default]
+        Starting = "starting",
+        Running = "running",
+        /// The program has switched tracing off.
+        Paused = "paused",
+        /// Every worker has shut down.
+        Finished = "finished",
+    }
+}
+
+named_enum! {
+    pub enum WorkerState {
+        Executing = "executing",
+        /// Waiting for a task's input.
+        Fetching = "fetching",
+        Scheduling = "scheduling",
+        /// Awake, and doing anything else.
+        Overhead = "overhead",
+        Sleeping = "sleeping",
+        /// Not started yet, or shut down.
+        Inactive = "inactive",
+        /// Tracing is paused, or the event class that would tell is off.
+        Unknown = "unknown",
+    }
+}
+
+named_enum! {
+    /// Why a worker that is up executes nothing.
+    pub enum IdleReason {
+        /// Asleep, with fewer tasks submitted than workers, while the application is busy.
+        Submission = "submission",
+        /// The same, while StarPU throttles the application.
+        Throttled = "throttled",
+        /// The same, while the application waits for tasks.
+        Synchronisation = "synchronisation",
+        /// Asleep while tasks are ready.
+        Imbalance = "imbalance",
+        /// Asleep with enough tasks submitted, none of them ready.
+        LowParallelism = "low_parallelism",
+        /// The same, until the MPI thread releases a task.
+        MpiWait = "mpi_wait",
+        Transfers = "transfers",
+        Overhead = "overhead",
+        /// The trace lacks the events that would tell.
+        Unknown = "unknown",
+    }
+}
+
+named_enum! {
+    /// Why figures are absent or inexact.
+    pub enum Caveat {
+        Paused = "paused",
+        Damaged = "damaged",
+        NoSetupRecord = "no_setup_record",
+        LayoutUncertain = "layout_uncertain",
+        NoTaskEvents = "no_task_events",
+        NoSchedulerEvents = "no_scheduler_events",
+        NoWorkerEvents = "no_worker_events",
+        NoTransferEvents = "no_transfer_events",
+        NoMpiEvents = "no_mpi_events",
+    }
+}
+
+impl Caveat {
+    pub const fn explanation(self) -> &'static str {
+        match self {
+            Caveat::Paused => {
+                "tracing was paused: the figures cover only the traced time, and the counts are inexact"
+            }
+            Caveat::Damaged => "part of the trace is damaged: the counts are inexact",
+            Caveat::NoSetupRecord => "the start of the trace is missing",
+            Caveat::LayoutUncertain => {
+                "the trace does not show which StarPU wrote it: kinds of worker may be wrong (see --layout)"
+            }
+            Caveat::NoTaskEvents => "the TASK event class is off: no task figures",
+            Caveat::NoSchedulerEvents => {
+                "the SCHED event class is off: no ready or submitted count"
+            }
+            Caveat::NoWorkerEvents => "the WORKER event class is off: no cause for idle time",
+            Caveat::NoTransferEvents => "the DSM event class is off: no transfers",
+            Caveat::NoMpiEvents => "the MPI event class is off: no messages",
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Workers, and the time that each spends in each state.
+
+use std::sync::Arc;
+
+use super::anomaly::Anomaly;
+use super::vocabulary::WorkerState;
+use super::{Change, Execution, Model, Sink, ThreadRole};
+use crate::starpu::{Activity, Classes, Step, WorkerEvent, WorkerKind, WorkerStart};
+
+/// StarPU numbers its workers from 0, and is built for a few hundred at most.
+const MAX_WORKER_ID: u64 = 1 << 16;
+
+pub struct Worker {
+    /// As in the trace.
+    pub id: u32,
+    /// "CPU3", "CUDA0_1".
+    pub name: Arc<str>,
+    pub kind: WorkerKind,
+    pub device: i32,
+    pub core: i32,
+    pub node: u32,
+    pub thread: usize,
+    pub state: WorkerState,
+    /// Oldest first. Ask `Model::running_on`, which knows of pauses.
+    pub(super) running: Vec<Execution>,
+    /// What was running when tracing was paused, and may have ended unseen.
+    pub(super) suspended: Vec<Execution>,
+    pub(super) fetching: bool,
+    pub(super) executed: u64,
+    /// The start and end of its latest execution.
+    pub(super) previous: Option<(u64, u64)>,
+    since: u64,
+    spent: [u64; WorkerState::ALL.len()],
+}
+
+impl Worker {
+    /// Nanoseconds in each of `WorkerState::ALL`. They sum to `until`.
+    pub fn time_by_state(&self, until: u64) -> [u64; WorkerState::ALL.len()] {
+        let mut spent = self.spent;
+        spent[self.state as usize] += until.saturating_sub(self.since);
+        spent
+    }
+
+    /// When it entered its state.
+    pub fn since(&self) -> u64 {
+        self.since
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Workers {
+    pub list: Vec<Worker>,
+    by_id: Vec<Option<u32>>,
+    /// The kinds that the job has, GPUs first.
+    pub kinds: Vec<WorkerKind>,
+}
+
+impl Model {
+    /// In order of appearance, which is not always that of their ids.
+    pub fn workers(&self) -> &[Worker] {
+        &self.workers.list
+    }
+
+    #[inline]
+    pub fn find_worker(&self, id: u64) -> Option<usize> {
+        Some((*self.workers.by_id.get(usize::try_from(id).ok()?)?)? as usize)
+    }
+
+    /// What the worker is known to execute, oldest first.
+    pub fn running_on<'a>(&self, worker: &'a Worker) -> &'a [Execution] {
+        if worker.state == WorkerState::Executing { &worker.running } else { &[] }
+    }
+
+    #[inline(always)]
+    pub(super) fn expect_worker(&mut self, id: u64) -> Option<usize> {
+        let worker = self.find_worker(id);
+        if worker.is_none() {
+            self.count(Anomaly::OrphanRecords);
+        }
+        worker
+    }
+
+    #[inline(always)]
+    pub(super) fn on_worker(&mut self, time: u64, event: WorkerEvent, sink: &mut impl Sink) {
+        match event {
+            WorkerEvent::Activity { thread, step, activity } => {
+                self.on_activity(time, thread, step, activity, sink)
+            }
+            WorkerEvent::Executing { thread, job, entered } => {
+                // For a synchronous worker, the task's start and end say the same.
+                if let Some(thread) = self.threads.find(thread)
+                    && self.threads.list[thread].role == ThreadRole::Driver
+                {
+                    let activity = if entered { Activity::Executing } else { Activity::Overhead };
+                    self.set_activity(thread, activity);
+                    let job = job.filter(|_| entered);
+                    sink.apply(
+                        self,
+                        time,
+                        Change::ThreadActivity { thread, step: Step::Set, activity, job },
+                    );
+                }
+            }
+            WorkerEvent::InputFetched { thread } => {
+                // With several workers, only the task's start tells whose input it was.
+                if let Some(index) = self.threads.find(thread)
+                    && let [worker] = self.threads.list[index].workers[..]
+                {
+                    self.workers.list[worker].fetching = false;
+                }
+                self.on_activity(time, thread, Step::Set, Activity::Overhead, sink);
+            }
+            WorkerEvent::Fetching { worker, started } => {
+                if let Some(worker) = self.expect_worker(worker) {
+                    self.workers.list[worker].fetching = started;
+                    self.refresh_state(worker);
+                    sink.apply(self, time, Change::WorkerFetching { worker, started });
+                }
+            }
+            WorkerEvent::InputSize { worker, bytes } => {
+                if let Some(worker) = self.find_worker(worker) {
+                    sink.apply(self, time, Change::InputSize { worker, bytes });
+                }
+            }
+            WorkerEvent::Start(start) => self.add_worker(time, start, sink),
+            WorkerEvent::Ready { thread, worker } => self.on_ready(time, thread, worker, sink),
+            WorkerEvent::ThreadEnd { thread } => self.end_thread(time, thread, sink),
+        }
+    }
+
+    #[cold]
+    fn add_worker(&mut self, time: u64, start: WorkerStart, sink: &mut impl Sink) {
+        let worker = self.workers.list.len();
+        if worker >= self.limits.workers || start.worker >= MAX_WORKER_ID {
+            return self.count(Anomaly::WorkersOverLimit);
+        }
+        let (Some(node), None) =
+            (self.meet_node(time, start.node, sink), self.find_worker(start.worker))
+        else {
+            return self.count(Anomaly::OrphanRecords);
+        };
+        let known = self.threads.find(start.thread).filter(|&thread| {
+            let thread = &self.threads.list[thread];
+            !thread.workers.is_empty() && !thread.ended
+        });
+        let role = if start.synchronous { ThreadRole::Worker(worker) } else { ThreadRole::Driver };
+        let Some(thread) = known.or_else(|| self.add_thread(start.thread, role)) else { return };
+        self.threads.list[thread].workers.push(worker);
+        self.workers.add(&start, node, thread);
+        if known.is_none() {
+            self.threads.live_worker_threads += 1;
+            sink.apply(self, time, Change::ThreadAdded { thread });
+        }
+        sink.apply(self, time, Change::WorkerAdded { worker });
+        if worker == 0 {
+            self.recording.before_1_4 = start.before_1_4;
+            self.refresh_classes(time, sink);
+        }
+        self.on_activity(time, start.thread, Step::Set, Activity::Initializing, sink);
+    }
+
+    #[cold]
+    fn on_ready(&mut self, time: u64, thread: u64, worker: Option<u64>, sink: &mut impl Sink) {
+        self.on_activity(time, thread, Step::Set, Activity::Overhead, sink);
+        match worker.map_or(self.worker_of_thread(thread), |id| self.find_worker(id)) {
+            Some(worker) => sink.apply(self, time, Change::WorkerReady { worker }),
+            None => self.count(Anomaly::OrphanRecords),
+        }
+    }
+
+    #[cold]
+    fn end_thread(&mut self, time: u64, id: u64, sink: &mut impl Sink) {
+        let found = self.threads.find(id);
+        let Some(thread) = found.filter(|&thread| !self.threads.list[thread].workers.is_empty())
+        else {
+            return self.count(Anomaly::OrphanRecords);
+        };
+        if std::mem::replace(&mut self.threads.list[thread].ended, true) {
+            return;
+        }
+        self.set_activity(thread, Activity::Deinitializing);
+        self.threads.live_worker_threads -= 1;
+        sink.apply(self, time, Change::ThreadEnded { thread });
+        if self.threads.live_worker_threads == 0 {
+            self.idle.resolve_wait(false);
+            sink.apply(self, time, Change::Settled);
+        }
+    }
+
+    #[inline]
+    pub(super) fn refresh_state(&mut self, index: usize) {
+        let worker = &self.workers.list[index];
+        let state = self.state_of(worker);
+        if state == worker.state {
+            return;
+        }
+        if state == WorkerState::Sleeping || worker.state == WorkerState::Sleeping {
+            self.note_sleep(worker.kind, state == WorkerState::Sleeping);
+        }
+        let worker = &mut self.workers.list[index];
+        worker.spent[worker.state as usize] += self.now - worker.since;
+        (worker.state, worker.since) = (state, self.now);
+    }
+
+    #[inline(always)]
+    fn state_of(&self, worker: &Worker) -> WorkerState {
+        let (thread, classes) = (&self.threads.list[worker.thread], self.recording.classes);
+        match thread.activity {
+            _ if thread.ended => WorkerState::Inactive,
+            Activity::Initializing | Activity::Deinitializing => WorkerState::Inactive,
+            _ if !worker.running.is_empty() && classes.has(Classes::TASK) => WorkerState::Executing,
+            _ if !classes.has(Classes::WORKER) => WorkerState::Unknown,
+            _ if worker.fetching => WorkerState::Fetching,
+            Activity::Sleeping => WorkerState::Sleeping,
+            _ if !classes.has(Classes::TASK) => WorkerState::Unknown,
+            Activity::FetchingInput => WorkerState::Fetching,
+            Activity::Scheduling => WorkerState::Scheduling,
+            _ => WorkerState::Overhead,
+        }
+    }
+}
+
+impl Workers {
+    fn add(&mut self, start: &WorkerStart, node: u32, thread: usize) {
+        let WorkerStart { kind, device, core, .. } = *start;
+        let mut name = format!("{}{device}", kind.title());
+        if kind == WorkerKind::Cuda {
+            let stream = self
+                .list
+                .iter()
+                .filter(|other| (other.kind, other.device) == (kind, device))
+                .count();
+            name = format!("{name}_{stream}");
+        }
+        let id = start.worker as usize;
+        self.by_id.resize(self.by_id.len().max(id + 1), None);
+        self.by_id[id] = Some(self.list.len() as u32);
+        if !self.kinds.contains(&kind) {
+            self.kinds.push(kind);
+            self.kinds.sort_by_key(|&kind| (!kind.is_gpu(), kind));
+        }
+        self.list.push(Worker {
+            id: id as u32,
+            name: name.into(),
+            kind,
+            device,
+            core,
+            node,
+            thread,
+            state: WorkerState::Inactive,
+            running: Vec::new(),
+            suspended: Vec::new(),
+            fetching: false,
+            executed: 0,
+            previous: None,
+            since: 0,
+            spent: Default::default(),
+        });
+    }
+}

@@ -1,0 +1,32 @@
+//! Closed sets whose members have a public name.
+
+/// Declares an enum with `ALL`, `name()`, `Display` and `Serialize` from one list.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* pub enum $type:ident {
+        $($(#[$member_meta:meta])* $member:ident = $name:literal,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+        pub enum $type {
+            $($(#[$member_meta])* #[serde(rename = $name)] $member,)+
+        }
+
+        #[allow(dead_code, reason = "not every set is listed somewhere")]
+        impl $type {
+            pub const ALL: [$type; [$($name),+].len()] = [$($type::$member),+];
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $($type::$member => $name,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.pad(self.name())
+            }
+        }
+    };
+}
+pub(crate) use named_enum;

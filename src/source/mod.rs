@@ -1,0 +1,1 @@
+//! Finds traces and follows them; replays one.

@@ -1,0 +1,58 @@
+//! The kinds of worker, and how StarPU numbers them.
+
+use crate::named::named_enum;
+
+named_enum! {
+    pub enum WorkerKind {
+        Cpu = "cpu",
+        Cuda = "cuda",
+        OpenCl = "opencl",
+        Hip = "hip",
+        Sycl = "sycl",
+        Fpga = "fpga",
+        Mic = "mic",
+        /// A core of another machine, driven over MPI.
+        Mpi = "mpi",
+        /// The same over TCP.
+        Tcp = "tcpip",
+        Unknown = "unknown",
+    }
+}
+
+impl WorkerKind {
+    pub(super) fn from_key(key: u64, old_numbering: bool) -> WorkerKind {
+        use WorkerKind::*;
+        match (key, old_numbering) {
+            (0x101, true) | (0x100, false) => Cpu,
+            (0x102, true) | (0x101, false) => Cuda,
+            (0x103, true) | (0x102, false) => OpenCl,
+            (0x104, true) => Mic,
+            (0x104, false) => Fpga,
+            (0x106, true) | (0x105, false) => Mpi,
+            (0x106, false) => Tcp,
+            (0x107, false) => Hip,
+            (0x108, false) => Sycl,
+            _ => Unknown,
+        }
+    }
+
+    pub fn is_gpu(self) -> bool {
+        matches!(self, WorkerKind::Cuda | WorkerKind::OpenCl | WorkerKind::Hip | WorkerKind::Sycl)
+    }
+
+    /// As StarPU spells it.
+    pub fn title(self) -> &'static str {
+        match self {
+            WorkerKind::Cpu => "CPU",
+            WorkerKind::Cuda => "CUDA",
+            WorkerKind::OpenCl => "OpenCL",
+            WorkerKind::Hip => "HIP",
+            WorkerKind::Sycl => "SYCL",
+            WorkerKind::Fpga => "FPGA",
+            WorkerKind::Mic => "MIC",
+            WorkerKind::Mpi => "MPI_MS",
+            WorkerKind::Tcp => "TCPIP_MS",
+            WorkerKind::Unknown => "Unknown",
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Which StarPU wrote the trace. No trace says, so this gathers the evidence.
+//!
+//! Most records show their own layout by their parameter count. Two things do not: how kinds of
+//! worker are numbered, and how the MPI codes are.
+
+use serde::{Deserialize, Serialize};
+
+use super::{WorkerKind, tasks, workers};
+use crate::fxt::{self, Record};
+
+/// The default mask from 1.4 on, which leaves out two classes that did not exist before.
+const MASK_SINCE_1_4: u64 = 0x7fcf_ffff;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, clap::ValueEnum,
+)]
+pub enum Release {
+    #[serde(rename = "1.2")]
+    #[value(name = "1.2")]
+    V1_2,
+    #[serde(rename = "1.3")]
+    #[value(name = "1.3")]
+    V1_3,
+    #[serde(rename = "1.4")]
+    #[value(name = "1.4")]
+    V1_4,
+    #[serde(rename = "1.5")]
+    #[value(name = "1.5")]
+    V1_5,
+}
+
+impl Release {
+    pub fn name(self) -> &'static str {
+        ["1.2", "1.3", "1.4", "1.5"][self as usize]
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    forced: Option<Release>,
+    /// Kinds of worker are numbered as up to 1.3.
+    old_numbering: Option<bool>,
+    /// The numbering was assumed, for want of evidence.
+    assumed: bool,
+    /// Records have the short forms of 1.2, and its MPI codes.
+    pub(super) before_1_3: bool,
+    pub(super) starts_name_their_thread: bool,
+    pub(super) has_started_a_task: bool,
+}
+
+impl Layout {
+    pub fn new(forced: Option<Release>) -> Layout {
+        let old_numbering = forced.map(|release| release < Release::V1_4);
+        Layout { forced, old_numbering, ..Layout::default() }
+    }
+
+    /// Whether this record cannot be read until later ones have shown the numbering.
+    #[inline(always)]
+    pub fn must_wait_at(&mut self, record: &Record) -> bool {
+        record.code == workers::START && {
+            self.observe(record);
+            !self.is_decided()
+        }
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.old_numbering.is_some()
+    }
+
+    /// Takes from a record what it shows of the numbering. The first evidence decides.
+    #[cold]
+    pub fn observe(&mut self, record: &Record) {
+        let old = match (record.code, record.word(0)) {
+            (workers::START, 0x100 | 0x107..) | (fxt::SETUP, MASK_SINCE_1_4) => false,
+            (workers::START, 0x103) => true,
+            // A CPU worker is synchronous, a CUDA worker is not.
+            (workers::START, 0x101) => record.word(5) == 1,
+            (tasks::START, _) => record.count() > 4 && record.word(4) <= 1,
+            _ => return,
+        };
+        self.old_numbering.get_or_insert(old);
+    }
+
+    /// Gives up waiting, and takes the current numbering.
+    pub fn assume(&mut self) {
+        self.assumed = !self.is_decided();
+        self.old_numbering.get_or_insert(false);
+    }
+
+    pub fn is_assumed(&self) -> bool {
+        self.assumed
+    }
+
+    pub fn is_before_1_4(&self) -> bool {
+        self.old_numbering == Some(true)
+    }
+
+    pub(super) fn is_before_1_3(&self) -> bool {
+        self.forced.map_or(self.before_1_3, |release| release == Release::V1_2)
+    }
+
+    pub(super) fn worker_kind(&self, key: u64) -> WorkerKind {
+        WorkerKind::from_key(key, self.is_before_1_4())
+    }
+
+    /// The release whose layout the trace has, once it has shown enough.
+    pub fn release(&self) -> Option<Release> {
+        let shown = match (self.old_numbering?, self.before_1_3, self.starts_name_their_thread) {
+            (true, true, _) => Release::V1_2,
+            (true, false, _) => Release::V1_3,
+            (false, _, false) => Release::V1_4,
+            (false, _, true) => Release::V1_5,
+        };
+        self.forced.or((self.has_started_a_task && !self.assumed).then_some(shown))
+    }
+}

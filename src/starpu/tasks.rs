@@ -1,0 +1,153 @@
+//! The records of tasks and their graph.
+
+use super::{AccessMode, Details, Event, Layout, Submit, TaskEvent, TaskFact, TaskRole, needs};
+use crate::fxt::{Record, Text};
+
+pub(super) const START: u32 = 0x5102;
+/// No job id gets this far, and no address of a 64-bit host's heap is as low.
+const FIRST_ADDRESS: u64 = 1 << 40;
+const MAX_CONTEXT: u64 = 0xffff;
+const UNNAMED: Text = Text::new(b"unknown");
+
+#[inline(always)]
+pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<Event<'a>> {
+    let word = |index| record.word(index);
+    let event = |count, event| needs(record, count, Event::Task(event));
+    let fact = |count, fact| event(count, TaskEvent::Fact(fact));
+    let job = word(0);
+    let queued = (job < FIRST_ADDRESS).then_some(job);
+    Some(match record.code {
+        0x5106 => event(0, TaskEvent::Counted),
+        0x511a => event(2, TaskEvent::Submit(submit(layout, record))),
+        0x5104 => {
+            event(2, TaskEvent::Push { job: queued, priority: record.int(1), thread: word(2) })
+        }
+        0x5105 => event(2, TaskEvent::Pop { job: queued, priority: record.int(1) }),
+        0x512b => event(2, name(record)),
+        0x512d => event(2, TaskEvent::Color { job, color: word(1) as u32 }),
+        START => start(layout, record).map_or(Event::Ignored, |start| event(4, start)),
+        0x513e => event(7, TaskEvent::Details(details(record))),
+        0x5103 => end(record).map_or(Event::Ignored, |end| event(4, end)),
+        0x5125 => event(1, TaskEvent::Done { job }),
+
+        0x511c => fact(2, TaskFact::Model { job, name: record.text(record.text_index(1)) }),
+        0x512f => fact(2, TaskFact::Line { job, line: record.int(1), file: record.text(2) }),
+        0x5187 => fact(2, TaskFact::Hidden { job, hidden: word(1) != 0 }),
+        0x513f => {
+            let description = record.text(record.text_index(1));
+            fact(1, TaskFact::Parameter { worker: word(0), description })
+        }
+        0x511b => {
+            let mode = AccessMode(word(3) as u32);
+            fact(4, TaskFact::Access { job, handle: word(1), size: word(2), mode })
+        }
+        0x5120 => {
+            fact(3, TaskFact::AccessPlace { job, index: word(1), numa_nodes: record.signed(2) })
+        }
+        0x5113 => {
+            let (role, label) = (TaskRole(word(2) as u8), record.text(4));
+            fact(2, TaskFact::Dependency { before: word(0), after: word(1), role, label })
+        }
+        0x5188 => fact(2, TaskFact::EndDependency { before: word(0), after: word(1) }),
+        0x5111 => fact(2, TaskFact::Tag { tag: word(0), job: word(1) }),
+        0x5112 => fact(2, TaskFact::TagDependency { before: word(1), after: word(0) }),
+        0x5126 => {
+            let name = (word(2) != 0).then(|| record.text(3));
+            fact(2, TaskFact::TagDone { tag: word(0), thread: word(1), name })
+        }
+        0x513b => fact(0, TaskFact::WaitedForAll),
+        0x5186 => fact(
+            3,
+            TaskFact::Counter { event: word(0) as u32, job: word(1), value: record.signed(2) },
+        ),
+        _ => return None,
+    })
+}
+
+/// The thread comes last. 1.2.1 added the iterations, 1.2.4 the role, 1.3 the order and priority.
+#[inline(always)]
+fn submit(layout: &mut Layout, record: &Record) -> Submit {
+    let count = record.count();
+    layout.before_1_3 = count <= 5;
+    Submit {
+        job: record.word(0),
+        iterations: if count >= 4 { [record.signed(1), record.signed(2)] } else { [-1; 2] },
+        order: if count >= 6 { record.word(3) } else { 0 },
+        priority: if count >= 7 { record.signed(4) } else { 0 },
+        role: TaskRole(if count >= 5 { record.word((count - 2).min(5)) as u8 } else { 0 }),
+    }
+}
+
+#[inline(always)]
+fn name<'a>(record: &Record<'a>) -> TaskEvent<'a> {
+    let (job, index) = (record.word(0), record.text_index(1));
+    let text = record.text(index);
+    match index {
+        // From 1.3.6: job, name. A task without one gets the address of a string.
+        1 => {
+            let is_address = record.count() == 2 && record.word(1) >> 40 == 0x7f;
+            let name = if is_address { UNNAMED } else { text };
+            TaskEvent::Name { job, thread: None, name, hidden: false }
+        }
+        // From 1.4: job, thread, name.
+        2 => TaskEvent::Name { job, thread: Some(record.word(1)), name: text, hidden: false },
+        // Before: job, thread, hidden, whether a name follows, name.
+        _ => TaskEvent::Name {
+            job,
+            thread: Some(record.word(1)),
+            name: if record.word(3) == 0 { UNNAMED } else { record.text(4) },
+            hidden: record.word(2) != 0,
+        },
+    }
+}
+
+/// After job, context, worker and node come: up to 1.3, whether a name follows, and the name; in
+/// 1.4, nothing; in 1.5, the thread and whether the task has no code, which is no execution.
+#[inline(always)]
+fn start<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<TaskEvent<'a>> {
+    let (count, fifth) = (record.count(), record.word(4));
+    // A container's first thread has the id 1, and no name is that short.
+    let has_thread =
+        fifth > 1 || (fifth == 1 && count == 6 && record.word(5) <= 1 && !layout.is_before_1_4());
+    layout.has_started_a_task = true;
+    layout.starts_name_their_thread = has_thread;
+    if (has_thread && record.word(5) != 0) || record.int(2) < 0 {
+        return None;
+    }
+    let name =
+        (count > 4 && !has_thread).then(|| if fifth == 1 { record.text(5) } else { UNNAMED });
+    Some(TaskEvent::Start {
+        job: record.word(0),
+        context: record.word(1) as u32,
+        worker: record.word(2),
+        node: record.word(3),
+        name,
+    })
+}
+
+/// The architecture's name comes last. 1.5 puts its flag for a task with no code before that.
+#[inline(always)]
+fn end<'a>(record: &Record) -> Option<TaskEvent<'a>> {
+    let has_no_code = record.count() > 6 && record.word(5) == 1;
+    (!has_no_code && record.int(3) >= 0).then(|| TaskEvent::End {
+        job: record.word(0),
+        size: record.word(1),
+        footprint: record.word(2) as u32,
+        worker: record.word(3),
+    })
+}
+
+/// 1.2.0 starts with the job's address, and has no flops.
+#[inline(always)]
+fn details(record: &Record) -> Details {
+    let shift = usize::from(record.word(0) > MAX_CONTEXT);
+    Details {
+        context: record.word(shift) as u32,
+        size: record.word(1 + shift),
+        footprint: record.word(2 + shift) as u32,
+        kiloflops: if shift == 0 { record.word(3) } else { 0 },
+        tag: record.word(4),
+        worker: record.word(5),
+        job: record.word(6),
+    }
+}

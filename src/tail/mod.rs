@@ -1,0 +1,1 @@
+//! The tail file: the records that FxT has not flushed yet.
