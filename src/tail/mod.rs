@@ -1,1 +1,33 @@
-//! The tail file: the records that FxT has not flushed yet.
+//! The tail file: the records that FxT has not flushed yet, and when the copier last looked.
+//!
+//! It lies beside the trace. docs/live.md describes the format.
+
+mod format;
+mod reader;
+mod state;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::ffi::OsStr;
+
+pub use format::{MAGIC, TailError};
+pub use reader::Tail;
+pub use state::{Job, Look, State, TraceName};
+pub use writer::TailWriter;
+
+const NAME_START: &str = "fxtail-";
+const NAME_END: &str = ".tail";
+
+/// Whether a copier could have given a file this name.
+pub fn is_tail_name(name: &OsStr) -> bool {
+    name.to_str().is_some_and(|name| name.starts_with(NAME_START) && name.ends_with(NAME_END))
+}
+
+/// The name comes from the run, not from its trace: the ranks of an MPI job all start with the
+/// same trace name, and `prof_file_*` must go on matching traces alone.
+pub fn name_for(state: &State) -> String {
+    let plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.');
+    let host: String = state.host.chars().filter(plain).take(64).collect();
+    format!("{NAME_START}{host}-{}-{}{NAME_END}", state.pid, state.first_time)
+}
