@@ -1,8 +1,36 @@
-//! The page and the WebSocket that feeds it.
+//! The page and the WebSocket that feeds it. docs/messages.md describes the protocol.
+
+mod cursor;
+mod edition;
+mod socket;
+mod verdict;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{State, WebSocketUpgrade};
+use axum::response::Response;
+use axum::routing::get;
 
 use crate::board::BoardFeed;
+use socket::{Client, Hub};
+
+/// A request names a run and a few numbers.
+const MAX_REQUEST_BYTES: usize = 4096;
 
 /// The routes `/`, `/ws` and the page's files.
-pub fn routes(_board: BoardFeed) -> axum::Router {
-    axum::Router::new()
+pub fn routes(board: BoardFeed) -> Router {
+    Router::new().route("/ws", get(upgrade)).with_state(Arc::new(Hub::new(board)))
+}
+
+async fn upgrade(State(hub): State<Arc<Hub>>, request: WebSocketUpgrade) -> Response {
+    request
+        .read_buffer_size(MAX_REQUEST_BYTES)
+        .max_frame_size(MAX_REQUEST_BYTES)
+        .max_message_size(MAX_REQUEST_BYTES)
+        .on_upgrade(async |socket| _ = Client::new(hub, socket).serve().await)
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("every key of a message is text or a number")
 }
