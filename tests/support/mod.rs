@@ -1,0 +1,70 @@
+//! What the integration tests share: the binary, recordings, real StarPU jobs and outside tools.
+
+// Each test binary uses a part of this.
+#![allow(dead_code, unused_imports)]
+
+mod daemon;
+mod http;
+mod metrics;
+mod process;
+mod prometheus;
+mod recordings;
+pub mod starpu;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub use daemon::{Daemon, Socket};
+pub use http::{Response, agent, get, get_with};
+pub use metrics::{Metrics, Sample};
+pub use process::{Process, clean_command, stdout_of};
+pub use prometheus::Prometheus;
+pub use recordings::{Recording, damaged, recording_names, recordings, unxz};
+
+/// The longest that a test waits for anything. Only a failing test waits that long.
+pub const DEADLINE: Duration = Duration::from_secs(90);
+
+pub const FXTAIL: &str = env!("CARGO_BIN_EXE_fxtail");
+
+/// A path in the source tree.
+pub fn source(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The built binary, out of reach of the developer's own settings.
+pub fn fxtail() -> Command {
+    clean_command(FXTAIL)
+}
+
+/// Polls until `probe` gives a value, and fails the test at the deadline.
+#[track_caller]
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    match poll(probe) {
+        Some(value) => value,
+        None => panic!("gave up waiting for {what}"),
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        let value = probe();
+        if value.is_some() || start.elapsed() > DEADLINE {
+            return value;
+        }
+        let pause = start.elapsed() / 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(10), Duration::from_millis(100)));
+    }
+}
+
+/// What `pj_dump` makes of a Paje file as it is, unsorted. Fails the test if it refuses.
+#[track_caller]
+pub fn pj_dump(paje: &Path) -> String {
+    stdout_of(clean_command("pj_dump").arg("--user-defined").arg(paje))
+}
