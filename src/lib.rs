@@ -3,19 +3,28 @@
 //! It is a program, not a library: only what its binary, tests and fuzz targets need is public.
 
 mod board;
+mod buffer;
 mod cli;
 mod copier;
 mod daemon;
 mod doctor;
+#[doc(hidden)]
+pub mod fuzzing;
 mod fxt;
 mod launch;
 mod live;
+mod merge;
 mod model;
 mod named;
+mod paje;
+mod parameters;
 mod pipeline;
+mod recording;
 mod serve;
 mod source;
 mod starpu;
+mod style;
+mod summary;
 mod tail;
 mod text;
 mod top;

@@ -1,8 +1,87 @@
+//! `fxtail summary`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+use serde::Serialize;
 
-pub fn execute(_: Arguments) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`summary` is not built yet")
+use crate::model::Snapshot;
+use crate::pipeline::Options;
+use crate::recording::Recording;
+use crate::starpu::Release;
+use crate::text::printable;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Traces, which may be compressed with gzip, xz or zstd
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Read the traces as written by this StarPU, whatever they show
+    #[arg(long, value_name = "VERSION")]
+    layout: Option<Release>,
+}
+
+#[derive(Serialize)]
+struct Trace {
+    file: String,
+    path: String,
+    host: String,
+    pid: u32,
+    program: Option<String>,
+    start_time: u64,
+    warnings: Vec<String>,
+    #[serde(flatten)]
+    snapshot: Snapshot,
+}
+
+#[derive(Default, Serialize)]
+struct Summary {
+    traces: Vec<Trace>,
+    errors: Vec<String>,
+}
+
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let mut summary = Summary::default();
+    for path in &arguments.files {
+        match read(path, arguments.layout) {
+            Ok(trace) => summary.traces.push(trace),
+            Err(error) => {
+                super::report(&error);
+                summary.errors.push(format!("{error:#}"));
+            }
+        }
+    }
+    let text = if arguments.json {
+        serde_json::to_string_pretty(&summary)? + "\n"
+    } else {
+        summary.traces.iter().map(describe).collect::<Vec<_>>().join("\n")
+    };
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(if summary.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn read(path: &Path, layout: Option<Release>) -> anyhow::Result<Trace> {
+    let mut recording = Recording::open(path)?;
+    let pipeline = recording.decode(Options::offline(layout), (), |_, _| Ok(()))?;
+    let header = recording.header.clone();
+    Ok(Trace {
+        file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        path: path.to_string_lossy().into_owned(),
+        host: header.host,
+        pid: header.pid,
+        program: header.program,
+        start_time: header.start_time,
+        warnings: recording.warnings().to_vec(),
+        snapshot: pipeline.snapshot(None),
+    })
+}
+
+fn describe(trace: &Trace) -> String {
+    let rank = trace.snapshot.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
+    let title = format!("{} ({rank}process {} on {})", trace.path, trace.pid, trace.host);
+    format!("{}\n{}", printable(&title), crate::summary::report(&trace.snapshot))
 }

@@ -1,6 +1,7 @@
 //! Memory nodes, data handles and transfers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -21,8 +22,8 @@ pub struct Handle {
     /// -1 for none.
     pub max_size: i64,
     pub home_node: i32,
-    pub name: Option<Box<str>>,
-    pub description: Option<Box<str>>,
+    pub name: Option<Arc<str>>,
+    pub description: Option<Arc<str>>,
     pub coordinates: SmallVec<[u64; 2]>,
     pub owner: Option<i32>,
     pub mpi_tag: Option<i64>,
@@ -60,6 +61,8 @@ pub struct Transfer {
     pub handle: u64,
     pub urgency: Urgency,
     pub start: u64,
+    /// An earlier transfer may have had the same id.
+    pub is_repeat: bool,
 }
 
 #[derive(Default)]
@@ -68,9 +71,32 @@ pub(super) struct Data {
     pub used: BTreeMap<u32, u64>,
     handles: HashMap<u64, Handle>,
     open: HashMap<u64, Transfer>,
+    ids: RecentIds,
     /// Transfers and bytes, by source and destination.
     pub links: BTreeMap<(u32, u32), (u64, u64)>,
     pub total_bytes: u64,
+}
+
+/// StarPU counts transfers up, and threads may record them slightly out of order.
+#[derive(Default)]
+struct RecentIds {
+    highest: u64,
+    /// Bit n is set if `highest - n` has been seen.
+    seen: u128,
+}
+
+impl RecentIds {
+    /// Returns whether the id is certainly new.
+    fn insert(&mut self, id: u64) -> bool {
+        if id > self.highest {
+            self.seen = self.seen.unbounded_shl((id - self.highest).min(128) as u32);
+            self.highest = id;
+        }
+        let bit = 1u128.unbounded_shl((self.highest - id).min(128) as u32);
+        let is_new = !self.seen & bit != 0;
+        self.seen |= bit;
+        is_new
+    }
 }
 
 impl Data {
@@ -172,7 +198,9 @@ impl Model {
                 if let Some((src, dst)) =
                     self.meet_node(time, src, sink).zip(self.meet_node(time, dst, sink))
                 {
-                    let transfer = Transfer { id, src, dst, bytes, handle, urgency, start: time };
+                    let is_repeat = !self.data.ids.insert(id);
+                    let transfer =
+                        Transfer { id, src, dst, bytes, handle, urgency, start: time, is_repeat };
                     if self.data.open.insert(id, transfer).is_some() {
                         self.count(Anomaly::StartsWithoutEnd);
                     }
@@ -206,6 +234,6 @@ impl Model {
     }
 }
 
-fn owned(text: Text) -> Option<Box<str>> {
+fn owned(text: Text) -> Option<Arc<str>> {
     Some(text.bytes()).filter(|bytes| !bytes.is_empty()).map(|bytes| decode(bytes).into())
 }

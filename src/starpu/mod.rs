@@ -36,6 +36,16 @@ impl Layout {
         self.decode_rare(record)
     }
 
+    /// Reads only the records that tell a rank and its barriers.
+    #[inline(always)]
+    pub fn decode_mpi_identity<'a>(&mut self, record: &Record<'a>) -> Event<'a> {
+        if matches!(record.code, 0x5201 | 0x5203) {
+            self.decode_rare(record)
+        } else {
+            Event::Ignored
+        }
+    }
+
     #[inline(never)]
     fn decode_rare<'a>(&mut self, record: &Record<'a>) -> Event<'a> {
         use {NoteEvent as Note, TraceEvent as Trace};

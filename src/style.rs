@@ -1,0 +1,107 @@
+//! What the Paje file and the side files share: starpu_fxt_tool's switches, and a rank's place.
+
+use crate::buffer::Piece;
+
+/// The switches of starpu_fxt_tool.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Switches {
+    /// Give each task name a colour of its own
+    #[arg(short = 'c', long = "color-by-name")]
+    pub color_by_name: bool,
+    /// Leave out events
+    #[arg(long)]
+    pub no_events: bool,
+    /// Leave out the ready and submitted counts
+    #[arg(long)]
+    pub no_counter: bool,
+    /// Leave out transfers and memory states
+    #[arg(long)]
+    pub no_bus: bool,
+    /// Leave out GFlop/s
+    #[arg(long)]
+    pub no_flops: bool,
+    /// Do not count a short gap before a task as part of it, in GFlop/s and distrib.data
+    #[arg(long)]
+    pub no_smooth: bool,
+    /// Leave the application's data acquisitions out of the DAG
+    #[arg(long)]
+    pub no_acquire: bool,
+    /// Label the dependencies in the DAG
+    #[arg(long)]
+    pub label_deps: bool,
+    /// Show what happens to each handle on each memory node
+    #[arg(long)]
+    pub memory_states: bool,
+    /// Show StarPU's own tasks in the DAG
+    #[arg(long)]
+    pub internal: bool,
+    /// Colour tasks in scheduling contexts as tasks, not by context
+    #[arg(long)]
+    pub use_task_color: bool,
+    /// Write Paje with the standard fields only
+    #[arg(long)]
+    pub basic_header: bool,
+}
+
+/// Where one trace stands among those that are merged. The default is for a trace on its own.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    pub rank: Option<u32>,
+    /// What its names start with, as "03_".
+    pub prefix: String,
+    pub clock: Clock,
+}
+
+impl Place {
+    pub fn prefix_piece(&self) -> Piece {
+        Piece::new(&self.prefix)
+    }
+}
+
+/// Maps a run's own time to the shared one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clock {
+    offset: u64,
+    /// From the run's time `from`, for `span`, the shared clock gains `gain` on the run's.
+    from: u64,
+    span: u64,
+    gain: f64,
+}
+
+impl Clock {
+    /// Each barrier is a time of the run and the shared time, no earlier, that it maps to.
+    pub fn through(first: (u64, u64), second: Option<(u64, u64)>) -> Clock {
+        let clock = Clock { offset: first.1.saturating_sub(first.0), ..Clock::default() };
+        let Some(second) = second.filter(|second| second.0 > first.0 && second.1 > first.1) else {
+            return clock;
+        };
+        let span = second.0 - first.0;
+        Clock {
+            from: first.0,
+            span,
+            gain: (second.1 - first.1) as f64 / span as f64 - 1.0,
+            ..clock
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, time: u64) -> u64 {
+        let shifted = time.saturating_add(self.offset);
+        if self.span == 0 {
+            return shifted;
+        }
+        shifted.saturating_add_signed(
+            (time.saturating_sub(self.from).min(self.span) as f64 * self.gain) as i64,
+        )
+    }
+}
+
+/// Red, green and blue, from 0 to 1023, that a name has in StarPU's tools.
+pub fn color_of_name(name: &[u8]) -> [u32; 3] {
+    // CRC-32C, most significant bit first, with no inversions.
+    let crc = |start: u32, bytes: &[u8]| {
+        let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * 0x1edc_6f41);
+        bytes.iter().fold(start, |crc, &byte| (0..8).fold(crc ^ u32::from(byte) << 24, shift))
+    };
+    ["red", "green", "blue"].map(|channel| crc(crc(0, name), channel.as_bytes()) % 1024)
+}
