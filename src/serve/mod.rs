@@ -1,30 +1,35 @@
 //! HTTP, access control and metrics, from the board alone.
 
-use serde::{Deserialize, Serialize};
+mod clients;
+mod connection;
+mod counters;
+mod guard;
+mod listener;
+mod metrics;
+mod plan;
+mod routes;
+mod settings;
+mod site;
+mod textfile;
+mod tls;
+mod token;
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use anyhow::Context;
+use tokio::sync::oneshot;
 
 use crate::board::BoardFeed;
-
-/// The `[server]` section of the configuration.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ServerSettings {}
-
-/// The `[metrics]` section of the configuration.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct MetricsSettings {}
-
-/// The flags that override both sections.
-#[derive(clap::Args)]
-pub struct Flags {
-    /// Address to serve on [default: 127.0.0.1:19430]
-    #[arg(long, value_name = "ADDR")]
-    listen: Option<String>,
-}
-
-impl Flags {
-    pub fn apply(self, _server: &mut ServerSettings, _metrics: &mut MetricsSettings) {}
-}
+use clients::Clients;
+use connection::Entrance;
+pub use counters::{Counters, Refusal};
+use metrics::Exporter;
+use plan::{Plan, Role};
+pub use settings::{Flags, MetricsSettings, ServerSettings};
+use textfile::Textfile;
 
 /// What to do when the default port is taken. An address that the user chose is never changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,25 +39,97 @@ pub enum TakenPort {
 }
 
 /// Serves on a thread of its own until dropped.
-pub struct Server {}
+pub struct Server {
+    address: Option<SocketAddr>,
+    url: String,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    _textfile: Option<Textfile>,
+}
+
+/// Tries all that `Server::start` needs, and serves nothing. Gives the URL.
+pub fn check(server: &ServerSettings, metrics: &MetricsSettings) -> anyhow::Result<String> {
+    let plan = Plan::new(server, TakenPort::Fail)?;
+    textfile::check(metrics)?;
+    Ok(plan.url())
+}
 
 impl Server {
     pub fn start(
-        _server: &ServerSettings,
-        _metrics: &MetricsSettings,
-        _taken_port: TakenPort,
-        _board: BoardFeed,
+        server: &ServerSettings,
+        metrics: &MetricsSettings,
+        taken_port: TakenPort,
+        board: BoardFeed,
     ) -> anyhow::Result<Server> {
-        anyhow::bail!("the server is not built yet")
+        let plan = Plan::new(server, taken_port)?;
+        let counters = Arc::new(Counters::default());
+        let clients = Arc::new(Clients::new(server, counters.clone()));
+        let exporter =
+            Arc::new(Exporter::new(metrics, board.clone(), counters.clone(), clients.clone()));
+        let textfile = Textfile::start(metrics, exporter.clone(), counters.clone())?;
+        let (address, url) = (plan.address(), plan.url());
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.context("cannot start the server")?;
+        let entered = runtime.enter();
+        let announcements = announcements(&plan, server);
+        for (role, listener) in plan.listeners {
+            let guard = guard::Guard::new(server, &listener, plan.token.clone(), counters.clone());
+            let routes = routes::all(role, board.clone(), exporter.clone(), counters.clone());
+            let entrance = Entrance {
+                routes: guard.protect(routes),
+                tls: plan.tls.clone().filter(|_| listener.tcp_address().is_some()),
+                clients: clients.clone(),
+                counters: counters.clone(),
+                max_request_size: server.max_request_size,
+                timeout: server.request_timeout,
+            };
+            runtime.spawn(entrance.admit(listener.register().context("cannot start the server")?));
+        }
+        drop(entered);
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("serve".into()).spawn(move || {
+            let _ = runtime.block_on(stopped);
+        });
+        let running = Some((stop, thread.context("cannot start the server")?));
+        announcements.iter().for_each(|line| tracing::info!("{line}"));
+        Ok(Server { address, url, running, _textfile: textfile })
     }
 
     /// The TCP address that is served, if any.
-    pub fn address(&self) -> Option<std::net::SocketAddr> {
-        None
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.address
     }
 
-    /// Where a browser finds the page, without any token.
+    /// Where a browser finds the page, without any token. Empty if nothing is served.
     pub fn url(&self) -> String {
-        String::new()
+        self.url.clone()
     }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn announcements(plan: &Plan, settings: &ServerSettings) -> Vec<String> {
+    let served = plan.listeners.iter().map(|(role, listener)| match role {
+        Role::Everything => format!("serving on {}", plan.url_of(listener)),
+        Role::Metrics => format!("serving only the metrics on {}", plan.url_of(listener)),
+    });
+    let mut lines: Vec<_> = served.collect();
+    if let (Some(token), Some(file), Some(_)) = (&plan.token, &settings.token_file, plan.address())
+    {
+        // A log is kept, and read by others.
+        let (shown, note) = if std::io::stderr().is_terminal() {
+            (token.for_link(), String::new())
+        } else {
+            ("TOKEN".to_owned(), format!(" (TOKEN is in {})", file.display()))
+        };
+        lines.push(format!("the link for a browser is {}/?token={shown}{note}", plan.url()));
+    }
+    lines
 }

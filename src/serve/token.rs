@@ -1,0 +1,100 @@
+//! The token that clients show: in a header, a link or a cookie.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use axum::extract::{Query, Request};
+use axum::http::header::{AUTHORIZATION, COOKIE};
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+
+const LENGTHS: std::ops::RangeInclusive<usize> = 16..=512;
+
+#[derive(Clone)]
+pub struct Token(String);
+
+/// How a request showed the right token.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    Link,
+    Header,
+}
+
+impl Token {
+    pub fn read(path: &Path) -> anyhow::Result<Token> {
+        Token::read_checked(path)
+            .with_context(|| format!("cannot use the token file {}", path.display()))
+    }
+
+    fn read_checked(path: &Path) -> anyhow::Result<Token> {
+        ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
+        let mut text = String::new();
+        File::open(path)?.take(2 * *LENGTHS.end() as u64).read_to_string(&mut text)?;
+        let text = text.trim();
+        // RFC 6750's alphabet, which is also safe in a cookie.
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
+        ensure!(
+            LENGTHS.contains(&text.len()) && text.chars().all(allowed),
+            "it must hold one word of {} to {} letters, digits or -._~+/= \
+             (`openssl rand -hex 32` makes one)",
+            LENGTHS.start(),
+            LENGTHS.end()
+        );
+        ensure!(!is_open_to_all(path)?, "every user can read or change it (run chmod 600 on it)");
+        Ok(Token(text.to_owned()))
+    }
+
+    pub fn for_link(&self) -> String {
+        self.0.replace('+', "%2B")
+    }
+
+    /// With no path, it holds for the folder of the link, which may be a proxy's prefix.
+    pub fn cookie(&self, port: Option<u16>, secure: bool) -> String {
+        // Browsers share cookies between the ports of a host, where each tunnel has its own token.
+        let port = port.map(|port| format!("_{port}")).unwrap_or_default();
+        let secure = if secure { "; Secure" } else { "" };
+        format!("fxtail_token{port}={}; HttpOnly; SameSite=Lax{secure}", self.0)
+    }
+
+    pub fn find_in(&self, request: &Request) -> Option<Proof> {
+        #[derive(Deserialize)]
+        struct Link {
+            token: String,
+        }
+        let link = Query::<Link>::try_from_uri(request.uri());
+        // A "+" that was pasted into a link arrives as a space.
+        if link.is_ok_and(|link| self.is(&link.token.replace(' ', "+"))) {
+            return Some(Proof::Link);
+        }
+        let values = |name| {
+            let values = request.headers().get_all(name).into_iter();
+            values.map(|value| String::from_utf8_lossy(value.as_bytes()))
+        };
+        let as_bearer = values(AUTHORIZATION).any(|value| {
+            let parts = value.split_once(' ');
+            parts.is_some_and(|(scheme, shown)| {
+                scheme.eq_ignore_ascii_case("bearer") && self.is(shown.trim())
+            })
+        });
+        let as_cookie = values(COOKIE).any(|value| {
+            let mut cookies = value.split(';').filter_map(|cookie| cookie.trim().split_once('='));
+            cookies.any(|(name, shown)| name.starts_with("fxtail_token") && self.is(shown))
+        });
+        (as_bearer || as_cookie).then_some(Proof::Header)
+    }
+
+    fn is(&self, shown: &str) -> bool {
+        self.0.as_bytes().ct_eq(shown.as_bytes()).into()
+    }
+}
+
+fn is_open_to_all(path: &Path) -> std::io::Result<bool> {
+    let path = path.canonicalize()?;
+    let grants = |path: &Path, bits: u32| {
+        fs::metadata(path).is_ok_and(|found| found.permissions().mode() & bits != 0)
+    };
+    Ok(grants(&path, 0o006) && path.ancestors().skip(1).all(|folder| grants(folder, 0o001)))
+}
