@@ -1,6 +1,23 @@
-//! Why a job is slow.
+//! Why a job is slow. The `Diagnoser` gathers evidence as records go by; the rules judge it when a
+//! snapshot is taken.
 
-use serde::{Deserialize, Serialize};
+mod hangs;
+mod lost_time;
+mod memory;
+mod speeds;
+mod sums;
+#[cfg(test)]
+mod tests;
+mod thresholds;
+
+use serde::Serialize;
+
+use super::vocabulary::Phase;
+use super::{Change, Model, NameId, Sink, Totals};
+use crate::starpu::{DataFact, MemoryActivity, TaskFact};
+use crate::text::printable;
+use sums::{History, Sums};
+pub use thresholds::Thresholds;
 
 /// The name of every rule.
 pub const DIAGNOSIS_NAMES: &[&str] = &[
@@ -20,6 +37,12 @@ pub const DIAGNOSIS_NAMES: &[&str] = &[
     "overhead",
 ];
 
+/// These explain the time that other rules find lost, so they come before them.
+const ROOT_CAUSES: [&str; 2] = ["thrashing", "misplaced_tasks"];
+/// At how many points of the hold time a diagnosis is checked.
+const HOLD_CHECKS: u64 = 6;
+const LONGEST_QUOTED_NAME: usize = 60;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnosis {
     pub name: &'static str,
@@ -33,14 +56,6 @@ pub struct Diagnosis {
     pub advice: &'static str,
 }
 
-/// The `[diagnoses]` section of the configuration.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Thresholds {}
-
-/// Follows the model, and gathers the evidence that the rules need.
-pub struct Diagnoser {}
-
 /// What a diagnosis is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -52,18 +67,115 @@ pub enum Scope {
     WholeRun,
 }
 
+/// Follows the model, and gathers the evidence that the rules need.
+pub struct Diagnoser {
+    thresholds: Thresholds,
+    progress: hangs::Progress,
+    speeds: speeds::Speeds,
+    evictions: memory::Evictions,
+    history: History,
+}
+
 impl Diagnoser {
-    pub fn new(_thresholds: Thresholds) -> Diagnoser {
-        Diagnoser {}
+    pub fn new(thresholds: Thresholds) -> Diagnoser {
+        Diagnoser {
+            progress: Default::default(),
+            speeds: speeds::Speeds::new(&thresholds),
+            evictions: Default::default(),
+            history: History::new(&thresholds),
+            thresholds,
+        }
     }
 
     /// Worst first.
-    pub fn diagnose(&self, _model: &super::Model, _until: u64, _scope: Scope) -> Vec<Diagnosis> {
-        Vec::new()
+    pub fn diagnose(&self, model: &Model, until: u64, scope: Scope) -> Vec<Diagnosis> {
+        let whole_run = scope == Scope::WholeRun;
+        if !whole_run && model.phase() != Phase::Running {
+            return Vec::new();
+        }
+        let mut found = self.progress.diagnose(model, until, scope, &self.thresholds);
+        let sums = self.sums(model, &model.totals(until));
+        // The workers that sleep around a hang are its symptom.
+        if found.is_empty() {
+            found = if whole_run { self.judge(model, &sums) } else { self.held(model, sums) };
+        }
+        found.extend(self.speeds.slow_worker(model, until, whole_run, &self.thresholds));
+        let tier =
+            |diagnosis: &Diagnosis| (diagnosis.critical, ROOT_CAUSES.contains(&diagnosis.name));
+        let cost = |diagnosis: &Diagnosis| diagnosis.share.unwrap_or(0.0);
+        found.sort_by(|a, b| tier(b).cmp(&tier(a)).then(cost(b).total_cmp(&cost(a))));
+        found
+    }
+
+    /// What the latest window shows, and so did every window of the hold time that can be judged.
+    fn held(&self, model: &Model, latest: Sums) -> Vec<Diagnosis> {
+        let silence = [self.sums(model, &model.totals(model.now())), latest];
+        let window = |ago| self.history.window(&silence, ago).map(|sums| self.judge(model, &sums));
+        let mut found = window(0).unwrap_or_default();
+        for check in 1..=HOLD_CHECKS {
+            if !found.is_empty()
+                && let Some(earlier) = window(self.thresholds.hold.0 / HOLD_CHECKS * check)
+            {
+                found.retain(|now| earlier.iter().any(|then| then.name == now.name));
+            }
+        }
+        found
+    }
+
+    /// Applies the rules that need nothing but a span's sums.
+    fn judge(&self, model: &Model, sums: &Sums) -> Vec<Diagnosis> {
+        let thresholds = &self.thresholds;
+        let rules = lost_time::RULES.iter().map(|rule| rule.judge(model, sums, thresholds));
+        let others = [memory::judge(sums, thresholds), speeds::misplaced_tasks(sums, thresholds)];
+        rules.chain(others).flatten().collect()
+    }
+
+    fn sums(&self, model: &Model, totals: &Totals) -> Sums {
+        Sums::new(totals, self.speeds.misplaced_until(model, totals.time), self.evictions.nodes())
+    }
+
+    #[cold]
+    fn tick(&mut self, model: &Model, totals: &Totals) {
+        self.progress.tick(model, totals.time);
+        self.speeds.tick(model, totals.time);
+        self.history.push(self.sums(model, totals));
     }
 }
 
-impl super::Sink for Diagnoser {
+impl Sink for Diagnoser {
     #[inline(always)]
-    fn apply(&mut self, _model: &super::Model, _time: u64, _change: super::Change) {}
+    fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        match change {
+            Change::Tick(totals) => self.tick(model, totals),
+            Change::Resumed => self.progress.note(time),
+            Change::WorkerAdded { worker } => self.speeds.add_worker(&model.workers()[worker]),
+            Change::TaskDetailed { worker, details, .. } => {
+                self.speeds.note_footprint(worker, details.footprint)
+            }
+            Change::TaskEnded { worker, execution: Some(execution), footprint, .. } => {
+                let duration = time.saturating_sub(execution.start);
+                self.speeds.task_ended(model, worker, execution.name, footprint, duration)
+            }
+            Change::TaskFact(TaskFact::Access { handle, mode, .. }) if mode.writes() => {
+                self.evictions.forget(handle)
+            }
+            Change::Unregistered { handle, .. } => self.evictions.forget(handle),
+            Change::DataFact(DataFact::Memory(step))
+                if step.activity == MemoryActivity::WritingBack && step.started =>
+            {
+                self.evictions.evict(model, step.node, step.handle)
+            }
+            Change::TransferEnded(transfer) => self.evictions.transferred(transfer),
+            _ => {}
+        }
+    }
+}
+
+/// A task's name as part of a sentence.
+fn quoted(model: &Model, name: NameId) -> String {
+    let name = model.name(name);
+    match name.char_indices().nth(LONGEST_QUOTED_NAME) {
+        Some((cut, _)) => format!("\"{}…\"", printable(&name[..cut])),
+        None => format!("\"{}\"", printable(name)),
+    }
 }

@@ -1,0 +1,140 @@
+//! The evidence that adds up over time, and its recent past.
+
+use std::collections::VecDeque;
+
+use super::Thresholds;
+use super::memory::NodeTraffic;
+use crate::model::Totals;
+use crate::model::vocabulary::IdleReason;
+
+const SAMPLES_PER_WINDOW: u64 = 30;
+const MOST_SAMPLES_PER_HOLD: u64 = 300;
+
+/// Sums over a span of the run, for the workers that are judged: the GPUs, or else all.
+/// Times are nanoseconds.
+#[derive(Clone, Default)]
+pub(super) struct Sums {
+    /// When the span ends.
+    time: u64,
+    workers: u32,
+    pub of_gpus: bool,
+    pub observed: f64,
+    pub busy: f64,
+    pub tasks: f64,
+    idle: [f64; IdleReason::ALL.len()],
+    /// The time that GPUs slept while CPUs ran tasks that suit them.
+    pub misplaced: f64,
+    pub nodes: Vec<NodeTraffic>,
+}
+
+impl Sums {
+    /// From the start of the run.
+    pub fn new(totals: &Totals, misplaced: f64, nodes: &[NodeTraffic]) -> Sums {
+        let of_gpus = totals.kinds.iter().any(|kind| kind.kind.is_gpu());
+        let nodes = nodes.to_vec();
+        let mut sums = Sums { time: totals.time, of_gpus, misplaced, nodes, ..Sums::default() };
+        for kind in totals.kinds.iter().filter(|kind| kind.kind.is_gpu() == of_gpus) {
+            sums.workers += kind.workers;
+            sums.observed += kind.observed as f64;
+            sums.busy += kind.busy as f64;
+            sums.tasks += kind.tasks as f64;
+            for (sum, idle) in sums.idle.iter_mut().zip(kind.idle) {
+                *sum += idle as f64;
+            }
+        }
+        sums
+    }
+
+    /// A time as a share of the workers' traced time.
+    pub fn share(&self, time: f64) -> f64 {
+        if self.observed > 0.0 { (time / self.observed).clamp(0.0, 1.0) } else { 0.0 }
+    }
+
+    pub fn lost_to(&self, reason: IdleReason) -> f64 {
+        self.share(self.idle[reason as usize])
+    }
+
+    /// How a sentence calls the judged workers.
+    pub fn subject(&self) -> &'static str {
+        if self.of_gpus { "GPUs" } else { "Workers" }
+    }
+
+    /// Combines each sum with its counterpart at an earlier time.
+    fn zip(&self, earlier: &Sums, combine: impl Fn(f64, f64) -> f64) -> Sums {
+        let node = |(index, node): (usize, &NodeTraffic)| {
+            let earlier = earlier.nodes.get(index).copied().unwrap_or_default();
+            NodeTraffic {
+                evictions: combine(node.evictions, earlier.evictions),
+                inbound: combine(node.inbound, earlier.inbound),
+                fetched_again: combine(node.fetched_again, earlier.fetched_again),
+            }
+        };
+        Sums {
+            observed: combine(self.observed, earlier.observed),
+            busy: combine(self.busy, earlier.busy),
+            tasks: combine(self.tasks, earlier.tasks),
+            idle: std::array::from_fn(|reason| combine(self.idle[reason], earlier.idle[reason])),
+            misplaced: combine(self.misplaced, earlier.misplaced),
+            nodes: self.nodes.iter().enumerate().map(node).collect(),
+            ..*self
+        }
+    }
+}
+
+/// The run's sums at regular times, as far back as a window that ended one hold time ago.
+pub(super) struct History {
+    samples: VecDeque<Sums>,
+    step: u64,
+    window: u64,
+    reach: u64,
+    warm_up: u64,
+}
+
+impl History {
+    pub fn new(thresholds: &Thresholds) -> History {
+        let (window, hold) = (thresholds.window.0, thresholds.hold.0);
+        History {
+            samples: VecDeque::from([Sums::default()]),
+            step: (window / SAMPLES_PER_WINDOW).max(hold / MOST_SAMPLES_PER_HOLD),
+            window,
+            reach: window.saturating_add(hold),
+            warm_up: thresholds.warm_up.0.min(window / 2),
+        }
+    }
+
+    /// The latest sample makes way for this one if that leaves no gap longer than a step. So both
+    /// ends of a silence are kept, and what happened before it is not spread over it.
+    pub fn push(&mut self, sums: Sums) {
+        let before_latest = self.samples.iter().rev().nth(1);
+        if before_latest.is_some_and(|sample| sums.time.saturating_sub(sample.time) <= self.step) {
+            self.samples.pop_back();
+        }
+        let oldest_needed = sums.time.saturating_sub(self.reach);
+        while self.samples.get(1).is_some_and(|next| next.time <= oldest_needed) {
+            self.samples.pop_front();
+        }
+        self.samples.push_back(sums);
+    }
+
+    /// The window that ended `ago` before the end of `silence`, unless too little of it was traced
+    /// to judge. `silence` has the sums at the latest record, and at the snapshot's time.
+    pub fn window(&self, silence: &[Sums; 2], ago: u64) -> Option<Sums> {
+        let end = silence[1].time.checked_sub(ago)?;
+        let start = self.at(silence, end.saturating_sub(self.window));
+        let window = self.at(silence, end).zip(&start, |end, start| (end - start).max(0.0));
+        (window.observed > self.warm_up as f64 * f64::from(window.workers)).then_some(window)
+    }
+
+    fn at(&self, [last_record, latest]: &[Sums; 2], time: u64) -> Sums {
+        let (before, after) = if time >= last_record.time {
+            (last_record, latest)
+        } else {
+            let next = self.samples.partition_point(|sample| sample.time <= time).max(1);
+            (&self.samples[next - 1], self.samples.get(next).unwrap_or(last_record))
+        };
+        let gap = after.time.saturating_sub(before.time);
+        let part =
+            if gap == 0 { 1.0 } else { time.saturating_sub(before.time) as f64 / gap as f64 };
+        after.zip(before, |after, before| before + (after - before) * part)
+    }
+}

@@ -1,0 +1,145 @@
+//! What the rules compare against. A value out of range is refused as it is read.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+const SECOND: u64 = 1_000_000_000;
+
+/// The `[diagnoses]` section of the configuration.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Thresholds {
+    #[serde(deserialize_with = "above_zero")]
+    pub(super) window: Span,
+    pub(super) hold: Span,
+    pub(super) warm_up: Span,
+    #[serde(deserialize_with = "above_zero")]
+    pub(super) stuck_after: Span,
+    pub(super) stuck_factor: Factor,
+    #[serde(deserialize_with = "above_zero")]
+    pub(super) stalled_after: Span,
+    pub(super) submission: Share,
+    pub(super) throttled: Share,
+    pub(super) synchronisation: Share,
+    pub(super) imbalance: Share,
+    pub(super) low_parallelism: Share,
+    pub(super) mpi_wait: Share,
+    pub(super) transfers: Share,
+    pub(super) overhead: Share,
+    pub(super) memory_pressure: Share,
+    pub(super) thrashing: Share,
+    pub(super) misplaced_tasks: Share,
+    pub(super) misplaced_speedup: Factor,
+    pub(super) slow_worker: Factor,
+    pub(super) slow_worker_samples: std::num::NonZeroU64,
+    pub(super) slow_worker_min_task: Span,
+}
+
+impl Default for Thresholds {
+    fn default() -> Thresholds {
+        Thresholds {
+            window: Span(30 * SECOND),
+            hold: Span(60 * SECOND),
+            warm_up: Span(5 * SECOND),
+            stuck_after: Span(30 * SECOND),
+            stuck_factor: Factor(10.0),
+            stalled_after: Span(60 * SECOND),
+            submission: Share(0.25),
+            throttled: Share(0.25),
+            synchronisation: Share(0.25),
+            imbalance: Share(0.25),
+            low_parallelism: Share(0.25),
+            mpi_wait: Share(0.25),
+            transfers: Share(0.2),
+            overhead: Share(0.2),
+            memory_pressure: Share(0.15),
+            thrashing: Share(0.15),
+            misplaced_tasks: Share(0.25),
+            misplaced_speedup: Factor(5.0),
+            slow_worker: Factor(1.5),
+            slow_worker_samples: const { std::num::NonZeroU64::new(20).unwrap() },
+            slow_worker_min_task: Span(SECOND / 1000),
+        }
+    }
+}
+
+/// Nanoseconds, written like "30s".
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(from = "humantime_serde::Serde<Duration>", into = "humantime_serde::Serde<Duration>")]
+pub(super) struct Span(pub u64);
+
+impl From<humantime_serde::Serde<Duration>> for Span {
+    fn from(duration: humantime_serde::Serde<Duration>) -> Span {
+        Span(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
+
+impl From<Span> for humantime_serde::Serde<Duration> {
+    fn from(span: Span) -> Self {
+        Duration::from_nanos(span.0).into()
+    }
+}
+
+fn above_zero<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    match Span::deserialize(deserializer)? {
+        Span(0) => Err(serde::de::Error::custom("expected a time above zero, such as \"30s\"")),
+        span => Ok(span),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "f64")]
+pub(super) struct Share(pub f64);
+
+impl TryFrom<f64> for Share {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Share, Self::Error> {
+        let valid = value > 0.0 && value <= 1.0;
+        valid.then_some(Share(value)).ok_or("expected a share above 0 and up to 1, such as 0.25")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "f64")]
+pub(super) struct Factor(pub f64);
+
+impl TryFrom<f64> for Factor {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Factor, Self::Error> {
+        let valid = value > 1.0 && value.is_finite();
+        valid.then_some(Factor(value)).ok_or("expected a factor above 1, such as 1.5")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_out_of_range_are_refused_with_their_line() {
+        for (line, expected) in [
+            ("imbalance = 25", "a share"),
+            ("overhead = 0.0", "a share"),
+            ("transfers = nan", "a share"),
+            ("slow_worker = 1.0", "a factor"),
+            ("stuck_factor = inf", "a factor"),
+            ("window = \"0s\"", "above zero"),
+            ("stuck_after = 30", "a duration"),
+            ("slow_worker_samples = 0", "nonzero"),
+            ("stuck = \"1s\"", "unknown field"),
+        ] {
+            let text = format!("hold = \"0s\"\n{line}");
+            let error = toml::from_str::<Thresholds>(&text).unwrap_err().to_string();
+            assert!(error.contains("line 2") && error.contains(expected), "{line}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_defaults_read_back_as_they_are_written() {
+        let text = toml::to_string(&Thresholds::default()).unwrap();
+        assert_eq!(toml::from_str::<Thresholds>(&text).unwrap(), Thresholds::default());
+    }
+}
