@@ -26,8 +26,8 @@ pub fn is_tail_name(name: &OsStr) -> bool {
 
 /// The name comes from the run, not from its trace: the ranks of an MPI job all start with the
 /// same trace name, and `prof_file_*` must go on matching traces alone.
-pub fn name_for(state: &State) -> String {
+pub fn name_of(host: &str, pid: u32, first_time: u64) -> String {
     let plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.');
-    let host: String = state.host.chars().filter(plain).take(64).collect();
-    format!("{NAME_START}{host}-{}-{}{NAME_END}", state.pid, state.first_time)
+    let host: String = host.chars().filter(plain).take(64).collect();
+    format!("{NAME_START}{host}-{pid}-{first_time}{NAME_END}")
 }

@@ -84,7 +84,7 @@ fn the_trace_cannot_lie_in_another_folder() {
             "{name}"
         );
     }
-    assert_eq!(name_for(&state()), "fxtail-node1-42-1000.tail");
+    assert_eq!(name_of("node/1", 42, 1000), "fxtail-node1-42-1000.tail");
 }
 
 #[test]
@@ -101,7 +101,8 @@ fn one_copier_writes_at_a_time_and_the_next_takes_over() {
 #[test]
 fn a_link_in_its_place_is_not_written_through() {
     let folder = tempfile::tempdir().unwrap();
-    let (target, path) = (folder.path().join("target"), folder.path().join(name_for(&state())));
+    let (target, path) =
+        (folder.path().join("target"), folder.path().join(name_of("node/1", 42, 1000)));
     std::fs::write(&target, "precious").unwrap();
     std::os::unix::fs::symlink(&target, &path).unwrap();
     assert!(create(folder.path()).is_err());

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::{RECORDS_OFFSET, encode_front, encode_slot, slot_offset};
 use super::reader::read_front;
-use super::{State, TailError, name_for};
+use super::{State, TailError, name_of};
 
 pub struct TailWriter {
     file: File,
@@ -21,7 +21,7 @@ impl TailWriter {
     /// Makes the run's tail file, or takes over the one that an earlier copier left, which must
     /// belong to `owner`.
     pub fn create(folder: &Path, state: State, owner: u32, mode: u32) -> Result<Self, TailError> {
-        let path = folder.join(name_for(&state));
+        let path = folder.join(name_of(&state.host, state.pid, state.first_time));
         let mut options = File::options();
         options.read(true).write(true).mode(mode);
         options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);

@@ -1,0 +1,149 @@
+//! Reads FxT's buffer and its bookkeeping from the memory of a process that goes on running.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use super::symbols::Variables;
+use crate::fxt::{Format, SETUP};
+
+const WORD_BYTES: usize = size_of::<usize>();
+/// A busy job is between taking a slot and filling it at most moments.
+const SAMPLES: usize = 50;
+/// StarPU's paths are no longer.
+const MAX_PATH_BYTES: usize = 1024;
+/// FxT's variables all lie within this many bytes of each other.
+const NEIGHBOURHOOD_BYTES: u64 = 256;
+
+/// Errors of the kind `UnexpectedEof` mean that the program has ended.
+pub struct Buffer {
+    /// It stays with the program that it was opened on, whoever gets the pid next.
+    memory: File,
+    variables: Variables,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// FxT is not set up: not yet, or no longer.
+    Idle,
+    Recording,
+    /// The last flush is under way.
+    Closing,
+    /// It is over, but StarPU may still shut down and write the file again, as after Ctrl-C.
+    Closed,
+}
+
+/// The beginning of a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setup {
+    pub first_time: u64,
+    pub thread: u64,
+}
+
+impl Setup {
+    /// Enough for the setup record and the one that may precede it.
+    pub const BYTES: usize = 96;
+
+    pub fn parse(records: &[u8]) -> Option<Setup> {
+        let format = Format::NATIVE;
+        let first = format.head(records)?;
+        let setup = if first.code == SETUP { records } else { records.get(first.size..)? };
+        let thread = setup.get(format.head_bytes() + WORD_BYTES..)?.first_chunk()?;
+        (format.head(setup)?.code == SETUP).then_some(Setup {
+            first_time: first.time,
+            thread: usize::from_ne_bytes(*thread) as u64,
+        })
+    }
+}
+
+impl Buffer {
+    pub fn new(memory: File, variables: Variables) -> Self {
+        Buffer { memory, variables }
+    }
+
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        self.memory.read_exact_at(bytes, address)
+    }
+
+    fn array<const N: usize>(&self, address: u64) -> io::Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read(address, &mut bytes).map(|()| bytes)
+    }
+
+    fn word(&self, address: u64) -> io::Result<u64> {
+        Ok(usize::from_ne_bytes(self.array(address)?) as u64)
+    }
+
+    fn int(&self, address: u64) -> io::Result<i32> {
+        self.array(address).map(i32::from_ne_bytes)
+    }
+
+    fn capacity(&self) -> io::Result<u64> {
+        self.array(self.variables.allocated).map(u64::from_ne_bytes)
+    }
+
+    pub fn phase(&self) -> io::Result<Phase> {
+        Ok(if self.capacity()? == 0 {
+            Phase::Idle
+        } else if self.int(self.variables.allow_flush)? == 1 {
+            Phase::Recording
+        } else if self.int(self.variables.active)? == 0 {
+            Phase::Closing
+        } else {
+            Phase::Closed
+        })
+    }
+
+    pub fn is_flushing(&self) -> io::Result<bool> {
+        Ok(self.int(self.variables.flush_lock)? != 0 || self.phase()? != Phase::Recording)
+    }
+
+    /// The address of the buffer in use, and its setup record if it is the run's first.
+    /// `None` while it is empty: the buffers are never cleared, so what it shows then is old.
+    pub fn beginning(&self) -> io::Result<Option<(u64, Option<Setup>)>> {
+        let address = self.word(self.variables.first_slot)?;
+        if self.word(self.variables.filled)? == 0 {
+            return Ok(None);
+        }
+        Ok(Some((address, Setup::parse(&self.array::<{ Setup::BYTES }>(address)?))))
+    }
+
+    /// How many bytes the buffer at `address` holds, if a moment comes when all are written.
+    pub fn complete_length(&self, address: u64) -> io::Result<Option<u64>> {
+        let capacity = self.capacity()?;
+        for _ in 0..SAMPLES {
+            // In this order, the two agree only if every slot that was taken has been filled.
+            let filled = self.word(self.variables.filled)?;
+            let taken = self.word(self.variables.next_slot)?.wrapping_sub(address);
+            if taken == filled && filled <= capacity {
+                return Ok(Some(filled));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The trace's path as FxT has it. The environment cannot tell: it does not show the rank,
+    /// nor what the program has set since it started.
+    pub fn trace_path(&mut self) -> Option<PathBuf> {
+        if self.variables.filename.is_none() {
+            let centre = self.variables.neighbourhood;
+            let around = centre.saturating_sub(NEIGHBOURHOOD_BYTES)..centre + NEIGHBOURHOOD_BYTES;
+            self.variables.filename =
+                around.step_by(WORD_BYTES).find(|&at| self.trace_path_at(at).is_some());
+        }
+        self.trace_path_at(self.variables.filename?)
+    }
+
+    fn trace_path_at(&self, pointer: u64) -> Option<PathBuf> {
+        let mut bytes = [0; MAX_PATH_BYTES];
+        let count = self.memory.read_at(&mut bytes, self.word(pointer).ok()?).ok()?;
+        let path = &bytes[..memchr::memchr(0, &bytes[..count])?];
+        let rank = &path[memchr::memrchr(b'_', path)? + 1..];
+        let plausible =
+            path.contains(&b'/') && !rank.is_empty() && rank.iter().all(u8::is_ascii_digit);
+        plausible.then(|| OsStr::from_bytes(path).into())
+    }
+}

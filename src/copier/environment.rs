@@ -1,0 +1,93 @@
+//! What a job's environment says about it.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use nix::unistd::{Uid, User};
+
+use super::process::Process;
+
+/// Slurm, PBS, OAR and LSF, in that order.
+const JOB_IDS: [&str; 6] =
+    ["SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "OAR_JOB_ID", "OAR_JOBID", "LSB_JOBID"];
+const USERS: [&str; 6] =
+    ["SLURM_JOB_USER", "PBS_O_LOGNAME", "OAR_USER", "LSFUSER", "USER", "LOGNAME"];
+const RANKS: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"];
+const MAX_LABEL_CHARACTERS: usize = 63;
+
+#[derive(Default)]
+pub struct Environment(HashMap<OsString, OsString>);
+
+impl Environment {
+    pub fn own() -> Self {
+        Environment(std::env::vars_os().collect())
+    }
+
+    /// As it was when the program started.
+    pub(super) fn of(process: &Process) -> Option<Self> {
+        Some(Self::parse(&std::fs::read(process.file("environ")).ok()?))
+    }
+
+    fn parse(bytes: &[u8]) -> Self {
+        let pairs = bytes.split(|&byte| byte == 0).filter_map(|entry| {
+            let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
+            Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+        });
+        Environment(pairs.collect())
+    }
+
+    fn get(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    fn first_of(&self, names: &[&str]) -> Option<String> {
+        let value = names.iter().filter_map(|name| self.get(name)).find(|text| !text.is_empty())?;
+        Some(value.to_string_lossy().chars().take(MAX_LABEL_CHARACTERS).collect())
+    }
+
+    pub fn hpc_job(&self) -> Option<String> {
+        self.first_of(&JOB_IDS)
+    }
+
+    pub fn user(&self, uid: u32) -> Option<String> {
+        self.first_of(&USERS).or_else(|| Some(User::from_uid(Uid::from_raw(uid)).ok()??.name))
+    }
+
+    pub(super) fn turns_tracing_on(&self) -> bool {
+        self.get("STARPU_FXT_TRACE").is_some_and(|value| value != "0")
+    }
+
+    /// Where StarPU will write, unless the program changes its environment or its rank.
+    pub(super) fn likely_trace(&self) -> PathBuf {
+        let mut path = self.get("STARPU_FXT_PREFIX").unwrap_or("/tmp".as_ref()).to_owned();
+        match self.get("STARPU_FXT_SUFFIX") {
+            Some(suffix) => path.extend(["/".as_ref(), suffix]),
+            None => path.extend(["/prof_file_".as_ref(), self.get("USER").unwrap_or_default()]),
+        }
+        path.push(format!("_{}", self.first_of(&RANKS).as_deref().unwrap_or("0")));
+        path.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_batch_system_gives_its_job_and_user() {
+        for variables in [
+            "USER=other\0SLURM_JOB_ID=7\0SLURM_JOB_USER=ada",
+            "SLURM_JOB_ID=\0PBS_JOBID=7\0PBS_O_LOGNAME=ada\0",
+            "OAR_JOB_ID=7\0OAR_USER=ada\0no value",
+            "LSB_JOBID=7\0USER=ada",
+        ] {
+            let environment = Environment::parse(variables.as_bytes());
+            assert_eq!(environment.hpc_job().as_deref(), Some("7"));
+            assert_eq!(environment.user(0).as_deref(), Some("ada"));
+        }
+        assert_eq!(Environment::default().hpc_job(), None);
+        assert_eq!(Environment::default().user(0).as_deref(), Some("root"));
+    }
+}

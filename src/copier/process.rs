@@ -1,0 +1,137 @@
+//! What /proc says about one process.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{Gid, SysconfVar, Uid, geteuid, setfsgid, setfsuid, sysconf};
+
+/// The kernel's flag for a process that has forked and not executed a program since.
+const FORKED_WITHOUT_EXEC: u64 = 0x40;
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub name: String,
+    pub stopped: bool,
+    pub forked: bool,
+    /// It changes when a program or a library is loaded.
+    pub virtual_size: u64,
+    /// Clock ticks since boot. A pid can be used again, but not with this.
+    started: u64,
+}
+
+impl Process {
+    /// `None` if it has ended.
+    pub fn find(pid: u32) -> Option<Process> {
+        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    }
+
+    fn parse(pid: u32, stat: &str) -> Option<Process> {
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        let fields: Vec<_> = rest.split(' ').collect();
+        // Numbered as in proc_pid_stat(5).
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        let (state, threads) = (*fields.first()?, number(20)?);
+        if matches!(state, "Z" | "X") && threads <= 1 {
+            return None;
+        }
+        Some(Process {
+            pid,
+            parent: number(4)? as u32,
+            name: name.into(),
+            stopped: matches!(state, "T" | "t"),
+            forked: number(9)? & FORKED_WITHOUT_EXEC != 0,
+            virtual_size: number(23)?,
+            started: number(22)?,
+        })
+    }
+
+    /// The same process as it is now, or `None` if it has ended.
+    pub fn again(&self) -> Option<Process> {
+        Self::find(self.pid).filter(|now| now.started == self.started)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.pid).into()
+    }
+
+    /// Seconds from the host's boot to the start of the process.
+    pub fn start_since_boot(&self) -> f64 {
+        self.started as f64 / sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as f64
+    }
+
+    /// An absolute path of the process, which may be in a container, by way of its root.
+    pub fn through_root(&self, path: &Path) -> PathBuf {
+        self.file("root").join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    /// Our path for a file that the process names so, and which need not exist.
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        let path = fs::read_link(self.file("cwd")).unwrap_or_default().join(path);
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return path };
+        let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
+        let theirs = self.through_root(folder);
+        match identity(&theirs) {
+            Some(found) if Some(found) != identity(folder) => theirs.join(name),
+            _ => folder.canonicalize().unwrap_or_else(|_| folder.into()).join(name),
+        }
+    }
+
+    pub fn account(&self) -> io::Result<Account> {
+        let status = fs::read(self.file("status"))?;
+        let status = String::from_utf8_lossy(&status);
+        let last_of = |key: &str, radix| {
+            let values = status.lines().find_map(|line| line.strip_prefix(key))?;
+            u32::from_str_radix(values.split_whitespace().last()?, radix).ok()
+        };
+        Ok(Account {
+            uid: last_of("Uid:", 10).ok_or(io::ErrorKind::InvalidData)?,
+            gid: last_of("Gid:", 10).ok_or(io::ErrorKind::InvalidData)?,
+            umask: last_of("Umask:", 8).unwrap_or(0o077),
+            own_pid: last_of("NSpid:", 10).unwrap_or(self.pid),
+        })
+    }
+}
+
+/// How a process makes files.
+#[derive(Clone, Copy, Debug)]
+pub struct Account {
+    pub uid: u32,
+    pub gid: u32,
+    pub umask: u32,
+    /// Its pid in its own namespace.
+    pub own_pid: u32,
+}
+
+impl Account {
+    /// The job chooses where its trace lies, so root goes there with the job's rights only.
+    pub fn acting<T>(&self, action: impl FnOnce() -> T) -> T {
+        if !geteuid().is_root() || self.uid == 0 {
+            return action();
+        }
+        let (gid, uid) = (setfsgid(Gid::from_raw(self.gid)), setfsuid(Uid::from_raw(self.uid)));
+        let outcome = action();
+        setfsuid(uid);
+        setfsgid(gid);
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_pose_as_other_fields() {
+        let stat = |state| {
+            format!("7 (a) Z 1 (b) {state} 3 7 7 0 -1 4194368 1 0 0 0 0 0 0 0 20 0 1 0 99 4096 1")
+        };
+        let process = Process::parse(7, &stat("T")).unwrap();
+        assert_eq!((process.name.as_str(), process.parent), ("a) Z 1 (b", 3));
+        assert_eq!((process.stopped, process.forked, process.started), (true, true, 99));
+        assert!(Process::parse(7, &stat("Z")).is_none());
+    }
+}
