@@ -4,6 +4,7 @@ use crate::fxt::Header;
 use crate::model::Limits;
 use crate::paje::PajeWriter;
 use crate::pipeline::{Options, Pipeline};
+use crate::tail::Tail;
 
 /// Decodes a trace as the daemon does, in reads of these sizes in turn. Returns its Paje file and
 /// its figures, or `None` if it has no whole header.
@@ -30,4 +31,19 @@ pub fn trace_in_pieces(bytes: &[u8], sizes: &[usize]) -> Option<(Vec<u8>, String
 
 pub fn trace(bytes: &[u8]) {
     trace_in_pieces(bytes, &[1000]);
+}
+
+/// Reads a tail file, and decodes the records that it holds.
+pub fn tail(bytes: &[u8]) {
+    let tail = Tail::new(bytes);
+    let Ok(Some(state)) = tail.state() else { return };
+    let paje = PajeWriter::new(Default::default());
+    let mut pipeline = Pipeline::new(&state.header(), Options::offline(None), paje);
+    let (mut offset, mut chunk) = (state.start, [0; 1000]);
+    while let Ok(count @ 1..) = tail.read(&state, offset, &mut chunk) {
+        pipeline.feed(&chunk[..count]);
+        offset += count as u64;
+    }
+    pipeline.snapshot(state.look.monotonic);
+    pipeline.finish();
 }

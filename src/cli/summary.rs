@@ -8,13 +8,13 @@ use serde::Serialize;
 
 use crate::model::Snapshot;
 use crate::pipeline::Options;
-use crate::recording::Recording;
+use crate::recording::{Recording, distinct_runs};
 use crate::starpu::Release;
 use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Traces, which may be compressed with gzip, xz or zstd
+    /// Traces, which may be compressed with gzip, xz or zstd, or the tail files of killed jobs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Print JSON
@@ -29,6 +29,8 @@ pub struct Arguments {
 struct Trace {
     file: String,
     path: String,
+    /// The tail file that gave the last records.
+    tail: Option<String>,
     host: String,
     pid: u32,
     program: Option<String>,
@@ -46,7 +48,7 @@ struct Summary {
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut summary = Summary::default();
-    for path in &arguments.files {
+    for path in &distinct_runs(&arguments.files) {
         match read(path, arguments.layout) {
             Ok(trace) => summary.traces.push(trace),
             Err(error) => {
@@ -67,16 +69,17 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
 fn read(path: &Path, layout: Option<Release>) -> anyhow::Result<Trace> {
     let mut recording = Recording::open(path)?;
     let pipeline = recording.decode(Options::offline(layout), (), |_, _| Ok(()))?;
-    let header = recording.header.clone();
+    let (path, header) = (&recording.path, recording.header.clone());
     Ok(Trace {
         file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         path: path.to_string_lossy().into_owned(),
+        tail: recording.tail_path().map(|path| path.to_string_lossy().into_owned()),
         host: header.host,
         pid: header.pid,
         program: header.program,
         start_time: header.start_time,
         warnings: recording.warnings().to_vec(),
-        snapshot: pipeline.snapshot(None),
+        snapshot: pipeline.snapshot(recording.known_until()),
     })
 }
 
