@@ -7,6 +7,9 @@ use serde::Serialize;
 
 use super::verdict::{Severity, verdict};
 use crate::board::{Board, BoardFeed, Run};
+use crate::model::timeline::RecentTask;
+
+const RECENT_TASKS: usize = 32;
 
 pub struct Edition {
     board: Arc<Board>,
@@ -37,9 +40,13 @@ impl Entry {
             run: &'a Run,
             severity: Severity,
             headline: &'a str,
+            recent_tasks: Vec<RecentTask<'a>>,
         }
         let Entry { run, severity, headline, .. } = self;
-        self.json.get_or_init(|| super::to_json(&Trace { run, severity: *severity, headline }))
+        self.json.get_or_init(|| {
+            let recent_tasks = run.snapshot.timeline.recent_tasks(RECENT_TASKS);
+            super::to_json(&Trace { run, severity: *severity, headline, recent_tasks })
+        })
     }
 }
 

@@ -4,6 +4,7 @@ mod cursor;
 mod edition;
 mod socket;
 mod verdict;
+mod viewer;
 
 use std::sync::Arc;
 

@@ -5,13 +5,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::cursor::Cursor;
-use super::edition::Press;
+use super::edition::{Edition, Press};
+use super::viewer::Viewer;
 use crate::board::BoardFeed;
 
 const PERIOD: Duration = Duration::from_millis(150);
+/// The least time between two answers to one client.
+const REQUEST_GAP: Duration = Duration::from_millis(25);
 /// A client that takes no message for this long is dropped.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// What one round of messages may take, for all clients together.
@@ -25,11 +30,13 @@ pub struct Hub {
     board: BoardFeed,
     press: Press,
     clients: AtomicUsize,
+    /// One view is drawn at a time, so that viewers never take more than one core from the job.
+    easel: Mutex<()>,
 }
 
 impl Hub {
     pub fn new(board: BoardFeed) -> Hub {
-        Hub { board, press: Press::default(), clients: AtomicUsize::new(0) }
+        Hub { board, press: Press::default(), clients: AtomicUsize::new(0), easel: Mutex::new(()) }
     }
 
     fn budget(&self) -> usize {
@@ -41,36 +48,79 @@ impl Hub {
 pub struct Client {
     hub: Arc<Hub>,
     socket: WebSocket,
+    viewer: Viewer,
 }
 
 impl Client {
     pub fn new(hub: Arc<Hub>, socket: WebSocket) -> Client {
         hub.clients.fetch_add(1, Ordering::Relaxed);
-        Client { hub, socket }
+        Client { hub, socket, viewer: Viewer::default() }
     }
 
     /// Returns when the client has gone.
     pub async fn serve(mut self) -> Option<()> {
         let mut board = self.hub.board.clone();
         let mut cursor = Cursor::default();
-        let mut _edition;
+        // Held while the next is made, which takes from it the runs that have not changed.
+        let mut edition;
         loop {
-            let stopping = board.has_changed().is_err();
-            _edition = self.hub.press.edition(&mut board);
-            self.send(cursor.message(&_edition, None, self.hub.budget(), unix_time())).await?;
-            if stopping {
-                let reason = "fxtail is stopping".into();
-                let farewell = CloseFrame { code: close_code::AWAY, reason };
-                return self.send(Message::Close(Some(farewell))).await;
-            }
             let due = Instant::now() + PERIOD;
-            loop {
-                tokio::select! {
-                    () = sleep_until(due) => break,
-                    message = self.socket.recv() => drop(message?.ok()?),
-                }
+            let stopping = board.has_changed().is_err();
+            edition = self.hub.press.edition(&mut board);
+            let budget = self.hub.budget();
+            self.send(cursor.message(&edition, self.viewer.trace(), budget, unix_time())).await?;
+            if stopping {
+                return self.close(close_code::AWAY, "fxtail is stopping").await;
+            }
+            self.answer(&edition).await?;
+            while self.listen(due).await? {
+                self.answer(&edition).await?;
+                sleep(REQUEST_GAP).await;
             }
         }
+    }
+
+    /// Whether a request came before the deadline.
+    async fn listen(&mut self, deadline: Instant) -> Option<bool> {
+        let mut asked = false;
+        // Of the requests that have piled up, only the latest of each type gets an answer.
+        while let Ok(message) =
+            timeout_at(if asked { Instant::now() } else { deadline }, self.socket.recv()).await
+        {
+            // What is no request is ignored: some clients send text to keep the connection alive.
+            if let Message::Text(text) = message?.ok()?
+                && let Ok(request) = serde_json::from_str(&text)
+            {
+                self.viewer.ask(request);
+                asked = true;
+            }
+            if Instant::now() >= deadline {
+                return Some(false);
+            }
+        }
+        Some(asked)
+    }
+
+    async fn answer(&mut self, edition: &Edition) -> Option<()> {
+        let viewed = self.viewer.trace().and_then(|id| edition.find(id));
+        let Some(entry) = viewed.filter(|entry| self.viewer.lacks(entry)).cloned() else {
+            return Some(());
+        };
+        // Drawing can take milliseconds, which scrapes and other clients should not wait for.
+        let turn = self.hub.easel.lock().await;
+        let mut viewer = std::mem::take(&mut self.viewer);
+        let (messages, viewer) =
+            spawn_blocking(move || (viewer.answer(&entry), viewer)).await.ok()?;
+        self.viewer = viewer;
+        drop(turn);
+        for message in messages {
+            self.send(message).await?;
+        }
+        Some(())
+    }
+
+    async fn close(&mut self, code: u16, reason: &'static str) -> Option<()> {
+        self.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await
     }
 
     async fn send(&mut self, message: impl Into<Message>) -> Option<()> {
