@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::verdict::{Severity, verdict};
+use super::verdict::{Severity, notes, verdict};
 use crate::board::{Board, BoardFeed, Run};
 use crate::model::timeline::RecentTask;
 
@@ -40,12 +40,19 @@ impl Entry {
             run: &'a Run,
             severity: Severity,
             headline: &'a str,
+            notes: Vec<String>,
             recent_tasks: Vec<RecentTask<'a>>,
         }
         let Entry { run, severity, headline, .. } = self;
         self.json.get_or_init(|| {
             let recent_tasks = run.snapshot.timeline.recent_tasks(RECENT_TASKS);
-            super::to_json(&Trace { run, severity: *severity, headline, recent_tasks })
+            super::to_json(&Trace {
+                run,
+                severity: *severity,
+                headline,
+                notes: notes(run),
+                recent_tasks,
+            })
         })
     }
 }

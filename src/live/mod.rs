@@ -1,5 +1,6 @@
 //! The page and the WebSocket that feeds it. docs/messages.md describes the protocol.
 
+mod assets;
 mod cursor;
 mod edition;
 mod socket;
@@ -8,12 +9,13 @@ mod viewer;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
 use axum::routing::get;
+use axum::{Extension, Router};
 
 use crate::board::BoardFeed;
+use crate::serve::Counters;
 use socket::{Client, Hub};
 
 /// A request names a run and a few numbers.
@@ -21,15 +23,22 @@ const MAX_REQUEST_BYTES: usize = 4096;
 
 /// The routes `/`, `/ws` and the page's files.
 pub fn routes(board: BoardFeed) -> Router {
-    Router::new().route("/ws", get(upgrade)).with_state(Arc::new(Hub::new(board)))
+    Router::new()
+        .route("/ws", get(upgrade))
+        .with_state(Arc::new(Hub::new(board)))
+        .merge(assets::routes())
 }
 
-async fn upgrade(State(hub): State<Arc<Hub>>, request: WebSocketUpgrade) -> Response {
+async fn upgrade(
+    State(hub): State<Arc<Hub>>,
+    Extension(counters): Extension<Arc<Counters>>,
+    request: WebSocketUpgrade,
+) -> Response {
     request
         .read_buffer_size(MAX_REQUEST_BYTES)
         .max_frame_size(MAX_REQUEST_BYTES)
         .max_message_size(MAX_REQUEST_BYTES)
-        .on_upgrade(async |socket| _ = Client::new(hub, socket).serve().await)
+        .on_upgrade(async |socket| _ = Client::new(hub, counters, socket).serve().await)
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {

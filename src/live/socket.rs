@@ -13,10 +13,13 @@ use super::cursor::Cursor;
 use super::edition::{Edition, Press};
 use super::viewer::Viewer;
 use crate::board::BoardFeed;
+use crate::serve::{Counters, Refusal};
 
 const PERIOD: Duration = Duration::from_millis(150);
 /// The least time between two answers to one client.
 const REQUEST_GAP: Duration = Duration::from_millis(25);
+/// A client that takes a message only after this long has skipped some.
+const BEHIND: Duration = Duration::from_secs(1);
 /// A client that takes no message for this long is dropped.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// What one round of messages may take, for all clients together.
@@ -47,14 +50,15 @@ impl Hub {
 
 pub struct Client {
     hub: Arc<Hub>,
+    counters: Arc<Counters>,
     socket: WebSocket,
     viewer: Viewer,
 }
 
 impl Client {
-    pub fn new(hub: Arc<Hub>, socket: WebSocket) -> Client {
+    pub fn new(hub: Arc<Hub>, counters: Arc<Counters>, socket: WebSocket) -> Client {
         hub.clients.fetch_add(1, Ordering::Relaxed);
-        Client { hub, socket, viewer: Viewer::default() }
+        Client { hub, counters, socket, viewer: Viewer::default() }
     }
 
     /// Returns when the client has gone.
@@ -124,7 +128,14 @@ impl Client {
     }
 
     async fn send(&mut self, message: impl Into<Message>) -> Option<()> {
-        timeout(PATIENCE, self.socket.send(message.into())).await.ok()?.ok()
+        let start = Instant::now();
+        let outcome = timeout(PATIENCE, self.socket.send(message.into())).await;
+        match outcome {
+            Err(_) => self.counters.count(Refusal::SlowViewer),
+            Ok(Ok(())) if start.elapsed() > BEHIND => self.counters.count_resync(),
+            Ok(_) => {}
+        }
+        outcome.ok()?.ok()
     }
 }
 

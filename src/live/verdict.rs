@@ -1,6 +1,6 @@
 //! How a run is doing, in one word and one sentence. The page and `top` both show these.
 
-use crate::board::{Run, Status};
+use crate::board::{OutputState, Run, Status};
 use crate::model::snapshot::KindFigures;
 use crate::named::named_enum;
 use crate::text::{bytes, duration, percent};
@@ -54,7 +54,7 @@ pub fn verdict(run: &Run) -> (Severity, String) {
         }
         Status::Running => match (diagnosis, busy(&figures.kinds, |kind| kind.recent_busy_share)) {
             (Some(worst), _) if worst.critical => (Severity::Critical, because("Stuck".into())),
-            (Some(_), _) => (Severity::Slow, because("Losing time".into())),
+            (Some(_), _) => (Severity::Slow, because("Slow".into())),
             (None, None) => unknown("Running, but the trace does not show what the workers do."),
             (None, Some(_)) if figures.running == Some(0) && is_idle(&figures.kinds) => {
                 unknown("Idle: no task has run in the last few seconds.")
@@ -64,6 +64,23 @@ pub fn verdict(run: &Run) -> (Severity, String) {
             }
         },
     }
+}
+
+/// What to bear in mind when reading the run's figures, a sentence each.
+pub fn notes(run: &Run) -> Vec<String> {
+    let stopped = match run.output.state {
+        OutputState::SizeCap => Some("the Paje file has reached its size cap, and grows no more"),
+        OutputState::DiskFull => Some("the Paje file does not grow: the disk is too full"),
+        OutputState::Failed => Some("the Paje file cannot be written"),
+        OutputState::Writing | OutputState::Complete | OutputState::Off => None,
+    };
+    let caveats = run.snapshot.caveats.iter().map(|caveat| caveat.explanation());
+    let sentence = |clause: &str| {
+        let mut sentence = format!("{clause}.");
+        sentence[..1].make_ascii_uppercase();
+        sentence
+    };
+    caveats.chain(stopped).map(sentence).chain(run.warnings.iter().cloned()).collect()
 }
 
 fn is_idle(kinds: &[KindFigures]) -> bool {

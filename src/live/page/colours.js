@@ -1,0 +1,67 @@
+// The colours of tasks and curves. Each reads well on light and on dark.
+
+export const PALETTE = [
+  "#4c8df6",
+  "#f5a13a",
+  "#e8618c",
+  "#9a7bf0",
+  "#2bb8c9",
+  "#e9cd45",
+  "#e8664a",
+  "#48b88a",
+  "#c86fd6",
+  "#8fc7f7",
+  "#b08a62",
+  "#a3c455",
+];
+export const GREY = "#8d97a8";
+
+/** @type {Map<string, string>} */
+const given = new Map([["(other)", GREY]]);
+
+/**
+ * A name's colour comes from its hash. If another name has that one, it takes the next that is
+ * free, so that a job's few names never look alike. A colour, once given, is kept.
+ * @param {string} name
+ */
+export function giveColour(name) {
+  let colour = given.get(name);
+  if (!colour) {
+    const hash = fnv1a(name);
+    const turned = PALETTE.map((_, index) => PALETTE[(hash + index) % PALETTE.length]);
+    const taken = new Set(given.size <= PALETTE.length ? given.values() : PALETTE);
+    colour = turned.find((candidate) => !taken.has(candidate)) ?? mixed(hash);
+    given.set(name, colour);
+  }
+  return colour;
+}
+
+/**
+ * Only the timeline gives colours, in the order in which the names first ran, so that all
+ * viewers of a run see the same.
+ * @param {string} name
+ */
+export function colourOf(name) {
+  return given.get(name) ?? GREY;
+}
+
+/** @param {number} index */
+export function nthColour(index) {
+  return PALETTE[index % PALETTE.length];
+}
+
+/** @param {string} text */
+function fnv1a(text) {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x1000193);
+  return hash >>> 0;
+}
+
+/**
+ * Any colour that is neither too dark nor too pale.
+ * @param {number} hash
+ */
+function mixed(hash) {
+  const channel = (/** @type {number} */ shift) => (64 + ((hash >>> shift) % 176)).toString(16);
+  return `#${channel(0)}${channel(8)}${channel(16)}`;
+}

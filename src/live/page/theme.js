@@ -1,0 +1,46 @@
+// Light or dark: the system's choice, until the viewer makes one.
+
+import { byId } from "./dom.js";
+
+const KEY = "fxtail-theme";
+const root = document.documentElement;
+
+/** The theme's colours, for what is drawn on a canvas. */
+export const ink = { text: "", grid: "", lane: "", card: "", accent: "", font: "" };
+
+/** @param {() => void} onChange */
+export function followTheme(onChange) {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  /** @param {string | null | void} chosen */
+  const apply = (chosen) => {
+    root.dataset.theme = chosen ?? (system.matches ? "dark" : "light");
+    const style = getComputedStyle(root);
+    const names = ["--muted", "--line", "--lane", "--card", "--accent", "--font"];
+    const [text, grid, lane, card, accent, font] = names.map((name) =>
+      style.getPropertyValue(name),
+    );
+    Object.assign(ink, { text, grid, lane, card, accent, font });
+    onChange();
+  };
+  const applyStored = () => apply(withStorage((storage) => storage.getItem(KEY)));
+  system.addEventListener("change", applyStored);
+  byId("theme").addEventListener("click", () => {
+    const chosen = root.dataset.theme === "dark" ? "light" : "dark";
+    withStorage((storage) => storage.setItem(KEY, chosen));
+    apply(chosen);
+  });
+  applyStored();
+}
+
+/**
+ * A browser that blocks site data throws on any use of it.
+ * @template T
+ * @param {(storage: Storage) => T} use
+ */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,102 @@
+// The range of time that the timeline and the charts show.
+
+import { meanTaskSeconds } from "./jobs.js";
+import { isOver } from "./status.js";
+
+/** @import { Trace } from "./messages.js" */
+
+const MIN_SPAN = 2e-6;
+const AUTOMATIC_SPANS = [2, 10, 60, 600, 3600];
+/** An automatic span holds at least this many tasks of the mean length in a row. */
+const TASKS_IN_VIEW = 50;
+/** A view of the whole run widens by this factor each time the run fills it. */
+const GROWTH = 1.5;
+const EASING_SECONDS = 0.14;
+const calm = matchMedia("(prefers-reduced-motion: reduce)");
+
+export class Viewport {
+  /** What the viewer chose. @type {number | "whole" | "automatic"} */
+  choice = "automatic";
+  span = 1;
+  /** The right edge while paused. @type {number | null} */
+  pausedAt = null;
+  /** The time up to which the run has been drawn. */
+  until = 0;
+  /** The span holds all of the run. */
+  whole = true;
+  /** Two filters in a row turn the steps of `until` into an even glide. */
+  #eased = [0, 0];
+  #automaticSpan = AUTOMATIC_SPANS[0];
+
+  get end() {
+    return this.pausedAt ?? Math.max(this.#eased[1], this.span);
+  }
+
+  get start() {
+    return this.end - this.span;
+  }
+
+  /** @param {Trace} trace */
+  fit(trace) {
+    if (this.pausedAt !== null) return;
+    const elapsed = Math.max(trace.elapsed_seconds, MIN_SPAN);
+    const wanted = Math.max(TASKS_IN_VIEW * (meanTaskSeconds(trace) ?? 0), this.#automaticSpan);
+    this.#automaticSpan = AUTOMATIC_SPANS.find((span) => span >= wanted) ?? wanted;
+    const moves = !isOver(trace) && trace.live;
+    const automatic = moves && elapsed > this.#automaticSpan ? this.#automaticSpan : "whole";
+    const choice = this.choice === "automatic" ? automatic : this.choice;
+    this.whole = choice === "whole";
+    const room = GROWTH ** Math.ceil(Math.log(elapsed) / Math.log(GROWTH));
+    if (choice !== "whole") this.span = choice;
+    else this.span = isOver(trace) || trace.status === "stale" ? elapsed : room;
+  }
+
+  /** @param {number} seconds The time since the previous frame. */
+  glide(seconds) {
+    const pull = calm.matches ? 1 : 1 - Math.exp(-seconds / EASING_SECONDS);
+    let target = this.until;
+    this.#eased = this.#eased.map((value) => {
+      const near = Math.max(value + (target - value) * pull, this.until - this.span / 4);
+      return (target = this.until - near < this.span / 4000 ? this.until : near);
+    });
+  }
+
+  /** @param {number | "whole"} choice */
+  choose(choice) {
+    [this.choice, this.pausedAt] = [choice, null];
+  }
+
+  togglePause() {
+    this.pausedAt = this.pausedAt === null ? this.end : null;
+  }
+
+  /**
+   * Pauses on a range, moved as little as needed to lie within the run.
+   * @param {number} start
+   * @param {number} span
+   */
+  show(start, span) {
+    this.choice = this.span = this.#allowed(span);
+    this.whole = false;
+    this.pausedAt = Math.max(Math.min(start + this.span, this.until), this.span);
+  }
+
+  /**
+   * @param {number} factor Below 1 zooms in.
+   * @param {number} anchor The part of the width at which time stays in place.
+   */
+  zoom(factor, anchor) {
+    const span = this.#allowed(this.span * factor);
+    this.show(this.start + anchor * (this.span - span), span);
+  }
+
+  /** @param {number} part Of the width; positive is later. */
+  pan(part) {
+    this.show(this.start + part * this.span, this.span);
+  }
+
+  /** @param {number} span */
+  #allowed(span) {
+    return Math.max(Math.min(span, Math.max(this.until, this.span)), MIN_SPAN);
+  }
+}
