@@ -5,6 +5,7 @@
 mod board;
 mod buffer;
 mod cli;
+mod convert;
 mod copier;
 mod daemon;
 mod doctor;
@@ -20,6 +21,7 @@ mod paje;
 mod parameters;
 mod pipeline;
 mod recording;
+mod reports;
 mod serve;
 mod source;
 mod starpu;

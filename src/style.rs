@@ -105,3 +105,8 @@ pub fn color_of_name(name: &[u8]) -> [u32; 3] {
     };
     ["red", "green", "blue"].map(|channel| crc(crc(0, name), channel.as_bytes()) % 1024)
 }
+
+/// The program event that stands for one of FxT's flush records.
+pub fn flush_text(started: bool) -> &'static [u8] {
+    if started { b"fxt_start_flush" } else { b"fxt_stop_flush" }
+}

@@ -19,8 +19,10 @@ pub enum Change<'a> {
     Tick(&'a Totals),
     /// Nothing may follow for long: tracing is paused, the workers are down, or the trace is over.
     Settled,
-    /// The counts start again from zero, after a pause.
-    Resumed,
+    /// A pause ends. The model has forgotten what was pending, and is left with this count.
+    Resumed {
+        submitted: u64,
+    },
     Flush {
         started: bool,
     },
@@ -39,6 +41,10 @@ pub enum Change<'a> {
         step: Step,
         activity: Activity,
         job: Option<u64>,
+    },
+    /// A worker's thread ends its sleep.
+    Woken {
+        worker: usize,
     },
     WorkerAdded {
         worker: usize,
@@ -135,6 +141,18 @@ pub enum QueueStep {
 impl Sink for () {
     #[inline(always)]
     fn apply(&mut self, _: &Model, _: u64, _: Change) {}
+}
+
+impl<S: Sink> Sink for &mut S {
+    #[inline(always)]
+    fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        S::apply(self, model, time, change);
+    }
+
+    #[inline(always)]
+    fn record(&mut self, code: u32) {
+        S::record(self, code);
+    }
 }
 
 impl<S: Sink> Sink for Option<S> {

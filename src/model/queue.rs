@@ -43,8 +43,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    /// Forgets what is pending.
     pub fn restart(&mut self) {
-        (self.tasks, self.ready, self.submitted) = (JobTable::default(), 0, 0);
+        self.submitted -= self.waiting();
+        (self.tasks, self.ready) = (JobTable::default(), 0);
     }
 
     /// Submitted tasks that a worker will take. StarPU's own count keeps those that run nowhere.
@@ -93,9 +95,7 @@ impl Model {
                 } else if let Some(task) = self.queue.tasks.get_mut(job) {
                     task.name = name;
                 }
-                let thread = thread.and_then(|id| self.threads.find(id));
-                let worker =
-                    thread.and_then(|thread| self.threads.list[thread].workers.first().copied());
+                let worker = thread.and_then(|id| self.find_worker_of_thread(id));
                 Change::TaskNamed { job, name, worker, hidden }
             }
             TaskEvent::Color { job, color } => {

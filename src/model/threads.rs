@@ -64,6 +64,13 @@ impl Model {
         self.threads.list[*self.threads.indexes.get(&id)?].workers.first().copied()
     }
 
+    /// The same, faster for the thread of the previous record.
+    #[inline]
+    pub(super) fn find_worker_of_thread(&mut self, id: u64) -> Option<usize> {
+        let thread = self.threads.find(id)?;
+        self.threads.list[thread].workers.first().copied()
+    }
+
     /// The id names the new thread from now on, even if it named another before.
     #[cold]
     pub(super) fn add_thread(&mut self, id: u64, role: ThreadRole) -> Option<usize> {

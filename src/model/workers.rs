@@ -66,6 +66,12 @@ impl Model {
         Some((*self.workers.by_id.get(usize::try_from(id).ok()?)?)? as usize)
     }
 
+    /// A device is idle after a task, whatever its thread does.
+    pub fn activity_after_task(&self, worker: usize) -> Activity {
+        let role = self.threads.list[self.workers.list[worker].thread].role;
+        if role == ThreadRole::Driver { Activity::Idle } else { Activity::Overhead }
+    }
+
     /// What the worker is known to execute, oldest first.
     pub fn running_on<'a>(&self, worker: &'a Worker) -> &'a [Execution] {
         if worker.state == WorkerState::Executing { &worker.running } else { &[] }
@@ -99,6 +105,12 @@ impl Model {
                         time,
                         Change::ThreadActivity { thread, step: Step::Set, activity, job },
                     );
+                }
+            }
+            WorkerEvent::Woken { thread } => {
+                self.on_activity(time, thread, Step::Set, Activity::Overhead, sink);
+                if let Some(worker) = self.find_worker_of_thread(thread) {
+                    sink.apply(self, time, Change::Woken { worker });
                 }
             }
             WorkerEvent::InputFetched { thread } => {

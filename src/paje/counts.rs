@@ -4,15 +4,12 @@ use super::PajeWriter;
 use super::hold::Reorder;
 use super::lines::{Lines, Track};
 use crate::buffer::Piece;
-use crate::model::{Model, QueueStep};
-use crate::starpu::Classes;
+use crate::model::{Model, QueueStep, QueueSums};
 use crate::style::Switches;
 
-/// These are StarPU's own sums, which count a parallel task once for each of its records.
 pub(super) struct Counts {
     held: Reorder<(QueueStep, u64)>,
-    ready: i64,
-    submitted: i64,
+    sums: QueueSums,
     ready_track: Track,
     submitted_track: Track,
     push_fields: Piece,
@@ -23,8 +20,7 @@ impl Counts {
     pub fn new(program: &str, scheduler: &str, switches: &Switches, lines: &mut Lines) -> Counts {
         let mut counts = Counts {
             held: Reorder::default(),
-            ready: 0,
-            submitted: 0,
+            sums: QueueSums::default(),
             ready_track: Track::new(scheduler, "nready", 0),
             submitted_track: Track::new(scheduler, "nsubmitted", 0),
             push_fields: Piece::new(&format!("\tpu\t{program}\t")),
@@ -37,8 +33,8 @@ impl Counts {
     }
 
     fn write_both(&mut self, time: u64, lines: &mut Lines) {
-        lines.count(&mut self.submitted_track, time, self.submitted);
-        lines.count(&mut self.ready_track, time, self.ready);
+        lines.count(&mut self.submitted_track, time, self.sums.submitted);
+        lines.count(&mut self.ready_track, time, self.sums.ready);
     }
 
     pub fn repeat(&mut self, model: &Model, lines: &mut Lines) {
@@ -66,39 +62,24 @@ impl PajeWriter {
         }
     }
 
-    pub(super) fn restart_counts(&mut self, model: &Model) {
-        if (self.counts.ready, self.counts.submitted) != (0, 0) {
-            (self.counts.ready, self.counts.submitted) = (0, 0);
+    pub(super) fn restart_counts(&mut self, model: &Model, submitted: u64) {
+        let sums = QueueSums::after_pause(submitted);
+        if std::mem::replace(&mut self.counts.sums, sums) != sums && !self.switches.no_counter {
             self.counts.repeat(model, &mut self.lines);
         }
     }
 
     fn write_count(&mut self, model: &Model, time: u64, step: QueueStep, job: u64) {
         let (counts, lines) = (&mut self.counts, &mut self.lines);
-        let less = |count: i64| if count <= 0 && !model.is_whole() { 0 } else { count - 1 };
+        if let Some(submitted) = counts.sums.add(step, model) {
+            lines.count(&mut counts.submitted_track, time, submitted);
+        }
         let event = match step {
-            QueueStep::Submit => {
-                counts.submitted += 1;
-                // Without pops it would only grow.
-                if model.has_recorded(Classes::SCHEDULER) {
-                    lines.count(&mut counts.submitted_track, time, counts.submitted);
-                }
-                return;
-            }
-            QueueStep::Push => {
-                counts.ready += 1;
-                &counts.push_fields
-            }
-            QueueStep::Pop => {
-                counts.ready = less(counts.ready);
-                if model.has_recorded(Classes::TASK) {
-                    counts.submitted = less(counts.submitted);
-                    lines.count(&mut counts.submitted_track, time, counts.submitted);
-                }
-                &counts.pop_fields
-            }
+            QueueStep::Submit => return,
+            QueueStep::Push => &counts.push_fields,
+            QueueStep::Pop => &counts.pop_fields,
         };
-        lines.count(&mut counts.ready_track, time, counts.ready);
+        lines.count(&mut counts.ready_track, time, counts.sums.ready);
         if !self.switches.no_events {
             lines.start("9\t", time).piece(event).number(job).put("\n");
         }

@@ -152,18 +152,16 @@ impl Sink for PajeWriter {
 
             Change::Note { note, thread } => self.note(model, time, note, thread),
             Change::Flush { started } => {
-                self.program_event(
-                    time,
-                    if started { b"fxt_start_flush" } else { b"fxt_stop_flush" },
-                );
+                self.program_event(time, crate::style::flush_text(started))
             }
             Change::Tick(_) => self.release(model, time),
             Change::Settled => self.settle(model),
-            Change::Resumed => {
+            Change::Resumed { submitted } => {
                 self.settled = false;
-                self.restart_counts(model);
+                self.restart_counts(model, submitted);
             }
             Change::InputSize { .. }
+            | Change::Woken { .. }
             | Change::TaskSubmitted(_)
             | Change::TaskNamed { .. }
             | Change::TaskColored { .. }

@@ -5,9 +5,9 @@ use super::hold::{Curve, LONGEST_HOLD};
 use super::lines::{Lines, Track, quoted};
 use super::palette::State;
 use crate::buffer::Buffer;
-use crate::model::{Execution, JobTable, Model, ThreadRole};
+use crate::model::{Execution, JobTable, Model};
 use crate::parameters::Parameters;
-use crate::starpu::{Activity, Details, Step, TaskFact};
+use crate::starpu::{Details, Step, TaskFact};
 use crate::style::Switches;
 
 /// StarPU is built for ten contexts, and seldom for many more.
@@ -197,11 +197,7 @@ impl PajeWriter {
     ) {
         self.tasks.accesses.remove(job);
         let thread = model.workers()[worker].thread;
-        let next = if model.threads()[thread].role == ThreadRole::Driver {
-            Activity::Idle
-        } else {
-            Activity::Overhead
-        };
+        let next = model.activity_after_task(worker);
         self.worker_activity(model, time, worker, Step::Set, next);
         if let Some(execution) =
             execution.filter(|run| run.kiloflops > 0 && self.threads.is_up(thread))

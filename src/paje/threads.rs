@@ -174,6 +174,7 @@ impl PajeWriter {
         match event {
             MpiEvent::Start { .. } => self.mpi_activity(time, Step::Set, Activity::Sleeping),
             MpiEvent::Activity { step, activity } => self.mpi_activity(time, step, activity),
+            MpiEvent::Poll(activity) => self.mpi_activity(time, Step::Set, activity),
             MpiEvent::Sent(_) => self.mpi_activity(time, Step::Set, Activity::Processing),
             MpiEvent::Stop => {
                 if let Some(mpi) = self.threads.mpi.as_mut().filter(|mpi| mpi.stopped.is_none()) {

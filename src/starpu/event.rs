@@ -61,6 +61,9 @@ pub enum WorkerEvent {
         job: Option<u64>,
         entered: bool,
     },
+    Woken {
+        thread: u64,
+    },
     InputFetched {
         thread: u64,
     },
@@ -332,6 +335,8 @@ pub enum MpiEvent {
         step: Step,
         activity: Activity,
     },
+    /// The MPI thread sets its activity in its polling loop.
+    Poll(Activity),
     Sent(Send),
     Received {
         peer: i32,

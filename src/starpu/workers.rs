@@ -21,7 +21,7 @@ pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<Event<'
         0x5116 => (0, Set, Deinitializing),
         0x5118 => (0, Set, Sleeping),
         0x5164 => (0, Set, Scheduling),
-        0x5119 | 0x5165 => (0, Set, Overhead),
+        0x5165 => (0, Set, Overhead),
         0x5123 => (1, Push, Callback),
         0x5124 => (1, Pop, Callback),
         0x5160 => (0, Push, Hypervisor),
@@ -47,6 +47,7 @@ pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<Event<'
         0x518a => (0, Push, ParallelSync),
         0x518b => (0, Pop, ParallelSync),
 
+        0x5119 => return event(1, WorkerEvent::Woken { thread: word(0) }),
         0x5108 => return event(2, WorkerEvent::InputFetched { thread: word(1) }),
         0x517e | 0x517f => {
             let started = record.code == 0x517e;

@@ -1,0 +1,89 @@
+//! An output file that appears whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tempfile::TempPath;
+
+/// Starts the names of files that are not whole yet.
+pub const UNFINISHED: &str = ".fxtail-";
+
+/// Where the bytes go.
+pub enum Stream {
+    Plain(File),
+    Gzip(Box<GzEncoder<File>>),
+}
+
+impl Stream {
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Stream::Plain(file) => file.write_all(bytes),
+            Stream::Gzip(encoder) => encoder.write_all(bytes),
+        }
+    }
+
+    pub fn close(self) -> io::Result<()> {
+        let file = match self {
+            Stream::Plain(file) => file,
+            Stream::Gzip(encoder) => encoder.finish()?,
+        };
+        // NFS reports a full disk only now.
+        Ok(nix::unistd::close(file)?)
+    }
+}
+
+/// A file under a temporary name, which is removed unless it is put in place.
+pub struct Staged {
+    temporary: TempPath,
+    pub target: PathBuf,
+}
+
+impl Staged {
+    pub fn create(target: PathBuf, mode: u32) -> io::Result<(File, Staged)> {
+        let folder = target.parent().unwrap_or(Path::new("."));
+        let file = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder)?;
+        let (file, temporary) = file.into_parts();
+        Ok((file, Staged { temporary, target }))
+    }
+
+    pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
+        File::options().append(true).open(&self.temporary)?.write_all(bytes)
+    }
+
+    pub fn put_in_place(self) -> io::Result<()> {
+        Ok(self.temporary.persist(&self.target)?)
+    }
+}
+
+/// A pipe or a device is written as it is, and a link is kept.
+pub fn open(path: &Path, mode: u32) -> io::Result<(Stream, Option<Staged>)> {
+    let is_descriptor =
+        ["/dev/fd", "/dev/stderr", "/proc"].iter().any(|start| path.starts_with(start));
+    let (file, staged) = if is_standard_output(path) {
+        (io::stdout().as_fd().try_clone_to_owned()?.into(), None)
+    } else if is_descriptor || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        (File::create(path)?, None)
+    } else {
+        let (file, staged) =
+            Staged::create(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), mode)?;
+        (file, Some(staged))
+    };
+    let stream = if path.extension().is_some_and(|extension| extension == "gz") {
+        Stream::Gzip(Box::new(GzEncoder::new(file, Compression::fast())))
+    } else {
+        Stream::Plain(file)
+    };
+    Ok((stream, staged))
+}
+
+fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("/dev/stdout") || path.file_name().is_some_and(|name| name == "-")
+}

@@ -1,0 +1,33 @@
+//! The ready and submitted counts as StarPU's tools sum them, for the outputs that replace theirs.
+//!
+//! Unlike the model's counts, these take a parallel task once for each of its records.
+
+use super::{Model, QueueStep};
+use crate::starpu::Classes;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct QueueSums {
+    pub ready: i64,
+    pub submitted: i64,
+}
+
+impl QueueSums {
+    pub fn after_pause(submitted: u64) -> QueueSums {
+        QueueSums { ready: 0, submitted: submitted as i64 }
+    }
+
+    /// Returns the submitted count if the step changes it, and the trace has both its halves.
+    #[inline]
+    pub fn add(&mut self, step: QueueStep, model: &Model) -> Option<i64> {
+        let less = |count: i64| if count <= 0 && !model.is_whole() { 0 } else { count - 1 };
+        match step {
+            QueueStep::Submit => self.submitted += 1,
+            QueueStep::Push => self.ready += 1,
+            QueueStep::Pop => {
+                *self = QueueSums { ready: less(self.ready), submitted: less(self.submitted) }
+            }
+        }
+        (step != QueueStep::Push && model.has_recorded(Classes::TASK.with(Classes::SCHEDULER)))
+            .then_some(self.submitted)
+    }
+}
