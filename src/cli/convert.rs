@@ -55,7 +55,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     };
     convert::run(&Job {
         outputs: Output::value_variants().iter().copied().filter(is_wanted).collect(),
-        inputs: arguments.inputs,
+        inputs: crate::recording::distinct_runs(&arguments.inputs),
         folder: arguments.directory,
         paje: arguments.output,
         switches: arguments.switches,

@@ -19,10 +19,8 @@ pub enum Change<'a> {
     Tick(&'a Totals),
     /// Nothing may follow for long: tracing is paused, the workers are down, or the trace is over.
     Settled,
-    /// A pause ends. The model has forgotten what was pending, and is left with this count.
-    Resumed {
-        submitted: u64,
-    },
+    /// A pause ends. The model has forgotten what was pending.
+    Resumed,
     Flush {
         started: bool,
     },

@@ -12,8 +12,8 @@ pub struct QueueSums {
 }
 
 impl QueueSums {
-    pub fn after_pause(submitted: u64) -> QueueSums {
-        QueueSums { ready: 0, submitted: submitted as i64 }
+    pub fn after_pause(model: &Model) -> QueueSums {
+        QueueSums { ready: 0, submitted: model.queue.submitted as i64 }
     }
 
     /// Returns the submitted count if the step changes it, and the trace has both its halves.

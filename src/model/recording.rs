@@ -106,7 +106,7 @@ impl Model {
                 // What was pending may have ended unseen, and would then be counted for ever.
                 self.queue.restart();
                 self.forget_open_work();
-                sink.apply(self, time, Change::Resumed { submitted: self.queue.submitted });
+                sink.apply(self, time, Change::Resumed);
             }
             _ => {}
         }

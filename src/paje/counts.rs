@@ -62,8 +62,8 @@ impl PajeWriter {
         }
     }
 
-    pub(super) fn restart_counts(&mut self, model: &Model, submitted: u64) {
-        let sums = QueueSums::after_pause(submitted);
+    pub(super) fn restart_counts(&mut self, model: &Model) {
+        let sums = QueueSums::after_pause(model);
         if std::mem::replace(&mut self.counts.sums, sums) != sums && !self.switches.no_counter {
             self.counts.repeat(model, &mut self.lines);
         }

@@ -156,9 +156,9 @@ impl Sink for PajeWriter {
             }
             Change::Tick(_) => self.release(model, time),
             Change::Settled => self.settle(model),
-            Change::Resumed { submitted } => {
+            Change::Resumed => {
                 self.settled = false;
-                self.restart_counts(model, submitted);
+                self.restart_counts(model);
             }
             Change::InputSize { .. }
             | Change::Woken { .. }

@@ -67,7 +67,7 @@ impl Activity {
             Change::Note { note: NoteEvent::Profiling { status }, .. } => {
                 self.out.put("set_profiling\t").fine_time(time).put("\t").signed(status).put("\n");
             }
-            Change::Resumed { submitted } => self.sums = QueueSums::after_pause(submitted),
+            Change::Resumed => self.sums = QueueSums::after_pause(model),
             Change::Ended => (self.periods, self.sums) = Default::default(),
             _ => {}
         }

@@ -36,7 +36,7 @@ impl Animation {
     pub fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
         match change {
             Change::Queue { step, .. } => _ = self.sums.add(step, model),
-            Change::Resumed { submitted } => self.sums = QueueSums::after_pause(submitted),
+            Change::Resumed => self.sums = QueueSums::after_pause(model),
             Change::Note { note, .. } => self.note(context, time, note),
             Change::Ended => (self.numbers, self.sums) = Default::default(),
             _ => {}
