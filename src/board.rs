@@ -13,6 +13,7 @@ pub type BoardFeed = tokio::sync::watch::Receiver<Arc<Board>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Board {
+    /// In the order of their arrival; after a rerun, two have the same path.
     /// A run that has not changed keeps its `Arc` from one board to the next.
     pub runs: Vec<Arc<Run>>,
     /// While nothing has appeared: why that may be, a sentence each.
@@ -80,7 +81,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Output {
     pub folder: Option<String>,
     pub state: OutputState,

@@ -1,8 +1,64 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::ensure;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::copier::Copier;
+use crate::daemon::{Daemon, Flags, Role, StopSignals};
+use crate::serve::TakenPort;
+use crate::text::printable;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Trace files, or folders in which traces will appear [default: $STARPU_FXT_PREFIX, else /tmp]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Also see this process and its descendants before they flush, by reading their memory
+    #[arg(long, value_name = "PID", value_delimiter = ',')]
+    pid: Vec<u32>,
+    /// Leave other hosts' traces alone, as on a shared file system
+    #[arg(long)]
+    this_host_only: bool,
+    #[command(flatten)]
+    daemon: Flags,
+}
 
-pub fn execute(_: Arguments) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`watch` is not built yet")
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let mut config = arguments.daemon.into_config()?;
+    config.watch.this_host_only |= arguments.this_host_only;
+    if !arguments.paths.is_empty() {
+        config.watch.paths = arguments.paths;
+    }
+    if arguments.pid.is_empty() {
+        config.watch.paths = config.watch.paths();
+    }
+    if config.output.paje || config.convert.enabled {
+        config.output.make_dir()?;
+    }
+    // Each trace and each viewer takes a few files.
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+    }
+    let signals = StopSignals::catch()?;
+    let paths = config.watch.paths.clone();
+    let daemon = Daemon::start(config, TakenPort::Fail, Role::Service)?;
+    for path in paths {
+        tracing::info!("watching {}", printable(&path.to_string_lossy()));
+    }
+    let remote = daemon.remote();
+    let start_copier = || Copier::start(&arguments.pid, move |path| remote.add_path(path));
+    let copier = (!arguments.pid.is_empty()).then(start_copier).transpose()?;
+    while !signals.arrive_within(Duration::from_secs(1)) {
+        if let Some(copier) = &copier {
+            daemon.set_hints(copier.hints());
+        }
+        ensure!(daemon.is_running(), "the decoding thread has failed");
+    }
+    tracing::info!("stopping");
+    if let Some(copier) = copier {
+        copier.stop();
+    }
+    Ok(ExitCode::SUCCESS)
 }

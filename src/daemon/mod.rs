@@ -1,1 +1,133 @@
-//! The daemon: configuration and wiring.
+//! Configuration and wiring: from the watched paths to the output folder and the board.
+
+mod admission;
+mod config;
+mod conversion;
+pub mod demo;
+mod ending;
+mod engine;
+mod flags;
+mod hints;
+mod output;
+mod roster;
+mod run;
+mod service;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use anyhow::Context;
+
+use crate::board::{Board, BoardFeed};
+use crate::serve::{Server, TakenPort};
+pub use config::Config;
+use engine::{Command, Engine};
+pub use flags::Flags;
+pub use service::StopSignals;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Follows whatever appears, and reports to systemd.
+    Service,
+    /// Follows a command's own folder, in which no trace is too old.
+    Guest,
+}
+
+/// Follows and serves until it is dropped. That stops it without ending any run's output, so a
+/// later daemon can go on with it.
+pub struct Daemon {
+    server: Server,
+    output_dir: PathBuf,
+    board: BoardFeed,
+    remote: Remote,
+    engine: Option<JoinHandle<()>>,
+}
+
+/// Reaches a daemon from any thread.
+#[derive(Clone)]
+pub struct Remote(mpsc::Sender<Command>);
+
+impl Daemon {
+    pub fn start(config: Config, taken_port: TakenPort, role: Role) -> anyhow::Result<Daemon> {
+        let (commands, received) = mpsc::channel();
+        let remote = Remote(commands);
+        let (publisher, board) = tokio::sync::watch::channel(Arc::new(Engine::first_board()));
+        // Before anyone can find us ready: what is written from now on is no old trace.
+        let started = std::time::SystemTime::now();
+        let server = Server::start(&config.server, &config.metrics, taken_port, board.clone())?;
+        let output_dir = config.output.dir();
+        let engine = Engine::new(config, role, started, remote.clone(), publisher)?;
+        let engine = std::thread::Builder::new()
+            .name("decode".into())
+            .spawn(move || engine.serve(&received))
+            .context("cannot start the decoding thread")?;
+        Ok(Daemon { server, output_dir, board, remote, engine: Some(engine) })
+    }
+
+    /// Where a browser finds the page, without any token.
+    pub fn url(&self) -> String {
+        self.server.url()
+    }
+
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.server.address()
+    }
+
+    /// It is made when the first run needs it.
+    pub fn output_dir(&self) -> &Path {
+        &self.output_dir
+    }
+
+    pub fn board(&self) -> Arc<Board> {
+        self.board.borrow().clone()
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
+    }
+
+    /// Adds sentences to the board's hints, in place of those given before.
+    pub fn set_hints(&self, hints: Vec<String>) {
+        self.remote.send(Command::Hints(hints));
+    }
+
+    /// False once the decoding thread has failed.
+    pub fn is_running(&self) -> bool {
+        self.engine.as_ref().is_some_and(|engine| !engine.is_finished())
+    }
+
+    /// For when every traced process is gone: reads all that they left, ends their outputs, and
+    /// returns the last board.
+    pub fn finish(mut self) -> Arc<Board> {
+        self.end(Command::Finish);
+        self.board()
+    }
+
+    fn end(&mut self, command: Command) {
+        self.remote.send(command);
+        if let Some(engine) = self.engine.take() {
+            // A panic has been printed already.
+            let _ = engine.join();
+        }
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.end(Command::Stop);
+    }
+}
+
+impl Remote {
+    /// Follows one more file or folder, as if it had been named at the start.
+    pub fn add_path(&self, path: &Path) {
+        self.send(Command::Add(path.into()));
+    }
+
+    fn send(&self, command: Command) {
+        // A daemon that has stopped needs no more commands.
+        let _ = self.0.send(command);
+    }
+}

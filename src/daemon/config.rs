@@ -1,0 +1,256 @@
+//! The configuration file. config.example.toml shows every key.
+
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use bytesize::ByteSize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::model;
+use crate::model::diagnosis::Thresholds;
+use crate::pipeline;
+use crate::serve::{MetricsSettings, ServerSettings};
+use crate::starpu::Release;
+
+const VERSION: u32 = 1;
+const DEFAULT_OUTPUT: &str = "fxtail-output";
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    version: Version,
+    pub watch: WatchSettings,
+    pub output: OutputSettings,
+    pub convert: ConvertSettings,
+    pub limits: LimitSettings,
+    pub server: ServerSettings,
+    pub metrics: MetricsSettings,
+    pub diagnoses: Thresholds,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(try_from = "u32")]
+struct Version(u32);
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WatchSettings {
+    #[serde(deserialize_with = "paths")]
+    pub paths: Vec<PathBuf>,
+    pub depth: u8,
+    pub this_host_only: bool,
+    pub layout: Option<Release>,
+    pub notify: bool,
+    #[serde(deserialize_with = "interval", serialize_with = "humantime_serde::serialize")]
+    pub poll_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub stale_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub give_up_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub linger: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OutputSettings {
+    #[serde(deserialize_with = "optional_path")]
+    pub dir: Option<PathBuf>,
+    pub paje: bool,
+    pub max_size: ByteSize,
+    pub min_free: Option<ByteSize>,
+    #[serde(with = "humantime_serde")]
+    pub retention: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConvertSettings {
+    pub enabled: bool,
+    pub arguments: Vec<String>,
+    #[serde(with = "humantime_serde")]
+    pub wait_for_ranks: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitSettings {
+    pub traces: NonZeroUsize,
+    pub traces_per_user: NonZeroUsize,
+    pub workers: NonZeroUsize,
+    pub task_names: NonZeroUsize,
+    pub mpi_peers: NonZeroUsize,
+}
+
+impl Default for Version {
+    fn default() -> Self {
+        Version(VERSION)
+    }
+}
+
+impl TryFrom<u32> for Version {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            VERSION => Ok(Version(version)),
+            _ => {
+                Err(format!("this fxtail reads configurations of version {VERSION}, not {version}"))
+            }
+        }
+    }
+}
+
+impl Default for WatchSettings {
+    fn default() -> Self {
+        WatchSettings {
+            paths: Vec::new(),
+            depth: 2,
+            this_host_only: false,
+            layout: None,
+            notify: true,
+            poll_interval: Duration::from_millis(500),
+            stale_after: Duration::from_secs(10),
+            give_up_after: Duration::from_secs(12 * 3600),
+            linger: Duration::from_secs(300),
+        }
+    }
+}
+
+impl Default for OutputSettings {
+    fn default() -> Self {
+        let max_size = ByteSize::gb(100);
+        OutputSettings { dir: None, paje: true, max_size, min_free: None, retention: None }
+    }
+}
+
+impl Default for ConvertSettings {
+    fn default() -> Self {
+        let wait_for_ranks = Duration::from_secs(10);
+        ConvertSettings { enabled: false, arguments: Vec::new(), wait_for_ranks }
+    }
+}
+
+impl Default for LimitSettings {
+    fn default() -> Self {
+        let limit = |count| NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN);
+        let model = model::Limits::LIVE;
+        LimitSettings {
+            traces: limit(512),
+            traces_per_user: limit(256),
+            workers: limit(model.workers),
+            task_names: limit(model.task_labels),
+            mpi_peers: limit(model.peers),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> anyhow::Result<Config> {
+        let read = || {
+            let mut bytes = Vec::new();
+            let file = std::fs::File::open(path)?;
+            std::io::copy(&mut std::io::Read::take(file, MAX_FILE_BYTES + 1), &mut bytes)?;
+            Config::parse(&bytes)
+        };
+        read().with_context(|| path.display().to_string())
+    }
+
+    fn parse(bytes: &[u8]) -> anyhow::Result<Config> {
+        /// A newer file is refused for its version, and not for the first key that is new.
+        #[derive(Deserialize)]
+        struct Versioned {
+            #[serde(default, rename = "version")]
+            _version: Version,
+        }
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            bail!("too large for a configuration file");
+        }
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+            anyhow::anyhow!("line {line} is not UTF-8 text; save the file as UTF-8")
+        })?;
+        toml::from_str::<Versioned>(text)?;
+        Ok(toml::from_str(text)?)
+    }
+
+    pub(super) fn pipeline_options(&self) -> pipeline::Options {
+        let (live, most) = (model::Limits::LIVE, model::Limits::OFFLINE);
+        let task_labels = self.limits.task_names.get().min(most.task_labels);
+        let limits = model::Limits {
+            workers: self.limits.workers.get().min(most.workers),
+            task_labels,
+            peers: self.limits.mpi_peers.get(),
+            ..live
+        };
+        let thresholds = self.diagnoses.clone();
+        pipeline::Options { layout: self.watch.layout, limits, thresholds, timeline: true }
+    }
+}
+
+impl WatchSettings {
+    /// The paths to follow. By default, that is where StarPU writes.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        if !self.paths.is_empty() {
+            return self.paths.clone();
+        }
+        let prefix = std::env::var_os("STARPU_FXT_PREFIX").filter(|prefix| !prefix.is_empty());
+        vec![prefix.map_or_else(|| "/tmp".into(), PathBuf::from)]
+    }
+}
+
+impl OutputSettings {
+    pub fn dir(&self) -> PathBuf {
+        let dir = self.dir.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT));
+        std::path::absolute(dir).map_or_else(|_| dir.into(), |dir| dir.components().collect())
+    }
+
+    /// A folder that the user chose must be usable at the start. Any other trouble may pass, and
+    /// the metrics do not depend on it.
+    pub fn make_dir(&self) -> anyhow::Result<()> {
+        let dir = self.dir();
+        let outcome = std::fs::create_dir_all(&dir).and_then(|()| tempfile::tempfile_in(&dir));
+        let Err(error) = outcome else { return Ok(()) };
+        let may_pass = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+        let message = format!("cannot write to the output folder {}: {error}", dir.display());
+        if self.dir.is_some() && !may_pass {
+            bail!(message);
+        }
+        tracing::warn!("{message}; see --output and --no-paje");
+        Ok(())
+    }
+}
+
+fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let interval: Duration = humantime_serde::deserialize(deserializer)?;
+    let allowed = Duration::from_millis(10)..=Duration::from_secs(3600);
+    allowed.contains(&interval).then_some(interval).ok_or(D::Error::custom("expected 10ms to 1h"))
+}
+
+/// No shell reads this file, so `~` and `$HOME` would be taken for names of folders.
+fn checked_path<E: Error>(path: PathBuf) -> Result<PathBuf, E> {
+    if let Ok(rest) = path.strip_prefix("~") {
+        let home = std::env::home_dir().ok_or(E::custom("there is no home folder for `~`"))?;
+        return Ok(home.join(rest));
+    }
+    match path.to_string_lossy() {
+        text if text.is_empty() => Err(E::custom("the path is empty")),
+        text if text.split('/').any(|name| name.starts_with('$')) => {
+            Err(E::custom("variables are not expanded here; write the path out, or use a flag"))
+        }
+        _ => Ok(path),
+    }
+}
+
+fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    Vec::deserialize(deserializer)?.into_iter().map(checked_path).collect()
+}
+
+fn optional_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+    checked_path(PathBuf::deserialize(deserializer)?).map(Some)
+}

@@ -1,0 +1,46 @@
+//! Whether a run is alive, silent or over. A trace has no end mark, so this weighs the signs.
+
+use std::time::Duration;
+
+use super::config::WatchSettings;
+use crate::model::vocabulary::Phase;
+use crate::source::Stream;
+use crate::source::host::{self, Process};
+use crate::tail::{Job, State};
+
+/// A copier reports several times a second. After this many seconds it counts as gone.
+const COPIER_SILENCE: f64 = 3.0;
+/// A clean shutdown is in the last flush, which may still be arriving.
+const AFTER_SHUTDOWN: Duration = Duration::from_millis(500);
+/// The header's pid is only a hint, so the file must be quiet too.
+const AFTER_EXIT: Duration = Duration::from_secs(2);
+
+/// The tail file's state, if a copier keeps it up to date.
+pub fn live_tail(stream: &Stream) -> Option<&State> {
+    stream.tail().filter(|state| {
+        state.job == Job::Recording && host::unix_now() - state.look.wall < COPIER_SILENCE
+    })
+}
+
+/// For a run that has been read as far as it can be. `trusts_pid` is false once the trace has
+/// grown while its process seemed gone, as it does from a container, or in a replay.
+pub fn is_over(stream: &Stream, phase: Phase, trusts_pid: bool, settings: &WatchSettings) -> bool {
+    match stream.tail().map(|state| state.job) {
+        Some(Job::Gone | Job::Closed) => return true,
+        _ if live_tail(stream).is_some() => return false,
+        _ if stream.is_replaced() => return true,
+        _ => {}
+    }
+    let quiet = stream.quiet_for();
+    if phase == Phase::Finished && stream.backlog() == 0 && !stream.has_unflushed() {
+        return quiet >= AFTER_SHUTDOWN;
+    }
+    quiet >= AFTER_EXIT
+        && match if trusts_pid { stream.process() } else { Process::Unknown } {
+            Process::Alive => false,
+            Process::Gone => true,
+            Process::Unknown if stream.is_deleted() => true,
+            Process::Unknown if stream.is_in_place() => quiet >= settings.give_up_after,
+            Process::Unknown => quiet >= settings.stale_after,
+        }
+}

@@ -1,0 +1,248 @@
+//! The decoding loop: finds runs, gives each its turn, and publishes the board.
+
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Context;
+use tokio::sync::watch;
+
+use super::admission::Admission;
+use super::conversion::Conversions;
+use super::output::{Outputs, disk};
+use super::roster::Roster;
+use super::run::Workshop;
+use super::service::Service;
+use super::{Config, Remote, Role, hints};
+use crate::board::{Board, Health};
+use crate::source::{Finder, Reach, host};
+use crate::text::printable;
+
+const CHUNK_BYTES: usize = 256 << 10;
+/// How often runs are looked at and published, while there are any.
+const TICK: Duration = Duration::from_millis(100);
+const IDLE_TICK: Duration = Duration::from_secs(1);
+/// Snapshots take at most one part in this many of the time.
+const PUBLISHING_THRIFT: u32 = 5;
+const FINISHING_ROUNDS: usize = 2;
+const CHORE_INTERVAL: Duration = Duration::from_secs(5);
+/// How long nothing may appear before the log says why that may be.
+const HINT_DELAY: Duration = Duration::from_secs(3);
+
+pub enum Command {
+    /// Something has happened in a watched folder.
+    Wake,
+    Add(PathBuf),
+    Hints(Vec<String>),
+    Finish,
+    Stop,
+}
+
+pub struct Engine {
+    finder: Finder,
+    admission: Admission,
+    roster: Roster,
+    conversions: Conversions,
+    workshop: Workshop,
+    service: Option<Service>,
+    publisher: watch::Sender<Arc<Board>>,
+    publish_at: Instant,
+    chores_at: Instant,
+    retention_at: Instant,
+    started: Instant,
+    disk: Option<(u64, u64)>,
+    given_hints: Vec<String>,
+    logged_hints: Vec<String>,
+}
+
+impl Engine {
+    pub fn new(
+        config: Config,
+        role: Role,
+        started: SystemTime,
+        remote: Remote,
+        publisher: watch::Sender<Arc<Board>>,
+    ) -> anyhow::Result<Engine> {
+        let outputs = Outputs::new(&config).context("cannot start the writing thread")?;
+        let watch = &config.watch;
+        let reach = Reach {
+            depth: watch.depth,
+            poll_interval: watch.poll_interval,
+            skipped_folder: outputs.dir.clone(),
+        };
+        let mut finder =
+            Finder::new(reach, watch.notify.then_some(move || remote.send(Command::Wake)));
+        watch.paths.iter().for_each(|path| finder.add(path));
+        let service = (role == Role::Service).then(|| Service::new(&outputs.dir, started));
+        let watching_since =
+            service.as_ref().map_or(SystemTime::UNIX_EPOCH, |service| service.watching_since);
+        let now = Instant::now();
+        Ok(Engine {
+            finder,
+            admission: Admission::new(watching_since),
+            roster: Roster::default(),
+            conversions: Conversions::default(),
+            workshop: Workshop { config, outputs, chunk: vec![0; CHUNK_BYTES], finishing: false },
+            service,
+            publisher,
+            publish_at: now,
+            chores_at: now,
+            retention_at: now,
+            started: now,
+            disk: None,
+            given_hints: Vec::new(),
+            logged_hints: Vec::new(),
+        })
+    }
+
+    pub fn first_board() -> Board {
+        Board {
+            health: Health { heartbeat: host::unix_now(), ..Health::default() },
+            ..Board::default()
+        }
+    }
+
+    pub fn serve(mut self, commands: &mpsc::Receiver<Command>) {
+        let mut pause = self.turn();
+        self.service.iter().for_each(Service::ready);
+        loop {
+            for command in commands.recv_timeout(pause).into_iter().chain(commands.try_iter()) {
+                match command {
+                    Command::Wake => self.finder.hurry(Duration::ZERO),
+                    Command::Add(path) => self.finder.add(&path),
+                    Command::Hints(hints) => self.given_hints = hints,
+                    Command::Finish => return self.finish(),
+                    Command::Stop => return self.service.iter().for_each(Service::stop),
+                }
+            }
+            pause = self.turn();
+        }
+    }
+
+    /// Returns how long the loop may sleep.
+    fn turn(&mut self) -> Duration {
+        let was_idle = self.roster.is_idle();
+        if Instant::now() >= self.finder.due() {
+            self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
+        }
+        let is_busy = self.roster.take_turns(&mut self.workshop, TICK);
+        let now = Instant::now();
+        if was_idle && !self.roster.is_idle() {
+            self.publish_at = now;
+        }
+        if now >= self.chores_at {
+            self.do_chores();
+        }
+        if now >= self.publish_at {
+            if !is_busy {
+                self.workshop.outputs.scribe.settle(TICK / 10);
+            }
+            self.publish();
+        }
+        let watchdog = self.service.as_mut().map_or(IDLE_TICK, Service::turn);
+        let wake_at = if is_busy { now } else { self.publish_at.min(self.finder.due()) };
+        wake_at.saturating_duration_since(Instant::now()).min(watchdog)
+    }
+
+    fn publish(&mut self) {
+        let began = Instant::now();
+        let was_idle = self.roster.is_idle();
+        for run in self.roster.retire(&self.workshop) {
+            if let Some(shown) = run.shown() {
+                tracing::info!(
+                    "{}: {}, after {} events",
+                    run.stream.place,
+                    shown.status,
+                    shown.snapshot.events
+                );
+            }
+            // Its path may hold the next run, or have grown since the last look.
+            self.finder.report_again(run.stream.place.path());
+            self.conversions.offer(run, &self.workshop);
+        }
+        if self.roster.is_idle() && !was_idle {
+            self.workshop.outputs.scribe.release_buffers();
+        }
+        self.conversions.advance(&self.roster, &self.workshop);
+        let runs = self.roster.show(&self.workshop.config, self.workshop.finishing);
+        let mut hints = self.given_hints.clone();
+        if runs.is_empty() {
+            hints.extend(self.explain());
+        }
+        let health = Health {
+            heartbeat: host::unix_now(),
+            runs_started: self.roster.arrivals(),
+            refused: self.admission.counts.clone(),
+            disk: self.disk,
+        };
+        let runs_before =
+            self.publisher.send_replace(Arc::new(Board { runs, hints, health })).runs.len();
+        if self.publisher.borrow().runs.len() < runs_before {
+            return_free_memory();
+        }
+        let tick =
+            if self.roster.is_idle() && self.conversions.is_idle() { IDLE_TICK } else { TICK };
+        self.publish_at = began + tick.max(began.elapsed() * PUBLISHING_THRIFT);
+    }
+
+    fn explain(&mut self) -> Vec<String> {
+        let hints = hints::explain(&self.finder, &self.admission);
+        if self.service.is_some()
+            && self.roster.arrivals() == 0
+            && self.started.elapsed() >= HINT_DELAY
+        {
+            if self.logged_hints.is_empty() {
+                tracing::info!("no trace has appeared yet");
+            }
+            for hint in &hints {
+                if !self.logged_hints.contains(hint) && self.logged_hints.len() < 32 {
+                    tracing::info!("{}", printable(hint));
+                    self.logged_hints.push(hint.clone());
+                }
+            }
+        }
+        hints
+    }
+
+    fn do_chores(&mut self) {
+        let (now, dir) = (Instant::now(), &self.workshop.outputs.dir);
+        self.chores_at = now + CHORE_INTERVAL;
+        self.disk = disk::space(dir);
+        self.admission.tidy();
+        if let Some(retention) =
+            self.workshop.config.output.retention.filter(|_| now >= self.retention_at)
+        {
+            self.retention_at = now + (retention / 10).min(Duration::from_secs(600));
+            // Removing large files takes a while on a shared file system.
+            let dir = dir.clone();
+            let _ =
+                std::thread::Builder::new().spawn(move || disk::remove_old_runs(&dir, retention));
+        }
+    }
+
+    fn finish(&mut self) {
+        self.workshop.finishing = true;
+        // A second round is for runs that waited for room. A writer that lives on must not keep us.
+        for _ in 0..FINISHING_ROUNDS {
+            self.finder.look_at_everything();
+            self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
+            while !self.roster.is_idle() || !self.conversions.is_idle() {
+                if !self.roster.take_turns(&mut self.workshop, TICK) {
+                    self.workshop.outputs.scribe.settle(TICK);
+                    self.publish();
+                    std::thread::sleep(TICK / 20);
+                }
+            }
+        }
+        self.publish();
+    }
+}
+
+/// glibc keeps what a thousand jobs have freed, unless it is asked.
+fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only gives unused pages back to the system.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,0 +1,41 @@
+//! The flags that `watch`, `run` and `demo` share. They override the configuration file.
+
+use std::path::PathBuf;
+
+use super::Config;
+use crate::serve;
+use crate::starpu::Release;
+
+#[derive(clap::Args)]
+#[group(id = "daemon")]
+pub struct Flags {
+    /// Configuration file; config.example.toml shows every key
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Folder in which each run gets a folder with its paje.trace [default: ./fxtail-output]
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Write no Paje files
+    #[arg(long)]
+    no_paje: bool,
+    /// Run `fxtail convert` on each job, at low priority, once all its ranks have ended
+    #[arg(long)]
+    convert: bool,
+    /// Read records as this StarPU wrote them, whatever the trace shows
+    #[arg(long, value_name = "RELEASE")]
+    layout: Option<Release>,
+    #[command(flatten)]
+    serve: serve::Flags,
+}
+
+impl Flags {
+    pub fn into_config(self) -> anyhow::Result<Config> {
+        let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        config.output.dir = self.output.or(config.output.dir);
+        config.output.paje &= !self.no_paje;
+        config.convert.enabled |= self.convert;
+        config.watch.layout = self.layout.or(config.watch.layout);
+        self.serve.apply(&mut config.server, &mut config.metrics);
+        Ok(config)
+    }
+}

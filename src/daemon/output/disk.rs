@@ -1,0 +1,54 @@
+//! How much of the output disk may be used, and for how long.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::folder::RunFolder;
+use crate::daemon::config::OutputSettings;
+
+/// Unless it is set, the floor is this, or a twentieth of a smaller disk.
+const DEFAULT_MIN_FREE: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy)]
+pub struct DiskLimits {
+    pub max_size: u64,
+    min_free: Option<u64>,
+}
+
+impl DiskLimits {
+    pub fn new(settings: &OutputSettings) -> DiskLimits {
+        DiskLimits { max_size: settings.max_size.0, min_free: settings.min_free.map(|size| size.0) }
+    }
+
+    pub fn has_room(&self, path: &Path, bytes: u64) -> bool {
+        space(path).is_none_or(|(free, total)| {
+            free >= bytes.saturating_add(self.min_free.unwrap_or(DEFAULT_MIN_FREE.min(total / 20)))
+        })
+    }
+}
+
+/// Free and total bytes of the file system on which this path lies, or will.
+pub fn space(path: &Path) -> Option<(u64, u64)> {
+    let disk = path.ancestors().find_map(|path| nix::sys::statvfs::statvfs(path).ok())?;
+    #[allow(clippy::useless_conversion, reason = "the types are narrower on some machines")]
+    let bytes = |blocks| u64::from(blocks).saturating_mul(disk.fragment_size() as u64);
+    Some((bytes(disk.blocks_available()), bytes(disk.blocks()))).filter(|&(_, total)| total > 0)
+}
+
+/// Removes the outputs of runs that nobody has written to for this long.
+pub fn remove_old_runs(dir: &Path, retention: Duration) {
+    for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
+        let age = |folder: &RunFolder| folder.modified()?.elapsed().ok();
+        let path = entry.path();
+        match RunFolder::open(path.clone())
+            .filter(|folder| age(folder) > Some(retention))
+            .map(RunFolder::remove)
+        {
+            Some(Ok(())) => {
+                tracing::info!("removed {}: older than output.retention", path.display())
+            }
+            Some(Err(error)) => tracing::warn!("cannot remove {}: {error}", path.display()),
+            None => {}
+        }
+    }
+}

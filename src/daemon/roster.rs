@@ -1,0 +1,151 @@
+//! The runs that are followed, and those that have ended and are still shown.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Config;
+use super::run::{Run, Workshop};
+use crate::board::{self, Status};
+use crate::source::{Extent, RunKey, Stream};
+
+/// A run's files are seen once more after its end, and must be recognised then.
+const REMEMBERED: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Roster {
+    /// Each with its number in the order of arrival.
+    following: Vec<(u64, Run)>,
+    ended: VecDeque<Ended>,
+    next_turn: usize,
+    arrivals: u64,
+}
+
+/// It holds no file open.
+struct Ended {
+    arrival: u64,
+    key: RunKey,
+    extent: Extent,
+    view: Arc<board::Run>,
+    since: Instant,
+}
+
+/// What the roster knows of a file.
+pub enum Acquaintance {
+    Known,
+    Stranger(Box<Stream>),
+    /// Its run seemed to have been aborted, and goes on.
+    Revenant(Box<Stream>),
+}
+
+impl Roster {
+    pub fn arrivals(&self) -> u64 {
+        self.arrivals
+    }
+
+    pub fn following(&self) -> impl Iterator<Item = &Run> {
+        self.following.iter().map(|(_, run)| run)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.following.is_empty()
+    }
+
+    pub fn meet(&mut self, mut stream: Stream) -> Acquaintance {
+        for (_, run) in &mut self.following {
+            match run.stream.absorb(stream) {
+                Some(other) => stream = other,
+                None => return Acquaintance::Known,
+            }
+        }
+        let (extent, path) = (stream.extent(), stream.place.path().to_string_lossy().into_owned());
+        let inode = |extent: Extent| extent.trace.map(|stamp| stamp.inode);
+        let Some(ended) = self.ended.iter_mut().rev().find(|ended| {
+            ended.key == stream.key
+                && (ended.view.path == path || inode(ended.extent) == inode(extent))
+        }) else {
+            return Acquaintance::Stranger(stream.into());
+        };
+        // A tail file that outlives its trace, or its run, brings nothing new.
+        if extent.trace.is_none_or(|stamp| Some(stamp) == ended.extent.trace)
+            && extent.copied_until <= ended.extent.copied_until
+        {
+            if extent.trace.is_some() && ended.view.path != path {
+                let view = Arc::make_mut(&mut ended.view);
+                (view.file, view.path) = (stream.place.name().to_string_lossy().into(), path);
+            }
+            Acquaintance::Known
+        } else if ended.view.status == Status::Aborted {
+            Acquaintance::Revenant(stream.into())
+        } else {
+            Acquaintance::Stranger(stream.into())
+        }
+    }
+
+    pub fn add(&mut self, stream: Stream, trusts_pid: bool, workshop: &Workshop) -> &Run {
+        let path = stream.place.path().to_string_lossy();
+        self.ended.retain(|ended| ended.key != stream.key || ended.view.path != path);
+        let is_taken = |id: &str| {
+            self.following().any(|run| run.id == id)
+                || self.ended.iter().any(|ended| ended.view.id == id)
+        };
+        let run = Run::new(stream, trusts_pid, workshop, is_taken);
+        self.ended.retain(|ended| ended.view.id != run.id);
+        self.arrivals += 1;
+        self.following.push((self.arrivals, run));
+        &self.following[self.following.len() - 1].1
+    }
+
+    /// Gives up on one run that has ended and only waits for room on the disk.
+    pub fn evict(&mut self, may_go: impl Fn(&Run) -> bool) -> bool {
+        let waits = |run: &Run| run.has_ended() && run.output.is_held_up() && may_go(run);
+        let found = self.following.iter().position(|(_, run)| waits(run));
+        found.map(|index| self.following.remove(index)).is_some()
+    }
+
+    /// Gives each run a turn, or as many as fit in `budget`. Returns whether more work waits.
+    pub fn take_turns(&mut self, workshop: &mut Workshop, budget: Duration) -> bool {
+        let (began, mut is_busy) = (Instant::now(), false);
+        for _ in 0..self.following.len() {
+            if began.elapsed() > budget {
+                return true;
+            }
+            self.next_turn = (self.next_turn + 1) % self.following.len();
+            let run = &mut self.following[self.next_turn].1;
+            // A fault of ours that one trace brings out must not stop the others.
+            match catch_unwind(AssertUnwindSafe(|| run.turn(workshop))) {
+                Ok(has_more) => is_busy |= has_more,
+                Err(_) => {
+                    tracing::error!("{}: given up after an internal error", run.stream.place);
+                    self.following.remove(self.next_turn);
+                    return true;
+                }
+            }
+        }
+        is_busy
+    }
+
+    /// Takes out the runs for which nothing is left to do. Their figures stay.
+    pub fn retire(&mut self, workshop: &Workshop) -> Vec<Run> {
+        let done = self.following.extract_if(.., |(_, run)| run.wind_up(workshop));
+        let retired = done.map(|(arrival, mut run)| {
+            let (key, extent) = (run.stream.key.clone(), run.stream.extent());
+            let view = run.show(&workshop.config);
+            self.ended.push_back(Ended { arrival, key, extent, view, since: Instant::now() });
+            run
+        });
+        retired.collect()
+    }
+
+    pub fn show(&mut self, config: &Config, keeps_all: bool) -> Vec<Arc<board::Run>> {
+        let linger = if keeps_all { Duration::MAX } else { config.watch.linger };
+        self.ended.retain(|ended| ended.since.elapsed() < linger.max(REMEMBERED));
+        self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
+        let lingering = self.ended.iter().filter(|ended| ended.since.elapsed() < linger);
+        let mut runs: Vec<_> = lingering.map(|ended| (ended.arrival, ended.view.clone())).collect();
+        runs.extend(self.following.iter_mut().map(|(arrival, run)| (*arrival, run.show(config))));
+        runs.sort_by_key(|(arrival, _)| *arrival);
+        runs.into_iter().map(|(_, run)| run).collect()
+    }
+}

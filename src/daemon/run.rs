@@ -1,0 +1,337 @@
+//! One run that is being followed: its stream, through the pipeline, to its output and the board.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::output::{Output, Outputs, folder};
+use super::{Config, ending};
+use crate::board::{self, Status};
+use crate::model::vocabulary::Phase;
+use crate::paje::{self, PajeWriter};
+use crate::pipeline::{Pipeline, Warning};
+use crate::source::{OpenError, Rewritten, Stream};
+use crate::text::printable;
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(40);
+const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+const DISK_PATIENCE: Duration = Duration::from_millis(50);
+const SHOWN_WARNINGS: usize = 8;
+/// A file that keeps being rewritten must not keep us decoding.
+const REPLAY_DELAY: Duration = Duration::from_millis(250);
+
+/// What every run's turn needs.
+pub struct Workshop {
+    pub config: Config,
+    pub outputs: Outputs,
+    /// One turn's bytes. They fit the processor's cache.
+    pub chunk: Vec<u8>,
+    /// No traced process is left.
+    pub finishing: bool,
+}
+
+pub struct Run {
+    pub id: String,
+    pub stream: Stream,
+    pub output: Output,
+    pipeline: Pipeline<Option<PajeWriter>>,
+    trusts_pid: bool,
+    /// The pipeline has been told that nothing more will come.
+    ended: bool,
+    looked: Option<Instant>,
+    reviewed: Instant,
+    replays: u32,
+    not_before: Instant,
+    /// The figures wait until the stream is read this far.
+    catch_up_to: u64,
+    /// The latest time, on the recorder's clock, up to which a copier has vouched for silence.
+    vouched: Option<u64>,
+    tail_mismatches: u64,
+    warnings: Vec<String>,
+    owner_name: Option<String>,
+    shown: Option<Arc<board::Run>>,
+    changed: bool,
+}
+
+impl Run {
+    /// `is_taken` tells whether another run has an id.
+    pub fn new(
+        stream: Stream,
+        trusts_pid: bool,
+        workshop: &Workshop,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Run {
+        let mut output = Output::new(&stream);
+        output.begin(&stream, &workshop.outputs);
+        let folder_name = output.folder.as_ref().map(|folder| folder.name());
+        let id = folder_name.or_else(|| folder::names_for(&stream, 0).find(|id| !is_taken(id)));
+        let owner = nix::unistd::User::from_uid(stream.owner.into()).ok().flatten();
+        Run {
+            id: id.unwrap_or_default(),
+            pipeline: new_pipeline(&stream, &output, &workshop.config),
+            catch_up_to: stream.available(),
+            stream,
+            output,
+            trusts_pid,
+            ended: false,
+            looked: None,
+            reviewed: Instant::now(),
+            replays: 0,
+            not_before: Instant::now(),
+            vouched: None,
+            tail_mismatches: 0,
+            warnings: Vec::new(),
+            owner_name: owner.map(|user| user.name),
+            shown: None,
+            changed: true,
+        }
+    }
+
+    /// Does a bounded piece of work. Returns whether more is waiting.
+    pub fn turn(&mut self, workshop: &mut Workshop) -> bool {
+        if Instant::now() < self.not_before {
+            return false;
+        }
+        let outcome = self.work(workshop);
+        self.output.is_written();
+        if !self.output.takes_lines() {
+            *self.pipeline.sink() = None;
+        }
+        if let Some(news) = self.output.take_news() {
+            self.warn(news);
+        }
+        outcome.unwrap_or_else(|error| {
+            self.warn(format!("cannot read on: {error}"));
+            // What cannot be read must not keep a run from ending.
+            if workshop.finishing || self.stream.is_closed() || self.is_over(workshop) {
+                self.end(workshop);
+            }
+            false
+        })
+    }
+
+    fn work(&mut self, workshop: &mut Workshop) -> Result<bool, OpenError> {
+        let looks = self.looked.is_none_or(|looked| looked.elapsed() >= LOOK_INTERVAL);
+        if looks {
+            self.looked = Some(Instant::now());
+            self.stream.look()?;
+            if self.reviewed.elapsed() >= REVIEW_INTERVAL {
+                self.reviewed = Instant::now();
+                self.output.review(&self.stream);
+            }
+            if self.output.wants_replay(&self.stream, &workshop.outputs) && self.stream.can_rewind()
+            {
+                self.replay(workshop);
+            }
+        }
+        if self.ended {
+            return Ok(false);
+        }
+        if (looks || self.stream.has_unchecked())
+            && let Some(rewritten) = self.stream.check(&mut workshop.chunk)?
+        {
+            self.mend(rewritten, workshop);
+            return Ok(false);
+        }
+        if self.stream.has_more() {
+            self.decode(workshop)?;
+        }
+        if self.stream.has_more() || self.stream.has_unchecked() {
+            return Ok(true);
+        }
+        if let Some(state) = self.stream.tail().filter(|state| state.end <= self.stream.position())
+        {
+            self.vouched = state.look.monotonic;
+        }
+        if self.stream.is_closed() {
+            self.end(workshop);
+        } else if workshop.finishing || (looks && self.is_over(workshop)) {
+            // One more look, for what was written just before the end.
+            self.stream.close();
+            self.looked = None;
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    fn is_over(&self, workshop: &Workshop) -> bool {
+        ending::is_over(&self.stream, self.phase(), self.trusts_pid, &workshop.config.watch)
+    }
+
+    fn decode(&mut self, Workshop { outputs, chunk, .. }: &mut Workshop) -> Result<(), OpenError> {
+        if self.output.takes_lines() && !outputs.scribe.has_room(DISK_PATIENCE) {
+            return Ok(());
+        }
+        let bytes = self.stream.read(chunk)?;
+        if let Some(paje) = self.pipeline.sink() {
+            outputs.scribe.lend(paje.output());
+        }
+        self.pipeline.feed(bytes);
+        self.pass_on(outputs);
+        Ok(())
+    }
+
+    fn end(&mut self, workshop: &mut Workshop) {
+        if !std::mem::replace(&mut self.ended, true) {
+            self.pipeline.finish();
+            self.pass_on(&mut workshop.outputs);
+        }
+    }
+
+    fn pass_on(&mut self, outputs: &mut Outputs) {
+        self.changed = true;
+        if let Some(paje) = self.pipeline.sink() {
+            self.output.write(paje.output(), self.ended, outputs);
+        }
+        for warning in self.pipeline.take_warnings() {
+            if let Warning::Damage(damage) | Warning::OpenDamage(damage) = warning {
+                // If the place cannot be read, the next look says so.
+                let _ = self.stream.doubt(damage.offset - self.stream.header.events_offset());
+            }
+            self.warn(warning.to_string());
+        }
+    }
+
+    fn mend(&mut self, rewritten: Rewritten, workshop: &Workshop) {
+        self.tail_mismatches += u64::from(rewritten == Rewritten::Flush);
+        self.warnings.clear();
+        self.warn(format!("{rewritten}; the trace file wins, and is read again"));
+        self.replay(workshop);
+        self.not_before = Instant::now() + REPLAY_DELAY * self.replays.min(40);
+        self.replays += 1;
+    }
+
+    /// Decodes the run again from its start. Its figures stand still meanwhile.
+    fn replay(&mut self, workshop: &Workshop) {
+        self.catch_up_to = self.catch_up_to.max(self.stream.position());
+        self.stream.rewind();
+        self.output.begin(&self.stream, &workshop.outputs);
+        self.pipeline = new_pipeline(&self.stream, &self.output, &workshop.config);
+        self.ended = false;
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            tracing::warn!("{}: {}", self.stream.place, printable(&warning));
+            self.warnings.drain(..self.warnings.len().saturating_sub(SHOWN_WARNINGS - 1));
+            self.warnings.push(warning);
+            self.changed = true;
+        }
+    }
+
+    fn phase(&self) -> Phase {
+        self.pipeline.model().phase()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// Completes the output of a run that has ended. Returns whether nothing is left to do.
+    pub fn wind_up(&mut self, workshop: &Workshop) -> bool {
+        if !self.ended || !self.output.is_written() {
+            return false;
+        }
+        let clean = self.phase() == Phase::Finished && self.pipeline.model().is_whole();
+        self.output.complete(&self.stream, clean, &workshop.outputs);
+        let may_be_written_later = self.output.is_held_up()
+            && !workshop.finishing
+            && self.stream.can_rewind()
+            && self.stream.quiet_for() < workshop.config.watch.give_up_after;
+        !may_be_written_later
+    }
+
+    fn status(&mut self, config: &Config) -> Status {
+        let (phase, is_live) = (self.phase(), ending::live_tail(&self.stream).is_some());
+        // Whoever sees that a run has ended may open its Paje file.
+        let is_written = self.output.is_written();
+        let is_whole = self.stream.backlog() == 0 && !self.stream.has_unflushed() && !is_live;
+        let is_stopped =
+            self.stream.tail().is_some_and(|state| state.job == crate::tail::Job::Stopped);
+        let is_silent =
+            self.stream.quiet_for() >= config.watch.stale_after && !self.stream.has_more();
+        match phase {
+            Phase::Finished if is_written && (self.ended || is_whole) => Status::Finished,
+            _ if is_written && self.ended => Status::Aborted,
+            _ if is_stopped || (is_silent && !is_live) => Status::Stale,
+            Phase::Starting => Status::Starting,
+            Phase::Paused => Status::Paused,
+            Phase::Running | Phase::Finished => Status::Running,
+        }
+    }
+
+    /// What was last published.
+    pub fn shown(&self) -> Option<&Arc<board::Run>> {
+        self.shown.as_ref()
+    }
+
+    /// The run as it is now. It keeps its `Arc` unless something has changed.
+    pub fn show(&mut self, config: &Config) -> Arc<board::Run> {
+        let (status, output) = (self.status(config), self.output.view());
+        let is_waiting = self.stream.has_more() || Instant::now() < self.not_before;
+        let caught_up = self.stream.position() >= self.catch_up_to || !is_waiting;
+        let is_live = ending::live_tail(&self.stream).is_some() && !self.ended;
+        let path = self.stream.place.path().to_string_lossy();
+        let before = self.shown.take();
+        let run = match before {
+            Some(before) if before.caught_up && !caught_up => {
+                let (backlog_bytes, warnings) = (self.stream.backlog(), self.warnings.clone());
+                Arc::new(board::Run { backlog_bytes, output, warnings, ..(*before).clone() })
+            }
+            Some(before)
+                if !(self.changed || is_live || before.live)
+                    && (before.status, before.caught_up, &before.output)
+                        == (status, caught_up, &output)
+                    && before.path == path =>
+            {
+                before
+            }
+            _ => Arc::new(self.describe(status, caught_up, is_live, before.as_deref())),
+        };
+        self.changed = false;
+        self.shown.insert(run).clone()
+    }
+
+    fn describe(
+        &self,
+        status: Status,
+        caught_up: bool,
+        live: bool,
+        before: Option<&board::Run>,
+    ) -> board::Run {
+        let (stream, tail) = (&self.stream, self.stream.tail());
+        // Silence counts only while a copier vouches for it, and up to a killed job's end.
+        let vouched = self.vouched.filter(|_| caught_up && (live || self.ended));
+        let mut snapshot = self.pipeline.snapshot(vouched);
+        if let Some(before) = before {
+            snapshot.keep_counters_from_falling(&before.snapshot);
+        }
+        if status == Status::Stale {
+            snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
+        }
+        board::Run {
+            id: self.id.clone(),
+            file: stream.place.name().to_string_lossy().into(),
+            path: stream.place.path().to_string_lossy().into(),
+            host: stream.key.host.clone(),
+            pid: stream.key.pid,
+            program: stream.header.program.clone().or_else(|| tail?.program.clone()),
+            user: tail.and_then(|state| state.user.clone()).or_else(|| self.owner_name.clone()),
+            hpc_job: tail.and_then(|state| state.hpc_job.clone()),
+            status,
+            start_time: stream.start_time,
+            known_until: stream.start_time + snapshot.elapsed_seconds,
+            live,
+            caught_up,
+            backlog_bytes: stream.backlog(),
+            tail_mismatches: self.tail_mismatches,
+            output: self.output.view(),
+            warnings: self.warnings.clone(),
+            snapshot,
+        }
+    }
+}
+
+fn new_pipeline(stream: &Stream, output: &Output, config: &Config) -> Pipeline<Option<PajeWriter>> {
+    let paje = output.takes_lines().then(|| PajeWriter::new(paje::Options::default()));
+    Pipeline::new(&stream.header, config.pipeline_options(), paje)
+}
