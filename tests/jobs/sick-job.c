@@ -46,6 +46,14 @@ static void submission(void)
 	}
 }
 
+static void serial_phase(void)
+{
+	submit(200);
+	starpu_task_wait_for_all();
+	usleep(200 * MS);
+	submit(4);
+}
+
 static void synchronisation(void)
 {
 	for (int i = 0; i < 40; i++) {
@@ -159,6 +167,7 @@ static const struct {
 	ILLNESS(healthy), ILLNESS(submission), ILLNESS(synchronisation), ILLNESS(imbalance),
 	ILLNESS(low_parallelism), ILLNESS(overhead), ILLNESS(slow_worker), ILLNESS(misplaced_tasks),
 	ILLNESS(deadlock), ILLNESS(transfers), ILLNESS(memory_pressure), ILLNESS(thrashing),
+	ILLNESS(serial_phase),
 };
 
 int main(int argc, char **argv)

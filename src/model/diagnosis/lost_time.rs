@@ -45,7 +45,8 @@ impl Rule {
         let blocked = self.reason == IdleReason::LowParallelism
             && model.executed.running == 0
             && sums.tasks < 1.0;
-        (share >= (self.threshold)(thresholds).0 && !blocked).then(|| {
+        let excused = if self.reason == IdleReason::Submission { sums.excused } else { 0.0 };
+        (share - sums.share(excused) >= (self.threshold)(thresholds).0 && !blocked).then(|| {
             let (evidence, advice) = (self.explain)(model, sums);
             let message =
                 format!("{} lost {} of their time {evidence}.", sums.subject(), percent(share));
@@ -57,6 +58,38 @@ impl Rule {
                 advice,
             }
         })
+    }
+}
+
+/// The time without submissions before the first task and after the last. Every program has some,
+/// and it would be the main finding of every short run.
+#[derive(Default)]
+pub(super) struct Fringes {
+    before_first_task: f64,
+    /// The count of ended tasks at the latest tick, and the time lost when it last changed.
+    latest: (u64, f64),
+}
+
+impl Fringes {
+    pub fn tick(&mut self, model: &Model, sums: &Sums) {
+        let (executed, lost) = (&model.executed, sums.idle[IdleReason::Submission as usize]);
+        if executed.total + executed.running == 0 {
+            self.before_first_task = lost;
+        } else if executed.total != self.latest.0 || executed.running > 0 {
+            self.latest = (executed.total, lost);
+        }
+    }
+
+    /// At most the warm-up time at each end of the whole run.
+    pub fn excused(&self, model: &Model, run: &Sums, thresholds: &Thresholds) -> f64 {
+        let (tasks, lost_then) = self.latest;
+        let after_last_task = if tasks > 0 && tasks == model.executed.total {
+            run.idle[IdleReason::Submission as usize] - lost_then
+        } else {
+            0.0
+        };
+        let most = thresholds.warm_up.0 as f64 * f64::from(run.workers);
+        self.before_first_task.min(most) + after_last_task.min(most)
     }
 }
 
@@ -96,8 +129,8 @@ fn imbalance(_: &Model, sums: &Sums) -> (String, &'static str) {
         "Check that the codelets have a GPU implementation and a calibrated performance model, and \
          try STARPU_SCHED=dmdas."
     } else {
-        "Check for tasks that are bound to a worker or a context, and try a scheduler that steals \
-         work (STARPU_SCHED=lws)."
+        "Check for tasks that are bound to a worker or a context, and for more threads than cores; \
+         try a scheduler that steals work (STARPU_SCHED=lws)."
     };
     ("asleep while tasks were ready".into(), advice)
 }

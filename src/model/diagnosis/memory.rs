@@ -72,14 +72,15 @@ impl Evictions {
     }
 }
 
-/// Memory pressure, or thrashing if the workers wait for it. Evictions alone cost nothing.
-pub(super) fn judge(sums: &Sums, thresholds: &Thresholds) -> Option<Diagnosis> {
+/// Memory pressure, and thrashing too if the workers wait for it. Evictions alone cost nothing.
+pub(super) fn judge(sums: &Sums, thresholds: &Thresholds) -> Vec<Diagnosis> {
     let pressed = sums.nodes.iter().enumerate().filter(|(_, node)| {
         node.evictions >= 1.0
             && node.inbound > 0.0
             && node.fetched_again >= node.inbound * thresholds.memory_pressure.0
     });
-    let (number, node) = pressed.max_by(|a, b| a.1.fetched_again.total_cmp(&b.1.fetched_again))?;
+    let worst = pressed.max_by(|a, b| a.1.fetched_again.total_cmp(&b.1.fetched_again));
+    let Some((number, node)) = worst else { return Vec::new() };
     let evidence = format!(
         "node {number} is full: it evicted {:.0} blocks, and {} of the {} that it received had been \
          there before, unchanged",
@@ -87,15 +88,17 @@ pub(super) fn judge(sums: &Sums, thresholds: &Thresholds) -> Option<Diagnosis> {
         percent(node.fetched_again / node.inbound),
         bytes(node.inbound as u64),
     );
+    let advice = "Give the node more memory (STARPU_LIMIT_CUDA_MEM, STARPU_LIMIT_CPU_MEM), order \
+                  tasks so that they reuse data (STARPU_SCHED=dmdar), and call starpu_data_wont_use \
+                  on what is done with.";
+    let diagnosis =
+        |name, share, message| Diagnosis { name, critical: false, share, message, advice };
+    let mut found = vec![diagnosis("memory_pressure", None, format!("Memory {evidence}."))];
     let fetching = sums.lost_to(IdleReason::Transfers);
-    let (name, share, message) = if fetching >= thresholds.thrashing.0 {
+    if fetching >= thresholds.thrashing.0 {
         let lost = format!("{} lost {} of their time", sums.subject(), percent(fetching));
-        ("thrashing", Some(fetching), format!("{lost} fetching input because memory {evidence}."))
-    } else {
-        ("memory_pressure", None, format!("Memory {evidence}."))
-    };
-    let advice = "Give the node more memory (STARPU_LIMIT_CUDA_MEM, STARPU_LIMIT_CPU_MEM), order tasks \
-                  so that they reuse data (STARPU_SCHED=dmdar), and call starpu_data_wont_use on what \
-                  is done with.";
-    Some(Diagnosis { name, critical: false, share, message, advice })
+        let message = format!("{lost} fetching input because memory {evidence}.");
+        found.push(diagnosis("thrashing", Some(fetching), message));
+    }
+    found
 }

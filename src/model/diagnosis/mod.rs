@@ -39,6 +39,7 @@ pub const DIAGNOSIS_NAMES: &[&str] = &[
 
 /// These explain the time that other rules find lost, so they come before them.
 const ROOT_CAUSES: [&str; 2] = ["thrashing", "misplaced_tasks"];
+const PARTS_OF_THRASHING: [&str; 2] = ["memory_pressure", "transfers"];
 /// At how many points of the hold time a diagnosis is checked.
 const HOLD_CHECKS: u64 = 6;
 const LONGEST_QUOTED_NAME: usize = 60;
@@ -73,6 +74,7 @@ pub struct Diagnoser {
     progress: hangs::Progress,
     speeds: speeds::Speeds,
     evictions: memory::Evictions,
+    fringes: lost_time::Fringes,
     history: History,
 }
 
@@ -82,6 +84,7 @@ impl Diagnoser {
             progress: Default::default(),
             speeds: speeds::Speeds::new(&thresholds),
             evictions: Default::default(),
+            fringes: Default::default(),
             history: History::new(&thresholds),
             thresholds,
         }
@@ -94,10 +97,16 @@ impl Diagnoser {
             return Vec::new();
         }
         let mut found = self.progress.diagnose(model, until, scope, &self.thresholds);
-        let sums = self.sums(model, &model.totals(until));
+        let mut sums = self.sums(model, &model.totals(until));
         // The workers that sleep around a hang are its symptom.
-        if found.is_empty() {
-            found = if whole_run { self.judge(model, &sums) } else { self.held(model, sums) };
+        if found.is_empty() && whole_run {
+            sums.excused = self.fringes.excused(model, &sums, &self.thresholds);
+            found = self.judge(model, &sums);
+        } else if found.is_empty() {
+            found = self.held(model, sums);
+        }
+        if found.iter().any(|diagnosis| diagnosis.name == "thrashing") {
+            found.retain(|diagnosis| !PARTS_OF_THRASHING.contains(&diagnosis.name));
         }
         found.extend(self.speeds.slow_worker(model, until, whole_run, &self.thresholds));
         let tier =
@@ -126,19 +135,24 @@ impl Diagnoser {
     fn judge(&self, model: &Model, sums: &Sums) -> Vec<Diagnosis> {
         let thresholds = &self.thresholds;
         let rules = lost_time::RULES.iter().map(|rule| rule.judge(model, sums, thresholds));
-        let others = [memory::judge(sums, thresholds), speeds::misplaced_tasks(sums, thresholds)];
-        rules.chain(others).flatten().collect()
+        let misplaced = speeds::misplaced_tasks(sums, thresholds);
+        rules.flatten().chain(misplaced).chain(memory::judge(sums, thresholds)).collect()
     }
 
     fn sums(&self, model: &Model, totals: &Totals) -> Sums {
-        Sums::new(totals, self.speeds.misplaced_until(model, totals.time), self.evictions.nodes())
+        let mut sums = Sums::new(totals);
+        sums.misplaced = self.speeds.misplaced_until(model, totals.time);
+        sums.nodes = self.evictions.nodes().to_vec();
+        sums
     }
 
     #[cold]
     fn tick(&mut self, model: &Model, totals: &Totals) {
         self.progress.tick(model, totals.time);
         self.speeds.tick(model, totals.time);
-        self.history.push(self.sums(model, totals));
+        let sums = self.sums(model, totals);
+        self.fringes.tick(model, &sums);
+        self.history.push(sums);
     }
 }
 

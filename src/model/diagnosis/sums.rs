@@ -16,12 +16,14 @@ const MOST_SAMPLES_PER_HOLD: u64 = 300;
 pub(super) struct Sums {
     /// When the span ends.
     time: u64,
-    workers: u32,
+    pub workers: u32,
     pub of_gpus: bool,
     pub observed: f64,
     pub busy: f64,
     pub tasks: f64,
-    idle: [f64; IdleReason::ALL.len()],
+    pub idle: [f64; IdleReason::ALL.len()],
+    /// Time without submissions that is only the program's start-up and shutdown.
+    pub excused: f64,
     /// The time that GPUs slept while CPUs ran tasks that suit them.
     pub misplaced: f64,
     pub nodes: Vec<NodeTraffic>,
@@ -29,10 +31,9 @@ pub(super) struct Sums {
 
 impl Sums {
     /// From the start of the run.
-    pub fn new(totals: &Totals, misplaced: f64, nodes: &[NodeTraffic]) -> Sums {
+    pub fn new(totals: &Totals) -> Sums {
         let of_gpus = totals.kinds.iter().any(|kind| kind.kind.is_gpu());
-        let nodes = nodes.to_vec();
-        let mut sums = Sums { time: totals.time, of_gpus, misplaced, nodes, ..Sums::default() };
+        let mut sums = Sums { time: totals.time, of_gpus, ..Sums::default() };
         for kind in totals.kinds.iter().filter(|kind| kind.kind.is_gpu() == of_gpus) {
             sums.workers += kind.workers;
             sums.observed += kind.observed as f64;

@@ -4,6 +4,8 @@ use std::io::Read;
 
 use super::Diagnosis;
 use crate::fxt::Header;
+use crate::model::Model;
+use crate::model::vocabulary::{Phase, WorkerState};
 use crate::pipeline::{Options, Pipeline};
 
 /// A job under diagnosis, from a file under tests/.
@@ -30,12 +32,18 @@ impl Patient {
         Patient::new(&format!("diagnoses/recordings/{illness}"), thresholds)
     }
 
-    /// Feeds a few more records, if there are any.
+    /// Feeds at most one more record, if there is any.
     fn advance(&mut self) -> bool {
-        let next = self.events[self.fed..].chunks(512).next().unwrap_or_default();
+        let next = self.events[self.fed..].chunks(32).next().unwrap_or_default();
         self.pipeline.feed(next);
         self.fed += next.len();
         !next.is_empty()
+    }
+
+    fn feed_until(&mut self, reached: impl Fn(&Model) -> bool) {
+        while !reached(self.pipeline.model()) {
+            assert!(self.advance());
+        }
     }
 
     fn fed_whole(mut self) -> Patient {
@@ -83,11 +91,7 @@ fn a_hang_is_stuck_after_thirty_seconds_and_nothing_else() {
 #[test]
 fn a_task_is_not_stuck_before_ten_times_the_longest_of_its_name() {
     let mut patient = Patient::sick("memory_pressure", "stuck_after = '1ms'");
-    while patient.pipeline.model().executed.total < 20
-        || patient.pipeline.model().executed.running == 0
-    {
-        assert!(patient.advance());
-    }
+    patient.feed_until(|model| model.executed.total >= 20 && model.executed.running > 0);
     assert!(!names(&patient.after_silence(1)).contains(&"stuck_task"));
     assert!(patient.after_silence(20)[0].message.contains("the longest before it took"));
 }
@@ -126,7 +130,7 @@ fn a_paused_trace_gets_no_diagnosis() {
     let mut patient = Patient::new("recordings/1.4.7-paused/prof_file_user_0", "");
     let mut pauses = 0;
     while patient.advance() {
-        if patient.pipeline.model().phase() == super::Phase::Paused {
+        if patient.pipeline.model().phase() == Phase::Paused {
             pauses += 1;
             assert_eq!(names(&patient.after_silence(1000)), [""; 0]);
         }
@@ -136,21 +140,17 @@ fn a_paused_trace_gets_no_diagnosis() {
 
 #[test]
 fn a_long_serial_phase_is_no_stall_and_shows_after_the_hold_time() {
-    let mut patient = Patient::sick("healthy", SHORT_WINDOW);
-    while patient.pipeline.model().executed.total < 200 {
-        assert!(patient.advance());
+    let mut patient = Patient::sick("serial_phase", SHORT_WINDOW);
+    patient.feed_until(|model| {
+        let asleep = model.workers().iter().all(|worker| worker.state == WorkerState::Sleeping);
+        model.executed.total == 200 && model.threads.waiting == 0 && asleep
+    });
+    assert_eq!(names(&patient.after_silence(1)), [""; 0]);
+    for silence in [3, 1000] {
+        let found = patient.after_silence(silence);
+        assert_eq!(names(&found), ["submission"]);
+        assert!(found[0].message.contains("serial phase"), "{found:?}");
     }
-    let mut serial = None;
-    while patient.pipeline.model().phase() == super::Phase::Running {
-        if patient.pipeline.model().threads.waiting == 0 {
-            serial = serial.or(Some((patient.after_silence(1), patient.after_silence(1000))));
-        }
-        assert!(patient.advance());
-    }
-    let (soon, later) = serial.unwrap();
-    assert_eq!(names(&soon), [""; 0]);
-    assert!(later.iter().any(|diagnosis| diagnosis.message.contains("serial phase")), "{later:?}");
-    assert!(!later.iter().any(|diagnosis| diagnosis.critical));
 }
 
 #[test]
@@ -162,9 +162,7 @@ fn a_healthy_job_is_never_diagnosed_while_it_runs() {
 fn a_job_that_is_sick_from_its_start_need_not_wait_for_the_hold_time() {
     for illness in ["submission", "throttled", "synchronisation", "imbalance", "low_parallelism"] {
         let mut patient = Patient::sick(illness, "warm_up = '500ms'");
-        while patient.pipeline.model().executed.total < 30 {
-            assert!(patient.advance());
-        }
+        patient.feed_until(|model| model.executed.total >= 30);
         assert_eq!(names(&patient.after_silence(0)), [illness]);
     }
 }
