@@ -1,6 +1,6 @@
 //! Reads a run that has stopped growing: its trace, compressed or not, and its tail file.
 
-mod compression;
+pub mod compression;
 mod tail;
 mod trace;
 
@@ -71,7 +71,9 @@ impl Recording {
             let tail_path = TailFile::path_for(path, &trace.header, first_time);
             match TailFile::open(&tail_path) {
                 Ok(found) => {
-                    tail = found.filter(|it| it.state.is_run_of(&trace.header, first_time))
+                    tail = found.filter(|it| {
+                        it.state.is_run_of(&trace.header, first_time) && it.goes_with(path)
+                    })
                 }
                 Err(error) => {
                     warnings.push(format!("{} is not used: {error}", tail_path.display()))
@@ -98,7 +100,9 @@ impl Recording {
 
     fn from_tail(tail: TailFile) -> anyhow::Result<Recording> {
         let (path, state) = (tail.trace_path(), &tail.state);
-        let mut trace = path.is_file().then(|| TraceFile::open(&path).ok()).flatten();
+        let mut trace = (path.is_file() && tail.goes_with(&path))
+            .then(|| TraceFile::open(&path).ok())
+            .flatten();
         let is_own = |trace: &mut TraceFile| {
             trace.first_time.is_some_and(|time| state.is_run_of(&trace.header, time))
         };

@@ -1,7 +1,7 @@
 //! Finds the tail file that continues a trace, and the trace that a tail file continues.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::fxt::Header;
@@ -45,11 +45,18 @@ impl TailFile {
             .filter(|entry| tail::is_tail_name(&entry.file_name()))
             .filter_map(|entry| Self::open(&trace.with_file_name(entry.file_name())).ok()?)
             .filter(|tail| tail.state.start == 0 && tail.trace_path() == trace)
+            .filter(|tail| !trace.exists() || tail.goes_with(trace))
             .max_by(|a, b| a.state.start_time.total_cmp(&b.state.start_time))
     }
 
     pub fn trace_path(&self) -> PathBuf {
         self.state.trace_path(&self.path)
+    }
+
+    /// In a shared folder, one user's file must not add to another's trace, nor lead to it.
+    pub fn goes_with(&self, trace: &Path) -> bool {
+        let owner = |path: &Path| path.metadata().map(|found| found.uid()).ok();
+        owner(&self.path) == owner(trace)
     }
 
     /// Whether this header is the same run's, for a trace that has lost its first record.
