@@ -42,7 +42,9 @@ pub fn verdict(run: &Run) -> (Severity, String) {
         Status::Paused => unknown("Paused: the program has switched tracing off."),
         Status::Stale => (
             Severity::Stale,
-            format!("Stale: nothing is known after {work}; FxT may not have flushed its buffer."),
+            format!(
+                "Stale: nothing is known after {work}; FxT has not flushed since, or the job is stopped."
+            ),
         ),
         Status::Aborted => {
             (Severity::Aborted, because(format!("Ended without a clean shutdown after {work}")))

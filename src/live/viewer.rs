@@ -142,7 +142,9 @@ impl Viewer {
         let legend = [workers.len(), links.len(), names.len()];
         let (grid, times) = request.grid(timeline);
         let sent = self.sent.take().filter(|sent| {
-            sent.legend[..2] == legend[..2] && sent.grid.columns.start <= grid.columns.start
+            // A trace that was written over is read again from its start.
+            let goes_on = sent.settled <= *settled && sent.grid.columns.start <= grid.columns.start;
+            goes_on && sent.legend[..2] == legend[..2]
         });
         let first_column = sent.as_ref().map_or(grid.columns.start, |sent| {
             let changed = timeline.changed_since(sent.settled.saturating_sub(DISORDER));

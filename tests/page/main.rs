@@ -1,0 +1,66 @@
+//! The WebSocket and the page that it feeds.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod crowd;
+mod messages;
+mod views;
+
+use std::path::Path;
+
+use support::{Daemon, FXTAIL, clean_command, source};
+use tempfile::TempDir;
+
+/// A daemon that has read these traces to their end, and its output folder.
+fn watch_finished(traces: &[impl AsRef<Path>]) -> (Daemon, TempDir) {
+    let output = TempDir::new().unwrap();
+    let mut command = Daemon::command("watch");
+    command.args(["--no-paje", "--output"]).arg(output.path());
+    let daemon = Daemon::start(command.args(traces.iter().map(AsRef::as_ref)));
+    support::wait_until("every trace to be read", || {
+        let read = |trace: &&serde_json::Value| {
+            trace["status"] == "finished" && trace["caught_up"] == true
+        };
+        daemon.traces().iter().filter(read).count() == traces.len()
+    });
+    (daemon, output)
+}
+
+#[test]
+fn the_page_allows_nothing_from_outside() {
+    let recording = support::Recording::unpack("1.4.7-opencl");
+    let (daemon, _output) = watch_finished(&recording.traces);
+    let page = support::agent().get(daemon.url("/")).call().unwrap();
+    let policy = page.headers()["content-security-policy"].to_str().unwrap();
+    let sources = policy.split(';').flat_map(|directive| directive.split_whitespace().skip(1));
+    assert!(policy.starts_with("default-src 'none'"));
+    assert!(sources.into_iter().all(|source| ["'none'", "'self'", "'script'"].contains(&source)));
+}
+
+#[test]
+fn every_file_of_the_page_is_served() {
+    let recording = support::Recording::unpack("1.4.7-opencl");
+    let (daemon, _output) = watch_finished(&recording.traces);
+    for file in source("src/live/page").read_dir().unwrap().map(Result::unwrap) {
+        let route = match file.file_name().to_str().unwrap() {
+            "index.html" => "/".into(),
+            types if types.ends_with(".d.ts") => continue,
+            name => format!("/assets/{name}"),
+        };
+        assert!(
+            daemon.get(&route).body == std::fs::read_to_string(file.path()).unwrap(),
+            "{route}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci`"]
+fn the_page_works_in_chromium() {
+    let mut node = clean_command("node");
+    let report = node.arg(source("tests/page/browser.js")).env("FXTAIL", FXTAIL).output().unwrap();
+    let (text, errors) =
+        (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));
+    assert!(report.status.success(), "{text}{errors}");
+}
