@@ -28,7 +28,7 @@ impl Family {
         if members.is_empty() || !self.may_have_grown() {
             Vec::new()
         } else if Path::new("/proc/thread-self/children").exists() {
-            by_children(members)
+            by_children("/proc".as_ref(), members).into_iter().filter_map(Process::find).collect()
         } else {
             self.by_parents(members)
         }
@@ -68,15 +68,16 @@ impl Family {
     }
 }
 
-fn by_children(mut members: BTreeSet<u32>) -> Vec<Process> {
+fn by_children(proc: &Path, mut members: BTreeSet<u32>) -> Vec<u32> {
     let (mut parents, mut found) = (Vec::from_iter(members.clone()), Vec::new());
     while let Some(parent) = parents.pop() {
-        for thread in numbered_entries(Path::new(&format!("/proc/{parent}/task"))) {
-            let children = fs::read_to_string(format!("/proc/{parent}/task/{thread}/children"));
+        let threads = proc.join(format!("{parent}/task"));
+        for thread in numbered_entries(&threads) {
+            let children = fs::read_to_string(threads.join(format!("{thread}/children")));
             for child in children.unwrap_or_default().split_whitespace().flat_map(str::parse) {
                 if members.insert(child) {
                     parents.push(child);
-                    found.extend(Process::find(child));
+                    found.push(child);
                 }
             }
         }
@@ -87,4 +88,22 @@ fn by_children(mut members: BTreeSet<u32>) -> Vec<Process> {
 fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The integration tests take only the way that their kernel offers.
+    #[test]
+    fn the_children_of_every_thread_are_followed_down() {
+        let proc = tempfile::tempdir().unwrap();
+        for (thread, children) in
+            [("1/task/1", "2 9 "), ("2/task/2", "3 "), ("2/task/4", "5 6 "), ("5/task/5", "7 ")]
+        {
+            fs::create_dir_all(proc.path().join(thread)).unwrap();
+            fs::write(proc.path().join(thread).join("children"), children).unwrap();
+        }
+        assert_eq!(BTreeSet::from_iter(by_children(proc.path(), [2, 3].into())), [5, 6, 7].into());
+    }
 }

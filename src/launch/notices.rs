@@ -15,6 +15,9 @@ const MAX_VERDICTS: usize = 8;
 const SUBMIT_HOSTS: [&str; 3] = ["SLURM_SUBMIT_HOST", "PBS_O_HOST", "LSB_SUB_HOST"];
 
 pub fn announce(daemon: &Daemon) {
+    if daemon.url().is_empty() {
+        return;
+    }
     let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let login_node = SUBMIT_HOSTS.iter().find_map(|name| std::env::var(name).ok());
     let mut text = format!("watch the job at {}\n", daemon.url());

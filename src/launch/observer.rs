@@ -83,7 +83,7 @@ fn observe(copier: Option<Copier>, folder: &Path, flags: Flags, news: &mpsc::Rec
         let error = format!("{error:#}");
         tracing::warn!("{}; the job goes on, traced but not served", printable(&error));
     });
-    let daemon = daemon.ok().inspect(notices::announce);
+    let daemon = daemon.ok();
     let follow = |path: PathBuf| {
         if let Some(daemon) = daemon.as_ref().filter(|_| path.parent() != Some(folder)) {
             daemon.remote().add_path(&path);
@@ -101,7 +101,13 @@ fn observe(copier: Option<Copier>, folder: &Path, flags: Flags, news: &mpsc::Rec
     }
     if let Some(copier) = copier {
         let (prompter, ended) = (copier.prompter(), Instant::now());
-        while prompter.look(LOOK_PATIENCE) == Some(true) && ended.elapsed() < STRAGGLER_PATIENCE {
+        while prompter.look(LOOK_PATIENCE) == Some(true) {
+            if ended.elapsed() > STRAGGLER_PATIENCE {
+                tracing::warn!(
+                    "a traced process outlives the command; `fxtail watch --pid` can follow it"
+                );
+                break;
+            }
             std::thread::sleep(TICK);
         }
         copier.stop();
@@ -119,5 +125,7 @@ fn observe(copier: Option<Copier>, folder: &Path, flags: Flags, news: &mpsc::Rec
 fn start_daemon(folder: &Path, flags: Flags) -> anyhow::Result<Daemon> {
     let mut config = flags.into_config()?;
     config.watch.paths = vec![folder.into()];
-    Daemon::start(config, TakenPort::TakeAnother, Role::Guest)
+    let daemon = Daemon::start(config, TakenPort::TakeAnother, Role::Guest)?;
+    notices::announce(&daemon);
+    Ok(daemon)
 }
