@@ -1,0 +1,12 @@
+//! Jobs seen before FxT flushes: `run`, `watch --pid` and tail files.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod attaching;
+mod finding;
+mod killed;
+mod passing_through;
+mod same_output;
+mod scene;
+mod serving;

@@ -1,0 +1,89 @@
+/* A StarPU job that does as its arguments say, one after the other.
+ *
+ * usage: steered-job STEP...
+ *
+ *   init, shutdown   start and stop StarPU
+ *   work=N           run N tasks named "work", and wait for them
+ *   compute=N        the same with tasks that compute for 1 ms; print the seconds that it took
+ *   await=FILE       print "awaiting FILE" and its pid, and wait until that file exists
+ *   fork             leave a child that only waits for its parent's end
+ *   hide             forbid others to read its memory
+ *   survive-sigint   go on after SIGINT, as Python does
+ */
+#include <signal.h>
+#include <starpu.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+static void work(void *buffers[], void *arg) {}
+static void go_on(int signal) {}
+
+static double seconds(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* By its thread's own clock, so that a task takes longer when it has to share its core. */
+static void compute(void *buffers[], void *arg)
+{
+	double end = seconds(CLOCK_THREAD_CPUTIME_ID) + 1e-3;
+	while (seconds(CLOCK_THREAD_CPUTIME_ID) < end)
+		;
+}
+
+static struct starpu_codelet work_codelet = {.cpu_funcs = {work}, .name = "work"};
+static struct starpu_codelet compute_codelet = {.cpu_funcs = {compute}, .name = "compute"};
+
+static void run_tasks(struct starpu_codelet *codelet, long count)
+{
+	while (count--)
+		starpu_task_insert(codelet, 0);
+	starpu_task_wait_for_all();
+}
+
+/* Also called through ctypes. */
+void step(const char *word)
+{
+	if (!strcmp(word, "init")) {
+		if (starpu_init(NULL))
+			exit(2);
+	} else if (!strcmp(word, "shutdown")) {
+		starpu_shutdown();
+	} else if (!strncmp(word, "work=", 5)) {
+		run_tasks(&work_codelet, atol(word + 5));
+	} else if (!strncmp(word, "compute=", 8)) {
+		double start = seconds(CLOCK_MONOTONIC);
+		run_tasks(&compute_codelet, atol(word + 8));
+		printf("%f\n", seconds(CLOCK_MONOTONIC) - start);
+	} else if (!strncmp(word, "await=", 6)) {
+		printf("awaiting %s %d\n", word + 6, getpid());
+		fflush(stdout);
+		while (access(word + 6, F_OK))
+			usleep(10000);
+	} else if (!strcmp(word, "fork")) {
+		if (!fork()) {
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			for (;;)
+				pause();
+		}
+	} else if (!strcmp(word, "hide")) {
+		prctl(PR_SET_DUMPABLE, 0);
+	} else if (!strcmp(word, "survive-sigint")) {
+		signal(SIGINT, go_on);
+	} else {
+		exit(2);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		step(argv[i]);
+	return 0;
+}
