@@ -1,0 +1,70 @@
+//! `top --once`: the jobs as text, and an exit status for scripts.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use super::message::Severity;
+use super::node::{Node, jobs};
+use super::{Client, Target, view};
+
+/// 1 is any failure, and 2 a wrong command line.
+const EXIT_STUCK: u8 = 3;
+const WIDTH_WITHOUT_TERMINAL: usize = 120;
+
+pub fn print_once(targets: &[Target], client: &Client) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let questions = targets.iter().map(|target| ask(target, client));
+    let nodes = runtime.block_on(futures_util::future::join_all(questions));
+    // A name look-up may still hang.
+    runtime.shutdown_background();
+
+    match std::io::stdout().write_all(report(&nodes).as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(error.into()),
+        _ => {}
+    }
+    let mut status = ExitCode::SUCCESS;
+    for node in &nodes {
+        if let Some(problem) = node.problem() {
+            let _ = writeln!(std::io::stderr(), "fxtail: {}: {problem}", node.label);
+            status = ExitCode::FAILURE;
+        }
+    }
+    let stuck = jobs(&nodes).iter().any(|job| job.trace.severity == Severity::Critical);
+    Ok(if stuck { EXIT_STUCK.into() } else { status })
+}
+
+/// A daemon that is still catching up gets until the timeout, since it cannot judge a job before.
+async fn ask(target: &Target, client: &Client) -> Node {
+    let mut node = Node::new(&target.label);
+    let deadline = Instant::now() + client.timeout;
+    let outcome = async {
+        let mut socket = client.connect(target).await?;
+        while !node.has_answered() || (!node.is_complete() && Instant::now() < deadline) {
+            node.take(client.receive(&mut socket).await?);
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = outcome.await {
+        node.fail(&error);
+    }
+    node.freeze();
+    node
+}
+
+fn report(nodes: &[Node]) -> String {
+    let terminal = std::io::stdout().is_terminal().then(ratatui::crossterm::terminal::size);
+    let columns = terminal.and_then(Result::ok).map(|(columns, _)| usize::from(columns));
+    let page = match columns.filter(|&columns| columns > 0) {
+        Some(width) => view::Page { width, wraps: true },
+        None => view::Page { width: WIDTH_WITHOUT_TERMINAL, wraps: false },
+    };
+    let jobs = jobs(nodes);
+    let mut lines =
+        if jobs.is_empty() { view::no_jobs(nodes, page) } else { view::list(&jobs, page) };
+    for job in &jobs {
+        lines.push("".into());
+        lines.extend(view::details(job, &jobs, page));
+    }
+    lines.iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect()
+}

@@ -1,0 +1,119 @@
+//! The live view's layout, and what the keys do to it.
+
+use ratatui::Frame;
+use ratatui::crossterm::event::KeyCode;
+use ratatui::layout::{Constraint, Layout};
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Text};
+
+use super::node::{Job, Node, jobs};
+use super::view::{self, Page};
+
+#[derive(Default)]
+pub struct Screen {
+    /// The job that the user has moved to. Until then, the worst one is shown.
+    chosen: Option<(String, String)>,
+    /// The details have the whole screen.
+    zoomed: bool,
+    first_job: usize,
+    first_detail: usize,
+    detail_height: usize,
+}
+
+impl Screen {
+    fn selected(&self, jobs: &[Job]) -> usize {
+        jobs.iter().position(|job| Some(job.key()) == self.chosen).unwrap_or(0)
+    }
+
+    pub fn press(&mut self, key: KeyCode, nodes: &[Node]) {
+        let jobs = jobs(nodes);
+        let (selected, last) = (self.selected(&jobs), jobs.len().saturating_sub(1));
+        let page = self.detail_height.saturating_sub(1).max(1);
+        let wanted = match key {
+            KeyCode::Up | KeyCode::Char('k') => selected.saturating_sub(1),
+            KeyCode::Down | KeyCode::Char('j') => (selected + 1).min(last),
+            KeyCode::Home | KeyCode::Char('g') => 0,
+            KeyCode::End | KeyCode::Char('G') => last,
+            KeyCode::Enter => {
+                self.zoomed = !self.zoomed;
+                selected
+            }
+            KeyCode::PageDown | KeyCode::Char(' ') => {
+                self.first_detail += page;
+                selected
+            }
+            KeyCode::PageUp | KeyCode::Char('b') => {
+                self.first_detail = self.first_detail.saturating_sub(page);
+                selected
+            }
+            KeyCode::Esc => return *self = Screen::default(),
+            _ => return,
+        };
+        if wanted != selected {
+            self.first_detail = 0;
+        }
+        self.chosen = jobs.get(wanted).map(Job::key);
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, nodes: &[Node]) {
+        let rows = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)];
+        let [top, body, bottom] = Layout::vertical(rows).areas(frame.area());
+        let (page, height) =
+            (Page { width: body.width.into(), wraps: true }, usize::from(body.height));
+        let jobs = jobs(nodes);
+        let mut lines = view::problems(nodes, (height / 6).max(2), page);
+        let mut position = String::new();
+        if jobs.is_empty() {
+            lines.push(Line::default());
+            lines.extend(view::no_jobs(nodes, page));
+        } else {
+            let selected = self.selected(&jobs);
+            if !self.zoomed {
+                lines.extend(self.list(&jobs, selected, (height / 3).max(1), page));
+            }
+            let mut details = view::details(&jobs[selected], &jobs, page).into_iter();
+            lines.extend(details.next());
+            self.detail_height = height.saturating_sub(lines.len());
+            let hidden = details.len().saturating_sub(self.detail_height);
+            self.first_detail = self.first_detail.min(hidden);
+            lines.extend(details.skip(self.first_detail));
+            let more = if self.first_detail < hidden { "more below · " } else { "" };
+            position = format!("{more}job {} of {} ", selected + 1, jobs.len());
+        }
+        frame.render_widget(view::overview(nodes, &jobs), top);
+        frame.render_widget(Text::from(lines), body);
+        frame.render_widget(Line::from(position).right_aligned().dim(), bottom);
+        frame.render_widget(self.keys(), bottom);
+    }
+
+    /// The list's heading, and at most `room` jobs with the selected one among them.
+    fn list(
+        &mut self,
+        jobs: &[Job],
+        selected: usize,
+        room: usize,
+        page: Page,
+    ) -> Vec<Line<'static>> {
+        let last_start = selected.min(jobs.len().saturating_sub(room));
+        self.first_job = self.first_job.min(last_start).max((selected + 1).saturating_sub(room));
+        let mut lines = view::list(jobs, Page { width: page.width.saturating_sub(1), ..page });
+        for (row, line) in lines.iter_mut().enumerate() {
+            let is_selected = row == selected + 1;
+            line.spans.insert(0, if is_selected { "›" } else { " " }.into());
+            if is_selected {
+                *line = std::mem::take(line).bold();
+            }
+        }
+        lines.drain(1..=self.first_job);
+        lines.truncate(1 + room);
+        lines
+    }
+
+    fn keys(&self) -> Line<'static> {
+        let enter = if self.zoomed { "list" } else { "zoom" };
+        let keys = [("q", "quit"), ("↑↓", "job"), ("Enter", enter), ("PgUp PgDn", "scroll")];
+        let spans = keys
+            .map(|(key, action)| [format!(" {key}").not_dim().bold(), format!(" {action} ").dim()]);
+        spans.into_iter().flatten().collect()
+    }
+}
