@@ -9,7 +9,7 @@ use crate::source::replay::{self, Pace};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A finished trace
+    /// A finished trace; gzip, xz and zstd are unpacked
     file: PathBuf,
     /// The file to write, which is overwritten; or a folder to write it in
     target: PathBuf,

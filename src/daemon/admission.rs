@@ -1,6 +1,6 @@
 //! Decides which files become runs, and says why the others do not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -14,7 +14,7 @@ use crate::model::anomaly::Anomaly;
 use crate::named::named_enum;
 use crate::pipeline::{ForeignTrace, Identity, Options, Pipeline};
 use crate::source::host::{self, Process};
-use crate::source::{Finder, OpenError, Sighting, Stream};
+use crate::source::{Finder, OpenError, Sighting, Stamp, Stream};
 use crate::tail::is_tail_name;
 use crate::text::printable;
 
@@ -55,7 +55,9 @@ pub struct Refusal {
 pub struct Admission {
     /// Traces that have not changed since are old.
     watching_since: SystemTime,
-    is_first_scan: bool,
+    /// What lay in the folders before anyone could find us ready.
+    at_start: Option<Vec<Sighting>>,
+    old: HashMap<PathBuf, Stamp>,
     pub refused: BTreeMap<PathBuf, Refusal>,
     pub counts: BTreeMap<&'static str, u64>,
 }
@@ -66,15 +68,22 @@ enum Verdict {
 }
 
 impl Admission {
-    pub fn new(watching_since: SystemTime) -> Admission {
+    pub fn new(watching_since: SystemTime, at_start: Vec<Sighting>) -> Admission {
         let counts = Reason::ALL.iter().map(|reason| (reason.name(), 0)).collect();
-        Admission { watching_since, is_first_scan: true, refused: BTreeMap::new(), counts }
+        Admission {
+            watching_since,
+            at_start: Some(at_start),
+            old: HashMap::new(),
+            refused: BTreeMap::new(),
+            counts,
+        }
     }
 
     pub fn scan(&mut self, finder: &mut Finder, roster: &mut Roster, workshop: &mut Workshop) {
-        for sighting in finder.scan() {
+        let slack = if self.at_start.is_some() { Duration::ZERO } else { CLOCK_SLACK };
+        for sighting in self.at_start.take().unwrap_or_else(|| finder.scan()) {
             let path = sighting.place.path();
-            let reason = match self.consider(&sighting, roster, workshop) {
+            let reason = match self.consider(&sighting, slack, roster, workshop) {
                 Ok(Verdict::NotYet) => {
                     if sighting.changed_at().elapsed().is_ok_and(|age| age < YOUNG) {
                         finder.hurry(SOON);
@@ -93,12 +102,12 @@ impl Admission {
                 _ => finder.keep_polling(path),
             }
         }
-        self.is_first_scan = false;
     }
 
     /// Forgets refused files that are gone.
     pub fn tidy(&mut self) {
         self.refused.retain(|path, _| path.symlink_metadata().is_ok());
+        self.old.retain(|path, _| self.refused.contains_key(path));
     }
 
     /// Counts and reports a file once for each reason.
@@ -121,8 +130,9 @@ impl Admission {
     }
 
     fn consider(
-        &self,
+        &mut self,
         sighting: &Sighting,
+        slack: Duration,
         roster: &mut Roster,
         workshop: &mut Workshop,
     ) -> Result<Verdict, Refusal> {
@@ -150,7 +160,11 @@ impl Admission {
                 message: is_named.then_some(message),
             });
         }
-        if !sighting.place.is_named() && self.is_old(sighting, &stream, workshop) {
+        // A killed job may have left only the tail of the trace that was named.
+        let is_asked_for =
+            sighting.place.is_named() || (is_named && stream.place.metadata().is_err());
+        if !is_asked_for && self.is_old(sighting, slack, &stream, workshop) {
+            self.old.insert(sighting.place.path().into(), Stamp::of(&sighting.metadata));
             return Err(Refusal { reason: Reason::Old, message: None });
         }
         if let Verdict::NotYet =
@@ -168,16 +182,25 @@ impl Admission {
         Ok(Verdict::Settled)
     }
 
-    fn is_old(&self, sighting: &Sighting, stream: &Stream, workshop: &Workshop) -> bool {
-        let was_old =
-            self.refused.get(sighting.place.path()).is_some_and(|was| was.reason == Reason::Old);
-        let slack = if self.is_first_scan { Duration::ZERO } else { CLOCK_SLACK };
-        let is_unchanged = was_old || sighting.changed_at() + slack < self.watching_since;
+    fn is_old(
+        &self,
+        sighting: &Sighting,
+        slack: Duration,
+        stream: &Stream,
+        workshop: &Workshop,
+    ) -> bool {
+        let is_unchanged = match self.old.get(sighting.place.path()) {
+            Some(&stamp) => stamp == Stamp::of(&sighting.metadata),
+            None => sighting.changed_at() + slack < self.watching_since,
+        };
         is_unchanged
-            && !sighting.rewritten
             && stream.process() != Process::Alive
             && live_tail(stream).is_none()
-            && !folder::is_unfinished(&workshop.outputs.dir, stream)
+            && !folder::is_unfinished(
+                &workshop.outputs.dir,
+                stream,
+                workshop.config.convert.enabled,
+            )
     }
 }
 

@@ -10,6 +10,7 @@ use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::output::disk::DiskLimits;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
 use crate::pipeline;
@@ -210,6 +211,11 @@ impl OutputSettings {
         std::path::absolute(dir).map_or_else(|_| dir.into(), |dir| dir.components().collect())
     }
 
+    /// Whether the disk has more room than `min_free`.
+    pub fn has_room(&self) -> bool {
+        DiskLimits::new(self).has_room(&self.dir(), 0)
+    }
+
     /// A folder that the user chose must be usable at the start. Any other trouble may pass, and
     /// the metrics do not depend on it.
     pub fn make_dir(&self) -> anyhow::Result<()> {
@@ -253,4 +259,38 @@ fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::
 
 fn optional_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
     checked_path(PathBuf::deserialize(deserializer)?).map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, to_value};
+
+    use super::*;
+
+    const EXAMPLE: &str = include_str!("../../config.example.toml");
+
+    #[test]
+    fn the_example_shows_the_defaults() {
+        let example = Config::parse(EXAMPLE.as_bytes()).unwrap();
+        assert_eq!(to_value(example).unwrap(), to_value(Config::default()).unwrap());
+    }
+
+    #[test]
+    fn the_example_has_every_key() {
+        let uncommented = |line: &'static str| {
+            let is_key =
+                |key: &str| key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+            let sets_key = |rest: &&str| rest.split_once(" = ").is_some_and(|(key, _)| is_key(key));
+            line.strip_prefix("# ").filter(sets_key).unwrap_or(line)
+        };
+        let text = EXAMPLE.lines().map(uncommented).collect::<Vec<_>>().join("\n");
+        Config::parse(text.as_bytes()).unwrap();
+        let shown: Value = toml::from_str(&text).unwrap();
+        for (section, keys) in to_value(Config::default()).unwrap().as_object().unwrap() {
+            assert!(!shown[section].is_null(), "{section}");
+            for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
+                assert!(!shown[section][key].is_null(), "{section}.{key}");
+            }
+        }
+    }
 }

@@ -15,7 +15,7 @@ use super::output::Audience;
 use super::output::folder::{CONVERTED_NAME, RunFolder};
 use super::roster::Roster;
 use super::run::{Run, Workshop};
-use crate::source::{Extent, Stream};
+use crate::source::{Extent, Stream, handle_path};
 use crate::text::printable;
 
 const LOG_NAME: &str = "convert.log";
@@ -175,7 +175,7 @@ impl Job {
                 rank.stream.files().take(1 + usize::from(rank.stream.has_unflushed()))
             {
                 link = folder.join(place.name());
-                std::os::unix::fs::symlink(format!("/proc/self/fd/{}", file.as_raw_fd()), &link)?;
+                std::os::unix::fs::symlink(handle_path(file), &link)?;
                 inherited.push(file.as_raw_fd());
             }
             // A tail file, which comes last, leads to its trace.
@@ -201,7 +201,9 @@ impl Job {
         ensure!(
             status.success(),
             "{status}: {}",
-            log.lines().rfind(|line| line.contains(':')).unwrap_or_default()
+            log.lines()
+                .rfind(|line| line.starts_with("fxtail:") || line.starts_with("error:"))
+                .unwrap_or_default()
         );
         self.check_inputs()?;
         if log.is_empty() {

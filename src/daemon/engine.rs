@@ -59,7 +59,7 @@ impl Engine {
     pub fn new(
         config: Config,
         role: Role,
-        started: SystemTime,
+
         remote: Remote,
         publisher: watch::Sender<Arc<Board>>,
     ) -> anyhow::Result<Engine> {
@@ -73,13 +73,13 @@ impl Engine {
         let mut finder =
             Finder::new(reach, watch.notify.then_some(move || remote.send(Command::Wake)));
         watch.paths.iter().for_each(|path| finder.add(path));
-        let service = (role == Role::Service).then(|| Service::new(&outputs.dir, started));
+        let service = (role == Role::Service).then(|| Service::new(&outputs.dir));
         let watching_since =
             service.as_ref().map_or(SystemTime::UNIX_EPOCH, |service| service.watching_since);
         let now = Instant::now();
         Ok(Engine {
+            admission: Admission::new(watching_since, finder.scan()),
             finder,
-            admission: Admission::new(watching_since),
             roster: Roster::default(),
             conversions: Conversions::default(),
             workshop: Workshop { config, outputs, chunk: vec![0; CHUNK_BYTES], finishing: false },
@@ -102,9 +102,14 @@ impl Engine {
         }
     }
 
+    /// The server is up.
+    pub fn announce(&self) {
+        self.service.iter().for_each(Service::start);
+    }
+
     pub fn serve(mut self, commands: &mpsc::Receiver<Command>) {
+        self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
         let mut pause = self.turn();
-        self.service.iter().for_each(Service::ready);
         loop {
             for command in commands.recv_timeout(pause).into_iter().chain(commands.try_iter()) {
                 match command {

@@ -54,11 +54,12 @@ impl Daemon {
         let (commands, received) = mpsc::channel();
         let remote = Remote(commands);
         let (publisher, board) = tokio::sync::watch::channel(Arc::new(Engine::first_board()));
-        // Before anyone can find us ready: what is written from now on is no old trace.
-        let started = std::time::SystemTime::now();
-        let server = Server::start(&config.server, &config.metrics, taken_port, board.clone())?;
+
         let output_dir = config.output.dir();
-        let engine = Engine::new(config, role, started, remote.clone(), publisher)?;
+        // This looks at the folders, so a trace that is written once we serve is no old one.
+        let engine = Engine::new(config.clone(), role, remote.clone(), publisher)?;
+        let server = Server::start(&config.server, &config.metrics, taken_port, board.clone())?;
+        engine.announce();
         let engine = std::thread::Builder::new()
             .name("decode".into())
             .spawn(move || engine.serve(&received))

@@ -113,14 +113,9 @@ impl Roster {
             }
             self.next_turn = (self.next_turn + 1) % self.following.len();
             let run = &mut self.following[self.next_turn].1;
-            // A fault of ours that one trace brings out must not stop the others.
-            match catch_unwind(AssertUnwindSafe(|| run.turn(workshop))) {
-                Ok(has_more) => is_busy |= has_more,
-                Err(_) => {
-                    tracing::error!("{}: given up after an internal error", run.stream.place);
-                    self.following.remove(self.next_turn);
-                    return true;
-                }
+            if !guarded(run, |run| is_busy |= run.turn(workshop)) {
+                self.following.remove(self.next_turn);
+                return true;
             }
         }
         is_busy
@@ -144,8 +139,18 @@ impl Roster {
         self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
         let lingering = self.ended.iter().filter(|ended| ended.since.elapsed() < linger);
         let mut runs: Vec<_> = lingering.map(|ended| (ended.arrival, ended.view.clone())).collect();
-        runs.extend(self.following.iter_mut().map(|(arrival, run)| (*arrival, run.show(config))));
+        self.following.retain_mut(|(arrival, run)| {
+            guarded(run, |run| runs.push((*arrival, run.show(config))))
+        });
         runs.sort_by_key(|(arrival, _)| *arrival);
         runs.into_iter().map(|(_, run)| run).collect()
     }
+}
+
+/// A fault of ours that one trace brings out must not stop the others. Returns whether all went well.
+fn guarded(run: &mut Run, work: impl FnOnce(&mut Run)) -> bool {
+    let outcome = catch_unwind(AssertUnwindSafe(|| work(run)));
+    outcome
+        .inspect_err(|_| tracing::error!("{}: given up after an internal error", run.stream.place))
+        .is_ok()
 }

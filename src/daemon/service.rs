@@ -26,17 +26,17 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn new(output_dir: &Path, started: SystemTime) -> Service {
+    pub fn new(output_dir: &Path) -> Service {
+        let started = SystemTime::now();
         let mark = output_dir.join(format!(".watching-{}", host::name().replace('/', "_")));
         let left = mark.symlink_metadata().and_then(|mark| mark.modified());
         let watching_since = left.map_or(started, |left| left.min(started));
         let (now, watchdog) = (Instant::now(), sd_notify::watchdog_enabled());
-        let service = Service { watchdog, fed: now, mark, marked: (now, started), watching_since };
-        service.set_mark(watching_since);
-        service
+        Service { watchdog, fed: now, mark, marked: (now, started), watching_since }
     }
 
-    pub fn ready(&self) {
+    pub fn start(&self) {
+        self.set_mark(self.watching_since);
         notify(NotifyState::Ready);
     }
 

@@ -13,7 +13,7 @@ use super::wakeup::Wakeup;
 use crate::tail::is_tail_name;
 
 const MAX_ENTRIES: usize = 100_000;
-/// File times are coarse: a file this young can change again and keep its stamp.
+/// File times are coarse.
 const UNSETTLED: Duration = Duration::from_millis(50);
 /// A file that changed this recently is looked at in every scan.
 const RECENT: Duration = Duration::from_secs(60);
@@ -24,8 +24,6 @@ pub struct Sighting {
     pub metadata: Metadata,
     /// It lies beside a named file, and matters only if it is the tail of that trace.
     pub tail_of: Option<Place>,
-    /// It has been seen before with other contents.
-    pub rewritten: bool,
 }
 
 impl Sighting {
@@ -53,10 +51,23 @@ pub(super) struct Listing {
     depth: u8,
     /// Only this file matters, and tail files.
     pub only: Option<Place>,
-    stamp: Option<Stamp>,
+    version: Option<Version>,
     watched_inode: Option<u64>,
     pub problem: Option<io::Error>,
     entries: HashMap<OsString, Entry>,
+}
+
+/// Differs after a write, and after a change of permissions.
+#[derive(Clone, Copy, PartialEq)]
+struct Version(Stamp, SystemTime);
+
+impl Version {
+    /// `None` for a file so young that it could change again and look the same.
+    fn of(metadata: &Metadata) -> Option<Version> {
+        let changed = changed_at(metadata);
+        let age = changed.elapsed().unwrap_or_else(|ahead| ahead.duration());
+        (age > UNSETTLED).then(|| Version(Stamp::of(metadata), changed))
+    }
 }
 
 struct Entry {
@@ -71,21 +82,19 @@ enum Kind {
 
 #[derive(Default)]
 pub(super) struct Seen {
-    stamp: Option<Stamp>,
-    settled: bool,
+    version: Option<Version>,
     /// Not worth a look in every scan.
     cold: bool,
 }
 
 impl Seen {
     pub fn look(&mut self, place: Place, tail_of: Option<&Place>, scan: &mut Scan) {
-        let Ok(metadata) = place.metadata() else { return *self = Seen::default() };
-        let (stamp, age) = (Some(Stamp::of(&metadata)), age(&metadata));
-        let (changed, was_settled) = (self.stamp != stamp, self.settled);
-        let rewritten = changed && self.stamp.is_some();
-        *self = Seen { stamp, settled: age > UNSETTLED, cold: age > RECENT };
-        if changed || !was_settled || scan.again.contains(place.path()) {
-            scan.sightings.push(Sighting { place, metadata, tail_of: tail_of.cloned(), rewritten });
+        let Ok(metadata) = place.metadata() else { return };
+        let version = Version::of(&metadata);
+        let changed = version.is_none() || version != self.version;
+        *self = Seen { version, cold: age(&metadata) > RECENT };
+        if changed || scan.again.contains(place.path()) {
+            scan.sightings.push(Sighting { place, metadata, tail_of: tail_of.cloned() });
         }
     }
 }
@@ -93,7 +102,7 @@ impl Seen {
 impl Listing {
     pub fn new(place: Place, depth: u8, only: Option<Place>) -> Listing {
         let entries = HashMap::new();
-        Listing { place, depth, only, stamp: None, watched_inode: None, problem: None, entries }
+        Listing { place, depth, only, version: None, watched_inode: None, problem: None, entries }
     }
 
     pub fn scan(&mut self, scan: &mut Scan) {
@@ -123,11 +132,11 @@ impl Listing {
         if !metadata.is_dir() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        let stamp = Some(Stamp::of(&metadata));
-        if stamp == self.stamp && !scan.thorough {
+        let version = Version::of(&metadata);
+        if version.is_some() && version == self.version && !scan.thorough {
             return Ok(());
         }
-        self.stamp = None;
+        self.version = None;
         let names = std::fs::read_dir(self.place.path())?;
         // A folder that is made again can have the same inode, so renew the watch now and then.
         if self.watched_inode.replace(metadata.ino()) != Some(metadata.ino())
@@ -157,7 +166,7 @@ impl Listing {
             }
         }
         forget_all(earlier, scan.wakeup);
-        self.stamp = stamp.filter(|_| age(&metadata) > UNSETTLED);
+        self.version = version;
         match self.entries.len() {
             MAX_ENTRIES => Err(io::Error::other(format!("it has over {MAX_ENTRIES} entries"))),
             _ => Ok(()),
@@ -165,7 +174,7 @@ impl Listing {
     }
 
     pub fn forget(&mut self, wakeup: &mut Wakeup) {
-        self.stamp = None;
+        self.version = None;
         if self.watched_inode.take().is_some() {
             wakeup.unwatch(self.place.path());
         }

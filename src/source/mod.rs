@@ -12,7 +12,7 @@ mod witness;
 
 pub use finder::{Finder, Reach};
 pub use listing::Sighting;
-pub use place::{Place, Stamp};
+pub use place::{Place, Stamp, handle_path};
 pub use stream::{Extent, Stream};
 pub use trace_file::{OpenError, RunKey};
 pub use witness::Rewritten;

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -25,6 +25,12 @@ pub struct Place {
 impl Place {
     pub fn named(path: PathBuf) -> Place {
         Place { path, found_names: 0 }
+    }
+
+    /// Where an open file lies now, by the kernel's word.
+    pub(super) fn of(file: &File) -> io::Result<Place> {
+        let path = handle_path(file).read_link()?;
+        Ok(Place { found_names: path.iter().count().saturating_sub(1), path })
     }
 
     pub fn child(&self, name: &OsStr) -> Place {
@@ -81,6 +87,11 @@ impl std::fmt::Display for Place {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&printable(&self.path.to_string_lossy()))
     }
+}
+
+/// A path that leads to this very file, in this process and in a child that inherits it.
+pub fn handle_path(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// Tells whether a file has been written or replaced.

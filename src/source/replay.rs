@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use crate::fxt::{BLOCK_HEADER_BYTES, Consumer, Damage, Framer, Header, MAX_HEADER_BYTES, Record};
+use crate::recording::compression;
 
 const READ_BYTES: u64 = 256 << 10;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
@@ -155,7 +156,7 @@ pub fn replay(source: &Path, target: &Path, pace: Pace) -> anyhow::Result<()> {
 
 /// The header, its bytes, and the records.
 fn open(path: &Path) -> anyhow::Result<(Header, Vec<u8>, impl Read + use<>)> {
-    let (mut reader, mut front) = (File::open(path)?, Vec::new());
+    let (mut reader, mut front) = (compression::open(File::open(path)?)?, Vec::new());
     loop {
         let count = reader.by_ref().take(READ_BYTES).read_to_end(&mut front)?;
         if let Some(header) = Header::parse(&front)? {

@@ -33,6 +33,7 @@ pub struct Stream {
     witnesses: Witnesses,
     /// The last read gave nothing, though the files claim to have more.
     blocked: bool,
+    blocked_since: Option<Instant>,
     /// Nobody writes any more, so bytes that FxT has not declared complete count too.
     closed: bool,
     /// When the files last changed, and how old they were then.
@@ -98,6 +99,7 @@ impl Stream {
             position: 0,
             witnesses: Witnesses::default(),
             blocked: false,
+            blocked_since: None,
             closed: false,
             changed: (Instant::now(), age(&metadata)),
         };
@@ -124,6 +126,18 @@ impl Stream {
             && trace.metadata.uid() == self.owner
         {
             self.trace = Some(trace);
+        }
+    }
+
+    /// A file can be moved to where no watched folder shows it.
+    fn follow_rename(&mut self) {
+        if let Some(trace) = self.trace().filter(|_| !self.is_in_place())
+            && let Ok(place) = Place::of(&trace.file)
+            && place.metadata().is_ok_and(|found| found.ino() == trace.metadata.ino())
+            // NFS keeps a deleted file that is open under such a name.
+            && !place.name().as_encoded_bytes().starts_with(b".nfs")
+        {
+            self.place = place;
         }
     }
 
@@ -175,6 +189,7 @@ impl Stream {
         if (flushed && self.trace().is_none())
             || self.searched.elapsed() > COMPANION_SEARCH_INTERVAL
         {
+            self.follow_rename();
             self.find_companion();
         }
         if let Some(trace) = &mut self.trace {
@@ -222,6 +237,7 @@ impl Stream {
             }
         }
         self.blocked = count == 0;
+        self.blocked_since = self.blocked.then(|| self.blocked_since.unwrap_or_else(Instant::now));
         self.position += count as u64;
         Ok(&buffer[..count])
     }
@@ -274,6 +290,13 @@ impl Stream {
     /// Whether `read` has anything to give before the next look.
     pub fn has_more(&self) -> bool {
         self.backlog() > 0 && !self.blocked
+    }
+
+    /// For how long the next bytes have been missing, though later ones are there.
+    pub fn blocked_for(&self) -> Duration {
+        self.blocked_since
+            .filter(|_| self.backlog() > 0)
+            .map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// Whether a flush has arrived that `check` has not been through.

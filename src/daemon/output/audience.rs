@@ -7,6 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use crate::source::handle_path;
+
 const ACL_NAME: &CStr = c"system.posix_acl_access";
 const ACL_VERSION: u32 = 2;
 const ACL_OWNER: u16 = 0x01;
@@ -59,7 +61,7 @@ impl Audience {
     /// The folders above a trace count too: StarPU makes open files in closed folders.
     pub fn of(trace: &File, owner: u32) -> Audience {
         let readers = || {
-            let handle = Path::new("/proc/self/fd").join(trace.as_raw_fd().to_string());
+            let handle = handle_path(trace);
             let mut readers = Readers::of(&handle, READ)?;
             for folder in handle.read_link()?.ancestors().skip(1) {
                 readers = readers.and(Readers::of(folder, ENTER)?);

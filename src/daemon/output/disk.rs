@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::folder::RunFolder;
+use super::folder::{self, RunFolder};
 use crate::daemon::config::OutputSettings;
 
 /// Unless it is set, the floor is this, or a twentieth of a smaller disk.
@@ -37,13 +37,9 @@ pub fn space(path: &Path) -> Option<(u64, u64)> {
 
 /// Removes the outputs of runs that nobody has written to for this long.
 pub fn remove_old_runs(dir: &Path, retention: Duration) {
-    for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
-        let age = |folder: &RunFolder| folder.modified()?.elapsed().ok();
-        let path = entry.path();
-        match RunFolder::open(path.clone())
-            .filter(|folder| age(folder) > Some(retention))
-            .map(RunFolder::remove)
-        {
+    let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    for path in paths.filter(|path| folder::age(path) > Some(retention)) {
+        match RunFolder::open(path.clone()).map(RunFolder::remove) {
             Some(Ok(())) => {
                 tracing::info!("removed {}: older than output.retention", path.display())
             }

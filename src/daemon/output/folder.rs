@@ -113,9 +113,10 @@ fn existing(dir: &Path, stream: &Stream) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Whether a daemon began this run's output and did not get to its end.
-pub fn is_unfinished(dir: &Path, stream: &Stream) -> bool {
+pub fn is_unfinished(dir: &Path, stream: &Stream, converts: bool) -> bool {
     let manifests = existing(dir, stream).filter_map(|path| Manifest::read(&path).ok().flatten());
-    let is_open = |ended: Completion| ended.awaits_conversion || !ended.covers(stream.extent());
+    let is_open =
+        |ended: Completion| (converts && ended.awaits_conversion) || !ended.covers(stream.extent());
     let latest = manifests.filter(|manifest| manifest.key == stream.key).last();
     latest.is_some_and(|manifest| manifest.ended.is_none_or(is_open))
 }
@@ -188,15 +189,20 @@ impl RunFolder {
 
     /// Removes what fxtail has put here, and the folder if nothing else is in it.
     pub fn remove(self) -> io::Result<()> {
+        let is_converted = |name: &str| {
+            matches!(name.strip_prefix(CONVERTED_NAME), Some("" | ".part" | ".inputs"))
+        };
+        let is_paje = |name: &str| {
+            name.strip_prefix(PAJE_NAME)
+                .is_some_and(|end| end.is_empty() || end.starts_with(".kept-"))
+        };
         for entry in std::fs::read_dir(&self.path)? {
             let entry = entry?;
             match entry.file_name().to_string_lossy() {
-                name if name.starts_with(CONVERTED_NAME) && entry.file_type()?.is_dir() => {
+                name if is_converted(&name) && entry.file_type()?.is_dir() => {
                     std::fs::remove_dir_all(entry.path())?
                 }
-                name if name.starts_with(PAJE_NAME) || name == DRAFT_NAME => {
-                    std::fs::remove_file(entry.path())?
-                }
+                name if is_paje(&name) || name == DRAFT_NAME => std::fs::remove_file(entry.path())?,
                 _ => {}
             }
         }
@@ -206,12 +212,12 @@ impl RunFolder {
             outcome => outcome,
         }
     }
+}
 
-    /// When anything was last written here.
-    pub fn modified(&self) -> Option<SystemTime> {
-        let modified = |name| self.path.join(name).symlink_metadata().ok()?.modified().ok();
-        modified(MANIFEST_NAME).max(modified(PAJE_NAME))
-    }
+/// How long ago anything was written in a run's folder.
+pub fn age(folder: &Path) -> Option<Duration> {
+    let modified = |name| folder.join(name).symlink_metadata().ok()?.modified().ok();
+    modified(MANIFEST_NAME).max(modified(PAJE_NAME))?.elapsed().ok()
 }
 
 /// Opens a folder that is ours and not in use. Anyone may have made one of that name.

@@ -189,7 +189,8 @@ impl Output {
         }
     }
 
-    fn ended(&self) -> Option<Completion> {
+    /// How the run ended, if its output is known to be complete.
+    pub fn ended(&self) -> Option<Completion> {
         self.folder.as_ref()?.manifest.ended
     }
 

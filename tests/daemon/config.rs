@@ -1,0 +1,65 @@
+//! The configuration file, and the flags over it.
+
+use std::fs;
+
+use crate::site::{Following, Site, folder_of};
+use crate::support::{Daemon, fxtail, source};
+use crate::trace::Trace;
+
+#[test]
+fn a_wrong_key_or_value_is_named_with_its_line() {
+    let site = Site::new();
+    let cases: [(&[u8], &str); 10] = [
+        (b"[watch]\npath = ['/a']", "unknown field `path`"),
+        (b"\n[wach]", "unknown field `wach`"),
+        (b"[watch]\nlinger = 'soon'", "expected a duration"),
+        (b"[watch]\npoll_interval = '0s'", "10ms to 1h"),
+        (b"[watch]\nlayout = '2.0'", "`1.4`"),
+        (b"[output]\nmax_size = 'big'", "big"),
+        (b"[output]\ndir = '$HOME/out'", "not expanded"),
+        (b"[limits]\ntraces = 0", "nonzero"),
+        (b"new_key = 1\nversion = 2", "version 1, not 2"),
+        (b"\n# caf\xe9", "UTF-8"),
+    ];
+    for (text, cause) in cases {
+        let mut command = site.command("");
+        fs::write(site.beside("config.toml"), text).unwrap();
+        let output = command.arg(&site.traces).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(
+            ["config.toml", "line 2", cause].iter().all(|part| message.contains(part)),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn the_file_sets_what_no_flag_does() {
+    let (site, trace) = (Site::new(), Trace::small());
+    let config = "\u{feff}watch.paths = ['~/traces']\r\noutput.dir = '~/configured'\r\nserver.listen = '127.0.0.1:0'\r\n";
+    let mut overridden = site.command(config);
+    let mut plain = fxtail();
+    plain.args(["watch", "--config"]).arg(site.beside("config.toml"));
+    let daemons = [&mut plain, &mut overridden]
+        .map(|command| Daemon::start(command.env("HOME", site.beside(""))));
+    trace.write(&site.path);
+    for (daemon, output) in daemons.iter().zip(["configured", "output"]) {
+        assert!(folder_of(&daemon.ends(&trace, "finished")).starts_with(site.beside(output)));
+    }
+}
+
+#[test]
+fn the_example_works_as_it_is() {
+    let site = Site::new();
+    site.let_daemon_look(&site.watch(&fs::read_to_string(source("config.example.toml")).unwrap()));
+}
+
+#[test]
+fn an_output_folder_that_cannot_be_made_is_an_error() {
+    let site = Site::new();
+    fs::write(&site.output, "a file").unwrap();
+    let output = site.command("").arg(&site.traces).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to the output folder"));
+    assert_eq!(output.status.code(), Some(1));
+}

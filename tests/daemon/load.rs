@@ -1,0 +1,117 @@
+//! Many traces, many viewers, many jobs, and the limits on them.
+
+use std::fs;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::site::{Following, Site};
+use crate::support::{Daemon, wait_until};
+use crate::trace::Trace;
+
+fn tiny() -> Trace {
+    Trace::recorded("1.4.7-opencl")
+}
+
+fn open_files(daemon: &Daemon) -> usize {
+    fs::read_dir(format!("/proc/{}/fd", daemon.pid())).unwrap().count()
+}
+
+fn heap_kib(daemon: &Daemon) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
+    status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn two_hundred_traces_with_five_hundred_viewers() {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, most, most).unwrap();
+    let (site, trace) = (Site::new(), tiny());
+    let daemon = site.watch("");
+    let mut viewers: Vec<_> = (0..500).map(|_| daemon.websocket()).collect();
+    let begin = |pid: u32| trace.with_pid(pid).begin(&site.traces.join(pid.to_string()));
+    let mut writers: Vec<_> = (1..=200).map(begin).collect();
+    for percent in [60, 100] {
+        writers.iter_mut().for_each(|writer| _ = writer.flush(percent));
+        let events = 200 * trace.events_until(trace.at(percent));
+        daemon.wait_for_metric("fxtail_events_total", &[], events as f64);
+        // The others never read.
+        viewers[..5].iter_mut().for_each(|viewer| assert!(viewer.receive().is_some()));
+    }
+    daemon.wait_for_metric("starpu_trace_status", &[("status", "finished")], 200.0);
+    assert_eq!(site.run_folders().len(), 200);
+    for folder in site.run_folders() {
+        crate::site::assert_holds(&folder.join("paje.trace"), trace.paje());
+    }
+}
+
+#[test]
+fn a_huge_trace_starves_no_other() {
+    let (site, small) = (Site::new(), tiny());
+    let daemon = site.watch("");
+    // A terabyte, nearly all of it a hole that must be searched for records.
+    let mut huge = Trace::small().begin(&site.traces.join("huge"));
+    huge.append_until(huge.trace.at(50));
+    huge.put(1 << 40, &[1; 8]);
+    huge.declare((1 << 40) + 8);
+    daemon.wait_for_trace("the huge one", |run| run["backlog_bytes"].as_u64() > Some(1 << 39));
+    small.write(&site.path);
+    daemon.ends(&small, "finished");
+    assert_eq!(daemon.traces()[0]["caught_up"], false);
+}
+
+#[test]
+fn memory_and_open_files_return_after_a_thousand_jobs() {
+    let (site, trace) = (Site::new(), tiny());
+    let daemon = site.watch("watch.linger = '0s'");
+    let run_jobs = |batches: std::ops::Range<u32>| {
+        for batch in batches {
+            let folder = site.traces.join(batch.to_string());
+            fs::create_dir(&folder).unwrap();
+            let pids = batch * 200 + 1..=batch * 200 + 200;
+            pids.for_each(|pid| trace.with_pid(pid).write(&folder.join(pid.to_string())));
+            wait_until("their ends", || {
+                daemon.logs().matches("finished").count() == (batch as usize + 1) * 200
+            });
+            fs::remove_dir_all(folder).unwrap();
+        }
+    };
+    assert_eq!(daemon.get("/healthz").status, 200);
+    let files = open_files(&daemon);
+    run_jobs(0..1);
+    let heap = heap_kib(&daemon);
+    run_jobs(1..6);
+    wait_until("the files to be closed", || open_files(&daemon) <= files);
+    wait_until("the memory to be freed", || heap_kib(&daemon) < heap + 1024);
+    assert_eq!(site.run_folders().len(), 1200);
+}
+
+#[test]
+fn traces_beyond_a_limit_are_counted_and_wait() {
+    for (key, reason) in
+        [("traces", "too_many_traces"), ("traces_per_user", "too_many_traces_of_user")]
+    {
+        let (site, trace) = (Site::new(), tiny());
+        let daemon = site.watch(&format!("limits.{key} = 1"));
+        let mut writer = trace.begin(&site.path);
+        daemon.reads(writer.flush(60));
+        trace.with_pid(1).write(&site.traces.join("second"));
+        daemon.counts_refusals(reason, 1);
+        daemon.wait_for_log(&format!("limits.{key}"));
+        assert_eq!(daemon.traces().len(), 1);
+        writer.finish();
+        daemon.ends(&trace.with_pid(1), "finished");
+    }
+}
+
+#[test]
+fn workers_and_names_beyond_a_limit_are_counted() {
+    let site = Site::new();
+    let daemon = site.watch("[limits]\nworkers = 11\ntask_names = 2");
+    Trace::recorded("1.4.7-simulated-gpus").write(&site.path);
+    let run = daemon.wait_for_trace("its end", |run| run["status"] == "finished");
+    assert_eq!(run["worker_details"].as_array().unwrap().len(), 11);
+    assert_eq!(run["tasks"].as_object().unwrap().len(), 3);
+    for anomaly in ["workers_over_limit", "task_names_over_limit"] {
+        assert!(run["anomalies"][anomaly].as_u64() > Some(0), "{anomaly}");
+    }
+}

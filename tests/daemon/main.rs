@@ -1,0 +1,19 @@
+//! `watch`, `replay` and `demo`: following traces, writing their outputs, and what can go wrong.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod config;
+mod conversion;
+mod disk;
+mod following;
+mod jobs;
+mod load;
+mod mishaps;
+mod random;
+mod restart;
+mod safety;
+mod site;
+mod tail;
+mod trace;
