@@ -6,13 +6,28 @@ use crate::paje::PajeWriter;
 use crate::pipeline::{Options, Pipeline};
 use crate::tail::Tail;
 
+/// A pipeline like the daemon's, and the records to feed it.
+fn start(bytes: &[u8]) -> Option<(Pipeline<PajeWriter>, &[u8])> {
+    let header = Header::parse(bytes).ok()??;
+    let options = Options { limits: Limits::LIVE, timeline: true, ..Options::offline(None) };
+    let pipeline = Pipeline::new(&header, options, PajeWriter::new(Default::default()));
+    Some((pipeline, &bytes[header.events_offset() as usize..]))
+}
+
+/// What the daemon appends to the Paje file after each read of this size.
+pub fn appends(bytes: &[u8], size: usize) -> Vec<Vec<u8>> {
+    let Some((mut pipeline, records)) = start(bytes) else { return Vec::new() };
+    let append = |piece| {
+        pipeline.feed(piece);
+        std::mem::take(pipeline.sink().output()).bytes().to_vec()
+    };
+    records.chunks(size).map(append).collect()
+}
+
 /// Decodes a trace as the daemon does, in reads of these sizes in turn. Returns its Paje file and
 /// its figures, or `None` if it has no whole header.
 pub fn trace_in_pieces(bytes: &[u8], sizes: &[usize]) -> Option<(Vec<u8>, String)> {
-    let header = Header::parse(bytes).ok()??;
-    let options = Options { limits: Limits::LIVE, timeline: true, ..Options::offline(None) };
-    let mut pipeline = Pipeline::new(&header, options, PajeWriter::new(Default::default()));
-    let mut rest = &bytes[header.events_offset() as usize..];
+    let (mut pipeline, mut rest) = start(bytes)?;
     for size in sizes.iter().cycle() {
         let Some((piece, after)) = rest.split_at_checked((*size).max(1)) else { break };
         pipeline.feed(piece);

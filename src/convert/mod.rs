@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tracing::warn;
 
 use crate::fxt::Framer;
-use crate::merge::{self, Barriers, Mailbox, Plan};
+use crate::merge::{self, Barriers, Mailbox, Message, Plan};
 use crate::paje::{self, MessageWriter, PajeWriter, Palette, RankEnd};
 use crate::pipeline::{Identity, Options};
 use crate::recording::Recording;
@@ -192,17 +192,20 @@ impl Conversion<'_> {
         let places: Vec<Place> = plan.order.into_iter().map(|(_, place)| place).collect();
         let ends = self.rank_ends.drain(..).zip(places.iter().map(|place| place.clock));
         let mut paje = self.palette.is_some().then(|| MessageWriter::new(ends, &self.job.switches));
-        let matched = merge::match_messages(&self.mailboxes);
-        for (number, message) in matched.messages.iter().enumerate() {
-            if let Some(paje) = &mut paje {
-                paje.write(number as u64, message);
+        let mut matched = merge::match_messages(&self.mailboxes);
+        for batch in matched.messages.chunks(MESSAGES_PER_BATCH) {
+            for message in batch {
+                paje.iter_mut().for_each(|paje| paje.add_bandwidth(message));
+                self.reports.message(message, &places);
             }
-            self.reports.message(number as u64, message, &places);
-            if number % MESSAGES_PER_BATCH == 0 {
-                self.files.drain(paje.as_mut().map(MessageWriter::output), &mut self.reports)?;
-            }
+            self.files.drain(paje.as_mut().map(MessageWriter::output), &mut self.reports)?;
         }
         if let Some(paje) = &mut paje {
+            matched.messages.sort_by_key(Message::later_end);
+            for batch in matched.messages.chunks(MESSAGES_PER_BATCH) {
+                batch.iter().for_each(|message| paje.write_link(message));
+                self.files.drain(Some(paje.output()), &mut self.reports)?;
+            }
             paje.finish(self.end);
             self.files.write(Output::Paje, paje.output())?;
         }

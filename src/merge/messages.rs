@@ -105,11 +105,19 @@ impl Sink for Mailbox {
 
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
+    /// In the order of the sends.
+    pub number: u64,
     /// Indexes of mailboxes.
     pub sender: usize,
     pub receiver: usize,
     pub send: &'a Sent,
     pub receive: &'a Received,
+}
+
+impl Message<'_> {
+    pub fn later_end(&self) -> u64 {
+        self.send.time.max(self.receive.time)
+    }
 }
 
 pub struct Matched<'a> {
@@ -139,11 +147,14 @@ pub fn match_messages(mailboxes: &[Mailbox]) -> Matched<'_> {
         for send in &mailbox.sent {
             let Some(&receiver) = index_of.get(&send.peer) else { continue };
             match receives.get_mut(&(sender, receiver, send.tag)).and_then(VecDeque::pop_front) {
-                Some(receive) => matched.messages.push(Message { sender, receiver, send, receive }),
+                Some(receive) => {
+                    matched.messages.push(Message { number: 0, sender, receiver, send, receive })
+                }
                 None => matched.unmatched += 1,
             }
         }
     }
     matched.messages.sort_by_key(|message| message.send.time);
+    matched.messages.iter_mut().zip(0..).for_each(|(message, number)| message.number = number);
     matched
 }

@@ -30,7 +30,7 @@ pub use job_table::JobTable;
 pub use names::NameId;
 pub use queue_sums::QueueSums;
 pub use snapshot::Snapshot;
-pub use threads::{Thread, ThreadRole};
+pub use threads::ThreadRole;
 pub use totals::{KindTotals, Totals};
 pub use workers::Worker;
 

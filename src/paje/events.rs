@@ -1,4 +1,4 @@
-//! Point events: the program's, the user's, and those of data.
+//! Point events (the program's, the user's, and those of data) and links, in order of time.
 
 use super::PajeWriter;
 use super::hold::Reorder;
@@ -15,21 +15,45 @@ pub(super) struct Events {
     steals: u64,
 }
 
-/// A line's number, and all that follows its time.
-type Held = (&'static str, Buffer);
+/// A line without its time, after any lines that must come just before it.
+struct Held {
+    text: Buffer,
+    time_at: usize,
+}
 
 impl PajeWriter {
     /// `write` gives the container after its prefix, and the fields from there on.
     pub(super) fn event(
         &mut self,
-        number: &'static str,
+        number: &str,
         time: u64,
         kind: &str,
         write: impl FnOnce(&mut Buffer) -> &mut Buffer,
     ) {
-        let mut rest = self.events.spare.pop().unwrap_or_default();
-        write(rest.put("\t").put(kind).put("\t").piece(&self.prefix_piece)).put("\n");
-        if let Some((time, held)) = self.events.held.push(time, (number, rest)) {
+        let mut text = self.events.spare.pop().unwrap_or_default();
+        write(text.put(number).put("\t").put(kind).put("\t").piece(&self.prefix_piece)).put("\n");
+        self.hold(time, Held { text, time_at: number.len() });
+    }
+
+    /// `pj_dump` wants the links of a type in the order of their ends, so they wait like events.
+    /// `write` gives all that follows the time, for the start (true) and for the end.
+    pub(super) fn link(
+        &mut self,
+        number: &str,
+        start: u64,
+        end: u64,
+        write: impl Fn(&mut Buffer, bool),
+    ) {
+        let mut text = self.events.spare.pop().unwrap_or_default();
+        write(text.put(number).fine_time(self.lines.clock.at(start)), true);
+        let time_at = text.put("\n19\t").len();
+        write(&mut text, false);
+        text.put("\n");
+        self.hold(end.max(start), Held { text, time_at });
+    }
+
+    fn hold(&mut self, time: u64, held: Held) {
+        if let Some((time, held)) = self.events.held.push(time, held) {
             self.write_event(time, held);
         }
         if self.settled {
@@ -43,10 +67,11 @@ impl PajeWriter {
         }
     }
 
-    fn write_event(&mut self, time: u64, (number, mut rest): Held) {
-        self.lines.start(number, time).put(rest.bytes());
-        rest.clear();
-        self.events.spare.push(rest);
+    fn write_event(&mut self, time: u64, Held { mut text, time_at }: Held) {
+        let (before, after) = text.bytes().split_at(time_at);
+        self.lines.start(before, time).put(after);
+        text.clear();
+        self.events.spare.push(text);
     }
 
     pub(super) fn program_event(&mut self, time: u64, text: &[u8]) {
@@ -103,20 +128,11 @@ impl PajeWriter {
         if !(is_up(thief) && is_up(victim)) {
             return;
         }
-        for (number, worker) in [("18\t", victim), ("19\t", thief)] {
-            let out = self
-                .lines
-                .start(number, time)
-                .put("\tWSL\t")
-                .piece(&self.prefix_piece)
-                .put("p\t0\t");
-            out.piece(&self.prefix_piece)
-                .put("w")
-                .number(worker)
-                .put("\tsteal_")
-                .number(self.events.steals)
-                .put("\n");
-        }
+        let (prefix, number) = (self.prefix_piece, self.events.steals);
+        self.link("18\t", time, time, |out, is_start| {
+            out.put("\tWSL\t").piece(&prefix).put("p\t0\t").piece(&prefix).put("w");
+            out.number(if is_start { victim } else { thief }).put("\tsteal_").number(number);
+        });
         self.events.steals += 1;
     }
 }

@@ -35,7 +35,7 @@ impl Track {
 
 pub struct Lines {
     pub out: Buffer,
-    clock: Clock,
+    pub clock: Clock,
     activities: &'static [Piece; Activity::ALL.len()],
 }
 
@@ -44,13 +44,9 @@ impl Lines {
         Lines { out: Buffer::default(), clock: Clock::default(), activities: &ACTIVITIES }
     }
 
-    pub fn with_clock(self, clock: Clock) -> Lines {
-        Lines { clock, ..self }
-    }
-
     /// Starts a line, given its number with a tab. The caller goes on with a tab.
     #[inline(always)]
-    pub fn start(&mut self, number: &str, time: u64) -> &mut Buffer {
+    pub fn start(&mut self, number: impl AsRef<[u8]>, time: u64) -> &mut Buffer {
         self.out.put(number).fine_time(self.clock.at(time))
     }
 

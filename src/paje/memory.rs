@@ -176,7 +176,7 @@ impl PajeWriter {
             return;
         }
         self.memory_step(time, copy_step(transfer, false));
-        self.write_link(model, time.max(transfer.start), transfer);
+        self.write_link(model, time, transfer);
         let amount = transfer.bytes as f64 * MEGABYTES_PER_SECOND;
         if let Some(node) = self.memory.node(transfer.src.into()) {
             node.outbound.add(transfer.start, time, amount, &mut self.lines);
@@ -197,40 +197,22 @@ impl PajeWriter {
             Urgency::IdleFetch => "\tIF\t",
         };
         self.memory.links += 1;
-        let (prefix, repeat) =
-            (&self.prefix_piece, transfer.is_repeat.then_some(self.memory.links));
-        let write_common = |out: &mut Buffer, node: u32| {
-            out.put(kind)
-                .piece(prefix)
-                .put("p\t")
-                .number(transfer.bytes)
-                .put("\t")
-                .piece(prefix)
-                .put("mm")
-                .number(node.into());
-            out.put("\tcom_").number(transfer.id);
+        let (prefix, basic, count) =
+            (self.prefix_piece, self.switches.basic_header, self.memory.links);
+        self.link(if basic { "18\t" } else { "24\t" }, transfer.start, end, |out, is_start| {
+            let node = if is_start { transfer.src } else { transfer.dst };
+            out.put(kind).piece(&prefix).put("p\t").number(transfer.bytes).put("\t");
+            out.piece(&prefix).put("mm").number(node.into()).put("\tcom_").number(transfer.id);
             // `pj_dump` refuses a key that has been used.
-            if let Some(number) = repeat {
-                out.put("_").number(number);
+            if transfer.is_repeat {
+                out.put("_").number(count);
             }
-        };
-        let out = self
-            .lines
-            .start(if self.switches.basic_header { "18\t" } else { "24\t" }, transfer.start);
-        write_common(out, transfer.src);
-        if !self.switches.basic_header {
-            let data = model.handle(transfer.handle);
-            describe_handle(
-                out,
-                transfer.handle,
-                data.and_then(|data| data.name.as_deref()),
-                data.map(Handle::place),
-            );
-        }
-        out.put("\n");
-        let out = self.lines.start("19\t", end);
-        write_common(out, transfer.dst);
-        out.put("\n");
+            if is_start && !basic {
+                let data = model.handle(transfer.handle);
+                let name = data.and_then(|data| data.name.as_deref());
+                describe_handle(out, transfer.handle, name, data.map(Handle::place));
+            }
+        });
     }
 
     pub(super) fn release_bandwidth(&mut self, model: &Model) {

@@ -54,11 +54,7 @@ impl MessageWriter {
     }
 
     /// Messages come in the order of their sends. One dated before its send gives no bandwidth.
-    pub fn write(&mut self, number: u64, message: &Message) {
-        let Message { sender, receiver, send, receive } = *message;
-        if self.ranks[sender].is_none() || self.ranks[receiver].is_none() {
-            return;
-        }
+    pub fn add_bandwidth(&mut self, &Message { sender, receiver, send, receive, .. }: &Message) {
         for (index, is_sender) in [(sender, true), (receiver, false)] {
             let Some(rank) = &mut self.ranks[index] else { continue };
             rank.last_message = rank.last_message.max(send.time).max(receive.time);
@@ -70,10 +66,22 @@ impl MessageWriter {
                 send.bytes as f64 * MEGABYTES_PER_SECOND,
                 &mut self.lines,
             );
-            let out = match (is_sender, self.basic) {
-                (true, true) => self.lines.start("18\t", send.time),
-                (true, false) => self.lines.start("23\t", send.time),
-                (false, _) => self.lines.start("19\t", receive.time),
+        }
+    }
+
+    /// Messages come in the order of `Message::later_end`, and that end is written second:
+    /// `pj_dump` checks the time of the line that completes a link against the previous link.
+    pub fn write_link(&mut self, &Message { number, sender, receiver, send, receive }: &Message) {
+        let (Some(sender), Some(receiver)) = (&self.ranks[sender], &self.ranks[receiver]) else {
+            return;
+        };
+        let is_forward = send.time <= receive.time;
+        for is_start in [is_forward, !is_forward] {
+            let (out, rank) = match is_start {
+                true => {
+                    (self.lines.start(if self.basic { "18\t" } else { "23\t" }, send.time), sender)
+                }
+                false => (self.lines.start("19\t", receive.time), receiver),
             };
             out.put("\tMPIL\tMPIroot\t")
                 .number(send.bytes)
@@ -81,7 +89,7 @@ impl MessageWriter {
                 .put(&rank.alias)
                 .put("\tmpicom_")
                 .number(number);
-            if is_sender && !self.basic {
+            if is_start && !self.basic {
                 out.put("\t")
                     .signed(send.tag)
                     .put("\t")

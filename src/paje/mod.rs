@@ -61,10 +61,13 @@ impl PajeWriter {
         if !(switches.no_counter && switches.no_flops) {
             lines.create(0, &scheduler, "Sc", &program, &format!("{prefix}scheduler"));
         }
+        let counts = counts::Counts::new(&program, &scheduler, &switches, &mut lines);
+        let tasks = tasks::Tasks::new(&scheduler, &switches, &mut lines);
+        lines.clock = place.clock;
         PajeWriter {
-            counts: counts::Counts::new(&program, &scheduler, &switches, &mut lines),
-            tasks: tasks::Tasks::new(&scheduler, &switches, &mut lines),
-            lines: lines.with_clock(place.clock),
+            lines,
+            counts,
+            tasks,
             switches,
             prefix_piece: place.prefix_piece(),
             merged: place.rank.is_some(),

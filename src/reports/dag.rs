@@ -136,8 +136,8 @@ impl Dag {
         }
     }
 
-    pub fn message(&mut self, number: u64, message: &Message, [sender, receiver]: [&Place; 2]) {
-        let node = format!("\"mpi_{}_{number}\"", message.send.tag as u64);
+    pub fn message(&mut self, message: &Message, [sender, receiver]: [&Place; 2]) {
+        let node = format!("\"mpi_{}_{}\"", message.send.tag as u64, message.number);
         if let Some(job) = message.send.job {
             self.out
                 .put("\t \"task_")

@@ -121,13 +121,13 @@ impl Reports {
     }
 
     /// `places` are in the order of the message's indexes.
-    pub fn message(&mut self, number: u64, message: &Message, places: &[Place]) {
+    pub fn message(&mut self, message: &Message, places: &[Place]) {
         let ends = [&places[message.sender], &places[message.receiver]];
         if let Some(out) = &mut self.comms {
             comms::write(out, message, ends);
         }
         if let Some(dag) = self.dag() {
-            dag.message(number, message, ends);
+            dag.message(message, ends);
         }
     }
 

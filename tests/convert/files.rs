@@ -1,0 +1,119 @@
+//! Where inputs come from and where outputs go.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{Recording, clean_command, damaged, fxtail, recordings, stdout_of};
+use crate::{Converted, names_in};
+
+#[test]
+fn the_default_is_every_output_and_only_picks_some() {
+    let recording = Recording::unpack("1.4.7-opencl");
+    let all = "activity.data comms.rec dag.dot data.rec data_trace distrib.data paje.trace papi.rec \
+               sched_tasks.rec tasks.rec trace.html trace.rec";
+    assert_eq!(names_in(Converted::ours(&recording.traces, &[]).folder.path()).join(" "), all);
+    let some = Converted::ours(
+        &recording.traces,
+        &["--only", "paje,tasks", "-d", "new/folder", "-o", "out"],
+    );
+    assert_eq!(names_in(&some.path("new/folder")), ["out", "tasks.rec"]);
+}
+
+#[test]
+fn a_link_named_starpu_fxt_tool_is_that_command() {
+    let recording = Recording::unpack("1.4.7-mpi-cholesky");
+    let link = recording.path().join("starpu_fxt_tool");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_fxtail"), &link).unwrap();
+    let mut command = clean_command(link);
+    command.current_dir(recording.path()).args(["-no-events", "-o", "/dev/stdout"]);
+    let printed = stdout_of(
+        command.args(recording.traces.iter().flat_map(|trace| ["-i".as_ref(), trace.as_os_str()])),
+    );
+    assert!(printed == Converted::ours(&recording.traces, &["--no-events"]).text("paje.trace"));
+    assert!(
+        recording.path().join("tasks.rec").exists()
+            && !recording.path().join("paje.trace").exists()
+    );
+}
+
+#[test]
+fn inputs_and_the_paje_file_may_be_compressed() {
+    let recording = Recording::unpack("1.4.7-out-of-core");
+    let expected = Converted::ours(&recording.traces, &[]).text("paje.trace");
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(&recording.bytes()).unwrap();
+    let xz = fs::read(recordings().join("1.4.7-out-of-core/prof_file_user_0.xz")).unwrap();
+    let packed = [recording.path().join("packed")];
+    for bytes in [gzip.finish().unwrap(), zstd::encode_all(&recording.bytes()[..], 1).unwrap(), xz]
+    {
+        fs::write(&packed[0], &bytes).unwrap();
+        let (ours, mut unpacked) = (Converted::ours(&packed, &["-o", "paje.gz"]), String::new());
+        flate2::read::GzDecoder::new(fs::File::open(ours.path("paje.gz")).unwrap())
+            .read_to_string(&mut unpacked)
+            .unwrap();
+        assert!(unpacked == expected);
+
+        fs::write(&packed[0], &bytes[..bytes.len() * 2 / 3]).unwrap();
+        let cut = Converted::ours(&packed, &[]);
+        assert!(
+            cut.stderr.contains("compressed data is cut short")
+                && cut.text("tasks.rec").contains("EndTime"),
+            "{}",
+            cut.stderr
+        );
+    }
+}
+
+#[test]
+fn a_wrong_input_or_a_failed_write_changes_nothing() {
+    let recording = Recording::unpack("1.4.7-opencl");
+    let earlier = Converted::ours(&recording.traces, &[]);
+    let state =
+        || (names_in(earlier.folder.path()), earlier.text("paje.trace"), earlier.text("tasks.rec"));
+    let before = state();
+    let input = |name: &str, bytes: &[u8]| {
+        fs::write(recording.path().join(name), bytes).unwrap();
+        recording.path().join(name).to_str().unwrap().to_owned()
+    };
+    let other = input("other", &Recording::unpack("1.4.7-odd-names").bytes());
+    let (text, stub) =
+        (input("text", b"These are no records at all."), input("stub", &damaged("after-sigint")));
+    for (arguments, cause) in [
+        (vec!["-i", "missing"], "missing"),
+        (vec!["-i", &text], "not an FxT trace"),
+        (vec!["-i", &other, &text], "not an FxT trace"),
+        (vec!["-i", &stub], "holds no run"),
+        (vec!["-i", &other, "-o", &other], "also an input"),
+        (vec!["-i", &other, "-o", "/dev/full"], "cannot write /dev/full"),
+    ] {
+        let output =
+            fxtail().current_dir(&earlier.folder).arg("convert").args(&arguments).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && stderr.contains(cause), "{arguments:?}: {stderr}");
+        assert!(state() == before, "{arguments:?}");
+    }
+}
+
+#[test]
+fn outputs_are_as_private_as_the_trace() {
+    let recording = Recording::unpack("1.4.7-opencl");
+    fs::set_permissions(&recording.traces[0], fs::Permissions::from_mode(0o600)).unwrap();
+    let ours = Converted::ours(&recording.traces, &[]);
+    for name in ["paje.trace", "tasks.rec", "data_trace/vector_scal"] {
+        assert_eq!(
+            fs::metadata(ours.path(name)).unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn odd_names_give_harmless_file_names() {
+    let ours =
+        Converted::ours(&Recording::unpack("1.4.7-odd-names").traces, &["--only", "data-trace"]);
+    let names = names_in(&ours.path("data_trace"));
+    assert_eq!(names.len(), 15 + 2);
+    assert_eq!(ours.text("data_trace/%3Cb%3Ebold%3C%2Fb%3E%26amp%3B").lines().count(), 3);
+}

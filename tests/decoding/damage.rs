@@ -1,0 +1,111 @@
+//! Files that are damaged, or no StarPU traces at all.
+
+use serde_json::json;
+
+use crate::support::{Recording, damaged, fxtail};
+use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
+use crate::{figures, summarise};
+
+#[test]
+fn each_damaged_recording_gives_what_it_holds_and_says_why() {
+    for (name, tasks, events, warning, cause) in [
+        ("after-sigint", 0, 8, "trace: at offset 235", "Ctrl-C"),
+        ("killed-in-flush", 2645, 99_913, "trace: at offset 4194579", "killed during a flush"),
+        ("sigint-torn", 1057, 47_056, "trace: at offset 2097291", "interrupted"),
+        ("two-writers", 50, 1805, "trace: at offset 80339", "two jobs"),
+    ] {
+        let outcome = summarise(&damaged(name), &[]);
+        assert!(
+            outcome.succeeded && outcome.stderr.contains(warning) && outcome.stderr.contains(cause),
+            "{}",
+            outcome.stderr
+        );
+        assert_eq!(
+            [&outcome.figures["tasks_executed"], &outcome.figures["events"]],
+            [tasks, events],
+            "{name}"
+        );
+    }
+}
+
+fn run_tasks(trace: &mut Trace, jobs: std::ops::Range<u64>) {
+    for job in jobs {
+        trace.at(job).submit(job).start(job, 0, "work").add(0x5164, &[1000]).end(job, 0);
+    }
+}
+
+#[test]
+fn reading_goes_on_after_zeros_garbage_and_stale_records() {
+    let mut first = Trace::new();
+    first.worker(0x100, 0, true);
+    run_tasks(&mut first, 1..2000);
+    let mut stale = Trace::empty(false, true);
+    run_tasks(&mut stale, 1..3);
+    for (filler, cause) in [
+        (vec![0; 4099], "zeros"),
+        (vec![0xab; 101], "no records"),
+        (stale.records, "earlier buffer"),
+    ] {
+        let mut trace =
+            Trace { records: [first.records.clone(), filler.clone()].concat(), ..first };
+        run_tasks(&mut trace, 2000..2100);
+        let outcome = summarise(&trace.bytes(), &[]);
+        assert_eq!(outcome.figures["tasks_executed"], 2099, "{cause}");
+        assert_eq!(outcome.figures["anomalies"], json!({"damaged_bytes": filler.len()}));
+        assert!(
+            outcome.stderr.contains(cause) && outcome.stderr.contains("reading goes on"),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn a_second_writers_records_are_not_this_jobs() {
+    let mut bytes = damaged("two-writers");
+    bytes.extend(&Recording::unpack("1.4.7-killed").bytes()[1_000_003..1_200_000]);
+    let outcome = summarise(&bytes, &[]);
+    assert_eq!([&outcome.figures["tasks_executed"], &outcome.figures["tasks_submitted"]], [50, 50]);
+    assert!(outcome.stderr.contains("another job's"), "{}", outcome.stderr);
+}
+
+#[test]
+fn other_files_are_named_for_what_they_are() {
+    let mut other = Trace::empty(false, true);
+    other.add(0xffff, &[ALL_CLASSES, MAIN]).add(0x101, &[1]).add(0x5103, &[1]).add(0x201, &[]);
+    let whole = Trace::new().bytes();
+    for (bytes, message) in [
+        (b"#!/bin/sh\necho this is no trace\n".to_vec(), "not an FxT trace"),
+        (Vec::new(), "empty"),
+        (whole[..100].to_vec(), "header is unfinished"),
+        (Trace::new().with_blocks(0, 0x101), "kernel"),
+        (Trace::new().with_blocks(1, 0x100), "kernel"),
+        (other.bytes(), "other than StarPU"),
+    ] {
+        let outcome = summarise(&bytes, &[]);
+        assert!(!outcome.succeeded && outcome.figures.is_null(), "{message}");
+        assert!(
+            outcome.stderr.contains("trace: ") && outcome.stderr.contains(message),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn a_bad_file_does_not_stop_the_others() {
+    let recording = Recording::unpack("1.4.7-opencl");
+    let output = fxtail().args(["summary", "missing"]).args(&recording.traces).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("missing: "));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("vector_scal"));
+}
+
+#[test]
+fn unknown_and_short_records_are_counted() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).add(0x5abc, &[1]).add(0x5abc, &[]).add(0x5102, &[1]);
+    let found = figures(&trace.bytes());
+    assert_eq!(found["unknown_codes"], json!({"0x5abc": 2}));
+    assert_eq!(found["anomalies"], json!({"unknown_records": 2, "malformed_records": 1}));
+}

@@ -1,0 +1,125 @@
+//! What holds for every input. The seed is fixed, so a failure comes again.
+
+use fxtail::fuzzing::trace_in_pieces;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::support::{Recording, damaged, pj_dump};
+use crate::synthetic::Trace;
+
+fn runner(cases: u32) -> TestRunner {
+    TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 64,
+        ..Config::default()
+    })
+}
+
+/// The starts of real traces, with and without damage.
+fn samples(length: usize) -> Vec<Vec<u8>> {
+    let names = [
+        "1.4.7-opencl",
+        "1.4.7-out-of-core",
+        "1.4.7-simulated-gpus",
+        "1.4.7-paused",
+        "1.2.11-mpi-cholesky",
+        "1.5-mpi-cholesky",
+    ];
+    let whole = names
+        .map(|name| Recording::unpack(name).bytes())
+        .into_iter()
+        .chain([damaged("two-writers")]);
+    whole.map(|bytes| bytes[..bytes.len().min(length)].to_vec()).collect()
+}
+
+type Mutation = (Index, u8, Vec<u8>);
+
+fn mutations(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Mutation>> {
+    vec((any::<Index>(), 0..5u8, vec(prop_oneof![Just(0), Just(0xff), any::<u8>()], 1..40)), count)
+}
+
+fn mutated(bytes: &[u8], mutations: &[Mutation]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for (place, kind, noise) in mutations {
+        let at = place.index(bytes.len());
+        let span = at..bytes.len().min(at + noise.len());
+        match kind {
+            0 => _ = bytes.splice(at..at, noise.iter().copied()),
+            1 => _ = bytes.splice(span, []),
+            2 => _ = bytes.splice(span, noise.iter().copied()),
+            _ => bytes[at] = noise[0],
+        }
+    }
+    bytes
+}
+
+#[test]
+fn any_cutting_gives_the_same_paje_and_figures() {
+    let samples = samples(150_000);
+    let sizes = vec(prop_oneof![1..40usize, 1..20_000usize], 1..20);
+    let property = |(sample, damage, sizes): (Index, Vec<Mutation>, Vec<usize>)| {
+        let bytes = mutated(&samples[sample.index(samples.len())], &damage);
+        prop_assert!(trace_in_pieces(&bytes, &sizes) == trace_in_pieces(&bytes, &[]));
+        Ok(())
+    };
+    runner(64).run(&(any::<Index>(), mutations(0..4), sizes), property).unwrap();
+}
+
+#[test]
+fn no_mutation_panics_hangs_or_breaks_a_line() {
+    let samples = samples(30_000);
+    let property = |(sample, damage): (Index, Vec<Mutation>)| {
+        if let Some((paje, _)) =
+            trace_in_pieces(&mutated(&samples[sample.index(samples.len())], &damage), &[4096])
+        {
+            prop_assert!(str::from_utf8(&paje).is_ok_and(|text| text.ends_with('\n')));
+        }
+        Ok(())
+    };
+    runner(600).run(&(any::<Index>(), mutations(1..60)), property).unwrap();
+}
+
+/// Well-framed records of StarPU's codes, in any order and with any parameters.
+#[test]
+#[ignore = "needs pj_dump"]
+fn any_sequence_of_records_gives_a_file_that_pj_dump_reads() {
+    let code = prop_oneof![6 => 0x5100..0x5140u64, 3 => 0x5100..0x518du64, 1 => 0x5201..0x5224u64, 1 => 0x5102..0x5104u64];
+    let word =
+        prop_oneof![10 => 0..3u64, 3 => 1000..1003u64, 1 => Just(u64::MAX), 1 => any::<u64>()];
+    let records = vec((code, vec(word, 7..9), 0..100u64), 500..1500);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let property = |records: Vec<(u64, Vec<u64>, u64)>| {
+        let mut trace = Trace::new();
+        trace.worker(0x100, 0, true).worker(0x101, 1, false);
+        for (index, (code, words, jitter)) in records.iter().enumerate() {
+            trace.at(index as u64 * 10 + jitter).add(*code, words);
+        }
+        std::fs::write(&file, trace_in_pieces(&trace.bytes(), &[]).unwrap().0).unwrap();
+        prop_assert!(pj_dump(file.path()).contains("CPU0"));
+        Ok(())
+    };
+    runner(100).run(&records, property).unwrap();
+}
+
+#[test]
+#[ignore = "needs pj_dump"]
+fn pj_dump_reads_the_file_after_any_append() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for name in
+        ["1.4.7-out-of-core", "1.4.7-simulated-gpus", "1.4.7-mpi-cholesky", "1.4.7-odd-names"]
+    {
+        let bytes = Recording::unpack(name).bytes();
+        let mut written = Vec::new();
+        for append in fxtail::fuzzing::appends(&bytes, bytes.len() / 7) {
+            written.extend(append);
+            std::fs::write(&file, &written).unwrap();
+            assert!(pj_dump(file.path()).contains("Worker State"), "{name}");
+        }
+        // A daemon that is stopped writes no end, so a clean shutdown must need none.
+        assert!(written == trace_in_pieces(&bytes, &[]).unwrap().0, "{name}");
+    }
+}
