@@ -91,7 +91,7 @@ impl Clock {
             return shifted;
         }
         shifted.saturating_add_signed(
-            (time.saturating_sub(self.from).min(self.span) as f64 * self.gain) as i64,
+            (time.saturating_sub(self.from).min(self.span) as f64 * self.gain).round() as i64,
         )
     }
 }

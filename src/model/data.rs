@@ -204,6 +204,7 @@ impl Model {
                     if self.data.open.insert(id, transfer).is_some() {
                         self.count(Anomaly::StartsWithoutEnd);
                     }
+                    self.note_copy();
                     sink.apply(self, time, Change::TransferStarted(&transfer));
                 }
             }

@@ -152,6 +152,18 @@ impl Model {
         count > 0
     }
 
+    /// A synchronous copy, as from a disk without asynchronous I/O, is made by a worker that is
+    /// "progressing". The record names no thread, but any other leaves that activity at once.
+    pub(super) fn note_copy(&mut self) {
+        for worker in 0..self.workers.list.len() {
+            let thread = self.workers.list[worker].thread;
+            let Thread { activity, role, .. } = self.threads.list[thread];
+            if activity == Activity::Progressing && role != ThreadRole::Driver {
+                self.set_activity(thread, Activity::FetchingInput);
+            }
+        }
+    }
+
     #[cold]
     fn note_wait(&mut self, thread: usize, activity: Activity, begins: bool) {
         self.settle_idle();

@@ -62,9 +62,15 @@ fn reading_goes_on_after_zeros_garbage_and_stale_records() {
 
 #[test]
 fn a_second_writers_records_are_not_this_jobs() {
-    let mut bytes = damaged("two-writers");
-    bytes.extend(&Recording::unpack("1.4.7-killed").bytes()[1_000_003..1_200_000]);
-    let outcome = summarise(&bytes, &[]);
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true);
+    run_tasks(&mut trace, 1..51);
+    trace.records.extend([0; 1001]);
+    // The other job has the same worker and job numbers, but threads of its own.
+    for job in 60..90 {
+        trace.at(job).add(0x516e, &[2222]).submit(job).start(job, 0, "other").end(job, 0);
+    }
+    let outcome = summarise(&trace.bytes(), &[]);
     assert_eq!([&outcome.figures["tasks_executed"], &outcome.figures["tasks_submitted"]], [50, 50]);
     assert!(outcome.stderr.contains("another job's"), "{}", outcome.stderr);
 }

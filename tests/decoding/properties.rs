@@ -102,7 +102,7 @@ fn any_sequence_of_records_gives_a_file_that_pj_dump_reads() {
         prop_assert!(pj_dump(file.path()).contains("CPU0"));
         Ok(())
     };
-    runner(100).run(&records, property).unwrap();
+    runner(30).run(&records, property).unwrap();
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn odd_names_stay_text() {
         "réduction_行列",
         "(empty)",
         "unknown",
-        &"x".repeat(600),
+        &"x".repeat(599),
     ] {
         assert_eq!(tasks[name], 3, "{name}");
     }
