@@ -11,7 +11,8 @@ prefix=$cache/starpu-$version
 fetch_source() {
     local mirror
     # shellcheck disable=SC2016 # apt expands these fields
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+    [ -n "$mirror" ] || { echo "apt knows no Debian mirror: run apt-get update" >&2; exit 1; }
     mkdir -p lists/partial cache
     echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >sources.list
     # A private list and state, so that the machine's own apt setup stays as it is.
