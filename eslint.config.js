@@ -17,5 +17,5 @@ export default [
       "prefer-const": "error",
     },
   },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**", "dashboards/**"], languageOptions: { globals: globals.node } },
 ];

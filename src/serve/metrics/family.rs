@@ -13,7 +13,7 @@ pub fn label(name: &str, value: &str) -> LabelPair {
 }
 
 pub struct Family<Source> {
-    name: &'static str,
+    pub name: &'static str,
     help: &'static str,
     kind: MetricType,
     read: Reader<Source>,

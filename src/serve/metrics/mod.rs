@@ -119,19 +119,15 @@ impl Tier {
 /// A rerun has the labels of the run before it, which must give way. Runs that go on come first,
 /// then the older ones, so that a newcomer takes no series from a job that is being watched.
 fn newest_by_path(board: &Board) -> Vec<Entry<'_>> {
+    // The board is in order of admission.
     let mut newest = BTreeMap::new();
-    for run in &board.runs {
-        let held: &mut &Run = newest.entry(&run.path).or_insert(&**run);
-        // A trace that was copied over a run's file may be older than that run, which has ended.
-        if (!run::has_ended(run), run.start_time) >= (!run::has_ended(held), held.start_time) {
-            *held = run;
-        }
+    for (order, run) in board.runs.iter().enumerate() {
+        newest.insert(&run.path, (run::has_ended(run), order));
     }
-    let mut runs: Vec<&Run> = newest.into_values().collect();
-    runs.sort_by(|a, b| {
-        run::has_ended(a).cmp(&run::has_ended(b)).then(a.start_time.total_cmp(&b.start_time))
-    });
-    runs.into_iter().map(|run| Entry { run, labels: run::labels(run), tiers: 0 }).collect()
+    let mut places: Vec<_> = newest.into_values().collect();
+    places.sort_unstable();
+    let runs = places.into_iter().map(|(_, order)| &*board.runs[order]);
+    runs.map(|run| Entry { run, labels: run::labels(run), tiers: 0 }).collect()
 }
 
 pub fn unix_time() -> f64 {

@@ -1,0 +1,93 @@
+# The alerts on jobs need rules.yml. Each fires once for a job, however many ranks it has.
+groups:
+  - name: fxtail-job-alerts
+    rules:
+      - alert: StarpuJobStalled
+        expr: starpu_job_name:starpu_diagnosis:max{name="stalled"} == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Job {{ $labels.starpu_job }} has tasks pending, and runs none.
+
+      - alert: StarpuTaskStuck
+        expr: starpu_job_name:starpu_diagnosis:max{name="stuck_task"} == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A task of job {{ $labels.starpu_job }} runs far longer than the others did.
+
+      - alert: StarpuGpusIdle
+        expr: starpu_job_kind:starpu_worker_busy:ratio_rate5m{kind=~"cuda|hip|opencl|sycl"} < 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The GPUs of job {{ $labels.starpu_job }} are {{ $value | humanizePercentage }} busy.
+
+      # Without a copier, a healthy job may flush only once in minutes.
+      - alert: StarpuDataStale
+        expr: starpu_job:starpu_data_age_seconds:max > 30 * 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nothing new is known of job {{ $labels.starpu_job }}. It may hang, or flush rarely.
+
+  - name: fxtail-daemon-alerts
+    rules:
+      - alert: FxtailDown
+        expr: up{job="fxtail"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: fxtail on {{ $labels.instance }} does not answer.
+
+      # This also finds the textfile of a daemon that was killed.
+      - alert: FxtailHung
+        expr: time() - fxtail_heartbeat_timestamp_seconds > 180
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: fxtail on {{ $labels.instance }} has stopped decoding.
+
+      # One flush is 64 MiB by default, and is decoded in seconds.
+      - alert: FxtailBehind
+        expr: sum by (job, instance) (fxtail_backlog_bytes) > 256 * 1024 * 1024
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: fxtail on {{ $labels.instance }} is {{ $value | humanize1024 }}B behind.
+
+      - alert: FxtailDiskFilling
+        expr: |
+          fxtail_disk_free_bytes / fxtail_disk_size_bytes < 0.05
+          or (
+            fxtail_disk_free_bytes / fxtail_disk_size_bytes < 0.4
+            and predict_linear(fxtail_disk_free_bytes[30m], 2 * 3600) < 0
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The output disk on {{ $labels.instance }} is nearly full, or will be in two hours.
+
+      - alert: FxtailOutputStopped
+        expr: sum by (job, instance, state) (fxtail_output_state{state=~"disk_full|failed"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: fxtail on {{ $labels.instance }} cannot write Paje files ({{ $labels.state }}).
+
+      - alert: FxtailSeriesOmitted
+        expr: fxtail_omitted_series > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: fxtail on {{ $labels.instance }} leaves series out. See max_series.

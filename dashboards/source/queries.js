@@ -1,0 +1,67 @@
+// Queries about runs that the cluster's and the job's dashboards share.
+
+import { rate } from "./parts.js";
+
+/** @typedef {ReturnType<typeof import("./parts.js").selector>} Select */
+
+/** The labels that tell one run from another. */
+export const RUN = "job, instance, trace";
+export const NO_PROGRESS = 'name=~"stalled|stuck_task"';
+
+/** The words for the values of `condition`, from the best to the worst. */
+const CONDITIONS = {
+  Finished: "text",
+  Healthy: "green",
+  "Not traced now": "blue",
+  Aborted: "purple",
+  Slow: "yellow",
+  Stale: "orange",
+  "No progress": "red",
+};
+
+export const CONDITION_WORDS = [
+  {
+    type: "value",
+    options: { ...Object.entries(CONDITIONS).map(([text, color]) => ({ text, color })) },
+  },
+];
+
+/** @param {Select} select */
+export function runQueries(select) {
+  /** @param {string} statuses */
+  const status = (statuses) => select("starpu_trace_status", `status=~"${statuses}"`);
+  /** @param {string} states */
+  const time = (states) => rate(select("starpu_worker_state_seconds_total", states));
+  /** 1 for a run that goes on, 0 for one that has ended. */
+  const goesOn = `max by (${RUN}) (${status("starting|running|paused|stale")})`;
+  /** @param {...string} names */
+  const diagnosed = (...names) =>
+    `${select("starpu_diagnosis", ...names)} * on (${RUN}) group_left () ${goesOn}`;
+  /** @type {Record<keyof CONDITIONS, string>} */
+  const evidence = {
+    Finished: status("finished"),
+    Healthy: status("running"),
+    "Not traced now": status("starting|paused"),
+    Aborted: status("aborted"),
+    Slow: diagnosed(),
+    Stale: status("stale"),
+    "No progress": diagnosed(NO_PROGRESS),
+  };
+  const ranked = Object.keys(CONDITIONS).map((name, rank) => {
+    return `${rank} * (${evidence[/** @type {keyof CONDITIONS} */ (name)]} == 1)`;
+  });
+  return {
+    diagnosed,
+    /** Its maximum over some runs is the worst condition among them. */
+    condition: ranked.reverse().join(" or "),
+    age: `time() - ${select("starpu_trace_timestamp_seconds")}`,
+    executing: time('state="executing"'),
+    /** Shares divide by this, which is trace time, so a burst of flushed data cannot exceed 1. */
+    traced: time('state!~"inactive|unknown"'),
+    /**
+     * A figure of the latest trace time, which falls to 0 when its run ends.
+     * @param {string} metric
+     */
+    current: (metric) => `${select(metric)} * on (${RUN}) group_left () ${goesOn}`,
+  };
+}

@@ -1,0 +1,118 @@
+//! The dashboards' queries and the rules, in a real Prometheus.
+
+use std::io::Write;
+
+use serde_json::Value;
+
+use crate::dashboard_rules::{files, list, panels, queries, read};
+use crate::setup::Setup;
+use crate::support::{Daemon, Prometheus, Recording, clean_command, source, stdout_of};
+
+fn text_of(path: &str) -> String {
+    std::fs::read_to_string(source(path)).unwrap()
+}
+
+/// The values that follow a key in a file of rules.
+fn values<'a>(rules: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    rules.lines().filter_map(move |line| Some(line.split_once(key)?.1))
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn each_alert_has_a_firing_and_a_quiet_case() {
+    let promtool = |arguments: [&str; 3]| {
+        stdout_of(clean_command("promtool").current_dir(source("")).args(arguments))
+    };
+    promtool(["check", "config", "dashboards/prometheus/prometheus.yml"]);
+    promtool(["test", "rules", "tests/serve/alerts.test.yml"]);
+    let cases = text_of("tests/serve/alerts.test.yml");
+    for alert in values(&text_of("dashboards/prometheus/alerts.yml"), "- alert: ") {
+        assert!(cases.contains(&format!("- alertname: {alert}\n")), "{alert} never fires");
+        assert!(cases.contains(&format!("{{ alertname: {alert},")), "{alert} is never quiet");
+    }
+}
+
+/// A query as Grafana sends it, with one job chosen and "All" for the rest.
+fn expand(query: &str, job: &str) -> String {
+    let all =
+        ["$job", "$instance", "$trace"].iter().fold(query.to_owned(), |q, v| q.replace(v, ".+"));
+    all.replace("$user", ".*").replace("$starpu_job", job).replace("$__rate_interval", "5m")
+}
+
+fn panel_query(dashboard: &Value, title: &str, index: usize, job: &str) -> String {
+    let panel = panels(dashboard).find(|panel| panel["title"] == title).unwrap();
+    expand(queries(panel).nth(index).unwrap(), job)
+}
+
+#[test]
+#[ignore = "needs Prometheus"]
+fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
+    let [mpi, gpus] = ["1.4.7-mpi-cholesky", "1.4.7-simulated-gpus"].map(Recording::unpack);
+    let traces: Vec<_> = mpi.traces.iter().chain(&gpus.traces).collect();
+    let contents: Vec<_> = traces.iter().map(|trace| std::fs::read(trace).unwrap()).collect();
+    for (trace, bytes) in traces.iter().zip(&contents) {
+        std::fs::write(trace, &bytes[..bytes.len() / 2]).unwrap();
+    }
+    // Each trace grows in bursts, as FxT's do.
+    let grow_to = |tenths: usize| {
+        for (trace, bytes) in traces.iter().zip(&contents) {
+            let mut file = std::fs::OpenOptions::new().append(true).open(trace).unwrap();
+            let written = file.metadata().unwrap().len() as usize;
+            file.write_all(&bytes[written..bytes.len() * tenths / 10]).unwrap();
+        }
+    };
+    let nodes = [&traces[..2], &traces[2..]].map(|traces| {
+        let setup = Setup::new("[watch]\nstale_after = '1h'");
+        (Daemon::start(setup.command("127.0.0.1:0").args(traces)), setup)
+    });
+    let rules = ["rules", "alerts"].map(|name| source(format!("dashboards/prometheus/{name}.yml")));
+    let prometheus = Prometheus::start(&nodes.each_ref().map(|(daemon, _)| daemon.address), &rules);
+    prometheus.wait_for("count(starpu_run_info) == 5");
+    grow_to(9);
+    prometheus.wait_for("count(rate(starpu_trace_seconds_total[5m]) > 0) == 5");
+    for rule in values(&text_of("dashboards/prometheus/rules.yml"), "- record: ") {
+        prometheus.wait_for(rule);
+    }
+    let job_of = |ranks| {
+        let jobs = prometheus.wait_for(&format!("starpu_job:starpu_run_info:count == {ranks}"));
+        jobs[0].labels["starpu_job"].clone()
+    };
+    let jobs = [job_of(4), job_of(1)];
+    grow_to(10);
+    prometheus.wait_for("sum(starpu_trace_status{status='finished'}) == 5");
+
+    let [cluster, daemon, job] = files().each_ref().map(read);
+    for dashboard in [&cluster, &daemon, &job] {
+        for variable in &list(&dashboard["templating"]["list"])[1..] {
+            let query = variable["query"].as_str().unwrap().strip_prefix("label_values(").unwrap();
+            let (series, label) = query.strip_suffix(')').unwrap().rsplit_once(", ").unwrap();
+            let found = prometheus.query(&expand(series, &jobs[0]));
+            assert!(found[0].labels.contains_key(label), "{query}");
+        }
+        for panel in panels(dashboard) {
+            let is_share = panel["fieldConfig"]["defaults"]["unit"] == "percentunit";
+            for query in queries(panel) {
+                let samples = jobs.iter().flat_map(|job| prometheus.query(&expand(query, job)));
+                let figures: Vec<_> = samples.map(|s| s.value).filter(|v| !v.is_nan()).collect();
+                assert!(!figures.is_empty(), "no data for {}: {query}", panel["title"]);
+                let most = if is_share && dashboard != &daemon { 1.001 } else { f64::MAX };
+                assert!(
+                    figures.iter().all(|&v| (0.0..=most).contains(&v) || query.contains("bottomk")),
+                    "{}: {figures:?}",
+                    panel["title"]
+                );
+            }
+        }
+    }
+
+    let expected = mpi.expected();
+    let tasks =
+        list(&expected["traces"]).iter().map(|rank| rank["tasks_executed"].as_f64().unwrap());
+    let figure = |title| prometheus.query(&panel_query(&job, title, 0, &jobs[0]))[0].value;
+    assert_eq!(figure("Tasks done"), tasks.sum::<f64>());
+    assert_eq!((figure("Processes"), figure("Condition")), (4.0, 0.0));
+    assert_eq!(prometheus.query(&panel_query(&job, "Busy share by rank", 0, &jobs[0])).len(), 4);
+    assert_eq!(prometheus.query(&panel_query(&cluster, "Jobs, worst first", 0, "")).len(), 2);
+    let failures = crate::support::get(&format!("{}/api/v1/rules", prometheus.url)).body;
+    assert!(!failures.contains("\"health\":\"err\""), "{failures}");
+}

@@ -1,0 +1,14 @@
+//! The server, its metrics, and the dashboards that are built on them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod dashboard_rules;
+mod dashboards;
+mod end_to_end;
+mod limits;
+mod metrics;
+mod setup;
+mod textfile;
+mod transport;
