@@ -20,6 +20,10 @@ named_enum! {
     }
 }
 
+/// Diagnoses take time to appear. Until then, a job is not called healthy if its main kind of
+/// worker, which is listed first, is less busy than this.
+const HEALTHY_SHARE: f64 = 0.5;
+
 pub fn verdict(run: &Run) -> (Severity, String) {
     let figures = &run.snapshot;
     let diagnosis = figures.diagnoses.first();
@@ -60,6 +64,9 @@ pub fn verdict(run: &Run) -> (Severity, String) {
             (None, None) => unknown("Running, but the trace does not show what the workers do."),
             (None, Some(_)) if figures.running == Some(0) && is_idle(&figures.kinds) => {
                 unknown("Idle: no task has run in the last few seconds.")
+            }
+            (None, Some(busy)) if figures.kinds[0].recent_busy_share < Some(HEALTHY_SHARE) => {
+                unknown(&format!("Running with {busy}; no cause for the idle time stands out yet."))
             }
             (None, Some(busy)) => {
                 (Severity::Healthy, format!("Running with {busy}, and no problem found."))

@@ -13,6 +13,8 @@ const NAMES = ["gemm", "trsm", "syrk", "potrf"].map((name) =>
 );
 /** Records are in order to within this many nanoseconds. */
 const SLICE = 100_000;
+/** On a loaded machine the job falls behind, and does not keep Node from all else. */
+const MAX_STRIDE = 250_000_000;
 const FLUSH_MILLISECONDS = 50;
 
 export class SyntheticJob {
@@ -20,7 +22,8 @@ export class SyntheticJob {
   #file;
   #header = header();
   #written = 0;
-  #buffer = Buffer.alloc(1 << 22);
+  /** Two halves to a word. */
+  #buffer = new Uint32Array(1 << 20);
   #filled = 0;
   #time = now();
   #origin = this.#time;
@@ -62,7 +65,8 @@ export class SyntheticJob {
 
   /** @param {number} until */
   #runUntil(until) {
-    for (; this.#time < until; this.#time += SLICE) {
+    const end = Math.min(until, this.#time + MAX_STRIDE);
+    for (; this.#time < end; this.#time += SLICE) {
       for (const worker of this.#workers) if (worker.due <= this.#time) this.#advance(worker);
     }
     this.#flush();
@@ -101,15 +105,21 @@ export class SyntheticJob {
    */
   #record(code, ...parameters) {
     if (this.#filled > this.#buffer.length - 256) this.#flush();
-    for (const word of [this.#time, 1, code * 256 + parameters.length + 1, ...parameters]) {
-      this.#buffer.writeUInt32LE(word >>> 0, this.#filled);
-      this.#filled = this.#buffer.writeUInt32LE(Math.floor(word / 2 ** 32), this.#filled + 4);
-    }
+    this.#put(this.#time);
+    this.#put(1);
+    this.#put(code * 256 + parameters.length + 1);
+    for (const word of parameters) this.#put(word);
+  }
+
+  /** @param {number} word */
+  #put(word) {
+    this.#buffer[this.#filled++] = word;
+    this.#buffer[this.#filled++] = word / 2 ** 32;
   }
 
   /** Like FxT: first the records, then the size that declares them complete. */
   #flush() {
-    this.#written += writeSync(this.#file, this.#buffer, 0, this.#filled);
+    this.#written += writeSync(this.#file, this.#buffer.subarray(0, this.#filled));
     this.#filled = 0;
     const size = Buffer.alloc(8);
     size.writeBigUInt64LE(BigInt(16 + this.#written));

@@ -13,6 +13,14 @@ fn ask(socket: &mut Socket, mut request: Value, number: u64) -> Value {
     socket.wait_for("the answer", |message| message["request"] == number)
 }
 
+/// The only trace, and a view of all of it.
+fn whole_run(daemon: &Daemon) -> (Value, Value) {
+    let trace = daemon.traces().remove(0);
+    let request = json!({"type": "view", "trace": trace["id"], "span_seconds": trace["elapsed_seconds"], "columns": 2000});
+    let view = ask(&mut daemon.websocket(), request, 1);
+    (trace, view)
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
@@ -36,9 +44,7 @@ fn assert_near(found: f64, expected: f64, tolerance: f64) {
 fn a_view_of_the_whole_run_adds_up_to_the_figures_of_the_api() {
     let recording = Recording::unpack("1.4.7-simulated-gpus");
     let (daemon, _output) = watch_finished(&recording.traces);
-    let trace = daemon.traces().remove(0);
-    let request = json!({"type": "view", "trace": trace["id"], "span_seconds": trace["elapsed_seconds"], "columns": 2000});
-    let view = ask(&mut daemon.websocket(), request, 1);
+    let (trace, view) = whole_run(&daemon);
 
     assert_eq!((list(&view["workers"]).len(), list(&view["links"]).len()), (12, 12));
     for (row, worker) in list(&view["workers"]).iter().zip(list(&view["legend"]["workers"])) {
@@ -66,6 +72,22 @@ fn a_view_of_the_whole_run_adds_up_to_the_figures_of_the_api() {
             list(&charts[curve]).iter().map(number).fold(0.0, f64::max),
             number(&trace[peak])
         );
+    }
+}
+
+#[test]
+fn a_wait_for_mpi_is_charted_when_it_happened_and_not_when_its_cause_became_known() {
+    let recording = Recording::unpack("1.4.7-mpi-cholesky");
+    let (daemon, _output) = watch_finished(&recording.traces[2..3]);
+    let view = whole_run(&daemon).1;
+    let kind = &view["charts"]["kinds"][0];
+    let causes = kind["idle_share"].as_object().unwrap();
+    assert!(list(&causes["mpi_wait"]).iter().filter(|share| number(share) > 0.9).count() > 3);
+    for (index, busy) in
+        list(&kind["busy_share"]).iter().enumerate().filter(|(_, busy)| !busy.is_null())
+    {
+        let idle: f64 = causes.values().map(|curve| number(&curve[index])).sum();
+        assert_near(number(busy) + idle, 1.0, 0.01);
     }
 }
 

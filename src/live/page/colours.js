@@ -14,6 +14,8 @@ export const PALETTE = [
   "#b08a62",
   "#a3c455",
 ];
+/** The first few are the easiest to tell apart, and none of them is red or green. */
+const DISTINCT = 5;
 export const GREY = "#8d97a8";
 
 /** @type {Map<string, string>} */
@@ -28,7 +30,9 @@ export function giveColour(name) {
   let colour = given.get(name);
   if (!colour) {
     const hash = fnv1a(name);
-    const turned = PALETTE.map((_, index) => PALETTE[(hash + index) % PALETTE.length]);
+    const turned = [PALETTE.slice(0, DISTINCT), PALETTE.slice(DISTINCT)].flatMap((tier) =>
+      tier.map((_, index) => tier[(hash + index) % tier.length]),
+    );
     const taken = new Set(given.size <= PALETTE.length ? given.values() : PALETTE);
     colour = turned.find((candidate) => !taken.has(candidate)) ?? mixed(hash);
     given.set(name, colour);

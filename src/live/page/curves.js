@@ -27,6 +27,8 @@ const IDLE_REASONS = {
   transfers: ["transfers", CYAN],
   overhead: ["overhead", ORANGE],
 };
+/** A cause that never takes this share of an interval is not worth a place in the legend. */
+const VISIBLE_SHARE = 0.02;
 const MAX_SERIES = PALETTE.length;
 
 /**
@@ -96,10 +98,12 @@ export function planCharts(curves, trace) {
  * @returns {Plan}
  */
 function workerTime({ kind, busy_share: busy, idle_share: idle }) {
-  const causes = Object.entries(idle).map(([reason, values]) => {
-    const [label, colour] = IDLE_REASONS[reason] ?? [reason, GREY];
-    return { label, colour, values };
-  });
+  const causes = Object.entries(idle)
+    .filter(([, values]) => values.some((share) => (share ?? 0) >= VISIBLE_SHARE))
+    .map(([reason, values]) => {
+      const [label, colour] = IDLE_REASONS[reason] ?? [reason, GREY];
+      return { label, colour, values };
+    });
   const series = [{ label: "busy", colour: BLUE, values: busy }, ...causes];
   return {
     title: `${kindName(kind)} workers: busy, or why not`,

@@ -16,7 +16,7 @@ import { GUTTER, Timeline } from "./timeline.js";
 import { Tooltip } from "./tooltip.js";
 import { Viewport } from "./viewport.js";
 
-/** @import { Message, Trace, View, WholeRun } from "./messages.js" */
+/** @import { Curves, Message, Trace, View, WholeRun } from "./messages.js" */
 
 /** Figures that change faster than this cannot be read. */
 const TEXT_MILLISECONDS = 250;
@@ -29,6 +29,8 @@ let shown;
 let [viewport, timeline] = [new Viewport(), new Timeline()];
 /** @type {WholeRun | undefined} */
 let wholeRun;
+/** Drawing waits for the next frame, so a slow browser skips work. @type {Curves | undefined} */
+let newCurves;
 let sort = DEFAULT_SORT;
 let width = 0;
 /** The latest request for a view. Only one is under way, so a slow link builds no queue. */
@@ -57,7 +59,7 @@ function select() {
   const next = traces.find(({ id }) => id === chosen) ?? running ?? current ?? traces.at(0);
   if (next?.id !== shown?.id) {
     [viewport, timeline, wholeRun, drawn] = [new Viewport(), new Timeline(), undefined, ""];
-    asked.answered = true;
+    [asked.answered, newCurves] = [true, undefined];
     charts.show([], [], [0, 1]);
   }
   shown = next;
@@ -70,7 +72,7 @@ function askForView() {
   const view = {
     trace,
     end_seconds: viewport.pausedAt,
-    span_seconds: viewport.span,
+    span_seconds: viewport.askedSpan,
     columns: width,
   };
   const question = JSON.stringify(trace ? view : {});
@@ -85,10 +87,7 @@ function absorb(view) {
   [asked.answered, viewport.until, drawn] = [true, view.until_seconds, ""];
   timeline.absorb(view, shown);
   wholeRun = view.whole_run ?? wholeRun;
-  if (view.charts) {
-    const end = viewport.pausedAt ?? Math.max(viewport.until, viewport.span);
-    charts.show(planCharts(view.charts, shown), view.charts.time, [end - viewport.span, end]);
-  }
+  newCurves = view.charts ?? newCurves;
   askForView();
 }
 
@@ -159,6 +158,8 @@ function frame(time, previous) {
   if (!shown || width <= 0) return;
   viewport.glide((time - previous) / 1000);
   tooltip.follow(timeline, viewport, width, (request) => connection.send(request));
+  if (newCurves) charts.show(planCharts(newCurves, shown), newCurves.time, viewport.target);
+  newCurves = undefined;
   const picture = [viewport.end, viewport.span, width, devicePixelRatio].join();
   if (picture === drawn) return;
   drawn = picture;

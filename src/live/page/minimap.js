@@ -1,7 +1,7 @@
 // The whole run in a strip, with the range that the timeline shows.
 
 import { byId, contextOf, resetCanvas } from "./dom.js";
-import { age } from "./format.js";
+import { age, duration } from "./format.js";
 import { ink } from "./theme.js";
 import { GUTTER } from "./timeline.js";
 
@@ -26,7 +26,7 @@ export function drawMinimap(run, { start, end, until }, width) {
   context.font = `10px ${ink.font}`;
   context.textAlign = "right";
   context.fillText("Busy, whole run", GUTTER - 8, 12);
-  context.fillText(age(until), GUTTER - 8, 26);
+  context.fillText(until < 1 ? duration(until) : age(until), GUTTER - 8, 26);
   context.globalAlpha = 0.35;
   run.busy_share.forEach((share, index) => {
     const [from, to] = [x(run.time[index]), x(run.time[index + 1])];

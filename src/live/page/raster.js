@@ -10,7 +10,7 @@ const SHADE = 7;
 /** Opacity by the lower bits of a code. Little work must still show. */
 const OPACITY = Array.from({ length: 1 << NAME_SHIFT }, (_, bits) => {
   const shade = bits & SHADE;
-  return shade && Math.round((50 + (205 * shade) / SHADE) * (bits & STARTS ? 0.45 : 1));
+  return shade && Math.round((80 + (175 * shade) / SHADE) * (bits & STARTS ? 0.45 : 1));
 });
 
 export class Raster {

@@ -1,7 +1,7 @@
 // The first screen: how the job is doing, and the few figures that say so.
 
 import { h, meter } from "./dom.js";
-import { age, count, percent, scaled, sum } from "./format.js";
+import { age, count, duration, percent, scaled, sum } from "./format.js";
 import { jobName, kindName, visible } from "./names.js";
 
 /** @import { KindFigures, Trace } from "./messages.js" */
@@ -60,7 +60,7 @@ export function identity(trace) {
  */
 export function status(trace, now, connected) {
   const [worst, ...others] = trace.diagnoses;
-  const advice = (/** @type {string} */ text) => h("p.advice", {}, text);
+  const advice = (/** @type {string} */ text) => h("p.advice", {}, withCode(text));
   const inHeadline = ["critical", "slow", "aborted", "finished"].includes(trace.severity);
   const listed = inHeadline ? others : trace.diagnoses;
   return [
@@ -88,7 +88,7 @@ export function status(trace, now, connected) {
  * @param {number} now
  */
 function tiles(trace, now) {
-  const over = isOver(trace);
+  const [over, workers] = [isOver(trace), trace.worker_details.length];
   const lastTask =
     trace.last_task_seconds === null ? null : now - trace.start_time - trace.last_task_seconds;
   const rate = over
@@ -126,7 +126,7 @@ function tiles(trace, now) {
       "running",
       "Running",
       count(trace.running),
-      `on ${count(trace.worker_details.length)} workers`,
+      workers === 1 ? "on 1 worker" : `on ${count(workers)} workers`,
     ),
     tile(
       "ready",
@@ -139,7 +139,7 @@ function tiles(trace, now) {
       "iteration",
       "Iteration",
       count(trace.iteration),
-      `${age(trace.elapsed_seconds)} into the run`,
+      `${(over ? duration : age)(trace.elapsed_seconds)} into the run`,
     ),
   ];
 }
@@ -169,7 +169,15 @@ export function waiting(hints) {
       h(
         "ul.card",
         {},
-        hints.map((hint) => h("li", {}, visible(hint))),
+        hints.map((hint) => h("li", {}, withCode(visible(hint)))),
       ),
   ];
+}
+
+/**
+ * The daemon quotes commands in backticks.
+ * @param {string} sentence
+ */
+function withCode(sentence) {
+  return sentence.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }

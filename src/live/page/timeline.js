@@ -29,6 +29,7 @@ export class Timeline {
   #linkShades = [];
   /** The number of the name that is shown alone. @type {number | undefined} */
   #alone;
+  #painted = false;
 
   /**
    * @param {View} view
@@ -50,7 +51,7 @@ export class Timeline {
     }
     this.#workers.raster.absorb(view, view.workers);
     this.#links.raster.absorb(view, view.links);
-    this.#paint();
+    this.#painted = false;
   }
 
   /**
@@ -60,7 +61,7 @@ export class Timeline {
   toggleAlone(name) {
     this.#alone = this.#alone === name ? undefined : name;
     this.#colour();
-    this.#paint();
+    this.#painted = false;
   }
 
   /**
@@ -81,6 +82,7 @@ export class Timeline {
    * @param {number} width Of the lanes, without their labels.
    */
   draw({ start, span, until }, width) {
+    if (!this.#painted) this.#paint();
     const context = this.#context;
     const height = Math.max(bottom(this.#links), 26);
     const x = (/** @type {number} */ time) => GUTTER + ((time - start) / span) * width;
@@ -150,6 +152,7 @@ export class Timeline {
   }
 
   #paint() {
+    this.#painted = true;
     this.#workers.raster.paint(this.#workers.order, () => this.#taskShades);
     this.#links.raster.paint(this.#links.order, (row) => this.#linkShades[row]);
   }

@@ -9,8 +9,8 @@ const MIN_SPAN = 2e-6;
 const AUTOMATIC_SPANS = [2, 10, 60, 600, 3600];
 /** An automatic span holds at least this many tasks of the mean length in a row. */
 const TASKS_IN_VIEW = 50;
-/** A view of the whole run widens by this factor each time the run fills it. */
-const GROWTH = 1.5;
+/** A view of the whole run is asked for again each time the run has grown by this factor. */
+const GROWTH = 1.25;
 const EASING_SECONDS = 0.14;
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -27,6 +27,20 @@ export class Viewport {
   /** Two filters in a row turn the steps of `until` into an even glide. */
   #eased = [0, 0];
   #automaticSpan = AUTOMATIC_SPANS[0];
+  /** While the span grows with the run: one that will hold it for a while. @type {number | null} */
+  #room = null;
+
+  /** The span to ask the daemon for. */
+  get askedSpan() {
+    return this.#room ?? this.span;
+  }
+
+  /** The range at which the glide will come to rest. @returns {[number, number]} */
+  get target() {
+    if (this.#room !== null) return [0, Math.max(this.until, MIN_SPAN)];
+    const end = this.pausedAt ?? Math.max(this.until, this.span);
+    return [end - this.span, end];
+  }
 
   get end() {
     return this.pausedAt ?? Math.max(this.#eased[1], this.span);
@@ -38,6 +52,7 @@ export class Viewport {
 
   /** @param {Trace} trace */
   fit(trace) {
+    this.#room = null;
     if (this.pausedAt !== null) return;
     const elapsed = Math.max(trace.elapsed_seconds, MIN_SPAN);
     const wanted = Math.max(TASKS_IN_VIEW * (meanTaskSeconds(trace) ?? 0), this.#automaticSpan);
@@ -46,19 +61,20 @@ export class Viewport {
     const automatic = moves && elapsed > this.#automaticSpan ? this.#automaticSpan : "whole";
     const choice = this.choice === "automatic" ? automatic : this.choice;
     this.whole = choice === "whole";
-    const room = GROWTH ** Math.ceil(Math.log(elapsed) / Math.log(GROWTH));
     if (choice !== "whole") this.span = choice;
-    else this.span = isOver(trace) || trace.status === "stale" ? elapsed : room;
+    else if (isOver(trace)) this.span = elapsed;
+    else this.#room = GROWTH ** Math.ceil(Math.log(elapsed) / Math.log(GROWTH));
   }
 
   /** @param {number} seconds The time since the previous frame. */
   glide(seconds) {
-    const pull = calm.matches ? 1 : 1 - Math.exp(-seconds / EASING_SECONDS);
+    const pull = calm.matches || this.#eased[0] === 0 ? 1 : 1 - Math.exp(-seconds / EASING_SECONDS);
     let target = this.until;
     this.#eased = this.#eased.map((value) => {
-      const near = Math.max(value + (target - value) * pull, this.until - this.span / 4);
+      const near = Math.max(value + (target - value) * pull, this.until - this.askedSpan / 4);
       return (target = this.until - near < this.span / 4000 ? this.until : near);
     });
+    if (this.#room !== null) this.span = Math.max(this.#eased[1], MIN_SPAN);
   }
 
   /** @param {number | "whole"} choice */

@@ -123,9 +123,34 @@ impl Intervals {
     /// Of the time during which the workers of a kind, or of all kinds, were observed.
     fn share(&self, kind: Option<WorkerKind>, time: impl Fn(&KindTotals) -> u64) -> Curve {
         self.curve(|from, to| {
-            let share = added(from, to, kind, &time) as f64 / observed(from, to, kind)? as f64;
-            Some((share.min(1.0) * 1e3).round() / 1e3)
+            Some(share_of(added(from, to, kind, &time), observed(from, to, kind)?))
         })
+    }
+
+    /// By `IdleReason::ALL`. A rank's wait gets its cause only when it ends, so what an interval has
+    /// too much of goes back to the earlier ones that lack a cause.
+    fn idle_shares(&self, kind: Option<WorkerKind>) -> [Curve; IdleReason::ALL.len()] {
+        let mut curves = IdleReason::ALL.map(|_| self.curve(|_, _| None));
+        let mut owed = [(IdleReason::MpiWait, 0u64), (IdleReason::LowParallelism, 0)];
+        for (index, pair) in self.0.windows(2).enumerate().rev() {
+            let (from, to) = (&pair[0], &pair[1]);
+            let Some(observed) = observed(from, to, kind) else { continue };
+            let mut idle = IdleReason::ALL
+                .map(|why| added(from, to, kind, |totals| totals.idle[why as usize]));
+            for (why, time) in &mut owed {
+                *time = time.saturating_add(std::mem::take(&mut idle[*why as usize]));
+            }
+            let not_busy = observed.saturating_sub(added(from, to, kind, |totals| totals.busy));
+            let mut room = idle.into_iter().fold(not_busy, u64::saturating_sub);
+            for (why, time) in &mut owed {
+                let paid = room.min(*time);
+                (idle[*why as usize], *time, room) = (paid, *time - paid, room - paid);
+            }
+            for (curve, time) in curves.iter_mut().zip(idle) {
+                curve[index] = Some(share_of(time, observed) as f32);
+            }
+        }
+        curves
     }
 
     fn kind(&self, whole_run: &KindTotals) -> KindCurves {
@@ -136,12 +161,11 @@ impl Intervals {
                 Some(added(from, to, kind, sum) as f64 * unit? / seconds(to.time - from.time))
             })
         };
-        let reasons = IdleReason::ALL.into_iter().filter(|&why| whole_run.idle[why as usize] > 0);
-        let idle = |why| (why, self.share(kind, |totals| totals.idle[why as usize]));
+        let idle = IdleReason::ALL.into_iter().zip(self.idle_shares(kind));
         KindCurves {
             kind: whole_run.kind,
             busy_share: self.share(kind, |totals| totals.busy),
-            idle_share: reasons.map(idle).collect(),
+            idle_share: idle.filter(|&(why, _)| whole_run.idle[why as usize] > 0).collect(),
             tasks_per_second: rate(|totals| totals.tasks, Some(1.0)),
             flops_per_second: rate(|of| of.kiloflops, (whole_run.kiloflops > 0).then_some(1e3)),
         }
@@ -163,4 +187,9 @@ fn added(
 
 fn observed(from: &Sample, to: &Sample, kind: Option<WorkerKind>) -> Option<u64> {
     Some(added(from, to, kind, |totals| totals.observed)).filter(|&time| time > 0)
+}
+
+/// Three decimals are more than a chart shows, and keep the message short.
+fn share_of(part: u64, whole: u64) -> f64 {
+    ((part as f64 / whole as f64).min(1.0) * 1e3).round() / 1e3
 }

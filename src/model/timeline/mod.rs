@@ -93,6 +93,10 @@ impl Sink for Timeline {
                 self.samples.take_if_due(model, &self.links);
             }
             Change::TransferEnded(transfer) => self.add_transfer(transfer, time),
+            // A share must not be spread over a time in which no worker was up or traced.
+            Change::WorkerReady { .. } | Change::Resumed | Change::Settled => {
+                self.samples.take_if_due(model, &self.links)
+            }
             Change::Tick(totals) => self.samples.take(model, totals, &self.links),
             _ => {}
         }

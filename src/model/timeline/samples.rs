@@ -59,9 +59,9 @@ impl SamplesView {
 impl Samples {
     #[inline]
     pub fn note_queue(&mut self, model: &Model, links: &[(u32, u32)]) {
+        self.take_if_due(model, links);
         let (queue, [ready, submitted]) = (&model.queue, self.peaks);
         self.peaks = [ready.max(queue.ready), submitted.max(queue.submitted)];
-        self.take_if_due(model, links);
     }
 
     #[inline]
