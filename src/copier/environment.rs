@@ -59,9 +59,13 @@ impl Environment {
         self.get("STARPU_FXT_TRACE").is_some_and(|value| value != "0")
     }
 
+    pub(super) fn trace_folder(&self) -> &OsStr {
+        self.get("STARPU_FXT_PREFIX").unwrap_or("/tmp".as_ref())
+    }
+
     /// Where StarPU will write, unless the program changes its environment or its rank.
     pub(super) fn likely_trace(&self) -> PathBuf {
-        let mut path = self.get("STARPU_FXT_PREFIX").unwrap_or("/tmp".as_ref()).to_owned();
+        let mut path = self.trace_folder().to_owned();
         match self.get("STARPU_FXT_SUFFIX") {
             Some(suffix) => path.extend(["/".as_ref(), suffix]),
             None => path.extend(["/prof_file_".as_ref(), self.get("USER").unwrap_or_default()]),
@@ -74,6 +78,16 @@ impl Environment {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_trace_is_named_as_starpu_names_it() {
+        let trace = |variables: &str| Environment::parse(variables.as_bytes()).likely_trace();
+        assert_eq!(trace("USER=ada").as_os_str(), "/tmp/prof_file_ada_0");
+        assert_eq!(
+            trace("STARPU_FXT_PREFIX=a\0STARPU_FXT_SUFFIX=b\0PMI_RANK=3").as_os_str(),
+            "a/b_3"
+        );
+    }
 
     #[test]
     fn each_batch_system_gives_its_job_and_user() {

@@ -27,7 +27,7 @@ use target::Target;
 
 use crate::text::printable;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_HINTS: usize = 8;
 
 pub struct Copier {
@@ -57,7 +57,8 @@ impl Prompter {
 
 impl Copier {
     /// Follows these processes and their descendants. `found` gets the path of each tail file;
-    /// for a run that cannot have one, that of its trace, which may not exist yet.
+    /// for a run that cannot have one, that of its trace, which may not exist yet; and if that
+    /// cannot be known either, the folder in which traces usually appear.
     pub fn start(pids: &[u32], found: impl Fn(&Path) + Send + 'static) -> anyhow::Result<Copier> {
         let find = |&pid| Process::find(pid).with_context(|| format!("there is no process {pid}"));
         let roots = pids.iter().map(find).collect::<Result<Vec<_>, _>>()?;

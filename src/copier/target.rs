@@ -124,10 +124,11 @@ impl Target {
         let environment = || Environment::of(&self.process);
         match outcome {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && size > 0 => {
-                if let Some(environment) = environment()
-                    && !std::mem::replace(&mut self.guessed_trace, true)
-                {
-                    found(&self.process.locate(&environment.likely_trace()));
+                if !std::mem::replace(&mut self.guessed_trace, true) {
+                    found(&match environment() {
+                        Some(environment) => self.process.locate(&environment.likely_trace()),
+                        None => Environment::own().trace_folder().into(),
+                    });
                 }
                 let remedy = remedy(&self.process);
                 self.note(format!("its memory may not be read, so {FALLBACK}. {remedy}"), PATIENCE);

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::time::{ClockId, clock_gettime};
 
 use super::notices;
@@ -39,6 +40,10 @@ enum News {
 
 impl Observer {
     pub fn start(pid: u32, folder: PathBuf, flags: Flags) -> Option<Observer> {
+        // Each rank takes a few files. The job has its own limit by now.
+        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+            let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+        }
         let (news, received) = mpsc::channel();
         let finds = news.clone();
         // This fails for a job that has ended already, whose trace is all there is.
@@ -85,7 +90,9 @@ fn observe(copier: Option<Copier>, folder: &Path, flags: Flags, news: &mpsc::Rec
     });
     let daemon = daemon.ok();
     let follow = |path: PathBuf| {
-        if let Some(daemon) = daemon.as_ref().filter(|_| path.parent() != Some(folder)) {
+        // A folder that is not ours holds other jobs' traces.
+        let is_news = path.parent() != Some(folder) && !path.is_dir();
+        if let Some(daemon) = daemon.as_ref().filter(|_| is_news) {
             daemon.remote().add_path(&path);
         }
     };

@@ -9,7 +9,7 @@ use crate::support::{Daemon, FXTAIL, Process, clean_command, wait_until};
 
 fn watch(scene: &Scene, mut fxtail: Command, job: &Process) -> Daemon {
     fxtail.args(["watch", "--listen", "127.0.0.1:0", "--output", "output", "--pid"]);
-    Daemon::start(fxtail.arg(job.pid().to_string()).arg("traces").current_dir(scene.path("")))
+    Daemon::start(fxtail.arg(job.pid().to_string()).current_dir(scene.path("")))
 }
 
 #[test]
@@ -71,6 +71,7 @@ fn unreadable_memory_is_explained_and_the_file_is_followed() {
         fxtail = clean_command("setpriv");
         fxtail.args(["--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace", FXTAIL]);
     }
+    fxtail.env("STARPU_FXT_PREFIX", scene.path("traces/alone"));
     let daemon = watch(&scene, fxtail, &job);
     daemon.wait_for_log("its memory may not be read");
     daemon.wait_for_log("CAP_SYS_PTRACE");
