@@ -9,9 +9,15 @@ use crate::support::Recording;
 fn five_hundred_viewers_fit_by_default() {
     let setup = Setup::new("");
     let daemon = setup.start();
-    let mut viewers: Vec<_> = (0..500).map(|_| connect(&daemon)).collect();
+    // They come all at once, as after a restart, and never read a message.
+    let arrive = |_| {
+        let mut viewer = connect(&daemon);
+        viewer.write_all(request("/ws", "localhost", UPGRADE).as_bytes()).unwrap();
+        viewer
+    };
+    let mut viewers: Vec<_> = (0..500).map(arrive).collect();
     for viewer in &mut viewers {
-        assert_eq!(status_of(viewer, &request("/ws", "localhost", UPGRADE)), 101);
+        assert_eq!(status_of(viewer, ""), 101);
     }
     daemon.wait_for_metric("fxtail_viewers", &[], 500.0);
     drop(viewers);

@@ -14,6 +14,11 @@ fn scrape(recording: &Recording, config: &str) -> Metrics {
     Setup::new(config).follow(&recording.traces).metrics()
 }
 
+fn summary(recording: &Recording) -> Value {
+    let json = stdout_of(fxtail().args(["summary", "--json"]).args(&recording.traces));
+    serde_json::from_str::<Value>(&json).unwrap()["traces"][0].take()
+}
+
 /// Blanks what depends on the machine, the moment or the release.
 fn steady(line: &str) -> String {
     let unsteady = [
@@ -71,7 +76,12 @@ fn the_figures_equal_those_of_the_recordings() {
         let recording = Recording::unpack(name);
         let metrics = scrape(&recording, "");
         let expected = &recording.expected()["traces"][0];
-        for (task, count) in expected["tasks"].as_object().unwrap() {
+        let total = metrics.sum("starpu_tasks_executed_total", &[]);
+        assert_eq!(total, expected["tasks_executed"].as_f64(), "{name}");
+        // The recording with odd names does not list them, but the summary does.
+        let summary = summary(&recording);
+        for (task, count) in expected.get("tasks").unwrap_or(&summary["tasks"]).as_object().unwrap()
+        {
             for metric in ["starpu_tasks_executed_total", "starpu_task_duration_seconds_count"] {
                 assert_eq!(metrics.sum(metric, &[("task", task)]), count.as_f64(), "{task:?}");
             }
@@ -130,13 +140,11 @@ fn the_api_holds_what_the_summary_does() {
     let recording = Recording::unpack("1.4.7-out-of-core");
     let setup = Setup::new("");
     let run = setup.follow(&recording.traces).traces().remove(0);
-    let summary = stdout_of(fxtail().args(["summary", "--json"]).args(&recording.traces));
-    let summary: Value = serde_json::from_str(&summary).unwrap();
-    for key in summary["traces"][0].as_object().unwrap().keys() {
+    for key in summary(&recording).as_object().unwrap().keys() {
         assert!(run.get(key).is_some(), "no {key} in the API");
     }
     for (key, value) in recording.expected()["traces"][0].as_object().unwrap() {
-        assert_eq!(run[key], summary["traces"][0][key], "{key}, recorded as {value}");
+        assert_eq!(&run[key], value, "{key}");
     }
 }
 
