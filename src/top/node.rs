@@ -95,6 +95,15 @@ impl Job<'_> {
         (self.node.label.clone(), self.trace.id.clone())
     }
 
+    /// The job may have moved on since its figures.
+    pub fn is_outdated(&self) -> bool {
+        matches!(self.severity, Severity::Stale | Severity::Offline)
+    }
+
+    pub fn tasks_per_second(&self) -> Option<f64> {
+        self.trace.tasks_per_second().filter(|_| !self.is_outdated())
+    }
+
     pub fn is_rank_beside(&self, other: &Job) -> bool {
         let (a, b) = (self.trace, other.trace);
         a.mpi_key.is_some()

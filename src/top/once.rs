@@ -62,9 +62,11 @@ fn report(nodes: &[Node]) -> String {
     let jobs = jobs(nodes);
     let mut lines =
         if jobs.is_empty() { view::no_jobs(nodes, page) } else { view::list(&jobs, page) };
-    for job in &jobs {
+    for (at, job) in jobs.iter().enumerate() {
+        // The table of ranks comes once for each MPI job.
+        let repeats = jobs[..at].iter().any(|earlier| earlier.is_rank_beside(job));
         lines.push("".into());
-        lines.extend(view::details(job, &jobs, page));
+        lines.extend(view::details(job, if repeats { &[] } else { &jobs }, page));
     }
     lines.iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect()
 }

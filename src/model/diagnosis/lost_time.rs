@@ -2,13 +2,15 @@
 
 use super::sums::Sums;
 use super::thresholds::Share;
-use super::{Diagnosis, Thresholds};
-use crate::model::Model;
+use super::{Diagnosis, Thresholds, quoted};
 use crate::model::vocabulary::IdleReason;
+use crate::model::{Model, seconds};
 use crate::text::{duration, percent};
 
 /// Below this mean task time, in nanoseconds, StarPU's own cost per task shows.
 const SHORT_TASK: f64 = 200_000.0;
+/// A task that alone has held up the job for this long is worth naming.
+const LONG_TASK: u64 = 5_000_000_000;
 /// Workers that are busy for less than this share have as good as no task.
 const HARDLY_BUSY: f64 = 0.001;
 
@@ -135,7 +137,19 @@ fn imbalance(_: &Model, sums: &Sums) -> (String, &'static str) {
     ("asleep while tasks were ready".into(), advice)
 }
 
-fn low_parallelism(_: &Model, _: &Sums) -> (String, &'static str) {
+fn low_parallelism(model: &Model, sums: &Sums) -> (String, &'static str) {
+    let quiet_for = sums.time.saturating_sub(model.executed.last_end.unwrap_or(0));
+    let running = model.workers().iter().flat_map(|worker| model.running_on(worker));
+    if let Some(task) = running.min_by_key(|task| task.start)
+        && let age = sums.time.saturating_sub(task.start)
+        && age.min(quiet_for) >= LONG_TASK
+    {
+        let (name, age) = (quoted(model, task.name), duration(seconds(age)));
+        return (
+            format!("to dependencies, and now wait for task {name}, which has run for {age}"),
+            "If that task should have ended, it may be stuck. If not, split it into smaller ones.",
+        );
+    }
     (
         "to dependencies: enough tasks were submitted, but none was ready".into(),
         "Split the data into more blocks, give the critical path priority, use STARPU_COMMUTE or \

@@ -15,7 +15,7 @@ const MOST_SAMPLES_PER_HOLD: u64 = 300;
 #[derive(Clone, Default)]
 pub(super) struct Sums {
     /// When the span ends.
-    time: u64,
+    pub time: u64,
     pub workers: u32,
     pub of_gpus: bool,
     pub observed: f64,

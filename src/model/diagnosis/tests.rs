@@ -78,7 +78,11 @@ const SHORT_WINDOW: &str = "window = '1s'\nhold = '2s'\n";
 #[test]
 fn a_hang_is_stuck_after_thirty_seconds_and_nothing_else() {
     let patient = Patient::sick("hang", "").fed_whole();
-    assert!(!patient.after_silence(29).iter().any(|diagnosis| diagnosis.critical));
+    let before = &patient.after_silence(29)[0];
+    assert!(
+        !before.critical && before.message.contains("now wait for task \"hang\""),
+        "{before:?}"
+    );
     for silence in [30, 600] {
         let found = patient.after_silence(silence);
         assert_eq!(names(&found), ["stuck_task"]);

@@ -19,7 +19,7 @@ pub fn details(job: &Job, jobs: &[Job], page: Page) -> Vec<Line<'static>> {
     lines.extend(progress(job, page));
     lines.extend(workers::kinds(job, page));
     lines.extend(workers::workers(job, page));
-    lines.extend(data(job.trace, page));
+    lines.extend(data(job, page));
     lines.extend(notes(job.trace, page));
     for table in [ranks(job, jobs, page), tasks(job.trace, page)] {
         if !table.is_empty() {
@@ -72,17 +72,17 @@ fn progress(job: &Job, page: Page) -> Vec<Line<'static>> {
     let count = |count: Option<u64>, what| count.map(|count| format!("{count} {what}"));
     let tasks = [
         count(trace.tasks_executed, "done"),
-        trace.tasks_per_second().map(|rate| format!("{}/s", compact(rate))),
+        job.tasks_per_second().map(|rate| format!("{}/s", compact(rate))),
         count(trace.running, "running"),
         count(trace.ready, "ready"),
         count(trace.submitted, "submitted"),
         trace.iteration.map(|iteration| format!("iteration {iteration}")),
     ];
     // Tasks may have ended since the time until which the figures are known.
-    let is_current = !matches!(job.severity, Severity::Stale | Severity::Offline);
+    let qualifier = if job.is_outdated() { "known " } else { "" };
     let last_task = trace.last_task_seconds.filter(|_| !trace.is_over()).map(|ended| {
         let ago = age(trace.elapsed_seconds - ended + job.age);
-        format!("last {}task ended {ago} ago", if is_current { "" } else { "known " })
+        format!("last {qualifier}task ended {ago} ago")
     });
     let times = [
         Some(format!("{} elapsed", duration(trace.elapsed_seconds))),
@@ -94,18 +94,19 @@ fn progress(job: &Job, page: Page) -> Vec<Line<'static>> {
     lines
 }
 
-fn data(trace: &Trace, page: Page) -> Vec<Line<'static>> {
+fn data(job: &Job, page: Page) -> Vec<Line<'static>> {
+    let trace = job.trace;
     let mut links: Vec<_> = trace.transfers.iter().collect();
     links.sort_by_key(|link| std::cmp::Reverse(link.bytes));
     links.truncate(MOST_LINKS);
     links.sort_by_key(|link| (link.src, link.dst));
     let others = trace.transfers.len() - links.len();
-    let links = links.iter().map(|link| match trace.is_over() {
+    let links = links.iter().map(|link| match trace.is_over() || job.is_outdated() {
         true => format!("{}→{} {}", link.src, link.dst, bytes(link.bytes)),
         false => format!("{}→{} {}/s", link.src, link.dst, bytes(link.bytes_per_second as u64)),
     });
     let mut lines =
-        page.items("Transfers", links.chain((others > 0).then(|| format!("{others} more"))));
+        page.items("Transfers", links.chain((others > 0).then(|| format!("and {others} more"))));
     let used = trace.memory_used_bytes.iter().flatten().filter(|(_, used)| **used > 0);
     lines.extend(
         page.items("Memory", used.map(|(node, &used)| format!("node {node}: {}", bytes(used)))),

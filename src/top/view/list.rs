@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 use super::typeset::{Column, Page};
 use super::{age, compact, counted, diagnosis, known, state};
 use crate::text::percent;
+use crate::top::message::Trace;
 use crate::top::node::{Job, Node};
 
 const COLUMNS: [Column; 13] = [
@@ -26,6 +27,11 @@ const COLUMNS: [Column; 13] = [
 
 /// A heading, and one line for each job.
 pub fn list(jobs: &[Job], page: Page) -> Vec<Line<'static>> {
+    // On a terminal, what all jobs share is left to the title of the details.
+    let telling = |of: fn(&Trace) -> &str, job: &Job| {
+        let shared = page.wraps && jobs.iter().all(|other| of(other.trace) == of(job.trace));
+        Span::raw(if shared { String::new() } else { of(job.trace).to_owned() })
+    };
     let row = |job: &Job| {
         let trace = job.trace;
         // Padded, so that the columns stand still while the figures move.
@@ -35,14 +41,14 @@ pub fn list(jobs: &[Job], page: Page) -> Vec<Line<'static>> {
             state(job),
             trace.program.as_ref().unwrap_or(&trace.file).to_string().into(),
             trace.rank.map(|rank| rank.to_string()).unwrap_or_default().into(),
-            trace.host.to_string().into(),
-            trace.user.as_deref().unwrap_or_default().to_owned().into(),
-            trace.hpc_job.as_deref().unwrap_or_default().to_owned().into(),
-            known(trace.main_busy_share(), percent).into(),
+            telling(|trace| &trace.host, job),
+            telling(|trace| trace.user.as_deref().unwrap_or_default(), job),
+            telling(|trace| trace.hpc_job.as_deref().unwrap_or_default(), job),
+            known(trace.main_busy_share().filter(|_| !job.is_outdated()), percent).into(),
             count(trace.ready),
             count(trace.submitted),
             count(trace.tasks_executed),
-            figure(trace.tasks_per_second()),
+            figure(job.tasks_per_second()),
             age(job.age).into(),
             diagnosis(job),
         ]

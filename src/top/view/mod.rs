@@ -53,9 +53,10 @@ fn state(job: &Job) -> Span<'static> {
 
 /// The name of the first diagnosis, unless the figures behind it are old.
 fn diagnosis(job: &Job) -> Span<'static> {
-    let is_old = matches!(job.severity, Severity::Stale | Severity::Offline | Severity::Unknown);
+    let is_old = job.is_outdated() || job.severity == Severity::Unknown;
     let name = job.trace.diagnoses.first().filter(|_| !is_old).map(|worst| words(&worst.name));
-    Span::styled(name.unwrap_or_default(), colour(job.severity))
+    // Padded, so that the columns stand still when it changes.
+    Span::styled(format!("{:15}", name.unwrap_or_default()), colour(job.severity))
 }
 
 /// "mpi_wait" as "MPI wait".

@@ -24,7 +24,7 @@ pub fn kinds(job: &Job, page: Page) -> Vec<Line<'static>> {
     for (at, kind) in trace.kinds.iter().enumerate() {
         let share = trace.busy_share(kind);
         let filled = (share.unwrap_or(0.0).clamp(0.0, 1.0) * BAR_WIDTH as f64).round() as usize;
-        let flops = kind.recent_flops_per_second.filter(|_| !trace.is_over());
+        let flops = kind.recent_flops_per_second.filter(|_| !trace.is_over() && !job.is_outdated());
         let flops = flops.map(|flops| format!("{:>5} GFlop/s", compact(flops / 1e9)));
         let mut line = Line::from(vec![
             format!("{:9} ", format!("{} {}", kind.workers, kind.kind.to_uppercase())).dim(),
@@ -37,12 +37,16 @@ pub fn kinds(job: &Job, page: Page) -> Vec<Line<'static>> {
             )
             .into(),
         ]);
-        if at == 0 && job.busy_history.len() > 2 {
+        if at == 0 && job.busy_history.len() > 2 && !job.is_outdated() {
             let room = page.width.saturating_sub(line.width());
             line.push_span(Span::styled(sparkline(job.busy_history, room), style));
         }
         lines.push(line);
-        lines.extend(page.items("  lost to", losses(kind)));
+        let mut losses = losses(kind);
+        if let Some(last) = losses.last_mut().filter(|_| !trace.is_over()) {
+            last.push_str(" (since the start)");
+        }
+        lines.extend(page.items("  lost to", losses));
     }
     lines
 }
@@ -64,7 +68,7 @@ fn losses(kind: &Kind) -> Vec<String> {
 }
 
 pub fn workers(job: &Job, page: Page) -> Vec<Line<'static>> {
-    let workers = &job.trace.worker_details;
+    let (workers, page) = (&job.trace.worker_details, Page { wraps: true, ..page });
     let label = match job.severity {
         Severity::Finished => return Vec::new(),
         Severity::Aborted | Severity::Stale | Severity::Offline => "Last seen",
@@ -77,7 +81,7 @@ pub fn workers(job: &Job, page: Page) -> Vec<Line<'static>> {
         "█" => Span::styled("█", colour(job.severity)),
         other => other.into(),
     };
-    let mut lines = Page { wraps: true, ..page }.flow(label, workers.iter().map(cell), "");
+    let mut lines = page.flow(label, workers.iter().map(cell), "");
     let legend = SYMBOLS.iter().filter_map(|&(shown, meaning)| {
         let count = workers.iter().filter(|worker| symbol(worker) == shown).count();
         (count > 0).then(|| format!("{shown} {count} {meaning}").dim())

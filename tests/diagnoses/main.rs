@@ -1,0 +1,6 @@
+//! Each diagnosis has a job that raises it, and healthy jobs raise none.
+
+mod live;
+mod recorded;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,119 @@
+//! The text and the exit status of `--once`.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use serde_json::json;
+use tempfile::TempDir;
+use tokio_tungstenite::tungstenite;
+
+use crate::support::{Daemon, Recording, fxtail, stdout_of};
+use crate::{Outcome, stuck, watching};
+
+fn once(arguments: &[&str]) -> Outcome {
+    crate::once(Path::new("."), arguments)
+}
+
+/// What `--once` makes of a server that sends these messages.
+fn once_told(messages: Vec<String>) -> Outcome {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        let mut socket = tungstenite::accept(listener.accept().unwrap().0).unwrap();
+        messages.into_iter().for_each(|text| socket.send(text.into()).unwrap());
+        while socket.read().is_ok() {}
+    });
+    once(&[&address])
+}
+
+#[test]
+fn the_jobs_of_several_daemons_are_listed_worst_first_and_stale_is_no_failure() {
+    let (gpus, killed) = (watching("1.4.7-simulated-gpus"), watching("1.4.7-killed"));
+    killed.daemon.wait_for_trace("staleness", |trace| trace["status"] == "stale");
+    let Outcome { status, stdout, stderr } = once(&[&gpus.url(), &killed.url(), &gpus.url()]);
+    assert_eq!((status, &*stderr), (0, ""));
+    let rows = stdout.lines().take_while(|line| !line.is_empty());
+    let states: Vec<_> = rows.filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(states, ["STATE", "stale", "finished"]);
+    let expected = Recording::unpack("1.4.7-simulated-gpus").expected();
+    let done = format!("{} done", expected["traces"][0]["tasks_executed"]);
+    for part in [&done, "3 CUDA", "95% busy", "0→1", "GEMM"] {
+        assert!(stdout.contains(part), "{part}: {stdout}");
+    }
+}
+
+#[test]
+fn the_ranks_of_a_job_stand_side_by_side_once() {
+    let node = watching("1.4.7-mpi-cholesky");
+    // Without a terminal, --once is implied.
+    let text = stdout_of(fxtail().args(["top", "--timeout", "90s", &node.url()]));
+    let [_, table] = text.split("MEAN TASK").collect::<Vec<_>>()[..] else { panic!("{text}") };
+    let ranks = table.lines().skip(1).take(4).filter_map(|line| line.split_whitespace().next());
+    assert_eq!(ranks.collect::<Vec<_>>(), ["0", "1", "2", "3"]);
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn a_stuck_job_gives_status_3_even_if_another_daemon_is_down() {
+    let (node, folder) = (stuck(), TempDir::new().unwrap());
+    let outcome = crate::once(folder.path(), &[&node.url(), "unix:absent"]);
+    assert_eq!(outcome.status, 3);
+    for part in ["Stuck: task \"hang\"", "1 running", "10 submitted"] {
+        assert!(outcome.stdout.contains(part), "{}", outcome.stdout);
+    }
+    assert!(outcome.stderr.contains("unix:absent"));
+}
+
+#[test]
+fn a_daemon_without_jobs_gives_its_hints() {
+    let (traces, output) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let daemon = Daemon::watch(traces.path(), output.path());
+    daemon.websocket().wait_for("a hint", |message| message["hints"][0].is_string());
+    let Outcome { status, stdout, .. } = once(&[&daemon.url("")]);
+    assert!(
+        status == 0 && stdout.contains("Waiting for a job") && stdout.contains("Hint"),
+        "{stdout}"
+    );
+}
+
+#[test]
+fn a_server_that_never_answers_is_given_up() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let outcome = once(&["--timeout", "500ms", &listener.local_addr().unwrap().to_string()]);
+    assert!(outcome.status == 1 && outcome.stderr.contains("no answer for 500ms"));
+}
+
+#[test]
+fn no_text_of_a_message_can_act_on_the_terminal() {
+    let text = "a\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}b";
+    let task = json!({"name": text, "kind": text, "count": 1, "timed": 0, "seconds": 0});
+    let worker =
+        json!({"name": text, "state": text, "running": [{"name": text, "since_seconds": 0}]});
+    let mut trace = json!({
+        "id": "x", "caught_up": true, "severity": "a later one", "notes": [text],
+        "task_details": [task], "worker_details": [worker],
+        "diagnoses": [{"name": text, "message": text, "advice": text}],
+    });
+    for key in ["file", "path", "host", "program", "user", "hpc_job", "status", "headline"] {
+        trace[key] = text.into();
+    }
+    let snapshot = json!({
+        "type": "snapshot", "version": 1, "time": 0, "hints": [], "order": ["x"], "traces": [trace],
+    });
+    let outcome = once_told(vec![json!({"type": "a later one"}).to_string(), snapshot.to_string()]);
+    assert!(
+        outcome.status == 0 && outcome.stdout.contains(r"a\u{1b}]0;title"),
+        "{}",
+        outcome.stderr
+    );
+    assert!(!outcome.stdout.contains(|c: char| c == '\u{202e}' || (c.is_control() && c != '\n')));
+}
+
+#[test]
+fn foreign_and_newer_messages_are_refused() {
+    let newer = json!({"type": "snapshot", "version": 2}).to_string();
+    for (message, cause) in [("hello".into(), "not fxtail's"), (newer, "use a newer fxtail")] {
+        let outcome = once_told(vec![message]);
+        assert!(outcome.status == 1 && outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
+}
