@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::dashboard_rules::{files, list, panels, queries, read};
 use crate::setup::Setup;
@@ -115,4 +115,46 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
     assert_eq!(prometheus.query(&panel_query(&cluster, "Jobs, worst first", 0, "")).len(), 2);
     let failures = crate::support::get(&format!("{}/api/v1/rules", prometheus.url)).body;
     assert!(!failures.contains("\"health\":\"err\""), "{failures}");
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_table_of_jobs_shows_each_in_its_worst_condition() {
+    // A job, the status and diagnosis of its second rank, and what the table must say.
+    let cases = [
+        ("well", "running", None, "Healthy"),
+        ("slow", "running", Some("imbalance"), "Slow"),
+        ("silent", "stale", Some("imbalance"), "Stale"),
+        ("hung", "running", Some("stalled"), "No progress"),
+        ("killed", "aborted", Some("stuck_task"), "Aborted"),
+    ];
+    let cluster = read(&files()[0]);
+    let table = panels(&cluster).find(|panel| panel["type"] == "table").unwrap();
+    let words = table.pointer("/fieldConfig/overrides/0/properties/1/value/0/options").unwrap();
+    let (mut inputs, mut expected) = (Vec::new(), Vec::new());
+    for (job, status, diagnosis, word) in cases {
+        for (rank, status, diagnosis) in [(0, "running", None), (1, status, diagnosis)] {
+            let mut add = |metric: &str, label: &str, value: &str, holds: bool| {
+                let run = format!("job='fxtail', instance='node{rank}', trace='{job}'");
+                let series = format!("{metric}{{{run}, {label}='{value}'}}");
+                inputs.push(json!({"series": series, "values": u8::from(holds).to_string()}));
+            };
+            add("starpu_run_info", "starpu_job", job, true);
+            for known in ["running", "stale", "aborted"] {
+                add("starpu_trace_status", "status", known, known == status);
+            }
+            for known in ["imbalance", "stalled", "stuck_task"] {
+                add("starpu_diagnosis", "name", known, Some(known) == diagnosis);
+            }
+        }
+        let value = words.as_object().unwrap().iter().find(|(_, shown)| shown["text"] == word);
+        let value: u32 = value.unwrap().0.parse().unwrap();
+        expected.push(json!({"labels": format!("{{starpu_job='{job}'}}"), "value": value}));
+    }
+    let query = panel_query(&cluster, "Jobs, worst first", 0, "");
+    let checks = json!([{"expr": query, "eval_time": "0m", "exp_samples": expected}]);
+    let case = json!({"interval": "1m", "input_series": inputs, "promql_expr_test": checks});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({"tests": [case]}).to_string()).unwrap();
+    stdout_of(clean_command("promtool").args(["test", "rules"]).arg(file.path()));
 }

@@ -65,8 +65,9 @@ fn the_figures_move_while_a_job_runs_and_end_at_its_own() {
     let run = daemon.wait_for_trace("the Paje file", |run| run["output"]["state"] == "complete");
     let output = setup.path(run["output"]["folder"].as_str().unwrap());
     let dump = pj_dump(&output.join("paje.trace"));
+    // Of a task's two states, the one with its details.
     let tasks =
-        dump.lines().filter(|line| line.contains("Worker State") && line.contains(", work"));
+        dump.lines().filter(|line| line.contains("Worker State") && line.contains(", work, "));
     assert_eq!(tasks.count() as u64, TASKS);
 }
 
