@@ -56,6 +56,8 @@ pub struct Run {
     /// False while a replay is under way; the job's series wait for it.
     pub caught_up: bool,
     pub backlog_bytes: u64,
+    /// The tail file, while it has records that the trace lacks.
+    pub tail: Option<String>,
     /// How often the trace file differed from what had been copied.
     pub tail_mismatches: u64,
     pub output: Output,

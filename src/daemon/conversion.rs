@@ -57,6 +57,15 @@ fn job_key(run: &Run) -> Option<JobKey> {
     Some(JobKey { owner: run.stream.owner, mpi_key: snapshot.mpi_key, size })
 }
 
+impl JobKey {
+    /// A rank shows its key only some way into its trace.
+    fn may_include(self, run: &Run) -> bool {
+        let is_unread = run.shown().is_none_or(|shown| !shown.caught_up);
+        job_key(run).is_some_and(|key| key == self || key == JobKey { mpi_key: None, ..self })
+            || (is_unread && run.stream.owner == self.owner)
+    }
+}
+
 impl Conversions {
     pub fn is_idle(&self) -> bool {
         self.waiting.is_empty() && self.running.is_none()
@@ -126,7 +135,7 @@ impl Job {
         let Some(key) = self.key.filter(|key| self.ranks.len() < key.size as usize) else {
             return true;
         };
-        roster.following().all(|run| job_key(run) != Some(key))
+        !roster.following().any(|run| key.may_include(run))
             && (workshop.finishing
                 || self.last_end.elapsed() >= workshop.config.convert.wait_for_ranks)
     }

@@ -180,11 +180,7 @@ impl Engine {
             refused: self.admission.counts.clone(),
             disk: self.disk,
         };
-        let runs_before =
-            self.publisher.send_replace(Arc::new(Board { runs, hints, health })).runs.len();
-        if self.publisher.borrow().runs.len() < runs_before {
-            return_free_memory();
-        }
+        self.publisher.send_replace(Arc::new(Board { runs, hints, health }));
         let tick =
             if self.roster.is_idle() && self.conversions.is_idle() { IDLE_TICK } else { TICK };
         self.publish_at = began + tick.max(began.elapsed() * PUBLISHING_THRIFT);
@@ -214,6 +210,9 @@ impl Engine {
         self.chores_at = now + CHORE_INTERVAL;
         self.disk = disk::space(dir);
         self.admission.tidy();
+        if self.roster.take_has_shrunk() {
+            return_free_memory();
+        }
         if let Some(retention) =
             self.workshop.config.output.retention.filter(|_| now >= self.retention_at)
         {

@@ -19,6 +19,8 @@ pub struct Roster {
     following: Vec<(u64, Run)>,
     ended: VecDeque<Ended>,
     next_turn: usize,
+    /// Memory has been freed since `take_has_shrunk`.
+    has_shrunk: bool,
     arrivals: u64,
 }
 
@@ -27,8 +29,17 @@ struct Ended {
     arrival: u64,
     key: RunKey,
     extent: Extent,
-    view: Arc<board::Run>,
+    path: String,
+    was_aborted: bool,
+    /// Until it has lingered long enough.
+    view: Option<Arc<board::Run>>,
     since: Instant,
+}
+
+impl Ended {
+    fn id(&self) -> Option<&str> {
+        Some(&self.view.as_ref()?.id)
+    }
 }
 
 /// What the roster knows of a file.
@@ -48,6 +59,10 @@ impl Roster {
         self.following.iter().map(|(_, run)| run)
     }
 
+    pub fn take_has_shrunk(&mut self) -> bool {
+        std::mem::take(&mut self.has_shrunk)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.following.is_empty()
     }
@@ -62,8 +77,7 @@ impl Roster {
         let (extent, path) = (stream.extent(), stream.place.path().to_string_lossy().into_owned());
         let inode = |extent: Extent| extent.trace.map(|stamp| stamp.inode);
         let Some(ended) = self.ended.iter_mut().rev().find(|ended| {
-            ended.key == stream.key
-                && (ended.view.path == path || inode(ended.extent) == inode(extent))
+            ended.key == stream.key && (ended.path == path || inode(ended.extent) == inode(extent))
         }) else {
             return Acquaintance::Stranger(stream.into());
         };
@@ -71,12 +85,15 @@ impl Roster {
         if extent.trace.is_none_or(|stamp| Some(stamp) == ended.extent.trace)
             && extent.copied_until <= ended.extent.copied_until
         {
-            if extent.trace.is_some() && ended.view.path != path {
-                let view = Arc::make_mut(&mut ended.view);
-                (view.file, view.path) = (stream.place.name().to_string_lossy().into(), path);
+            if extent.trace.is_some() && ended.path != path {
+                if let Some(view) = ended.view.as_mut().map(Arc::make_mut) {
+                    (view.file, view.path) =
+                        (stream.place.name().to_string_lossy().into(), path.clone());
+                }
+                ended.path = path;
             }
             Acquaintance::Known
-        } else if ended.view.status == Status::Aborted {
+        } else if ended.was_aborted {
             Acquaintance::Revenant(stream.into())
         } else {
             Acquaintance::Stranger(stream.into())
@@ -85,13 +102,13 @@ impl Roster {
 
     pub fn add(&mut self, stream: Stream, trusts_pid: bool, workshop: &Workshop) -> &Run {
         let path = stream.place.path().to_string_lossy();
-        self.ended.retain(|ended| ended.key != stream.key || ended.view.path != path);
+        self.ended.retain(|ended| ended.key != stream.key || ended.path != path);
         let is_taken = |id: &str| {
             self.following().any(|run| run.id == id)
-                || self.ended.iter().any(|ended| ended.view.id == id)
+                || self.ended.iter().any(|ended| ended.id() == Some(id))
         };
         let run = Run::new(stream, trusts_pid, workshop, is_taken);
-        self.ended.retain(|ended| ended.view.id != run.id);
+        self.ended.retain(|ended| ended.id() != Some(&run.id));
         self.arrivals += 1;
         self.following.push((self.arrivals, run));
         &self.following[self.following.len() - 1].1
@@ -127,7 +144,17 @@ impl Roster {
         let retired = done.map(|(arrival, mut run)| {
             let (key, extent) = (run.stream.key.clone(), run.stream.extent());
             let view = run.show(&workshop.config);
-            self.ended.push_back(Ended { arrival, key, extent, view, since: Instant::now() });
+            let (path, was_aborted) = (view.path.clone(), view.status == Status::Aborted);
+            self.ended.push_back(Ended {
+                arrival,
+                key,
+                extent,
+                path,
+                was_aborted,
+                view: Some(view),
+                since: Instant::now(),
+            });
+            self.has_shrunk = true;
             run
         });
         retired.collect()
@@ -135,10 +162,16 @@ impl Roster {
 
     pub fn show(&mut self, config: &Config, keeps_all: bool) -> Vec<Arc<board::Run>> {
         let linger = if keeps_all { Duration::MAX } else { config.watch.linger };
-        self.ended.retain(|ended| ended.since.elapsed() < linger.max(REMEMBERED));
+        for ended in &mut self.ended {
+            self.has_shrunk |= ended.view.take_if(|_| ended.since.elapsed() >= linger).is_some();
+        }
+        self.ended.retain(|ended| ended.view.is_some() || ended.since.elapsed() < REMEMBERED);
         self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
-        let lingering = self.ended.iter().filter(|ended| ended.since.elapsed() < linger);
-        let mut runs: Vec<_> = lingering.map(|ended| (ended.arrival, ended.view.clone())).collect();
+        let mut runs: Vec<_> = self
+            .ended
+            .iter()
+            .filter_map(|ended| Some((ended.arrival, ended.view.clone()?)))
+            .collect();
         self.following.retain_mut(|(arrival, run)| {
             guarded(run, |run| runs.push((*arrival, run.show(config))))
         });

@@ -336,6 +336,11 @@ impl Stream {
         self.trace.as_ref().is_some_and(|trace| trace.standing == Standing::Replaced)
     }
 
+    /// The tail file, if `has_unflushed`.
+    pub fn unflushed_in(&self) -> Option<&Place> {
+        self.tail.as_ref().filter(|_| self.has_unflushed()).map(|tail| &tail.place)
+    }
+
     /// Whether the tail file has records that the trace file lacks.
     pub fn has_unflushed(&self) -> bool {
         self.available() > self.in_trace()

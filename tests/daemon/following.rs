@@ -12,14 +12,18 @@ use crate::trace::Trace;
 fn every_recording_gives_the_paje_file_of_convert_and_its_own_figures() {
     let site = Site::new();
     let daemon = site.watch("watch.give_up_after = '0s'");
-    for (name, pid) in recording_names().iter().zip(1..) {
-        Trace::recorded(name).with_pid(pid).write(&site.traces.join(name));
-    }
-    for (name, pid) in recording_names().iter().zip(1..) {
+    let start = |(name, pid): (String, u32)| {
+        let job = Recording::unpack(&name);
+        let trace = Trace::parse(job.bytes()).with_pid(pid);
+        trace.write(&site.traces.join(&name));
+        (name, trace, job.expected()["traces"][0].take())
+    };
+    let runs: Vec<_> = recording_names().into_iter().zip(1..).map(start).collect();
+    for (name, trace, expected) in runs {
         let is_cut_off = name.ends_with("killed") || name.ends_with("interrupted");
-        let trace = Trace::recorded(name).with_pid(pid);
+
         let run = daemon.ends(&trace, if is_cut_off { "aborted" } else { "finished" });
-        let expected = &Recording::unpack(name).expected()["traces"][0];
+
         for key in ["events", "workers", "tasks_executed"] {
             assert!(expected.get(key).is_none_or(|value| *value == run[key]), "{name}: {key}");
         }

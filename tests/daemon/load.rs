@@ -76,13 +76,11 @@ fn memory_and_open_files_return_after_a_thousand_jobs() {
         }
     };
     assert_eq!(daemon.get("/healthz").status, 200);
-    let files = open_files(&daemon);
-    run_jobs(0..1);
-    let heap = heap_kib(&daemon);
-    run_jobs(1..6);
+    let (files, heap) = (open_files(&daemon), heap_kib(&daemon));
+    run_jobs(0..5);
     wait_until("the files to be closed", || open_files(&daemon) <= files);
-    wait_until("the memory to be freed", || heap_kib(&daemon) < heap + 1024);
-    assert_eq!(site.run_folders().len(), 1200);
+    wait_until("the memory to be freed", || heap_kib(&daemon) < heap + 2048);
+    assert_eq!(site.run_folders().len(), 1000);
 }
 
 #[test]

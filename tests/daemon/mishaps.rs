@@ -53,7 +53,7 @@ fn damaged_traces_give_what_convert_gives() {
     let (site, mut job) = (Site::new(), sleeper());
     let daemon = site.watch("watch.give_up_after = '0s'");
     let names = ["killed-in-flush", "sigint-torn", "two-writers"];
-    let traces = names.map(|name| Trace::damaged(name));
+    let traces = names.map(Trace::damaged);
     for (name, trace) in names.iter().zip(&traces) {
         fs::write(site.traces.join(name), trace.bytes()).unwrap();
     }
@@ -63,8 +63,9 @@ fn damaged_traces_give_what_convert_gives() {
     writer.append_until(full.at(50) + 30);
     writer.declare(full.len());
     job.stop(Signal::SIGKILL);
-    for trace in traces.iter().chain([&full.cut(writer.flushed)]) {
-        let run = daemon.ends(trace, "aborted");
+    let statuses = ["aborted", "aborted", "finished", "aborted"];
+    for (trace, status) in traces.iter().chain([&full.cut(writer.flushed)]).zip(statuses) {
+        let run = daemon.ends(trace, status);
         assert!(run["warnings"].to_string().contains("at offset"), "{run}");
     }
 }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use super::disk::DiskLimits;
 
 const COMPARED_BYTES: usize = 64 << 10;
-/// Paje's number for the start of a link, whose end is on the next line.
-const START_LINK: &[u8] = b"18\t";
+/// Paje's number for the end of a link, whose start is on the line before.
+const END_LINK: &[u8] = b"19\t";
 
 /// Why a file does not grow.
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +59,7 @@ impl PajeFile {
         let fitting = within(lines, usize::try_from(room).unwrap_or(usize::MAX));
         let same = self.count_same(fitting)?;
         if same < fitting.len() {
-            let whole = whole_lines(&fitting[..same]).len();
+            let whole = within(fitting, same).len();
             let (at, rest) = (self.position + whole as u64, &fitting[whole..]);
             // A daemon that was killed can leave half a line, which is no difference.
             if self.position + (same as u64) < self.length {
@@ -138,15 +138,13 @@ fn open(path: &Path) -> io::Result<File> {
     options.open(path)
 }
 
-/// The lines that fit in `room` bytes.
+/// The lines that fit in `room` bytes, without half a link.
 fn within(lines: &[u8], room: usize) -> &[u8] {
-    if lines.len() <= room { lines } else { whole_lines(&lines[..room]) }
-}
-
-/// Leaves out half a line at the end, and half a link.
-fn whole_lines(bytes: &[u8]) -> &[u8] {
-    let line_start = |bytes| memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1);
-    let whole = &bytes[..line_start(bytes)];
-    let last = line_start(&whole[..whole.len().saturating_sub(1)]);
-    if whole[last..].starts_with(START_LINK) { &whole[..last] } else { whole }
+    if lines.len() <= room {
+        return lines;
+    }
+    let line_start = |end| memchr::memrchr(b'\n', &lines[..end]).map_or(0, |at| at + 1);
+    let end = line_start(room);
+    &lines
+        [..if lines[end..].starts_with(END_LINK) { line_start(end.saturating_sub(1)) } else { end }]
 }

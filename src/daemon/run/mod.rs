@@ -191,6 +191,10 @@ impl Run {
                 // If the place cannot be read, the next look says so.
                 let _ = self.stream.doubt(damage.offset - self.stream.header.events_offset());
             }
+            if let Warning::Damage(damage) = warning {
+                let open = Warning::OpenDamage(damage).to_string();
+                self.warnings.retain(|earlier| *earlier != open);
+            }
             self.warn(warning.to_string());
         }
     }

@@ -102,6 +102,7 @@ impl Run {
             live,
             caught_up,
             backlog_bytes: stream.backlog(),
+            tail: stream.unflushed_in().map(|tail| tail.path().to_string_lossy().into()),
             tail_mismatches: self.tail_mismatches,
             output: self.output.view(),
             warnings: self.warnings.clone(),

@@ -57,6 +57,7 @@ fn run(path: &str, workers: &[&str], tasks: &[&str]) -> Run {
         live: false,
         caught_up: true,
         backlog_bytes: 0,
+        tail: None,
         tail_mismatches: 0,
         output: Output { folder: None, state: OutputState::Off, paje_bytes: 0 },
         warnings: Vec::new(),
