@@ -49,7 +49,11 @@ impl Rule {
             && sums.tasks < 1.0;
         let excused = if self.reason == IdleReason::Submission { sums.excused } else { 0.0 };
         (share - sums.share(excused) >= (self.threshold)(thresholds).0 && !blocked).then(|| {
-            let (evidence, advice) = (self.explain)(model, sums);
+            use IdleReason::{LowParallelism, Synchronisation, Throttled};
+            let waits_for_tasks =
+                matches!(self.reason, LowParallelism | Synchronisation | Throttled);
+            let culprit = long_task(model, sums.time).filter(|_| waits_for_tasks);
+            let (evidence, advice) = culprit.unwrap_or_else(|| (self.explain)(model, sums));
             let message =
                 format!("{} lost {} of their time {evidence}.", sums.subject(), percent(share));
             Diagnosis {
@@ -137,19 +141,21 @@ fn imbalance(_: &Model, sums: &Sums) -> (String, &'static str) {
     ("asleep while tasks were ready".into(), advice)
 }
 
-fn low_parallelism(model: &Model, sums: &Sums) -> (String, &'static str) {
-    let quiet_for = sums.time.saturating_sub(model.executed.last_end.unwrap_or(0));
+/// The task that has lately been all that happens: a hang, too young to be called stuck.
+fn long_task(model: &Model, time: u64) -> Option<(String, &'static str)> {
     let running = model.workers().iter().flat_map(|worker| model.running_on(worker));
-    if let Some(task) = running.min_by_key(|task| task.start)
-        && let age = sums.time.saturating_sub(task.start)
-        && age.min(quiet_for) >= LONG_TASK
-    {
-        let (name, age) = (quoted(model, task.name), duration(seconds(age)));
-        return (
-            format!("to dependencies, and now wait for task {name}, which has run for {age}"),
+    let task = running.min_by_key(|task| task.start)?;
+    let quiet_since = task.start.max(model.executed.last_end.unwrap_or(0));
+    (time.saturating_sub(quiet_since) >= LONG_TASK).then(|| {
+        let (name, age) = (quoted(model, task.name), duration(seconds(time - task.start)));
+        (
+            format!("without tasks, and now wait for task {name}, which has run for {age}"),
             "If that task should have ended, it may be stuck. If not, split it into smaller ones.",
-        );
-    }
+        )
+    })
+}
+
+fn low_parallelism(_: &Model, _: &Sums) -> (String, &'static str) {
     (
         "to dependencies: enough tasks were submitted, but none was ready".into(),
         "Split the data into more blocks, give the critical path priority, use STARPU_COMMUTE or \
