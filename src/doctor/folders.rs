@@ -63,6 +63,11 @@ fn check_output(config: &Config) -> Finding {
     let folder = config.output.dir();
     let shown = folder.display();
     match try_writing(&folder) {
+        Ok(()) if !config.output.has_room() => Finding::warning(
+            "output",
+            format!("the disk of {shown} is down to output.min_free, so Paje files would wait"),
+            "make room, lower output.min_free, or choose another folder with --output",
+        ),
         Ok(()) => Finding::fine("output", format!("can write to {shown}")),
         Err(error) => Finding::failure(
             "output",

@@ -81,6 +81,14 @@ fn an_output_folder_that_cannot_be_made_fails_unless_it_is_unused() {
 }
 
 #[test]
+fn a_disk_below_its_floor_is_a_warning() {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("c.toml"), "output.min_free = \"900 PB\"").unwrap();
+    let texts = ["warn  output", "output.min_free"];
+    assert_report(doctor(folder.path()).args(["--config", "c.toml"]), 0, &texts);
+}
+
+#[test]
 fn watched_folders_that_miss_the_traces_are_pointed_out() {
     let folder = TempDir::new().unwrap();
     std::fs::write(folder.path().join("c.toml"), "watch.paths = [\"else\\u001bwhere\"]").unwrap();
