@@ -73,13 +73,15 @@ impl Client {
             edition = self.hub.press.edition(&mut board);
             let budget = self.hub.budget();
             self.send(cursor.message(&edition, self.viewer.trace(), budget, unix_time())).await?;
-            if stopping {
-                return self.close(close_code::AWAY, "fxtail is stopping").await;
-            }
             self.answer(&edition).await?;
             while self.listen(due).await? {
                 self.answer(&edition).await?;
                 sleep(REQUEST_GAP).await;
+            }
+            if stopping {
+                let farewell =
+                    CloseFrame { code: close_code::AWAY, reason: "fxtail is stopping".into() };
+                return self.send(Message::Close(Some(farewell))).await;
             }
         }
     }
@@ -121,10 +123,6 @@ impl Client {
             self.send(message).await?;
         }
         Some(())
-    }
-
-    async fn close(&mut self, code: u16, reason: &'static str) -> Option<()> {
-        self.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await
     }
 
     async fn send(&mut self, message: impl Into<Message>) -> Option<()> {

@@ -1,10 +1,11 @@
 //! The timeline and the charts, for a client that asks.
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Daemon, Recording, Socket};
+use crate::support::{Daemon, Recording, Socket, starpu};
 use crate::watch_finished;
 
 fn ask(socket: &mut Socket, mut request: Value, number: u64) -> Value {
@@ -146,4 +147,34 @@ fn the_columns_that_come_bit_by_bit_are_those_that_a_latecomer_gets_at_once() {
     });
     assert!(picture[0].iter().any(|&code| code != 0));
     assert!(picture == rows(&ask(&mut daemon.websocket(), request, 1))[..picture.len()]);
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn the_charts_of_a_hanging_job_show_the_hang_and_not_what_came_just_before() {
+    let folder = TempDir::new().unwrap();
+    let mut command = Daemon::command("run");
+    starpu::environment(&mut command)
+        .arg("--output")
+        .arg(folder.path())
+        .arg("--trace-dir")
+        .arg(folder.path());
+    let mut daemon = Daemon::start(
+        command.arg("--").arg(starpu::program("known-job")).args(["20", "1000", "2", "90"]),
+    );
+    daemon.wait_for_trace("a second of the hang", |trace| {
+        trace["tasks_executed"] == 20
+            && trace["submitted"] == 10
+            && number(&trace["elapsed_seconds"]) > number(&trace["last_record_seconds"]) + 1.0
+    });
+    let (trace, view) = whole_run(&daemon);
+    let last = |curve: &Value| list(curve).last().unwrap().as_f64();
+    let charts = &view["charts"];
+    assert_eq!(last(&charts["kinds"][0]["tasks_per_second"]), Some(0.0));
+    assert_eq!((last(&charts["ready"]), last(&charts["submitted"])), (Some(0.0), Some(10.0)));
+    let hang =
+        list(&view["legend"]["names"]).iter().position(|name| name == "hang").unwrap() as u64;
+    let ends_in_hang = |row: &&Value| cells(row).iter().nth_back(1) == Some(&(hang << 4 | 7));
+    assert_eq!(list(&view["workers"]).iter().filter(ends_in_hang).count(), 1, "{trace}");
+    daemon.stop(Signal::SIGTERM);
 }

@@ -147,7 +147,7 @@ class Chart {
     return {
       width: this.#holder.clientWidth,
       height: HEIGHT,
-      padding: [8, 14, 0, 0],
+      padding: [8, 20, 0, 0],
       legend: { show: false },
       cursor: {
         y: false,
@@ -181,7 +181,7 @@ class Chart {
         ...series.map(({ colour }) => ({
           stroke: colour,
           width: stacked ? 0 : 1.5,
-          fill: colour + (stacked ? "d8" : "1c"),
+          fill: colour + (stacked ? "d8" : series.length > 2 ? "00" : "1c"),
           paths,
           points: { show: false },
         })),

@@ -15,7 +15,7 @@ export const PALETTE = [
   "#a3c455",
 ];
 /** The first few are the easiest to tell apart, and none of them is red or green. */
-const DISTINCT = 5;
+const DISTINCT = 4;
 export const GREY = "#8d97a8";
 
 /** @type {Map<string, string>} */

@@ -107,6 +107,7 @@ function render() {
   document.title = [label, shown && jobName(shown), "fxtail"].filter(Boolean).join(" · ");
   patch(byId("connection"), state);
   patch(byId("identity"), shown && identity(shown));
+  document.body.dataset.final = String(shown !== undefined && isOver(shown));
   const heard = silence < Infinity ? `Nothing heard for ${age(silence)}` : "It does not answer";
   fill(
     "outage",

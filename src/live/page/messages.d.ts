@@ -23,6 +23,7 @@ export interface Trace {
   severity: string;
   headline: string;
   live: boolean;
+  backlog_bytes: number;
   start_time: number;
   known_until: number;
   elapsed_seconds: number;

@@ -6,8 +6,8 @@ import { jobName, kindName, visible } from "./names.js";
 
 /** @import { KindFigures, Trace } from "./messages.js" */
 
-/** A copier reports several times a second. If it seems not to, the daemon or the link lags. */
-const LIVE_STALE_SECONDS = 10;
+/** Data of this age is stale if newer data exists: the daemon or the link lags. */
+const LAG_SECONDS = 10;
 
 /** @param {Trace} trace */
 export function isOver(trace) {
@@ -19,7 +19,7 @@ export function isOver(trace) {
  * @param {number} now
  */
 export function severityOf(trace, now) {
-  const lags = trace.live && now - trace.known_until > LIVE_STALE_SECONDS;
+  const lags = (trace.live || trace.backlog_bytes > 0) && now - trace.known_until > LAG_SECONDS;
   return lags && trace.severity === "healthy" ? "stale" : trace.severity;
 }
 
@@ -67,7 +67,11 @@ export function status(trace, now, connected) {
     h(
       "div.verdict",
       {},
-      h("span.badge", { id: "badge" }, connected ? stateName(trace, now) : "last known"),
+      h(
+        "span.badge",
+        { id: "badge" },
+        connected || isOver(trace) ? stateName(trace, now) : "last known",
+      ),
       h(
         "div",
         {},

@@ -8,7 +8,7 @@ import { isOver } from "./status.js";
 const MIN_SPAN = 2e-6;
 const AUTOMATIC_SPANS = [2, 10, 60, 600, 3600];
 /** An automatic span holds at least this many tasks of the mean length in a row. */
-const TASKS_IN_VIEW = 50;
+const TASKS_IN_VIEW = 100;
 /** A view of the whole run is asked for again each time the run has grown by this factor. */
 const GROWTH = 1.25;
 const EASING_SECONDS = 0.14;
@@ -26,6 +26,7 @@ export class Viewport {
   whole = true;
   /** Two filters in a row turn the steps of `until` into an even glide. */
   #eased = [0, 0];
+  #wasLive = false;
   #automaticSpan = AUTOMATIC_SPANS[0];
   /** While the span grows with the run: one that will hold it for a while. @type {number | null} */
   #room = null;
@@ -57,7 +58,9 @@ export class Viewport {
     const elapsed = Math.max(trace.elapsed_seconds, MIN_SPAN);
     const wanted = Math.max(TASKS_IN_VIEW * (meanTaskSeconds(trace) ?? 0), this.#automaticSpan);
     this.#automaticSpan = AUTOMATIC_SPANS.find((span) => span >= wanted) ?? wanted;
-    const moves = !isOver(trace) && trace.live;
+    this.#wasLive ||= trace.live;
+    // Flushes come in bursts, which a short span would mostly miss.
+    const moves = this.#wasLive && !isOver(trace);
     const automatic = moves && elapsed > this.#automaticSpan ? this.#automaticSpan : "whole";
     const choice = this.choice === "automatic" ? automatic : this.choice;
     this.whole = choice === "whole";

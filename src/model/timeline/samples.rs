@@ -47,7 +47,8 @@ pub struct Samples {
 #[derive(Clone, Debug, Default)]
 pub struct SamplesView {
     taken: Arc<Vec<Sample>>,
-    latest: Option<Sample>,
+    /// Up to the time of the view, which the model has not reached.
+    latest: Vec<Sample>,
 }
 
 impl SamplesView {
@@ -60,8 +61,8 @@ impl Samples {
     #[inline]
     pub fn note_queue(&mut self, model: &Model, links: &[(u32, u32)]) {
         self.take_if_due(model, links);
-        let (queue, [ready, submitted]) = (&model.queue, self.peaks);
-        self.peaks = [ready.max(queue.ready), submitted.max(queue.submitted)];
+        let [ready, submitted] = levels(model);
+        self.peaks = [ready.max(self.peaks[0]), submitted.max(self.peaks[1])];
     }
 
     #[inline]
@@ -73,8 +74,8 @@ impl Samples {
 
     #[cold]
     pub fn take(&mut self, model: &Model, totals: &Totals, links: &[(u32, u32)]) {
-        let sample = self.sample(model, totals, links);
-        self.peaks = [model.queue.ready, model.queue.submitted];
+        let sample = sample(model, totals, self.peaks, links);
+        self.peaks = levels(model);
         let period = (totals.time / YOUNG_FRACTION).max(MIN_PERIOD);
         self.due = if period < TICK { totals.time + period } else { u64::MAX };
         let taken = Arc::make_mut(&mut self.taken);
@@ -85,21 +86,36 @@ impl Samples {
     }
 
     pub fn view(&self, model: &Model, until: u64, links: &[(u32, u32)]) -> SamplesView {
-        let latest = self.sample(model, &model.totals(until), links);
-        SamplesView { taken: self.taken.clone(), latest: Some(latest) }
-    }
-
-    fn sample(&self, model: &Model, totals: &Totals, links: &[(u32, u32)]) -> Sample {
-        let sums = Sums {
-            kinds: totals.kinds.as_slice().into(),
-            links: links.iter().map(|&link| totals.link(link)).collect(),
-            mpi_sent_bytes: totals.mpi_sent_bytes,
-            memory: model.memory_used().iter().map(|(&node, &bytes)| (node, bytes)).collect(),
+        let at = |time, peaks| sample(model, &model.totals(time), peaks, links);
+        // The tick that is due keeps what happened last from being spread over the silence since.
+        let latest = if until > model.next_tick {
+            vec![at(model.next_tick, self.peaks), at(until, levels(model))]
+        } else {
+            vec![at(until, self.peaks)]
         };
-        let peaks =
-            [totals.ready.and(Some(self.peaks[0])), totals.submitted.and(Some(self.peaks[1]))];
-        Sample { time: totals.time, peaks, sums: Arc::new(sums) }
+        SamplesView { taken: self.taken.clone(), latest }
     }
+}
+
+#[inline]
+fn levels(model: &Model) -> [u64; 2] {
+    [model.queue.ready, model.queue.submitted]
+}
+
+fn sample(
+    model: &Model,
+    totals: &Totals,
+    [ready, submitted]: [u64; 2],
+    links: &[(u32, u32)],
+) -> Sample {
+    let sums = Sums {
+        kinds: totals.kinds.as_slice().into(),
+        links: links.iter().map(|&link| totals.link(link)).collect(),
+        mpi_sent_bytes: totals.mpi_sent_bytes,
+        memory: model.memory_used().iter().map(|(&node, &bytes)| (node, bytes)).collect(),
+    };
+    let peaks = [totals.ready.and(Some(ready)), totals.submitted.and(Some(submitted))];
+    Sample { time: totals.time, peaks, sums: Arc::new(sums) }
 }
 
 /// Drops the samples whose neighbours are closest for their age, but never two in a row.
