@@ -19,7 +19,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-pub use environment::Environment;
 use family::Family;
 use process::Process;
 use symbols::SymbolCache;
