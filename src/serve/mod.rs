@@ -18,6 +18,7 @@ use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use anyhow::Context;
 use tokio::sync::oneshot;
@@ -88,7 +89,10 @@ impl Server {
         drop(entered);
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("serve".into()).spawn(move || {
-            let _ = runtime.block_on(stopped);
+            runtime.block_on(async {
+                let _ = stopped.await;
+                see_viewers_off(&clients).await;
+            })
         });
         let running = Some((stop, thread.context("cannot start the server")?));
         announcements.iter().for_each(|line| tracing::info!("{line}"));
@@ -112,6 +116,14 @@ impl Drop for Server {
             drop(stop);
             let _ = thread.join();
         }
+    }
+}
+
+/// Gives them half a second to take the final figures. It is counted in turns, so that they get
+/// theirs on a starved machine too.
+async fn see_viewers_off(clients: &Clients) {
+    for _ in (0..25).take_while(|_| clients.viewers() > 0) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 

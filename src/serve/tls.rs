@@ -17,7 +17,10 @@ pub fn acceptor(certificate_file: &Path, key_file: &Path) -> anyhow::Result<TlsA
     ensure!(!chain.is_empty(), "{certificate_name} holds no certificate in PEM form");
     let key = PrivateKeyDer::from_pem_file(key_file)
         .with_context(|| format!("cannot read a TLS key in PEM form from {key_name}"))?;
-    let config = ServerConfig::builder()
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
         .with_context(|| format!("cannot use the TLS key {key_name} with {certificate_name}"))?;

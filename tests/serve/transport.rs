@@ -1,4 +1,4 @@
-//! TLS, Unix sockets, and addresses that are taken.
+//! TLS, Unix sockets, addresses that are taken, and the stop.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
@@ -24,10 +24,13 @@ fn tls_serves_requests_and_websockets_and_nothing_in_the_clear() {
     assert!(daemon.logs().contains("https://127.0.0.1:"));
     assert!(crate::support::agent().get(daemon.url("/metrics")).call().is_err());
 
+    #[allow(deprecated, reason = "the provider that the server uses")]
+    let provider = rustls::crypto::ring::default_provider();
+    let client = ClientConfig::builder_with_provider(provider.into());
+    let client = client.with_safe_default_protocol_versions().unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(identity.cert.der().clone()).unwrap();
-    let client =
-        Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+    let client = Arc::new(client.with_root_certificates(roots).with_no_client_auth());
     let secured = || {
         let session = ClientConnection::new(client.clone(), "localhost".try_into().unwrap());
         StreamOwned::new(session.unwrap(), connect(&daemon))
@@ -70,6 +73,16 @@ fn a_unix_socket_is_private_and_survives_a_kill() {
     setup.write("socket", "precious");
     assert!(setup.refusal(&address).contains("no socket"));
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "precious");
+}
+
+#[test]
+fn a_stop_lets_viewers_hear_of_it() {
+    let setup = Setup::new("");
+    let mut daemon = setup.start();
+    let mut viewer = daemon.websocket();
+    viewer.receive().unwrap();
+    assert!(daemon.stop(Signal::SIGTERM).success());
+    while !viewer.0.read().expect("the connection broke with no goodbye").is_close() {}
 }
 
 #[test]
