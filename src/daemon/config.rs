@@ -63,7 +63,9 @@ pub struct OutputSettings {
     #[serde(deserialize_with = "optional_path")]
     pub dir: Option<PathBuf>,
     pub paje: bool,
+    #[serde(deserialize_with = "size")]
     pub max_size: ByteSize,
+    #[serde(deserialize_with = "optional_size")]
     pub min_free: Option<ByteSize>,
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
@@ -236,6 +238,15 @@ fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
     let interval: Duration = humantime_serde::deserialize(deserializer)?;
     let allowed = Duration::from_millis(10)..=Duration::from_secs(3600);
     allowed.contains(&interval).then_some(interval).ok_or(D::Error::custom("expected 10ms to 1h"))
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ByteSize, D::Error> {
+    ByteSize::deserialize(deserializer)
+        .map_err(|_| D::Error::custom("expected a size, such as \"10 GB\""))
+}
+
+fn optional_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ByteSize>, D::Error> {
+    size(deserializer).map(Some)
 }
 
 /// No shell reads this file, so `~` and `$HOME` would be taken for names of folders.

@@ -15,6 +15,7 @@ use super::run::Workshop;
 use super::service::Service;
 use super::{Config, Remote, Role, hints};
 use crate::board::{Board, Health};
+use crate::copier::Environment;
 use crate::source::{Finder, Reach, host};
 use crate::text::printable;
 
@@ -76,13 +77,21 @@ impl Engine {
         let service = (role == Role::Service).then(|| Service::new(&outputs.dir));
         let watching_since =
             service.as_ref().map_or(SystemTime::UNIX_EPOCH, |service| service.watching_since);
+        let environment =
+            if role == Role::Guest { Environment::own() } else { Environment::default() };
         let now = Instant::now();
         Ok(Engine {
             admission: Admission::new(watching_since, finder.scan()),
             finder,
             roster: Roster::default(),
             conversions: Conversions::default(),
-            workshop: Workshop { config, outputs, chunk: vec![0; CHUNK_BYTES], finishing: false },
+            workshop: Workshop {
+                config,
+                outputs,
+                environment,
+                chunk: vec![0; CHUNK_BYTES],
+                finishing: false,
+            },
             service,
             publisher,
             publish_at: now,

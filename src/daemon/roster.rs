@@ -16,7 +16,7 @@ const REMEMBERED: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Roster {
     /// Each with its number in the order of arrival.
-    following: Vec<(u64, Run)>,
+    following: Vec<(u64, Box<Run>)>,
     ended: VecDeque<Ended>,
     next_turn: usize,
     /// Memory has been freed since `take_has_shrunk`.
@@ -56,7 +56,7 @@ impl Roster {
     }
 
     pub fn following(&self) -> impl Iterator<Item = &Run> {
-        self.following.iter().map(|(_, run)| run)
+        self.following.iter().map(|(_, run)| &**run)
     }
 
     pub fn take_has_shrunk(&mut self) -> bool {
@@ -110,7 +110,7 @@ impl Roster {
         let run = Run::new(stream, trusts_pid, workshop, is_taken);
         self.ended.retain(|ended| ended.id() != Some(&run.id));
         self.arrivals += 1;
-        self.following.push((self.arrivals, run));
+        self.following.push((self.arrivals, Box::new(run)));
         &self.following[self.following.len() - 1].1
     }
 
@@ -155,7 +155,7 @@ impl Roster {
                 since: Instant::now(),
             });
             self.has_shrunk = true;
-            run
+            *run
         });
         retired.collect()
     }

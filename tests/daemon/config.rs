@@ -15,7 +15,7 @@ fn a_wrong_key_or_value_is_named_with_its_line() {
         (b"[watch]\nlinger = 'soon'", "expected a duration"),
         (b"[watch]\npoll_interval = '0s'", "10ms to 1h"),
         (b"[watch]\nlayout = '2.0'", "`1.4`"),
-        (b"[output]\nmax_size = 'big'", "big"),
+        (b"[output]\nmax_size = 'big'", "expected a size"),
         (b"[output]\ndir = '$HOME/out'", "not expanded"),
         (b"[limits]\ntraces = 0", "nonzero"),
         (b"new_key = 1\nversion = 2", "version 1, not 2"),

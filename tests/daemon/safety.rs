@@ -110,7 +110,7 @@ fn outputs_are_readable_by_no_more_people_than_the_trace() {
 
 #[test]
 #[ignore = "needs root"]
-fn the_owner_of_a_trace_can_read_what_a_service_makes_of_it() {
+fn as_root_the_owner_of_a_trace_can_read_its_outputs() {
     let (site, trace) = (open_site(), Trace::small());
     let daemon = site.watch("");
     chmod(&site.output, 0o755);

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::output::{Output, Outputs, folder};
 use super::{Config, ending};
 use crate::board;
+use crate::copier::Environment;
 use crate::model::vocabulary::Phase;
 use crate::paje::{self, PajeWriter};
 use crate::pipeline::{Pipeline, Warning};
@@ -26,6 +27,8 @@ const REPLAY_DELAY: Duration = Duration::from_millis(250);
 pub struct Workshop {
     pub config: Config,
     pub outputs: Outputs,
+    /// The jobs' environment, if they have ours.
+    pub environment: Environment,
     /// One turn's bytes. They fit the processor's cache.
     pub chunk: Vec<u8>,
     /// No traced process is left.
@@ -50,7 +53,9 @@ pub struct Run {
     vouched: Option<u64>,
     tail_mismatches: u64,
     warnings: Vec<String>,
-    owner_name: Option<String>,
+    /// The labels, unless a tail file gives them.
+    user: Option<String>,
+    hpc_job: Option<String>,
     shown: Option<Arc<board::Run>>,
     changed: bool,
 }
@@ -67,11 +72,13 @@ impl Run {
         output.begin(&stream, &workshop.outputs);
         let folder_name = output.folder.as_ref().map(|folder| folder.name());
         let id = folder_name.or_else(|| folder::names_for(&stream, 0).find(|id| !is_taken(id)));
-        let owner = nix::unistd::User::from_uid(stream.owner.into()).ok().flatten();
+
         Run {
             id: id.unwrap_or_default(),
             pipeline: new_pipeline(&stream, &output, &workshop.config),
             catch_up_to: stream.available(),
+            user: workshop.environment.user(stream.owner),
+            hpc_job: workshop.environment.hpc_job(),
             stream,
             output,
             trusts_pid,
@@ -83,7 +90,7 @@ impl Run {
             vouched: None,
             tail_mismatches: 0,
             warnings: Vec::new(),
-            owner_name: owner.map(|user| user.name),
+
             shown: None,
             changed: true,
         }
