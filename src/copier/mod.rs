@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
+pub use environment::Environment;
 use family::Family;
 use process::Process;
 use symbols::SymbolCache;
