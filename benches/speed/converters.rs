@@ -1,0 +1,133 @@
+//! Both converters on real traces, and the two floors that no converter can go below.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use crate::measure::{self, Cost, FXTAIL};
+use crate::support::{fxtail, starpu, stdout_of};
+
+const RUNS: usize = 5;
+const REFERENCE_RUNS: usize = 2;
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// The job, its arguments and its number of ranks.
+const JOBS: [(&str, &[&str], usize); 4] = [
+    ("known-job", &["300000", "0", "64"], 1),
+    ("cholesky", &["90", "0"], 1),
+    ("out-of-core", &["400", "16", "150"], 1),
+    ("mpi-cholesky", &["72", "0"], 4),
+];
+
+pub fn record(folder: &Path, name: &str, arguments: &[&str], ranks: usize) -> Vec<PathBuf> {
+    let mut job =
+        if ranks == 1 { starpu::job(name, folder) } else { starpu::mpi_job(name, ranks, folder) };
+    stdout_of(job.env("TMPDIR", folder).args(arguments));
+    (0..ranks).map(|rank| starpu::trace(folder, rank)).collect()
+}
+
+pub fn run(scratch: &Path) {
+    for (name, arguments, ranks) in JOBS {
+        let folder = tempfile::tempdir_in(scratch).unwrap();
+        let traces = record(folder.path(), name, arguments, ranks);
+        let ours = |one_core, arguments: &[&str]| {
+            measure::command(scratch, RUNS, one_core, FXTAIL.as_ref(), arguments, &traces)
+        };
+        let reference = measure::command(
+            scratch,
+            REFERENCE_RUNS,
+            false,
+            &starpu::tool("starpu_fxt_tool"),
+            &["-i"],
+            &traces,
+        );
+        let (input, output) = (
+            traces.iter().map(|trace| size_of(trace)).sum::<u64>(),
+            output_bytes(scratch, &traces),
+        );
+        let events: u64 = traces.iter().map(|trace| count_records(trace)).sum();
+        let rows = [
+            ("starpu_fxt_tool", reference),
+            ("`convert`, every output", ours(false, &["convert", "-i"])),
+            ("`convert --only paje`", ours(false, &["convert", "--only", "paje", "-i"])),
+            ("the daemon catching up", measure::catching_up(scratch, RUNS, true, &traces)),
+            ("`summary`, one core", ours(true, &["summary"])),
+            (
+                "the daemon with Paje off, one core",
+                measure::catching_up(scratch, RUNS, false, &traces),
+            ),
+            (
+                "floor: stepping over the records",
+                floor(|| traces.iter().for_each(|trace| _ = count_records(trace))),
+            ),
+            ("floor: writing every output", floor(|| write_bytes(scratch, output))),
+        ];
+        let millions = |count: u64| count as f64 / 1e6;
+        println!(
+            "`{name} {}`: {:.1} million events, {:.0} MB in, {:.0} MB out\n",
+            arguments.join(" "),
+            millions(events),
+            millions(input),
+            millions(output)
+        );
+        println!("| Work | Seconds | Times as fast | Peak MB |\n|---|---|---|---|");
+        for (work, cost) in rows {
+            let peak =
+                if cost.megabytes > 0.0 { format!("{:.0}", cost.megabytes) } else { String::new() };
+            println!(
+                "| {work} | {:.3} | {:.1} | {peak} |",
+                cost.seconds,
+                reference.seconds / cost.seconds
+            );
+        }
+        println!();
+    }
+}
+
+fn size_of(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| size_of(&entry.unwrap().path())).sum(),
+        Err(_) => fs::metadata(path).unwrap().len(),
+    }
+}
+
+fn output_bytes(scratch: &Path, traces: &[PathBuf]) -> u64 {
+    let folder = tempfile::tempdir_in(scratch).unwrap();
+    stdout_of(fxtail().current_dir(&folder).args(["convert", "-i"]).args(traces));
+    size_of(folder.path())
+}
+
+fn floor(mut work: impl FnMut()) -> Cost {
+    measure::fastest(RUNS, || {
+        let start = Instant::now();
+        work();
+        Cost { seconds: start.elapsed().as_secs_f64(), megabytes: 0.0 }
+    })
+}
+
+/// Reads a trace of this machine, and looks at nothing but each record's size.
+pub fn count_records(trace: &Path) -> u64 {
+    let (mut file, mut chunk) = (File::open(trace).unwrap(), vec![0; CHUNK_BYTES]);
+    file.read_exact(&mut chunk[..12]).unwrap();
+    let mut offset = 4 + u64::from_ne_bytes(chunk[4..12].try_into().unwrap()) + 16;
+    let mut count = 0;
+    loop {
+        file.seek(SeekFrom::Start(offset)).unwrap();
+        let (filled, mut at) = (file.read(&mut chunk).unwrap(), 0);
+        while at + 24 <= filled {
+            (at, count) = (at + 16 + 8 * usize::from(chunk[at + 16]), count + 1);
+        }
+        if at == 0 {
+            return count;
+        }
+        offset += at as u64;
+    }
+}
+
+fn write_bytes(scratch: &Path, count: u64) {
+    // Freeing the pages is not part of writing them.
+    let (mut file, chunk) = (tempfile::tempfile_in(scratch).unwrap(), vec![b'x'; CHUNK_BYTES]);
+    (0..count / CHUNK_BYTES as u64).for_each(|_| file.write_all(&chunk).unwrap());
+    std::thread::spawn(move || drop(file));
+}

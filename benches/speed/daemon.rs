@@ -1,0 +1,82 @@
+//! What the daemon costs when idle, beside a job, and for a scrape.
+
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::measure::{core_percent, peak_megabytes};
+use crate::support::{Daemon, starpu, wait_until};
+use crate::synthetic::Trace;
+
+const SPAN: Duration = Duration::from_secs(20);
+
+pub fn run(scratch: &Path) {
+    println!("| The daemon | Cost |\n|---|---|");
+    idle(tempfile::tempdir_in(scratch).unwrap().path());
+    beside_a_job(tempfile::tempdir_in(scratch).unwrap().path());
+    scrape(tempfile::tempdir_in(scratch).unwrap().path());
+}
+
+fn idle(folder: &Path) {
+    let daemon = Daemon::watch(folder, &folder.join("output"));
+    sleep(Duration::from_secs(1));
+    let percent = core_percent(daemon.pid(), || sleep(SPAN));
+    println!("| with no job | {percent:.3}% of a core, {:.1} MB |", peak_megabytes(daemon.pid()));
+}
+
+/// Under `run`, so the copier counts too. Two workers sleep some 200 µs a task.
+fn beside_a_job(folder: &Path) {
+    let mut command = Daemon::command("run");
+    command
+        .arg("--output")
+        .arg(folder)
+        .arg("--")
+        .arg(starpu::program("known-job"))
+        .args(["400000", "140", "64"]);
+    let daemon = Daemon::start(starpu::environment(&mut command));
+    let executed =
+        || daemon.traces().first().and_then(|run| run["tasks_executed"].as_f64()).unwrap_or(0.0);
+    wait_until("tasks to end", || executed() > 0.0);
+    let mut viewer = daemon.websocket();
+    let (before, start) = (executed(), Instant::now());
+    let percent = core_percent(daemon.pid(), || {
+        for second in 1..=SPAN.as_secs() {
+            daemon.get("/metrics");
+            while start.elapsed().as_secs() < second {
+                viewer.receive().unwrap();
+            }
+        }
+    });
+    let rate = (executed() - before) / start.elapsed().as_secs_f64();
+    println!(
+        "| beside a job of {rate:.0} tasks a second, with Paje, a viewer and a scrape a second | {percent:.1}% of a core |"
+    );
+}
+
+fn scrape(folder: &Path) {
+    let mut trace = Trace::new();
+    (0..256).for_each(|worker| _ = trace.worker(0x100, worker, true));
+    for job in 0..2000 {
+        trace
+            .at(job)
+            .submit(job)
+            .start(job, job % 256, &format!("task_{}", job % 200))
+            .at(job + 1)
+            .end(job, job % 256);
+    }
+    std::fs::write(folder.join("trace"), trace.bytes()).unwrap();
+    let daemon = Daemon::watch(&folder.join("trace"), &folder.join("output"));
+    daemon.wait_for_metric("starpu_tasks_submitted_total", &[], 2000.0);
+    let timed = |_| {
+        let start = Instant::now();
+        let lines = daemon.get("/metrics").body.lines().count();
+        (start.elapsed(), lines)
+    };
+    let mut scrapes: Vec<_> = (0..200).map(timed).collect();
+    scrapes.sort();
+    let [median, worst] = [100, 197].map(|index| scrapes[index].0.as_secs_f64() * 1e3);
+    println!(
+        "| a scrape with 256 workers and 200 task names ({} lines) | {median:.1} ms; 99th percentile {worst:.1} ms |",
+        scrapes[0].1
+    );
+}
