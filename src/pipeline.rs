@@ -214,7 +214,7 @@ impl<S: Sink> Pipeline<S> {
 impl<S: Sink> Decoder<S> {
     #[cold]
     fn wait(&mut self, record: Record) {
-        self.layout.observe(&record);
+        self.layout.observe(record);
         self.waiting.push(record.to_owned());
         if self.layout.is_decided() || self.waiting.len() >= MAX_WAITING_RECORDS {
             self.stop_waiting();
@@ -250,11 +250,10 @@ impl<S: Sink> Decoder<S> {
 impl<S: Sink> Consumer for Decoder<S> {
     #[inline(always)]
     fn record(&mut self, record: Record) {
-        if !self.waiting.is_empty() || self.layout.must_wait_at(&record) {
+        if !self.waiting.is_empty() || self.layout.must_wait_at(record) {
             self.wait(record);
         } else {
-            let event = self.layout.decode(&record);
-            self.model.apply(record.time, record.code, event, &mut self.sinks);
+            self.model.apply(record, &mut self.layout, &mut self.sinks);
         }
     }
 

@@ -90,7 +90,7 @@ impl Files {
     pub fn drain(
         &mut self,
         paje: Option<&mut Buffer>,
-        reports: &mut Reports,
+        reports: Option<&mut Reports>,
     ) -> anyhow::Result<()> {
         if self.interrupted.load(Ordering::Relaxed) {
             bail!("interrupted; no file was changed");
@@ -98,6 +98,7 @@ impl Files {
         if let Some(text) = paje.filter(|text| text.len() >= BATCH_BYTES) {
             self.write(Output::Paje, text)?;
         }
+        let Some(reports) = reports else { return Ok(()) };
         self.write_reports(reports, BATCH_BYTES)?;
         reports
             .data_trace

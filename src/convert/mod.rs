@@ -151,13 +151,14 @@ impl Conversion<'_> {
         let paje = job.outputs.contains(&Output::Paje).then(|| PajeWriter::new(options));
         let mailbox = place.rank.map(|_| Mailbox::new(place));
         reports.begin_rank(place);
+        let has_reports = job.outputs != [Output::Paje];
         let read_before = progress.position();
         let pipeline = recording.decode(
             Options::offline(job.layout),
-            ((paje, mailbox), reports),
+            ((paje, mailbox), has_reports.then_some(&mut *reports)),
             |((paje, _), reports), read| {
                 progress.set_position(read_before + read);
-                files.drain(paje.as_mut().map(PajeWriter::output), reports)
+                files.drain(paje.as_mut().map(PajeWriter::output), reports.as_deref_mut())
             },
         )?;
         if pipeline.identity() != Identity::Starpu
@@ -198,13 +199,13 @@ impl Conversion<'_> {
                 paje.iter_mut().for_each(|paje| paje.add_bandwidth(message));
                 self.reports.message(message, &places);
             }
-            self.files.drain(paje.as_mut().map(MessageWriter::output), &mut self.reports)?;
+            self.files.drain(paje.as_mut().map(MessageWriter::output), Some(&mut self.reports))?;
         }
         if let Some(paje) = &mut paje {
             matched.messages.sort_by_key(Message::later_end);
             for batch in matched.messages.chunks(MESSAGES_PER_BATCH) {
                 batch.iter().for_each(|message| paje.write_link(message));
-                self.files.drain(Some(paje.output()), &mut self.reports)?;
+                self.files.drain(Some(paje.output()), Some(&mut self.reports))?;
             }
             paje.finish(self.end);
             self.files.write(Output::Paje, paje.output())?;

@@ -229,15 +229,17 @@ fn deliver(
     bytes: &[u8],
     mut consume: impl FnMut(Record),
 ) -> usize {
-    let mut rest = bytes;
+    // A local copy can stay in registers.
+    let (mut rest, mut local) = (bytes, *clock);
     while let Some(head) = format.head(rest)
-        && clock.admits(&head)
+        && local.admits(&head)
         && let Some((record, after)) = rest.split_at_checked(head.size)
     {
-        clock.note(head.time);
+        local.note(head.time);
         let parameters = &record[format.head_bytes()..];
         consume(Record { time: head.time, code: head.code, parameters, format });
         rest = after;
     }
+    *clock = local;
     bytes.len() - rest.len()
 }

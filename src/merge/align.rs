@@ -24,7 +24,7 @@ impl Consumer for Barriers {
     #[inline(always)]
     fn record(&mut self, record: Record) {
         let origin = *self.origin.get_or_insert(record.time);
-        match self.layout.decode_mpi_identity(&record) {
+        match self.layout.decode_mpi_identity(record) {
             Event::Mpi(MpiEvent::Start { rank, .. }) => self.rank = rank.try_into().ok(),
             Event::Mpi(MpiEvent::Barrier { rank, key, time, .. }) if !self.is_complete() => {
                 self.rank = self.rank.or(rank.try_into().ok());

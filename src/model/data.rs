@@ -153,16 +153,7 @@ impl Model {
         Some(node as u32)
     }
 
-    #[inline(always)]
     pub(super) fn on_data(&mut self, time: u64, event: DataEvent, sink: &mut impl Sink) {
-        match event {
-            DataEvent::Fact(fact) => sink.apply(self, time, Change::DataFact(fact)),
-            _ => self.change_data(time, event, sink),
-        }
-    }
-
-    #[inline(never)]
-    fn change_data(&mut self, time: u64, event: DataEvent, sink: &mut impl Sink) {
         let handles = &mut self.data.handles;
         match event {
             DataEvent::Node { node } => _ = self.meet_node(time, node, sink),
@@ -220,7 +211,6 @@ impl Model {
                     }
                 }
             },
-            DataEvent::Fact(fact) => sink.apply(self, time, Change::DataFact(fact)),
         }
     }
 

@@ -1,67 +1,145 @@
 //! A table of pending tasks that costs little more than its values.
 
-use std::collections::hash_map::Entry;
-
 use foldhash::HashMap;
 
-/// The values lie side by side, so the hash table's spare room costs only its keys.
+const NO_SLOT: u32 = u32::MAX;
+const SMALLEST_RING: usize = 64;
+
+/// StarPU counts jobs up, so an id's low bits nearly always find its slot, with no hashing and in
+/// memory that was just used. A hash table takes the ids whose place in the ring is taken.
 pub struct JobTable<T> {
-    slots: HashMap<u64, u32>,
-    values: Vec<T>,
+    /// Its length is a power of two.
+    ring: Vec<u32>,
+    displaced: HashMap<u64, u32>,
+    slots: Vec<(u64, T)>,
     free: Vec<u32>,
-    /// The records of one task come in a row.
-    latest: Option<(u64, u32)>,
 }
 
 impl<T> Default for JobTable<T> {
     fn default() -> Self {
-        JobTable { slots: HashMap::default(), values: Vec::new(), free: Vec::new(), latest: None }
+        JobTable {
+            ring: vec![NO_SLOT; SMALLEST_RING],
+            displaced: HashMap::default(),
+            slots: Vec::new(),
+            free: Vec::new(),
+        }
     }
 }
 
 impl<T: Default> JobTable<T> {
     pub fn len(&self) -> usize {
-        self.slots.len()
+        self.slots.len() - self.free.len()
     }
 
-    #[inline]
+    #[inline(always)]
+    fn place(&self, job: u64) -> usize {
+        job as usize & (self.ring.len() - 1)
+    }
+
+    #[inline(always)]
+    fn find(&self, job: u64) -> Option<usize> {
+        let slot = self.ring[self.place(job)] as usize;
+        match self.slots.get(slot) {
+            Some(found) if found.0 == job => Some(slot),
+            _ if self.displaced.is_empty() => None,
+            _ => self.find_displaced(job),
+        }
+    }
+
+    #[inline(never)]
+    fn find_displaced(&self, job: u64) -> Option<usize> {
+        self.displaced.get(&job).map(|&slot| slot as usize)
+    }
+
+    #[inline(always)]
     pub fn get_mut(&mut self, job: u64) -> Option<&mut T> {
-        let slot = match self.latest {
-            Some((latest, slot)) if latest == job => slot,
-            _ => self.latest.insert((job, *self.slots.get(&job)?)).1,
-        };
-        self.values.get_mut(slot as usize)
+        self.find(job).map(|slot| &mut self.slots[slot].1)
     }
 
     /// The job's value, which starts as the default.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&mut self, job: u64) -> &mut T {
-        let slot = match self.latest {
-            Some((latest, slot)) if latest == job => slot,
-            _ => match self.slots.entry(job) {
-                Entry::Occupied(entry) => *entry.get(),
-                Entry::Vacant(entry) => *entry.insert(self.free.pop().unwrap_or_else(|| {
-                    self.values.push(T::default());
-                    (self.values.len() - 1) as u32
-                })),
-            },
-        };
-        self.latest = Some((job, slot));
-        &mut self.values[slot as usize]
+        let slot = self.find(job).unwrap_or_else(|| self.insert(job));
+        &mut self.slots[slot].1
+    }
+
+    fn insert(&mut self, job: u64) -> usize {
+        if self.len() * 2 >= self.ring.len() {
+            self.grow();
+        }
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.slots.push((job, T::default()));
+            (self.slots.len() - 1) as u32
+        });
+        self.slots[slot as usize].0 = job;
+        self.link(slot);
+        slot as usize
+    }
+
+    #[inline]
+    fn link(&mut self, slot: u32) {
+        let job = self.slots[slot as usize].0;
+        let place = self.place(job);
+        if self.ring[place] == NO_SLOT {
+            self.ring[place] = slot;
+        } else {
+            self.displaced.insert(job, slot);
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let larger = vec![NO_SLOT; self.ring.len() * 2];
+        let (ring, displaced) =
+            (std::mem::replace(&mut self.ring, larger), std::mem::take(&mut self.displaced));
+        ring.into_iter()
+            .filter(|&slot| slot != NO_SLOT)
+            .chain(displaced.into_values())
+            .for_each(|slot| self.link(slot));
     }
 
     #[inline]
     pub fn remove(&mut self, job: u64) -> Option<T> {
-        let slot = self.slots.remove(&job)?;
-        self.latest = None;
-        self.free.push(slot);
-        Some(std::mem::take(&mut self.values[slot as usize]))
+        let (slot, place) = (self.find(job)?, self.place(job));
+        if self.ring[place] == slot as u32 {
+            self.ring[place] = NO_SLOT;
+        } else {
+            self.displaced.remove(&job);
+        }
+        self.free.push(slot as u32);
+        Some(std::mem::take(&mut self.slots[slot].1))
     }
 
     /// In rising order.
     pub fn jobs(&self) -> Vec<u64> {
-        let mut jobs: Vec<u64> = self.slots.keys().copied().collect();
+        let used = self.ring.iter().filter(|&&slot| slot != NO_SLOT).chain(self.displaced.values());
+        let mut jobs: Vec<u64> = used.map(|&slot| self.slots[slot as usize].0).collect();
         jobs.sort_unstable();
         jobs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn behaves_as_a_map_whatever_the_ids() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut table, mut map) = (JobTable::<u32>::default(), std::collections::BTreeMap::new());
+        for _ in 0..20_000 {
+            let job = random.u64(..300) << (4 * random.u32(..4));
+            if random.u8(..3) == 0 {
+                assert_eq!(table.remove(job), map.remove(&job));
+            } else {
+                *table.entry(job) += 1;
+                *map.entry(job).or_default() += 1;
+            }
+            assert_eq!(
+                (table.get_mut(job).copied(), table.len()),
+                (map.get(&job).copied(), map.len())
+            );
+        }
+        assert_eq!(table.jobs(), map.into_keys().collect::<Vec<_>>());
     }
 }

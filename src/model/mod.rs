@@ -10,6 +10,7 @@ mod durations;
 mod executions;
 mod figures;
 mod idle;
+mod intake;
 mod job_table;
 mod mpi;
 mod names;
@@ -34,7 +35,6 @@ pub use threads::ThreadRole;
 pub use totals::{KindTotals, Totals};
 pub use workers::Worker;
 
-use crate::starpu::{Event, TaskEvent, TraceEvent};
 use anomaly::{Anomalies, Anomaly};
 
 /// The period, in trace time, of `Change::Tick`.
@@ -111,36 +111,6 @@ impl Model {
             mpi: Default::default(),
             history: Default::default(),
             anomalies: Default::default(),
-        }
-    }
-
-    /// `stamp` is on the recorder's clock.
-    #[inline(always)]
-    pub fn apply(&mut self, stamp: u64, code: u32, event: Event, sink: &mut impl Sink) {
-        if self.recording.on_probation && !self.recognises(&event) {
-            return self.count(Anomaly::ForeignRecords);
-        }
-        self.events += 1;
-        sink.record(code);
-        let time = stamp.saturating_sub(*self.origin.get_or_insert(stamp));
-        // FxT's flush records are dated after events that follow them.
-        if !matches!(event, Event::Trace(TraceEvent::FlushStart | TraceEvent::FlushStop)) {
-            if time >= self.next_tick {
-                self.tick_until(time, sink);
-            }
-            self.now = self.now.max(time);
-        }
-        match event {
-            Event::Worker(event) => self.on_worker(time, event, sink),
-            Event::Task(TaskEvent::Fact(fact)) => sink.apply(self, time, Change::TaskFact(fact)),
-            Event::Task(event) => self.on_task(time, event, sink),
-            Event::Data(event) => self.on_data(time, event, sink),
-            Event::Mpi(event) => self.on_mpi(time, event, sink),
-            Event::Trace(event) => self.on_trace(time, event, sink),
-            Event::Note(note) => self.on_note(time, note, sink),
-            Event::Ignored => {}
-            Event::Unknown => self.anomalies.count_unknown(code),
-            Event::Malformed => self.count(Anomaly::MalformedRecords),
         }
     }
 

@@ -63,29 +63,42 @@ impl Model {
 
     #[inline(always)]
     pub(super) fn on_task(&mut self, time: u64, event: TaskEvent, sink: &mut impl Sink) {
-        let change = match event {
+        // Each arm tells the sink itself: joining them first would cost a second dispatch.
+        match event {
             TaskEvent::Counted => {
                 self.settle_idle();
                 let queue = &mut self.queue;
                 queue.submitted += 1;
                 queue.submitted_total += 1;
                 queue.submitted_peak = queue.submitted_peak.max(queue.submitted);
-                Change::Queue { step: QueueStep::Submit, job: 0, priority: 0 }
+                sink.apply(
+                    self,
+                    time,
+                    Change::Queue { step: QueueStep::Submit, job: 0, priority: 0 },
+                );
             }
             TaskEvent::Submit(submit) => {
                 self.settle_idle();
                 let task = self.queue.tasks.entry(submit.job);
                 (task.order, task.iterations, task.submitted) =
                     (submit.order, submit.iterations, true);
-                Change::TaskSubmitted(submit)
+                sink.apply(self, time, Change::TaskSubmitted(submit));
             }
             TaskEvent::Push { job, priority, thread } => {
                 self.push(job, thread);
-                Change::Queue { step: QueueStep::Push, job: job.unwrap_or(0), priority }
+                sink.apply(
+                    self,
+                    time,
+                    Change::Queue { step: QueueStep::Push, job: job.unwrap_or(0), priority },
+                );
             }
             TaskEvent::Pop { job, priority } => {
                 self.pop(job);
-                Change::Queue { step: QueueStep::Pop, job: job.unwrap_or(0), priority }
+                sink.apply(
+                    self,
+                    time,
+                    Change::Queue { step: QueueStep::Pop, job: job.unwrap_or(0), priority },
+                );
             }
             TaskEvent::Name { job, thread, name, hidden } => {
                 let name = self.names.intern(name.bytes());
@@ -96,30 +109,28 @@ impl Model {
                     task.name = name;
                 }
                 let worker = thread.and_then(|id| self.find_worker_of_thread(id));
-                Change::TaskNamed { job, name, worker, hidden }
+                sink.apply(self, time, Change::TaskNamed { job, name, worker, hidden });
             }
             TaskEvent::Color { job, color } => {
                 if let Some(task) = self.queue.tasks.get_mut(job) {
                     task.color = color;
                 }
-                Change::TaskColored { job, color }
+                sink.apply(self, time, Change::TaskColored { job, color });
             }
             TaskEvent::Done { job } => {
                 self.settle_idle();
                 self.queue.has_done_records = true;
                 self.queue.tasks.remove(job);
-                Change::TaskDone { job }
+                sink.apply(self, time, Change::TaskDone { job });
             }
             TaskEvent::Start { job, context, worker, node, name } => {
-                return self.start_task(time, job, worker, (context, node), name, sink);
+                self.start_task(time, job, worker, (context, node), name, sink);
             }
-            TaskEvent::Details(details) => return self.detail_task(time, details, sink),
+            TaskEvent::Details(details) => self.detail_task(time, details, sink),
             TaskEvent::End { job, worker, size, footprint } => {
-                return self.end_task(time, job, worker, (size, footprint), sink);
+                self.end_task(time, job, worker, (size, footprint), sink);
             }
-            TaskEvent::Fact(fact) => Change::TaskFact(fact),
-        };
-        sink.apply(self, time, change);
+        }
     }
 
     /// The job, if its records can be tied to one another.

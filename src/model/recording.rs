@@ -3,8 +3,8 @@
 use super::anomaly::Anomaly;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink};
-use crate::fxt::Text;
-use crate::starpu::{Classes, Event, NoteEvent, TraceEvent, WorkerEvent};
+use crate::fxt::{Record, Text};
+use crate::starpu::{Classes, NoteEvent, TraceEvent, acting_thread};
 
 pub(super) struct Recording {
     pub has_setup: bool,
@@ -123,8 +123,8 @@ impl Model {
     }
 
     #[cold]
-    pub(super) fn recognises(&mut self, event: &Event) -> bool {
-        if let Event::Worker(WorkerEvent::Activity { thread, .. }) = *event {
+    pub(super) fn recognises(&mut self, record: Record) -> bool {
+        if let Some(thread) = acting_thread(record) {
             let known = self.threads.find(thread).is_some();
             (self.recording.on_probation, self.recording.other_writer) = (!known, !known);
         }

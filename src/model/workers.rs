@@ -89,9 +89,6 @@ impl Model {
     #[inline(always)]
     pub(super) fn on_worker(&mut self, time: u64, event: WorkerEvent, sink: &mut impl Sink) {
         match event {
-            WorkerEvent::Activity { thread, step, activity } => {
-                self.on_activity(time, thread, step, activity, sink)
-            }
             WorkerEvent::Executing { thread, job, entered } => {
                 // For a synchronous worker, the task's start and end say the same.
                 if let Some(thread) = self.threads.find(thread)

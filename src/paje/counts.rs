@@ -48,11 +48,9 @@ impl PajeWriter {
         if self.switches.no_counter {
             return;
         }
-        if let Some((time, (step, job))) = self.counts.held.push(time, (step, job)) {
-            self.write_count(model, time, step, job);
-        }
-        if self.settled {
-            self.release_counts(model, u64::MAX);
+        let due = self.counts.held.push(time, (step, job));
+        if let Some(until) = if self.settled { Some(u64::MAX) } else { due } {
+            self.release_counts(model, until);
         }
     }
 

@@ -53,11 +53,9 @@ impl PajeWriter {
     }
 
     fn hold(&mut self, time: u64, held: Held) {
-        if let Some((time, held)) = self.events.held.push(time, held) {
-            self.write_event(time, held);
-        }
-        if self.settled {
-            self.release_events(u64::MAX);
+        let due = self.events.held.push(time, held);
+        if let Some(until) = if self.settled { Some(u64::MAX) } else { due } {
+            self.release_events(until);
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::lines::{Lines, Track};
 
 /// More records than can be dated late at once: each thread has at most one.
-const REORDER_DEPTH: usize = 512;
+const REORDER_DEPTH: usize = 256;
 /// A rate is drawn from its start for this long in trace time, and from here on if it is longer.
 pub const LONGEST_HOLD: u64 = 60_000_000_000;
 const MAX_HELD_POINTS: usize = 1 << 18;
@@ -24,16 +24,16 @@ impl<T> Default for Reorder<T> {
 }
 
 impl<T> Reorder<T> {
-    /// Returns the oldest item if there are too many.
+    /// If there are too many, returns the time up to which to take them out.
     #[inline(always)]
-    pub fn push(&mut self, time: u64, item: T) -> Option<(u64, T)> {
+    pub fn push(&mut self, time: u64, item: T) -> Option<u64> {
         let time = time.max(self.released);
         if self.items.back().is_none_or(|last| last.0 <= time) {
             self.items.push_back((time, item));
         } else {
             self.items.insert(self.items.partition_point(|held| held.0 <= time), (time, item));
         }
-        if self.items.len() > REORDER_DEPTH { self.pop_until(u64::MAX) } else { None }
+        (self.items.len() >= 2 * REORDER_DEPTH).then(|| self.items[REORDER_DEPTH].0)
     }
 
     #[inline(always)]

@@ -1,31 +1,21 @@
 //! The records of data, memory and transfers.
 
 use super::MemoryActivity::*;
-use super::{
-    Coherency, Coordinates, DataEvent, DataFact, Event, Layout, MemoryStep, Urgency, needs,
-};
+use super::{Coherency, Coordinates, DataEvent, DataFact, Layout, MemoryStep, Urgency};
 use crate::fxt::Record;
 
 #[inline(always)]
-pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<Event<'a>> {
+pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<DataEvent<'a>> {
     let word = |index| record.word(index);
-    let event = |count, event| needs(record, count, Event::Data(event));
-    let fact = |count, fact| event(count, DataEvent::Fact(fact));
-    let first = word(0);
-    let coherency = |state| fact(2, DataFact::Coherency { handle: first, node: word(1), state });
-    let memory = |activity, started, handle, bytes, info| {
-        let step = MemoryStep { node: first, activity, started, handle, bytes, info, peer: first };
-        fact(1, DataFact::Memory(step))
-    };
     Some(match record.code {
-        0x5122 => event(1, DataEvent::Node { node: first }),
-        0x517c => event(1, register(record)),
-        0x511f => event(1, DataEvent::Unregister { handle: first }),
-        0x511d => event(1, DataEvent::Name { handle: first, name: record.text(1) }),
-        0x511e => event(2, DataEvent::Coordinates { handle: first, values: Coordinates(*record) }),
-        0x512a => event(2, DataEvent::Used { node: first, bytes: word(1) }),
+        0x5122 => DataEvent::Node { node: word(0) },
+        0x517c => register(record),
+        0x511f => DataEvent::Unregister { handle: word(0) },
+        0x511d => DataEvent::Name { handle: word(0), name: record.text(1) },
+        0x511e => DataEvent::Coordinates { handle: word(0), values: Coordinates(*record) },
+        0x512a => DataEvent::Used { node: word(0), bytes: word(1) },
         0x5133 => {
-            let (src, dst, bytes, id) = (first, word(1), word(2), word(3));
+            let (src, dst, bytes, id) = (word(0), word(1), word(2), word(3));
             let urgency = match word(4) {
                 0 => Urgency::Fetch,
                 // 1.4 put a level in between.
@@ -34,13 +24,32 @@ pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<Event<'
                 2 if !layout.is_before_1_4() => Urgency::Prefetch,
                 _ => Urgency::IdleFetch,
             };
-            event(4, DataEvent::TransferStart { id, src, dst, bytes, urgency, handle: word(5) })
+            DataEvent::TransferStart { id, src, dst, bytes, urgency, handle: word(5) }
         }
-        0x5134 => event(
-            4,
-            DataEvent::TransferEnd { src: first, dst: word(1), bytes: word(2), id: word(3) },
-        ),
+        0x5134 => {
+            DataEvent::TransferEnd { src: word(0), dst: word(1), bytes: word(2), id: word(3) }
+        }
+        _ => return None,
+    })
+}
 
+#[inline(always)]
+pub(super) fn decode_fact(record: &Record) -> Option<DataFact> {
+    let word = |index| record.word(index);
+    let first = word(0);
+    let coherency = |state| DataFact::Coherency { handle: first, node: word(1), state };
+    let memory = |activity, started, handle, bytes, info| {
+        DataFact::Memory(MemoryStep {
+            node: first,
+            activity,
+            started,
+            handle,
+            bytes,
+            info,
+            peer: first,
+        })
+    };
+    Some(match record.code {
         0x5127 => memory(Allocating, true, word(3), word(2), word(4)),
         0x5128 => memory(Allocating, false, word(2), 0, word(3)),
         0x5129 => memory(Reusing, true, word(3), word(2), word(4)),
@@ -52,7 +61,7 @@ pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<Event<'
         0x5131 | 0x5132 => memory(Reclaiming, record.code == 0x5131, 0, 0, 0),
         0x5135 | 0x5136 => {
             let (node, peer, started) = (word(1), first, record.code == 0x5135);
-            let step = MemoryStep {
+            DataFact::Memory(MemoryStep {
                 node,
                 activity: CopyingAsync,
                 started,
@@ -60,27 +69,21 @@ pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<Event<'
                 bytes: 0,
                 info: 0,
                 peer,
-            };
-            fact(2, DataFact::Memory(step))
+            })
         }
         0x5182 => coherency(Coherency::Invalid),
         0x5183 => coherency(Coherency::Owner),
         0x5184 => coherency(Coherency::Shared),
-        0x5185 => fact(
-            4,
-            DataFact::Request {
-                src: first,
-                dst: word(1),
-                priority: word(2) as u32,
-                handle: word(3),
-                urgency: word(4) as u32,
-                request: word(5),
-            },
-        ),
-        0x512c => fact(3, DataFact::WontUse { handle: first, order: word(1), job: word(2) }),
-        0x512e => fact(1, DataFact::Evicting { handle: first }),
-        // Repeats what the transfer's own records say.
-        0x5114 => Event::Ignored,
+        0x5185 => DataFact::Request {
+            src: first,
+            dst: word(1),
+            priority: word(2) as u32,
+            handle: word(3),
+            urgency: word(4) as u32,
+            request: word(5),
+        },
+        0x512c => DataFact::WontUse { handle: first, order: word(1), job: word(2) },
+        0x512e => DataFact::Evicting { handle: first },
         _ => return None,
     })
 }

@@ -5,11 +5,10 @@ use smallvec::SmallVec;
 use super::{Activity, Classes, MemoryActivity, WorkerKind};
 use crate::fxt::{Record, Text};
 
+/// The rarer events; `Handler` has the others.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     Trace(TraceEvent),
-    Worker(WorkerEvent),
-    Task(TaskEvent<'a>),
     Data(DataEvent<'a>),
     Mpi(MpiEvent),
     Note(NoteEvent<'a>),
@@ -48,12 +47,6 @@ pub enum WorkerEvent {
     },
     ThreadEnd {
         thread: u64,
-    },
-    /// Only workers set their activity; any thread may push and pop one.
-    Activity {
-        thread: u64,
-        step: Step,
-        activity: Activity,
     },
     /// A thread enters or leaves a task's function, which on a GPU only launches it.
     Executing {
@@ -133,7 +126,6 @@ pub enum TaskEvent<'a> {
     Done {
         job: u64,
     },
-    Fact(TaskFact<'a>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -263,7 +255,6 @@ pub enum DataEvent<'a> {
     Used { node: u64, bytes: u64 },
     TransferStart { id: u64, src: u64, dst: u64, bytes: u64, urgency: Urgency, handle: u64 },
     TransferEnd { id: u64, src: u64, dst: u64, bytes: u64 },
-    Fact(DataFact),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -56,7 +56,7 @@ impl Layout {
 
     /// Whether this record cannot be read until later ones have shown the numbering.
     #[inline(always)]
-    pub fn must_wait_at(&mut self, record: &Record) -> bool {
+    pub fn must_wait_at(&mut self, record: Record) -> bool {
         record.code == workers::START && {
             self.observe(record);
             !self.is_decided()
@@ -69,7 +69,7 @@ impl Layout {
 
     /// Takes from a record what it shows of the numbering. The first evidence decides.
     #[cold]
-    pub fn observe(&mut self, record: &Record) {
+    pub fn observe(&mut self, record: Record) {
         let old = match (record.code, record.word(0)) {
             (workers::START, 0x100 | 0x107..) | (fxt::SETUP, MASK_SINCE_1_4) => false,
             (workers::START, 0x103) => true,

@@ -1,6 +1,7 @@
 //! A record to a typed event. All that differs between StarPU versions ends here.
 
 mod activity;
+mod catalogue;
 mod classes;
 mod data;
 mod event;
@@ -18,27 +19,61 @@ pub use layout::{Layout, Release};
 
 use crate::fxt::{self, Record};
 
+use catalogue::Family;
+
 const STOP_TEXT: &[u8] = b"stop_profiling";
+
+/// Takes the common families of events apart, so that the compiler joins each one's decoding with
+/// its use. Passing them all through one enum took a third longer.
+pub trait Handler {
+    /// Only workers set their activity; any thread may push and pop one.
+    fn activity(self, thread: u64, step: Step, activity: Activity);
+    fn worker(self, event: WorkerEvent);
+    fn task(self, event: TaskEvent);
+    fn task_fact(self, fact: TaskFact);
+    fn data_fact(self, fact: DataFact);
+    fn other(self, event: Event);
+}
+
+/// The thread of a record that tells only what a thread does.
+pub fn acting_thread(record: Record) -> Option<u64> {
+    let (family, count) = catalogue::look_up(record.code);
+    matches!(family, Family::Activity(..)).then(|| record.word(count - 1))
+}
 
 impl Layout {
     /// Reads a record, and learns from it what it shows of the layout.
     #[inline(always)]
-    pub fn decode<'a>(&mut self, record: &Record<'a>) -> Event<'a> {
-        if let Some(event) = workers::decode(self, record) {
-            return event;
+    pub fn decode(&mut self, record: Record, handler: impl Handler) {
+        let (family, count) = catalogue::look_up(record.code);
+        let is_whole = record.count() >= count;
+        if let (Family::Activity(step, activity), true) = (family, is_whole) {
+            return handler.activity(record.word(count - 1), step, activity);
         }
-        if let Some(event) = tasks::decode(self, record) {
-            return event;
+        match family {
+            Family::Worker if is_whole => {
+                let Some(event) = workers::decode(self, &record) else { return };
+                handler.worker(event);
+            }
+            Family::Task if is_whole => {
+                let Some(event) = tasks::decode(self, &record) else { return };
+                handler.task(event);
+            }
+            Family::TaskFact if is_whole => {
+                let Some(fact) = tasks::decode_fact(&record) else { return };
+                handler.task_fact(fact);
+            }
+            Family::DataFact if is_whole => {
+                let Some(fact) = data::decode_fact(&record) else { return };
+                handler.data_fact(fact);
+            }
+            _ => handler.other(if is_whole { self.decode_rare(record) } else { Event::Malformed }),
         }
-        if let Some(event) = data::decode(self, record) {
-            return event;
-        }
-        self.decode_rare(record)
     }
 
     /// Reads only the records that tell a rank and its barriers.
     #[inline(always)]
-    pub fn decode_mpi_identity<'a>(&mut self, record: &Record<'a>) -> Event<'a> {
+    pub fn decode_mpi_identity<'a>(&mut self, record: Record<'a>) -> Event<'a> {
         if matches!(record.code, 0x5201 | 0x5203) {
             self.decode_rare(record)
         } else {
@@ -47,11 +82,14 @@ impl Layout {
     }
 
     #[inline(never)]
-    fn decode_rare<'a>(&mut self, record: &Record<'a>) -> Event<'a> {
+    fn decode_rare<'a>(&mut self, record: Record<'a>) -> Event<'a> {
         use {NoteEvent as Note, TraceEvent as Trace};
+        if let Some(event) = data::decode(self, &record) {
+            return Event::Data(event);
+        }
         let word = |index| record.word(index);
         match record.code {
-            0x5201..=0x5223 => mpi::decode(self, record),
+            0x5201..=0x5223 => mpi::decode(self, &record),
             fxt::SETUP => {
                 self.observe(record);
                 Event::Trace(Trace::Setup(Classes::from_mask(word(0))))
@@ -75,6 +113,8 @@ impl Layout {
                 task: word(3),
                 priority: record.int(4),
             }),
+            // Repeats what a transfer's own records say.
+            0x5114 => Event::Ignored,
             // Locks, barriers, queue lengths, recursive tasks, and FxT's own bookkeeping.
             0x5140..=0x5152 | 0x515a | 0x515b | 0x5162 | 0x5163 | 0x517d | 0x5189 | 0x518c => {
                 Event::Ignored
@@ -83,10 +123,4 @@ impl Layout {
             _ => Event::Unknown,
         }
     }
-}
-
-/// The event, if the record has at least this many parameters.
-#[inline(always)]
-fn needs<'a>(record: &Record, count: usize, event: Event<'a>) -> Event<'a> {
-    if record.count() >= count { event } else { Event::Malformed }
 }

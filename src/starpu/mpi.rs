@@ -1,7 +1,7 @@
 //! The records of StarPU-MPI.
 
 use super::Activity::*;
-use super::{DataEvent, Event, Layout, MpiEvent, Send, Step, needs};
+use super::{DataEvent, Event, Layout, MpiEvent, Send, Step};
 use crate::fxt::Record;
 
 const POINT_TO_POINT: u64 = 0x100;
@@ -104,4 +104,9 @@ fn received(record: &Record) -> MpiEvent {
 
 fn job(record: &Record, index: usize) -> Option<u64> {
     (record.signed(index) != -1).then(|| record.word(index))
+}
+
+/// The event, if the record has at least this many parameters.
+fn needs<'a>(record: &Record, count: usize, event: Event<'a>) -> Event<'a> {
+    if record.count() >= count { event } else { Event::Malformed }
 }

@@ -1,6 +1,6 @@
 //! The records of tasks and their graph.
 
-use super::{AccessMode, Details, Event, Layout, Submit, TaskEvent, TaskFact, TaskRole, needs};
+use super::{AccessMode, Details, Layout, Submit, TaskEvent, TaskFact, TaskRole};
 use crate::fxt::{Record, Text};
 
 pub(super) const START: u32 = 0x5102;
@@ -10,56 +10,60 @@ const MAX_CONTEXT: u64 = 0xffff;
 const UNNAMED: Text = Text::new(b"unknown");
 
 #[inline(always)]
-pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<Event<'a>> {
-    let word = |index| record.word(index);
-    let event = |count, event| needs(record, count, Event::Task(event));
-    let fact = |count, fact| event(count, TaskEvent::Fact(fact));
-    let job = word(0);
+pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<TaskEvent<'a>> {
+    let job = record.word(0);
     let queued = (job < FIRST_ADDRESS).then_some(job);
     Some(match record.code {
-        0x5106 => event(0, TaskEvent::Counted),
-        0x511a => event(2, TaskEvent::Submit(submit(layout, record))),
-        0x5104 => {
-            event(2, TaskEvent::Push { job: queued, priority: record.int(1), thread: word(2) })
-        }
-        0x5105 => event(2, TaskEvent::Pop { job: queued, priority: record.int(1) }),
-        0x512b => event(2, name(record)),
-        0x512d => event(2, TaskEvent::Color { job, color: word(1) as u32 }),
-        START => start(layout, record).map_or(Event::Ignored, |start| event(4, start)),
-        0x513e => event(7, TaskEvent::Details(details(record))),
-        0x5103 => end(record).map_or(Event::Ignored, |end| event(4, end)),
-        0x5125 => event(1, TaskEvent::Done { job }),
+        0x5106 => TaskEvent::Counted,
+        0x511a => TaskEvent::Submit(submit(layout, record)),
+        0x5104 => TaskEvent::Push { job: queued, priority: record.int(1), thread: record.word(2) },
+        0x5105 => TaskEvent::Pop { job: queued, priority: record.int(1) },
+        0x512b => name(record),
+        0x512d => TaskEvent::Color { job, color: record.word(1) as u32 },
+        START => start(layout, record)?,
+        0x513e => TaskEvent::Details(details(record)),
+        0x5103 => end(record)?,
+        0x5125 => TaskEvent::Done { job },
+        _ => return None,
+    })
+}
 
-        0x511c => fact(2, TaskFact::Model { job, name: record.text(record.text_index(1)) }),
-        0x512f => fact(2, TaskFact::Line { job, line: record.int(1), file: record.text(2) }),
-        0x5187 => fact(2, TaskFact::Hidden { job, hidden: word(1) != 0 }),
+#[inline(always)]
+pub(super) fn decode_fact<'a>(record: &Record<'a>) -> Option<TaskFact<'a>> {
+    let word = |index| record.word(index);
+    let job = word(0);
+    Some(match record.code {
+        0x511c => TaskFact::Model { job, name: record.text(record.text_index(1)) },
+        0x512f => TaskFact::Line { job, line: record.int(1), file: record.text(2) },
+        0x5187 => TaskFact::Hidden { job, hidden: word(1) != 0 },
         0x513f => {
-            let description = record.text(record.text_index(1));
-            fact(1, TaskFact::Parameter { worker: word(0), description })
+            TaskFact::Parameter { worker: word(0), description: record.text(record.text_index(1)) }
         }
-        0x511b => {
-            let mode = AccessMode(word(3) as u32);
-            fact(4, TaskFact::Access { job, handle: word(1), size: word(2), mode })
+        0x511b => TaskFact::Access {
+            job,
+            handle: word(1),
+            size: word(2),
+            mode: AccessMode(word(3) as u32),
+        },
+        0x5120 => TaskFact::AccessPlace { job, index: word(1), numa_nodes: record.signed(2) },
+        0x5113 => TaskFact::Dependency {
+            before: word(0),
+            after: word(1),
+            role: TaskRole(word(2) as u8),
+            label: record.text(4),
+        },
+        0x5188 => TaskFact::EndDependency { before: word(0), after: word(1) },
+        0x5111 => TaskFact::Tag { tag: word(0), job: word(1) },
+        0x5112 => TaskFact::TagDependency { before: word(1), after: word(0) },
+        0x5126 => TaskFact::TagDone {
+            tag: word(0),
+            thread: word(1),
+            name: (word(2) != 0).then(|| record.text(3)),
+        },
+        0x513b => TaskFact::WaitedForAll,
+        0x5186 => {
+            TaskFact::Counter { event: word(0) as u32, job: word(1), value: record.signed(2) }
         }
-        0x5120 => {
-            fact(3, TaskFact::AccessPlace { job, index: word(1), numa_nodes: record.signed(2) })
-        }
-        0x5113 => {
-            let (role, label) = (TaskRole(word(2) as u8), record.text(4));
-            fact(2, TaskFact::Dependency { before: word(0), after: word(1), role, label })
-        }
-        0x5188 => fact(2, TaskFact::EndDependency { before: word(0), after: word(1) }),
-        0x5111 => fact(2, TaskFact::Tag { tag: word(0), job: word(1) }),
-        0x5112 => fact(2, TaskFact::TagDependency { before: word(1), after: word(0) }),
-        0x5126 => {
-            let name = (word(2) != 0).then(|| record.text(3));
-            fact(2, TaskFact::TagDone { tag: word(0), thread: word(1), name })
-        }
-        0x513b => fact(0, TaskFact::WaitedForAll),
-        0x5186 => fact(
-            3,
-            TaskFact::Counter { event: word(0) as u32, job: word(1), value: record.signed(2) },
-        ),
         _ => return None,
     })
 }
