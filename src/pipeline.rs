@@ -14,6 +14,8 @@ use crate::starpu::{Layout, Release};
 const MAX_WAITING_RECORDS: usize = 200_000;
 /// StarPU introduces a memory node or a worker long before this many records.
 const RECORDS_TO_IDENTIFY: u64 = 1000;
+/// FxT itself starts every trace with about a dozen.
+const PROLOGUE_RECORDS: u64 = 20;
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Clone, Debug)]
@@ -145,7 +147,7 @@ impl<S: Sink> Pipeline<S> {
         } else if !model.has_setup() && model.events() > 2 && strange <= model.events() / 2 {
             Identity::Stub
         } else if strange >= RECORDS_TO_IDENTIFY
-            || (self.finished && (strange > 0 || model.has_setup()))
+            || (self.finished && (strange > 0 || model.events() > PROLOGUE_RECORDS))
         {
             Identity::Foreign
         } else {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
+use crate::daemon::Config;
 use crate::model::Snapshot;
 use crate::pipeline::Options;
 use crate::recording::{Recording, distinct_runs};
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Take the thresholds of the diagnoses from this configuration file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Read the traces as written by this StarPU, whatever they show
     #[arg(long, value_name = "VERSION")]
     layout: Option<Release>,
@@ -47,9 +51,13 @@ struct Summary {
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let mut options = Options::offline(arguments.layout);
+    if let Some(path) = &arguments.config {
+        options.thresholds = Config::load(path)?.diagnoses;
+    }
     let mut summary = Summary::default();
     for path in &distinct_runs(&arguments.files) {
-        match read(path, arguments.layout) {
+        match read(path, options.clone()) {
             Ok(trace) => summary.traces.push(trace),
             Err(error) => {
                 super::report(&error);
@@ -66,9 +74,9 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     Ok(if summary.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn read(path: &Path, layout: Option<Release>) -> anyhow::Result<Trace> {
+fn read(path: &Path, options: Options) -> anyhow::Result<Trace> {
     let mut recording = Recording::open(path)?;
-    let pipeline = recording.decode(Options::offline(layout), (), |_, _| Ok(()))?;
+    let pipeline = recording.decode(options, (), |_, _| Ok(()))?;
     let (path, header) = (&recording.path, recording.header.clone());
     Ok(Trace {
         file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),

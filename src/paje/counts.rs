@@ -48,7 +48,7 @@ impl PajeWriter {
         if self.switches.no_counter {
             return;
         }
-        let due = self.counts.held.push(time, (step, job));
+        let due = self.counts.held.push(time, (step, job), self.threads.count());
         if let Some(until) = if self.settled { Some(u64::MAX) } else { due } {
             self.release_counts(model, until);
         }

@@ -5,8 +5,9 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::lines::{Lines, Track};
 
-/// More records than can be dated late at once: each thread has at most one.
-const REORDER_DEPTH: usize = 256;
+/// Each thread can have one record that is dated late, and a flush adds two.
+const SPARE_DEPTH: usize = 2;
+const MAX_DEPTH: usize = 512;
 /// A rate is drawn from its start for this long in trace time, and from here on if it is longer.
 pub const LONGEST_HOLD: u64 = 60_000_000_000;
 const MAX_HELD_POINTS: usize = 1 << 18;
@@ -26,14 +27,14 @@ impl<T> Default for Reorder<T> {
 impl<T> Reorder<T> {
     /// If there are too many, returns the time up to which to take them out.
     #[inline(always)]
-    pub fn push(&mut self, time: u64, item: T) -> Option<u64> {
+    pub fn push(&mut self, time: u64, item: T, threads: usize) -> Option<u64> {
         let time = time.max(self.released);
         if self.items.back().is_none_or(|last| last.0 <= time) {
             self.items.push_back((time, item));
         } else {
             self.items.insert(self.items.partition_point(|held| held.0 <= time), (time, item));
         }
-        (self.items.len() >= 2 * REORDER_DEPTH).then(|| self.items[REORDER_DEPTH].0)
+        (self.items.len() > (threads + SPARE_DEPTH).min(MAX_DEPTH)).then(|| self.items[0].0)
     }
 
     #[inline(always)]

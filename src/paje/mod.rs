@@ -93,9 +93,7 @@ impl PajeWriter {
     }
 
     #[inline(never)]
-    fn release(&mut self, model: &Model, now: u64) {
-        // A record is dated late by a few milliseconds when its thread is preempted.
-        let certain = now.saturating_sub(TICK);
+    fn release(&mut self, model: &Model, certain: u64) {
         self.release_counts(model, certain);
         self.release_events(certain);
         self.release_flops(model);
@@ -155,9 +153,12 @@ impl Sink for PajeWriter {
 
             Change::Note { note, thread } => self.note(model, time, note, thread),
             Change::Flush { started } => {
-                self.program_event(time, crate::style::flush_text(started))
+                self.program_event(time, crate::style::flush_text(started));
+                // The trace file ends here until the next flush, which may never come.
+                self.release(model, model.now());
             }
-            Change::Tick(_) => self.release(model, time),
+            // A record is dated late by a few milliseconds when its thread is preempted.
+            Change::Tick(_) => self.release(model, time.saturating_sub(TICK)),
             Change::Settled => self.settle(model),
             Change::Resumed => {
                 self.settled = false;

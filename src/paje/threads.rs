@@ -31,6 +31,10 @@ pub(super) struct MpiLane {
 }
 
 impl Threads {
+    pub fn count(&self) -> usize {
+        self.lanes.len()
+    }
+
     pub fn alias(&self, thread: usize) -> &str {
         &self.lanes[thread].alias
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::support::{Recording, clean_command, pj_dump, starpu, stdout_of};
-use crate::{Converted, names_in};
+use crate::{Converted, names_in, side_files};
 
 #[test]
 #[ignore = "needs recutils and graphviz"]
@@ -56,7 +56,12 @@ fn the_state_statistics_are_the_same() {
         };
         let ours = table(Converted::ours(&traces.traces, &[]));
         assert!(ours.contains("Overhead"), "{ours}");
-        assert_eq!(ours, table(Converted::theirs(&traces.traces, &[])), "{name}");
+        let theirs = table(Converted::theirs(&traces.traces, &[]));
+        // With a correction for drift, a time can round to the next nanosecond.
+        let [theirs_in_words, ours_in_words] =
+            [&theirs, &ours].map(|table| table.replace(',', " "));
+        side_files::assert_same(name, &theirs_in_words, &ours_in_words);
+        assert!(ours == theirs || traces.traces.len() > 1, "{name}");
     }
 }
 

@@ -28,6 +28,19 @@ fn every_recording_is_valid_and_equals_its_reference() {
     }
 }
 
+/// A job that did not shut down leaves the daemon no end to release its last lines at.
+#[test]
+#[ignore = "needs python3"]
+fn the_daemons_file_equals_the_reference_while_a_run_is_open() {
+    for name in ["1.4.7-killed", "1.4.7-interrupted"] {
+        let recording = Recording::unpack(name);
+        let ours = recording.path().join("ours");
+        std::fs::write(&ours, fxtail::fuzzing::appends(&recording.bytes(), 1 << 20).concat())
+            .unwrap();
+        paje_diff(&["--core"], &recording.reference().unwrap(), &ours);
+    }
+}
+
 /// The kinds of line that a Paje file has: flags that leave things out show only here.
 fn vocabulary(paje: &str) -> std::collections::BTreeSet<String> {
     let kind = |line: &str| {

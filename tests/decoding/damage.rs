@@ -99,6 +99,19 @@ fn other_files_are_named_for_what_they_are() {
 }
 
 #[test]
+fn a_trace_cut_anywhere_is_not_taken_for_another_programs() {
+    let bytes = Recording::unpack("1.4.7-opencl").bytes();
+    for length in (235..1200).step_by(41) {
+        let outcome = summarise(&bytes[..length], &[]);
+        assert!(
+            outcome.succeeded && outcome.stderr.contains("short of the size"),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
 fn a_bad_file_does_not_stop_the_others() {
     let recording = Recording::unpack("1.4.7-opencl");
     let output = fxtail().args(["summary", "missing"]).args(&recording.traces).output().unwrap();
