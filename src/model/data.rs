@@ -74,7 +74,6 @@ pub(super) struct Data {
     ids: RecentIds,
     /// Transfers and bytes, by source and destination.
     pub links: BTreeMap<(u32, u32), (u64, u64)>,
-    pub total_bytes: u64,
 }
 
 /// StarPU counts transfers up, and threads may record them slightly out of order.
@@ -216,7 +215,6 @@ impl Model {
 
     fn count_transfer(&mut self, link: (u32, u32), bytes: u64) {
         let data = &mut self.data;
-        data.total_bytes = data.total_bytes.saturating_add(bytes);
         if data.links.len() >= MAX_LINKS && !data.links.contains_key(&link) {
             return self.count(Anomaly::LinksOverLimit);
         }

@@ -18,7 +18,6 @@ pub struct Totals {
     pub kinds: SmallVec<[KindTotals; 2]>,
     /// Bytes by source and destination, in that order.
     pub links: Vec<((u32, u32), u64)>,
-    pub transfer_bytes: u64,
     pub mpi_sent_bytes: u64,
     /// These two are levels, not sums.
     pub ready: Option<u64>,
@@ -95,7 +94,6 @@ impl Model {
             time: until,
             kinds: kinds.collect(),
             links: self.data.links.iter().map(|(&link, &(_, bytes))| (link, bytes)).collect(),
-            transfer_bytes: self.data.total_bytes,
             mpi_sent_bytes: self.mpi.sent_total,
             ready: self.knows(Classes::SCHEDULER).then_some(self.queue.ready),
             submitted: self

@@ -40,11 +40,6 @@ impl Worker {
         spent[self.state as usize] += until.saturating_sub(self.since);
         spent
     }
-
-    /// When it entered its state.
-    pub fn since(&self) -> u64 {
-        self.since
-    }
 }
 
 #[derive(Default)]

@@ -4,7 +4,6 @@
 pub struct Classes(u32);
 
 impl Classes {
-    pub const NONE: Classes = Classes(0);
     /// What is still recorded during a pause.
     pub const META: Classes = Classes(1);
     pub const TASK: Classes = Classes(1 << 2);
