@@ -16,7 +16,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 const JOBS: [(&str, &[&str], usize); 4] = [
     ("known-job", &["300000", "0", "64"], 1),
     ("cholesky", &["90", "0"], 1),
-    ("out-of-core", &["400", "16", "150"], 1),
+    ("out-of-core", &["32", "64", "1000"], 1),
     ("mpi-cholesky", &["72", "0"], 4),
 ];
 

@@ -46,14 +46,10 @@ pub fn catching_up(scratch: &Path, runs: usize, paje: bool, traces: &[PathBuf]) 
         command.args((!paje).then_some("--no-paje")).args(traces);
         let start = Instant::now();
         let daemon = Daemon::start(&mut command);
-        let is_done = |run: &serde_json::Value| {
-            run["phase"] == "finished"
-                && run["backlog_bytes"] == 0
-                && run["output"]["state"] != "writing"
-        };
+        let is_done = |run: &serde_json::Value| run["status"] == "finished";
         while daemon.traces().iter().filter(|run| is_done(run)).count() < traces.len() {
             assert!(start.elapsed().as_secs() < 300, "{}", daemon.logs());
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(5));
         }
         Cost { seconds: start.elapsed().as_secs_f64(), megabytes: peak_megabytes(daemon.pid()) }
     })
