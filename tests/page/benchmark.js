@@ -9,7 +9,7 @@ import { launchChromium, newFolder, openPage, startDaemon } from "./harness.js";
 import { SyntheticJob } from "./synthetic.js";
 
 const [workers = 256, tasksPerSecond = 100_000] = process.argv.slice(2).map(Number);
-const SECONDS = 8;
+const SECONDS = 5;
 const CLOCK_TICKS_PER_SECOND = 100;
 
 const folder = newFolder();
