@@ -26,6 +26,8 @@ const IDLE_TICK: Duration = Duration::from_secs(1);
 /// Snapshots take at most one part in this many of the time.
 const PUBLISHING_THRIFT: u32 = 5;
 const FINISHING_ROUNDS: usize = 2;
+/// How long a daemon that is told to stop may go on with what has been written already.
+const STOPPING_TIME: Duration = Duration::from_secs(3);
 const CHORE_INTERVAL: Duration = Duration::from_secs(5);
 /// How long nothing may appear before the log says why that may be.
 const HINT_DELAY: Duration = Duration::from_secs(3);
@@ -126,7 +128,7 @@ impl Engine {
                     Command::Add(path) => self.finder.add(&path),
                     Command::Hints(hints) => self.given_hints = hints,
                     Command::Finish => return self.finish(),
-                    Command::Stop => return self.service.iter().for_each(Service::stop),
+                    Command::Stop => return self.stop(),
                 }
             }
             pause = self.turn();
@@ -178,6 +180,13 @@ impl Engine {
             self.workshop.outputs.scribe.release_buffers();
         }
         self.conversions.advance(&self.roster, &self.workshop);
+        self.show();
+        let tick =
+            if self.roster.is_idle() && self.conversions.is_idle() { IDLE_TICK } else { TICK };
+        self.publish_at = began + tick.max(began.elapsed() * PUBLISHING_THRIFT);
+    }
+
+    fn show(&mut self) {
         let runs = self.roster.show(&self.workshop.config, self.workshop.finishing);
         let mut hints = self.given_hints.clone();
         if runs.is_empty() {
@@ -190,9 +199,6 @@ impl Engine {
             disk: self.disk,
         };
         self.publisher.send_replace(Arc::new(Board { runs, hints, health }));
-        let tick =
-            if self.roster.is_idle() && self.conversions.is_idle() { IDLE_TICK } else { TICK };
-        self.publish_at = began + tick.max(began.elapsed() * PUBLISHING_THRIFT);
     }
 
     fn explain(&mut self) -> Vec<String> {
@@ -231,6 +237,18 @@ impl Engine {
             let _ =
                 std::thread::Builder::new().spawn(move || disk::remove_old_runs(&dir, retention));
         }
+    }
+
+    /// Reads what has arrived, as far as time allows. A run that goes on is not ended.
+    fn stop(&mut self) {
+        let began = Instant::now();
+        self.finder.look_at_everything();
+        self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
+        self.service.iter().for_each(Service::stop);
+        self.roster.look_again();
+        while self.roster.take_turns(&mut self.workshop, TICK) && began.elapsed() < STOPPING_TIME {}
+        self.workshop.outputs.scribe.settle(TICK);
+        self.show();
     }
 
     fn finish(&mut self) {

@@ -121,6 +121,11 @@ impl Roster {
         found.map(|index| self.following.remove(index)).is_some()
     }
 
+    /// Has each run look at its files in its next turn.
+    pub fn look_again(&mut self) {
+        self.following.iter_mut().for_each(|(_, run)| run.look_again());
+    }
+
     /// Gives each run a turn, or as many as fit in `budget`. Returns whether more work waits.
     pub fn take_turns(&mut self, workshop: &mut Workshop, budget: Duration) -> bool {
         let (began, mut is_busy) = (Instant::now(), false);

@@ -50,6 +50,24 @@ fn a_clean_stop_ends_no_run() {
 }
 
 #[test]
+fn a_clean_stop_first_reads_what_has_arrived() {
+    for is_followed in [false, true] {
+        let (site, trace) = (Site::new(), Trace::small());
+        let mut daemon = site.watch("");
+        let writer = is_followed.then(|| {
+            let mut writer = trace.begin(&site.path);
+            daemon.reads(writer.flush(10));
+            writer
+        });
+        daemon.signal(Signal::SIGSTOP);
+        writer.unwrap_or_else(|| trace.begin(&site.path)).finish();
+        daemon.signal(Signal::SIGTERM);
+        assert!(daemon.stop(Signal::SIGCONT).success());
+        assert_holds(&site.run_folders()[0].join("paje.trace"), trace.paje());
+    }
+}
+
+#[test]
 fn a_job_that_came_and_went_while_the_daemon_lay_killed_is_not_lost() {
     let (site, trace) = (Site::new(), Trace::small());
     let mut daemon = site.watch("");

@@ -157,10 +157,14 @@ impl Run {
         } else if workshop.finishing || (looks && self.is_over(workshop)) {
             // One more look, for what was written just before the end.
             self.stream.close();
-            self.looked = None;
+            self.look_again();
             return Ok(true);
         }
         Ok(false)
+    }
+
+    pub fn look_again(&mut self) {
+        self.looked = None;
     }
 
     fn is_over(&self, workshop: &Workshop) -> bool {
