@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use super::config::WatchSettings;
+use crate::model::Snapshot;
 use crate::model::vocabulary::Phase;
 use crate::source::Stream;
 use crate::source::host::{self, Process};
+use crate::starpu::Release;
 use crate::tail::{Job, State};
 
 /// A copier reports several times a second. After this many seconds it counts as gone.
@@ -22,9 +24,30 @@ pub fn live_tail(stream: &Stream) -> Option<&State> {
     })
 }
 
+/// What is wrong with a flush that has stood unfinished for a while.
+pub fn unfinished_flush(stream: &Stream) -> Option<String> {
+    let bytes = stream.undeclared().filter(|_| stream.quiet_for() >= AFTER_EXIT)?;
+    Some(format!(
+        "at offset {}: {} bytes lie past the size in the header, and count once the run has ended; \
+         the job was killed during a flush, or is in one now",
+        bytes.start,
+        bytes.end - bytes.start
+    ))
+}
+
+fn is_before_1_4(snapshot: &Snapshot) -> bool {
+    [Release::V1_2, Release::V1_3].iter().any(|old| snapshot.layout == Some(old.name()))
+}
+
 /// For a run that has been read as far as it can be. `trusts_pid` is false once the trace has
 /// grown while its process seemed gone, as it does from a container, or in a replay.
-pub fn is_over(stream: &Stream, phase: Phase, trusts_pid: bool, settings: &WatchSettings) -> bool {
+pub fn is_over(
+    stream: &Stream,
+    phase: Phase,
+    shown: Option<&Snapshot>,
+    trusts_pid: bool,
+    settings: &WatchSettings,
+) -> bool {
     match stream.tail().map(|state| state.job) {
         Some(Job::Gone | Job::Closed) => return true,
         _ if live_tail(stream).is_some() => return false,
@@ -39,7 +62,11 @@ pub fn is_over(stream: &Stream, phase: Phase, trusts_pid: bool, settings: &Watch
         && match if trusts_pid { stream.process() } else { Process::Unknown } {
             Process::Alive => false,
             Process::Gone => true,
-            Process::Unknown if stream.is_deleted() => true,
+            Process::Unknown if stream.is_deleted() || phase == Phase::Finished => true,
+            // Up to 1.3, a job that shuts down while paused records nothing of it. A pause fills
+            // no buffer, so only the last flush ends in one.
+            Process::Unknown if phase == Phase::Paused && shown.is_some_and(is_before_1_4) => true,
+            Process::Unknown if stream.undeclared().is_some() => quiet >= settings.stale_after,
             Process::Unknown if stream.is_in_place() => quiet >= settings.give_up_after,
             Process::Unknown => quiet >= settings.stale_after,
         }

@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
@@ -302,6 +303,13 @@ impl Stream {
     /// Whether a flush has arrived that `check` has not been through.
     pub fn has_unchecked(&self) -> bool {
         self.witnesses.has_copy_within(self.in_trace())
+    }
+
+    /// The file offsets of bytes that FxT has appended, and not declared complete.
+    pub fn undeclared(&self) -> Option<Range<u64>> {
+        let trace = self.trace().filter(|trace| trace.held > trace.committed)?;
+        let events = self.header.events_offset();
+        Some(events + trace.committed..events + trace.held)
     }
 
     fn in_trace(&self) -> u64 {

@@ -71,6 +71,25 @@ fn damaged_traces_give_what_convert_gives() {
 }
 
 #[test]
+fn another_hosts_run_ends_when_its_trace_shows_that_nothing_follows() {
+    let site = Site::new();
+    let daemon = site.watch("watch.stale_after = '3s'");
+    let cases = [
+        (Trace::damaged("killed-in-flush"), "aborted", "past the size in the header"),
+        (Trace::damaged("two-writers"), "finished", "two jobs wrote this file"),
+        (Trace::recorded("1.2.11-cholesky"), "finished", ""),
+        (Trace::recorded("1.3.10-cholesky"), "finished", ""),
+    ];
+    for (index, (trace, ..)) in cases.iter().enumerate() {
+        fs::write(site.traces.join(index.to_string()), trace.bytes()).unwrap();
+    }
+    for (trace, status, warning) in cases {
+        let run = daemon.ends(&trace, status);
+        assert!(run["warnings"].to_string().contains(warning), "{run}");
+    }
+}
+
+#[test]
 fn the_stub_after_ctrl_c_does_not_replace_the_run() {
     let (site, stub) = (Site::new(), Trace::damaged("after-sigint"));
     let trace = Trace::recorded("1.4.7-interrupted").with_pid(stub.pid());

@@ -152,6 +152,9 @@ impl Run {
         {
             self.vouched = state.look.monotonic.filter(|_| state.job != Job::Closed);
         }
+        if let Some(warning) = ending::unfinished_flush(&self.stream) {
+            self.warn(warning);
+        }
         if self.stream.is_closed() {
             self.end(workshop);
         } else if workshop.finishing || (looks && self.is_over(workshop)) {
@@ -168,8 +171,9 @@ impl Run {
     }
 
     fn is_over(&self, workshop: &Workshop) -> bool {
+        let (settings, shown) = (&workshop.config.watch, self.shown().map(|run| &run.snapshot));
         self.output.ended().is_some_and(|ended| ended.covers(self.stream.extent()))
-            || ending::is_over(&self.stream, self.phase(), self.trusts_pid, &workshop.config.watch)
+            || ending::is_over(&self.stream, self.phase(), shown, self.trusts_pid, settings)
     }
 
     fn decode(&mut self, Workshop { outputs, chunk, .. }: &mut Workshop) -> Result<(), OpenError> {
