@@ -3,11 +3,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::ensure;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::copier::Copier;
 use crate::daemon::{Daemon, Flags, Role, StopSignals};
 use crate::serve::TakenPort;
+use crate::source::host;
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -37,10 +37,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if config.output.paje || config.convert.enabled {
         config.output.make_dir()?;
     }
-    // Each trace and each viewer takes a few files.
-    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-    }
+    host::raise_open_files_limit();
     let signals = StopSignals::catch()?;
     let paths = config.watch.paths.clone();
     let daemon = Daemon::start(config, TakenPort::Fail, Role::Service)?;

@@ -6,13 +6,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::time::{ClockId, clock_gettime};
 
 use super::notices;
 use crate::copier::{Copier, Prompter};
 use crate::daemon::{Daemon, Flags, Role};
 use crate::serve::TakenPort;
+use crate::source::host;
 use crate::text::printable;
 
 const TICK: Duration = Duration::from_millis(10);
@@ -40,10 +40,8 @@ enum News {
 
 impl Observer {
     pub fn start(pid: u32, folder: PathBuf, flags: Flags) -> Option<Observer> {
-        // Each rank takes a few files. The job has its own limit by now.
-        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-        }
+        // The job has its own limit by now.
+        host::raise_open_files_limit();
         let (news, received) = mpsc::channel();
         let finds = news.clone();
         // This fails for a job that has ended already, whose trace is all there is.

@@ -1,9 +1,10 @@
-//! This machine: its name, its clocks, and whether a process lives.
+//! This machine: its name, its clocks, its limits, and whether a process lives.
 
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{Pid, SysconfVar, gethostname, sysconf};
 
@@ -25,6 +26,13 @@ pub fn name() -> &'static str {
     static NAME: LazyLock<String> =
         LazyLock::new(|| gethostname().unwrap_or_default().to_string_lossy().into_owned());
     &NAME
+}
+
+/// Each trace and each viewer takes a few files.
+pub fn raise_open_files_limit() {
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+    }
 }
 
 fn read_clock(clock: ClockId) -> Duration {
