@@ -72,6 +72,10 @@ impl Daemon {
         self.server.url()
     }
 
+    pub fn token_notice(&self) -> Option<&str> {
+        self.server.token_notice()
+    }
+
     pub fn address(&self) -> Option<SocketAddr> {
         self.server.address()
     }

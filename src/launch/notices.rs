@@ -21,6 +21,7 @@ pub fn announce(daemon: &Daemon) {
     let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let login_node = SUBMIT_HOSTS.iter().find_map(|name| std::env::var(name).ok());
     let mut text = format!("watch the job at {}\n", daemon.url());
+    text.extend(daemon.token_notice().map(|notice| format!("{notice}\n")));
     if let Some(address) = daemon.address() {
         let command = tunnel(address, &host, login_node.as_deref());
         text += &format!("from another machine, first run: {command}\n");

@@ -43,6 +43,7 @@ pub enum TakenPort {
 pub struct Server {
     address: Option<SocketAddr>,
     url: String,
+    token_notice: Option<String>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     _textfile: Option<Textfile>,
 }
@@ -72,7 +73,7 @@ impl Server {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.context("cannot start the server")?;
         let entered = runtime.enter();
-        let announcements = announcements(&plan, server);
+        let (announcements, token_notice) = (announcements(&plan), token_notice(&plan, server));
         for (role, listener) in plan.listeners {
             let guard = guard::Guard::new(server, &listener, plan.token.clone(), counters.clone());
             let routes = routes::all(role, board.clone(), exporter.clone(), counters.clone());
@@ -95,8 +96,8 @@ impl Server {
             })
         });
         let running = Some((stop, thread.context("cannot start the server")?));
-        announcements.iter().for_each(|line| tracing::info!("{line}"));
-        Ok(Server { address, url, running, _textfile: textfile })
+        announcements.iter().chain(&token_notice).for_each(|line| tracing::info!("{line}"));
+        Ok(Server { address, url, token_notice, running, _textfile: textfile })
     }
 
     /// The TCP address that is served, if any.
@@ -107,6 +108,11 @@ impl Server {
     /// Where a browser finds the page, without any token. Empty if nothing is served.
     pub fn url(&self) -> String {
         self.url.clone()
+    }
+
+    /// For standard error: how a browser gets in, if it needs a token.
+    pub fn token_notice(&self) -> Option<&str> {
+        self.token_notice.as_deref()
     }
 }
 
@@ -127,21 +133,22 @@ async fn see_viewers_off(clients: &Clients) {
     }
 }
 
-fn announcements(plan: &Plan, settings: &ServerSettings) -> Vec<String> {
+fn announcements(plan: &Plan) -> Vec<String> {
     let served = plan.listeners.iter().map(|(role, listener)| match role {
         Role::Everything => format!("serving on {}", plan.url_of(listener)),
         Role::Metrics => format!("serving only the metrics on {}", plan.url_of(listener)),
     });
-    let mut lines: Vec<_> = served.collect();
-    if let (Some(token), Some(file), Some(_)) = (&plan.token, &settings.token_file, plan.address())
-    {
-        // A log is kept, and read by others.
-        let (shown, note) = if std::io::stderr().is_terminal() {
-            (token.for_link(), String::new())
-        } else {
-            ("TOKEN".to_owned(), format!(" (TOKEN is in {})", file.display()))
-        };
-        lines.push(format!("the link for a browser is {}/?token={shown}{note}", plan.url()));
-    }
-    lines
+    served.collect()
+}
+
+fn token_notice(plan: &Plan, settings: &ServerSettings) -> Option<String> {
+    let (token, file) =
+        plan.address().and(plan.token.as_ref().zip(settings.token_file.as_ref()))?;
+    // A log is kept, and read by others.
+    let shown = if std::io::stderr().is_terminal() {
+        token.for_link()
+    } else {
+        format!("TOKEN (TOKEN is in {})", file.display())
+    };
+    Some(format!("the link for a browser is {}/?token={shown}", plan.url()))
 }

@@ -1,7 +1,7 @@
 //! What `run` shows while no trace file exists, and what it says at the end.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::{Signal, kill};
@@ -20,6 +20,29 @@ fn a_free_port_is_taken_if_the_default_one_is_not() {
     assert_ne!(run.address, held.local_addr().unwrap());
     drop(held);
     assert_eq!(run.get("/healthz").status, 200);
+}
+
+#[test]
+fn with_a_token_the_link_is_explained_and_the_token_stays_out_of_the_log() {
+    let (scene, token) = (Scene::new(), "0123456789abcdef");
+    fs::write(scene.path("token"), token).unwrap();
+    fs::set_permissions(scene.path("token"), fs::Permissions::from_mode(0o600)).unwrap();
+    let mut command = Daemon::command("run");
+    command.args(["--token-file", "token", "--trace-dir", "traces", "sleep", "600"]);
+    let run = Daemon::start(command.current_dir(scene.path("")));
+    run.wait_for_log(&format!("{} (TOKEN is in token)", run.url("/?token=TOKEN")));
+    assert!(!run.logs().contains(token));
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn a_viewer_learns_of_a_killed_job_before_the_server_stops() {
+    let scene = Scene::new();
+    let run = Daemon::start(&mut scene.run_job("steered-job", "init work=30 await=end"));
+    let (job, mut viewer) = (at_gate(&run, "end"), run.websocket());
+    viewer.wait_for("the job", |message| message["traces"][0]["status"] == "running");
+    kill(job, Signal::SIGKILL).unwrap();
+    viewer.wait_for("its end", |message| message["traces"][0]["status"] == "aborted");
 }
 
 #[test]
