@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::site::{Following, Site, folder_of};
-use crate::support::{Daemon, fxtail, source};
+use crate::support::{Daemon, fxtail, source, stdout_of};
 use crate::trace::Trace;
 
 #[test]
@@ -62,4 +62,24 @@ fn an_output_folder_that_cannot_be_made_is_an_error() {
     let output = site.command("").arg(&site.traces).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to the output folder"));
     assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+fn summary_takes_its_thresholds_from_the_file() {
+    let (site, sick) = (Site::new(), source("tests/diagnoses/recordings/submission.xz"));
+    let summary = |config: &str| {
+        fs::write(site.beside("config.toml"), config).unwrap();
+        let mut command = fxtail();
+        command.args(["summary", "--json", "--config"]).arg(site.beside("config.toml")).arg(&sick);
+        command
+    };
+    let diagnosis = |config| {
+        let json: serde_json::Value = stdout_of(&mut summary(config)).parse().unwrap();
+        json["traces"][0]["diagnoses"][0]["name"].as_str().map(String::from)
+    };
+    assert_eq!(diagnosis("").as_deref(), Some("submission"));
+    assert_eq!(diagnosis("diagnoses.submission = 1.0"), None);
+    let refused = summary("diagnoses.submision = 1.0").output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("unknown field `submision`"));
+    assert_eq!((refused.status.code(), refused.stdout.len()), (Some(1), 0));
 }
