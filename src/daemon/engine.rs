@@ -25,6 +25,8 @@ const TICK: Duration = Duration::from_millis(100);
 const IDLE_TICK: Duration = Duration::from_secs(1);
 /// Snapshots take at most one part in this many of the time.
 const PUBLISHING_THRIFT: u32 = 5;
+/// After catching up for this long, the figures do not wait for the next tick.
+const LONG_SPELL: Duration = Duration::from_millis(50);
 const FINISHING_ROUNDS: usize = 2;
 /// How long a daemon that is told to stop may go on with what has been written already.
 const STOPPING_TIME: Duration = Duration::from_secs(3);
@@ -50,6 +52,7 @@ pub struct Engine {
     service: Option<Service>,
     publisher: watch::Sender<Arc<Board>>,
     publish_at: Instant,
+    busy_since: Option<Instant>,
     chores_at: Instant,
     retention_at: Instant,
     started: Instant,
@@ -62,7 +65,6 @@ impl Engine {
     pub fn new(
         config: Config,
         role: Role,
-
         remote: Remote,
         publisher: watch::Sender<Arc<Board>>,
     ) -> anyhow::Result<Engine> {
@@ -97,6 +99,7 @@ impl Engine {
             service,
             publisher,
             publish_at: now,
+            busy_since: None,
             chores_at: now,
             retention_at: now,
             started: now,
@@ -143,7 +146,9 @@ impl Engine {
         }
         let is_busy = self.roster.take_turns(&mut self.workshop, TICK);
         let now = Instant::now();
-        if was_idle && !self.roster.is_idle() {
+        let spell = self.busy_since.take_if(|_| !is_busy).map(|since| now - since);
+        self.busy_since = self.busy_since.or(is_busy.then_some(now));
+        if (was_idle && !self.roster.is_idle()) || spell >= Some(LONG_SPELL) {
             self.publish_at = now;
         }
         if now >= self.chores_at {

@@ -90,7 +90,6 @@ impl Run {
             vouched: None,
             tail_mismatches: 0,
             warnings: Vec::new(),
-
             shown: None,
             changed: true,
         }
