@@ -202,10 +202,8 @@ impl Model {
         if name == NameId::OTHER {
             self.count(Anomaly::TaskNamesOverLimit);
         }
-        // A parallel task counts when the last of its workers ends. Each has its share of the flops.
-        let runs_on = |worker: &super::Worker| worker.running.iter().any(|other| other.job == job);
-        let counted =
-            u64::from(!self.queue.has_parallel_tasks || !self.workers.list.iter().any(runs_on));
+        // Each worker of a parallel task has its share of the flops.
+        let counted = u64::from(!self.queue.has_parallel_tasks || self.completes(job));
         let kiloflops = execution.map_or(0, |execution| execution.kiloflops);
         let executed = &mut self.executed;
         executed.total += counted;
@@ -218,6 +216,18 @@ impl Model {
         if let Some(execution) = execution.filter(|_| counted == 1) {
             group.durations.add(time.saturating_sub(execution.start));
         }
+    }
+
+    /// A parallel task counts once, when none of its workers runs it any more. One of them may end
+    /// before another has started.
+    fn completes(&mut self, job: u64) -> bool {
+        let runs_on = |worker: &super::Worker| worker.running.iter().any(|other| other.job == job);
+        !self.workers.list.iter().any(runs_on)
+            && self
+                .queue
+                .tasks
+                .get_mut(job)
+                .is_none_or(|task| !std::mem::replace(&mut task.executed, true))
     }
 
     /// After a pause, nothing is known of what was under way.

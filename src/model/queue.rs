@@ -4,6 +4,9 @@ use super::anomaly::Anomaly;
 use super::{Change, JobTable, Model, NameId, QueueStep, Sink};
 use crate::starpu::{Classes, TaskEvent};
 
+/// How many done tasks leave their place in the order of submission behind.
+const REMEMBERED: usize = 1024;
+
 #[derive(Clone, Copy)]
 pub(super) struct Task {
     pub order: u64,
@@ -13,6 +16,10 @@ pub(super) struct Task {
     /// It is among the submitted count.
     submitted: bool,
     ready: bool,
+    /// Submissions that are not done. A callback may submit its task again before it is done.
+    open_runs: u8,
+    /// It is among the executed count, though more workers of a parallel task may yet start it.
+    pub executed: bool,
 }
 
 impl Default for Task {
@@ -24,6 +31,33 @@ impl Default for Task {
             color: 0,
             submitted: false,
             ready: false,
+            open_runs: 0,
+            executed: false,
+        }
+    }
+}
+
+/// The job, order and iterations of tasks that were done lately, by the low bits of the job.
+/// A task that regenerates runs again with no new record of them.
+struct Departed(Box<[(u64, u64, [i64; 2]); REMEMBERED]>);
+
+impl Default for Departed {
+    fn default() -> Departed {
+        Departed(Box::new([(0, 0, [-1; 2]); REMEMBERED]))
+    }
+}
+
+impl Departed {
+    #[inline]
+    fn keep(&mut self, job: u64, task: &Task) {
+        self.0[job as usize % REMEMBERED] = (job, task.order, task.iterations);
+    }
+
+    #[cold]
+    fn restore(&self, job: u64, task: &mut Task) {
+        let (kept, order, iterations) = self.0[job as usize % REMEMBERED];
+        if kept == job {
+            (task.order, task.iterations) = (order, iterations);
         }
     }
 }
@@ -31,6 +65,7 @@ impl Default for Task {
 #[derive(Default)]
 pub(super) struct Queue {
     pub tasks: JobTable<Task>,
+    departed: Departed,
     pub ready: u64,
     pub ready_peak: u64,
     pub submitted: u64,
@@ -47,6 +82,17 @@ impl Queue {
     pub fn restart(&mut self) {
         self.submitted -= self.waiting();
         (self.tasks, self.ready) = (JobTable::default(), 0);
+    }
+
+    #[inline]
+    fn finish(&mut self, job: u64) {
+        self.has_done_records = true;
+        let Some(task) = self.tasks.remove(job) else { return };
+        if task.open_runs > 1 {
+            *self.tasks.entry(job) = Task { open_runs: task.open_runs - 1, ..task };
+        } else {
+            self.departed.keep(job, &task);
+        }
     }
 
     /// Submitted tasks that a worker will take. StarPU's own count keeps those that run nowhere.
@@ -82,6 +128,7 @@ impl Model {
                 let task = self.queue.tasks.entry(submit.job);
                 (task.order, task.iterations, task.submitted) =
                     (submit.order, submit.iterations, true);
+                (task.open_runs, task.executed) = (task.open_runs.saturating_add(1), false);
                 sink.apply(self, time, Change::TaskSubmitted(submit));
             }
             TaskEvent::Push { job, priority, thread } => {
@@ -119,8 +166,7 @@ impl Model {
             }
             TaskEvent::Done { job } => {
                 self.settle_idle();
-                self.queue.has_done_records = true;
-                self.queue.tasks.remove(job);
+                self.queue.finish(job);
                 sink.apply(self, time, Change::TaskDone { job });
             }
             TaskEvent::Start { job, context, worker, node, name } => {
@@ -145,7 +191,14 @@ impl Model {
         self.idle.resolve_wait(self.mpi.thread == Some(thread));
         let job = self.followed(job);
         let queue = &mut self.queue;
-        if job.is_some_and(|job| std::mem::replace(&mut queue.tasks.entry(job).ready, true)) {
+        let was_ready = job.is_some_and(|job| {
+            let task = queue.tasks.entry(job);
+            if task.open_runs == 0 {
+                queue.departed.restore(job, task);
+            }
+            std::mem::replace(&mut task.ready, true)
+        });
+        if was_ready {
             queue.has_parallel_tasks = true;
         } else {
             queue.ready += 1;

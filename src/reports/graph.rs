@@ -8,7 +8,7 @@ use super::Context;
 use super::dag::Dag;
 use super::tasks::{self, Access, Dependency, Run, Submission, Task, Texts};
 use crate::buffer::Buffer;
-use crate::model::{Change, JobTable, Model, NameId};
+use crate::model::{Change, JobTable, Model, NameId, QueueStep};
 use crate::starpu::{DataFact, TaskFact, TaskRole};
 use crate::style::Switches;
 
@@ -46,8 +46,8 @@ impl Graph {
         match change {
             Change::TaskSubmitted(submit) => {
                 // A task that is submitted again keeps its id. Each run gets a record.
-                if self.table.entry(submit.job).done {
-                    self.retire(context, model, submit.job);
+                if self.table.entry(submit.job).submitted.is_some() {
+                    self.run_again(context, model, submit.job);
                 }
                 let (task, priority) = (self.table.entry(submit.job), submit.priority as i32);
                 task.submitted = Some(Submission {
@@ -57,6 +57,12 @@ impl Graph {
                     priority,
                 });
                 task.role = submit.role;
+            }
+            // A task that regenerates is pushed again with no submission.
+            Change::Queue { step: QueueStep::Push, job, .. } => {
+                if job != 0 && self.table.get_mut(job).is_some_and(|task| task.done) {
+                    self.run_again(context, model, job);
+                }
             }
             Change::TaskNamed { job, name, worker, hidden } => {
                 self.name(context, model, job, name, worker, hidden)
@@ -186,7 +192,12 @@ impl Graph {
     }
 
     fn finish_task(&mut self, context: &Context, model: &Model, job: u64) {
-        self.table.entry(job).done = true;
+        let task = self.table.entry(job);
+        if task.runs_ahead > 0 {
+            task.runs_ahead -= 1;
+            return;
+        }
+        task.done = true;
         self.done.push_back(job);
         if self.done.len() > KEPT_WHEN_DONE
             && let Some(oldest) = self.done.pop_front()
@@ -194,6 +205,20 @@ impl Graph {
         {
             self.retire(context, model, oldest);
         }
+    }
+
+    /// Writes the last run's record, and keeps what the task was given for all its runs.
+    #[cold]
+    fn run_again(&mut self, context: &Context, model: &Model, job: u64) {
+        let Task { submitted, color, role, hidden, drawn, done, runs_ahead, .. } =
+            *self.table.entry(job);
+        self.retire(context, model, job);
+        if let Some(place) = self.done.iter().rposition(|&other| other == job) {
+            self.done.remove(place);
+        }
+        let runs_ahead = runs_ahead.saturating_add((!done).into());
+        *self.table.entry(job) =
+            Task { submitted, color, role, hidden, drawn, runs_ahead, ..Task::default() };
     }
 
     fn retire(&mut self, context: &Context, model: &Model, job: u64) {

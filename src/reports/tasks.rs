@@ -25,6 +25,8 @@ pub(super) struct Task {
     /// An edge of the DAG starts here, so it must be drawn whatever its role.
     pub drawn: bool,
     pub done: bool,
+    /// Earlier runs that are written, and whose records of being done are yet to come.
+    pub runs_ahead: u8,
 }
 
 #[derive(Clone, Copy)]

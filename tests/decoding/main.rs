@@ -8,6 +8,7 @@ mod figures;
 mod layouts;
 mod properties;
 mod recorded;
+mod runs;
 mod synthetic;
 
 use serde_json::Value;
@@ -33,6 +34,20 @@ pub fn summarise(bytes: &[u8], flags: &[&str]) -> Outcome {
     let json: Value = serde_json::from_slice(&output.stdout).unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     Outcome { succeeded: output.status.success(), figures: json["traces"][0].clone(), stderr }
+}
+
+/// Runs `convert` on these traces, and gives the folder of its outputs and how it ended.
+pub fn convert(traces: &[Vec<u8>], flags: &[&str]) -> (tempfile::TempDir, std::process::Output) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = support::fxtail();
+    command.current_dir(&folder).arg("convert").args(flags);
+    for (index, bytes) in traces.iter().enumerate() {
+        let name = format!("input{index}");
+        std::fs::write(folder.path().join(&name), bytes).unwrap();
+        command.args(["-i", &name]);
+    }
+    let output = command.output().unwrap();
+    (folder, output)
 }
 
 pub fn figures(bytes: &[u8]) -> Value {
