@@ -46,9 +46,9 @@ impl Default for Handle {
 }
 
 impl Handle {
-    /// The first two coordinates; 0 where it has none.
+    /// The first two coordinates, as wide as the `int` that the program gave; 0 where it has none.
     pub fn place(&self) -> [u64; 2] {
-        [0, 1].map(|axis| self.coordinates.get(axis).copied().unwrap_or(0))
+        [0, 1].map(|axis| self.coordinates.get(axis).map_or(0, |&value| u64::from(value as u32)))
     }
 }
 
