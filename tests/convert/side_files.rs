@@ -43,7 +43,7 @@ pub fn assert_same(what: &str, theirs: &str, ours: &str) {
         for (expected, found) in expected.iter().flatten().zip(ours[shape].iter().flatten()) {
             // The reference keeps the times of messages as 32-bit floats.
             assert!(
-                (expected - found).abs() <= 1e-5 + expected * 2e-7,
+                (expected - found).abs() <= 1e-5 + expected.abs() * 2e-7,
                 "{what}: {shape}: {expected}, ours {found}"
             );
         }

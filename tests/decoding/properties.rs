@@ -8,6 +8,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::support::{Recording, damaged, pj_dump};
 use crate::synthetic::Trace;
+use crate::{convert, summarise};
 
 fn runner(cases: u32) -> TestRunner {
     TestRunner::new(Config {
@@ -84,25 +85,54 @@ fn no_mutation_panics_hangs_or_breaks_a_line() {
 }
 
 /// Well-framed records of StarPU's codes, in any order and with any parameters.
-#[test]
-#[ignore = "needs pj_dump"]
-fn any_sequence_of_records_gives_a_file_that_pj_dump_reads() {
+fn arbitrary_trace() -> impl Strategy<Value = Vec<u8>> {
     let code = prop_oneof![6 => 0x5100..0x5140u64, 3 => 0x5100..0x518du64, 1 => 0x5201..0x5224u64, 1 => 0x5102..0x5104u64];
     let word =
         prop_oneof![10 => 0..3u64, 3 => 1000..1003u64, 1 => Just(u64::MAX), 1 => any::<u64>()];
-    let records = vec((code, vec(word, 7..9), 0..100u64), 500..1500);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let property = |records: Vec<(u64, Vec<u64>, u64)>| {
+    vec((code, vec(word, 7..9), 0..100u64), 500..1500).prop_map(|records| {
         let mut trace = Trace::new();
         trace.worker(0x100, 0, true).worker(0x101, 1, false);
         for (index, (code, words, jitter)) in records.iter().enumerate() {
             trace.at(index as u64 * 10 + jitter).add(*code, words);
         }
-        std::fs::write(&file, trace_in_pieces(&trace.bytes(), &[]).unwrap().0).unwrap();
+        trace.bytes()
+    })
+}
+
+/// A refusal has the status 1, and a panic another.
+fn commands_survive(traces: &[Vec<u8>]) -> Result<(), TestCaseError> {
+    let (_, output) = convert(traces, &["-number-events", "-memory-states", "-label-deps", "-c"]);
+    let stderr = summarise(&traces[0], &[]).stderr + &String::from_utf8_lossy(&output.stderr);
+    prop_assert!(
+        matches!(output.status.code(), Some(0 | 1)) && !stderr.contains("panicked"),
+        "{stderr}"
+    );
+    Ok(())
+}
+
+#[test]
+fn no_input_makes_a_merge_or_a_side_file_panic() {
+    runner(20).run(&vec(arbitrary_trace(), 1..4), |traces| commands_survive(&traces)).unwrap();
+    let recording = Recording::unpack("1.4.7-mpi-cholesky");
+    let ranks: Vec<_> =
+        recording.traces[..2].iter().map(|rank| std::fs::read(rank).unwrap()).collect();
+    let property = |damage: Vec<Vec<Mutation>>| {
+        let damaged = ranks.iter().zip(&damage).map(|(rank, damage)| mutated(rank, damage));
+        commands_survive(&damaged.collect::<Vec<_>>())
+    };
+    runner(12).run(&vec(mutations(1..200), 2), property).unwrap();
+}
+
+#[test]
+#[ignore = "needs pj_dump"]
+fn any_sequence_of_records_gives_a_file_that_pj_dump_reads() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let property = |trace: Vec<u8>| {
+        std::fs::write(&file, trace_in_pieces(&trace, &[]).unwrap().0).unwrap();
         prop_assert!(pj_dump(file.path()).contains("CPU0"));
         Ok(())
     };
-    runner(30).run(&records, property).unwrap();
+    runner(30).run(&arbitrary_trace(), property).unwrap();
 }
 
 #[test]
