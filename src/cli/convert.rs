@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, ValueEnum};
 
-use crate::convert::{self, Job};
+use crate::convert::{self, Interruption, Job};
 use crate::reports::Output;
 use crate::starpu::Release;
 use crate::style::Switches;
@@ -53,7 +53,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Output::NumberEvents => arguments.number_events || arguments.only.contains(output),
         _ => arguments.only.is_empty() || arguments.only.contains(output),
     };
-    convert::run(&Job {
+    let job = Job {
         outputs: Output::value_variants().iter().copied().filter(is_wanted).collect(),
         inputs: crate::recording::distinct_runs(&arguments.inputs),
         folder: arguments.directory,
@@ -61,8 +61,12 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         switches: arguments.switches,
         layout: arguments.layout,
         comment: arguments.comment,
-    })?;
-    Ok(ExitCode::SUCCESS)
+    };
+    let interruption = Interruption::default();
+    let Err(error) = convert::run(&job, interruption.clone()) else { return Ok(ExitCode::SUCCESS) };
+    super::report(&error);
+    interruption.pass_on();
+    Ok(ExitCode::FAILURE)
 }
 
 /// Rewrites a command line in starpu_fxt_tool's manner as one that clap reads.

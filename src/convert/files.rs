@@ -3,14 +3,12 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, bail};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Job;
 use super::destination::{self, Staged};
+use super::interruption::Interruption;
 use super::writer::Writer;
 use crate::buffer::Buffer;
 use crate::reports::{DataTrace, Output, Reports};
@@ -30,17 +28,12 @@ pub struct Files {
     data_trace: Vec<Staged>,
     folder: PathBuf,
     mode: u32,
-    interrupted: Arc<AtomicBool>,
+    interruption: Interruption,
 }
 
 impl Files {
-    pub fn create(job: &Job) -> anyhow::Result<Files> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            // The first signal lets the unfinished files be removed; a second one does not wait.
-            signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
+    pub fn create(job: &Job, interruption: Interruption) -> anyhow::Result<Files> {
+        interruption.catch()?;
         fs::create_dir_all(&job.folder)
             .with_context(|| format!("cannot make the folder {}", job.folder.display()))?;
         let inputs: Vec<_> =
@@ -62,6 +55,9 @@ impl Files {
             if fs::metadata(&path).is_ok_and(|file| file.is_file() && is_input(file)) {
                 bail!("{}: this output is also an input", path.display());
             }
+            if streams.iter().any(|(other, _)| *other == path) {
+                bail!("{}: the Paje file cannot have the name of another output", path.display());
+            }
             let (stream, file) = destination::open(&path, mode)
                 .with_context(|| format!("cannot write {}", path.display()))?;
             streams.push((path, stream));
@@ -69,7 +65,7 @@ impl Files {
         }
         let (writer, folder) = (Writer::start(streams)?, job.folder.clone());
         let mut files =
-            Files { outputs, writer, staged, data_trace: Vec::new(), folder, mode, interrupted };
+            Files { outputs, writer, staged, data_trace: Vec::new(), folder, mode, interruption };
         if job.comment {
             files.write(Output::Paje, &mut comment(job))?;
         }
@@ -92,7 +88,7 @@ impl Files {
         paje: Option<&mut Buffer>,
         reports: Option<&mut Reports>,
     ) -> anyhow::Result<()> {
-        if self.interrupted.load(Ordering::Relaxed) {
+        if self.interruption.has_come() {
             bail!("interrupted; no file was changed");
         }
         if let Some(text) = paje.filter(|text| text.len() >= BATCH_BYTES) {

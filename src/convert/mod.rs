@@ -2,6 +2,7 @@
 
 mod destination;
 mod files;
+mod interruption;
 mod writer;
 
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use crate::starpu::Release;
 use crate::style::{Place, Switches};
 use crate::text::printable;
 use files::Files;
+pub use interruption::Interruption;
 
 /// How many messages are written between two looks at the buffers.
 const MESSAGES_PER_BATCH: usize = 1024;
@@ -41,6 +43,7 @@ struct Conversion<'a> {
     files: Files,
     reports: Reports,
     progress: ProgressBar,
+    bytes_read: u64,
     palette: Option<Palette>,
     rank_ends: Vec<RankEnd>,
     mailboxes: Vec<Mailbox>,
@@ -48,14 +51,15 @@ struct Conversion<'a> {
     end: u64,
 }
 
-pub fn run(job: &Job) -> anyhow::Result<()> {
+pub fn run(job: &Job, interruption: Interruption) -> anyhow::Result<()> {
     let plan = plan(job)?;
     let first = Recording::open(&job.inputs[plan.order[0].0])?;
     let mut conversion = Conversion {
         job,
-        files: Files::create(job)?,
+        files: Files::create(job, interruption)?,
         reports: Reports::new(&job.outputs, job.switches),
         progress: progress_bar(job),
+        bytes_read: 0,
         palette: None,
         rank_ends: Vec::new(),
         mailboxes: Vec::new(),
@@ -152,12 +156,22 @@ impl Conversion<'_> {
         let mailbox = place.rank.map(|_| Mailbox::new(place));
         reports.begin_rank(place);
         let has_reports = job.outputs != [Output::Paje];
-        let read_before = progress.position();
+        let size = std::fs::metadata(&recording.path).map_or(0, |file| file.len());
+        let read_before = self.bytes_read;
+        self.bytes_read += size;
+        progress.reset();
+        progress.set_position(read_before);
+        progress.reset_eta();
         let pipeline = recording.decode(
             Options::offline(job.layout),
             ((paje, mailbox), has_reports.then_some(&mut *reports)),
             |((paje, _), reports), read| {
-                progress.set_position(read_before + read);
+                // The input's warnings follow its end, and need the bar's line.
+                if read < size {
+                    progress.set_position(read_before + read);
+                } else {
+                    progress.finish_and_clear();
+                }
                 files.drain(paje.as_mut().map(PajeWriter::output), reports.as_deref_mut())
             },
         )?;
@@ -210,7 +224,6 @@ impl Conversion<'_> {
             paje.finish(self.end);
             self.files.write(Output::Paje, paje.output())?;
         }
-        self.progress.finish_and_clear();
         let backwards = matched
             .messages
             .iter()

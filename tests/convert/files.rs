@@ -3,6 +3,11 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::support::{Recording, clean_command, damaged, fxtail, recordings, stdout_of};
 use crate::{Converted, names_in};
@@ -85,6 +90,7 @@ fn a_wrong_input_or_a_failed_write_changes_nothing() {
         (vec!["-i", &other, &text], "not an FxT trace"),
         (vec!["-i", &stub], "holds no run"),
         (vec!["-i", &other, "-o", &other], "also an input"),
+        (vec!["-i", &other, "-o", "tasks.rec"], "name of another output"),
         (vec!["-i", &other, "-o", "/dev/full"], "cannot write /dev/full"),
     ] {
         let output =
@@ -92,6 +98,35 @@ fn a_wrong_input_or_a_failed_write_changes_nothing() {
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && stderr.contains(cause), "{arguments:?}: {stderr}");
         assert!(state() == before, "{arguments:?}");
+    }
+}
+
+#[test]
+fn a_signal_leaves_no_file_and_ends_the_process_unless_it_is_turned_off() {
+    let recording = Recording::unpack("1.4.7-simulated-gpus");
+    for (handling, signal, ends) in [
+        ("--default-signal", Signal::SIGINT, true),
+        ("--default-signal", Signal::SIGHUP, true),
+        ("--ignore-signal=HUP", Signal::SIGHUP, false),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = clean_command("env");
+        command.args([
+            handling,
+            env!("CARGO_BIN_EXE_fxtail"),
+            "convert",
+            "-o",
+            "/dev/stdout",
+            "-i",
+        ]);
+        command.args(&recording.traces).current_dir(&folder);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // The pipe holds the conversion up until the rest is read.
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+        let status = child.wait_with_output().unwrap().status;
+        assert_eq!(status.signal(), ends.then_some(signal as i32), "{handling} {signal}");
+        assert_eq!(names_in(folder.path()).is_empty(), ends, "{handling} {signal}");
     }
 }
 

@@ -1,0 +1,50 @@
+//! Signals that end a conversion, put off until its unfinished files are removed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
+
+#[derive(Clone, Default)]
+pub struct Interruption {
+    /// 0 until one has come.
+    signal: Arc<AtomicUsize>,
+}
+
+impl Interruption {
+    /// A second signal does not wait, and one that the caller has turned off, as `nohup` does, stays off.
+    pub fn catch(&self) -> std::io::Result<()> {
+        let (ignored, came) = (ignored_signals(), Arc::new(AtomicBool::new(false)));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            if ignored >> (signal - 1) & 1 == 0 {
+                // A terminal that closes may send its signal twice.
+                if signal != SIGHUP {
+                    flag::register_conditional_default(signal, came.clone())?;
+                }
+                flag::register(signal, came.clone())?;
+                flag::register_usize(signal, self.signal.clone(), signal as usize)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.signal.load(Ordering::Relaxed) != 0
+    }
+
+    /// Ends the process by the signal, if one came: only then does a shell leave its loop.
+    pub fn pass_on(&self) {
+        if self.has_come() {
+            let signal = self.signal.load(Ordering::Relaxed) as i32;
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    }
+}
+
+/// A bit for each, from signal 1 up.
+fn ignored_signals() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
+}
