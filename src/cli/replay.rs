@@ -11,7 +11,7 @@ use crate::source::replay::{self, Pace};
 pub struct Arguments {
     /// A finished trace; gzip, xz and zstd are unpacked
     file: PathBuf,
-    /// The file to write, which is overwritten; or a folder to write it in
+    /// The file to write, which is overwritten; or a folder to write it in. Missing folders are made
     target: PathBuf,
     /// How many times faster than the job ran; `inf` does not wait at all
     #[arg(long, default_value_t = 1.0, value_name = "FACTOR", value_parser = speed)]
@@ -28,7 +28,7 @@ fn speed(text: &str) -> Result<f64, &'static str> {
 pub fn execute(
     Arguments { file, mut target, speed, buffer }: Arguments,
 ) -> anyhow::Result<ExitCode> {
-    if target.is_dir() {
+    if target.is_dir() || target.as_os_str().as_encoded_bytes().ends_with(b"/") {
         let is_packed = file
             .extension()
             .is_some_and(|end| ["gz", "xz", "zst"].iter().any(|known| end == *known));

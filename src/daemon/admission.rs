@@ -13,6 +13,7 @@ use crate::fxt::HeaderError;
 use crate::model::anomaly::Anomaly;
 use crate::named::named_enum;
 use crate::pipeline::{ForeignTrace, Identity, Options, Pipeline};
+use crate::recording::compression::is_compressed;
 use crate::source::host::{self, Process};
 use crate::source::{Finder, OpenError, Sighting, Stamp, Stream};
 use crate::tail::is_tail_name;
@@ -224,6 +225,12 @@ fn cannot_open(sighting: &Sighting, error: &OpenError) -> Refusal {
         OpenError::Header(HeaderError::KernelTrace) => Reason::NotStarpu,
         OpenError::Header(HeaderError::Damaged { .. }) | OpenError::Tail(_) => Reason::Damaged,
     };
+    if reason == Reason::NotFxt
+        && is_likely_trace(sighting)
+        && sighting.place.open().is_ok_and(is_compressed)
+    {
+        return refuse(sighting, reason, "it is compressed; unpack it, or use `fxtail replay`");
+    }
     let mut refusal = refuse(sighting, reason, error);
     let is_fxt = matches!(error, OpenError::Header(error) if *error != HeaderError::NotFxt);
     refusal.message.take_if(|_| !is_fxt && !is_likely_trace(sighting));

@@ -27,6 +27,7 @@ impl Flusher {
     pub fn create(path: &Path, header: &Header, front: &[u8]) -> io::Result<Flusher> {
         let mut front = front.to_vec();
         front[header.block_offset as usize..][..8].fill(0);
+        path.parent().map(std::fs::create_dir_all).transpose()?;
         let file = File::create(path)?;
         file.write_all_at(&front, 0)?;
         Ok(Flusher { file, header: header.clone(), flushed: 0 })

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use crate::site::{Site, assert_holds, paje_of};
 use crate::support::{
-    DEADLINE, Daemon, Process, Recording, damaged, fxtail, stdout_of, wait_until,
+    DEADLINE, Daemon, Process, Recording, damaged, fxtail, recordings, stdout_of, wait_until,
 };
 use crate::trace::Trace;
 
@@ -25,6 +25,26 @@ fn replay_writes_the_same_bytes() {
             assert_holds(&site.path, &bytes);
         }
     }
+}
+
+#[test]
+fn replay_makes_the_folders_of_its_target() {
+    let (site, trace) = (Site::new(), Trace::small());
+    trace.write(&site.path);
+    for (target, written) in [("a/b/c", "a/b/c"), ("d/e/", "d/e/prof_file_user_0"), ("f", "f")] {
+        let mut command = fxtail();
+        command.args(["replay", "--speed", "inf"]).arg(&site.path).arg(target);
+        stdout_of(command.current_dir(site.beside("")));
+        assert_holds(&site.beside(written), &trace.bytes());
+    }
+}
+
+#[test]
+fn watch_says_what_to_do_with_a_compressed_trace() {
+    let site = Site::new();
+    let packed = recordings().join("1.4.7-opencl/prof_file_user_0.xz");
+    let daemon = Daemon::start(site.command("").arg(packed));
+    daemon.wait_for_log("not followed: it is compressed; unpack it, or use `fxtail replay`");
 }
 
 #[test]
