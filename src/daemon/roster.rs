@@ -170,8 +170,13 @@ impl Roster {
         for ended in &mut self.ended {
             self.has_shrunk |= ended.view.take_if(|_| ended.since.elapsed() >= linger).is_some();
         }
+        let remembered = self.ended.len();
         self.ended.retain(|ended| ended.view.is_some() || ended.since.elapsed() < REMEMBERED);
         self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
+        if self.ended.len() < remembered {
+            self.has_shrunk = true;
+            self.ended.shrink_to(2 * self.ended.len());
+        }
         let mut runs: Vec<_> = self
             .ended
             .iter()
