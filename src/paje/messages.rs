@@ -36,8 +36,9 @@ impl MessageWriter {
     ) -> MessageWriter {
         let ranks = ranks.into_iter().map(|(end, clock)| {
             let alias = format!("{}mpict", end.prefix);
-            let [inbound, outbound] =
-                ["bwi_mpi", "bwo_mpi"].map(|kind| Curve::resume(Track::new(&alias, kind, 0)));
+            // The rank's writer set both to 0 at the rank's first record.
+            let [inbound, outbound] = ["bwi_mpi", "bwo_mpi"]
+                .map(|kind| Curve::resume(Track::new(&alias, kind, clock.at(0))));
             Some(Rank {
                 alias,
                 stopped: end.mpi_thread?.map(|time| clock.at(time)),

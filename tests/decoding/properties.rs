@@ -153,3 +153,17 @@ fn pj_dump_reads_the_file_after_any_append() {
         assert!(written == trace_in_pieces(&bytes, &[]).unwrap().0, "{name}");
     }
 }
+
+#[test]
+#[ignore = "needs pj_dump"]
+fn pj_dump_reads_a_message_sent_before_its_receivers_first_record() {
+    let [mut sender, mut receiver] = [0, 1].map(|rank| {
+        let mut trace = Trace::new();
+        trace.worker(0x100, 0, true).add(0x5201, &[rank, 2, 77]);
+        trace
+    });
+    sender.at(1).add(0x5205, &[1, 9, 4096, 1, 77]).at(100).add(0x5203, &[0, 2, 5, 77]);
+    receiver.at(1).add(0x5203, &[1, 2, 5, 77]).at(2).add(0x521b, &[0, 9, 1, 77]);
+    let (folder, _) = convert(&[sender.bytes(), receiver.bytes()], &[]);
+    assert!(pj_dump(&folder.path().join("paje.trace")).contains("MPI communication"));
+}
