@@ -62,7 +62,7 @@ pub enum Warning {
         if .0.resumed { "reading goes on after them" } else { "nothing follows" }
     )]
     Damage(Damage),
-    #[error("at offset {}: waiting for the end of bytes {}", .0.offset, .0.kind)]
+    #[error("at offset {}: skipping bytes {}; their end has not arrived yet", .0.offset, .0.kind)]
     OpenDamage(Damage),
     #[error(
         "at offset {offset}: no setup record, so this is only the end of a run; after Ctrl-C, a job that \
