@@ -59,10 +59,10 @@ impl Graph {
                 task.role = submit.role;
             }
             // A task that regenerates is pushed again with no submission.
-            Change::Queue { step: QueueStep::Push, job, .. } => {
-                if job != 0 && self.table.get_mut(job).is_some_and(|task| task.done) {
-                    self.run_again(context, model, job);
-                }
+            Change::Queue { step: QueueStep::Push, job, .. }
+                if job != 0 && self.table.get_mut(job).is_some_and(|task| task.done) =>
+            {
+                self.run_again(context, model, job)
             }
             Change::TaskNamed { job, name, worker, hidden } => {
                 self.name(context, model, job, name, worker, hidden)
