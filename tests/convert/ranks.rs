@@ -28,6 +28,21 @@ fn messages_before_their_send_are_counted_and_give_no_negative_bandwidth() {
 }
 
 #[test]
+fn the_area_under_the_bandwidth_is_the_bytes_of_the_other_messages() {
+    let ours = Converted::ours(&Recording::unpack("1.4.7-mpi-cholesky").traces, &[]);
+    let paje = ours.text("paje.trace");
+    let mut bytes = 0.0;
+    for track in (0..4).map(|rank| format!("\t{rank}_mpict\tbwo_mpi\t")) {
+        let points = paje.lines().filter_map(|line| line.strip_prefix("13\t")?.split_once(&track));
+        let points: Vec<(f64, f64)> =
+            points.map(|(time, value)| (time.parse().unwrap(), value.parse().unwrap())).collect();
+        bytes +=
+            points.windows(2).map(|pair| (pair[1].0 - pair[0].0) * pair[0].1 * 1e3).sum::<f64>();
+    }
+    assert!((bytes / f64::from((106 - 27) * 36_864) - 1.0).abs() < 1e-4, "{bytes}");
+}
+
+#[test]
 fn a_subset_keeps_the_messages_between_its_ranks() {
     let recording = Recording::unpack("1.4.7-mpi-cholesky");
     let ours = Converted::ours(&recording.traces[2..], &[]);

@@ -1,6 +1,6 @@
 //! Against starpu_fxt_tool: its recorded output, and the tool itself on fresh jobs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::support::{Recording, clean_command, pj_dump, recording_names, starpu, stdout_of};
 use crate::{Converted, paje_diff, side_files};
@@ -56,45 +56,71 @@ fn vocabulary(paje: &str) -> std::collections::BTreeSet<String> {
 
 fn compare(traces: &[PathBuf], flags: &[&str]) {
     let (theirs, ours) = (Converted::theirs(traces, flags), Converted::ours(traces, flags));
-    let what = format!("{flags:?}");
+    let (what, reference) = (format!("{flags:?}"), theirs.text("paje.trace"));
     side_files::compare(&what, &theirs, &ours);
-    assert_eq!(
-        vocabulary(&theirs.text("paje.trace")),
-        vocabulary(&ours.text("paje.trace")),
-        "{what}"
-    );
+    assert_eq!(vocabulary(&reference), vocabulary(&ours.text("paje.trace")), "{what}");
     pj_dump(&ours.path("paje.trace"));
+    // One early or very short message, which is a matter of chance, makes the reference's MPI
+    // bandwidth wrong. The recorded job's is compared above, and ranks.rs checks ours by its area.
+    let sound = reference
+        .split_inclusive('\n')
+        .filter(|line| !(line.starts_with("13") && line.contains("_mpi\t")));
+    std::fs::write(theirs.path("paje.trace"), sound.collect::<String>()).unwrap();
     paje_diff(&[], &theirs.path("paje.trace"), &ours.path("paje.trace"));
 }
 
-fn compare_each_flag(traces: &[PathBuf]) {
-    compare(traces, &[]);
-    FLAGS.into_iter().for_each(|flag| compare(traces, &[flag]));
-    compare(traces, &["-internal", "-no-acquire", "-label-deps"]);
+/// Whether no thread was held up between taking a record's place and dating it. The reference
+/// then writes counts and states that contradict their own times, and is no measure.
+fn is_in_order(trace: &Path) -> bool {
+    let bytes = std::fs::read(trace).unwrap();
+    let word = |at: usize| u64::from_ne_bytes(bytes[at..at + 8].try_into().unwrap());
+    let (mut at, mut latest, mut latest_count) = (4 + word(4) as usize + 16, 0, 0);
+    while at < bytes.len() {
+        let (time, tag) = (word(at), word(at + 16));
+        let is_count = (0x5104..=0x5106).contains(&(tag >> 8));
+        if time + 2000 < latest || (is_count && time < std::mem::replace(&mut latest_count, time)) {
+            return false;
+        }
+        (at, latest) = (at + 16 + 8 * (tag & 0xff) as usize, latest.max(time));
+    }
+    true
+}
+
+fn compare_each_flag(job: &str, arguments: &[&str], ranks: usize) {
+    let folder = tempfile::tempdir().unwrap();
+    let traces: Vec<_> = (0..ranks).map(|rank| starpu::trace(folder.path(), rank)).collect();
+    let mut command = match ranks {
+        1 => starpu::job(job, folder.path()),
+        _ => starpu::mpi_job(job, ranks, folder.path()),
+    };
+    command.args(arguments);
+    for _ in 0..20 {
+        stdout_of(&mut command);
+        if traces.iter().all(|trace| is_in_order(trace)) {
+            break;
+        }
+    }
+    compare(&traces, &[]);
+    FLAGS.into_iter().for_each(|flag| compare(&traces, &[flag]));
+    compare(&traces, &["-internal", "-no-acquire", "-label-deps"]);
 }
 
 #[test]
 #[ignore = "needs StarPU"]
 fn a_fresh_cholesky_converts_alike() {
-    let folder = tempfile::tempdir().unwrap();
-    stdout_of(starpu::job("cholesky", folder.path()).args(["7", "1000"]));
-    compare_each_flag(&[starpu::trace(folder.path(), 0)]);
+    compare_each_flag("cholesky", &["7", "1000"], 1);
 }
 
 #[test]
 #[ignore = "needs StarPU"]
 fn a_fresh_out_of_core_job_converts_alike() {
-    let folder = tempfile::tempdir().unwrap();
-    stdout_of(starpu::job("out-of-core", folder.path()).args(["32", "64", "2"]));
-    compare_each_flag(&[starpu::trace(folder.path(), 0)]);
+    compare_each_flag("out-of-core", &["32", "64", "2"], 1);
 }
 
 #[test]
 #[ignore = "needs StarPU"]
 fn a_fresh_mpi_job_converts_alike() {
-    let folder = tempfile::tempdir().unwrap();
-    stdout_of(starpu::mpi_job("mpi-cholesky", 4, folder.path()).args(["6", "500"]));
-    compare_each_flag(&[0, 1, 2, 3].map(|rank| starpu::trace(folder.path(), rank)));
+    compare_each_flag("mpi-cholesky", &["6", "500"], 4);
 }
 
 #[test]
