@@ -71,7 +71,7 @@ impl Curve {
     pub fn add(&mut self, start: u64, end: u64, amount: f64, lines: &mut Lines) {
         let start = start.max(self.track.last);
         if start < end && amount > 0.0 {
-            let rate = (amount / (end - start) as f64).to_bits();
+            let rate = lines.rate(amount, start, end).to_bits();
             self.points.extend([Reverse((start, true, rate)), Reverse((end, false, rate))]);
         }
         while self.points.len() > MAX_HELD_POINTS {

@@ -44,6 +44,11 @@ impl Lines {
         Lines { out: Buffer::default(), clock: Clock::default(), activities: &ACTIVITIES }
     }
 
+    /// An amount over a span as the file shows it, which a correction for drift stretches.
+    pub fn rate(&self, amount: f64, start: u64, end: u64) -> f64 {
+        amount / self.clock.at(end).saturating_sub(self.clock.at(start)).max(1) as f64
+    }
+
     /// Starts a line, given its number with a tab. The caller goes on with a tab.
     #[inline(always)]
     pub fn start(&mut self, number: impl AsRef<[u8]>, time: u64) -> &mut Buffer {

@@ -217,7 +217,7 @@ impl PajeWriter {
             self.tasks.end_rate(worker, &mut self.lines);
         }
         let lane = &mut self.tasks.lanes[worker];
-        self.lines.value(&mut lane.rate, start, flops / (end - start) as f64);
+        self.lines.value(&mut lane.rate, start, self.lines.rate(flops, start, end));
         lane.rate_until = Some(end);
         self.tasks.rates_added = (self.tasks.rates_added + 1) % RELEASE_EVERY;
         if self.tasks.rates_added == 0 || self.settled {

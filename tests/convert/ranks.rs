@@ -27,19 +27,31 @@ fn messages_before_their_send_are_counted_and_give_no_negative_bandwidth() {
     assert!(values.len() > 100 && values.iter().all(|&value| value >= 0.0 && value.is_finite()));
 }
 
-#[test]
-fn the_area_under_the_bandwidth_is_the_bytes_of_the_other_messages() {
-    let ours = Converted::ours(&Recording::unpack("1.4.7-mpi-cholesky").traces, &[]);
-    let paje = ours.text("paje.trace");
-    let mut bytes = 0.0;
-    for track in (0..4).map(|rank| format!("\t{rank}_mpict\tbwo_mpi\t")) {
+/// The area under a variable of all four ranks, with time in seconds.
+fn area(paje: &str, track: &str) -> f64 {
+    let of_rank = |rank| {
+        let track = format!("\t{rank}_{track}\t");
         let points = paje.lines().filter_map(|line| line.strip_prefix("13\t")?.split_once(&track));
         let points: Vec<(f64, f64)> =
             points.map(|(time, value)| (time.parse().unwrap(), value.parse().unwrap())).collect();
-        bytes +=
-            points.windows(2).map(|pair| (pair[1].0 - pair[0].0) * pair[0].1 * 1e3).sum::<f64>();
+        points.windows(2).map(|pair| (pair[1].0 - pair[0].0) * pair[0].1 / 1e3).sum::<f64>()
+    };
+    (0..4).map(of_rank).sum()
+}
+
+#[test]
+fn the_areas_under_the_rates_are_the_bytes_and_the_flops_despite_drift() {
+    let ours = Converted::ours(&Recording::unpack("1.4.7-mpi-cholesky").traces, &[]);
+    let (paje, tasks) = (ours.text("paje.trace"), ours.text("tasks.rec"));
+    let gigaflops: f64 =
+        tasks.lines().filter_map(|line| line.strip_prefix("GFlop: ")?.parse::<f64>().ok()).sum();
+    let megabytes = f64::from((106 - 27) * 36_864) / 1e6;
+    for (track, expected) in
+        [("mpict\tbwo_mpi", megabytes), ("sched\tgft", gigaflops), ("w0\tgf", gigaflops)]
+    {
+        let found = area(&paje, track);
+        assert!((found / expected - 1.0).abs() < 1e-4, "{track}: {found}, not {expected}");
     }
-    assert!((bytes / f64::from((106 - 27) * 36_864) - 1.0).abs() < 1e-4, "{bytes}");
 }
 
 #[test]
