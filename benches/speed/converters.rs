@@ -8,8 +8,9 @@ use std::time::Instant;
 use crate::measure::{self, Cost, FXTAIL};
 use crate::support::{fxtail, starpu, stdout_of};
 
-const RUNS: usize = 5;
-const REFERENCE_RUNS: usize = 2;
+/// The tools take turns, so that a slow spell of the machine hits both.
+const ROUNDS: usize = 3;
+const RUNS: usize = 2;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// The job, its arguments and its number of ranks.
@@ -34,35 +35,36 @@ pub fn run(scratch: &Path) {
         let ours = |one_core, arguments: &[&str]| {
             measure::command(scratch, RUNS, one_core, FXTAIL.as_ref(), arguments, &traces)
         };
-        let reference = measure::command(
-            scratch,
-            REFERENCE_RUNS,
-            false,
-            &starpu::tool("starpu_fxt_tool"),
-            &["-i"],
-            &traces,
-        );
+        let tool = starpu::tool("starpu_fxt_tool");
         let (input, output) = (
             traces.iter().map(|trace| size_of(trace)).sum::<u64>(),
             output_bytes(scratch, &traces),
         );
         let events: u64 = traces.iter().map(|trace| count_records(trace)).sum();
-        let rows = [
-            ("starpu_fxt_tool", reference),
-            ("`convert`, every output", ours(false, &["convert", "-i"])),
-            ("`convert --only paje`", ours(false, &["convert", "--only", "paje", "-i"])),
-            ("the daemon catching up", measure::catching_up(scratch, RUNS, true, &traces)),
-            ("`summary`, one core", ours(true, &["summary"])),
-            (
-                "the daemon with Paje off, one core",
-                measure::catching_up(scratch, RUNS, false, &traces),
-            ),
-            (
-                "floor: stepping over the records",
-                floor(|| traces.iter().for_each(|trace| _ = count_records(trace))),
-            ),
-            ("floor: writing every output", floor(|| write_bytes(scratch, output))),
-        ];
+        let round = || {
+            [
+                ("starpu_fxt_tool", measure::command(scratch, 1, false, &tool, &["-i"], &traces)),
+                ("`convert`, every output", ours(false, &["convert", "-i"])),
+                ("`convert --only paje`", ours(false, &["convert", "--only", "paje", "-i"])),
+                ("the daemon catching up", measure::catching_up(scratch, RUNS, true, &traces)),
+                ("`summary`, one core", ours(true, &["summary"])),
+                (
+                    "the daemon with Paje off, one core",
+                    measure::catching_up(scratch, RUNS, false, &traces),
+                ),
+                (
+                    "floor: stepping over the records",
+                    floor(|| traces.iter().for_each(|trace| _ = count_records(trace))),
+                ),
+                ("floor: writing every output", floor(|| write_bytes(scratch, output))),
+            ]
+        };
+        let rounds: [_; ROUNDS] = std::array::from_fn(|_| round());
+        let best = |row: usize| {
+            let mut costs = rounds.iter().map(|round| round[row].1);
+            (rounds[0][row].0, measure::fastest(ROUNDS, || costs.next().unwrap()))
+        };
+        let (rows, reference) = ((0..rounds[0].len()).map(best), best(0).1);
         let millions = |count: u64| count as f64 / 1e6;
         println!(
             "`{name} {}`: {:.1} million events, {:.0} MB in, {:.0} MB out\n",

@@ -5,15 +5,17 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::measure::{core_percent, peak_megabytes};
-use crate::support::{Daemon, starpu, wait_until};
+use crate::support::{Daemon, Process, starpu, wait_until};
 use crate::synthetic::Trace;
 
-const SPAN: Duration = Duration::from_secs(20);
+const SPAN: Duration = Duration::from_secs(15);
 
 pub fn run(scratch: &Path) {
     println!("| The daemon | Cost |\n|---|---|");
     idle(tempfile::tempdir_in(scratch).unwrap().path());
-    beside_a_job(tempfile::tempdir_in(scratch).unwrap().path());
+    for copies in [false, true] {
+        beside_a_job(tempfile::tempdir_in(scratch).unwrap().path(), copies);
+    }
     scrape(tempfile::tempdir_in(scratch).unwrap().path());
 }
 
@@ -24,16 +26,26 @@ fn idle(folder: &Path) {
     println!("| with no job | {percent:.3}% of a core, {:.1} MB |", peak_megabytes(daemon.pid()));
 }
 
-/// Under `run`, so the copier counts too. Two workers sleep some 200 µs a task.
-fn beside_a_job(folder: &Path) {
-    let mut command = Daemon::command("run");
-    command
-        .arg("--output")
-        .arg(folder)
-        .arg("--")
-        .arg(starpu::program("known-job"))
-        .args(["400000", "140", "64"]);
+/// Two workers sleep some 200 µs a task. `run` copies the job's buffer; `watch` reads its flushes.
+fn beside_a_job(folder: &Path, copies: bool) {
+    let (name, arguments) = (if copies { "run" } else { "watch" }, ["400000", "120", "64"]);
+    let mut command = Daemon::command(name);
+    command.arg("--output").arg(folder.join("output"));
+    if copies {
+        command
+            .arg("--trace-dir")
+            .arg(folder)
+            .arg("--")
+            .arg(starpu::program("known-job"))
+            .args(arguments);
+    } else {
+        command.arg(folder);
+    }
     let daemon = Daemon::start(starpu::environment(&mut command));
+    let mut job = starpu::job("known-job", folder);
+    // Small flushes keep the work within the measured span.
+    let _job =
+        (!copies).then(|| Process::spawn(job.env("STARPU_TRACE_BUFFER_SIZE", "4").args(arguments)));
     let executed =
         || daemon.traces().first().and_then(|run| run["tasks_executed"].as_f64()).unwrap_or(0.0);
     wait_until("tasks to end", || executed() > 0.0);
@@ -49,7 +61,7 @@ fn beside_a_job(folder: &Path) {
     });
     let rate = (executed() - before) / start.elapsed().as_secs_f64();
     println!(
-        "| beside a job of {rate:.0} tasks a second, with Paje, a viewer and a scrape a second | {percent:.1}% of a core |"
+        "| `{name}` beside a job of {rate:.0} tasks a second, with Paje, a viewer and a scrape a second | {percent:.1}% of a core |"
     );
 }
 

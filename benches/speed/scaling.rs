@@ -6,7 +6,7 @@ use crate::converters::{count_records, record};
 use crate::measure::{self, Cost, FXTAIL};
 use crate::synthetic::{MAIN, Trace};
 
-const RUNS: usize = 3;
+const RUNS: usize = 2;
 
 pub fn run(scratch: &Path) {
     println!("| Work | Size | ns per event | Peak MB |\n|---|---|---|---|");

@@ -44,6 +44,8 @@ struct Place {
 
 pub struct Session {
     buffer: Buffer,
+    /// Room for one step's bytes.
+    copy: Vec<u8>,
     account: Account,
     /// The trace's path as the job has it, and as we do.
     paths: Option<(PathBuf, PathBuf)>,
@@ -59,6 +61,7 @@ impl Session {
     pub fn new(buffer: Buffer, account: Account) -> Self {
         Session {
             buffer,
+            copy: Vec::new(),
             account,
             paths: None,
             trace: None,
@@ -135,8 +138,9 @@ impl Session {
         let held = held.map_or(0, |state| state.end - state.start);
         let Some(missing) = length.checked_sub(held) else { return Ok(false) };
         let is_new = current.is_none();
-        let mut records = vec![0; if is_new { 0 } else { missing.min(STEP_BYTES) as usize }];
-        self.buffer.read(place.address + held, &mut records)?;
+        let count = if is_new { 0 } else { missing.min(STEP_BYTES) as usize };
+        self.copy.resize(self.copy.len().max(count), 0);
+        self.buffer.read(place.address + held, &mut self.copy[..count])?;
         if self.buffer.is_flushing()? || self.place(process, trace)? != Some(place) {
             return Ok(false);
         }
@@ -159,7 +163,7 @@ impl Session {
             self.run = Some(run.map_err(failed)?);
             return Ok(true);
         };
-        run.append(place.offset, &records).map_err(failed)?;
+        run.append(place.offset, &self.copy[..count]).map_err(failed)?;
         if missing <= STEP_BYTES {
             run.was_complete_at(moment);
         }

@@ -69,12 +69,13 @@ impl TailWriter {
         Ok(())
     }
 
-    /// Drops the records: the trace file now holds the stream up to `offset`.
+    /// Drops the records: the trace file now holds the stream up to `offset`. Their room is
+    /// used again, since getting new pages was half of the copier's cost.
     pub fn restart_at(&mut self, offset: u64) -> Result<(), TailError> {
         let restarted = State { start: offset, end: offset, ..self.state.clone() };
         self.write_slot(&encode_slot(self.sequence.wrapping_add(1), &restarted)?)?;
         self.state = restarted;
-        Ok(self.file.set_len(RECORDS_OFFSET as u64)?)
+        Ok(())
     }
 
     pub fn publish(&mut self) -> Result<(), TailError> {
