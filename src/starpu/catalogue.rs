@@ -1,6 +1,6 @@
 //! StarPU's record codes: each one's family, and how many parameters it has at least.
 //!
-//! One look-up here replaces a chain of jumps, which took a third of the decoding time.
+//! One look-up here replaces a chain of jumps.
 
 use super::Activity::{self, *};
 use super::Step::{self, Pop, Push, Set};

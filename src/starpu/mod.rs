@@ -24,7 +24,7 @@ use catalogue::Family;
 const STOP_TEXT: &[u8] = b"stop_profiling";
 
 /// Takes the common families of events apart, so that the compiler joins each one's decoding with
-/// its use. Passing them all through one enum took a third longer.
+/// its use. One enum for all would cost a second dispatch.
 pub trait Handler {
     /// Only workers set their activity; any thread may push and pop one.
     fn activity(self, thread: u64, step: Step, activity: Activity);
