@@ -29,7 +29,7 @@ build() {
     ./configure --prefix="$prefix" --with-fxt --enable-maxcpus=128 --enable-mpi --disable-static \
         --disable-build-doc --disable-build-tests --disable-build-examples --disable-fortran \
         --disable-starpupy --disable-starpufft --disable-socl --disable-opencl --disable-cuda \
-        --disable-starpu-top CFLAGS=-O1
+        --disable-starpu-top
     make -j"$(nproc)"
     make install
     touch "$prefix/complete"

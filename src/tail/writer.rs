@@ -70,7 +70,7 @@ impl TailWriter {
     }
 
     /// Drops the records: the trace file now holds the stream up to `offset`. Their room is
-    /// used again, since getting new pages is half of a copy's cost.
+    /// used again, since getting new pages is a quarter of the copier's cost.
     pub fn restart_at(&mut self, offset: u64) -> Result<(), TailError> {
         let restarted = State { start: offset, end: offset, ..self.state.clone() };
         self.write_slot(&encode_slot(self.sequence.wrapping_add(1), &restarted)?)?;
