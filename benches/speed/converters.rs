@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use crate::measure::{self, Cost, FXTAIL};
+use crate::support::records::{events_offset, records};
 use crate::support::{fxtail, starpu, stdout_of};
 
 /// The tools take turns, so that a slow spell of the machine hits both.
@@ -112,13 +113,12 @@ fn floor(mut work: impl FnMut()) -> Cost {
 pub fn count_records(trace: &Path) -> u64 {
     let (mut file, mut chunk) = (File::open(trace).unwrap(), vec![0; CHUNK_BYTES]);
     file.read_exact(&mut chunk[..12]).unwrap();
-    let mut offset = 4 + u64::from_ne_bytes(chunk[4..12].try_into().unwrap()) + 16;
-    let mut count = 0;
+    let (mut offset, mut count) = (events_offset(&chunk) as u64, 0);
     loop {
         file.seek(SeekFrom::Start(offset)).unwrap();
         let (filled, mut at) = (file.read(&mut chunk).unwrap(), 0);
-        while at + 24 <= filled {
-            (at, count) = (at + 16 + 8 * usize::from(chunk[at + 16]), count + 1);
+        for record in records(&chunk[..filled]) {
+            (at, count) = (at + record.len(), count + 1);
         }
         if at == 0 {
             return count;

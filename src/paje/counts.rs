@@ -48,8 +48,7 @@ impl PajeWriter {
         if self.switches.no_counter {
             return;
         }
-        let due = self.counts.held.push(time, (step, job), self.threads.count());
-        if let Some(until) = if self.settled { Some(u64::MAX) } else { due } {
+        if let Some(until) = self.counts.held.push(time, (step, job), self.hold_depth()) {
             self.release_counts(model, until);
         }
     }

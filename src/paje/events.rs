@@ -53,8 +53,7 @@ impl PajeWriter {
     }
 
     fn hold(&mut self, time: u64, held: Held) {
-        let due = self.events.held.push(time, held, self.threads.count());
-        if let Some(until) = if self.settled { Some(u64::MAX) } else { due } {
+        if let Some(until) = self.events.held.push(time, held, self.hold_depth()) {
             self.release_events(until);
         }
     }

@@ -5,12 +5,15 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::lines::{Lines, Track};
 
-/// Each thread can have one record that is dated late, and a flush adds two.
-const SPARE_DEPTH: usize = 2;
 const MAX_DEPTH: usize = 512;
 /// A rate is drawn from its start for this long in trace time, and from here on if it is longer.
 pub const LONGEST_HOLD: u64 = 60_000_000_000;
 const MAX_HELD_POINTS: usize = 1 << 18;
+
+/// Each thread can have one record that is dated late, and a flush adds two.
+pub fn depth_for(threads: usize) -> usize {
+    (threads + 2).min(MAX_DEPTH)
+}
 
 /// Sorts items that come almost in order.
 pub struct Reorder<T> {
@@ -25,16 +28,16 @@ impl<T> Default for Reorder<T> {
 }
 
 impl<T> Reorder<T> {
-    /// If there are too many, returns the time up to which to take them out.
+    /// If there are more than `depth`, returns the time up to which to take them out.
     #[inline(always)]
-    pub fn push(&mut self, time: u64, item: T, threads: usize) -> Option<u64> {
+    pub fn push(&mut self, time: u64, item: T, depth: usize) -> Option<u64> {
         let time = time.max(self.released);
         if self.items.back().is_none_or(|last| last.0 <= time) {
             self.items.push_back((time, item));
         } else {
             self.items.insert(self.items.partition_point(|held| held.0 <= time), (time, item));
         }
-        (self.items.len() > (threads + SPARE_DEPTH).min(MAX_DEPTH)).then(|| self.items[0].0)
+        (self.items.len() > depth).then(|| self.items[0].0)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use super::PajeWriter;
-use super::hold::{Curve, LONGEST_HOLD};
+use super::hold::{Curve, LONGEST_HOLD, Reorder};
 use super::lines::{Track, quoted, state_value};
 use crate::buffer::{Buffer, Piece};
 use crate::model::{Handle, Model, Transfer};
@@ -21,6 +21,8 @@ static ACTIVITIES: LazyLock<[Piece; MemoryActivity::ALL.len()]> =
 #[derive(Default)]
 pub(super) struct Memory {
     nodes: Vec<Option<Node>>,
+    /// Any thread may push and pop a node's states: the node, the state, and whether it starts.
+    steps: Reorder<(u32, MemoryActivity, bool)>,
     /// The ids and times of transfers in order of their start, from the oldest that is open.
     started: VecDeque<(u64, u64)>,
     links: u64,
@@ -116,11 +118,13 @@ impl PajeWriter {
     }
 
     fn memory_step(&mut self, time: u64, step: MemoryStep) {
-        let Some(node) = self.memory.node(step.node).filter(|_| !self.switches.no_bus) else {
+        if self.switches.no_bus || self.memory.node(step.node).is_none() {
             return;
-        };
-        let direction = if step.started { Step::Push } else { Step::Pop };
-        self.lines.step(&mut node.states, time, direction, &ACTIVITIES[step.activity as usize]);
+        }
+        let held = (step.node as u32, step.activity, step.started);
+        if let Some(until) = self.memory.steps.push(time, held, self.hold_depth()) {
+            self.release_memory_steps(until);
+        }
         if !self.switches.memory_states {
             return;
         }
@@ -142,6 +146,15 @@ impl PajeWriter {
             ..Default::default()
         };
         self.memory_event(time, kinds[usize::from(step.started)], step.node, event);
+    }
+
+    pub(super) fn release_memory_steps(&mut self, until: u64) {
+        while let Some((time, (node, activity, started))) = self.memory.steps.pop_until(until) {
+            let direction = if started { Step::Push } else { Step::Pop };
+            if let Some(node) = self.memory.node(node.into()) {
+                self.lines.step(&mut node.states, time, direction, &ACTIVITIES[activity as usize]);
+            }
+        }
     }
 
     fn memory_event(&mut self, time: u64, kind: &str, node: u64, event: MemoryEvent) {

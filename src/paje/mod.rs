@@ -92,10 +92,16 @@ impl PajeWriter {
         (self.palette, end)
     }
 
+    #[inline(always)]
+    fn hold_depth(&self) -> usize {
+        if self.settled { 0 } else { hold::depth_for(self.threads.count()) }
+    }
+
     #[inline(never)]
     fn release(&mut self, model: &Model, certain: u64) {
         self.release_counts(model, certain);
         self.release_events(certain);
+        self.release_memory_steps(certain);
         self.release_flops(model);
         self.release_bandwidth(model);
     }

@@ -1,7 +1,8 @@
 //! Against starpu_fxt_tool: its recorded output, and the tool itself on fresh jobs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use crate::support::records::in_order_of_time;
 use crate::support::{Recording, clean_command, pj_dump, recording_names, starpu, stdout_of};
 use crate::{Converted, paje_diff, side_files};
 
@@ -69,23 +70,6 @@ fn compare(traces: &[PathBuf], flags: &[&str]) {
     paje_diff(&[], &theirs.path("paje.trace"), &ours.path("paje.trace"));
 }
 
-/// Whether no thread was held up between taking a record's place and dating it. The reference
-/// then writes counts and states that contradict their own times, and is no measure.
-fn is_in_order(trace: &Path) -> bool {
-    let bytes = std::fs::read(trace).unwrap();
-    let word = |at: usize| u64::from_ne_bytes(bytes[at..at + 8].try_into().unwrap());
-    let (mut at, mut latest, mut latest_count) = (4 + word(4) as usize + 16, 0, 0);
-    while at < bytes.len() {
-        let (time, tag) = (word(at), word(at + 16));
-        let is_count = (0x5104..=0x5106).contains(&(tag >> 8));
-        if time + 2000 < latest || (is_count && time < std::mem::replace(&mut latest_count, time)) {
-            return false;
-        }
-        (at, latest) = (at + 16 + 8 * (tag & 0xff) as usize, latest.max(time));
-    }
-    true
-}
-
 fn compare_each_flag(job: &str, arguments: &[&str], ranks: usize) {
     let folder = tempfile::tempdir().unwrap();
     let traces: Vec<_> = (0..ranks).map(|rank| starpu::trace(folder.path(), rank)).collect();
@@ -93,12 +77,10 @@ fn compare_each_flag(job: &str, arguments: &[&str], ranks: usize) {
         1 => starpu::job(job, folder.path()),
         _ => starpu::mpi_job(job, ranks, folder.path()),
     };
-    command.args(arguments);
-    for _ in 0..20 {
-        stdout_of(&mut command);
-        if traces.iter().all(|trace| is_in_order(trace)) {
-            break;
-        }
+    stdout_of(command.args(arguments));
+    // Where a thread was held up inside a record, the reference's counts contradict their own times.
+    for trace in &traces {
+        std::fs::write(trace, in_order_of_time(&std::fs::read(trace).unwrap())).unwrap();
     }
     compare(&traces, &[]);
     FLAGS.into_iter().for_each(|flag| compare(&traces, &[flag]));

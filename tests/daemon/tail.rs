@@ -7,8 +7,9 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::site::{Following, Site};
+use crate::support::records::word;
 use crate::support::{Daemon, wait_until};
-use crate::trace::{Trace, word};
+use crate::trace::Trace;
 
 const SLOT_BYTES: u64 = 4088;
 

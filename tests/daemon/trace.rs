@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use crate::support::records::{BLOCK_HEADER_BYTES, events_offset, records, word};
 use crate::support::{self, Recording, fxtail, stdout_of};
 
 const PID_OFFSET: usize = 0x34;
 const START_OFFSET: usize = 0x3c;
 const UNAME_OFFSET: usize = 0x78;
-const BLOCK_HEADER_BYTES: usize = 16;
 
 #[derive(Clone)]
 pub struct Trace {
@@ -22,13 +22,9 @@ pub struct Trace {
     paje: Arc<OnceLock<Vec<u8>>>,
 }
 
-pub fn word(bytes: &[u8], offset: usize) -> u64 {
-    u64::from_le_bytes(*bytes[offset..].first_chunk().unwrap())
-}
-
 impl Trace {
     pub fn parse(mut front: Vec<u8>) -> Trace {
-        let records = front.split_off(4 + word(&front, 4) as usize + BLOCK_HEADER_BYTES);
+        let records = front.split_off(events_offset(&front));
         Trace { front, records, paje: Arc::default() }
     }
 
@@ -87,9 +83,10 @@ impl Trace {
 
     /// Where each record of an undamaged trace ends.
     fn ends(&self) -> impl Iterator<Item = usize> {
-        let next =
-            |&at: &usize| (at < self.len()).then(|| at + 16 + 8 * self.records[at + 16] as usize);
-        std::iter::successors(Some(0), next).skip(1)
+        records(&self.records).scan(0, |end, record| {
+            *end += record.len();
+            Some(*end)
+        })
     }
 
     /// The end of the record at this percentage of the bytes.

@@ -5,6 +5,7 @@ mod support;
 
 mod damage;
 mod figures;
+mod late_records;
 mod layouts;
 mod properties;
 mod recorded;

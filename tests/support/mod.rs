@@ -9,6 +9,7 @@ mod metrics;
 mod process;
 mod prometheus;
 mod recordings;
+pub mod records;
 pub mod starpu;
 
 use std::path::{Path, PathBuf};
