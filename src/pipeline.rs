@@ -233,7 +233,7 @@ impl<S: Sink> Decoder<S> {
             self.warn(Warning::LayoutUncertain);
         }
         for record in std::mem::take(&mut self.waiting) {
-            self.record_slowly(record.borrow());
+            self.record(record.borrow());
         }
     }
 
@@ -251,6 +251,10 @@ impl<S: Sink> Decoder<S> {
 
 impl<S: Sink> Consumer for Decoder<S> {
     #[inline(always)]
+    fn record_quickly(&mut self, record: Record) -> bool {
+        self.model.apply_routine(record, &mut self.layout, &mut self.sinks)
+    }
+
     fn record(&mut self, record: Record) {
         if !self.waiting.is_empty() || self.layout.must_wait_at(record) {
             self.wait(record);

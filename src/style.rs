@@ -90,9 +90,9 @@ impl Clock {
         if self.span == 0 {
             return shifted;
         }
-        shifted.saturating_add_signed(
-            (time.saturating_sub(self.from).min(self.span) as f64 * self.gain).round() as i64,
-        )
+        let gained = time.saturating_sub(self.from).min(self.span) as f64 * self.gain;
+        // `round` would be a call to the C library.
+        shifted.saturating_add_signed((gained + 0.5f64.copysign(gained)) as i64)
     }
 }
 

@@ -20,10 +20,12 @@ pub trait Consumer {
     fn record(&mut self, record: Record);
     fn damage(&mut self, damage: Damage);
 
-    /// The same as `record`, out of line: the rare paths share one copy of it.
-    #[inline(never)]
-    fn record_slowly(&mut self, record: Record) {
+    /// May take the record in place of `record`, and says whether it did. This one is compiled into
+    /// the framer's loop, so it should leave all that is rare to the other.
+    #[inline(always)]
+    fn record_quickly(&mut self, record: Record) -> bool {
         self.record(record);
+        true
     }
 }
 
@@ -84,6 +86,7 @@ impl Clock {
         self.window_min = self.window_min.min(time);
         self.window_left -= 1;
         if self.window_left == 0 {
+            std::hint::cold_path();
             let first = self.span == u64::MAX;
             // The first record may itself be a late one.
             self.floor = self.window_min.saturating_sub(if first { NEARBY } else { CLOCK_SLACK });
@@ -148,19 +151,10 @@ impl Framer {
                     return used;
                 }
             }
-            // A constant format lets the compiler drop every test of it.
             let good = if self.format == Format::NATIVE {
-                deliver(
-                    Format::NATIVE,
-                    &mut self.clock,
-                    &bytes[used..],
-                    #[inline(always)]
-                    |record| consumer.record(record),
-                )
+                deliver_native(&mut self.clock, &bytes[used..], consumer)
             } else {
-                deliver(self.format, &mut self.clock, &bytes[used..], |record| {
-                    consumer.record_slowly(record)
-                })
+                deliver(self.format, &mut self.clock, &bytes[used..], consumer, |_, _| false)
             };
             used += good;
             self.offset += good as u64;
@@ -221,25 +215,47 @@ impl Framer {
     }
 }
 
+/// A constant format lets the compiler drop every test of it.
+#[inline(never)]
+fn deliver_native<C: Consumer>(clock: &mut Clock, bytes: &[u8], consumer: &mut C) -> usize {
+    deliver(
+        Format::NATIVE,
+        clock,
+        bytes,
+        consumer,
+        #[inline(always)]
+        |consumer, record| consumer.record_quickly(record),
+    )
+}
+
 /// Hands over records until the bytes end or stop making sense.
 #[inline(always)]
-fn deliver(
+fn deliver<C: Consumer>(
     format: Format,
     clock: &mut Clock,
     bytes: &[u8],
-    mut consume: impl FnMut(Record),
+    consumer: &mut C,
+    quickly: impl Fn(&mut C, Record) -> bool,
 ) -> usize {
-    // A local copy can stay in registers.
-    let (mut rest, mut local) = (bytes, *clock);
+    let mut rest = bytes;
     while let Some(head) = format.head(rest)
-        && local.admits(&head)
+        && clock.admits(&head)
         && let Some((record, after)) = rest.split_at_checked(head.size)
     {
-        local.note(head.time);
-        let parameters = &record[format.head_bytes()..];
-        consume(Record { time: head.time, code: head.code, parameters, format });
+        clock.note(head.time);
+        if !quickly(consumer, format.record(head, record)) {
+            deliver_slowly(format, record, consumer);
+        }
         rest = after;
     }
-    *clock = local;
     bytes.len() - rest.len()
+}
+
+/// Reads the head again: passing it would keep every record in memory instead of registers.
+#[cold]
+#[inline(never)]
+fn deliver_slowly(format: Format, record: &[u8], consumer: &mut impl Consumer) {
+    if let Some(head) = format.head(record) {
+        consumer.record(format.record(head, record));
+    }
 }

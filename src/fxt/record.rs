@@ -72,6 +72,13 @@ impl Format {
             thread,
         })
     }
+
+    /// `bytes` are the whole record, with its head.
+    #[inline(always)]
+    pub(super) fn record(self, head: RecordHead, bytes: &[u8]) -> Record<'_> {
+        let parameters = &bytes[self.head_bytes()..];
+        Record { time: head.time, code: head.code, parameters, format: self }
+    }
 }
 
 /// A whole record. A parameter that it lacks reads as 0, or as empty text.
@@ -84,9 +91,20 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// Tells the compiler what the caller has just found out.
+    #[inline(always)]
+    pub fn with_code(self, code: u32) -> Self {
+        Record { code, ..self }
+    }
+
     #[inline(always)]
     pub fn count(&self) -> usize {
         self.parameters.len() / self.format.word_bytes()
+    }
+
+    #[inline(always)]
+    pub fn is_shorter_than(&self, count: usize) -> bool {
+        self.count() < count
     }
 
     #[inline(always)]

@@ -141,7 +141,7 @@ impl Sink for () {
     fn apply(&mut self, _: &Model, _: u64, _: Change) {}
 }
 
-impl<S: Sink> Sink for &mut S {
+impl<S: Sink + ?Sized> Sink for &mut S {
     #[inline(always)]
     fn apply(&mut self, model: &Model, time: u64, change: Change) {
         S::apply(self, model, time, change);

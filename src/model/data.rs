@@ -152,6 +152,7 @@ impl Model {
         Some(node as u32)
     }
 
+    #[inline(always)]
     pub(super) fn on_data(&mut self, time: u64, event: DataEvent, sink: &mut impl Sink) {
         let handles = &mut self.data.handles;
         match event {

@@ -4,18 +4,51 @@ use super::anomaly::Anomaly;
 use super::{Change, Model, Sink};
 use crate::fxt::{FLUSH_START, FLUSH_STOP, Record};
 use crate::starpu::{
-    Activity, DataFact, Event, Handler, Layout, Step, TaskEvent, TaskFact, WorkerEvent,
+    self, Activity, DataEvent, DataFact, Event, Handler, Layout, Reading, Step, TaskEvent,
+    TaskFact, WorkerEvent,
 };
 
+/// The times at which a record needs nothing but decoding: no tick is due, the layout is known, and
+/// there is no doubt whose records these are. By default, none.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Routine {
+    origin: u64,
+    until: u64,
+}
+
 impl Model {
+    /// Does what `apply` does for nearly all records, with one test in place of many. Returns false
+    /// for any other.
     #[inline(always)]
-    pub fn apply(&mut self, record: Record, layout: &mut Layout, sink: &mut impl Sink) {
+    pub fn apply_routine(
+        &mut self,
+        record: Record,
+        layout: &mut Layout,
+        sink: &mut impl Sink,
+    ) -> bool {
+        let time = record.time.wrapping_sub(self.routine.origin);
+        if time >= self.routine.until || !starpu::CODES.contains(&record.code) {
+            return false;
+        }
+        self.now = self.now.max(time);
+        if layout.decode_common(record, Intake { model: self, sink, time }) != Reading::Handled {
+            return false;
+        }
+        self.events += 1;
+        sink.record(record.code);
+        true
+    }
+
+    /// Takes any record. It is compiled once for all sinks.
+    pub fn apply(&mut self, record: Record, layout: &mut Layout, mut sink: &mut dyn Sink) {
+        let sink = &mut sink;
         if self.recording.on_probation && !self.recognises(record) {
             return self.count(Anomaly::ForeignRecords);
         }
         self.events += 1;
         sink.record(record.code);
-        let time = record.time.saturating_sub(*self.origin.get_or_insert(record.time));
+        let origin = *self.origin.get_or_insert(record.time);
+        let time = record.time.saturating_sub(origin);
         // FxT's flush records are dated after events that follow them.
         if !matches!(record.code, FLUSH_START | FLUSH_STOP) {
             if time >= self.next_tick {
@@ -23,7 +56,16 @@ impl Model {
             }
             self.now = self.now.max(time);
         }
-        layout.decode(record, Intake { model: self, sink, time, code: record.code });
+        match layout.decode_common(record, Intake { model: self, sink, time }) {
+            Reading::Handled => {}
+            Reading::TooShort => self.count(Anomaly::MalformedRecords),
+            Reading::NotCommon => {
+                self.on_other(time, record.code, layout.decode_rare(record), sink)
+            }
+        }
+        if layout.is_decided() && !self.recording.on_probation {
+            self.routine = Routine { origin, until: self.next_tick.min(u64::MAX - origin) };
+        }
     }
 
     #[inline(never)]
@@ -44,7 +86,6 @@ struct Intake<'a, S> {
     model: &'a mut Model,
     sink: &'a mut S,
     time: u64,
-    code: u32,
 }
 
 impl<S: Sink> Handler for Intake<'_, S> {
@@ -69,12 +110,12 @@ impl<S: Sink> Handler for Intake<'_, S> {
     }
 
     #[inline(always)]
-    fn data_fact(self, fact: DataFact) {
-        self.sink.apply(self.model, self.time, Change::DataFact(fact));
+    fn data(self, event: DataEvent) {
+        self.model.on_data(self.time, event, self.sink);
     }
 
     #[inline(always)]
-    fn other(self, event: Event) {
-        self.model.on_other(self.time, self.code, event, self.sink);
+    fn data_fact(self, fact: DataFact) {
+        self.sink.apply(self.model, self.time, Change::DataFact(fact));
     }
 }

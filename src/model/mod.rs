@@ -78,6 +78,7 @@ pub struct Model {
     /// The latest time seen. Records of different threads may be dated before it.
     now: u64,
     next_tick: u64,
+    routine: intake::Routine,
     events: u64,
     recording: recording::Recording,
     threads: threads::Threads,
@@ -99,6 +100,7 @@ impl Model {
             origin: None,
             now: 0,
             next_tick: TICK,
+            routine: Default::default(),
             events: 0,
             recording: Default::default(),
             threads: Default::default(),

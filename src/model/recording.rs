@@ -118,6 +118,7 @@ impl Model {
     /// Bytes were skipped. What follows may be the records of another job that wrote the same file.
     pub fn note_damage(&mut self, bytes: u64) {
         self.anomalies.add(Anomaly::DamagedBytes, bytes);
+        self.routine = Default::default();
         self.recording.on_probation = !self.workers.list.is_empty();
         self.recording.other_writer = self.phase() == Phase::Finished;
     }

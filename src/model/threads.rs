@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
+use super::workers::state_in;
 use super::{Change, Model, Sink};
 use crate::starpu::{Activity, NoteEvent, Step};
 
@@ -32,25 +33,44 @@ pub struct Thread {
 pub(super) struct Threads {
     pub list: Vec<Thread>,
     indexes: HashMap<u64, usize>,
-    /// A thread's records come in runs.
-    latest: Option<(u64, usize)>,
+    recent: Recent,
     pub live_worker_threads: usize,
     /// How many application threads wait for tasks, and how many are throttled.
     pub waiting: usize,
     pub throttled: usize,
 }
 
+/// Ids and indexes, by the id's low bits. A job's threads have ids close together, so all fit.
+struct Recent([(u64, usize); 256]);
+
+impl Default for Recent {
+    /// No id is in the place where it would be looked for.
+    fn default() -> Recent {
+        Recent(std::array::from_fn(|place| (place as u64 + 1, 0)))
+    }
+}
+
+impl Recent {
+    #[inline(always)]
+    fn place(&mut self, id: u64) -> &mut (u64, usize) {
+        &mut self.0[usize::from(id as u8)]
+    }
+}
+
 impl Threads {
     #[inline(always)]
     pub fn find(&mut self, id: u64) -> Option<usize> {
-        match self.latest {
-            Some((latest, index)) if latest == id => Some(index),
+        match *self.recent.place(id) {
+            (recent, index) if recent == id => Some(index),
             _ => self.look_up(id),
         }
     }
 
+    #[cold]
     fn look_up(&mut self, id: u64) -> Option<usize> {
-        Some(self.latest.insert((id, *self.indexes.get(&id)?)).1)
+        let index = *self.indexes.get(&id)?;
+        *self.recent.place(id) = (id, index);
+        Some(index)
     }
 }
 
@@ -64,7 +84,7 @@ impl Model {
         self.threads.list[*self.threads.indexes.get(&id)?].workers.first().copied()
     }
 
-    /// The same, faster for the thread of the previous record.
+    /// The same, faster.
     #[inline]
     pub(super) fn find_worker_of_thread(&mut self, id: u64) -> Option<usize> {
         let thread = self.threads.find(id)?;
@@ -89,7 +109,7 @@ impl Model {
             throttled: false,
         });
         self.threads.indexes.insert(id, index);
-        self.threads.latest = None;
+        *self.threads.recent.place(id) = (id, index);
         Some(index)
     }
 
@@ -137,15 +157,20 @@ impl Model {
     }
 
     /// Returns whether the thread has workers; the others have only a stack of activities.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_activity(&mut self, thread: usize, activity: Activity) -> bool {
         let state = &mut self.threads.list[thread];
-        state.activity = activity;
-        if let ThreadRole::Worker(worker) = state.role {
+        let earlier = std::mem::replace(&mut state.activity, activity);
+        let ThreadRole::Worker(worker) = state.role else { return self.refresh_workers(thread) };
+        if state_in(earlier) != state_in(activity) {
             self.refresh_state(worker);
-            return true;
         }
-        let count = state.workers.len();
+        true
+    }
+
+    #[inline(never)]
+    fn refresh_workers(&mut self, thread: usize) -> bool {
+        let count = self.threads.list[thread].workers.len();
         for nth in 0..count {
             self.refresh_state(self.threads.list[thread].workers[nth]);
         }

@@ -111,6 +111,7 @@ impl Model {
                     && let [worker] = self.threads.list[index].workers[..]
                 {
                     self.workers.list[worker].fetching = false;
+                    self.refresh_state(worker);
                 }
                 self.on_activity(time, thread, Step::Set, Activity::Overhead, sink);
             }
@@ -209,18 +210,28 @@ impl Model {
     #[inline(always)]
     fn state_of(&self, worker: &Worker) -> WorkerState {
         let (thread, classes) = (&self.threads.list[worker.thread], self.recording.classes);
-        match thread.activity {
+        match state_in(thread.activity) {
             _ if thread.ended => WorkerState::Inactive,
-            Activity::Initializing | Activity::Deinitializing => WorkerState::Inactive,
+            WorkerState::Inactive => WorkerState::Inactive,
             _ if !worker.running.is_empty() && classes.has(Classes::TASK) => WorkerState::Executing,
             _ if !classes.has(Classes::WORKER) => WorkerState::Unknown,
             _ if worker.fetching => WorkerState::Fetching,
-            Activity::Sleeping => WorkerState::Sleeping,
+            WorkerState::Sleeping => WorkerState::Sleeping,
             _ if !classes.has(Classes::TASK) => WorkerState::Unknown,
-            Activity::FetchingInput => WorkerState::Fetching,
-            Activity::Scheduling => WorkerState::Scheduling,
-            _ => WorkerState::Overhead,
+            state => state,
         }
+    }
+}
+
+/// A worker's state, if there were nothing to go by but its thread's activity.
+#[inline(always)]
+pub(super) fn state_in(activity: Activity) -> WorkerState {
+    match activity {
+        Activity::Initializing | Activity::Deinitializing => WorkerState::Inactive,
+        Activity::Sleeping => WorkerState::Sleeping,
+        Activity::FetchingInput => WorkerState::Fetching,
+        Activity::Scheduling => WorkerState::Scheduling,
+        _ => WorkerState::Overhead,
     }
 }
 

@@ -48,8 +48,9 @@ impl PajeWriter {
         if self.switches.no_counter {
             return;
         }
-        if let Some(until) = self.counts.held.push(time, (step, job), self.hold_depth()) {
-            self.release_counts(model, until);
+        let depth = self.hold_depth();
+        if let Some((time, (step, job))) = self.counts.held.pass(time, (step, job), depth) {
+            self.write_count(model, time, step, job);
         }
     }
 
@@ -78,7 +79,7 @@ impl PajeWriter {
         };
         lines.count(&mut counts.ready_track, time, counts.sums.ready);
         if !self.switches.no_events {
-            lines.start("9\t", time).piece(event).number(job).put("\n");
+            lines.short(b"9\t", time, |out| out.piece(event).number(job).put(b"\n"));
         }
     }
 }

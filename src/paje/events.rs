@@ -53,8 +53,8 @@ impl PajeWriter {
     }
 
     fn hold(&mut self, time: u64, held: Held) {
-        if let Some(until) = self.events.held.push(time, held, self.hold_depth()) {
-            self.release_events(until);
+        if let Some((time, held)) = self.events.held.pass(time, held, self.hold_depth()) {
+            self.write_event(time, held);
         }
     }
 

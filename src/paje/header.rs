@@ -8,7 +8,7 @@ use crate::starpu::MemoryActivity;
 use crate::style::Switches;
 
 /// Starts every alias of a state, so that a task's name can be its own alias, even "I" or "B".
-pub(super) const ALIAS_MARK: char = '~';
+pub(super) const ALIAS_MARK: &str = "~";
 
 /// Number, kind and fields.
 const STANDARD_EVENTS: [(u8, &str, &str); 15] = [

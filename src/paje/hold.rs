@@ -18,26 +18,32 @@ pub fn depth_for(threads: usize) -> usize {
 /// Sorts items that come almost in order.
 pub struct Reorder<T> {
     items: VecDeque<(u64, T)>,
+    latest: u64,
     released: u64,
 }
 
 impl<T> Default for Reorder<T> {
     fn default() -> Self {
-        Reorder { items: VecDeque::new(), released: 0 }
+        Reorder { items: VecDeque::new(), latest: 0, released: 0 }
     }
 }
 
 impl<T> Reorder<T> {
-    /// If there are more than `depth`, returns the time up to which to take them out.
+    /// Takes an item in, and gives the oldest back if there are more than `depth`.
     #[inline(always)]
-    pub fn push(&mut self, time: u64, item: T, depth: usize) -> Option<u64> {
-        let time = time.max(self.released);
-        if self.items.back().is_none_or(|last| last.0 <= time) {
+    pub fn pass(&mut self, time: u64, item: T, depth: usize) -> Option<(u64, T)> {
+        if time >= self.latest {
+            self.latest = time;
             self.items.push_back((time, item));
         } else {
-            self.items.insert(self.items.partition_point(|held| held.0 <= time), (time, item));
+            self.insert(time.max(self.released), item);
         }
-        (self.items.len() > depth).then(|| self.items[0].0)
+        if self.items.len() > depth { self.pop_until(u64::MAX) } else { None }
+    }
+
+    #[cold]
+    fn insert(&mut self, time: u64, item: T) {
+        self.items.insert(self.items.partition_point(|held| held.0 <= time), (time, item));
     }
 
     #[inline(always)]
@@ -48,11 +54,50 @@ impl<T> Reorder<T> {
     }
 }
 
+/// A time, whether a rate starts there, and the rate's bits.
+type Point = (u64, bool, u64);
+
+/// A priority queue that spares the heap those points that come in order.
+#[derive(Default)]
+struct Points {
+    in_order: VecDeque<Point>,
+    others: BinaryHeap<Reverse<Point>>,
+}
+
+impl Points {
+    fn len(&self) -> usize {
+        self.in_order.len() + self.others.len()
+    }
+
+    #[inline]
+    fn push(&mut self, point: Point) {
+        if self.in_order.back().is_none_or(|last| *last <= point) {
+            self.in_order.push_back(point);
+        } else {
+            self.others.push(Reverse(point));
+        }
+    }
+
+    /// The heap's points are all before the last of the others, so those run out last.
+    #[inline]
+    fn peek(&self) -> Option<&Point> {
+        let first = self.in_order.front()?;
+        Some(self.others.peek().map_or(first, |other| first.min(&other.0)))
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Point> {
+        match (self.in_order.front()?, self.others.peek()) {
+            (first, Some(other)) if other.0 < *first => self.others.pop().map(|other| other.0),
+            _ => self.in_order.pop_front(),
+        }
+    }
+}
+
 /// A sum of rates, each known only at its end.
 pub struct Curve {
     track: Track,
-    /// Time, whether the rate starts there, and its bits.
-    points: BinaryHeap<Reverse<(u64, bool, u64)>>,
+    points: Points,
     level: f64,
     active: usize,
 }
@@ -67,7 +112,7 @@ impl Curve {
 
     /// For a variable that is already 0.
     pub fn resume(track: Track) -> Curve {
-        Curve { track, points: BinaryHeap::new(), level: 0.0, active: 0 }
+        Curve { track, points: Points::default(), level: 0.0, active: 0 }
     }
 
     /// Spreads an amount, in units per second times nanoseconds, over a span. An empty span has no rate.
@@ -75,7 +120,8 @@ impl Curve {
         let start = start.max(self.track.last);
         if start < end && amount > 0.0 {
             let rate = lines.rate(amount, start, end).to_bits();
-            self.points.extend([Reverse((start, true, rate)), Reverse((end, false, rate))]);
+            self.points.push((start, true, rate));
+            self.points.push((end, false, rate));
         }
         while self.points.len() > MAX_HELD_POINTS {
             self.write_oldest(lines);
@@ -83,13 +129,13 @@ impl Curve {
     }
 
     pub fn release(&mut self, until: u64, lines: &mut Lines) {
-        while self.points.peek().is_some_and(|Reverse(point)| point.0 <= until) {
+        while self.points.peek().is_some_and(|point| point.0 <= until) {
             self.write_oldest(lines);
         }
     }
 
     fn write_oldest(&mut self, lines: &mut Lines) {
-        let Some(Reverse((time, starts, rate))) = self.points.pop() else { return };
+        let Some((time, starts, rate)) = self.points.pop() else { return };
         if starts {
             (self.level, self.active) = (self.level + f64::from_bits(rate), self.active + 1);
         } else {
@@ -97,8 +143,30 @@ impl Curve {
             // Rounding would leave a remainder.
             self.level = if self.active == 0 { 0.0 } else { self.level - f64::from_bits(rate) };
         }
-        if self.points.peek().is_none_or(|Reverse(next)| next.0 != time) {
+        if self.points.peek().is_none_or(|next| next.0 != time) {
             lines.value(&mut self.track, time, self.level);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn points_come_out_as_from_a_heap() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut points, mut heap) = (Points::default(), BinaryHeap::new());
+        for now in 0..20_000 {
+            if random.bool() {
+                let point = (now + random.u64(..20), random.bool(), random.u64(..3));
+                points.push(point);
+                heap.push(Reverse(point));
+            } else {
+                assert_eq!(points.peek(), heap.peek().map(|point| &point.0));
+                assert_eq!(points.pop(), heap.pop().map(|point| point.0));
+            }
+            assert_eq!(points.len(), heap.len());
         }
     }
 }

@@ -1,10 +1,8 @@
 //! Single Paje lines, kept within the rules of `pj_dump`: time never steps back within a container
 //! and type, no empty stack is popped, and no field is empty.
 
-use std::sync::LazyLock;
-
 use super::header::ALIAS_MARK;
-use crate::buffer::{Buffer, Piece};
+use crate::buffer::{Buffer, Piece, Short};
 use crate::starpu::{Activity, Step};
 use crate::style::Clock;
 use crate::text::{decode, printable};
@@ -12,12 +10,17 @@ use crate::text::{decode, printable};
 /// Stands for an empty field.
 const NO_TEXT: &str = "x";
 
-static ACTIVITIES: LazyLock<[Piece; Activity::ALL.len()]> =
-    LazyLock::new(|| Activity::ALL.map(|activity| state_value(activity.short_name())));
+static ACTIVITIES: [Piece; Activity::ALL.len()] = state_values(Activity::SHORT_NAMES);
+static NO_VALUE: Piece = Piece::new("\n");
 
-/// The end of a line that enters one of the header's states.
-pub fn state_value(short_name: &str) -> Piece {
-    Piece::new(&format!("\t{ALIAS_MARK}{short_name}\n"))
+/// The ends of the lines that enter these states of the header.
+pub const fn state_values<const N: usize>(short_names: [&str; N]) -> [Piece; N] {
+    let (mut values, mut index) = ([Piece::new("\t"); N], 0);
+    while index < N {
+        values[index] = values[index].and(ALIAS_MARK).and(short_names[index]).and("\n");
+        index += 1;
+    }
+    values
 }
 
 /// The states or the values of one type in one container.
@@ -36,12 +39,11 @@ impl Track {
 pub struct Lines {
     pub out: Buffer,
     pub clock: Clock,
-    activities: &'static [Piece; Activity::ALL.len()],
 }
 
 impl Lines {
     pub fn new() -> Lines {
-        Lines { out: Buffer::default(), clock: Clock::default(), activities: &ACTIVITIES }
+        Lines { out: Buffer::default(), clock: Clock::default() }
     }
 
     /// An amount over a span as the file shows it, which a correction for drift stretches.
@@ -55,47 +57,71 @@ impl Lines {
         self.out.put(number).fine_time(self.clock.at(time))
     }
 
+    /// Writes a line's number with its tab, its time, and what `rest` gives.
     #[inline(always)]
-    fn start_on(&mut self, number: &str, track: &mut Track, time: u64) -> &mut Buffer {
+    pub fn short<const N: usize>(
+        &mut self,
+        number: &[u8; N],
+        time: u64,
+        rest: impl FnOnce(Short) -> Short,
+    ) -> &mut Buffer {
+        self.out.timed(
+            |out| out.put(number),
+            self.clock.at(time),
+            #[inline(always)]
+            |out| rest(out.put(b"000")),
+        )
+    }
+
+    /// The same, with the track's container and type before the rest.
+    #[inline(always)]
+    fn on_track(
+        &mut self,
+        number: &[u8; 3],
+        track: &mut Track,
+        time: u64,
+        rest: impl FnOnce(Short) -> Short,
+    ) -> &mut Buffer {
         track.last = track.last.max(time);
-        self.start(number, track.last).piece(&track.fields)
+        self.short(
+            number,
+            track.last,
+            #[inline(always)]
+            |out| rest(out.piece(&track.fields)),
+        )
     }
 
     /// Starts a line that sets a state, up to its value.
     #[inline(always)]
-    pub fn set(&mut self, number: &str, track: &mut Track, time: u64) -> &mut Buffer {
+    pub fn set(&mut self, number: &[u8; 3], track: &mut Track, time: u64) -> &mut Buffer {
         track.depth = 1;
-        self.start_on(number, track, time).put("\t")
+        self.on_track(number, track, time, |out| out.put(b"\t"))
     }
 
     #[inline(always)]
     pub fn step(&mut self, track: &mut Track, time: u64, step: Step, value: &Piece) {
-        let (number, depth) = match step {
-            Step::Set => ("10\t", 1),
-            Step::Push => ("11\t", track.depth.saturating_add(1)),
+        let (number, depth, value) = match step {
+            Step::Set => (b"10\t", 1, value),
+            Step::Push => (b"11\t", track.depth.saturating_add(1), value),
             Step::Pop if track.depth == 0 => return,
-            Step::Pop => {
-                track.depth -= 1;
-                self.start_on("12\t", track, time).put("\n");
-                return;
-            }
+            Step::Pop => (b"12\t", track.depth - 1, &NO_VALUE),
         };
         track.depth = depth;
-        self.start_on(number, track, time).piece(value);
+        self.on_track(number, track, time, |out| out.piece(value));
     }
 
     #[inline]
     pub fn activity(&mut self, track: &mut Track, time: u64, step: Step, activity: Activity) {
-        self.step(track, time, step, &self.activities[activity as usize]);
+        self.step(track, time, step, &ACTIVITIES[activity as usize]);
     }
 
     #[inline]
     pub fn count(&mut self, track: &mut Track, time: u64, count: i64) {
-        self.start_on("13\t", track, time).put("\t").signed(count).put("\n");
+        self.on_track(b"13\t", track, time, |out| out.put(b"\t").signed(count).put(b"\n"));
     }
 
     pub fn value(&mut self, track: &mut Track, time: u64, value: f64) {
-        self.start_on("13\t", track, time).put("\t").decimal(value).put("\n");
+        self.on_track(b"13\t", track, time, |out| out.put(b"\t").decimal(value).put(b"\n"));
     }
 
     pub fn create(&mut self, time: u64, alias: &str, kind: &str, parent: &str, name: &str) {
@@ -109,10 +135,11 @@ impl Lines {
 
 /// Writes a trace's text as one quoted field. Paje has no escapes, so a quote becomes an apostrophe.
 pub fn quoted<'a>(out: &'a mut Buffer, text: &[u8]) -> &'a mut Buffer {
+    let is_plain = |byte| matches!(byte, b' '..=b'~') & (byte != b'"');
     out.put("\"");
     if text.is_empty() {
         out.put(NO_TEXT);
-    } else if text.iter().all(|&byte| matches!(byte, b' '..=b'~') && byte != b'"') {
+    } else if text.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
         out.put(text);
     } else {
         out.put(printable(&decode(text)).replace('"', "'"));

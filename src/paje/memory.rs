@@ -1,11 +1,10 @@
 //! Memory nodes: their states, the transfers between them, and their bandwidth.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
 
 use super::PajeWriter;
 use super::hold::{Curve, LONGEST_HOLD, Reorder};
-use super::lines::{Track, quoted, state_value};
+use super::lines::{Track, quoted, state_values};
 use crate::buffer::{Buffer, Piece};
 use crate::model::{Handle, Model, Transfer};
 use crate::starpu::{Coherency, DataFact, MemoryActivity, MemoryStep, Step, Urgency};
@@ -15,18 +14,20 @@ const RELEASE_EVERY: u64 = 1024;
 /// Bytes per nanosecond times this are MB/s.
 pub(super) const MEGABYTES_PER_SECOND: f64 = 1e3;
 
-static ACTIVITIES: LazyLock<[Piece; MemoryActivity::ALL.len()]> =
-    LazyLock::new(|| MemoryActivity::ALL.map(|activity| state_value(activity.short_name())));
+static ACTIVITIES: [Piece; MemoryActivity::ALL.len()] = state_values(MemoryActivity::SHORT_NAMES);
 
 #[derive(Default)]
 pub(super) struct Memory {
     nodes: Vec<Option<Node>>,
-    /// Any thread may push and pop a node's states: the node, the state, and whether it starts.
-    steps: Reorder<(u32, MemoryActivity, bool)>,
+    /// Any thread may push and pop a node's states.
+    steps: Reorder<HeldStep>,
     /// The ids and times of transfers in order of their start, from the oldest that is open.
     started: VecDeque<(u64, u64)>,
     links: u64,
 }
+
+/// The node, the state, and whether it starts.
+type HeldStep = (u32, MemoryActivity, bool);
 
 struct Node {
     states: Track,
@@ -117,17 +118,26 @@ impl PajeWriter {
         }
     }
 
+    #[inline(always)]
     fn memory_step(&mut self, time: u64, step: MemoryStep) {
         if self.switches.no_bus || self.memory.node(step.node).is_none() {
             return;
         }
-        let held = (step.node as u32, step.activity, step.started);
-        if let Some(until) = self.memory.steps.push(time, held, self.hold_depth()) {
-            self.release_memory_steps(until);
+        self.hold_memory_step(time, step.node as u32, step.activity, step.started);
+        if self.switches.memory_states {
+            self.memory_step_event(time, step);
         }
-        if !self.switches.memory_states {
-            return;
+    }
+
+    #[inline(never)]
+    fn hold_memory_step(&mut self, time: u64, node: u32, activity: MemoryActivity, started: bool) {
+        let depth = self.hold_depth();
+        if let Some((time, step)) = self.memory.steps.pass(time, (node, activity, started), depth) {
+            self.write_memory_step(time, step);
         }
+    }
+
+    fn memory_step_event(&mut self, time: u64, step: MemoryStep) {
         let kinds = match step.activity {
             MemoryActivity::Allocating => ["AlE", "Al"],
             MemoryActivity::Reusing => ["AlrE", "Alr"],
@@ -149,11 +159,16 @@ impl PajeWriter {
     }
 
     pub(super) fn release_memory_steps(&mut self, until: u64) {
-        while let Some((time, (node, activity, started))) = self.memory.steps.pop_until(until) {
-            let direction = if started { Step::Push } else { Step::Pop };
-            if let Some(node) = self.memory.node(node.into()) {
-                self.lines.step(&mut node.states, time, direction, &ACTIVITIES[activity as usize]);
-            }
+        while let Some((time, step)) = self.memory.steps.pop_until(until) {
+            self.write_memory_step(time, step);
+        }
+    }
+
+    #[inline(always)]
+    fn write_memory_step(&mut self, time: u64, (node, activity, started): HeldStep) {
+        let direction = if started { Step::Push } else { Step::Pop };
+        if let Some(node) = self.memory.node(node.into()) {
+            self.lines.step(&mut node.states, time, direction, &ACTIVITIES[activity as usize]);
         }
     }
 
@@ -214,8 +229,10 @@ impl PajeWriter {
             (self.prefix_piece, self.switches.basic_header, self.memory.links);
         self.link(if basic { "18\t" } else { "24\t" }, transfer.start, end, |out, is_start| {
             let node = if is_start { transfer.src } else { transfer.dst };
-            out.put(kind).piece(&prefix).put("p\t").number(transfer.bytes).put("\t");
-            out.piece(&prefix).put("mm").number(node.into()).put("\tcom_").number(transfer.id);
+            out.put(kind).short(|out| {
+                let out = out.piece(&prefix).put(b"p\t").number(transfer.bytes).put(b"\t");
+                out.piece(&prefix).put(b"mm").number(node.into()).put(b"\tcom_").number(transfer.id)
+            });
             // `pj_dump` refuses a key that has been used.
             if transfer.is_repeat {
                 out.put("_").number(count);
@@ -255,11 +272,9 @@ pub(super) fn describe_handle(
     place: Option<[u64; 2]>,
 ) {
     let [x, y] = place.unwrap_or_default();
-    quoted(out.put("\t").hex(handle, 1).put("\t"), name.unwrap_or("").as_bytes())
-        .put("\t")
-        .number(x)
-        .put("\t")
-        .number(y);
+    out.short(|out| out.put(b"\t").hex(handle, 1).put(b"\t"));
+    quoted(out, name.unwrap_or("").as_bytes())
+        .short(|out| out.put(b"\t").number(x).put(b"\t").number(y));
 }
 
 fn copy_step(transfer: &Transfer, started: bool) -> MemoryStep {

@@ -135,7 +135,7 @@ impl PajeWriter {
         let lane = &mut tasks.lanes[worker];
         lane.parameters.clear();
         self.lines
-            .set("10\t", &mut self.threads.workers[worker], execution.start)
+            .set(b"10\t", &mut self.threads.workers[worker], execution.start)
             .put(&*state.alias)
             .put("\n");
         if (1..=MAX_CONTEXT).contains(&context) {
@@ -144,7 +144,7 @@ impl PajeWriter {
                 lane.contexts.push((context, Track::new(&lane.alias, &format!("Ctx{context}"), 0)));
             }
             if let Some(track) = lane.context(context) {
-                self.lines.set("10\t", track, execution.start).put(&*state.alias).put("\n");
+                self.lines.set(b"10\t", track, execution.start).put(&*state.alias).put("\n");
             }
         }
     }
@@ -163,25 +163,28 @@ impl PajeWriter {
         let Some(Some(state)) = states.get(execution.name.index()) else { return };
         let Lane { contexts, parameters, .. } = &mut lanes[worker];
         let write_common = |out: &mut Buffer| {
-            out.put(&*state.alias).put("\t").number(details.size).put("\t");
-            quoted(out, parameters.text())
-                .put("\t")
-                .hex(details.footprint.into(), 8)
-                .put("\t")
-                .hex(details.tag, 16);
-            out.put("\t").piece(&self.prefix_piece).number(details.job);
-            out.put("\t").piece(&self.prefix_piece).number(execution.order);
+            out.put(&*state.alias).short(|out| out.put(b"\t").number(details.size).put(b"\t"));
+            quoted(out, parameters.text()).short(|out| {
+                let out = out.put(b"\t").hex(details.footprint.into(), 8);
+                let out = out.put(b"\t").hex(details.tag, 16);
+                let out = out.put(b"\t").piece(&self.prefix_piece).number(details.job);
+                out.put(b"\t").piece(&self.prefix_piece).number(execution.order)
+            });
         };
         let accesses = accesses.entry(details.job);
         let written = accesses.first_written.and_then(|handle| model.handle(handle));
         let [x, y] = written.map_or([0; 2], |data| data.place());
-        let out = self.lines.set("20\t", &mut self.threads.workers[worker], execution.start);
+        let out = self.lines.set(b"20\t", &mut self.threads.workers[worker], execution.start);
         write_common(out);
-        out.put("\t").millionths(details.kiloflops).put("\t").number(x).put("\t").number(y);
-        out.put("\t").signed(execution.iterations[0]).put("\t").signed(execution.iterations[1]);
+        out.short(|out| {
+            let [outer, inner] = execution.iterations;
+            let out = out.put(b"\t").millionths(details.kiloflops);
+            let out = out.put(b"\t").number(x).put(b"\t").number(y);
+            out.put(b"\t").signed(outer).put(b"\t").signed(inner)
+        });
         out.put("\t\"").list(accesses.numa_nodes.iter().copied(), "_", Buffer::bitmap).put("\"\n");
         if let Some((_, track)) = contexts.iter_mut().find(|known| known.0 == details.context) {
-            let out = self.lines.set("21\t", track, execution.start);
+            let out = self.lines.set(b"21\t", track, execution.start);
             write_common(out);
             out.put("\n");
         }

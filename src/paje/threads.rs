@@ -123,11 +123,8 @@ impl PajeWriter {
         match job.filter(|_| !self.switches.basic_header) {
             None => self.lines.activity(track, time, step, activity),
             Some(job) => {
-                let out = self
-                    .lines
-                    .set("26\t", track, time)
-                    .put([ALIAS_MARK as u8])
-                    .put(activity.short_name());
+                let out =
+                    self.lines.set(b"26\t", track, time).put(ALIAS_MARK).put(activity.short_name());
                 out.put("\t").number(job).put("\n");
             }
         }

@@ -12,10 +12,10 @@ macro_rules! activities {
         impl $type {
             pub const ALL: [$type; [$($short),+].len()] = [$($type::$member),+];
 
+            pub const SHORT_NAMES: [&str; Self::ALL.len()] = [$($short),+];
+
             pub const fn short_name(self) -> &'static str {
-                match self {
-                    $($type::$member => $short,)+
-                }
+                Self::SHORT_NAMES[self as usize]
             }
 
             pub const fn long_name(self) -> &'static str {

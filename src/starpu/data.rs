@@ -5,14 +5,14 @@ use super::{Coherency, Coordinates, DataEvent, DataFact, Layout, MemoryStep, Urg
 use crate::fxt::Record;
 
 #[inline(always)]
-pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<DataEvent<'a>> {
+pub(super) fn decode<'a>(layout: &Layout, record: Record<'a>) -> Option<DataEvent<'a>> {
     let word = |index| record.word(index);
     Some(match record.code {
         0x5122 => DataEvent::Node { node: word(0) },
-        0x517c => register(record),
+        0x517c => register(&record),
         0x511f => DataEvent::Unregister { handle: word(0) },
         0x511d => DataEvent::Name { handle: word(0), name: record.text(1) },
-        0x511e => DataEvent::Coordinates { handle: word(0), values: Coordinates(*record) },
+        0x511e => DataEvent::Coordinates { handle: word(0), values: Coordinates(record) },
         0x512a => DataEvent::Used { node: word(0), bytes: word(1) },
         0x5133 => {
             let (src, dst, bytes, id) = (word(0), word(1), word(2), word(3));
@@ -29,12 +29,13 @@ pub(super) fn decode<'a>(layout: &Layout, record: &Record<'a>) -> Option<DataEve
         0x5134 => {
             DataEvent::TransferEnd { src: word(0), dst: word(1), bytes: word(2), id: word(3) }
         }
+        // 0x5114 repeats what a transfer's own records say.
         _ => return None,
     })
 }
 
 #[inline(always)]
-pub(super) fn decode_fact(record: &Record) -> Option<DataFact> {
+pub(super) fn decode_fact(_: &Layout, record: Record) -> Option<DataFact> {
     let word = |index| record.word(index);
     let first = word(0);
     let coherency = |state| DataFact::Coherency { handle: first, node: word(1), state };

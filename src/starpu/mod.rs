@@ -12,14 +12,13 @@ mod tasks;
 mod workers;
 
 pub use activity::{Activity, MemoryActivity};
+pub use catalogue::{CODES, Reading, acting_thread};
 pub use classes::Classes;
 pub use event::*;
 pub use kind::WorkerKind;
 pub use layout::{Layout, Release};
 
 use crate::fxt::{self, Record};
-
-use catalogue::Family;
 
 const STOP_TEXT: &[u8] = b"stop_profiling";
 
@@ -31,46 +30,11 @@ pub trait Handler {
     fn worker(self, event: WorkerEvent);
     fn task(self, event: TaskEvent);
     fn task_fact(self, fact: TaskFact);
+    fn data(self, event: DataEvent);
     fn data_fact(self, fact: DataFact);
-    fn other(self, event: Event);
-}
-
-/// The thread of a record that tells only what a thread does.
-pub fn acting_thread(record: Record) -> Option<u64> {
-    let (family, count) = catalogue::look_up(record.code);
-    matches!(family, Family::Activity(..)).then(|| record.word(count - 1))
 }
 
 impl Layout {
-    /// Reads a record, and learns from it what it shows of the layout.
-    #[inline(always)]
-    pub fn decode(&mut self, record: Record, handler: impl Handler) {
-        let (family, count) = catalogue::look_up(record.code);
-        let is_whole = record.count() >= count;
-        if let (Family::Activity(step, activity), true) = (family, is_whole) {
-            return handler.activity(record.word(count - 1), step, activity);
-        }
-        match family {
-            Family::Worker if is_whole => {
-                let Some(event) = workers::decode(self, &record) else { return };
-                handler.worker(event);
-            }
-            Family::Task if is_whole => {
-                let Some(event) = tasks::decode(self, &record) else { return };
-                handler.task(event);
-            }
-            Family::TaskFact if is_whole => {
-                let Some(fact) = tasks::decode_fact(&record) else { return };
-                handler.task_fact(fact);
-            }
-            Family::DataFact if is_whole => {
-                let Some(fact) = data::decode_fact(&record) else { return };
-                handler.data_fact(fact);
-            }
-            _ => handler.other(if is_whole { self.decode_rare(record) } else { Event::Malformed }),
-        }
-    }
-
     /// Reads only the records that tell a rank and its barriers.
     #[inline(always)]
     pub fn decode_mpi_identity<'a>(&mut self, record: Record<'a>) -> Event<'a> {
@@ -81,12 +45,10 @@ impl Layout {
         }
     }
 
+    /// Reads a record that `decode_common` does not know.
     #[inline(never)]
-    fn decode_rare<'a>(&mut self, record: Record<'a>) -> Event<'a> {
+    pub fn decode_rare<'a>(&mut self, record: Record<'a>) -> Event<'a> {
         use {NoteEvent as Note, TraceEvent as Trace};
-        if let Some(event) = data::decode(self, &record) {
-            return Event::Data(event);
-        }
         let word = |index| record.word(index);
         match record.code {
             0x5201..=0x5223 => mpi::decode(self, &record),
@@ -113,8 +75,6 @@ impl Layout {
                 task: word(3),
                 priority: record.int(4),
             }),
-            // Repeats what a transfer's own records say.
-            0x5114 => Event::Ignored,
             // Locks, barriers, queue lengths, recursive tasks, and FxT's own bookkeeping.
             0x5140..=0x5152 | 0x515a | 0x515b | 0x5162 | 0x5163 | 0x517d | 0x5189 | 0x518c => {
                 Event::Ignored

@@ -10,26 +10,26 @@ const MAX_CONTEXT: u64 = 0xffff;
 const UNNAMED: Text = Text::new(b"unknown");
 
 #[inline(always)]
-pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<TaskEvent<'a>> {
+pub(super) fn decode<'a>(layout: &mut Layout, record: Record<'a>) -> Option<TaskEvent<'a>> {
     let job = record.word(0);
     let queued = (job < FIRST_ADDRESS).then_some(job);
     Some(match record.code {
         0x5106 => TaskEvent::Counted,
-        0x511a => TaskEvent::Submit(submit(layout, record)),
+        0x511a => TaskEvent::Submit(submit(layout, &record)),
         0x5104 => TaskEvent::Push { job: queued, priority: record.int(1), thread: record.word(2) },
         0x5105 => TaskEvent::Pop { job: queued, priority: record.int(1) },
-        0x512b => name(record),
+        0x512b => name(&record),
         0x512d => TaskEvent::Color { job, color: record.word(1) as u32 },
-        START => start(layout, record)?,
-        0x513e => TaskEvent::Details(details(record)),
-        0x5103 => end(record)?,
+        START => start(layout, &record)?,
+        0x513e => TaskEvent::Details(details(&record)),
+        0x5103 => end(&record)?,
         0x5125 => TaskEvent::Done { job },
         _ => return None,
     })
 }
 
 #[inline(always)]
-pub(super) fn decode_fact<'a>(record: &Record<'a>) -> Option<TaskFact<'a>> {
+pub(super) fn decode_fact<'a>(_: &Layout, record: Record<'a>) -> Option<TaskFact<'a>> {
     let word = |index| record.word(index);
     let job = word(0);
     Some(match record.code {

@@ -6,7 +6,7 @@ use crate::fxt::Record;
 pub(super) const START: u32 = 0x5100;
 
 #[inline(always)]
-pub(super) fn decode(layout: &Layout, record: &Record) -> Option<WorkerEvent> {
+pub(super) fn decode(layout: &Layout, record: Record) -> Option<WorkerEvent> {
     let word = |index| record.word(index);
     let second = || (record.count() > 1).then(|| word(1));
     Some(match record.code {
@@ -21,7 +21,7 @@ pub(super) fn decode(layout: &Layout, record: &Record) -> Option<WorkerEvent> {
             entered: record.code == 0x5168,
         },
         0x5153 => WorkerEvent::InputSize { worker: word(0), bytes: word(1) },
-        START => WorkerEvent::Start(start(layout, record)),
+        START => WorkerEvent::Start(start(layout, &record)),
         0x5101 => WorkerEvent::Ready { thread: word(0), worker: second() },
         0x5117 => WorkerEvent::ThreadEnd { thread: word(1) },
         _ => return None,
