@@ -12,6 +12,9 @@ use crate::tail::{Job, TailError};
 /// A buffer can have gigabytes, so it is copied in steps, and only so many at one look.
 const STEP_BYTES: u64 = 1 << 20;
 const STEPS_PER_LOOK: usize = 64;
+/// The kernel copies from the start of a page. AMD's Zen 3 is three times slower at that if the
+/// target lies 1 to 31 bytes into a page, which is where `malloc` puts a large block.
+const COPY_ALIGNMENT: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Obstacle {
@@ -139,8 +142,10 @@ impl Session {
         let Some(missing) = length.checked_sub(held) else { return Ok(false) };
         let is_new = current.is_none();
         let count = if is_new { 0 } else { missing.min(STEP_BYTES) as usize };
-        self.copy.resize(self.copy.len().max(count), 0);
-        self.buffer.read(place.address + held, &mut self.copy[..count])?;
+        self.copy.resize(self.copy.len().max(count + COPY_ALIGNMENT), 0);
+        let start = self.copy.as_ptr().addr().wrapping_neg() % COPY_ALIGNMENT;
+        let copied = start..start + count;
+        self.buffer.read(place.address + held, &mut self.copy[copied.clone()])?;
         if self.buffer.is_flushing()? || self.place(process, trace)? != Some(place) {
             return Ok(false);
         }
@@ -163,7 +168,7 @@ impl Session {
             self.run = Some(run.map_err(failed)?);
             return Ok(true);
         };
-        run.append(place.offset, &self.copy[..count]).map_err(failed)?;
+        run.append(place.offset, &self.copy[copied]).map_err(failed)?;
         if missing <= STEP_BYTES {
             run.was_complete_at(moment);
         }
