@@ -10,6 +10,8 @@ use crate::model::vocabulary::{Caveat, Phase};
 use crate::model::{Limits, Model, Sink, Snapshot};
 use crate::starpu::{Layout, Release};
 
+/// How much to feed at once: little enough to stay in the processor's cache.
+pub const CHUNK_BYTES: usize = 256 << 10;
 /// How many records may wait for evidence of the layout.
 const MAX_WAITING_RECORDS: usize = 200_000;
 /// StarPU introduces a memory node or a worker long before this many records.

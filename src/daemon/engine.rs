@@ -16,10 +16,10 @@ use super::service::Service;
 use super::{Config, Remote, Role, hints};
 use crate::board::{Board, Health};
 use crate::copier::Environment;
+use crate::pipeline::CHUNK_BYTES;
 use crate::source::{Finder, Reach, host};
 use crate::text::printable;
 
-const CHUNK_BYTES: usize = 256 << 10;
 /// How often runs are looked at and published, while there are any.
 const TICK: Duration = Duration::from_millis(100);
 const IDLE_TICK: Duration = Duration::from_secs(1);
@@ -230,9 +230,7 @@ impl Engine {
         self.chores_at = now + CHORE_INTERVAL;
         self.disk = disk::space(dir);
         self.admission.tidy();
-        if self.roster.take_has_shrunk() {
-            return_free_memory();
-        }
+        return_free_memory();
         if let Some(retention) =
             self.workshop.config.output.retention.filter(|_| now >= self.retention_at)
         {
@@ -274,7 +272,7 @@ impl Engine {
     }
 }
 
-/// glibc keeps what a thousand jobs have freed, unless it is asked.
+/// glibc keeps what a thousand jobs or a crowd of viewers have freed, unless it is asked.
 fn return_free_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it only gives unused pages back to the system.

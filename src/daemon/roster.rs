@@ -19,8 +19,6 @@ pub struct Roster {
     following: Vec<(u64, Box<Run>)>,
     ended: VecDeque<Ended>,
     next_turn: usize,
-    /// Memory has been freed since `take_has_shrunk`.
-    has_shrunk: bool,
     arrivals: u64,
 }
 
@@ -57,10 +55,6 @@ impl Roster {
 
     pub fn following(&self) -> impl Iterator<Item = &Run> {
         self.following.iter().map(|(_, run)| &**run)
-    }
-
-    pub fn take_has_shrunk(&mut self) -> bool {
-        std::mem::take(&mut self.has_shrunk)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -159,7 +153,6 @@ impl Roster {
                 view: Some(view),
                 since: Instant::now(),
             });
-            self.has_shrunk = true;
             *run
         });
         retired.collect()
@@ -168,15 +161,11 @@ impl Roster {
     pub fn show(&mut self, config: &Config, keeps_all: bool) -> Vec<Arc<board::Run>> {
         let linger = if keeps_all { Duration::MAX } else { config.watch.linger };
         for ended in &mut self.ended {
-            self.has_shrunk |= ended.view.take_if(|_| ended.since.elapsed() >= linger).is_some();
+            ended.view.take_if(|_| ended.since.elapsed() >= linger);
         }
-        let remembered = self.ended.len();
         self.ended.retain(|ended| ended.view.is_some() || ended.since.elapsed() < REMEMBERED);
         self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
-        if self.ended.len() < remembered {
-            self.has_shrunk = true;
-            self.ended.shrink_to(2 * self.ended.len());
-        }
+        self.ended.shrink_to(2 * self.ended.len());
         let mut runs: Vec<_> = self
             .ended
             .iter()

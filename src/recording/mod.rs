@@ -13,11 +13,8 @@ use self::tail::TailFile;
 use self::trace::TraceFile;
 use crate::fxt::{Header, HeaderError};
 use crate::model::Sink;
-use crate::pipeline::{ForeignTrace, Identity, Options, Pipeline};
+use crate::pipeline::{CHUNK_BYTES, ForeignTrace, Identity, Options, Pipeline};
 use crate::text::printable;
-
-/// Small enough to stay in the processor's cache.
-const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Recording {
     /// The trace's path, even if it was never written; the tail's if another run has that path.
