@@ -236,7 +236,8 @@ impl Conversion<'_> {
         }
         if matched.unmatched > 0 {
             warn!(
-                "{} messages were sent, but their receiver's trace does not show them; they are left out",
+                "{} messages were sent, but their receiver's trace does not show them; they are left out \
+                 (a rank was stopped early, or the job uses communicators other than MPI_COMM_WORLD)",
                 matched.unmatched
             );
         }

@@ -111,7 +111,7 @@ impl Model {
     ) {
         let Some(index) = self.expect_worker(worker) else { return };
         self.settle_idle();
-        let task = self.queue.tasks.get_mut(job).map(|task| *task).unwrap_or_default();
+        let task = self.queue.start(job);
         let worker = &mut self.workers.list[index];
         let execution = Execution {
             job,
@@ -180,7 +180,7 @@ impl Model {
         let kind = worker.kind;
         self.book(time, job, kind, execution.as_ref());
         if !self.queue.has_done_records && self.recording.before_1_4 {
-            self.queue.tasks.remove(job);
+            self.queue.finish(job);
         }
         self.refresh_state(index);
         let execution = execution.as_ref();

@@ -13,9 +13,11 @@ pub(super) struct Task {
     pub iterations: [i64; 2],
     pub name: NameId,
     pub color: u32,
-    /// It is among the submitted count.
+    /// It is submitted, and no worker has taken it.
     submitted: bool,
     ready: bool,
+    /// A worker has started it since it was last submitted or pushed.
+    started: bool,
     /// Submissions that are not done. A callback may submit its task again before it is done.
     open_runs: u8,
     /// It is among the executed count, though more workers of a parallel task may yet start it.
@@ -31,6 +33,7 @@ impl Default for Task {
             color: 0,
             submitted: false,
             ready: false,
+            started: false,
             open_runs: 0,
             executed: false,
         }
@@ -68,10 +71,15 @@ pub(super) struct Queue {
     departed: Departed,
     pub ready: u64,
     pub ready_peak: u64,
+    /// StarPU's own count, which keeps for ever the tasks that run nowhere.
     pub submitted: u64,
     pub submitted_peak: u64,
     pub submitted_total: u64,
-    /// A task was pushed once for each of several workers.
+    /// Tasks with `Task::submitted`, those without a codelet among them.
+    untaken: u64,
+    /// The thread that has just counted a task, and not yet said which.
+    counting: Option<u64>,
+    /// A task was pushed or started once for each of several workers.
     pub has_parallel_tasks: bool,
     /// Before 1.2.3, no record says that a task is done.
     pub has_done_records: bool,
@@ -81,23 +89,31 @@ impl Queue {
     /// Forgets what is pending.
     pub fn restart(&mut self) {
         self.submitted -= self.waiting();
-        (self.tasks, self.ready) = (JobTable::default(), 0);
+        (self.tasks, self.ready, self.untaken) = (JobTable::default(), 0, 0);
     }
 
     #[inline]
-    fn finish(&mut self, job: u64) {
-        self.has_done_records = true;
+    pub fn finish(&mut self, job: u64) {
         let Some(task) = self.tasks.remove(job) else { return };
         if task.open_runs > 1 {
             *self.tasks.entry(job) = Task { open_runs: task.open_runs - 1, ..task };
         } else {
+            self.untaken -= u64::from(task.submitted);
             self.departed.keep(job, &task);
         }
     }
 
-    /// Submitted tasks that a worker will take. StarPU's own count keeps those that run nowhere.
+    /// What is known of a task that a worker starts.
+    #[inline]
+    pub fn start(&mut self, job: u64) -> Task {
+        let Some(task) = self.tasks.get_mut(job) else { return Task::default() };
+        self.has_parallel_tasks |= std::mem::replace(&mut task.started, true);
+        *task
+    }
+
+    /// Submitted tasks that a worker has yet to take. Each of the two counts has some others in it.
     pub fn waiting(&self) -> u64 {
-        self.submitted.min(self.tasks.len() as u64)
+        self.submitted.min(self.untaken)
     }
 }
 
@@ -111,9 +127,10 @@ impl Model {
     pub(super) fn on_task(&mut self, time: u64, event: TaskEvent, sink: &mut impl Sink) {
         // Each arm tells the sink itself: joining them first would cost a second dispatch.
         match event {
-            TaskEvent::Counted => {
+            TaskEvent::Counted { thread } => {
                 self.settle_idle();
                 let queue = &mut self.queue;
+                queue.counting = Some(thread);
                 queue.submitted += 1;
                 queue.submitted_total += 1;
                 queue.submitted_peak = queue.submitted_peak.max(queue.submitted);
@@ -125,10 +142,13 @@ impl Model {
             }
             TaskEvent::Submit(submit) => {
                 self.settle_idle();
-                let task = self.queue.tasks.entry(submit.job);
-                (task.order, task.iterations, task.submitted) =
-                    (submit.order, submit.iterations, true);
-                (task.open_runs, task.executed) = (task.open_runs.saturating_add(1), false);
+                let queue = &mut self.queue;
+                let task = queue.tasks.entry(submit.job);
+                (task.order, task.iterations) = (submit.order, submit.iterations);
+                task.open_runs = task.open_runs.saturating_add(1);
+                (task.started, task.executed) = (false, false);
+                queue.untaken += u64::from(!std::mem::replace(&mut task.submitted, true));
+                queue.counting = None;
                 sink.apply(self, time, Change::TaskSubmitted(submit));
             }
             TaskEvent::Push { job, priority, thread } => {
@@ -166,6 +186,7 @@ impl Model {
             }
             TaskEvent::Done { job } => {
                 self.settle_idle();
+                self.queue.has_done_records = true;
                 self.queue.finish(job);
                 sink.apply(self, time, Change::TaskDone { job });
             }
@@ -195,7 +216,12 @@ impl Model {
             let task = queue.tasks.entry(job);
             if task.open_runs == 0 {
                 queue.departed.restore(job, task);
+                // A continuation, as of StarPU's OpenMP runtime, is counted again and pushed at once.
+                if queue.counting.take_if(|&mut counting| counting == thread).is_some() {
+                    queue.untaken += u64::from(!std::mem::replace(&mut task.submitted, true));
+                }
             }
+            task.started = false;
             std::mem::replace(&mut task.ready, true)
         });
         if was_ready {
@@ -214,6 +240,7 @@ impl Model {
             None => (true, self.classes().has(Classes::TASK)),
             Some(None) => (false, false),
             Some(Some(task)) => {
+                self.queue.untaken -= u64::from(task.submitted);
                 (std::mem::take(&mut task.ready), std::mem::take(&mut task.submitted))
             }
         };

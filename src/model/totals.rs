@@ -98,7 +98,7 @@ impl Model {
             ready: self.knows(Classes::SCHEDULER).then_some(self.queue.ready),
             submitted: self
                 .knows(Classes::SCHEDULER.with(Classes::TASK))
-                .then_some(self.queue.submitted),
+                .then_some(self.queue.waiting()),
         }
     }
 

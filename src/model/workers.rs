@@ -175,11 +175,11 @@ impl Model {
 
     #[cold]
     fn end_thread(&mut self, time: u64, id: u64, sink: &mut impl Sink) {
-        let found = self.threads.find(id);
-        let Some(thread) = found.filter(|&thread| !self.threads.list[thread].workers.is_empty())
-        else {
+        // The main thread ends the worker that the MPI thread has driven.
+        let Some(worker) = self.worker_of_thread(id).or_else(|| self.worker_of_thread(self.mpi.thread?)) else {
             return self.count(Anomaly::OrphanRecords);
         };
+        let thread = self.workers.list[worker].thread;
         if std::mem::replace(&mut self.threads.list[thread].ended, true) {
             return;
         }

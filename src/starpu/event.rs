@@ -87,7 +87,9 @@ pub struct WorkerStart {
 #[derive(Clone, Copy, Debug)]
 pub enum TaskEvent<'a> {
     /// StarPU counts one more submitted task.
-    Counted,
+    Counted {
+        thread: u64,
+    },
     Submit(Submit),
     /// `job` is unknown before 1.2.7.
     Push {

@@ -14,7 +14,7 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: Record<'a>) -> Option<Task
     let job = record.word(0);
     let queued = (job < FIRST_ADDRESS).then_some(job);
     Some(match record.code {
-        0x5106 => TaskEvent::Counted,
+        0x5106 => TaskEvent::Counted { thread: record.word(1) },
         0x511a => TaskEvent::Submit(submit(layout, &record)),
         0x5104 => TaskEvent::Push { job: queued, priority: record.int(1), thread: record.word(2) },
         0x5105 => TaskEvent::Pop { job: queued, priority: record.int(1) },

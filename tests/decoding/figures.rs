@@ -90,3 +90,43 @@ fn flushes_and_the_iteration_are_reported() {
     assert_eq!([&found["iteration"], &found["flushes"]], [42, 1]);
     assert_eq!([&found["flush_seconds"], &found["elapsed_seconds"]], [0.25, 0.01]);
 }
+
+#[test]
+fn a_task_that_runs_nowhere_leaves_the_submitted_count_when_it_is_done() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).submit(1).add(0x5125, &[1, MAIN]).submit(2).submit(3);
+    trace.start(2, 0, "a");
+    let found = figures(&trace.bytes());
+    assert_eq!([&found["submitted"], &found["submitted_peak"]], [1, 3]);
+}
+
+#[test]
+fn a_continuation_is_submitted_until_it_is_taken_again() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).submit(1).start(1, 0, "a").end(1, 0);
+    for _ in 0..3 {
+        trace.add(0x5106, &[0, 1000]).add(0x5104, &[1, 0, 1000]);
+        assert_eq!(figures(&trace.bytes())["submitted"], 1);
+        trace.add(0x5105, &[1, 0, 1000]).add(0x5102, &[1, 0, 0, 0]).end(1, 0);
+    }
+    let found = figures(&trace.bytes());
+    assert_eq!([&found["submitted"], &found["submitted_peak"]], [0, 1]);
+}
+
+#[test]
+fn a_task_that_is_pushed_once_and_started_on_two_workers_counts_once() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).worker(0x100, 1, true).submit(1).start(1, 0, "a");
+    trace.add(0x5102, &[1, 0, 1, 0]).text(0x5103, &[1, 0, 0, 1, 1000], "cpu0_impl0").end(1, 0);
+    assert_eq!(figures(&trace.bytes())["tasks"], json!({"a": 1}));
+}
+
+#[test]
+fn a_job_finishes_when_the_main_thread_ends_the_mpi_threads_worker() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).worker(0x100, 1, true).add(0x5201, &[0, 2, 1000]);
+    trace.add(0x5202, &[0, 2, MAIN]).add(0x5116, &[MAIN]).add(0x5117, &[0x100, MAIN]);
+    assert_eq!(figures(&trace.bytes())["phase"], "running");
+    trace.add(0x5116, &[1001]).add(0x5117, &[0x100, 1001]);
+    assert_eq!(figures(&trace.bytes())["phase"], "finished");
+}

@@ -99,7 +99,7 @@ impl Samples {
 
 #[inline]
 fn levels(model: &Model) -> [u64; 2] {
-    [model.queue.ready, model.queue.submitted]
+    [model.queue.ready, model.queue.waiting()]
 }
 
 fn sample(
