@@ -5,6 +5,7 @@
 mod board;
 mod buffer;
 mod cli;
+mod config_path;
 mod convert;
 mod copier;
 mod daemon;

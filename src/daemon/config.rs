@@ -41,10 +41,11 @@ struct Version(u32);
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WatchSettings {
-    #[serde(deserialize_with = "paths")]
+    #[serde(deserialize_with = "crate::config_path::list")]
     pub paths: Vec<PathBuf>,
     pub depth: u8,
     pub this_host_only: bool,
+    #[serde(deserialize_with = "release")]
     pub layout: Option<Release>,
     pub notify: bool,
     #[serde(deserialize_with = "interval", serialize_with = "humantime_serde::serialize")]
@@ -60,7 +61,7 @@ pub struct WatchSettings {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputSettings {
-    #[serde(deserialize_with = "optional_path")]
+    #[serde(deserialize_with = "crate::config_path::optional")]
     pub dir: Option<PathBuf>,
     pub paje: bool,
     #[serde(deserialize_with = "size")]
@@ -249,27 +250,10 @@ fn optional_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<By
     size(deserializer).map(Some)
 }
 
-/// No shell reads this file, so `~` and `$HOME` would be taken for names of folders.
-fn checked_path<E: Error>(path: PathBuf) -> Result<PathBuf, E> {
-    if let Ok(rest) = path.strip_prefix("~") {
-        let home = std::env::home_dir().ok_or(E::custom("there is no home folder for `~`"))?;
-        return Ok(home.join(rest));
-    }
-    match path.to_string_lossy() {
-        text if text.is_empty() => Err(E::custom("the path is empty")),
-        text if text.split('/').any(|name| name.starts_with('$')) => {
-            Err(E::custom("variables are not expanded here; write the path out, or use a flag"))
-        }
-        _ => Ok(path),
-    }
-}
-
-fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
-    Vec::deserialize(deserializer)?.into_iter().map(checked_path).collect()
-}
-
-fn optional_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
-    checked_path(PathBuf::deserialize(deserializer)?).map(Some)
+fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Release>, D::Error> {
+    Release::deserialize(deserializer)
+        .map(Some)
+        .map_err(|_| D::Error::custom(r#"expected "1.2", "1.3", "1.4" or "1.5", in quotes"#))
 }
 
 #[cfg(test)]
@@ -284,6 +268,21 @@ mod tests {
     fn the_example_shows_the_defaults() {
         let example = Config::parse(EXAMPLE.as_bytes()).unwrap();
         assert_eq!(to_value(example).unwrap(), to_value(Config::default()).unwrap());
+    }
+
+    #[test]
+    fn every_path_may_start_at_home() {
+        let home = std::env::home_dir().unwrap().join("x");
+        for (section, key) in [
+            ("output", "dir"),
+            ("server", "token_file"),
+            ("server", "tls_certificate"),
+            ("server", "tls_key"),
+            ("metrics", "textfile"),
+        ] {
+            let config = Config::parse(format!("{section}.{key} = '~/x'").as_bytes()).unwrap();
+            assert_eq!(to_value(config).unwrap()[section][key], home.to_str().unwrap(), "{key}");
+        }
     }
 
     #[test]

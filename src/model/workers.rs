@@ -176,7 +176,9 @@ impl Model {
     #[cold]
     fn end_thread(&mut self, time: u64, id: u64, sink: &mut impl Sink) {
         // The main thread ends the worker that the MPI thread has driven.
-        let Some(worker) = self.worker_of_thread(id).or_else(|| self.worker_of_thread(self.mpi.thread?)) else {
+        let Some(worker) =
+            self.worker_of_thread(id).or_else(|| self.worker_of_thread(self.mpi.thread?))
+        else {
             return self.count(Anomaly::OrphanRecords);
         };
         let thread = self.workers.list[worker].thread;

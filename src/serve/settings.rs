@@ -19,10 +19,13 @@ pub struct ServerSettings {
     pub(super) listen: Option<Address>,
     pub(super) metrics_listen: Option<Address>,
     pub(super) socket_mode: SocketMode,
+    #[serde(deserialize_with = "crate::config_path::optional")]
     pub(super) token_file: Option<PathBuf>,
     pub(super) open_metrics: bool,
     pub(super) allow_unauthenticated: bool,
+    #[serde(deserialize_with = "crate::config_path::optional")]
     pub(super) tls_certificate: Option<PathBuf>,
+    #[serde(deserialize_with = "crate::config_path::optional")]
     pub(super) tls_key: Option<PathBuf>,
     pub(super) allowed_hosts: Vec<HostPattern>,
     pub(super) allowed_origins: Vec<Origin>,
@@ -61,6 +64,7 @@ impl Default for ServerSettings {
 pub struct MetricsSettings {
     pub(super) sum_workers_by_kind: bool,
     pub(super) max_series: usize,
+    #[serde(deserialize_with = "crate::config_path::optional")]
     pub(super) textfile: Option<PathBuf>,
     #[serde(deserialize_with = "period", serialize_with = "humantime_serde::serialize")]
     pub(super) textfile_interval: Duration,

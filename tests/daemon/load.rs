@@ -49,10 +49,13 @@ fn a_huge_trace_starves_no_other() {
     let (site, small) = (Site::new(), tiny());
     let daemon = site.watch("");
     // A terabyte, nearly all of it a hole that must be searched for records.
-    let mut huge = Trace::small().begin(&site.traces.join("huge"));
+    let unwatched = site.beside("huge");
+    let mut huge = Trace::small().begin(&unwatched);
     huge.append_until(huge.trace.at(50));
     huge.put(1 << 40, &[1; 8]);
     huge.declare((1 << 40) + 8);
+    // A daemon that met it while it was small would have caught up once.
+    fs::rename(unwatched, site.traces.join("huge")).unwrap();
     daemon.wait_for_trace("the huge one", |run| run["backlog_bytes"].as_u64() > Some(1 << 39));
     small.write(&site.path);
     daemon.ends(&small, "finished");

@@ -86,7 +86,9 @@ impl Sink for Timeline {
     #[inline(always)]
     fn apply(&mut self, model: &Model, time: u64, change: Change) {
         match change {
-            Change::Queue { .. } | Change::TaskSubmitted(_) => self.samples.note_queue(model, &self.links),
+            Change::Queue { .. } | Change::TaskSubmitted(_) => {
+                self.samples.note_queue(model, &self.links)
+            }
             Change::TaskStarted { execution, .. } => self.names.meet(model, execution.name),
             Change::TaskEnded { worker, execution: Some(task), .. } => {
                 self.add_task(model, worker, task, time);
