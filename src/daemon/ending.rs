@@ -67,7 +67,9 @@ pub fn is_over(
             // no buffer, so only the last flush ends in one.
             Process::Unknown if phase == Phase::Paused && shown.is_some_and(is_before_1_4) => true,
             Process::Unknown if stream.undeclared().is_some() => quiet >= settings.stale_after,
-            Process::Unknown if stream.is_in_place() => quiet >= settings.give_up_after,
+            Process::Unknown if stream.is_in_place() || stream.awaits_first_flush() => {
+                quiet >= settings.give_up_after
+            }
             Process::Unknown => quiet >= settings.stale_after,
         }
 }

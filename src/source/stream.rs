@@ -358,6 +358,12 @@ impl Stream {
         self.trace.as_ref().is_some_and(|trace| trace.metadata.nlink() == 0)
     }
 
+    /// Whether all of the run is in a tail file that has not been removed.
+    pub fn awaits_first_flush(&self) -> bool {
+        let is_linked = |tail: &TailFile| tail.file.metadata().is_ok_and(|file| file.nlink() > 0);
+        self.trace.is_none() && self.tail.as_ref().is_some_and(is_linked)
+    }
+
     /// Whether the trace's path still leads to it.
     pub fn is_in_place(&self) -> bool {
         let is_ours =

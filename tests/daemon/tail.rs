@@ -14,6 +14,7 @@ use crate::trace::Trace;
 const SLOT_BYTES: u64 = 4088;
 
 struct TailFile {
+    path: std::path::PathBuf,
     file: File,
     state: Value,
     sequence: u64,
@@ -22,15 +23,15 @@ struct TailFile {
 impl TailFile {
     fn create(site: &Site, trace: &Trace) -> TailFile {
         let (pid, first_time) = (trace.pid(), word(&trace.records, 0));
-        let file = File::create(site.traces.join(format!("fxtail-node1-{pid}-{first_time}.tail")))
-            .unwrap();
+        let path = site.traces.join(format!("fxtail-node1-{pid}-{first_time}.tail"));
+        let file = File::create(&path).unwrap();
         file.write_all_at(b"fxtail tail\n\x01\0\0\0", 0).unwrap();
         let state = json!({
             "host": "node1", "pid": pid, "first_time": first_time, "start_time": 1.7e9,
             "big_endian": false, "wide": true, "program": "solver", "user": "ada", "hpc_job": "77",
             "trace": "prof_file_user_0", "job": "recording", "start": 0, "end": 0,
         });
-        let mut tail = TailFile { file, state, sequence: 0 };
+        let mut tail = TailFile { path, file, state, sequence: 0 };
         tail.look(0);
         tail.file.set_len(16 + 2 * SLOT_BYTES).unwrap();
         tail
@@ -155,6 +156,13 @@ fn silence_counts_only_while_the_copier_vouches_for_it() {
         assert!(!is_critical(&run) && run["live"] == false, "{run}");
         assert_eq!(run["elapsed_seconds"], 600.0);
     }
+    // Another host's job is given up after hours, and not because it has no trace yet.
+    let other = Trace::recorded("1.4.7-opencl");
+    other.write(&site.traces.join("later"));
+    daemon.wait_for_log("later: finished");
+    assert_eq!(daemon.traces()[0]["status"], "stale");
+    fs::remove_file(&tail.path).unwrap();
+    daemon.ends(&trace.cut(trace.at(50)), "aborted");
 }
 
 #[test]
