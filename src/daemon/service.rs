@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
 use sd_notify::NotifyState;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::source::host;
 
@@ -74,7 +74,8 @@ fn notify(state: NotifyState) {
     }
 }
 
-/// SIGTERM and SIGINT. A second one ends the process at once.
+/// SIGTERM, SIGINT and, unless under `nohup`, SIGHUP. A second SIGTERM or SIGINT ends the process at
+/// once; a terminal that closes may well send two SIGHUP.
 pub struct StopSignals(mpsc::Receiver<()>);
 
 impl StopSignals {
@@ -88,6 +89,9 @@ impl StopSignals {
             // Under a file size limit, a write must fail rather than end us.
             signal_hook::flag::register(SIGXFSZ, Arc::default())?;
             let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])?;
+            if !is_ignored(SIGHUP) {
+                signals.add_signal(SIGHUP)?;
+            }
             let (sender, receiver) = mpsc::channel();
             let forward = move || signals.forever().try_for_each(|_| sender.send(()));
             std::thread::Builder::new().name("signals".into()).spawn(forward)?;
@@ -99,5 +103,14 @@ impl StopSignals {
     /// Whether one arrives within this time.
     pub fn arrive_within(&self, time: Duration) -> bool {
         self.0.recv_timeout(time) != Err(RecvTimeoutError::Timeout)
+    }
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: All zeros are a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

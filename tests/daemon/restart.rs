@@ -152,3 +152,20 @@ fn two_daemons_never_write_one_file() {
     let [first, second] = daemons.map(|daemon| paje_of(&daemon.ends(&trace, "finished")));
     assert_ne!(first, second);
 }
+
+#[test]
+fn a_hangup_stops_the_daemon_cleanly_unless_it_runs_under_nohup() {
+    for (action, stops) in [("--default-signal=HUP", true), ("--ignore-signal=HUP", false)] {
+        let (site, trace) = (Site::new(), Trace::small());
+        let mut command = crate::support::clean_command("env");
+        command.args([action, crate::support::FXTAIL]).args(site.command("").get_args());
+        let mut daemon = crate::support::Daemon::start(command.arg(&site.traces));
+        daemon.signal(Signal::SIGHUP);
+        if stops {
+            assert!(daemon.wait().success());
+        } else {
+            trace.write(&site.path);
+            daemon.ends(&trace, "finished");
+        }
+    }
+}
