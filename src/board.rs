@@ -24,6 +24,8 @@ pub struct Board {
 /// The daemon's own state.
 #[derive(Clone, Debug, Default)]
 pub struct Health {
+    /// A job that has ended is being converted, or waits for that.
+    pub is_converting: bool,
     /// Unix time of the decoding loop's latest turn.
     pub heartbeat: f64,
     pub runs_started: u64,

@@ -22,8 +22,8 @@ use crate::text::printable;
 #[derive(Parser)]
 #[command(name = "fxtail", version)]
 struct Cli {
-    /// How much to log: off, error, warn, info, debug or trace
-    #[arg(long, global = true, env = "FXTAIL_LOG", value_name = "LEVEL", display_order = 900)]
+    /// How much to log: off, error, warn, info, debug or trace [env: FXTAIL_LOG]
+    #[arg(long, global = true, value_name = "LEVEL", display_order = 900)]
     log: Option<LevelFilter>,
     #[command(subcommand)]
     command: Command,
@@ -56,7 +56,12 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse_from(convert::in_long_form(std::env::args_os().collect()));
     // Under `run`, the terminal is the job's.
     let quiet = matches!(cli.command, Command::Run(_));
-    start_logging(cli.log.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
+    let inherited = variable("FXTAIL_LOG").map(|level| level.to_string_lossy().parse());
+    let level = cli.log.or(inherited.clone().and_then(Result::ok));
+    start_logging(level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
+    if let Some(Err(error)) = inherited {
+        tracing::warn!("FXTAIL_LOG is ignored: {error}");
+    }
     let outcome = match cli.command {
         Command::Watch(arguments) => watch::execute(arguments),
         Command::Run(arguments) => run::execute(arguments),
@@ -72,6 +77,11 @@ pub fn main() -> ExitCode {
         report(&error);
         ExitCode::FAILURE
     })
+}
+
+/// An empty variable counts as unset. clap would refuse it, and so keep a job from starting.
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 /// Prints an error with its causes. A reader that has seen enough, such as `head`, is none.

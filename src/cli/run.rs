@@ -13,8 +13,8 @@ pub struct Arguments {
     #[command(flatten)]
     flags: Flags,
     /// Make the job's trace folder in DIR, where a service can follow it too [default: a private
-    /// one in $STARPU_FXT_PREFIX, $TMPDIR or /tmp]
-    #[arg(long, env = "FXTAIL_TRACE_DIR", value_name = "DIR")]
+    /// one in $STARPU_FXT_PREFIX, $TMPDIR or /tmp] [env: FXTAIL_TRACE_DIR]
+    #[arg(long, value_name = "DIR")]
     trace_dir: Option<PathBuf>,
     /// The job and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
@@ -23,6 +23,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { flags, trace_dir, command: words } = arguments;
+    let trace_dir = trace_dir.or(super::variable("FXTAIL_TRACE_DIR").map(PathBuf::from));
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     let folder = make_trace_folder(trace_dir.as_deref())

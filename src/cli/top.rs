@@ -19,8 +19,8 @@ pub struct Arguments {
     /// Print the jobs once, as text; this is the default when the output is no terminal
     #[arg(long)]
     once: bool,
-    /// Show the daemons the token in this file
-    #[arg(long, env = "FXTAIL_TOKEN_FILE", value_name = "FILE")]
+    /// Show the daemons the token in this file [env: FXTAIL_TOKEN_FILE]
+    #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// Trust the certificates in this PEM file instead of the system's
     #[arg(long, value_name = "FILE")]
@@ -44,7 +44,9 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
             targets.push(target);
         }
     }
-    let (token_file, ca_file) = (arguments.token_file.as_deref(), arguments.ca_file.as_deref());
+    let token_file =
+        arguments.token_file.or(super::variable("FXTAIL_TOKEN_FILE").map(PathBuf::from));
+    let (token_file, ca_file) = (token_file.as_deref(), arguments.ca_file.as_deref());
     let client = Client::new(&targets, token_file, ca_file, arguments.timeout)?;
     if arguments.once || !std::io::stdout().is_terminal() {
         top::print_once(&targets, &client)

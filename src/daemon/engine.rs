@@ -87,7 +87,7 @@ impl Engine {
         Ok(Engine {
             admission: Admission::new(watching_since, finder.scan()),
             finder,
-            roster: Roster::default(),
+            roster: Roster::new(role == Role::Guest),
             conversions: Conversions::default(),
             workshop: Workshop {
                 config,
@@ -202,6 +202,7 @@ impl Engine {
             runs_started: self.roster.arrivals(),
             refused: self.admission.counts.clone(),
             disk: self.disk,
+            is_converting: !self.conversions.is_idle(),
         };
         self.publisher.send_replace(Arc::new(Board { runs, hints, health }));
     }

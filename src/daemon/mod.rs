@@ -89,6 +89,10 @@ impl Daemon {
         self.board.borrow().clone()
     }
 
+    pub fn feed(&self) -> BoardFeed {
+        self.board.clone()
+    }
+
     pub fn remote(&self) -> Remote {
         self.remote.clone()
     }

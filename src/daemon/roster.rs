@@ -15,6 +15,8 @@ const REMEMBERED: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Roster {
+    /// An ended run's figures are needed once more, at the very end.
+    keeps_verdicts: bool,
     /// Each with its number in the order of arrival.
     following: Vec<(u64, Box<Run>)>,
     ended: VecDeque<Ended>,
@@ -31,6 +33,8 @@ struct Ended {
     was_aborted: bool,
     /// Until it has lingered long enough.
     view: Option<Arc<board::Run>>,
+    /// The view without its timeline, once it has left the board.
+    verdict: Option<Arc<board::Run>>,
     since: Instant,
 }
 
@@ -49,6 +53,10 @@ pub enum Acquaintance {
 }
 
 impl Roster {
+    pub fn new(keeps_verdicts: bool) -> Roster {
+        Roster { keeps_verdicts, ..Roster::default() }
+    }
+
     pub fn arrivals(&self) -> u64 {
         self.arrivals
     }
@@ -151,6 +159,7 @@ impl Roster {
                 path,
                 was_aborted,
                 view: Some(view),
+                verdict: None,
                 since: Instant::now(),
             });
             *run
@@ -158,12 +167,19 @@ impl Roster {
         retired.collect()
     }
 
-    pub fn show(&mut self, config: &Config, keeps_all: bool) -> Vec<Arc<board::Run>> {
-        let linger = if keeps_all { Duration::MAX } else { config.watch.linger };
+    pub fn show(&mut self, config: &Config, is_finishing: bool) -> Vec<Arc<board::Run>> {
         for ended in &mut self.ended {
-            ended.view.take_if(|_| ended.since.elapsed() >= linger);
+            if is_finishing {
+                ended.view = ended.view.take().or(ended.verdict.take());
+            } else if let Some(view) =
+                ended.view.take_if(|_| ended.since.elapsed() >= config.watch.linger)
+            {
+                ended.verdict = self.keeps_verdicts.then(|| without_timeline(view));
+            }
         }
-        self.ended.retain(|ended| ended.view.is_some() || ended.since.elapsed() < REMEMBERED);
+        self.ended.retain(|ended| {
+            ended.view.is_some() || ended.verdict.is_some() || ended.since.elapsed() < REMEMBERED
+        });
         self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
         self.ended.shrink_to(2 * self.ended.len());
         let mut runs: Vec<_> = self
@@ -177,6 +193,11 @@ impl Roster {
         runs.sort_by_key(|(arrival, _)| *arrival);
         runs.into_iter().map(|(_, run)| run).collect()
     }
+}
+
+fn without_timeline(mut view: Arc<board::Run>) -> Arc<board::Run> {
+    Arc::make_mut(&mut view).snapshot.timeline = Default::default();
+    view
 }
 
 /// A fault of ours that one trace brings out must not stop the others. Returns whether all went well.

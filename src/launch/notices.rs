@@ -74,9 +74,9 @@ pub fn conclude(board: Option<&Board>, traces: Option<&Path>) {
 
 fn describe(run: &Run, among_others: bool) -> String {
     let mut text = match run.snapshot.rank {
-        _ if !among_others => String::new(),
         Some(rank) => format!("rank {rank}: "),
-        None => format!("process {}: ", run.pid),
+        None if among_others => format!("process {}: ", run.pid),
+        None => String::new(),
     };
     text += &verdict(&run.snapshot);
     if let Some(folder) = run.output.folder.as_deref().map(printable) {

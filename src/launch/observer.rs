@@ -3,15 +3,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use nix::time::{ClockId, clock_gettime};
 
 use super::notices;
+use crate::board::BoardFeed;
 use crate::copier::{Copier, Prompter};
 use crate::daemon::{Daemon, Flags, Role};
-use crate::serve::TakenPort;
+use crate::serve::{ServerSettings, TakenPort};
 use crate::source::host;
 use crate::text::printable;
 
@@ -30,6 +32,7 @@ const IDLE_PROCESSOR_TIME: Duration = Duration::from_millis(500);
 pub struct Observer {
     prompter: Option<Prompter>,
     news: mpsc::Sender<News>,
+    board: Arc<OnceLock<BoardFeed>>,
     thread: JoinHandle<()>,
 }
 
@@ -47,9 +50,11 @@ impl Observer {
         // This fails for a job that has ended already, whose trace is all there is.
         let copier = Copier::start(&[pid], move |path| _ = finds.send(News::Found(path.into())));
         let prompter = copier.as_ref().ok().map(Copier::prompter);
-        let observe = move || observe(copier.ok(), &folder, flags, &received);
+        let board = Arc::<OnceLock<_>>::default();
+        let shared = board.clone();
+        let observe = move || observe(copier.ok(), &folder, flags, &received, &shared);
         let thread = std::thread::Builder::new().name("observer".into()).spawn(observe).ok()?;
-        Some(Observer { prompter, news, thread })
+        Some(Observer { prompter, news, board, thread })
     }
 
     pub fn look_now(&self) {
@@ -68,7 +73,9 @@ impl Observer {
                 interrupted.get_or_insert_with(Instant::now);
             }
             let used = used().unwrap_or_default();
-            if used > progress.1 + IDLE_PROCESSOR_TIME {
+            // A conversion is a process of its own.
+            let is_converting = self.board.get().is_some_and(|it| it.borrow().health.is_converting);
+            if is_converting || used > progress.1 + IDLE_PROCESSOR_TIME {
                 progress = (Instant::now(), used);
             }
             if progress.0.elapsed() > HUNG_PATIENCE
@@ -80,13 +87,19 @@ impl Observer {
     }
 }
 
-fn observe(copier: Option<Copier>, folder: &Path, flags: Flags, news: &mpsc::Receiver<News>) {
+fn observe(
+    copier: Option<Copier>,
+    folder: &Path,
+    flags: Flags,
+    news: &mpsc::Receiver<News>,
+    board: &OnceLock<BoardFeed>,
+) {
     // The copier goes on without a daemon: its tail files still save a killed job's end.
     let daemon = start_daemon(folder, flags).inspect_err(|error| {
         let error = format!("{error:#}");
-        tracing::warn!("{}; the job goes on, traced but not served", printable(&error));
+        tracing::warn!("{}; the job goes on, traced but not followed", printable(&error));
     });
-    let daemon = daemon.ok();
+    let daemon = daemon.ok().inspect(|daemon| _ = board.set(daemon.feed()));
     let follow = |path: PathBuf| {
         // A folder that is not ours holds other jobs' traces.
         let is_news = path.parent() != Some(folder) && !path.is_dir();
@@ -130,7 +143,12 @@ fn observe(copier: Option<Copier>, folder: &Path, flags: Flags, news: &mpsc::Rec
 fn start_daemon(folder: &Path, flags: Flags) -> anyhow::Result<Daemon> {
     let mut config = flags.into_config()?;
     config.watch.paths = vec![folder.into()];
-    let daemon = Daemon::start(config, TakenPort::TakeAnother, Role::Guest)?;
+    let start = |config| Daemon::start(config, TakenPort::TakeAnother, Role::Guest);
+    let daemon = start(config.clone()).or_else(|error| {
+        tracing::warn!("{}; the job goes on, unserved", printable(&format!("{error:#}")));
+        (config.server, config.metrics) = (ServerSettings::off(), Default::default());
+        start(config)
+    })?;
     notices::announce(&daemon);
     Ok(daemon)
 }

@@ -48,6 +48,9 @@ pub fn distinct_runs(paths: &[PathBuf]) -> Vec<PathBuf> {
 impl Recording {
     /// Takes the path of a trace, which a killed job may not have written, or of a tail file.
     pub fn open(path: &Path) -> anyhow::Result<Recording> {
+        if path.is_dir() {
+            bail!("{}: a folder; name its files, as {}", path.display(), path.join("*").display());
+        }
         let opened = TailFile::open(path).map_err(Into::into).and_then(|tail| match tail {
             Some(tail) => Self::from_tail(tail),
             None => Self::from_trace(path),

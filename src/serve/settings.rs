@@ -37,6 +37,12 @@ pub struct ServerSettings {
     pub(super) request_timeout: Duration,
 }
 
+impl ServerSettings {
+    pub fn off() -> Self {
+        ServerSettings { listen: Some(Address::Off), ..Self::default() }
+    }
+}
+
 impl Default for ServerSettings {
     fn default() -> Self {
         ServerSettings {

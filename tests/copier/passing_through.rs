@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::scene::Scene;
-use crate::support::{FXTAIL, Process, clean_command, fxtail, stdout_of, wait_until};
+use crate::support::{Daemon, FXTAIL, Process, clean_command, fxtail, stdout_of, wait_until};
 
 /// Names each signal that it gets, and ends at SIGUSR2.
 const NAME_SIGNALS: &str = r#"
@@ -153,6 +153,16 @@ fn the_job_runs_whatever_is_wrong_with_fxtail() {
         let logs = String::from_utf8_lossy(&output.stderr);
         assert!(logs.contains(flags[flags.len() - 1]), "{flags:?}: {logs}");
     }
+}
+
+#[test]
+fn the_job_runs_with_empty_or_wrong_variables() {
+    let scene = Scene::new();
+    let mut command = Daemon::command("run");
+    command.env("FXTAIL_TRACE_DIR", "").env("FXTAIL_LOG", "verbose").args(["echo", "ran"]);
+    let output = command.current_dir(scene.path("")).output().unwrap();
+    assert_eq!(output.stdout, b"ran\n");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("FXTAIL_LOG is ignored"));
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn with_empty_tasks_that_fill_the_default_buffer() {
 fn with_four_ranks_under_mpirun() {
     let scene = Scene::new();
     let mut command = scene.run_starpu("mpirun");
-    command.args(["-np", "4"]).arg(starpu::program("mpi-cholesky")).args(["10", "40000"]);
+    command.args(["-np", "4"]).arg(starpu::program("mpi-cholesky")).args(["10", "40000", "end"]);
     let mut run = Daemon::start(command.env("STARPU_NCPU", "1"));
     for rank in 0..4 {
         run.wait_for_trace("a rank before its trace", |run| {
@@ -52,7 +52,8 @@ fn with_four_ranks_under_mpirun() {
                 && run["live"] == true
         });
     }
-    assert!(run.metrics().sum(EXECUTED, &[]).unwrap_or(0.0) <= 220.0);
+    run.wait_for_metric(EXECUTED, &[], 220.0);
+    scene.open("end");
     assert!(run.wait().success());
     assert!(run.logs().contains("rank 3: "), "{}", run.logs());
     scene.assert_paje_is_that_of_the_traces(4);

@@ -8,17 +8,17 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::{Mode, umask};
 
 use crate::scene::{EXECUTED, Scene, at_gate};
-use crate::support::{Daemon, fxtail, wait_for, wait_until};
+use crate::support::{Daemon, Process, fxtail, starpu, wait_until};
 
 #[test]
 fn a_free_port_is_taken_if_the_default_one_is_not() {
     let scene = Scene::new();
-    let held = wait_for("the default port", || std::net::TcpListener::bind("127.0.0.1:19430").ok());
+    // If this fails, another program holds it.
+    let _held = std::net::TcpListener::bind("127.0.0.1:19430");
     let mut command = fxtail();
     command.args(["run", "--trace-dir", "traces", "sleep", "600"]).current_dir(scene.path(""));
     let run = Daemon::start(&mut command);
-    assert_ne!(run.address, held.local_addr().unwrap());
-    drop(held);
+    assert_ne!(run.address.port(), 19430);
     assert_eq!(run.get("/healthz").status, 200);
 }
 
@@ -88,6 +88,34 @@ fn the_url_is_printed_and_stored_and_a_verdict_closes_the_run() {
         assert!(logs.contains(expected), "no {expected:?} in {logs}");
     }
     assert_eq!(run.stdout().lines().count(), 1);
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn the_verdict_comes_though_nothing_is_served_and_the_run_has_left_the_board() {
+    let scene = Scene::new();
+    fs::write(scene.path("config"), "watch.linger = '0s'\nserver.token_file = 'absent'").unwrap();
+    let mut command = Daemon::command("run");
+    starpu::environment(&mut command).current_dir(scene.path(""));
+    command.args([
+        "--config",
+        "config",
+        "--log",
+        "info",
+        "--trace-dir",
+        "traces",
+        "--",
+        "sh",
+        "-c",
+    ]);
+    command.arg("$0 10 100 2; until [ -e end ]; do sleep 0.1; done");
+    let mut run = Process::spawn(command.arg(starpu::program("known-job")));
+    run.wait_for_log("finished, after");
+    scene.open("end");
+    assert!(run.wait().success());
+    let logs = run.logs();
+    assert!(logs.contains("unserved") && !logs.contains("serving on"), "{logs}");
+    assert!(logs.contains("10 tasks in ") && logs.contains("Paje file: "), "{logs}");
 }
 
 #[test]

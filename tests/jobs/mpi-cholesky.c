@@ -1,8 +1,11 @@
 /* The tasks of cholesky.c, with the tiles dealt out to the ranks.
  *
- * usage: mpirun -np RANKS mpi-cholesky TILES MICROSECONDS
+ * usage: mpirun -np RANKS mpi-cholesky TILES MICROSECONDS [GATE]
+ *
+ * With GATE, the ranks shut down only once that file exists.
  */
 #include <starpu_mpi.h>
+#include <unistd.h>
 
 #define INSERT(...) starpu_mpi_task_insert(MPI_COMM_WORLD, __VA_ARGS__)
 #include "cholesky.h"
@@ -25,6 +28,8 @@ int main(int argc, char **argv)
 	starpu_mpi_barrier(MPI_COMM_WORLD);
 	submit_factorisation();
 	starpu_mpi_wait_for_all(MPI_COMM_WORLD);
+	while (argc > 3 && access(argv[3], F_OK))
+		usleep(10000);
 	unregister_tiles();
 	starpu_mpi_shutdown();
 	return 0;
