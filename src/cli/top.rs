@@ -10,7 +10,7 @@ use crate::top::{self, Client, Target};
 #[derive(clap::Args)]
 #[command(
     after_help = "Exit status of --once: 3 if a job is stalled or stuck, else 1 if a daemon \
-                        did not answer, else 0."
+                        did not answer or is still reading, else 0."
 )]
 pub struct Arguments {
     /// Daemons to show: HOST, HOST:PORT, an http(s) or ws(s) URL, or unix:PATH

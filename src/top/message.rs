@@ -105,6 +105,8 @@ pub struct Trace {
     pub severity: Severity,
     pub headline: Text,
     pub caught_up: bool,
+    pub live: bool,
+    pub backlog_bytes: u64,
     pub start_time: f64,
     pub known_until: f64,
     pub elapsed_seconds: f64,

@@ -7,6 +7,8 @@ use super::message::{Severity, Text, Trace, Update};
 
 /// A daemon sends several messages a second. After this long without one, its figures are old.
 const LONGEST_SILENCE: Duration = Duration::from_secs(3);
+/// Data of this age is stale if newer data exists: the daemon lags. The page has the same rule.
+const LAG_SECONDS: f64 = 10.0;
 /// Busy shares are kept for a sparkline, one a second.
 const HISTORY: usize = 120;
 
@@ -119,14 +121,24 @@ pub fn jobs(nodes: &[Node]) -> Vec<Job<'_>> {
         let now = node.heard.map_or(0.0, |(_, time)| time + node.silence().as_secs_f64());
         for (trace, busy_history) in node.traces.values() {
             let offline = node.problem().is_some() && !trace.is_over();
-            let severity = if offline { Severity::Offline } else { trace.severity };
             let age = (now - trace.known_until).max(0.0);
+            let lags = (trace.live || trace.backlog_bytes > 0) && age > LAG_SECONDS;
+            let severity = match trace.severity {
+                _ if offline => Severity::Offline,
+                Severity::Healthy if lags => Severity::Stale,
+                severity => severity,
+            };
             jobs.push(Job { node, trace, severity, age, busy_history });
         }
     }
-    jobs.sort_by_key(|Job { trace, severity, .. }| {
-        let began = trace.mpi_key.unwrap_or(trace.start_time as u64);
-        (severity.rank(), std::cmp::Reverse(began), trace.rank)
+    let began = |job: &Job| {
+        let ranks = jobs.iter().filter(|other| job.is_rank_beside(other));
+        ranks.fold(job.trace.start_time, |first, rank| first.min(rank.trace.start_time)) as u64
+    };
+    let starts: Vec<_> = jobs.iter().map(began).collect();
+    let mut jobs: Vec<_> = jobs.into_iter().zip(starts).collect();
+    jobs.sort_by_key(|(Job { trace, severity, .. }, began)| {
+        (severity.rank(), std::cmp::Reverse(*began), trace.mpi_key, trace.rank)
     });
-    jobs
+    jobs.into_iter().map(|(job, _)| job).collect()
 }

@@ -25,7 +25,8 @@ pub fn print_once(targets: &[Target], client: &Client) -> anyhow::Result<ExitCod
     }
     let mut status = ExitCode::SUCCESS;
     for node in &nodes {
-        if let Some(problem) = node.problem() {
+        let unjudged = (!node.is_complete()).then_some("it is still reading its traces");
+        if let Some(problem) = node.problem().or(unjudged) {
             let _ = writeln!(std::io::stderr(), "fxtail: {}: {problem}", node.label);
             status = ExitCode::FAILURE;
         }

@@ -14,22 +14,53 @@ fn once(arguments: &[&str]) -> Outcome {
     crate::once(Path::new("."), arguments)
 }
 
-/// What `--once` makes of a server that sends these messages.
-fn once_told(messages: Vec<String>) -> Outcome {
+/// What `--once` makes of a server that keeps sending these messages.
+fn once_told(messages: Vec<String>, timeout: &str) -> Outcome {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
         let mut socket = tungstenite::accept(listener.accept().unwrap().0).unwrap();
-        messages.into_iter().for_each(|text| socket.send(text.into()).unwrap());
-        while socket.read().is_ok() {}
+        while messages.iter().all(|text| socket.send(text.as_str().into()).is_ok()) {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
     });
-    once(&[&address])
+    once(&["--timeout", timeout, &address])
+}
+
+fn snapshot(time: u64, traces: &[serde_json::Value]) -> String {
+    let order: Vec<_> = traces.iter().map(|trace| &trace["id"]).collect();
+    json!({
+        "type": "snapshot", "version": 1, "time": time, "hints": [], "order": order, "traces": traces,
+    })
+    .to_string()
+}
+
+#[test]
+fn a_daemon_that_is_still_reading_at_the_timeout_is_a_failure() {
+    let outcome = once_told(vec![snapshot(0, &[json!({"id": "x", "caught_up": false})])], "5s");
+    assert!(outcome.status == 1 && outcome.stderr.contains("still reading"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_job_that_its_daemon_lags_behind_is_stale_and_newer_jobs_come_first() {
+    let job = |program: &str, start_time: u64, mpi_key: u64, backlog_bytes: u64| {
+        json!({
+            "id": program, "program": program, "start_time": start_time, "mpi_key": mpi_key,
+            "backlog_bytes": backlog_bytes, "caught_up": true, "severity": "healthy", "known_until": 700,
+        })
+    };
+    let jobs = [job("older", 1, 9, 0), job("newer", 2, 8, 0), job("lagging", 0, 7, 900)];
+    let stdout = once_told(vec![snapshot(1000, &jobs)], "90s").stdout;
+    let rows = stdout.lines().skip(1).take(3);
+    let rows: Vec<_> = rows.map(|row| row.split_whitespace().take(2).collect::<Vec<_>>()).collect();
+    assert_eq!(rows, [["stale", "lagging"], ["healthy", "newer"], ["healthy", "older"]]);
 }
 
 #[test]
 fn the_jobs_of_several_daemons_are_listed_worst_first_and_stale_is_no_failure() {
     let (gpus, killed) = (watching("1.4.7-simulated-gpus"), watching("1.4.7-killed"));
     killed.daemon.wait_for_trace("staleness", |trace| trace["status"] == "stale");
+    gpus.daemon.wait_for_trace("its end", |trace| trace["status"] == "finished");
     let Outcome { status, stdout, stderr } = once(&[&gpus.url(), &killed.url(), &gpus.url()]);
     assert_eq!((status, &*stderr), (0, ""));
     let rows = stdout.lines().take_while(|line| !line.is_empty());
@@ -97,10 +128,8 @@ fn no_text_of_a_message_can_act_on_the_terminal() {
     for key in ["file", "path", "host", "program", "user", "hpc_job", "status", "headline"] {
         trace[key] = text.into();
     }
-    let snapshot = json!({
-        "type": "snapshot", "version": 1, "time": 0, "hints": [], "order": ["x"], "traces": [trace],
-    });
-    let outcome = once_told(vec![json!({"type": "a later one"}).to_string(), snapshot.to_string()]);
+    let messages = vec![json!({"type": "a later one"}).to_string(), snapshot(0, &[trace])];
+    let outcome = once_told(messages, "90s");
     assert!(
         outcome.status == 0 && outcome.stdout.contains(r"a\u{1b}]0;title"),
         "{}",
@@ -113,7 +142,7 @@ fn no_text_of_a_message_can_act_on_the_terminal() {
 fn foreign_and_newer_messages_are_refused() {
     let newer = json!({"type": "snapshot", "version": 2}).to_string();
     for (message, cause) in [("hello".into(), "not fxtail's"), (newer, "use a newer fxtail")] {
-        let outcome = once_told(vec![message]);
+        let outcome = once_told(vec![message], "90s");
         assert!(outcome.status == 1 && outcome.stderr.contains(cause), "{}", outcome.stderr);
     }
 }
