@@ -70,7 +70,7 @@ static void submit_factorisation(void)
 
 static void read_arguments(int argc, char **argv)
 {
-	if (argc != 3) {
+	if (argc < 3) {
 		fprintf(stderr, "usage: %s TILES MICROSECONDS\n", argv[0]);
 		exit(2);
 	}
