@@ -9,12 +9,13 @@ use crate::trace::Trace;
 #[test]
 fn a_wrong_key_or_value_is_named_with_its_line() {
     let site = Site::new();
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 11] = [
         (b"[watch]\npath = ['/a']", "unknown field `path`"),
         (b"\n[wach]", "unknown field `wach`"),
         (b"[watch]\nlinger = 'soon'", "expected a duration"),
         (b"[watch]\npoll_interval = '0s'", "10ms to 1h"),
-        (b"[watch]\nlayout = '2.0'", "`1.4`"),
+        (b"[watch]\nlayout = '2.0'", "\"1.4\""),
+        (b"[watch]\nlayout = 1.4", "in quotes"),
         (b"[output]\nmax_size = 'big'", "expected a size"),
         (b"[output]\ndir = '$HOME/out'", "not expanded"),
         (b"[limits]\ntraces = 0", "nonzero"),

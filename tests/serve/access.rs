@@ -127,7 +127,7 @@ fn a_broken_access_setting_stops_the_start() {
         ("token_file = 'FOLDER/empty'", "must hold one word"),
         ("token_file = 'FOLDER/short'", "must hold one word"),
         ("token_file = 'FOLDER'", "not a regular file"),
-        ("token_file = ''", "token file"),
+        ("token_file = ''", "the path is empty"),
         ("tokenfile = 'FOLDER/token'", "tokenfile"),
         ("tls_key = 'FOLDER/token'", "needs both"),
         ("tls_key = 'FOLDER/token'\ntls_certificate = 'FOLDER/token'", "no certificate"),
