@@ -10,7 +10,7 @@ import {
   selector,
   table,
 } from "./parts.js";
-import { CONDITION_WORDS, RUN, runQueries } from "./queries.js";
+import { CONDITION_WORDS, RUN, OLD_SECONDS, runQueries } from "./queries.js";
 
 const CHOSEN = 'starpu_job=~"$starpu_job"';
 const select = selector(`${SCOPE}, trace=~"$trace"`);
@@ -61,7 +61,7 @@ const headlines = [
       title: "Data age",
       description: "How far the figures lag. Without a copier, they wait for FxT to flush.",
       unit: "s",
-      steps: [[120, "orange"]],
+      steps: [[OLD_SECONDS, "orange"]],
     },
     over("max", age),
   ),

@@ -6,6 +6,8 @@ import { rate } from "./parts.js";
 
 /** The labels that tell one run from another. */
 export const RUN = "job, instance, trace";
+/** Data of this age is stale. */
+export const OLD_SECONDS = 120;
 export const NO_PROGRESS = 'name=~"stalled|stuck_task"';
 
 /** The words for the values of `condition`, from the best to the worst. */
@@ -37,6 +39,7 @@ export function runQueries(select) {
   /** @param {...string} names */
   const diagnosed = (...names) =>
     `${select("starpu_diagnosis", ...names)} * on (${RUN}) group_left () ${goesOn}`;
+  const age = `time() - ${select("starpu_trace_timestamp_seconds")}`;
   /** @type {Record<keyof CONDITIONS, string>} */
   const evidence = {
     Finished: status("finished"),
@@ -44,7 +47,8 @@ export function runQueries(select) {
     "Not traced now": status("starting|paused"),
     Aborted: status("aborted"),
     Slow: diagnosed(),
-    Stale: status("stale"),
+    // A daemon that is behind, or the textfile of one that was killed, still says "running".
+    Stale: `(${status("stale")} == 1 or ${status("running")} == 1 and on (${RUN}) ${age} > ${OLD_SECONDS})`,
     "No progress": diagnosed(NO_PROGRESS),
   };
   const ranked = Object.keys(CONDITIONS).map((name, rank) => {
@@ -54,7 +58,7 @@ export function runQueries(select) {
     diagnosed,
     /** Its maximum over some runs is the worst condition among them. */
     condition: ranked.reverse().join(" or "),
-    age: `time() - ${select("starpu_trace_timestamp_seconds")}`,
+    age,
     executing: time('state="executing"'),
     /** Shares divide by this, which is trace time, so a burst of flushed data cannot exceed 1. */
     traced: time('state!~"inactive|unknown"'),

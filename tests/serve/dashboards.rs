@@ -125,6 +125,7 @@ fn the_table_of_jobs_shows_each_in_its_worst_condition() {
         ("well", "running", None, "Healthy"),
         ("slow", "running", Some("imbalance"), "Slow"),
         ("silent", "stale", Some("imbalance"), "Stale"),
+        ("old", "running", None, "Stale"),
         ("hung", "running", Some("stalled"), "No progress"),
         ("killed", "aborted", Some("stuck_task"), "Aborted"),
     ];
@@ -134,8 +135,11 @@ fn the_table_of_jobs_shows_each_in_its_worst_condition() {
     let (mut inputs, mut expected) = (Vec::new(), Vec::new());
     for (job, status, diagnosis, word) in cases {
         for (rank, status, diagnosis) in [(0, "running", None), (1, status, diagnosis)] {
+            let run = format!("job='fxtail', instance='node{rank}', trace='{job}'");
+            let known_until = if (job, rank) == ("old", 1) { "-3600" } else { "0" };
+            let series = format!("starpu_trace_timestamp_seconds{{{run}}}");
+            inputs.push(json!({"series": series, "values": known_until}));
             let mut add = |metric: &str, label: &str, value: &str, holds: bool| {
-                let run = format!("job='fxtail', instance='node{rank}', trace='{job}'");
                 let series = format!("{metric}{{{run}, {label}='{value}'}}");
                 inputs.push(json!({"series": series, "values": u8::from(holds).to_string()}));
             };
