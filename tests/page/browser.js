@@ -44,10 +44,13 @@ async function screenshot(page, name) {
  * @param {string} state
  */
 async function reach(page, state) {
-  const body = page.locator(`body[data-state=${state}]`);
-  const colour = await body
-    .locator("#status")
-    .evaluate((card) => getComputedStyle(card).borderLeftColor);
+  // In one step, since the state may pass.
+  const colour = await waitFor(`the state ${state}`, () =>
+    page.evaluate((state) => {
+      const card = document.querySelector(`body[data-state=${state}] #status`);
+      return card ? getComputedStyle(card).borderLeftColor : "";
+    }, state),
+  );
   await screenshot(page, state);
   return (colour.match(/\d+/g) ?? []).map(Number);
 }
@@ -83,7 +86,7 @@ function hoverUntil(page, y, wanted) {
   });
 }
 
-test("the demo's figures move and are the API's, and its timeline can be steered", async (context) => {
+test("the demo's figures move and are the API's", async (context) => {
   const { daemon, page, problems } = await visit(context, ["demo"], { scheme: "dark" });
   const before = await waitFor("tasks", () => figure(page, "executed"));
   const drawn = await picture(page);
@@ -108,7 +111,16 @@ test("the demo's figures move and are the API's, and its timeline can be steered
   }
   assert.match(await hoverUntil(page, 8, /Job id/), /^(POTRF|TRSM|SYRK|GEMM)\s+Worker\s+CUDA0_0/);
   await screenshot(page, "live");
+  assert.equal(problems.join("\n"), "");
+});
 
+// The demo would not do: on a slow machine its round may end meanwhile.
+test("the timeline can be steered, by pointer and by keys", async (context) => {
+  const [folder, config] = [newFolder(), "[output]\npaje = false"];
+  const { page, problems } = await visit(context, ["watch", folder], { config });
+  const job = new SyntheticJob(join(folder, "prof_file_user_0"), 8, 200);
+  context.after(() => job.fallSilent());
+  await waitFor("four seconds of tasks", async () => (await figure(page, "executed")) > 800);
   await page.getByRole("button", { name: "2 s", exact: true }).click();
   await page.getByRole("button", { name: "Pause" }).click();
   await waitFor("the timeline to rest while the figures go on", async () => {
@@ -120,14 +132,16 @@ test("the demo's figures move and are the API's, and its timeline can be steered
     () => page.locator("#lanes").dblclick(),
     () =>
       page.locator("#lanes").dragTo(page.locator("#lanes"), { targetPosition: { x: 900, y: 50 } }),
-    () => page.getByRole("button", { name: "GEMM" }).click(),
-    () => page.getByRole("button", { name: "Follow" }).click(),
+    () => page.getByRole("button", { name: "gemm" }).click(),
+    () => page.keyboard.press("-"),
+    () => page.keyboard.press(" "),
   ];
   for (const gesture of gestures) {
     const resting = await picture(page);
     await gesture();
     await waitFor(`an effect of ${gesture}`, async () => (await picture(page)) !== resting);
   }
+  await page.getByRole("button", { name: "Pause" }).waitFor();
   assert.equal(problems.join("\n"), "");
 });
 
@@ -206,6 +220,22 @@ test("jobs are listed worst first, with the ranks of an MPI job side by side", a
   assert.deepEqual(tops, Array(4).fill(tops[0]));
   await screenshot(page, "ranks");
   assert.equal(problems.join("\n"), "");
+});
+
+test("a running job turns grey without its daemon, even while a finished one is shown", async (context) => {
+  const [folder, config] = [newFolder(), "[output]\npaje = false"];
+  const command = ["watch", folder, ...unpack("1.4.7-paused")];
+  const { daemon, page } = await visit(context, command, { config });
+  const job = new SyntheticJob(join(folder, "prof_file_user_0"), 8, 200);
+  context.after(() => job.fallSilent());
+  await page.locator(".job[data-state=finished]").click();
+  // These tasks began before tracing did.
+  const untimed = page.locator("#tasks tr", { hasText: "unknown" }).locator("td");
+  await untimed.first().waitFor();
+  assert.doesNotMatch((await untimed.allTextContents()).slice(-2).join(), /\d/);
+  await daemon.stop();
+  await page.locator("body[data-state=disconnected]").waitFor();
+  assert.match(await page.locator("#run").evaluate((run) => getComputedStyle(run).filter), /gray/);
 });
 
 test("the page works behind a path prefix, on a phone, and in both themes", async (context) => {

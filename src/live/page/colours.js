@@ -18,8 +18,16 @@ export const PALETTE = [
 const DISTINCT = 4;
 export const GREY = "#8d97a8";
 
+const OTHER = "(other)";
+
 /** @type {Map<string, string>} */
-const given = new Map([["(other)", GREY]]);
+const given = new Map([[OTHER, GREY]]);
+
+/** Another job starts afresh, so that its few names get the most distinct colours too. */
+export function forgetColours() {
+  given.clear();
+  given.set(OTHER, GREY);
+}
 
 /**
  * A name's colour comes from its hash. If another name has that one, it takes the next that is

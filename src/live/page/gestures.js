@@ -27,7 +27,8 @@ export function listenForGestures(steer) {
     steer((viewport) => viewport.choose(span === "whole" ? span : Number(span))),
   );
   document.addEventListener("keydown", (event) => {
-    const isOurs = event.target === lanes || event.target === document.body;
+    // Space presses a button that has the focus.
+    const isOurs = event.key !== " " || !(event.target instanceof HTMLButtonElement);
     if (
       !isOurs ||
       !Object.hasOwn(KEYS, event.key) ||
@@ -38,6 +39,11 @@ export function listenForGestures(steer) {
       return;
     event.preventDefault();
     steer(KEYS[event.key]);
+  });
+  // After a click with a pointer, Space should pause and not press that button again.
+  document.addEventListener("click", ({ detail }) => {
+    if (detail > 0 && document.activeElement instanceof HTMLButtonElement)
+      document.activeElement.blur();
   });
   lanes.addEventListener("dblclick", (event) =>
     steer((viewport) => viewport.zoom(event.shiftKey ? 3 : 1 / 3, part(event))),
@@ -83,12 +89,13 @@ export function onButton(parent, key, handle) {
 function onDrag(element, handle) {
   let x = 0;
   element.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
+    if (event.button !== 0 || !event.isPrimary) return;
     element.setPointerCapture(event.pointerId);
     x = event.clientX;
     handle(event, 0);
   });
   element.addEventListener("pointermove", (event) => {
+    if (!event.isPrimary) return;
     if (element.hasPointerCapture(event.pointerId)) handle(event, event.clientX - x);
     x = event.clientX;
   });

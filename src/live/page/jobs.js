@@ -7,7 +7,7 @@ import { busyShare, severityOf, stateName } from "./status.js";
 
 /** @import { Trace } from "./messages.js" */
 
-/** Before StarPU 1.3, ranks share no key, and only their start tells that they belong together. */
+/** Before their first barrier, ranks share no key, and only their start tells that they belong together. */
 const SAME_LAUNCH_SECONDS = 60;
 
 /**

@@ -1,6 +1,7 @@
 // Wires the socket to the parts of the page.
 
 import { Charts } from "./charts.js";
+import { forgetColours } from "./colours.js";
 import { Connection } from "./connection.js";
 import { planCharts } from "./curves.js";
 import { byId, h, patch } from "./dom.js";
@@ -61,6 +62,8 @@ function select() {
     [viewport, timeline, wholeRun, drawn] = [new Viewport(), new Timeline(), undefined, ""];
     [asked.answered, newCurves] = [true, undefined];
     charts.show([], [], [0, 1]);
+    const ranks = groupJobs(traces).find((job) => current && job.includes(current));
+    if (!next || !ranks?.includes(next)) forgetColours();
   }
   shown = next;
   if (shown) viewport.fit(shown);
@@ -107,7 +110,7 @@ function render() {
   document.title = [label, shown && jobName(shown), "fxtail"].filter(Boolean).join(" · ");
   patch(byId("connection"), state);
   patch(byId("identity"), shown && identity(shown));
-  document.body.dataset.final = String(shown !== undefined && isOver(shown));
+  document.body.dataset.final = String(traces.length > 0 && traces.every(isOver));
   const heard = silence < Infinity ? `Nothing heard for ${age(silence)}` : "It does not answer";
   fill(
     "outage",

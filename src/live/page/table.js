@@ -20,7 +20,7 @@ const FIGURES = [
     value: (task) => (task.flops && task.seconds ? task.flops / task.seconds : null),
     show: (speed) => scaled(speed, "Flop/s"),
   },
-  { title: "Total", value: (task) => task.seconds, show: duration },
+  { title: "Total", value: (task) => (task.timed ? task.seconds : null), show: duration },
 ];
 
 export const DEFAULT_SORT = "Total";
@@ -44,7 +44,12 @@ export function taskTable({ task_details: tasks }, sort) {
       h("td.name", { title: visible(task.name) }, swatch(colourOf(task.name)), visible(task.name)),
       h("td", {}, kindName(task.kind)),
       FIGURES.map((figure) => h("td", {}, figure.show(figure.value(task)))),
-      h("td.share", {}, meter(task.seconds / total), h("span", {}, percent(task.seconds / total))),
+      h(
+        "td.share",
+        {},
+        meter(task.seconds / total),
+        h("span", {}, percent(task.timed ? task.seconds / total : null)),
+      ),
     );
   const headings = [
     heading("Name"),

@@ -6,7 +6,7 @@ const KEY = "fxtail-theme";
 const root = document.documentElement;
 
 /** The theme's colours, for what is drawn on a canvas. */
-export const ink = { text: "", grid: "", lane: "", card: "", accent: "", font: "" };
+export const ink = { text: "", grid: "", lane: "", accent: "", font: "" };
 
 /** @param {() => void} onChange */
 export function followTheme(onChange) {
@@ -15,11 +15,9 @@ export function followTheme(onChange) {
   const apply = (chosen) => {
     root.dataset.theme = chosen ?? (system.matches ? "dark" : "light");
     const style = getComputedStyle(root);
-    const names = ["--muted", "--line", "--lane", "--card", "--accent", "--font"];
-    const [text, grid, lane, card, accent, font] = names.map((name) =>
-      style.getPropertyValue(name),
-    );
-    Object.assign(ink, { text, grid, lane, card, accent, font });
+    const names = ["--muted", "--line", "--lane", "--accent", "--font"];
+    const [text, grid, lane, accent, font] = names.map((name) => style.getPropertyValue(name));
+    Object.assign(ink, { text, grid, lane, accent, font });
     onChange();
   };
   const applyStored = () => apply(withStorage((storage) => storage.getItem(KEY)));
