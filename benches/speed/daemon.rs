@@ -13,8 +13,8 @@ const SPAN: Duration = Duration::from_secs(15);
 pub fn run(scratch: &Path) {
     println!("| The daemon | Cost |\n|---|---|");
     idle(tempfile::tempdir_in(scratch).unwrap().path());
-    for copies in [false, true] {
-        beside_a_job(tempfile::tempdir_in(scratch).unwrap().path(), copies);
+    for (copies, paje) in [(false, false), (false, true), (true, true)] {
+        beside_a_job(tempfile::tempdir_in(scratch).unwrap().path(), copies, paje);
     }
     scrape(tempfile::tempdir_in(scratch).unwrap().path());
 }
@@ -27,10 +27,10 @@ fn idle(folder: &Path) {
 }
 
 /// Two workers sleep some 200 µs a task. `run` copies the job's buffer; `watch` reads its flushes.
-fn beside_a_job(folder: &Path, copies: bool) {
+fn beside_a_job(folder: &Path, copies: bool, paje: bool) {
     let (name, arguments) = (if copies { "run" } else { "watch" }, ["400000", "120", "64"]);
     let mut command = Daemon::command(name);
-    command.arg("--output").arg(folder.join("output"));
+    command.arg("--output").arg(folder.join("output")).args((!paje).then_some("--no-paje"));
     if copies {
         command
             .arg("--trace-dir")
@@ -60,8 +60,9 @@ fn beside_a_job(folder: &Path, copies: bool) {
         }
     });
     let rate = (executed() - before) / start.elapsed().as_secs_f64();
+    let paje = if paje { "Paje, " } else { "" };
     println!(
-        "| `{name}` beside a job of {rate:.0} tasks a second, with Paje, a viewer and a scrape a second | {percent:.1}% of a core |"
+        "| `{name}` beside a job of {rate:.0} tasks a second, with {paje}a viewer and a scrape a second | {percent:.1}% of a core |"
     );
 }
 
