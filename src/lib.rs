@@ -10,6 +10,7 @@ mod convert;
 mod copier;
 mod daemon;
 mod doctor;
+mod environment;
 #[doc(hidden)]
 pub mod fuzzing;
 mod fxt;

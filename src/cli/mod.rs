@@ -16,6 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use crate::environment::variable;
 use crate::text::printable;
 
 /// Shows a running StarPU job from its FxT trace.
@@ -77,11 +78,6 @@ pub fn main() -> ExitCode {
         report(&error);
         ExitCode::FAILURE
     })
-}
-
-/// An empty variable counts as unset. clap would refuse it, and so keep a job from starting.
-fn variable(name: &str) -> Option<std::ffi::OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 /// Prints an error with its causes. A reader that has seen enough, such as `head`, is none.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use crate::daemon::Flags;
+use crate::environment::variable;
 use crate::launch::{Job, Observer, make_trace_folder};
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { flags, trace_dir, command: words } = arguments;
-    let trace_dir = trace_dir.or(super::variable("FXTAIL_TRACE_DIR").map(PathBuf::from));
+    let trace_dir = trace_dir.or(variable("FXTAIL_TRACE_DIR").map(PathBuf::from));
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     let folder = make_trace_folder(trace_dir.as_deref())

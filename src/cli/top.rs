@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use crate::environment::variable;
 use crate::top::{self, Client, Target};
 
 #[derive(clap::Args)]
@@ -44,8 +45,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
             targets.push(target);
         }
     }
-    let token_file =
-        arguments.token_file.or(super::variable("FXTAIL_TOKEN_FILE").map(PathBuf::from));
+    let token_file = arguments.token_file.or(variable("FXTAIL_TOKEN_FILE").map(PathBuf::from));
     let (token_file, ca_file) = (token_file.as_deref(), arguments.ca_file.as_deref());
     let client = Client::new(&targets, token_file, ca_file, arguments.timeout)?;
     if arguments.once || !std::io::stdout().is_terminal() {

@@ -203,7 +203,7 @@ impl WatchSettings {
         if !self.paths.is_empty() {
             return self.paths.clone();
         }
-        let prefix = std::env::var_os("STARPU_FXT_PREFIX").filter(|prefix| !prefix.is_empty());
+        let prefix = crate::environment::variable("STARPU_FXT_PREFIX");
         vec![prefix.map_or_else(|| "/tmp".into(), PathBuf::from)]
     }
 }

@@ -6,7 +6,7 @@ use super::{Finding, folders};
 
 /// Where StarPU writes its trace.
 pub fn trace_folder() -> PathBuf {
-    let prefix = std::env::var_os("STARPU_FXT_PREFIX").filter(|prefix| !prefix.is_empty());
+    let prefix = crate::environment::variable("STARPU_FXT_PREFIX");
     prefix.map_or_else(|| "/tmp/".into(), PathBuf::from)
 }
 

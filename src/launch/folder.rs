@@ -9,7 +9,7 @@ use anyhow::Context;
 /// Makes a new folder, so that no rerun and no other task of the same step overwrites a trace.
 /// It is private, as StarPU's own are, unless the user has chosen a place to share.
 pub fn make_trace_folder(chosen: Option<&Path>) -> anyhow::Result<PathBuf> {
-    let prefix = std::env::var_os("STARPU_FXT_PREFIX").filter(|prefix| !prefix.is_empty());
+    let prefix = crate::environment::variable("STARPU_FXT_PREFIX");
     let parent = chosen.map(PathBuf::from).or(prefix.map(PathBuf::from));
     let parent = std::path::absolute(parent.unwrap_or_else(std::env::temp_dir))?;
     let mode = if chosen.is_some() { 0o755 } else { 0o700 };
