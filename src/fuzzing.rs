@@ -1,10 +1,10 @@
 //! The readers, on bytes in memory, for the fuzz targets and the property tests. Not a stable API.
 
+use crate::export::paje::PajeWriter;
 use crate::fxt::Header;
+use crate::input::tail::Tail;
 use crate::model::Limits;
-use crate::paje::PajeWriter;
 use crate::pipeline::{Options, Pipeline};
-use crate::tail::Tail;
 
 /// A pipeline like the daemon's, and the records to feed it.
 fn start(bytes: &[u8]) -> Option<(Pipeline<PajeWriter>, &[u8])> {

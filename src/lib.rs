@@ -2,35 +2,20 @@
 //!
 //! It is a program, not a library: only what its binary, tests and fuzz targets need is public.
 
-mod board;
-mod buffer;
+mod api;
 mod cli;
-mod config_path;
-mod convert;
 mod copier;
 mod daemon;
-mod doctor;
-mod environment;
+mod export;
 #[doc(hidden)]
 pub mod fuzzing;
 mod fxt;
-mod launch;
-mod live;
-mod merge;
+mod input;
 mod model;
-mod named;
-mod paje;
-mod parameters;
+mod os;
 mod pipeline;
-mod recording;
-mod reports;
-mod serve;
-mod source;
+mod server;
 mod starpu;
-mod style;
-mod summary;
-mod tail;
 mod text;
-mod top;
 
 pub use cli::main;

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::environment::variable;
+use crate::os::environment::variable;
 use crate::text::printable;
 
 /// Shows a running StarPU job from its FxT trace.

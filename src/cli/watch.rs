@@ -6,8 +6,8 @@ use anyhow::ensure;
 
 use crate::copier::Copier;
 use crate::daemon::{Daemon, Flags, Role, StopSignals};
-use crate::serve::TakenPort;
-use crate::source::host;
+use crate::os::host;
+use crate::server::TakenPort;
 use crate::text::printable;
 
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use super::environment::Environment;
 use super::process::{Account, Process};
 use super::trace::Trace;
 use crate::fxt::Format;
-use crate::tail::{Job, Look, State, TailError, TailWriter, TraceName};
+use crate::input::tail::{Job, Look, State, TailError, TailWriter, TraceName};
 
 /// How often a look that brought nothing new is written down.
 const HEARTBEAT: Duration = Duration::from_millis(250);

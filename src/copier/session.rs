@@ -7,7 +7,7 @@ use super::buffer::{Buffer, Phase};
 use super::process::{Account, Process};
 use super::run::{Moment, Run};
 use super::trace::Trace;
-use crate::tail::{Job, TailError};
+use crate::input::tail::{Job, TailError};
 
 /// A buffer can have gigabytes, so it is copied in steps, and only so many at one look.
 const STEP_BYTES: u64 = 1 << 20;

@@ -12,7 +12,7 @@ use super::environment::Environment;
 use super::process::Process;
 use super::session::{Obstacle, Session};
 use super::symbols::{Loaded, SymbolCache};
-use crate::tail::{Job, TailError};
+use crate::input::tail::{Job, TailError};
 
 /// Reading a memory map holds up the process's own allocations, so it is done sparingly.
 const INSPECTION_INTERVAL: Duration = Duration::from_millis(200);

@@ -10,13 +10,14 @@ use super::output::folder;
 use super::roster::{Acquaintance, Roster};
 use super::run::Workshop;
 use crate::fxt::HeaderError;
+use crate::input::finished::compression::is_compressed;
+use crate::input::growing::{Finder, OpenError, Sighting, Stream};
+use crate::input::tail::is_tail_name;
 use crate::model::anomaly::Anomaly;
-use crate::named::named_enum;
+use crate::os::host::{self, Process};
+use crate::os::safe_path::Stamp;
 use crate::pipeline::{ForeignTrace, Identity, Options, Pipeline};
-use crate::recording::compression::is_compressed;
-use crate::source::host::{self, Process};
-use crate::source::{Finder, OpenError, Sighting, Stamp, Stream};
-use crate::tail::is_tail_name;
+use crate::text::named::named_enum;
 use crate::text::printable;
 
 /// StarPU introduces itself well within this.

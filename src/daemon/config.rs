@@ -14,7 +14,7 @@ use super::output::disk::DiskLimits;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
 use crate::pipeline;
-use crate::serve::{MetricsSettings, ServerSettings};
+use crate::server::{MetricsSettings, ServerSettings};
 use crate::starpu::Release;
 
 const VERSION: u32 = 1;
@@ -41,7 +41,7 @@ struct Version(u32);
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WatchSettings {
-    #[serde(deserialize_with = "crate::config_path::list")]
+    #[serde(deserialize_with = "crate::os::config_path::list")]
     pub paths: Vec<PathBuf>,
     pub depth: u8,
     pub this_host_only: bool,
@@ -61,7 +61,7 @@ pub struct WatchSettings {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputSettings {
-    #[serde(deserialize_with = "crate::config_path::optional")]
+    #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub dir: Option<PathBuf>,
     pub paje: bool,
     #[serde(deserialize_with = "size")]
@@ -203,7 +203,7 @@ impl WatchSettings {
         if !self.paths.is_empty() {
             return self.paths.clone();
         }
-        let prefix = crate::environment::variable("STARPU_FXT_PREFIX");
+        let prefix = crate::os::environment::variable("STARPU_FXT_PREFIX");
         vec![prefix.map_or_else(|| "/tmp".into(), PathBuf::from)]
     }
 }

@@ -15,7 +15,8 @@ use super::output::Audience;
 use super::output::folder::{CONVERTED_NAME, RunFolder};
 use super::roster::Roster;
 use super::run::{Run, Workshop};
-use crate::source::{Extent, Stream, handle_path};
+use crate::input::growing::{Extent, Stream};
+use crate::os::safe_path::handle_path;
 use crate::text::printable;
 
 const LOG_NAME: &str = "convert.log";

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::config::WatchSettings;
+use crate::input::growing::Stream;
+use crate::input::tail::{Job, State};
 use crate::model::Snapshot;
 use crate::model::vocabulary::Phase;
-use crate::source::Stream;
-use crate::source::host::{self, Process};
+use crate::os::host::{self, Process};
 use crate::starpu::Release;
-use crate::tail::{Job, State};
 
 /// A copier reports several times a second. After this many seconds it counts as gone.
 const COPIER_SILENCE: f64 = 3.0;

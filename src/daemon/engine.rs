@@ -14,10 +14,11 @@ use super::roster::Roster;
 use super::run::Workshop;
 use super::service::Service;
 use super::{Config, Remote, Role, hints};
-use crate::board::{Board, Health};
+use crate::api::board::{Board, Health};
 use crate::copier::Environment;
+use crate::input::growing::{Finder, Reach};
+use crate::os::host;
 use crate::pipeline::CHUNK_BYTES;
-use crate::source::{Finder, Reach, host};
 use crate::text::printable;
 
 /// How often runs are looked at and published, while there are any.

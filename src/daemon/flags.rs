@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Config;
-use crate::serve;
+use crate::server;
 use crate::starpu::Release;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Flags {
     #[arg(long, value_name = "RELEASE")]
     layout: Option<Release>,
     #[command(flatten)]
-    serve: serve::Flags,
+    serve: server::Flags,
 }
 
 impl Flags {

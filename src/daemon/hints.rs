@@ -1,7 +1,7 @@
 //! Why nothing has appeared.
 
 use super::admission::{Admission, Reason};
-use crate::source::Finder;
+use crate::input::growing::Finder;
 
 const MAX_NAMED_FILES: usize = 5;
 

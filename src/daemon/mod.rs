@@ -3,7 +3,6 @@
 mod admission;
 mod config;
 mod conversion;
-pub mod demo;
 mod ending;
 mod engine;
 mod flags;
@@ -20,11 +19,12 @@ use std::thread::JoinHandle;
 
 use anyhow::Context;
 
-use crate::board::{Board, BoardFeed};
-use crate::serve::{Server, TakenPort};
+use crate::api::board::{Board, BoardFeed};
+use crate::server::{Server, TakenPort};
 pub use config::Config;
 use engine::{Command, Engine};
 pub use flags::Flags;
+pub use output::folder::RunFolder;
 pub use service::StopSignals;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

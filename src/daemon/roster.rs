@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::Config;
 use super::run::{Run, Workshop};
-use crate::board::{self, Status};
-use crate::source::{Extent, RunKey, Stream};
+use crate::api::board::{self, Status};
+use crate::input::growing::{Extent, RunKey, Stream};
 
 /// A run's files are seen once more after its end, and must be recognised then.
 const REMEMBERED: Duration = Duration::from_secs(30);

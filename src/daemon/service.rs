@@ -12,7 +12,7 @@ use anyhow::Context;
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-use crate::source::host;
+use crate::os::host;
 
 const MARK_INTERVAL: Duration = Duration::from_secs(60);
 

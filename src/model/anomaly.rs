@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::named::named_enum;
+use crate::text::named::named_enum;
 
 const MAX_UNKNOWN_CODES: usize = 64;
 

@@ -1,6 +1,6 @@
 //! The closed sets that appear in labels and JSON.
 
-use crate::named::named_enum;
+use crate::text::named::named_enum;
 
 named_enum! {
     /// How far the run has come, as far as its records tell.

@@ -1,6 +1,6 @@
 //! The kinds of worker, and how StarPU numbers them.
 
-use crate::named::named_enum;
+use crate::text::named::named_enum;
 
 named_enum! {
     pub enum WorkerKind {

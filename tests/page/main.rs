@@ -42,7 +42,7 @@ fn the_page_allows_nothing_from_outside() {
 fn every_file_of_the_page_is_served() {
     let recording = support::Recording::unpack("1.4.7-opencl");
     let (daemon, _output) = watch_finished(&recording.traces);
-    for file in source("src/live/page").read_dir().unwrap().map(Result::unwrap) {
+    for file in source("web/page").read_dir().unwrap().map(Result::unwrap) {
         let route = match file.file_name().to_str().unwrap() {
             "index.html" => "/".into(),
             types if types.ends_with(".d.ts") => continue,
@@ -59,7 +59,7 @@ fn every_file_of_the_page_is_served() {
 #[ignore = "needs Chromium, Node and `npm ci`"]
 fn the_page_works_in_chromium() {
     let mut node = clean_command("node");
-    let report = node.arg(source("tests/page/browser.js")).env("FXTAIL", FXTAIL).output().unwrap();
+    let report = node.arg(source("web/tests/browser.js")).env("FXTAIL", FXTAIL).output().unwrap();
     let (text, errors) =
         (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));
     assert!(report.status.success(), "{text}{errors}");

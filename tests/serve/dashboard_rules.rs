@@ -107,10 +107,13 @@ fn counters_are_shown_raw_only_as_totals_of_a_run() {
 #[ignore = "needs Node.js"]
 fn the_files_are_what_their_source_gives() {
     let folder = tempfile::tempdir().unwrap();
-    stdout_of(clean_command("node").arg(source("dashboards/source/build.js")).arg(folder.path()));
+    stdout_of(clean_command("node").arg(source("web/dashboards/build.js")).arg(folder.path()));
     for file in files() {
         let built = read(&folder.path().join(file.file_name().unwrap()));
-        assert!(built == read(&file), "{file:?} is out of date: run `npm run dashboards`");
+        assert!(
+            built == read(&file),
+            "{file:?} is out of date: run `npm --prefix web run dashboards`"
+        );
     }
 }
 
@@ -124,7 +127,7 @@ fn grafanas_schema_accepts_the_files_and_not_a_spoilt_one() {
     std::fs::write(&file, spoilt.to_string()).unwrap();
 
     let mut check = clean_command("node");
-    check.arg(source("dashboards/source/check-schema.js")).args(files()).arg(file.path());
+    check.arg(source("web/dashboards/check-schema.js")).args(files()).arg(file.path());
     let complaints = String::from_utf8(check.output().unwrap().stderr).unwrap();
     let is_of_spoilt = |line: &str| line.starts_with(file.path().to_str().unwrap());
     assert!(complaints.lines().all(is_of_spoilt), "{complaints}");

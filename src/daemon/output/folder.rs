@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::source::{Extent, Place, RunKey, Stream};
+use crate::input::growing::{Extent, RunKey, Stream};
+use crate::os::safe_path::Place;
 
 pub const PAJE_NAME: &str = "paje.trace";
 pub const CONVERTED_NAME: &str = "converted";

@@ -1,6 +1,5 @@
 //! A run's output: its folder, its Paje file, and what happens when that cannot be written.
 
-mod audience;
 pub mod disk;
 pub mod folder;
 mod paje_file;
@@ -12,10 +11,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Config;
-use crate::board::{self, OutputState};
-use crate::buffer::Buffer;
-use crate::source::{Place, Stream};
-pub use audience::Audience;
+use crate::api::board::{self, OutputState};
+use crate::export::buffer::Buffer;
+use crate::input::growing::Stream;
+pub use crate::os::audience::Audience;
+use crate::os::safe_path::Place;
 use disk::DiskLimits;
 use folder::{Completion, Manifest, PAJE_NAME, RunFolder};
 use paje_file::{PajeFile, Stop};

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::paje_file::{PajeFile, Stop};
-use crate::buffer::Buffer;
+use crate::export::buffer::Buffer;
 
 /// More than this would only hide a slow disk. The trace file is the queue.
 const MAX_UNWRITTEN: usize = 4;

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use super::output::{Output, Outputs, folder};
 use super::{Config, ending};
-use crate::board;
+use crate::api::board;
 use crate::copier::Environment;
+use crate::export::paje::{self, PajeWriter};
+use crate::input::growing::{OpenError, Rewritten, Stream};
+use crate::input::tail::Job;
 use crate::model::vocabulary::Phase;
-use crate::paje::{self, PajeWriter};
 use crate::pipeline::{Pipeline, Warning};
-use crate::source::{OpenError, Rewritten, Stream};
-use crate::tail::Job;
 use crate::text::printable;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(40);

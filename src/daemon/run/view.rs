@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Run;
-use crate::board::{self, Status};
+use crate::api::board::{self, Status};
 use crate::daemon::{Config, ending};
+use crate::input::tail::Job;
 use crate::model::vocabulary::Phase;
-use crate::tail::Job;
 
 /// Around a flush, bytes are missing for a moment. For longer, the trace file has been lost.
 const LONGEST_GAP: Duration = Duration::from_secs(3);

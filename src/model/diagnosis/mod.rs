@@ -6,8 +6,6 @@ mod lost_time;
 mod memory;
 mod speeds;
 mod sums;
-#[cfg(test)]
-mod tests;
 mod thresholds;
 
 use serde::Serialize;

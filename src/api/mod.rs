@@ -1,0 +1,3 @@
+//! What fxtail tells others of its runs.
+
+pub mod board;

@@ -1,0 +1,55 @@
+//! Writes on a thread of its own, so that decoding goes on meanwhile.
+
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::JoinHandle;
+
+use anyhow::{Context, anyhow};
+
+use super::destination::Stream;
+use crate::export::buffer::Buffer;
+
+const QUEUED_BUFFERS: usize = 8;
+
+pub struct Writer {
+    full: Option<SyncSender<(usize, Buffer)>>,
+    emptied: Receiver<Buffer>,
+    thread: Option<JoinHandle<anyhow::Result<()>>>,
+}
+
+impl Writer {
+    /// The paths are for error messages.
+    pub fn start(mut streams: Vec<(PathBuf, Stream)>) -> anyhow::Result<Writer> {
+        let (full, queue) = mpsc::sync_channel::<(usize, Buffer)>(QUEUED_BUFFERS);
+        let (give_back, emptied) = mpsc::channel();
+        let failed = |path: &PathBuf| format!("cannot write {}", path.display());
+        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
+            for (index, mut buffer) in queue {
+                let (path, stream) = &mut streams[index];
+                stream.write(buffer.bytes()).with_context(|| failed(path))?;
+                buffer.clear();
+                let _ = give_back.send(buffer);
+            }
+            streams
+                .into_iter()
+                .try_for_each(|(path, stream)| stream.close().with_context(|| failed(&path)))
+        })?;
+        Ok(Writer { full: Some(full), emptied, thread: Some(thread) })
+    }
+
+    /// Takes the buffer's text, and leaves an empty buffer in its place.
+    pub fn write(&mut self, stream: usize, buffer: &mut Buffer) -> anyhow::Result<()> {
+        let text = std::mem::replace(buffer, self.emptied.try_recv().unwrap_or_default());
+        match self.full.as_ref().map(|full| full.send((stream, text))) {
+            Some(Ok(())) => Ok(()),
+            _ => self.finish(),
+        }
+    }
+
+    /// Waits until all is written, or for the error that stopped it.
+    pub fn finish(&mut self) -> anyhow::Result<()> {
+        self.full = None;
+        let outcome = self.thread.take().and_then(|thread| thread.join().ok());
+        outcome.unwrap_or_else(|| Err(anyhow!("the writing thread has stopped")))
+    }
+}

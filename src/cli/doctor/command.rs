@@ -1,0 +1,28 @@
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::cli::doctor::{self, Verdict};
+use crate::daemon::Flags;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A StarPU program or library. It is read, never run
+    #[arg(value_name = "PROGRAM")]
+    program: Option<PathBuf>,
+    #[command(flatten)]
+    daemon: Flags,
+}
+
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let findings = doctor::examine(arguments.program.as_deref(), arguments.daemon.into_config());
+    let mut out = std::io::stdout().lock();
+    for finding in &findings {
+        writeln!(out, "{finding}")?;
+    }
+    if arguments.program.is_none() {
+        writeln!(out, "To learn whether a program's StarPU can trace: fxtail doctor PROGRAM")?;
+    }
+    let failed = findings.iter().any(|finding| finding.verdict == Verdict::Failure);
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

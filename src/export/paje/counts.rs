@@ -1,0 +1,85 @@
+//! The ready and submitted counts, and the push and pop events.
+
+use super::PajeWriter;
+use super::hold::Reorder;
+use super::lines::{Lines, Track};
+use crate::export::buffer::Piece;
+use crate::export::style::Switches;
+use crate::model::{Model, QueueStep, QueueSums};
+
+pub(super) struct Counts {
+    held: Reorder<(QueueStep, u64)>,
+    sums: QueueSums,
+    ready_track: Track,
+    submitted_track: Track,
+    push_fields: Piece,
+    pop_fields: Piece,
+}
+
+impl Counts {
+    pub fn new(program: &str, scheduler: &str, switches: &Switches, lines: &mut Lines) -> Counts {
+        let mut counts = Counts {
+            held: Reorder::default(),
+            sums: QueueSums::default(),
+            ready_track: Track::new(scheduler, "nready", 0),
+            submitted_track: Track::new(scheduler, "nsubmitted", 0),
+            push_fields: Piece::new(&format!("\tpu\t{program}\t")),
+            pop_fields: Piece::new(&format!("\tpo\t{program}\t")),
+        };
+        if !switches.no_counter {
+            counts.write_both(0, lines);
+        }
+        counts
+    }
+
+    fn write_both(&mut self, time: u64, lines: &mut Lines) {
+        lines.count(&mut self.submitted_track, time, self.sums.submitted);
+        lines.count(&mut self.ready_track, time, self.sums.ready);
+    }
+
+    pub fn repeat(&mut self, model: &Model, lines: &mut Lines) {
+        self.write_both(model.now(), lines);
+    }
+}
+
+impl PajeWriter {
+    #[inline]
+    pub(super) fn queue(&mut self, model: &Model, time: u64, step: QueueStep, job: u64) {
+        if self.switches.no_counter {
+            return;
+        }
+        let depth = self.hold_depth();
+        if let Some((time, (step, job))) = self.counts.held.pass(time, (step, job), depth) {
+            self.write_count(model, time, step, job);
+        }
+    }
+
+    pub(super) fn release_counts(&mut self, model: &Model, until: u64) {
+        while let Some((time, (step, job))) = self.counts.held.pop_until(until) {
+            self.write_count(model, time, step, job);
+        }
+    }
+
+    pub(super) fn restart_counts(&mut self, model: &Model) {
+        let sums = QueueSums::after_pause(model);
+        if std::mem::replace(&mut self.counts.sums, sums) != sums && !self.switches.no_counter {
+            self.counts.repeat(model, &mut self.lines);
+        }
+    }
+
+    fn write_count(&mut self, model: &Model, time: u64, step: QueueStep, job: u64) {
+        let (counts, lines) = (&mut self.counts, &mut self.lines);
+        if let Some(submitted) = counts.sums.add(step, model) {
+            lines.count(&mut counts.submitted_track, time, submitted);
+        }
+        let event = match step {
+            QueueStep::Submit => return,
+            QueueStep::Push => &counts.push_fields,
+            QueueStep::Pop => &counts.pop_fields,
+        };
+        lines.count(&mut counts.ready_track, time, counts.sums.ready);
+        if !self.switches.no_events {
+            lines.short(b"9\t", time, |out| out.piece(event).number(job).put(b"\n"));
+        }
+    }
+}

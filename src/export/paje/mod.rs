@@ -1,0 +1,183 @@
+//! Changes to Paje text, under the names of starpu_fxt_tool 1.4.7.
+//!
+//! The output grows by whole lines, with both ends of a link together, so that `pj_dump` reads it
+//! unsorted at any time.
+
+mod counts;
+mod events;
+mod header;
+mod hold;
+mod lines;
+mod memory;
+mod messages;
+mod palette;
+mod tasks;
+mod threads;
+
+pub use messages::{MessageWriter, RankEnd};
+pub use palette::Palette;
+
+use crate::export::buffer::{Buffer, Piece};
+use crate::export::style::Switches;
+use crate::model::{Change, Model, Sink, TICK};
+use crate::pipeline::merge::Place;
+use crate::starpu::{Activity, Step};
+use lines::Lines;
+
+/// The default is what the daemon writes: one trace, with starpu_fxt_tool's defaults.
+#[derive(Default)]
+pub struct Options {
+    pub switches: Switches,
+    pub place: Place,
+    /// What the earlier ranks of the same file have defined. `None` starts a file.
+    pub palette: Option<Palette>,
+}
+
+pub struct PajeWriter {
+    lines: Lines,
+    switches: Switches,
+    prefix: String,
+    prefix_piece: Piece,
+    /// Messages between ranks will follow, so the MPI thread's container must stay.
+    merged: bool,
+    /// Nothing may follow for long, so nothing is held back.
+    settled: bool,
+    palette: Palette,
+    counts: counts::Counts,
+    events: events::Events,
+    threads: threads::Threads,
+    tasks: tasks::Tasks,
+    memory: memory::Memory,
+}
+
+impl PajeWriter {
+    pub fn new(options: Options) -> PajeWriter {
+        let Options { switches, place, palette } = options;
+        let (mut lines, prefix) = (Lines::new(), &place.prefix);
+        if palette.is_none() {
+            header::write(&mut lines.out, &switches);
+        }
+        let (program, scheduler) = (format!("{prefix}p"), format!("{prefix}sched"));
+        lines.create(0, &program, "P", "MPIroot", &format!("{prefix}program"));
+        if !(switches.no_counter && switches.no_flops) {
+            lines.create(0, &scheduler, "Sc", &program, &format!("{prefix}scheduler"));
+        }
+        let counts = counts::Counts::new(&program, &scheduler, &switches, &mut lines);
+        let tasks = tasks::Tasks::new(&scheduler, &switches, &mut lines);
+        lines.clock = place.clock;
+        PajeWriter {
+            lines,
+            counts,
+            tasks,
+            switches,
+            prefix_piece: Piece::new(&place.prefix),
+            merged: place.rank.is_some(),
+            prefix: place.prefix,
+            settled: false,
+            palette: palette.unwrap_or_default(),
+            events: Default::default(),
+            threads: Default::default(),
+            memory: Default::default(),
+        }
+    }
+
+    /// The lines so far. The caller takes them away.
+    pub fn output(&mut self) -> &mut Buffer {
+        &mut self.lines.out
+    }
+
+    /// What the next rank and the messages need.
+    pub fn into_parts(self) -> (Palette, RankEnd) {
+        let end =
+            RankEnd { prefix: self.prefix, mpi_thread: self.threads.mpi.map(|mpi| mpi.stopped) };
+        (self.palette, end)
+    }
+
+    #[inline(always)]
+    fn hold_depth(&self) -> usize {
+        if self.settled { 0 } else { hold::depth_for(self.threads.count()) }
+    }
+
+    #[inline(never)]
+    fn release(&mut self, model: &Model, certain: u64) {
+        self.release_counts(model, certain);
+        self.release_events(certain);
+        self.release_memory_steps(certain);
+        self.release_flops(model);
+        self.release_bandwidth(model);
+    }
+
+    #[cold]
+    fn settle(&mut self, model: &Model) {
+        let was_settled = std::mem::replace(&mut self.settled, true);
+        self.end_flops();
+        self.release(model, u64::MAX);
+        // `pj_dump` ends open states at the time of the last line.
+        if !was_settled && !self.switches.no_counter {
+            self.counts.repeat(model, &mut self.lines);
+        }
+    }
+}
+
+impl Sink for PajeWriter {
+    #[inline(always)]
+    fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        match change {
+            Change::ThreadActivity { thread, step, activity, job } => {
+                self.thread_activity(model, time, thread, step, activity, job);
+            }
+            Change::WorkerFetching { worker, started } => {
+                let activity = if started { Activity::FetchingInput } else { Activity::Overhead };
+                self.worker_activity(model, time, worker, Step::Set, activity);
+            }
+            Change::WorkerReady { worker } => {
+                self.worker_activity(model, time, worker, Step::Set, Activity::Idle)
+            }
+            Change::ThreadAdded { thread } => self.add_thread(model, time, thread),
+            Change::WorkerAdded { worker } => self.add_worker(model, time, worker),
+            Change::ThreadEnded { thread } => self.end_thread(model, time, thread),
+            Change::Mpi(event) => self.mpi(model, time, event),
+
+            Change::Queue { step, job, .. } => self.queue(model, time, step, job),
+            Change::TaskStarted { worker, execution, context, .. } => {
+                self.start_task(model, worker, execution, context)
+            }
+            Change::TaskDetailed { worker, execution, details } => {
+                self.detail_task(model, worker, execution, &details)
+            }
+            Change::TaskEnded { worker, job, execution, .. } => {
+                self.end_task(model, time, worker, job, execution)
+            }
+            Change::TaskFact(fact) => self.task_fact(model, fact),
+
+            Change::NodeAdded { node } => self.add_node(time, node),
+            Change::MemoryUsed { node, bytes } => self.memory_used(time, node, bytes),
+            Change::TransferStarted(transfer) => self.start_transfer(transfer),
+            Change::TransferEnded(transfer) => self.end_transfer(model, time, transfer),
+            Change::DataFact(fact) => self.data_fact(model, time, fact),
+            Change::Registered { handle } => self.registration(time, "register", handle),
+            Change::Unregistered { handle, .. } => self.registration(time, "unregister", handle),
+
+            Change::Note { note, thread } => self.note(model, time, note, thread),
+            Change::Flush { started } => {
+                self.program_event(time, crate::export::style::flush_text(started));
+                // The trace file ends here until the next flush, which may never come.
+                self.release(model, model.now());
+            }
+            // A record is dated late by a few milliseconds when its thread is preempted.
+            Change::Tick(_) => self.release(model, time.saturating_sub(TICK)),
+            Change::Settled => self.settle(model),
+            Change::Resumed => {
+                self.settled = false;
+                self.restart_counts(model);
+            }
+            Change::InputSize { .. }
+            | Change::Woken { .. }
+            | Change::TaskSubmitted(_)
+            | Change::TaskNamed { .. }
+            | Change::TaskColored { .. }
+            | Change::TaskDone { .. }
+            | Change::Ended => {}
+        }
+    }
+}

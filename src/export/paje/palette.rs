@@ -1,0 +1,108 @@
+//! Task names as Paje states, each defined once in a file, with its colour.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::header::ALIAS_MARK;
+use super::lines::quoted;
+use crate::export::buffer::Buffer;
+use crate::export::style::{Switches, color_of_name};
+
+const TASK_COLOR: [f64; 3] = [0.0, 0.6, 0.4];
+const CONTEXT_COLORS: [[f64; 3]; 10] = [
+    [0.6, 0.8, 0.19],
+    [1.0, 0.39, 1.0],
+    [0.0, 1.0, 0.0],
+    [0.87, 0.87, 0.0],
+    [0.0, 0.95, 1.0],
+    [0.0, 0.0, 0.0],
+    [0.0, 0.0, 0.5],
+    [0.41, 0.41, 0.41],
+    [1.0, 0.0, 1.0],
+    [0.0, 0.0, 1.0],
+];
+
+#[derive(Default)]
+pub struct Palette {
+    states: HashMap<Arc<str>, State>,
+    contexts: HashSet<u32>,
+    in_contexts: HashSet<(u32, Arc<str>)>,
+}
+
+#[derive(Clone)]
+pub(super) struct State {
+    pub alias: Arc<str>,
+    name: Arc<str>,
+    color: [f64; 3],
+}
+
+impl Palette {
+    /// `color` is the program's own, or 0.
+    #[cold]
+    pub(super) fn define(
+        &mut self,
+        name: &Arc<str>,
+        color: u32,
+        switches: &Switches,
+        out: &mut Buffer,
+    ) -> State {
+        let number = self.states.len();
+        let state = self.states.entry(name.clone()).or_insert_with(|| {
+            let is_plain =
+                name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.+:".contains(&byte));
+            let state = State {
+                alias: if is_plain { name.clone() } else { format!("{ALIAS_MARK}{number}").into() },
+                // `pj_dump` refuses a name that is another state's alias.
+                name: if name.starts_with(ALIAS_MARK) {
+                    format!(" {name}").into()
+                } else {
+                    name.clone()
+                },
+                color: choose_color(name, color, switches),
+            };
+            state.define("WS", state.color, out);
+            state
+        });
+        state.clone()
+    }
+
+    pub(super) fn define_in_context(
+        &mut self,
+        state: &State,
+        context: u32,
+        switches: &Switches,
+        out: &mut Buffer,
+    ) {
+        if !self.in_contexts.insert((context, state.alias.clone())) {
+            return;
+        }
+        if self.contexts.insert(context) {
+            out.put(format!("3\tCtx{context}\tW\t\"InCtx{context}\"\n"));
+        }
+        let color = if switches.use_task_color {
+            state.color
+        } else {
+            CONTEXT_COLORS[context as usize % 10]
+        };
+        state.define(&format!("Ctx{context}"), color, out);
+    }
+}
+
+impl State {
+    fn define(&self, kind: &str, color: [f64; 3], out: &mut Buffer) {
+        out.put(format!("6\t{}\t{kind}\t", self.alias));
+        quoted(out, self.name.as_bytes()).put("\t\"").list(color, " ", Buffer::decimal).put("\"\n");
+    }
+}
+
+fn choose_color(name: &str, color: u32, switches: &Switches) -> [f64; 3] {
+    if color != 0 {
+        [16, 8, 0].map(|shift| f64::from(color >> shift & 0xff) / 255.0)
+    } else if switches.color_by_name {
+        let channels = color_of_name(name.as_bytes());
+        channels.map(|channel| f64::from(channel) / f64::from(channels.iter().sum::<u32>().max(1)))
+    } else {
+        TASK_COLOR
+    }
+}

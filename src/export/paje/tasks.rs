@@ -1,0 +1,246 @@
+//! Tasks on workers, their details, and GFlop/s.
+
+use super::PajeWriter;
+use super::hold::{Curve, LONGEST_HOLD};
+use super::lines::{Lines, Track, quoted};
+use super::palette::State;
+use crate::export::buffer::Buffer;
+use crate::export::parameters::Parameters;
+use crate::export::style::Switches;
+use crate::model::{Execution, JobTable, Model};
+use crate::starpu::{Details, Step, TaskFact};
+
+/// StarPU is built for ten contexts, and seldom for many more.
+const MAX_CONTEXT: u32 = 1024;
+/// How many rates may wait for the next tick.
+const RELEASE_EVERY: u32 = 1024;
+
+pub(super) struct Tasks {
+    lanes: Vec<Lane>,
+    /// By the name's id.
+    states: Vec<Option<State>>,
+    /// Of the tasks that run. Only the first worker of a parallel task records them.
+    accesses: JobTable<Accesses>,
+    total: Option<Curve>,
+    rates_added: u32,
+}
+
+struct Lane {
+    alias: String,
+    contexts: Vec<(u32, Track)>,
+    parameters: Parameters,
+    rate: Track,
+    /// Until when the rate that was last written holds, unless it is 0.
+    rate_until: Option<u64>,
+}
+
+#[derive(Default)]
+struct Accesses {
+    first_written: Option<u64>,
+    numa_nodes: smallvec::SmallVec<[i64; 8]>,
+}
+
+impl Tasks {
+    pub fn new(scheduler: &str, switches: &Switches, lines: &mut Lines) -> Tasks {
+        let total =
+            (!switches.no_flops).then(|| Curve::new(Track::new(scheduler, "gft", 0), lines));
+        Tasks {
+            lanes: Vec::new(),
+            states: Vec::new(),
+            accesses: JobTable::default(),
+            total,
+            rates_added: 0,
+        }
+    }
+
+    pub fn add_worker(&mut self, alias: String, time: u64, switches: &Switches, lines: &mut Lines) {
+        let mut rate = Track::new(&alias, "gf", time);
+        if !switches.no_flops {
+            lines.count(&mut rate, time, 0);
+        }
+        self.lanes.push(Lane {
+            alias,
+            contexts: Vec::new(),
+            parameters: Parameters::default(),
+            rate,
+            rate_until: None,
+        });
+    }
+
+    pub fn end_rate(&mut self, worker: usize, lines: &mut Lines) {
+        let lane = &mut self.lanes[worker];
+        if let Some(until) = lane.rate_until.take() {
+            lines.count(&mut lane.rate, until, 0);
+        }
+    }
+}
+
+impl Lane {
+    fn context(&mut self, context: u32) -> Option<&mut Track> {
+        self.contexts.iter_mut().find(|known| known.0 == context).map(|known| &mut known.1)
+    }
+}
+
+impl PajeWriter {
+    #[inline(always)]
+    pub(super) fn task_fact(&mut self, model: &Model, fact: TaskFact) {
+        match fact {
+            TaskFact::Parameter { worker, description } => {
+                if let Some(worker) = model.find_worker(worker) {
+                    self.tasks.lanes[worker].parameters.add(description.bytes(), b'_');
+                }
+            }
+            TaskFact::Access { job, handle, mode, .. } => {
+                if let Some(accesses) = self.tasks.accesses.get_mut(job) {
+                    accesses.first_written =
+                        accesses.first_written.or(mode.writes().then_some(handle));
+                    accesses.numa_nodes.push(-1);
+                }
+            }
+            TaskFact::AccessPlace { job, index, numa_nodes } => {
+                let accesses = self.tasks.accesses.get_mut(job);
+                if let Some(place) =
+                    accesses.and_then(|accesses| accesses.numa_nodes.get_mut(index as usize))
+                {
+                    *place = numa_nodes;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn start_task(
+        &mut self,
+        model: &Model,
+        worker: usize,
+        execution: &Execution,
+        context: u32,
+    ) {
+        if !self.shows(model, worker) {
+            return;
+        }
+        let (tasks, name) = (&mut self.tasks, execution.name);
+        if tasks.states.len() <= name.index() {
+            tasks.states.resize(name.index() + 1, None);
+        }
+        let state = tasks.states[name.index()].get_or_insert_with(|| {
+            self.palette.define(
+                model.name(name),
+                execution.color,
+                &self.switches,
+                &mut self.lines.out,
+            )
+        });
+        tasks.accesses.entry(execution.job);
+        let lane = &mut tasks.lanes[worker];
+        lane.parameters.clear();
+        self.lines
+            .set(b"10\t", &mut self.threads.workers[worker], execution.start)
+            .put(&*state.alias)
+            .put("\n");
+        if (1..=MAX_CONTEXT).contains(&context) {
+            self.palette.define_in_context(state, context, &self.switches, &mut self.lines.out);
+            if lane.context(context).is_none() {
+                lane.contexts.push((context, Track::new(&lane.alias, &format!("Ctx{context}"), 0)));
+            }
+            if let Some(track) = lane.context(context) {
+                self.lines.set(b"10\t", track, execution.start).put(&*state.alias).put("\n");
+            }
+        }
+    }
+
+    pub(super) fn detail_task(
+        &mut self,
+        model: &Model,
+        worker: usize,
+        execution: &Execution,
+        details: &Details,
+    ) {
+        if self.switches.basic_header || !self.shows(model, worker) {
+            return;
+        }
+        let Tasks { lanes, states, accesses, .. } = &mut self.tasks;
+        let Some(Some(state)) = states.get(execution.name.index()) else { return };
+        let Lane { contexts, parameters, .. } = &mut lanes[worker];
+        let write_common = |out: &mut Buffer| {
+            out.put(&*state.alias).short(|out| out.put(b"\t").number(details.size).put(b"\t"));
+            quoted(out, parameters.text()).short(|out| {
+                let out = out.put(b"\t").hex(details.footprint.into(), 8);
+                let out = out.put(b"\t").hex(details.tag, 16);
+                let out = out.put(b"\t").piece(&self.prefix_piece).number(details.job);
+                out.put(b"\t").piece(&self.prefix_piece).number(execution.order)
+            });
+        };
+        let accesses = accesses.entry(details.job);
+        let written = accesses.first_written.and_then(|handle| model.handle(handle));
+        let [x, y] = written.map_or([0; 2], |data| data.place());
+        let out = self.lines.set(b"20\t", &mut self.threads.workers[worker], execution.start);
+        write_common(out);
+        out.short(|out| {
+            let [outer, inner] = execution.iterations;
+            let out = out.put(b"\t").millionths(details.kiloflops);
+            let out = out.put(b"\t").number(x).put(b"\t").number(y);
+            out.put(b"\t").signed(outer).put(b"\t").signed(inner)
+        });
+        out.put("\t\"").list(accesses.numa_nodes.iter().copied(), "_", Buffer::bitmap).put("\"\n");
+        if let Some((_, track)) = contexts.iter_mut().find(|known| known.0 == details.context) {
+            let out = self.lines.set(b"21\t", track, execution.start);
+            write_common(out);
+            out.put("\n");
+        }
+    }
+
+    pub(super) fn end_task(
+        &mut self,
+        model: &Model,
+        time: u64,
+        worker: usize,
+        job: u64,
+        execution: Option<&Execution>,
+    ) {
+        self.tasks.accesses.remove(job);
+        let thread = model.workers()[worker].thread;
+        let next = model.activity_after_task(worker);
+        self.worker_activity(model, time, worker, Step::Set, next);
+        if let Some(execution) =
+            execution.filter(|run| run.kiloflops > 0 && self.threads.is_up(thread))
+        {
+            self.add_rate(model, time, worker, execution);
+        }
+    }
+
+    fn add_rate(&mut self, model: &Model, end: u64, worker: usize, execution: &Execution) {
+        let start =
+            if self.switches.no_smooth { execution.start } else { execution.smoothed_start };
+        let Some(total) = self.tasks.total.as_mut().filter(|_| start < end) else { return };
+        // Flops per nanosecond are GFlop/s.
+        let flops = execution.kiloflops as f64 * 1e3;
+        total.add(start, end, flops, &mut self.lines);
+        if self.tasks.lanes[worker].rate_until.is_some_and(|until| until < start) {
+            self.tasks.end_rate(worker, &mut self.lines);
+        }
+        let lane = &mut self.tasks.lanes[worker];
+        self.lines.value(&mut lane.rate, start, self.lines.rate(flops, start, end));
+        lane.rate_until = Some(end);
+        self.tasks.rates_added = (self.tasks.rates_added + 1) % RELEASE_EVERY;
+        if self.tasks.rates_added == 0 || self.settled {
+            self.release_flops(model);
+        }
+    }
+
+    pub(super) fn release_flops(&mut self, model: &Model) {
+        let overdue = model.now().saturating_sub(LONGEST_HOLD);
+        let certain =
+            if self.settled { u64::MAX } else { model.earliest_open_start().max(overdue) };
+        if let Some(total) = &mut self.tasks.total {
+            total.release(certain, &mut self.lines);
+        }
+    }
+
+    pub(super) fn end_flops(&mut self) {
+        for worker in 0..self.tasks.lanes.len() {
+            self.tasks.end_rate(worker, &mut self.lines);
+        }
+        self.tasks.accesses = JobTable::default();
+    }
+}

@@ -1,0 +1,31 @@
+//! A trace's text, kept as text in each format.
+
+use crate::export::buffer::Buffer;
+use crate::text::{decode, printable};
+
+#[inline]
+fn is_plain(text: &[u8]) -> bool {
+    text.iter().fold(true, |plain, &byte| {
+        plain & matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')
+    })
+}
+
+/// On one line, without tabs. In a rec file, a backslash at its end would join the next line to it.
+#[inline]
+pub fn field<'a>(out: &'a mut Buffer, text: &[u8]) -> &'a mut Buffer {
+    if is_plain(text) {
+        return out.put(text);
+    }
+    out.put(&*printable(&decode(text))).put(if text.ends_with(b"\\") { " " } else { "" })
+}
+
+/// Within the quotes of a DOT string.
+#[inline]
+pub fn dot<'a>(out: &'a mut Buffer, text: &[u8]) -> &'a mut Buffer {
+    if is_plain(text) && !text.contains(&b'&') {
+        return out.put(text);
+    }
+    out.put(
+        printable(&decode(text)).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"),
+    )
+}

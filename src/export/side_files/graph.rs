@@ -1,0 +1,237 @@
+//! Follows each task for tasks.rec and dag.dot, and lets go of it soon after it is done.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::Context;
+use super::dag::Dag;
+use super::tasks::{self, Access, Dependency, Run, Submission, Task, Texts};
+use crate::export::buffer::Buffer;
+use crate::export::style::Switches;
+use crate::model::{Change, JobTable, Model, NameId, QueueStep};
+use crate::starpu::{DataFact, TaskFact, TaskRole};
+
+/// Some versions name a task just after it is done, so this many are kept a little longer.
+const KEPT_WHEN_DONE: usize = 256;
+
+pub(super) struct Graph {
+    pub tasks: Option<Buffer>,
+    pub dag: Option<Dag>,
+    table: JobTable<Task>,
+    done: VecDeque<u64>,
+    /// For 64 job ids in a row: which are written and gone, and which of those are not drawn.
+    gone: HashMap<u64, (u64, u64)>,
+    texts: Texts,
+    /// The job that each worker started last.
+    started: Vec<u64>,
+    #[expect(clippy::vec_box, reason = "the boxes are used again")]
+    spare_runs: Vec<Box<Run>>,
+}
+
+fn is_drawn(task: &Task, switches: &Switches) -> bool {
+    task.drawn
+        || !((task.role.is_internal() && !switches.internal)
+            || (task.role.is_acquisition() && switches.no_acquire))
+}
+
+impl Graph {
+    pub fn new(tasks: Option<Buffer>, dag: Option<Dag>) -> Graph {
+        let (table, done, gone, texts, started, spare_runs) = Default::default();
+        Graph { tasks, dag, table, done, gone, texts, started, spare_runs }
+    }
+
+    #[inline(always)]
+    pub fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
+        match change {
+            Change::TaskSubmitted(submit) => {
+                // A task that is submitted again keeps its id. Each run gets a record.
+                if self.table.entry(submit.job).submitted.is_some() {
+                    self.run_again(context, model, submit.job);
+                }
+                let (task, priority) = (self.table.entry(submit.job), submit.priority as i32);
+                task.submitted = Some(Submission {
+                    time,
+                    order: submit.order,
+                    iterations: submit.iterations,
+                    priority,
+                });
+                task.role = submit.role;
+            }
+            // A task that regenerates is pushed again with no submission.
+            Change::Queue { step: QueueStep::Push, job, .. }
+                if job != 0 && self.table.get_mut(job).is_some_and(|task| task.done) =>
+            {
+                self.run_again(context, model, job)
+            }
+            Change::TaskNamed { job, name, worker, hidden } => {
+                self.name(context, model, job, name, worker, hidden)
+            }
+            Change::TaskColored { job, color } => self.table.entry(job).color = color,
+            Change::TaskStarted { worker, execution, node, .. } => {
+                self.started[worker] = execution.job;
+                self.table.entry(execution.job).name.get_or_insert(execution.name);
+                self.run(execution.job).start = Some((time, model.workers()[worker].id, node));
+            }
+            Change::TaskDetailed { details, .. } => self.run(details.job).details = Some(details),
+            Change::TaskEnded { job, .. } => self.run(job).end = Some(time),
+            Change::TaskDone { job } => self.finish_task(context, model, job),
+            Change::TaskFact(fact) => self.fact(context, model, fact),
+            Change::DataFact(DataFact::WontUse { handle, order, job }) => {
+                if let Some(out) = &mut self.tasks {
+                    tasks::write_wont_use(out, context, time, [job, order, handle]);
+                }
+            }
+            Change::WorkerAdded { worker } => {
+                self.started.push(0);
+                if let Some(dag) = &mut self.dag {
+                    dag.add_worker(worker, model.workers()[worker].kind);
+                }
+            }
+            Change::Ended => {
+                self.table.jobs().into_iter().for_each(|job| self.retire(context, model, job));
+                (self.done, self.gone, self.started) = Default::default();
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, job: u64) -> &mut Run {
+        self.table.entry(job).run.get_or_insert_with(|| self.spare_runs.pop().unwrap_or_default())
+    }
+
+    /// The DAG, if it shows this task.
+    #[inline]
+    fn dag_for(&mut self, context: &Context, job: u64) -> Option<&mut Dag> {
+        let task = self.table.entry(job);
+        self.dag.as_mut().filter(|_| !task.hidden && is_drawn(task, &context.switches))
+    }
+
+    fn name(
+        &mut self,
+        context: &Context,
+        model: &Model,
+        job: u64,
+        name: NameId,
+        worker: Option<usize>,
+        hidden: bool,
+    ) {
+        let task = self.table.entry(job);
+        task.hidden |= hidden;
+        let (name, color) = (*task.name.get_or_insert(name), task.color);
+        if let Some(dag) = self.dag_for(context, job) {
+            dag.task(context, job, model.name(name).as_bytes(), color, worker);
+        }
+    }
+
+    #[inline(always)]
+    fn fact(&mut self, context: &Context, model: &Model, fact: TaskFact) {
+        match fact {
+            TaskFact::Model { job, name } => {
+                self.table.entry(job).model = Some(self.texts.intern(name.bytes()))
+            }
+            TaskFact::Line { job, line, file } => {
+                let (task, file) = (self.table.entry(job), file.bytes());
+                (task.file, task.line) = (Some(self.texts.intern(file)), line);
+                if let Some(dag) = self.dag_for(context, job) {
+                    dag.line(context, job, file, line);
+                }
+            }
+            TaskFact::Hidden { job, hidden } => self.table.entry(job).hidden = hidden,
+            TaskFact::Parameter { worker, description } => {
+                let task = model
+                    .find_worker(worker)
+                    .and_then(|worker| self.table.get_mut(self.started[worker]));
+                if let Some(run) = task.and_then(|task| task.run.as_mut()) {
+                    run.parameters.add(description.bytes(), b' ');
+                }
+            }
+            TaskFact::Access { job, handle, size, mode } => {
+                self.run(job).accesses.push(Access { handle, size, mode, numa_nodes: -1 })
+            }
+            TaskFact::AccessPlace { job, index, numa_nodes } => {
+                if let Some(access) = self.run(job).accesses.get_mut(index as usize) {
+                    access.numa_nodes = numa_nodes;
+                }
+            }
+            TaskFact::Dependency { before, after, role, label } => {
+                self.depend(context, before, after, role, label.bytes())
+            }
+            TaskFact::EndDependency { before, after } => {
+                self.run(after).end_dependencies.push(before);
+                if let Some(dag) = self.dag_for(context, after) {
+                    dag.end_dependency(context, before, after);
+                }
+            }
+            _ => {
+                if let Some(dag) = &mut self.dag {
+                    dag.tag_fact(context, model, fact);
+                }
+            }
+        }
+    }
+
+    fn depend(&mut self, context: &Context, before: u64, after: u64, role: TaskRole, label: &[u8]) {
+        let task = self.table.entry(after);
+        task.role = role;
+        task.dependencies.push(Dependency { job: before, label: self.texts.intern(label) });
+        let mut drawn = is_drawn(task, &context.switches);
+        let bit = 1 << (before % 64);
+        match self.gone.get(&(before / 64)).filter(|(gone, _)| gone & bit != 0) {
+            Some((_, undrawn)) => drawn &= undrawn & bit == 0,
+            None => {
+                let earlier = self.table.entry(before);
+                drawn &= is_drawn(earlier, &context.switches);
+                earlier.drawn |= drawn;
+            }
+        }
+        if let Some(dag) = self.dag.as_mut().filter(|_| drawn) {
+            dag.dependency(context, before, after, label);
+        }
+    }
+
+    fn finish_task(&mut self, context: &Context, model: &Model, job: u64) {
+        let task = self.table.entry(job);
+        if task.runs_ahead > 0 {
+            task.runs_ahead -= 1;
+            return;
+        }
+        task.done = true;
+        self.done.push_back(job);
+        if self.done.len() > KEPT_WHEN_DONE
+            && let Some(oldest) = self.done.pop_front()
+            && self.table.get_mut(oldest).is_some_and(|task| task.done)
+        {
+            self.retire(context, model, oldest);
+        }
+    }
+
+    /// Writes the last run's record, and keeps what the task was given for all its runs.
+    #[cold]
+    fn run_again(&mut self, context: &Context, model: &Model, job: u64) {
+        let Task { submitted, color, role, hidden, drawn, done, runs_ahead, .. } =
+            *self.table.entry(job);
+        self.retire(context, model, job);
+        if let Some(place) = self.done.iter().rposition(|&other| other == job) {
+            self.done.remove(place);
+        }
+        let runs_ahead = runs_ahead.saturating_add((!done).into());
+        *self.table.entry(job) =
+            Task { submitted, color, role, hidden, drawn, runs_ahead, ..Task::default() };
+    }
+
+    fn retire(&mut self, context: &Context, model: &Model, job: u64) {
+        let Some(task) = self.table.remove(job) else { return };
+        if let Some(out) = self.tasks.as_mut().filter(|_| !task.hidden) {
+            tasks::write(out, context, model, &self.texts, job, &task);
+        }
+        let (gone, undrawn) = self.gone.entry(job / 64).or_default();
+        *gone |= 1 << (job % 64);
+        *undrawn |= u64::from(!is_drawn(&task, &context.switches)) << (job % 64);
+        if let Some(mut run) = task.run {
+            run.clear();
+            self.spare_runs.push(run);
+        }
+    }
+}

@@ -1,3 +1,0 @@
-// The daemon serves ../uplot/uPlot.esm.js under this name.
-import uPlot from "uplot";
-export default uPlot;

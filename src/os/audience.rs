@@ -1,0 +1,130 @@
+//! Who may read a run's outputs: nobody who may not read its trace.
+
+use std::ffi::CStr;
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use crate::os::safe_path::handle_path;
+
+const ACL_NAME: &CStr = c"system.posix_acl_access";
+const ACL_VERSION: u32 = 2;
+const ACL_OWNER: u16 = 0x01;
+const ACL_USER: u16 = 0x02;
+const ACL_OWNING_GROUP: u16 = 0x04;
+const ACL_GROUP: u16 = 0x08;
+const ACL_MASK: u16 = 0x10;
+const ACL_OTHERS: u16 = 0x20;
+const READ: u32 = 4;
+const ENTER: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Audience {
+    owner: u32,
+    /// Apart from the trace's owner and ourselves.
+    readers: Readers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Readers {
+    Nobody,
+    Group(u32),
+    Everybody,
+}
+
+impl Readers {
+    /// Those who have this right to a file or folder. An access list can shut anyone out.
+    fn of(path: &Path, right: u32) -> io::Result<Readers> {
+        let metadata = path.metadata()?;
+        let mode = metadata.mode();
+        Ok(if (mode >> 3) & right == 0 || has_access_list(path)? {
+            Readers::Nobody
+        } else if mode & right == 0 {
+            Readers::Group(metadata.gid())
+        } else {
+            Readers::Everybody
+        })
+    }
+
+    fn and(self, other: Readers) -> Readers {
+        match (self, other) {
+            (Readers::Everybody, narrower) | (narrower, Readers::Everybody) => narrower,
+            _ if self == other => self,
+            _ => Readers::Nobody,
+        }
+    }
+}
+
+impl Audience {
+    /// The folders above a trace count too: StarPU makes open files in closed folders.
+    pub fn of(trace: &File, owner: u32) -> Audience {
+        let readers = || {
+            let handle = handle_path(trace);
+            let mut readers = Readers::of(&handle, READ)?;
+            for folder in handle.read_link()?.ancestors().skip(1) {
+                readers = readers.and(Readers::of(folder, ENTER)?);
+            }
+            io::Result::Ok(readers)
+        };
+        Audience { owner, readers: readers().unwrap_or(Readers::Nobody) }
+    }
+
+    pub fn private(owner: u32) -> Audience {
+        Audience { owner, readers: Readers::Nobody }
+    }
+
+    /// For what is made of two traces of one owner.
+    pub fn and(self, other: Audience) -> Audience {
+        Audience { readers: self.readers.and(other.readers), ..self }
+    }
+
+    /// Sets the permissions of a file or folder of ours. It stays ours, so that nobody can put
+    /// links in it; an access list names the others. Without such lists, it is private.
+    pub fn admit_to(&self, file: &File) -> io::Result<()> {
+        let metadata = file.metadata()?;
+        let (own, read) = if metadata.is_dir() { (7, READ | ENTER) } else { (6, READ) };
+        let everybody = if self.readers == Readers::Everybody { read } else { 0 };
+        let our_group =
+            if self.readers == Readers::Group(metadata.gid()) { read } else { everybody };
+        let guest = (self.owner != metadata.uid() && everybody == 0).then_some(self.owner);
+        let guest_group = match self.readers {
+            Readers::Group(group) if our_group == 0 => Some(group),
+            _ => None,
+        };
+        let named = guest.or(guest_group).is_some();
+        let entries = [
+            Some((ACL_OWNER, own, u32::MAX)),
+            guest.map(|user| (ACL_USER, read, user)),
+            Some((ACL_OWNING_GROUP, our_group, u32::MAX)),
+            guest_group.map(|group| (ACL_GROUP, read, group)),
+            named.then_some((ACL_MASK, read, u32::MAX)),
+            Some((ACL_OTHERS, everybody, u32::MAX)),
+        ];
+        // A plain list is set too: it replaces one that the output folder handed down.
+        set_access_list(file, entries.into_iter().flatten()).or_else(|_| {
+            file.set_permissions(Permissions::from_mode(own << 6 | our_group << 3 | everybody))
+        })
+    }
+}
+
+fn has_access_list(path: &Path) -> io::Result<bool> {
+    let size = nix::NixPath::with_nix_path(path, |path| {
+        // SAFETY: both names are C strings, and with a size of 0 nothing is written.
+        unsafe { libc::getxattr(path.as_ptr(), ACL_NAME.as_ptr(), std::ptr::null_mut(), 0) }
+    })?;
+    Ok(size > 0)
+}
+
+fn set_access_list(file: &File, entries: impl Iterator<Item = (u16, u32, u32)>) -> io::Result<()> {
+    let mut list = ACL_VERSION.to_le_bytes().to_vec();
+    for (tag, rights, id) in entries {
+        list.extend([tag, rights as u16].map(u16::to_le_bytes).as_flattened());
+        list.extend(id.to_le_bytes());
+    }
+    let (name, value) = (ACL_NAME.as_ptr(), list.as_ptr().cast());
+    // SAFETY: the name is a C string, and the value has the length that is given.
+    let outcome = unsafe { libc::fsetxattr(file.as_raw_fd(), name, value, list.len(), 0) };
+    nix::errno::Errno::result(outcome).map(drop).map_err(io::Error::from)
+}

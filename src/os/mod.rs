@@ -1,0 +1,7 @@
+//! What fxtail asks of the operating system: clocks, the host, processes, and safe files.
+
+pub mod audience;
+pub mod config_path;
+pub mod environment;
+pub mod host;
+pub mod safe_path;

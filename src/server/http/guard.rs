@@ -1,0 +1,120 @@
+//! The checks that every request passes before it reaches a route.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::HttpBody;
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+
+use super::clients::Client;
+use super::listener::{Listener, is_loopback};
+use super::site::Site;
+use super::token::{Proof, Token};
+use crate::server::{Counters, Refusal, ServerSettings};
+
+const SIGN_IN_PAGE: &str = include_str!("sign-in.html");
+
+pub struct Guard {
+    site: Site,
+    token: Option<Token>,
+    open_metrics: bool,
+    on_network: bool,
+    tls: bool,
+    max_body_size: u64,
+    counters: Arc<Counters>,
+}
+
+impl Guard {
+    pub fn new(
+        settings: &ServerSettings,
+        listener: &Listener,
+        token: Option<Token>,
+        counters: Arc<Counters>,
+    ) -> Guard {
+        let (host, on_network, tls) = match listener {
+            Listener::Tcp { host, address, .. } => {
+                (Some(host.as_str()), !is_loopback(*address), settings.tls_key.is_some())
+            }
+            Listener::Unix { .. } => (None, false, false),
+        };
+        Guard {
+            site: Site::new(settings, host),
+            token,
+            open_metrics: settings.open_metrics,
+            on_network,
+            tls,
+            max_body_size: settings.max_request_size.as_u64(),
+            counters,
+        }
+    }
+
+    pub fn protect(self, routes: Router) -> Router {
+        routes.layer(middleware::from_fn_with_state(Arc::new(self), intercept))
+    }
+
+    /// Gives the cookie to set, if the request is a browser's following a link with the token.
+    fn check(&self, request: &Request) -> Result<Option<String>, (StatusCode, Refusal)> {
+        let (headers, path) = (request.headers(), request.uri().path());
+        if request.body().size_hint().lower() > self.max_body_size {
+            return Err((StatusCode::PAYLOAD_TOO_LARGE, Refusal::RequestSize));
+        }
+        let host = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()));
+        let host = host.transpose().map_err(|_| (StatusCode::FORBIDDEN, Refusal::Host))?;
+        let proof = self.token.as_ref().and_then(|token| token.find_in(request));
+        // A node has names that it does not know, and a stranger's page does not have the token.
+        let any_host = self.on_network && proof.is_some();
+        if !any_host && host.as_ref().is_some_and(|host| !self.site.has_host(host)) {
+            return Err((StatusCode::FORBIDDEN, Refusal::Host));
+        }
+        let is_ours = |origin: &HeaderValue| {
+            origin.to_str().is_ok_and(|origin| self.site.has_origin(origin, host.as_ref()))
+        };
+        if !headers.get_all(header::ORIGIN).iter().all(is_ours) {
+            return Err((StatusCode::FORBIDDEN, Refusal::Origin));
+        }
+        let is_open = path == "/healthz" || (path == "/metrics" && self.open_metrics);
+        if self.token.is_some() && proof.is_none() && !is_open {
+            return Err((StatusCode::UNAUTHORIZED, Refusal::Token));
+        }
+        let client = request.extensions().get::<Arc<Client>>();
+        if path == "/ws" && !client.is_some_and(|client| client.become_viewer()) {
+            return Err((StatusCode::SERVICE_UNAVAILABLE, Refusal::Viewers));
+        }
+        let token = self.token.as_ref().filter(|_| path == "/" && proof == Some(Proof::Link));
+        let proxied_tls = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        let port = host.and_then(|host| host.port_u16());
+        Ok(token.map(|token| token.cookie(port, self.tls || proxied_tls)))
+    }
+}
+
+async fn intercept(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let mut response = match guard.check(&request) {
+        Ok(None) => next.run(request).await,
+        // The token leaves the address bar. The target is relative, to stay behind a prefix.
+        Ok(Some(cookie)) => ([(header::SET_COOKIE, cookie)], Redirect::to("./")).into_response(),
+        Err((status, refusal)) => {
+            guard.counters.count(refusal);
+            (status, explain(refusal, request.uri().path())).into_response()
+        }
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}
+
+fn explain(refusal: Refusal, path: &str) -> Response {
+    let text = format!("{}\n", refusal.explanation());
+    let challenge = [(header::WWW_AUTHENTICATE, "Bearer realm=\"fxtail\"")];
+    match refusal {
+        Refusal::Token if path == "/" => (challenge, Html(SIGN_IN_PAGE)).into_response(),
+        Refusal::Token => (challenge, text).into_response(),
+        Refusal::Viewers => ([(header::RETRY_AFTER, "5")], text).into_response(),
+        _ => text.into_response(),
+    }
+}

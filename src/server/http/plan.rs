@@ -1,0 +1,151 @@
+//! Settings turned into sockets and secrets. Whatever is broken stops the start: access fails closed.
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use anyhow::{Context, bail};
+use tokio_rustls::TlsAcceptor;
+
+use super::listener::{Address, Listener, is_loopback};
+use super::tls;
+use super::token::Token;
+use crate::server::{ServerSettings, TakenPort};
+
+const DEFAULT_PORT: u16 = 19430;
+
+/// What an address serves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Everything,
+    Metrics,
+}
+
+pub struct Plan {
+    pub listeners: Vec<(Role, Listener)>,
+    pub token: Option<Token>,
+    pub tls: Option<TlsAcceptor>,
+}
+
+impl Plan {
+    pub fn new(settings: &ServerSettings, taken_port: TakenPort) -> anyhow::Result<Plan> {
+        let token = settings.token_file.as_deref().map(Token::read).transpose()?;
+        let tls = match (&settings.tls_certificate, &settings.tls_key) {
+            (Some(certificate), Some(key)) => Some(tls::acceptor(certificate, key)?),
+            (None, None) => None,
+            _ => bail!("TLS needs both tls_certificate and tls_key"),
+        };
+        let main = match &settings.listen {
+            Some(address) => listen(address, Role::Everything, settings)?,
+            None => Some(listen_by_default(DEFAULT_PORT, taken_port)?),
+        };
+        let metrics = settings.metrics_listen.as_ref().unwrap_or(&Address::Off);
+        let metrics = listen(metrics, Role::Metrics, settings)?;
+        let listeners = [(Role::Everything, main), (Role::Metrics, metrics)];
+        let listeners = listeners.into_iter().filter_map(|(role, socket)| Some((role, socket?)));
+        Ok(Plan { listeners: listeners.collect(), token, tls })
+    }
+
+    fn main(&self) -> Option<&Listener> {
+        let found = self.listeners.iter().find(|(role, _)| *role == Role::Everything);
+        found.map(|(_, listener)| listener)
+    }
+
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.main()?.tcp_address()
+    }
+
+    pub fn url(&self) -> String {
+        self.main().map(|listener| self.url_of(listener)).unwrap_or_default()
+    }
+
+    pub fn url_of(&self, listener: &Listener) -> String {
+        match listener {
+            Listener::Tcp { address, .. } if self.tls.is_some() => format!("https://{address}"),
+            Listener::Tcp { address, .. } => format!("http://{address}"),
+            Listener::Unix { file, .. } => format!("unix:{}", file.0.display()),
+        }
+    }
+}
+
+fn listen(
+    address: &Address,
+    role: Role,
+    settings: &ServerSettings,
+) -> anyhow::Result<Option<Listener>> {
+    let failure = || format!("cannot listen on {}", String::from(address.clone()));
+    let listener = match address {
+        Address::Off => return Ok(None),
+        Address::Unix(path) => Listener::unix(path, settings.socket_mode),
+        Address::Tcp(text) => {
+            let candidates: Vec<_> = text.to_socket_addrs().with_context(failure)?.collect();
+            if !candidates.iter().copied().all(is_loopback) {
+                check_exposure(role, settings).with_context(failure)?;
+            }
+            Listener::tcp(text.rsplit_once(':').map_or("", |(host, _)| host), &candidates)
+        }
+    };
+    listener.map(Some).with_context(failure)
+}
+
+/// Whether an address beyond loopback is meant to be served as the settings stand.
+fn check_exposure(role: Role, settings: &ServerSettings) -> anyhow::Result<()> {
+    match role {
+        _ if settings.token_file.is_some() || settings.allow_unauthenticated => Ok(()),
+        Role::Metrics if settings.open_metrics => Ok(()),
+        Role::Metrics => bail!(
+            "it is beyond loopback, and there is no token: set token_file, or open_metrics to \
+             show the metrics to the whole network"
+        ),
+        Role::Everything => bail!(
+            "it is beyond loopback, and there is no token: give --token-file, or \
+             --allow-unauthenticated to show every job to the whole network"
+        ),
+    }
+}
+
+fn listen_by_default(port: u16, taken_port: TakenPort) -> anyhow::Result<Listener> {
+    let on = |port| Listener::tcp("localhost", &[(Ipv4Addr::LOCALHOST, port).into()]);
+    match on(port) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => match taken_port {
+            TakenPort::TakeAnother => on(0).context("cannot listen on any port of 127.0.0.1"),
+            TakenPort::Fail => bail!(
+                "cannot listen on 127.0.0.1:{port}: the address is in use, perhaps by another \
+                 fxtail; choose one with --listen (port 0 takes any that is free)"
+            ),
+        },
+        outcome => outcome.with_context(|| format!("cannot listen on 127.0.0.1:{port}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_taken_default_port_is_changed_only_on_request() {
+        let holder = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let taken = holder.local_addr().unwrap();
+        let moved = listen_by_default(taken.port(), TakenPort::TakeAnother).unwrap();
+        let moved = moved.tcp_address().unwrap();
+        assert!(is_loopback(moved) && moved.port() != taken.port());
+
+        let refusal = listen_by_default(taken.port(), TakenPort::Fail).err().unwrap();
+        assert!(refusal.to_string().contains("--listen"), "{refusal}");
+
+        let listen = Some(Address::Tcp(taken.to_string()));
+        let chosen = ServerSettings { listen, ..ServerSettings::default() };
+        assert!(Plan::new(&chosen, TakenPort::TakeAnother).is_err());
+    }
+
+    #[test]
+    fn exposure_needs_a_token_or_consent() {
+        let allowed = |text: &str| {
+            let settings = toml::from_str(text).unwrap();
+            [Role::Everything, Role::Metrics].map(|role| check_exposure(role, &settings).is_ok())
+        };
+        assert_eq!(allowed(""), [false, false]);
+        assert_eq!(allowed("open_metrics = true"), [false, true]);
+        assert_eq!(allowed("token_file = 'token'"), [true, true]);
+        assert_eq!(allowed("allow_unauthenticated = true"), [true, true]);
+    }
+}

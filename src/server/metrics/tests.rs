@@ -1,0 +1,138 @@
+//! Boards that no recording gives.
+
+use std::collections::BTreeSet;
+
+use super::*;
+use crate::api::board::{Output, OutputState, Status};
+use crate::model::Snapshot;
+use crate::model::snapshot::{DURATION_BOUNDS, TaskFigures, WorkerFigures};
+use crate::model::vocabulary::WorkerState;
+use crate::server::ServerSettings;
+use crate::starpu::WorkerKind;
+
+fn run(path: &str, workers: &[&str], tasks: &[&str]) -> Run {
+    let workers = workers.iter().zip(0..).map(|(&name, id)| WorkerFigures {
+        id,
+        name: name.into(),
+        kind: WorkerKind::Cpu,
+        memory_node: 0,
+        state: WorkerState::Executing,
+        running: Vec::new(),
+        tasks_executed: 0,
+        state_seconds: WorkerState::ALL.map(|state| (state, 1234.567891)).into(),
+    });
+    let details = tasks.iter().map(|&name| TaskFigures {
+        name: name.into(),
+        kind: WorkerKind::Cpu,
+        count: 3,
+        timed: 3,
+        seconds: 0.5,
+        flops: None,
+        min_seconds: None,
+        p50_seconds: None,
+        p90_seconds: None,
+        p99_seconds: None,
+        max_seconds: None,
+        buckets: [3; DURATION_BOUNDS.len()],
+    });
+    let snapshot = Snapshot {
+        ready: Some(5),
+        tasks: Some(tasks.iter().map(|&name| (name.into(), 3)).collect()),
+        task_details: details.collect(),
+        worker_details: workers.collect(),
+        ..Snapshot::default()
+    };
+    Run {
+        id: "run".into(),
+        file: path.into(),
+        path: path.into(),
+        host: "node".into(),
+        pid: 1,
+        program: None,
+        user: Some("ada".into()),
+        hpc_job: Some("42".into()),
+        status: Status::Running,
+        start_time: 0.0,
+        known_until: 0.0,
+        live: false,
+        caught_up: true,
+        backlog_bytes: 0,
+        tail: None,
+        tail_mismatches: 0,
+        output: Output { folder: None, state: OutputState::Off, paje_bytes: 0 },
+        warnings: Vec::new(),
+        snapshot,
+    }
+}
+
+fn exporter(settings: MetricsSettings, runs: Vec<Run>) -> Exporter {
+    let board = Board { runs: runs.into_iter().map(Arc::new).collect(), ..Board::default() };
+    let (_, feed) = tokio::sync::watch::channel(Arc::new(board));
+    let clients = Clients::new(&ServerSettings::default(), Arc::default());
+    Exporter::new(&settings, feed, Arc::default(), Arc::new(clients))
+}
+
+fn scrape(runs: Vec<Run>) -> String {
+    let text = exporter(MetricsSettings::default(), runs).scrape();
+    let mut seen = BTreeSet::new();
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
+        assert!(seen.insert(line.rsplit_once(' ').unwrap().0), "twice: {line}");
+    }
+    text
+}
+
+#[test]
+fn a_rerun_replaces_the_series_of_its_path_and_waits_until_it_has_caught_up() {
+    let runs = |caught_up| {
+        let first = Run { start_time: 9.0, ..run("t", &[], &["first"]) };
+        vec![first, Run { caught_up, ..run("t", &[], &["second"]) }]
+    };
+    let replaying = scrape(runs(false));
+    assert!(!replaying.contains("\nstarpu_"), "{replaying}");
+    assert!(replaying.contains("fxtail_caught_up{trace=\"t\",user=\"ada\",hpc_job=\"42\"} 0"));
+    let caught_up = scrape(runs(true));
+    assert!(caught_up.contains("task=\"second\"") && !caught_up.contains("task=\"first\""));
+}
+
+#[test]
+fn equal_names_give_no_series_twice() {
+    let text = scrape(vec![run("t", &["CPU0", "CPU0"], &["é", "é"])]);
+    assert!(text.contains("worker=\"CPU0#1\""));
+    assert!(text.contains("task=\"é\",kind=\"cpu\",le=\"+Inf\"} 6"), "{text}");
+}
+
+#[test]
+fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
+    let names: Vec<_> = (0..100).map(|number| format!("CPU{number}")).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let runs = vec![run("wide", &names, &[]), run("narrow", &["CPU0"], &["work"])];
+    let series = |text: &str| text.lines().filter(|line| line.contains("{trace=")).count();
+    let limited = |max_series| {
+        exporter(MetricsSettings { max_series, ..MetricsSettings::default() }, runs.clone())
+            .scrape()
+    };
+    let all = series(&scrape(runs.clone()));
+    for max_series in [0, 15, 60, 200, all - 1, all] {
+        let text = limited(max_series);
+        let published = series(&text);
+        assert!(published <= max_series);
+        assert!(text.contains(&format!("\nfxtail_series {published}\n")));
+        assert!(text.contains(&format!("\nfxtail_omitted_series {}\n", all - published)));
+    }
+    let text = limited(200);
+    assert!(text.contains("starpu_ready_tasks{trace=\"wide\""));
+    assert!(text.contains("starpu_worker_info{trace=\"narrow\""));
+    assert!(!text.contains("starpu_worker_info{trace=\"wide\""));
+}
+
+#[test]
+fn the_manual_names_every_metric_and_refusal() {
+    let manual =
+        concat!(include_str!("../../../docs/metrics.md"), include_str!("../../../docs/access.md"));
+    let of_runs = [run::READING, run::STATE, work::TOTALS, work::DETAILS, work::EACH_WORKER];
+    let names = of_runs.into_iter().flatten().map(|family| family.name);
+    let names = names.chain(daemon::FAMILIES.iter().map(|family| family.name));
+    for name in names.chain(Refusal::ALL.map(Refusal::name)) {
+        assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
+    }
+}

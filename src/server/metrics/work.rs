@@ -1,0 +1,164 @@
+//! The metrics of what a job does: tasks, workers, data and messages.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::family::{Family, Figure, Samples, counter, gauge, histogram};
+use crate::api::board::Run;
+use crate::model::snapshot::{DURATION_BOUNDS, KindFigures, TransferFigures};
+
+pub const TOTALS: &[Family<Run>] = &[
+    gauge("starpu_ready_tasks", "Tasks that could run, and wait for a worker.", |run, out| {
+        out.put(run.snapshot.ready)
+    }),
+    gauge(
+        "starpu_submitted_tasks",
+        "Tasks submitted, and not yet taken by a worker.",
+        |run, out| out.put(run.snapshot.submitted),
+    ),
+    gauge("starpu_running_tasks", "Tasks that are executing.", |run, out| {
+        out.put(run.snapshot.running)
+    }),
+    counter("starpu_tasks_submitted_total", "Tasks submitted.", |run, out| {
+        out.put(run.snapshot.tasks_submitted)
+    }),
+    gauge("starpu_iteration", "The iteration that the program last announced.", |run, out| {
+        out.put(run.snapshot.iteration)
+    }),
+    gauge("starpu_mpi_ranks", "Ranks of the MPI job.", |run, out| out.put(run.snapshot.ranks)),
+    gauge("starpu_workers", "Workers of each kind.", |run, out| {
+        by_kind(run, out, |kind| kind.workers)
+    }),
+    gauge(
+        "starpu_worker_busy_ratio",
+        "Share of the workers' time spent executing, over the latest trace time.",
+        |run, out| by_kind(run, out, |kind| kind.recent_busy_share),
+    ),
+    counter("starpu_worker_idle_seconds_total", "Idle worker time, by cause.", |run, out| {
+        for kind in &run.snapshot.kinds {
+            for (reason, &seconds) in &kind.idle_seconds {
+                out.add(&[("kind", kind.kind.name()), ("reason", reason.name())], seconds);
+            }
+        }
+    }),
+    gauge(
+        "starpu_tasks_executed_per_second",
+        "Tasks ended each second, over the latest trace time.",
+        |run, out| by_kind(run, out, |kind| kind.recent_tasks_per_second),
+    ),
+    counter(
+        "starpu_floating_point_operations_total",
+        "Operations of the ended tasks, as the program declares them.",
+        |run, out| by_kind(run, out, |kind| kind.flops),
+    ),
+    gauge(
+        "starpu_floating_point_operations_per_second",
+        "Operations each second, over the latest trace time.",
+        |run, out| by_kind(run, out, |kind| kind.recent_flops_per_second),
+    ),
+    gauge("starpu_memory_used_bytes", "Memory that StarPU has allocated.", |run, out| {
+        for (node, &bytes) in run.snapshot.memory_used_bytes.iter().flatten() {
+            out.add(&[("memory_node", itoa::Buffer::new().format(*node))], bytes);
+        }
+    }),
+];
+
+pub const DETAILS: &[Family<Run>] = &[
+    counter("starpu_tasks_executed_total", "Tasks that have ended.", |run, out| {
+        for (name, &count) in run.snapshot.tasks.iter().flatten() {
+            out.add(&[("task", name)], count);
+        }
+    }),
+    histogram("starpu_task_duration_seconds", "Execution time of the ended tasks.", durations),
+    counter("starpu_transfers_total", "Transfers between memory nodes.", |run, out| {
+        by_link(run, out, |link| link.count)
+    }),
+    counter("starpu_transfer_bytes_total", "Bytes moved between memory nodes.", |run, out| {
+        by_link(run, out, |link| link.bytes)
+    }),
+    gauge(
+        "starpu_transfer_bytes_per_second",
+        "Bytes moved each second, over the latest trace time.",
+        |run, out| by_link(run, out, |link| link.bytes_per_second),
+    ),
+    counter("starpu_mpi_sent_bytes_total", "Bytes sent to other ranks.", |run, out| {
+        for (peer, &bytes) in run.snapshot.mpi_sent_bytes.iter().flatten() {
+            out.add(&[("peer", peer)], bytes);
+        }
+    }),
+];
+
+const STATE_SECONDS: &str = "starpu_worker_state_seconds_total";
+const STATE_SECONDS_HELP: &str = "Worker time, by state.";
+
+pub const EACH_WORKER: &[Family<Run>] = &[
+    counter(STATE_SECONDS, STATE_SECONDS_HELP, |run, out| {
+        for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
+            for (state, &seconds) in &worker.state_seconds {
+                let labels =
+                    [("worker", &*name), ("kind", worker.kind.name()), ("state", state.name())];
+                out.add(&labels, seconds);
+            }
+        }
+    }),
+    gauge("starpu_worker_info", "A worker's id and memory node. Always 1.", |run, out| {
+        for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
+            let (id, node) = (worker.id.to_string(), worker.memory_node.to_string());
+            let kind = worker.kind.name();
+            out.add(
+                &[("worker", &name), ("kind", kind), ("id", &id), ("memory_node", &node)],
+                true,
+            );
+        }
+    }),
+];
+
+pub const SUMMED_WORKERS: &[Family<Run>] =
+    &[counter(STATE_SECONDS, STATE_SECONDS_HELP, |run, out| {
+        let mut sums = BTreeMap::<_, f64>::new();
+        for worker in &run.snapshot.worker_details {
+            for (&state, seconds) in &worker.state_seconds {
+                *sums.entry((worker.kind, state)).or_default() += seconds;
+            }
+        }
+        for ((kind, state), seconds) in sums {
+            out.add(&[("kind", kind.name()), ("state", state.name())], seconds);
+        }
+    })];
+
+/// Two workers can have one name, but not one series.
+fn worker_names(run: &Run) -> impl Iterator<Item = String> {
+    let mut seen = BTreeSet::new();
+    run.snapshot.worker_details.iter().map(move |worker| {
+        if seen.insert(&worker.name) {
+            worker.name.to_string()
+        } else {
+            format!("{}#{}", worker.name, worker.id)
+        }
+    })
+}
+
+fn durations(run: &Run, out: &mut Samples) {
+    // Different bytes in the trace can read as the same name. The list is sorted.
+    for alike in run.snapshot.task_details.chunk_by(|a, b| a.name == b.name && a.kind == b.kind) {
+        let buckets = DURATION_BOUNDS.into_iter().enumerate();
+        out.add_histogram(
+            &[("task", &alike[0].name), ("kind", alike[0].kind.name())],
+            buckets.map(|(at, bound)| (bound, alike.iter().map(|tasks| tasks.buckets[at]).sum())),
+            alike.iter().map(|tasks| tasks.timed).sum(),
+            alike.iter().map(|tasks| tasks.seconds).sum(),
+        );
+    }
+}
+
+fn by_kind<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&KindFigures) -> F) {
+    for kind in &run.snapshot.kinds {
+        out.add(&[("kind", kind.kind.name())], figure(kind));
+    }
+}
+
+fn by_link<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&TransferFigures) -> F) {
+    let (mut src, mut dst) = (itoa::Buffer::new(), itoa::Buffer::new());
+    for link in &run.snapshot.transfers {
+        out.add(&[("src", src.format(link.src)), ("dst", dst.format(link.dst))], figure(link));
+    }
+}

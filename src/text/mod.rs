@@ -1,0 +1,51 @@
+//! Text from a trace, and figures, made fit for a terminal or a log.
+
+pub mod named;
+
+use std::borrow::Cow;
+
+/// Replaces whatever a terminal would act on by a visible escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.chars().any(acts) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if acts(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown.into()
+}
+
+/// A span of time with three significant digits or so: "12.3 ms", "2 min 05 s".
+pub fn duration(seconds: f64) -> String {
+    let whole = seconds as u64;
+    match seconds {
+        ..1e-3 => format!("{:.1} µs", seconds * 1e6),
+        ..1.0 => format!("{:.1} ms", seconds * 1e3),
+        ..60.0 => format!("{seconds:.1} s"),
+        ..3600.0 => format!("{} min {:02} s", whole / 60, whole % 60),
+        _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+pub fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().si().to_string()
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// Reads the bytes of a trace as UTF-8, and those that are not as Latin-1.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
+    let chunks = bytes.utf8_chunks();
+    let characters = chunks.flat_map(|chunk| {
+        chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| char::from(byte)))
+    });
+    characters.collect()
+}
