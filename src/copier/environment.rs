@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
 
-use super::process::Process;
+use crate::os::process::Process;
 
 /// Slurm, PBS, OAR and LSF, in that order.
 const JOB_IDS: [&str; 6] =

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::process::Process;
+use crate::os::process::Process;
 
 /// A container's /proc/loadavg may not tell of births, so it is not trusted for longer.
 const MAX_SEARCH_INTERVAL: Duration = Duration::from_secs(1);

@@ -3,7 +3,6 @@
 mod buffer;
 mod environment;
 mod family;
-mod process;
 mod run;
 mod session;
 mod symbols;
@@ -19,9 +18,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
+use crate::os::process::Process;
 pub use environment::Environment;
 use family::Family;
-use process::Process;
 use symbols::SymbolCache;
 use target::Target;
 

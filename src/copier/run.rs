@@ -3,15 +3,14 @@
 use std::fs::{self, Metadata, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
-
-use nix::time::{ClockId, clock_gettime};
+use std::time::{Duration, Instant};
 
 use super::environment::Environment;
-use super::process::{Account, Process};
 use super::trace::Trace;
 use crate::fxt::Format;
-use crate::input::tail::{Job, Look, State, TailError, TailWriter, TraceName};
+use crate::input::tail::{Look, ProcessState, State, TailError, TailWriter, TraceName};
+use crate::os::process::{Account, Process};
+use crate::os::{clock, host};
 
 /// How often a look that brought nothing new is written down.
 const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -25,15 +24,8 @@ pub struct Moment {
 
 impl Moment {
     pub fn now() -> Moment {
-        Moment {
-            monotonic: read_clock(ClockId::CLOCK_MONOTONIC).as_nanos() as u64,
-            wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
-        }
+        Moment { monotonic: clock::monotonic_now(), wall: clock::unix_now() }
     }
-}
-
-fn read_clock(clock: ClockId) -> Duration {
-    clock_gettime(clock).map(Duration::from).unwrap_or_default()
 }
 
 pub struct Run {
@@ -48,14 +40,13 @@ impl Run {
     pub fn begin(process: &Process, first_time: u64, trace: &Path) -> Result<Run, TailError> {
         let (account, now) = (process.account()?, Moment::now());
         let environment = Environment::of(process).unwrap_or_default();
-        let process_age =
-            read_clock(ClockId::CLOCK_BOOTTIME).as_secs_f64() - process.start_since_boot();
+        let process_age = process.age();
         // A simulator's clock starts at 0, which is before the process did.
         let age = now.monotonic.checked_sub(first_time).map(|age| age as f64 / 1e9);
         let age = age.filter(|&age| age <= process_age + 1.0);
         let start_time = now.wall - age.unwrap_or(process_age);
         let state = State {
-            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
+            host: host::name().into(),
             pid: account.own_pid,
             first_time,
             start_time,
@@ -65,7 +56,7 @@ impl Run {
             user: environment.user(account.uid),
             hpc_job: environment.hpc_job(),
             trace: TraceName::new(trace.file_name().unwrap_or_default()),
-            job: Job::Recording,
+            job: ProcessState::Recording,
             look: Look { monotonic: age.map(|_| first_time), wall: start_time },
             start: 0,
             end: 0,
@@ -143,7 +134,8 @@ impl Run {
         let state = self.state();
         self.account.acting(|| {
             let trace = || Trace::find(&self.trace_path(), state.pid, state.first_time);
-            if job != Job::Unwatched && trace().is_some_and(|trace| trace.holds(state.end)) {
+            if job != ProcessState::Unwatched && trace().is_some_and(|trace| trace.holds(state.end))
+            {
                 let _ = fs::remove_file(self.path());
             }
         });

@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::buffer::{Buffer, Phase};
-use super::process::{Account, Process};
 use super::run::{Moment, Run};
 use super::trace::Trace;
-use crate::input::tail::{Job, TailError};
+use crate::input::tail::{ProcessState, TailError};
+use crate::os::process::{Account, Process};
 
 /// A buffer can have gigabytes, so it is copied in steps, and only so many at one look.
 const STEP_BYTES: u64 = 1 << 20;
@@ -75,7 +75,7 @@ impl Session {
     }
 
     pub fn is_recording(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.state().job != Job::Closed)
+        self.run.as_ref().is_some_and(|run| run.state().job != ProcessState::Closed)
     }
 
     pub fn look(&mut self, process: &Process, found: &dyn Fn(&Path)) -> Result<Phase, Obstacle> {
@@ -91,10 +91,10 @@ impl Session {
         }
         let (Some(run), Some(trace)) = (&mut self.run, trace) else { return Ok(phase) };
         let job = match phase {
-            _ if run.state().job == Job::Closed => Job::Closed,
-            Phase::Idle | Phase::Closed => Job::Closed,
-            _ if process.stopped => Job::Stopped,
-            _ => Job::Recording,
+            _ if run.state().job == ProcessState::Closed => ProcessState::Closed,
+            Phase::Idle | Phase::Closed => ProcessState::Closed,
+            _ if process.stopped => ProcessState::Stopped,
+            _ => ProcessState::Recording,
         };
         if run.lies_beside(&trace) {
             run.rename_trace(&trace);
@@ -107,8 +107,8 @@ impl Session {
 
     pub fn end(self, job: Job) {
         if let Some(run) = self.run {
-            let closed = run.state().job == Job::Closed && job == Job::Unwatched;
-            run.end(if closed { Job::Closed } else { job });
+            let closed = run.state().job == ProcessState::Closed && job == ProcessState::Unwatched;
+            run.end(if closed { ProcessState::Closed } else { job });
         }
     }
 
@@ -134,7 +134,7 @@ impl Session {
         let is_current =
             |run: &Run| run.state().first_time == place.first_time && run.lies_beside(trace);
         let current = self.run.as_ref().filter(|run| is_current(run)).map(Run::state);
-        if current.is_some_and(|state| state.job == Job::Closed) {
+        if current.is_some_and(|state| state.job == ProcessState::Closed) {
             return Ok(false);
         }
         let held = current.filter(|state| state.start == place.offset);
@@ -154,7 +154,7 @@ impl Session {
         let Some(run) = self.run.as_mut().filter(|_| !is_new) else {
             if let Some(earlier) = self.run.take() {
                 let same_run = earlier.state().first_time == place.first_time;
-                earlier.end(if same_run { Job::Unwatched } else { Job::Closed });
+                earlier.end(if same_run { ProcessState::Unwatched } else { ProcessState::Closed });
             }
             // Without a tail file, the trace is all there is to follow.
             let run = Run::begin(process, place.first_time, trace);

@@ -12,7 +12,7 @@ use object::elf::{PT_LOAD, SHT_DYNSYM, SHT_SYMTAB};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, StringTable};
 
-use super::process::Process;
+use crate::os::process::Process;
 
 #[cfg(target_pointer_width = "64")]
 type NativeHeader = object::elf::FileHeader64<NativeEndian>;

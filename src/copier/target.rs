@@ -9,10 +9,10 @@ use nix::unistd::geteuid;
 
 use super::buffer::{Buffer, Phase};
 use super::environment::Environment;
-use super::process::Process;
 use super::session::{Obstacle, Session};
 use super::symbols::{Loaded, SymbolCache};
-use crate::input::tail::{Job, TailError};
+use crate::input::tail::{ProcessState, TailError};
+use crate::os::process::Process;
 
 /// Reading a memory map holds up the process's own allocations, so it is done sparingly.
 const INSPECTION_INTERVAL: Duration = Duration::from_millis(200);
@@ -64,7 +64,7 @@ impl Target {
     /// Returns whether the process still exists.
     pub fn look(&mut self, symbols: &mut SymbolCache, found: &dyn Fn(&Path)) -> bool {
         let Some(process) = self.process.again() else {
-            self.end_session(Job::Gone);
+            self.end_session(ProcessState::Gone);
             return false;
         };
         self.process = process;
@@ -75,16 +75,16 @@ impl Target {
         let Some(session) = &mut self.session else { return true };
         self.has_recorded = true;
         match session.look(&self.process, found) {
-            Ok(Phase::Idle) => self.end_session(Job::Closed),
+            Ok(Phase::Idle) => self.end_session(ProcessState::Closed),
             Ok(_) | Err(Obstacle::Tail(_, TailError::Taken)) => self.problem = None,
-            Err(Obstacle::Ended) => self.end_session(Job::Gone),
+            Err(Obstacle::Ended) => self.end_session(ProcessState::Gone),
             Err(obstacle) => self.note(format!("{obstacle}; {FALLBACK}"), PATIENCE),
         }
         true
     }
 
     pub fn leave(mut self) {
-        self.end_session(Job::Unwatched);
+        self.end_session(ProcessState::Unwatched);
     }
 
     fn end_session(&mut self, job: Job) {

@@ -7,14 +7,14 @@ use std::time::{Duration, SystemTime};
 
 use super::ending::live_tail;
 use super::output::folder;
-use super::roster::{Acquaintance, Roster};
-use super::run::Workshop;
+use super::run::RunContext;
+use super::run_table::{Acquaintance, RunTable};
 use crate::fxt::HeaderError;
 use crate::input::finished::compression::is_compressed;
-use crate::input::growing::{Finder, OpenError, Sighting, Stream};
+use crate::input::growing::{Finder, GrowingTrace, OpenError, Sighting};
 use crate::input::tail::is_tail_name;
 use crate::model::anomaly::Anomaly;
-use crate::os::host::{self, Process};
+use crate::os::host::{self, Presence};
 use crate::os::safe_path::Stamp;
 use crate::pipeline::{ForeignTrace, Identity, Options, Pipeline};
 use crate::text::named::named_enum;
@@ -81,11 +81,16 @@ impl Admission {
         }
     }
 
-    pub fn scan(&mut self, finder: &mut Finder, roster: &mut Roster, workshop: &mut Workshop) {
+    pub fn scan(
+        &mut self,
+        finder: &mut Finder,
+        run_table: &mut RunTable,
+        context: &mut RunContext,
+    ) {
         let slack = if self.at_start.is_some() { Duration::ZERO } else { CLOCK_SLACK };
         for sighting in self.at_start.take().unwrap_or_else(|| finder.scan()) {
             let path = sighting.place.path();
-            let reason = match self.consider(&sighting, slack, roster, workshop) {
+            let reason = match self.consider(&sighting, slack, run_table, context) {
                 Ok(Verdict::NotYet) => {
                     if sighting.changed_at().elapsed().is_ok_and(|age| age < YOUNG) {
                         finder.hurry(SOON);
@@ -135,10 +140,10 @@ impl Admission {
         &mut self,
         sighting: &Sighting,
         slack: Duration,
-        roster: &mut Roster,
-        workshop: &mut Workshop,
+        run_table: &mut RunTable,
+        context: &mut RunContext,
     ) -> Result<Verdict, Refusal> {
-        let stream = match Stream::open(&sighting.place) {
+        let stream = match GrowingTrace::open(&sighting.place) {
             Ok(Some(stream)) => stream,
             Ok(None) => return Ok(Verdict::NotYet),
             Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
@@ -148,13 +153,13 @@ impl Admission {
         };
         let is_unwanted =
             sighting.tail_of.as_ref().is_some_and(|named| named.path() != stream.place.path());
-        let (stream, trusts_pid) = match roster.meet(stream) {
+        let (stream, trusts_pid) = match run_table.meet(stream) {
             Acquaintance::Stranger(stream) if !is_unwanted => (*stream, true),
             Acquaintance::Revenant(stream) => (*stream, false),
             _ => return Ok(Verdict::Settled),
         };
         let is_named = sighting.place.is_named() || sighting.tail_of.is_some();
-        if workshop.config.watch.this_host_only && stream.key.host != host::name() {
+        if context.config.watch.this_host_only && stream.key.host != host::name() {
             let message =
                 format!("{}: recorded on {}, not on this host", sighting.place, stream.key.host);
             return Err(Refusal {
@@ -165,18 +170,18 @@ impl Admission {
         // A killed job may have left only the tail of the trace that was named.
         let is_asked_for =
             sighting.place.is_named() || (is_named && stream.place.metadata().is_err());
-        if !is_asked_for && self.is_old(sighting, slack, &stream, workshop) {
+        if !is_asked_for && self.is_old(sighting, slack, &stream, context) {
             self.old.insert(sighting.place.path().into(), Stamp::of(&sighting.metadata));
             return Err(Refusal { reason: Reason::Old, message: None });
         }
         if let Verdict::NotYet =
-            identify(&stream, workshop).map_err(|(reason, why)| refuse(sighting, reason, why))?
+            identify(&stream, context).map_err(|(reason, why)| refuse(sighting, reason, why))?
         {
             return Ok(Verdict::NotYet);
         }
-        make_room(stream.owner, roster, workshop)
+        make_room(stream.owner, run_table, context)
             .map_err(|(reason, why)| refuse(sighting, reason, why))?;
-        let run = roster.add(stream, trusts_pid, workshop);
+        let run = run_table.add(stream, trusts_pid, context);
         let (place, key) = (&run.stream.place, &run.stream.key);
         let output =
             run.output.view().folder.map(|folder| format!(", into {folder}")).unwrap_or_default();
@@ -188,21 +193,17 @@ impl Admission {
         &self,
         sighting: &Sighting,
         slack: Duration,
-        stream: &Stream,
-        workshop: &Workshop,
+        stream: &GrowingTrace,
+        context: &RunContext,
     ) -> bool {
         let is_unchanged = match self.old.get(sighting.place.path()) {
             Some(&stamp) => stamp == Stamp::of(&sighting.metadata),
             None => sighting.changed_at() + slack < self.watching_since,
         };
         is_unchanged
-            && stream.process() != Process::Alive
+            && stream.process() != Presence::Alive
             && live_tail(stream).is_none()
-            && !folder::is_unfinished(
-                &workshop.outputs.dir,
-                stream,
-                workshop.config.convert.enabled,
-            )
+            && !folder::is_unfinished(&context.outputs.dir, stream, context.config.convert.enabled)
     }
 }
 
@@ -239,10 +240,10 @@ fn cannot_open(sighting: &Sighting, error: &OpenError) -> Refusal {
 }
 
 /// Decodes the first records, so that only StarPU's runs get a folder and series.
-fn identify(stream: &Stream, workshop: &mut Workshop) -> Result<Verdict, (Reason, String)> {
-    let options = Options { timeline: false, ..workshop.config.pipeline_options() };
+fn identify(stream: &GrowingTrace, context: &mut RunContext) -> Result<Verdict, (Reason, String)> {
+    let options = Options { timeline: false, ..context.config.pipeline_options() };
     let mut probe = Pipeline::new(&stream.header, options, ());
-    let bytes = stream.peek(&mut workshop.chunk[..PROBED_BYTES]);
+    let bytes = stream.peek(&mut context.chunk[..PROBED_BYTES]);
     let bytes = bytes.map_err(|error| (Reason::Unreadable, error.to_string()))?;
     probe.feed(bytes);
     let model = probe.model();
@@ -264,16 +265,20 @@ fn identify(stream: &Stream, workshop: &mut Workshop) -> Result<Verdict, (Reason
     }
 }
 
-fn make_room(owner: u32, roster: &mut Roster, workshop: &Workshop) -> Result<(), (Reason, String)> {
-    let limits = &workshop.config.limits;
+fn make_room(
+    owner: u32,
+    run_table: &mut RunTable,
+    context: &RunContext,
+) -> Result<(), (Reason, String)> {
+    let limits = &context.config.limits;
     let (in_all, per_user) = (limits.traces.get(), limits.traces_per_user.get());
-    let of_owner = roster.following().filter(|run| run.stream.owner == owner).count();
-    if of_owner >= per_user && !roster.evict(|run| run.stream.owner == owner) {
+    let of_owner = run_table.following().filter(|run| run.stream.owner == owner).count();
+    if of_owner >= per_user && !run_table.evict(|run| run.stream.owner == owner) {
         let why =
             format!("its owner has {per_user} traces already (limits.traces_per_user); it waits");
         return Err((Reason::TooManyTracesOfUser, why));
     }
-    if roster.following().count() >= in_all && !roster.evict(|_| true) {
+    if run_table.following().count() >= in_all && !run_table.evict(|_| true) {
         let why = format!("{in_all} traces are followed already (limits.traces); it waits");
         return Err((Reason::TooManyTraces, why));
     }

@@ -13,9 +13,9 @@ use anyhow::{Context, ensure};
 
 use super::output::Audience;
 use super::output::folder::{CONVERTED_NAME, RunFolder};
-use super::roster::Roster;
-use super::run::{Run, Workshop};
-use crate::input::growing::{Extent, Stream};
+use super::run::{FollowedRun, RunContext};
+use super::run_table::RunTable;
+use crate::input::growing::{Extent, GrowingTrace};
 use crate::os::safe_path::handle_path;
 use crate::text::printable;
 
@@ -46,13 +46,13 @@ struct JobKey {
 
 struct Rank {
     number: Option<u32>,
-    stream: Stream,
+    stream: GrowingTrace,
     extent: Extent,
     folder: RunFolder,
     audience: Audience,
 }
 
-fn job_key(run: &Run) -> Option<JobKey> {
+fn job_key(run: &FollowedRun) -> Option<JobKey> {
     let snapshot = &run.shown()?.snapshot;
     let size = snapshot.ranks.filter(|&size| size > 1)?;
     Some(JobKey { owner: run.stream.owner, mpi_key: snapshot.mpi_key, size })
@@ -60,7 +60,7 @@ fn job_key(run: &Run) -> Option<JobKey> {
 
 impl JobKey {
     /// A rank shows its key only some way into its trace.
-    fn may_include(self, run: &Run) -> bool {
+    fn may_include(self, run: &FollowedRun) -> bool {
         let is_unread = run.shown().is_none_or(|shown| !shown.caught_up);
         job_key(run).is_some_and(|key| key == self || key == JobKey { mpi_key: None, ..self })
             || (is_unread && run.stream.owner == self.owner)
@@ -73,15 +73,15 @@ impl Conversions {
     }
 
     /// Takes a run that has ended, if it is to be converted.
-    pub fn offer(&mut self, run: Run, workshop: &Workshop) {
+    pub fn offer(&mut self, run: FollowedRun, context: &RunContext) {
         let (key, number) = (job_key(&run), run.shown().and_then(|shown| shown.snapshot.rank));
         let awaits =
             |folder: &RunFolder| folder.manifest.ended.is_some_and(|ended| ended.awaits_conversion);
         let Some(folder) = run.output.folder.filter(awaits) else { return };
         let waiting: usize = self.waiting.iter().map(|job| job.ranks.len()).sum();
-        if !workshop.config.convert.enabled {
+        if !context.config.convert.enabled {
             return;
-        } else if waiting >= workshop.config.limits.traces.get() {
+        } else if waiting >= context.config.limits.traces.get() {
             return tracing::warn!(
                 "{}: not converted: {waiting} traces wait already",
                 run.stream.place
@@ -103,16 +103,16 @@ impl Conversions {
         }
     }
 
-    pub fn advance(&mut self, roster: &Roster, workshop: &Workshop) {
+    pub fn advance(&mut self, run_table: &RunTable, context: &RunContext) {
         if let Some((job, child)) = &mut self.running {
             let Some(status) = child.try_wait().transpose() else { return };
             let outcome = status.map_err(Into::into).and_then(|status| job.collect(status));
             job.conclude(outcome);
             self.running = None;
         }
-        if let Some(index) = self.waiting.iter().position(|job| job.is_ready(roster, workshop)) {
+        if let Some(index) = self.waiting.iter().position(|job| job.is_ready(run_table, context)) {
             let mut job = self.waiting.remove(index);
-            match job.start(workshop) {
+            match job.start(context) {
                 Ok(child) => self.running = Some((job, child)),
                 Err(error) => job.conclude(Err(error)),
             }
@@ -132,13 +132,13 @@ impl Drop for Conversions {
 
 impl Job {
     /// Other ranks may run on other nodes, so those that never appear are not waited for.
-    fn is_ready(&self, roster: &Roster, workshop: &Workshop) -> bool {
+    fn is_ready(&self, run_table: &RunTable, context: &RunContext) -> bool {
         let Some(key) = self.key.filter(|key| self.ranks.len() < key.size as usize) else {
             return true;
         };
-        !roster.following().any(|run| key.may_include(run))
-            && (workshop.finishing
-                || self.last_end.elapsed() >= workshop.config.convert.wait_for_ranks)
+        !run_table.following().any(|run| key.may_include(run))
+            && (context.finishing
+                || self.last_end.elapsed() >= context.config.convert.wait_for_ranks)
     }
 
     /// The results go to the lowest rank's folder.
@@ -164,12 +164,12 @@ impl Job {
         Ok(())
     }
 
-    fn start(&mut self, workshop: &Workshop) -> anyhow::Result<Child> {
+    fn start(&mut self, context: &RunContext) -> anyhow::Result<Child> {
         self.check_inputs()?;
         let (inputs, part) = (self.path(".inputs"), self.path(".part"));
         // All outputs together are some three times as large as the traces.
         let needed = self.ranks.iter().map(|rank| rank.stream.position().saturating_mul(3)).sum();
-        ensure!(workshop.outputs.limits.has_room(&part, needed), "the output disk is too full");
+        ensure!(context.outputs.limits.has_room(&part, needed), "the output disk is too full");
         self.clear_up();
         DirBuilder::new().mode(0o700).create(&part)?;
         // This works even after an upgrade has replaced the program's file.
@@ -191,12 +191,12 @@ impl Job {
             // A tail file, which comes last, leads to its trace.
             command.arg("-i").arg(link);
         }
-        if let Some(release) = workshop.config.watch.layout {
+        if let Some(release) = context.config.watch.layout {
             command.args(["--layout", release.name()]);
         }
         let log = File::create(part.join(LOG_NAME))?;
         command
-            .args(&workshop.config.convert.arguments)
+            .args(&context.config.convert.arguments)
             .current_dir(&part)
             .env_remove("NOTIFY_SOCKET");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);

@@ -10,14 +10,14 @@ use tokio::sync::watch;
 use super::admission::Admission;
 use super::conversion::Conversions;
 use super::output::{Outputs, disk};
-use super::roster::Roster;
-use super::run::Workshop;
+use super::run::RunContext;
+use super::run_table::RunTable;
 use super::service::Service;
 use super::{Config, Remote, Role, hints};
 use crate::api::board::{Board, Health};
 use crate::copier::Environment;
 use crate::input::growing::{Finder, Reach};
-use crate::os::host;
+use crate::os::clock;
 use crate::pipeline::CHUNK_BYTES;
 use crate::text::printable;
 
@@ -47,9 +47,9 @@ pub enum Command {
 pub struct Engine {
     finder: Finder,
     admission: Admission,
-    roster: Roster,
+    run_table: RunTable,
     conversions: Conversions,
-    workshop: Workshop,
+    context: RunContext,
     service: Option<Service>,
     publisher: watch::Sender<Arc<Board>>,
     publish_at: Instant,
@@ -88,9 +88,9 @@ impl Engine {
         Ok(Engine {
             admission: Admission::new(watching_since, finder.scan()),
             finder,
-            roster: Roster::new(role == Role::Guest),
+            run_table: RunTable::new(role == Role::Guest),
             conversions: Conversions::default(),
-            workshop: Workshop {
+            context: RunContext {
                 config,
                 outputs,
                 environment,
@@ -112,7 +112,7 @@ impl Engine {
 
     pub fn first_board() -> Board {
         Board {
-            health: Health { heartbeat: host::unix_now(), ..Health::default() },
+            health: Health { heartbeat: clock::unix_now(), ..Health::default() },
             ..Board::default()
         }
     }
@@ -123,7 +123,7 @@ impl Engine {
     }
 
     pub fn serve(mut self, commands: &mpsc::Receiver<Command>) {
-        self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
+        self.admission.scan(&mut self.finder, &mut self.run_table, &mut self.context);
         let mut pause = self.turn();
         loop {
             for command in commands.recv_timeout(pause).into_iter().chain(commands.try_iter()) {
@@ -141,15 +141,15 @@ impl Engine {
 
     /// Returns how long the loop may sleep.
     fn turn(&mut self) -> Duration {
-        let was_idle = self.roster.is_idle();
+        let was_idle = self.run_table.is_idle();
         if Instant::now() >= self.finder.due() {
-            self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
+            self.admission.scan(&mut self.finder, &mut self.run_table, &mut self.context);
         }
-        let is_busy = self.roster.take_turns(&mut self.workshop, TICK);
+        let is_busy = self.run_table.take_turns(&mut self.context, TICK);
         let now = Instant::now();
         let spell = self.busy_since.take_if(|_| !is_busy).map(|since| now - since);
         self.busy_since = self.busy_since.or(is_busy.then_some(now));
-        if (was_idle && !self.roster.is_idle()) || spell >= Some(LONG_SPELL) {
+        if (was_idle && !self.run_table.is_idle()) || spell >= Some(LONG_SPELL) {
             self.publish_at = now;
         }
         if now >= self.chores_at {
@@ -157,7 +157,7 @@ impl Engine {
         }
         if now >= self.publish_at {
             if !is_busy {
-                self.workshop.outputs.scribe.settle(TICK / 10);
+                self.context.outputs.writer_thread.settle(TICK / 10);
             }
             self.publish();
         }
@@ -168,8 +168,8 @@ impl Engine {
 
     fn publish(&mut self) {
         let began = Instant::now();
-        let was_idle = self.roster.is_idle();
-        for run in self.roster.retire(&self.workshop) {
+        let was_idle = self.run_table.is_idle();
+        for run in self.run_table.retire(&self.context) {
             if let Some(shown) = run.shown() {
                 tracing::info!(
                     "{}: {}, after {} events",
@@ -180,27 +180,27 @@ impl Engine {
             }
             // Its path may hold the next run, or have grown since the last look.
             self.finder.report_again(run.stream.place.path());
-            self.conversions.offer(run, &self.workshop);
+            self.conversions.offer(run, &self.context);
         }
-        if self.roster.is_idle() && !was_idle {
-            self.workshop.outputs.scribe.release_buffers();
+        if self.run_table.is_idle() && !was_idle {
+            self.context.outputs.writer_thread.release_buffers();
         }
-        self.conversions.advance(&self.roster, &self.workshop);
+        self.conversions.advance(&self.run_table, &self.context);
         self.show();
         let tick =
-            if self.roster.is_idle() && self.conversions.is_idle() { IDLE_TICK } else { TICK };
+            if self.run_table.is_idle() && self.conversions.is_idle() { IDLE_TICK } else { TICK };
         self.publish_at = began + tick.max(began.elapsed() * PUBLISHING_THRIFT);
     }
 
     fn show(&mut self) {
-        let runs = self.roster.show(&self.workshop.config, self.workshop.finishing);
+        let runs = self.run_table.show(&self.context.config, self.context.finishing);
         let mut hints = self.given_hints.clone();
         if runs.is_empty() {
             hints.extend(self.explain());
         }
         let health = Health {
-            heartbeat: host::unix_now(),
-            runs_started: self.roster.arrivals(),
+            heartbeat: clock::unix_now(),
+            runs_started: self.run_table.arrivals(),
             refused: self.admission.counts.clone(),
             disk: self.disk,
             is_converting: !self.conversions.is_idle(),
@@ -211,7 +211,7 @@ impl Engine {
     fn explain(&mut self) -> Vec<String> {
         let hints = hints::explain(&self.finder, &self.admission);
         if self.service.is_some()
-            && self.roster.arrivals() == 0
+            && self.run_table.arrivals() == 0
             && self.started.elapsed() >= HINT_DELAY
         {
             if self.logged_hints.is_empty() {
@@ -228,13 +228,13 @@ impl Engine {
     }
 
     fn do_chores(&mut self) {
-        let (now, dir) = (Instant::now(), &self.workshop.outputs.dir);
+        let (now, dir) = (Instant::now(), &self.context.outputs.dir);
         self.chores_at = now + CHORE_INTERVAL;
-        self.disk = disk::space(dir);
+        self.disk = crate::os::disk::space(dir);
         self.admission.tidy();
         return_free_memory();
         if let Some(retention) =
-            self.workshop.config.output.retention.filter(|_| now >= self.retention_at)
+            self.context.config.output.retention.filter(|_| now >= self.retention_at)
         {
             self.retention_at = now + (retention / 10).min(Duration::from_secs(600));
             // Removing large files takes a while on a shared file system.
@@ -248,23 +248,25 @@ impl Engine {
     fn stop(&mut self) {
         let began = Instant::now();
         self.finder.look_at_everything();
-        self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
+        self.admission.scan(&mut self.finder, &mut self.run_table, &mut self.context);
         self.service.iter().for_each(Service::stop);
-        self.roster.look_again();
-        while self.roster.take_turns(&mut self.workshop, TICK) && began.elapsed() < STOPPING_TIME {}
-        self.workshop.outputs.scribe.settle(TICK);
+        self.run_table.look_again();
+        while self.run_table.take_turns(&mut self.context, TICK) && began.elapsed() < STOPPING_TIME
+        {
+        }
+        self.context.outputs.writer_thread.settle(TICK);
         self.show();
     }
 
     fn finish(&mut self) {
-        self.workshop.finishing = true;
+        self.context.finishing = true;
         // A second round is for runs that waited for room. A writer that lives on must not keep us.
         for _ in 0..FINISHING_ROUNDS {
             self.finder.look_at_everything();
-            self.admission.scan(&mut self.finder, &mut self.roster, &mut self.workshop);
-            while !self.roster.is_idle() || !self.conversions.is_idle() {
-                if !self.roster.take_turns(&mut self.workshop, TICK) {
-                    self.workshop.outputs.scribe.settle(TICK);
+            self.admission.scan(&mut self.finder, &mut self.run_table, &mut self.context);
+            while !self.run_table.is_idle() || !self.conversions.is_idle() {
+                if !self.run_table.take_turns(&mut self.context, TICK) {
+                    self.context.outputs.writer_thread.settle(TICK);
                     self.publish();
                     std::thread::sleep(TICK / 20);
                 }

@@ -8,8 +8,8 @@ mod engine;
 mod flags;
 mod hints;
 mod output;
-mod roster;
 mod run;
+mod run_table;
 mod service;
 
 use std::net::SocketAddr;

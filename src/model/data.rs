@@ -10,7 +10,6 @@ use super::anomaly::Anomaly;
 use super::{Change, Model, Sink};
 use crate::fxt::Text;
 use crate::starpu::{DataEvent, Urgency};
-use crate::text::decode;
 
 /// StarPU is built for a few dozen memory nodes at most.
 const MAX_NODES: u64 = 1024;
@@ -225,5 +224,7 @@ impl Model {
 }
 
 fn owned(text: Text) -> Option<Arc<str>> {
-    Some(text.bytes()).filter(|bytes| !bytes.is_empty()).map(|bytes| decode(bytes).into())
+    Some(text.bytes())
+        .filter(|bytes| !bytes.is_empty())
+        .map(|bytes| String::from_utf8_lossy(bytes).into())
 }

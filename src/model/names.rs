@@ -6,7 +6,6 @@ use foldhash::HashMap;
 
 use super::Model;
 use super::snapshot::OTHER_TASKS;
-use crate::text::decode;
 
 /// A small number for a task name, given in order of appearance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,7 +49,7 @@ impl Names {
             return NameId::OTHER;
         }
         // An empty label is no label to Prometheus, and an empty field aborts `pj_dump`.
-        let text = if bytes.is_empty() { "(empty)".into() } else { decode(bytes) };
+        let text = if bytes.is_empty() { "(empty)".into() } else { String::from_utf8_lossy(bytes) };
         let next = NameId(self.texts.len() as u32);
         let id = *self.ids.entry(text.as_bytes().into()).or_insert(next);
         if id == next {

@@ -1,15 +1,15 @@
 //! Who may read a run's outputs: nobody who may not read its trace.
 
-use std::ffi::CStr;
 use std::fs::{File, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use crate::os::safe_path::handle_path;
+use rustix::fs::{XattrFlags, fsetxattr, getxattr};
 
-const ACL_NAME: &CStr = c"system.posix_acl_access";
+use super::safe_path::handle_path;
+
+const ACL_NAME: &str = "system.posix_acl_access";
 const ACL_VERSION: u32 = 2;
 const ACL_OWNER: u16 = 0x01;
 const ACL_USER: u16 = 0x02;
@@ -39,7 +39,7 @@ impl Readers {
     fn of(path: &Path, right: u32) -> io::Result<Readers> {
         let metadata = path.metadata()?;
         let mode = metadata.mode();
-        Ok(if (mode >> 3) & right == 0 || has_access_list(path)? {
+        Ok(if (mode >> 3) & right == 0 || has_access_list(path) {
             Readers::Nobody
         } else if mode & right == 0 {
             Readers::Group(metadata.gid())
@@ -109,12 +109,9 @@ impl Audience {
     }
 }
 
-fn has_access_list(path: &Path) -> io::Result<bool> {
-    let size = nix::NixPath::with_nix_path(path, |path| {
-        // SAFETY: both names are C strings, and with a size of 0 nothing is written.
-        unsafe { libc::getxattr(path.as_ptr(), ACL_NAME.as_ptr(), std::ptr::null_mut(), 0) }
-    })?;
-    Ok(size > 0)
+fn has_access_list(path: &Path) -> bool {
+    // With no room for the value, the call gives only its size.
+    getxattr(path, ACL_NAME, &mut [0u8; 0]).is_ok_and(|size| size > 0)
 }
 
 fn set_access_list(file: &File, entries: impl Iterator<Item = (u16, u32, u32)>) -> io::Result<()> {
@@ -123,8 +120,5 @@ fn set_access_list(file: &File, entries: impl Iterator<Item = (u16, u32, u32)>) 
         list.extend([tag, rights as u16].map(u16::to_le_bytes).as_flattened());
         list.extend(id.to_le_bytes());
     }
-    let (name, value) = (ACL_NAME.as_ptr(), list.as_ptr().cast());
-    // SAFETY: the name is a C string, and the value has the length that is given.
-    let outcome = unsafe { libc::fsetxattr(file.as_raw_fd(), name, value, list.len(), 0) };
-    nix::errno::Errno::result(outcome).map(drop).map_err(io::Error::from)
+    Ok(fsetxattr(file, ACL_NAME, &list, XattrFlags::empty())?)
 }

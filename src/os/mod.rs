@@ -1,7 +1,10 @@
 //! What fxtail asks of the operating system: clocks, the host, processes, and safe files.
 
 pub mod audience;
+pub mod clock;
 pub mod config_path;
+pub mod disk;
 pub mod environment;
 pub mod host;
+pub mod process;
 pub mod safe_path;

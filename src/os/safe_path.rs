@@ -17,28 +17,28 @@ use crate::text::printable;
 /// A path whose beginning the user gave, and whose last names were found in folders that anyone
 /// may write to. Links are followed in the beginning alone.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct SafePath {
     path: PathBuf,
     found_names: usize,
 }
 
-impl Place {
-    pub fn named(path: PathBuf) -> Place {
-        Place { path, found_names: 0 }
+impl SafePath {
+    pub fn named(path: PathBuf) -> SafePath {
+        SafePath { path, found_names: 0 }
     }
 
     /// Where an open file lies now, by the kernel's word.
-    pub fn of(file: &File) -> io::Result<Place> {
+    pub fn of(file: &File) -> io::Result<SafePath> {
         let path = handle_path(file).read_link()?;
-        Ok(Place { found_names: path.iter().count().saturating_sub(1), path })
+        Ok(SafePath { found_names: path.iter().count().saturating_sub(1), path })
     }
 
-    pub fn child(&self, name: &OsStr) -> Place {
-        Place { path: self.path.join(name), found_names: self.found_names + 1 }
+    pub fn child(&self, name: &OsStr) -> SafePath {
+        SafePath { path: self.path.join(name), found_names: self.found_names + 1 }
     }
 
-    pub fn sibling(&self, name: &OsStr) -> Place {
-        Place { path: self.path.with_file_name(name), found_names: self.found_names.max(1) }
+    pub fn sibling(&self, name: &OsStr) -> SafePath {
+        SafePath { path: self.path.with_file_name(name), found_names: self.found_names.max(1) }
     }
 
     pub fn path(&self) -> &Path {
@@ -75,7 +75,7 @@ impl Place {
         match self.path.parent().filter(|_| !self.is_named()) {
             None => open(&self.path, flags, Mode::empty()),
             Some(parent) => {
-                let parent = Place { path: parent.into(), found_names: self.found_names - 1 };
+                let parent = SafePath { path: parent.into(), found_names: self.found_names - 1 };
                 let folder = parent.walk(OFlag::O_PATH | OFlag::O_DIRECTORY)?;
                 openat(folder, self.name(), flags | OFlag::O_NOFOLLOW, Mode::empty())
             }
@@ -83,7 +83,7 @@ impl Place {
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for SafePath {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&printable(&self.path.to_string_lossy()))
     }

@@ -37,15 +37,3 @@ pub fn bytes(count: u64) -> String {
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
-
-/// Reads the bytes of a trace as UTF-8, and those that are not as Latin-1.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return text.into();
-    }
-    let chunks = bytes.utf8_chunks();
-    let characters = chunks.flat_map(|chunk| {
-        chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| char::from(byte)))
-    });
-    characters.collect()
-}

@@ -87,7 +87,7 @@ fn odd_names_stay_text() {
     for name in [
         "new\nline",
         "quo\"te",
-        "latin1_é",
+        "latin1_\u{fffd}",
         "réduction_行列",
         "(empty)",
         "unknown",

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
+use crate::os::process::Status;
+
 #[derive(Clone, Default)]
 pub struct Interruption {
     /// 0 until one has come.
@@ -44,7 +46,5 @@ impl Interruption {
 
 /// A bit for each, from signal 1 up.
 fn ignored_signals() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
+    Status::own().ok().and_then(|status| status.signals("SigIgn")).unwrap_or(0)
 }

@@ -17,7 +17,7 @@ use crate::export::side_files::{Output, Reports};
 use crate::export::style::Switches;
 use crate::fxt::Framer;
 use crate::input::finished::Recording;
-use crate::pipeline::merge::Place;
+use crate::pipeline::merge::MergedRank;
 use crate::pipeline::merge::{self, Barriers, Mailbox, Message, Plan};
 use crate::pipeline::{Identity, Options};
 use crate::starpu::Release;
@@ -84,7 +84,7 @@ pub fn run(job: &Job, interruption: Interruption) -> anyhow::Result<()> {
 fn plan(job: &Job) -> anyhow::Result<Plan> {
     if let [_] = job.inputs[..] {
         return Ok(Plan {
-            order: vec![(0, Place::default())],
+            order: vec![(0, MergedRank::default())],
             stranger: None,
             renumbered: Vec::new(),
         });
@@ -151,7 +151,7 @@ fn progress_bar(job: &Job) -> ProgressBar {
 }
 
 impl Conversion<'_> {
-    fn convert_rank(&mut self, mut recording: Recording, place: &Place) -> anyhow::Result<()> {
+    fn convert_rank(&mut self, mut recording: Recording, place: &MergedRank) -> anyhow::Result<()> {
         let Conversion { job, files, reports, progress, palette, .. } = self;
         let options =
             paje::Options { switches: job.switches, place: place.clone(), palette: palette.take() };
@@ -204,10 +204,10 @@ impl Conversion<'_> {
             if plan.stranger.is_some()
                 || plan.renumbered.iter().any(|(renumbered, _)| renumbered == input)
             {
-                *mailbox = Mailbox::new(&Place::default());
+                *mailbox = Mailbox::new(&MergedRank::default());
             }
         }
-        let places: Vec<Place> = plan.order.into_iter().map(|(_, place)| place).collect();
+        let places: Vec<MergedRank> = plan.order.into_iter().map(|(_, place)| place).collect();
         let ends = self.rank_ends.drain(..).zip(places.iter().map(|place| place.clock));
         let mut paje = self.palette.is_some().then(|| MessageWriter::new(ends, &self.job.switches));
         let mut matched = merge::match_messages(&self.mailboxes);

@@ -12,8 +12,8 @@ use crate::api::board::Board;
 use crate::cli::replay::pacing::{Flusher, Mark, Pacer};
 use crate::daemon::RunFolder;
 use crate::fxt::Header;
-use crate::input::tail::{Job, Look, State, TailWriter, TraceName};
-use crate::os::host;
+use crate::input::tail::{Look, ProcessState, State, TailWriter, TraceName};
+use crate::os::{clock, host};
 
 const RECORDING: &[u8] =
     include_bytes!("../../../tests/recordings/1.4.7-simulated-gpus/prof_file_user_0.xz");
@@ -66,12 +66,12 @@ impl Demo {
             None => self.begin_round()?,
         };
         let (now, State { first_time, start, end, .. }) =
-            (host::monotonic_now(), &round.tail.state);
+            (clock::monotonic_now(), &round.tail.state);
         let done = self.marks.partition_point(|mark| first_time + mark.elapsed * SLOWDOWN <= now);
         let reached = self.marks[..done].last().map_or(0, |mark| mark.offset);
         let (start, end, is_over) = (*start, *end, done == self.marks.len());
         round.tail.append(&round.records[end as usize..reached as usize])?;
-        round.tail.state.look = Look { monotonic: Some(now), wall: host::unix_now() };
+        round.tail.state.look = Look { monotonic: Some(now), wall: clock::unix_now() };
         round.tail.publish()?;
         if is_over || reached - start >= BUFFER_BYTES {
             let trace = match &mut round.trace {
@@ -87,7 +87,7 @@ impl Demo {
             round.tail.restart_at(reached)?;
         }
         if is_over {
-            round.tail.state.job = Job::Closed;
+            round.tail.state.job = ProcessState::Closed;
             round.tail.publish()?;
             std::fs::remove_file(round.tail.path())?;
         } else {
@@ -98,7 +98,7 @@ impl Demo {
 
     /// Dates the records from now on, which makes them a new run.
     fn begin_round(&self) -> anyhow::Result<Round> {
-        let (first_time, wall) = (host::monotonic_now(), host::unix_now());
+        let (first_time, wall) = (clock::monotonic_now(), clock::unix_now());
         let mut records = self.records.clone();
         let starts = [0].into_iter().chain(self.marks.iter().map(|mark| mark.offset as usize));
         for (start, mark) in starts.zip(&self.marks) {
@@ -116,7 +116,7 @@ impl Demo {
             user: Some("demo".into()),
             hpc_job: None,
             trace: TraceName::new(TRACE_NAME.as_ref()),
-            job: Job::Recording,
+            job: ProcessState::Recording,
             look: Look { monotonic: Some(first_time), wall },
             start: 0,
             end: 0,

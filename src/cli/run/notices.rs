@@ -18,7 +18,7 @@ pub fn announce(daemon: &Daemon) {
     if daemon.url().is_empty() {
         return;
     }
-    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let host = crate::os::host::name();
     let login_node = SUBMIT_HOSTS.iter().find_map(|name| std::env::var(name).ok());
     let mut text = format!("watch the job at {}\n", daemon.url());
     text.extend(daemon.token_notice().map(|notice| format!("{notice}\n")));

@@ -7,6 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::Signal;
 
+use crate::os::process::Status;
+
 pub struct Witness {
     child: Option<Child>,
     /// Signals that an earlier child had, and that nobody has asked for yet.
@@ -47,7 +49,5 @@ fn spawn() -> Option<Child> {
 }
 
 fn pending_signals(child: &Child) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
+    Status::of(child.id()).ok()?.signals("ShdPnd")
 }

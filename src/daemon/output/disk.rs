@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::folder::{self, RunFolder};
 use crate::daemon::config::OutputSettings;
+use crate::os::disk::space;
 
 /// Unless it is set, the floor is this, or a twentieth of a smaller disk.
 const DEFAULT_MIN_FREE: u64 = 1_000_000_000;
@@ -25,14 +26,6 @@ impl DiskLimits {
             free >= bytes.saturating_add(self.min_free.unwrap_or(DEFAULT_MIN_FREE.min(total / 20)))
         })
     }
-}
-
-/// Free and total bytes of the file system on which this path lies, or will.
-pub fn space(path: &Path) -> Option<(u64, u64)> {
-    let disk = path.ancestors().find_map(|path| nix::sys::statvfs::statvfs(path).ok())?;
-    #[allow(clippy::useless_conversion, reason = "the types are narrower on some machines")]
-    let bytes = |blocks| u64::from(blocks).saturating_mul(u64::from(disk.fragment_size()));
-    Some((bytes(disk.blocks_available()), bytes(disk.blocks()))).filter(|&(_, total)| total > 0)
 }
 
 /// Removes the outputs of runs that nobody has written to for this long.

@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::growing::{Extent, RunKey, Stream};
-use crate::os::safe_path::Place;
+use crate::input::growing::{Extent, GrowingTrace, RunKey};
+use crate::os::safe_path::SafePath;
 
 pub const PAJE_NAME: &str = "paje.trace";
 pub const CONVERTED_NAME: &str = "converted";
@@ -54,7 +54,7 @@ pub struct RunFolder {
 }
 
 impl Manifest {
-    pub fn new(stream: &Stream, made_by: &str) -> Manifest {
+    pub fn new(stream: &GrowingTrace, made_by: &str) -> Manifest {
         Manifest {
             version: MANIFEST_VERSION,
             made_by: made_by.into(),
@@ -68,7 +68,7 @@ impl Manifest {
 
     /// `Ok(None)` if the folder has none.
     fn read(folder: &Path) -> io::Result<Option<Manifest>> {
-        let file = match Place::named(folder.into()).child(MANIFEST_NAME.as_ref()).open() {
+        let file = match SafePath::named(folder.into()).child(MANIFEST_NAME.as_ref()).open() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             file => file?,
         };
@@ -93,7 +93,7 @@ impl Manifest {
 
 /// The names that a run's folder can have, by preference. They sort by the time of the start,
 /// which is moved by `shift` seconds.
-pub fn names_for(stream: &Stream, shift: i64) -> impl Iterator<Item = String> + use<> {
+pub fn names_for(stream: &GrowingTrace, shift: i64) -> impl Iterator<Item = String> + use<> {
     let RunKey { host, pid, first_time } = &stream.key;
     let plain = |c: &char| c.is_ascii_alphanumeric() || *c == '-';
     let host: String = host.chars().take_while(|&c| c != '.').filter(plain).take(40).collect();
@@ -106,7 +106,7 @@ pub fn names_for(stream: &Stream, shift: i64) -> impl Iterator<Item = String> + 
 
 /// The folders that have been made for this run. A tail file's start can be a little off the
 /// header's, and either may have named them.
-fn existing(dir: &Path, stream: &Stream) -> impl Iterator<Item = PathBuf> {
+fn existing(dir: &Path, stream: &GrowingTrace) -> impl Iterator<Item = PathBuf> {
     [0, -1, 1, -2, 2].into_iter().flat_map(|shift| {
         let paths = names_for(stream, shift).map(|name| dir.join(name));
         paths.take_while(|path| path.symlink_metadata().is_ok())
@@ -114,7 +114,7 @@ fn existing(dir: &Path, stream: &Stream) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Whether a daemon began this run's output and did not get to its end.
-pub fn is_unfinished(dir: &Path, stream: &Stream, converts: bool) -> bool {
+pub fn is_unfinished(dir: &Path, stream: &GrowingTrace, converts: bool) -> bool {
     let manifests = existing(dir, stream).filter_map(|path| Manifest::read(&path).ok().flatten());
     let is_open =
         |ended: Completion| (converts && ended.awaits_conversion) || !ended.covers(stream.extent());
@@ -131,7 +131,7 @@ impl Completion {
 
 impl RunFolder {
     /// Takes over the folder that an earlier daemon made for this run, or makes one.
-    pub fn claim(dir: &Path, stream: &Stream, wanted: Manifest) -> io::Result<RunFolder> {
+    pub fn claim(dir: &Path, stream: &GrowingTrace, wanted: Manifest) -> io::Result<RunFolder> {
         std::fs::create_dir_all(dir)?;
         for path in existing(dir, stream) {
             let Ok(handle) = lock(&path) else { continue };

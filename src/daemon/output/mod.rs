@@ -3,7 +3,7 @@
 pub mod disk;
 pub mod folder;
 mod paje_file;
-mod scribe;
+mod writer_thread;
 
 use std::io;
 use std::path::PathBuf;
@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 use super::Config;
 use crate::api::board::{self, OutputState};
 use crate::export::buffer::Buffer;
-use crate::input::growing::Stream;
+use crate::input::growing::GrowingTrace;
 pub use crate::os::audience::Audience;
-use crate::os::safe_path::Place;
+use crate::os::safe_path::SafePath;
 use disk::DiskLimits;
 use folder::{Completion, Manifest, PAJE_NAME, RunFolder};
 use paje_file::{PajeFile, Stop};
-use scribe::{Scribe, Target};
+use writer_thread::{Target, WriterThread};
 
 /// Each attempt decodes the run again, so they grow rarer.
 const RETRY_DELAYS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(120));
@@ -29,7 +29,7 @@ const ROOM_TO_RETRY: u64 = 1 << 20;
 /// What the outputs of all runs share.
 pub struct Outputs {
     pub dir: PathBuf,
-    pub scribe: Scribe,
+    pub writer_thread: WriterThread,
     pub limits: DiskLimits,
     paje: bool,
     converts: bool,
@@ -42,7 +42,7 @@ impl Outputs {
         let (version, workers) = (env!("CARGO_PKG_VERSION"), config.limits.workers);
         Ok(Outputs {
             dir: config.output.dir(),
-            scribe: Scribe::start()?,
+            writer_thread: WriterThread::start()?,
             limits: DiskLimits::new(&config.output),
             paje: config.output.paje,
             converts: config.convert.enabled,
@@ -64,7 +64,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(stream: &Stream) -> Output {
+    pub fn new(stream: &GrowingTrace) -> Output {
         Output {
             folder: None,
             audience: Audience::private(stream.owner),
@@ -78,7 +78,7 @@ impl Output {
     }
 
     /// Gets ready to take the run's lines from the first one on.
-    pub fn begin(&mut self, stream: &Stream, outputs: &Outputs) {
+    pub fn begin(&mut self, stream: &GrowingTrace, outputs: &Outputs) {
         let was_writing = self.target.take().inspect(|target| target.abandon()).is_some();
         if (outputs.paje || outputs.converts)
             && let Err(stop) = self.open(stream, outputs, was_writing || self.bytes > 0)
@@ -87,7 +87,7 @@ impl Output {
         }
     }
 
-    fn open(&mut self, stream: &Stream, outputs: &Outputs, mends: bool) -> Result<(), Stop> {
+    fn open(&mut self, stream: &GrowingTrace, outputs: &Outputs, mends: bool) -> Result<(), Stop> {
         let folder = match self.folder.take().filter(|folder| !folder.is_removed()) {
             Some(folder) => folder,
             None => {
@@ -123,7 +123,7 @@ impl Output {
     /// Some file systems have no permissions to set; what we made there is private.
     fn admit_audience(&self) {
         if let Some(folder) = &self.folder {
-            let paje = Place::named(folder.path.clone()).child(PAJE_NAME.as_ref()).open();
+            let paje = SafePath::named(folder.path.clone()).child(PAJE_NAME.as_ref()).open();
             let _ = paje.and_then(|paje| self.audience.admit_to(&paje));
             let _ = self.audience.admit_to(&folder.handle);
         }
@@ -135,7 +135,7 @@ impl Output {
 
     pub fn write(&self, lines: &mut Buffer, is_last: bool, outputs: &mut Outputs) {
         if let Some(target) = &self.target {
-            outputs.scribe.write(target, lines, is_last);
+            outputs.writer_thread.write(target, lines, is_last);
         }
     }
 
@@ -161,7 +161,7 @@ impl Output {
     }
 
     /// Follows changes that come from outside: to the trace's permissions, and to our files.
-    pub fn review(&mut self, stream: &Stream) {
+    pub fn review(&mut self, stream: &GrowingTrace) {
         let Some(folder) = &self.folder else { return };
         let is_gone = || folder.is_removed() || !folder.path.join(PAJE_NAME).exists();
         if self.takes_lines() && is_gone() {
@@ -178,7 +178,7 @@ impl Output {
     }
 
     /// Whether the run should be decoded again for its output's sake.
-    pub fn wants_replay(&self, stream: &Stream, outputs: &Outputs) -> bool {
+    pub fn wants_replay(&self, stream: &GrowingTrace, outputs: &Outputs) -> bool {
         match self.ended() {
             Some(ended) => !ended.covers(stream.extent()),
             None => {
@@ -195,7 +195,7 @@ impl Output {
     }
 
     /// The run is over, and all its lines are written.
-    pub fn complete(&mut self, stream: &Stream, clean: bool, outputs: &Outputs) {
+    pub fn complete(&mut self, stream: &GrowingTrace, clean: bool, outputs: &Outputs) {
         self.review(stream);
         if self.is_held_up() {
             return;
@@ -231,6 +231,6 @@ impl Output {
     }
 }
 
-fn audience_of(stream: &Stream) -> Option<Audience> {
+fn audience_of(stream: &GrowingTrace) -> Option<Audience> {
     stream.files().next().map(|(_, file)| Audience::of(file, stream.owner))
 }

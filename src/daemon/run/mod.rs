@@ -10,8 +10,8 @@ use super::{Config, ending};
 use crate::api::board;
 use crate::copier::Environment;
 use crate::export::paje::{self, PajeWriter};
-use crate::input::growing::{OpenError, Rewritten, Stream};
-use crate::input::tail::Job;
+use crate::input::growing::{GrowingTrace, OpenError, Rewritten};
+use crate::input::tail::ProcessState;
 use crate::model::vocabulary::Phase;
 use crate::pipeline::{Pipeline, Warning};
 use crate::text::printable;
@@ -24,7 +24,7 @@ const SHOWN_WARNINGS: usize = 8;
 const REPLAY_DELAY: Duration = Duration::from_millis(250);
 
 /// What every run's turn needs.
-pub struct Workshop {
+pub struct RunContext {
     pub config: Config,
     pub outputs: Outputs,
     /// The jobs' environment, if they have ours.
@@ -35,9 +35,9 @@ pub struct Workshop {
     pub finishing: bool,
 }
 
-pub struct Run {
+pub struct FollowedRun {
     pub id: String,
-    pub stream: Stream,
+    pub stream: GrowingTrace,
     pub output: Output,
     pipeline: Pipeline<Option<PajeWriter>>,
     trusts_pid: bool,
@@ -60,25 +60,25 @@ pub struct Run {
     changed: bool,
 }
 
-impl Run {
+impl FollowedRun {
     /// `is_taken` tells whether another run has an id.
     pub fn new(
-        stream: Stream,
+        stream: GrowingTrace,
         trusts_pid: bool,
-        workshop: &Workshop,
+        context: &RunContext,
         is_taken: impl Fn(&str) -> bool,
-    ) -> Run {
+    ) -> FollowedRun {
         let mut output = Output::new(&stream);
-        output.begin(&stream, &workshop.outputs);
+        output.begin(&stream, &context.outputs);
         let folder_name = output.folder.as_ref().map(|folder| folder.name());
         let id = folder_name.or_else(|| folder::names_for(&stream, 0).find(|id| !is_taken(id)));
 
-        Run {
+        FollowedRun {
             id: id.unwrap_or_default(),
-            pipeline: new_pipeline(&stream, &output, &workshop.config),
+            pipeline: new_pipeline(&stream, &output, &context.config),
             catch_up_to: stream.available(),
-            user: workshop.environment.user(stream.owner),
-            hpc_job: workshop.environment.hpc_job(),
+            user: context.environment.user(stream.owner),
+            hpc_job: context.environment.hpc_job(),
             stream,
             output,
             trusts_pid,
@@ -96,11 +96,11 @@ impl Run {
     }
 
     /// Does a bounded piece of work. Returns whether more is waiting.
-    pub fn turn(&mut self, workshop: &mut Workshop) -> bool {
+    pub fn turn(&mut self, context: &mut RunContext) -> bool {
         if Instant::now() < self.not_before {
             return false;
         }
-        let outcome = self.work(workshop);
+        let outcome = self.work(context);
         self.output.is_written();
         if !self.output.takes_lines() {
             *self.pipeline.sink() = None;
@@ -111,14 +111,14 @@ impl Run {
         outcome.unwrap_or_else(|error| {
             self.warn(format!("cannot read on: {error}"));
             // What cannot be read must not keep a run from ending.
-            if workshop.finishing || self.stream.is_closed() || self.is_over(workshop) {
-                self.end(workshop);
+            if context.finishing || self.stream.is_closed() || self.is_over(context) {
+                self.end(context);
             }
             false
         })
     }
 
-    fn work(&mut self, workshop: &mut Workshop) -> Result<bool, OpenError> {
+    fn work(&mut self, context: &mut RunContext) -> Result<bool, OpenError> {
         let looks = self.looked.is_none_or(|looked| looked.elapsed() >= LOOK_INTERVAL);
         if looks {
             self.looked = Some(Instant::now());
@@ -127,36 +127,36 @@ impl Run {
                 self.reviewed = Instant::now();
                 self.output.review(&self.stream);
             }
-            if self.output.wants_replay(&self.stream, &workshop.outputs) && self.stream.can_rewind()
+            if self.output.wants_replay(&self.stream, &context.outputs) && self.stream.can_rewind()
             {
-                self.replay(workshop);
+                self.replay(context);
             }
         }
         if self.ended {
             return Ok(false);
         }
         if (looks || self.stream.has_unchecked())
-            && let Some(rewritten) = self.stream.check(&mut workshop.chunk)?
+            && let Some(rewritten) = self.stream.check(&mut context.chunk)?
         {
-            self.mend(rewritten, workshop);
+            self.mend(rewritten, context);
             return Ok(false);
         }
         if self.stream.has_more() {
-            self.decode(workshop)?;
+            self.decode(context)?;
         }
         if self.stream.has_more() || self.stream.has_unchecked() {
             return Ok(true);
         }
         if let Some(state) = self.stream.tail().filter(|state| state.end <= self.stream.position())
         {
-            self.vouched = state.look.monotonic.filter(|_| state.job != Job::Closed);
+            self.vouched = state.look.monotonic.filter(|_| state.job != ProcessState::Closed);
         }
         if let Some(warning) = ending::unfinished_flush(&self.stream) {
             self.warn(warning);
         }
         if self.stream.is_closed() {
-            self.end(workshop);
-        } else if workshop.finishing || (looks && self.is_over(workshop)) {
+            self.end(context);
+        } else if context.finishing || (looks && self.is_over(context)) {
             // One more look, for what was written just before the end.
             self.stream.close();
             self.look_again();
@@ -169,29 +169,32 @@ impl Run {
         self.looked = None;
     }
 
-    fn is_over(&self, workshop: &Workshop) -> bool {
-        let (settings, shown) = (&workshop.config.watch, self.shown().map(|run| &run.snapshot));
+    fn is_over(&self, context: &RunContext) -> bool {
+        let (settings, shown) = (&context.config.watch, self.shown().map(|run| &run.snapshot));
         self.output.ended().is_some_and(|ended| ended.covers(self.stream.extent()))
             || ending::is_over(&self.stream, self.phase(), shown, self.trusts_pid, settings)
     }
 
-    fn decode(&mut self, Workshop { outputs, chunk, .. }: &mut Workshop) -> Result<(), OpenError> {
-        if self.output.takes_lines() && !outputs.scribe.has_room(DISK_PATIENCE) {
+    fn decode(
+        &mut self,
+        RunContext { outputs, chunk, .. }: &mut RunContext,
+    ) -> Result<(), OpenError> {
+        if self.output.takes_lines() && !outputs.writer_thread.has_room(DISK_PATIENCE) {
             return Ok(());
         }
         let bytes = self.stream.read(chunk)?;
         if let Some(paje) = self.pipeline.sink() {
-            outputs.scribe.lend(paje.output());
+            outputs.writer_thread.lend(paje.output());
         }
         self.pipeline.feed(bytes);
         self.pass_on(outputs);
         Ok(())
     }
 
-    fn end(&mut self, workshop: &mut Workshop) {
+    fn end(&mut self, context: &mut RunContext) {
         if !std::mem::replace(&mut self.ended, true) {
             self.pipeline.finish();
-            self.pass_on(&mut workshop.outputs);
+            self.pass_on(&mut context.outputs);
         }
     }
 
@@ -213,21 +216,21 @@ impl Run {
         }
     }
 
-    fn mend(&mut self, rewritten: Rewritten, workshop: &Workshop) {
+    fn mend(&mut self, rewritten: Rewritten, context: &RunContext) {
         self.tail_mismatches += u64::from(rewritten == Rewritten::Flush);
         self.warnings.clear();
         self.warn(format!("{rewritten}; the trace file wins, and is read again"));
-        self.replay(workshop);
+        self.replay(context);
         self.not_before = Instant::now() + REPLAY_DELAY * self.replays.min(40);
         self.replays += 1;
     }
 
     /// Decodes the run again from its start. Its figures stand still meanwhile.
-    fn replay(&mut self, workshop: &Workshop) {
+    fn replay(&mut self, context: &RunContext) {
         self.catch_up_to = self.catch_up_to.max(self.stream.position());
         self.stream.rewind();
-        self.output.begin(&self.stream, &workshop.outputs);
-        self.pipeline = new_pipeline(&self.stream, &self.output, &workshop.config);
+        self.output.begin(&self.stream, &context.outputs);
+        self.pipeline = new_pipeline(&self.stream, &self.output, &context.config);
         self.ended = false;
     }
 
@@ -249,21 +252,25 @@ impl Run {
     }
 
     /// Completes the output of a run that has ended. Returns whether nothing is left to do.
-    pub fn wind_up(&mut self, workshop: &Workshop) -> bool {
+    pub fn wind_up(&mut self, context: &RunContext) -> bool {
         if !self.ended || !self.output.is_written() {
             return false;
         }
         let clean = self.phase() == Phase::Finished && self.pipeline.model().is_whole();
-        self.output.complete(&self.stream, clean, &workshop.outputs);
+        self.output.complete(&self.stream, clean, &context.outputs);
         let may_be_written_later = self.output.is_held_up()
-            && !workshop.finishing
+            && !context.finishing
             && self.stream.can_rewind()
-            && self.stream.quiet_for() < workshop.config.watch.give_up_after;
+            && self.stream.quiet_for() < context.config.watch.give_up_after;
         !may_be_written_later
     }
 }
 
-fn new_pipeline(stream: &Stream, output: &Output, config: &Config) -> Pipeline<Option<PajeWriter>> {
+fn new_pipeline(
+    stream: &GrowingTrace,
+    output: &Output,
+    config: &Config,
+) -> Pipeline<Option<PajeWriter>> {
     let paje = output.takes_lines().then(|| PajeWriter::new(paje::Options::default()));
     Pipeline::new(&stream.header, config.pipeline_options(), paje)
 }

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Run;
+use super::FollowedRun;
 use crate::api::board::{self, Status};
 use crate::daemon::{Config, ending};
-use crate::input::tail::Job;
+use crate::input::tail::ProcessState;
 use crate::model::vocabulary::Phase;
 
 /// Around a flush, bytes are missing for a moment. For longer, the trace file has been lost.
 const LONGEST_GAP: Duration = Duration::from_secs(3);
 
-impl Run {
+impl FollowedRun {
     fn is_live(&self) -> bool {
         !self.ended
             && ending::live_tail(&self.stream).is_some()
@@ -24,7 +24,7 @@ impl Run {
         // Whoever sees that a run has ended may open its Paje file.
         let is_written = self.output.is_written();
         let is_whole = self.stream.backlog() == 0 && !self.stream.has_unflushed() && !is_live;
-        let is_stopped = self.stream.tail().is_some_and(|state| state.job == Job::Stopped);
+        let is_stopped = self.stream.tail().is_some_and(|state| state.job == ProcessState::Stopped);
         let is_silent = self.stream.quiet_for().max(self.stream.blocked_for())
             >= config.watch.stale_after
             && !self.stream.has_more();

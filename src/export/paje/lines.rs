@@ -5,7 +5,7 @@ use super::header::ALIAS_MARK;
 use crate::export::buffer::{Buffer, Piece, Short};
 use crate::pipeline::merge::Clock;
 use crate::starpu::{Activity, Step};
-use crate::text::{decode, printable};
+use crate::text::printable;
 
 /// Stands for an empty field.
 const NO_TEXT: &str = "x";
@@ -142,7 +142,7 @@ pub fn quoted<'a>(out: &'a mut Buffer, text: &[u8]) -> &'a mut Buffer {
     } else if text.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
         out.put(text);
     } else {
-        out.put(printable(&decode(text)).replace('"', "'"));
+        out.put(printable(&String::from_utf8_lossy(text)).replace('"', "'"));
     }
     out.put("\"")
 }

@@ -20,7 +20,7 @@ pub use palette::Palette;
 use crate::export::buffer::{Buffer, Piece};
 use crate::export::style::Switches;
 use crate::model::{Change, Model, Sink, TICK};
-use crate::pipeline::merge::Place;
+use crate::pipeline::merge::MergedRank;
 use crate::starpu::{Activity, Step};
 use lines::Lines;
 
@@ -28,7 +28,7 @@ use lines::Lines;
 #[derive(Default)]
 pub struct Options {
     pub switches: Switches,
-    pub place: Place,
+    pub place: MergedRank,
     /// What the earlier ranks of the same file have defined. `None` starts a file.
     pub palette: Option<Palette>,
 }

@@ -4,7 +4,6 @@ use super::Context;
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, QueueSums};
 use crate::starpu::NoteEvent;
-use crate::text::decode;
 
 const PAGE: &str = include_str!("../../../web/animation/animation.html");
 const SCRIPT: &str = include_str!("../../../web/animation/animation.js");
@@ -49,7 +48,7 @@ impl Animation {
         match note {
             NoteEvent::Component { id, name } => {
                 // "<" could end the script element.
-                let name = serde_json::Value::from(decode(name.bytes()))
+                let name = serde_json::Value::from(String::from_utf8_lossy(name.bytes()))
                     .to_string()
                     .replace('<', "\\u003c");
                 out.put(",\n[\"part\",").signed(context.rank_number()).put(",").put(name).put("]");

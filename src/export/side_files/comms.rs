@@ -1,10 +1,10 @@
 //! comms.rec: the messages between ranks.
 
 use crate::export::buffer::Buffer;
+use crate::pipeline::merge::MergedRank;
 use crate::pipeline::merge::Message;
-use crate::pipeline::merge::Place;
 
-pub(super) fn write(out: &mut Buffer, message: &Message, [sender, receiver]: [&Place; 2]) {
+pub(super) fn write(out: &mut Buffer, message: &Message, [sender, receiver]: [&MergedRank; 2]) {
     let Message { send, receive, .. } = *message;
     out.put("Src: ")
         .signed(sender.rank.unwrap_or(0))

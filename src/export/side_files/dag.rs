@@ -4,8 +4,8 @@ use super::{Context, escape};
 use crate::export::buffer::Buffer;
 use crate::export::style::color_of_name;
 use crate::model::Model;
+use crate::pipeline::merge::MergedRank;
 use crate::pipeline::merge::Message;
-use crate::pipeline::merge::Place;
 use crate::starpu::{TaskFact, WorkerKind};
 
 /// Shades of Graphviz's colour schemes, given to workers in turn.
@@ -137,7 +137,7 @@ impl Dag {
         }
     }
 
-    pub fn message(&mut self, message: &Message, [sender, receiver]: [&Place; 2]) {
+    pub fn message(&mut self, message: &Message, [sender, receiver]: [&MergedRank; 2]) {
         let node = format!("\"mpi_{}_{}\"", message.send.tag as u64, message.number);
         if let Some(job) = message.send.job {
             self.out

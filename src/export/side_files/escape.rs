@@ -1,7 +1,7 @@
 //! A trace's text, kept as text in each format.
 
 use crate::export::buffer::Buffer;
-use crate::text::{decode, printable};
+use crate::text::printable;
 
 #[inline]
 fn is_plain(text: &[u8]) -> bool {
@@ -16,7 +16,11 @@ pub fn field<'a>(out: &'a mut Buffer, text: &[u8]) -> &'a mut Buffer {
     if is_plain(text) {
         return out.put(text);
     }
-    out.put(&*printable(&decode(text))).put(if text.ends_with(b"\\") { " " } else { "" })
+    out.put(&*printable(&String::from_utf8_lossy(text))).put(if text.ends_with(b"\\") {
+        " "
+    } else {
+        ""
+    })
 }
 
 /// Within the quotes of a DOT string.
@@ -26,6 +30,9 @@ pub fn dot<'a>(out: &'a mut Buffer, text: &[u8]) -> &'a mut Buffer {
         return out.put(text);
     }
     out.put(
-        printable(&decode(text)).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"),
+        printable(&String::from_utf8_lossy(text))
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('&', "&amp;"),
     )
 }

@@ -19,8 +19,8 @@ use crate::export::buffer::{Buffer, Piece};
 use crate::export::style::Switches;
 use crate::model::{Change, Model, Sink};
 use crate::pipeline::merge::Clock;
+use crate::pipeline::merge::MergedRank;
 use crate::pipeline::merge::Message;
-use crate::pipeline::merge::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Output {
@@ -117,13 +117,13 @@ impl Reports {
         }
     }
 
-    pub fn begin_rank(&mut self, place: &Place) {
+    pub fn begin_rank(&mut self, place: &MergedRank) {
         let Context { rank, prefix, clock, .. } = &mut self.context;
         (*rank, *prefix, *clock) = (place.rank, Piece::new(&place.prefix), place.clock);
     }
 
     /// `places` are in the order of the message's indexes.
-    pub fn message(&mut self, message: &Message, places: &[Place]) {
+    pub fn message(&mut self, message: &Message, places: &[MergedRank]) {
         let ends = [&places[message.sender], &places[message.receiver]];
         if let Some(out) = &mut self.comms {
             comms::write(out, message, ends);

@@ -5,7 +5,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::fxt::Header;
-use crate::input::tail::{self, Job, State, Tail, TailError};
+use crate::input::tail::{self, ProcessState, State, Tail, TailError};
 
 pub struct TailFile {
     pub path: PathBuf,
@@ -73,6 +73,6 @@ impl TailFile {
     /// Up to when the job is known to have recorded nothing beyond `offset`.
     pub fn known_until(&self, offset: u64) -> Option<u64> {
         let state = &self.state;
-        state.look.monotonic.filter(|_| offset == state.end && state.job != Job::Closed)
+        state.look.monotonic.filter(|_| offset == state.end && state.job != ProcessState::Closed)
     }
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::listing::{Listing, Scan, Seen, Sighting};
 use super::wakeup::Wakeup;
-use crate::os::host;
-use crate::os::safe_path::Place;
+use crate::os::clock;
+use crate::os::safe_path::SafePath;
 
 /// Scans are spaced so that they take at most one part in this many of a core.
 const POLLING_THRIFT: u32 = 2000;
@@ -39,7 +39,7 @@ pub struct Finder {
 
 /// A path that the user gave. Until it exists, it may turn out to be a file or a folder.
 struct Root {
-    place: Place,
+    place: SafePath,
     file: Seen,
     /// The folder itself, or else the one around it.
     listing: Listing,
@@ -63,7 +63,7 @@ impl Finder {
 
     pub fn add(&mut self, path: &Path) {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let place = Place::named(path.components().collect());
+        let place = SafePath::named(path.components().collect());
         if self.roots.iter().all(|root| root.place.path() != place.path()) {
             let listing = Listing::new(place.clone(), self.reach.depth, None);
             self.roots.push(Root { place, file: Seen::default(), listing });
@@ -98,7 +98,7 @@ impl Finder {
     }
 
     pub fn scan(&mut self) -> Vec<Sighting> {
-        let (now, cpu_before) = (Instant::now(), host::thread_cpu_time());
+        let (now, cpu_before) = (Instant::now(), clock::thread_cpu_time());
         let thorough = now >= self.thorough_due;
         if thorough {
             self.polled.retain(|path| path.symlink_metadata().is_ok());
@@ -115,7 +115,7 @@ impl Finder {
         for root in &mut self.roots {
             root.scan(self.reach.depth, &mut scan);
         }
-        let cost = host::thread_cpu_time().saturating_sub(cpu_before);
+        let cost = clock::thread_cpu_time().saturating_sub(cpu_before);
         self.earliest = now + (cost * EVENT_THRIFT).clamp(MIN_SPACING, MAX_SPACING / 4);
         self.due = now + self.reach.poll_interval;
         if thorough {
@@ -142,7 +142,7 @@ impl Root {
             self.listing.forget(scan.wakeup);
             self.listing = match self.place.path().parent().filter(|_| !is_folder) {
                 Some(around) => {
-                    Listing::new(Place::named(around.into()), 0, Some(self.place.clone()))
+                    Listing::new(SafePath::named(around.into()), 0, Some(self.place.clone()))
                 }
                 None => Listing::new(self.place.clone(), depth, None),
             };

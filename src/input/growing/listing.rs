@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use super::wakeup::Wakeup;
 use crate::input::tail::is_tail_name;
-use crate::os::safe_path::{Place, Stamp, age, changed_at};
+use crate::os::safe_path::{SafePath, Stamp, age, changed_at};
 
 const MAX_ENTRIES: usize = 100_000;
 /// File times are coarse.
@@ -20,10 +20,10 @@ const RECENT: Duration = Duration::from_secs(60);
 
 /// A file that is new or has changed.
 pub struct Sighting {
-    pub place: Place,
+    pub place: SafePath,
     pub metadata: Metadata,
     /// It lies beside a named file, and matters only if it is the tail of that trace.
-    pub tail_of: Option<Place>,
+    pub tail_of: Option<SafePath>,
 }
 
 impl Sighting {
@@ -47,10 +47,10 @@ pub(super) struct Scan<'a> {
 }
 
 pub(super) struct Listing {
-    pub place: Place,
+    pub place: SafePath,
     depth: u8,
     /// Only this file matters, and tail files.
-    pub only: Option<Place>,
+    pub only: Option<SafePath>,
     version: Option<Version>,
     watched_inode: Option<u64>,
     pub problem: Option<io::Error>,
@@ -88,7 +88,7 @@ pub(super) struct Seen {
 }
 
 impl Seen {
-    pub fn look(&mut self, place: Place, tail_of: Option<&Place>, scan: &mut Scan) {
+    pub fn look(&mut self, place: SafePath, tail_of: Option<&SafePath>, scan: &mut Scan) {
         let Ok(metadata) = place.metadata() else { return };
         let version = Version::of(&metadata);
         let changed = version.is_none() || version != self.version;
@@ -100,7 +100,7 @@ impl Seen {
 }
 
 impl Listing {
-    pub fn new(place: Place, depth: u8, only: Option<Place>) -> Listing {
+    pub fn new(place: SafePath, depth: u8, only: Option<SafePath>) -> Listing {
         let entries = HashMap::new();
         Listing { place, depth, only, version: None, watched_inode: None, problem: None, entries }
     }

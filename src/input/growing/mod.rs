@@ -9,6 +9,6 @@ mod witness;
 
 pub use finder::{Finder, Reach};
 pub use listing::Sighting;
-pub use stream::{Extent, Stream};
+pub use stream::{Extent, GrowingTrace};
 pub use trace_file::{OpenError, RunKey};
 pub use witness::Rewritten;

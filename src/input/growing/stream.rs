@@ -11,22 +11,22 @@ use serde::{Deserialize, Serialize};
 use super::trace_file::{OpenError, RunKey, Standing, TraceFile};
 use super::witness::{Rewritten, Witnesses};
 use crate::fxt::Header;
-use crate::input::tail::{self, Job, State, Tail};
-use crate::os::host::{self, Process};
-use crate::os::safe_path::{Place, Stamp, age};
+use crate::input::tail::{self, ProcessState, State, Tail};
+use crate::os::host::{self, Presence};
+use crate::os::safe_path::{SafePath, Stamp, age};
 
 /// No record ends in this many zeros.
 const ZERO_RUN: usize = 128;
 const COMPANION_SEARCH_INTERVAL: Duration = Duration::from_millis(500);
 
-pub struct Stream {
+pub struct GrowingTrace {
     pub key: RunKey,
     pub header: Header,
     /// The Unix time of the first record.
     pub start_time: f64,
     pub owner: u32,
     /// Where the trace is, or will be.
-    pub place: Place,
+    pub place: SafePath,
     trace: Option<TraceFile>,
     tail: Option<TailFile>,
     searched: Instant,
@@ -42,7 +42,7 @@ pub struct Stream {
 }
 
 struct TailFile {
-    place: Place,
+    place: SafePath,
     file: File,
     reader: Tail,
     state: State,
@@ -56,7 +56,7 @@ pub struct Extent {
 }
 
 impl TailFile {
-    fn open(place: Place) -> Result<Option<TailFile>, OpenError> {
+    fn open(place: SafePath) -> Result<Option<TailFile>, OpenError> {
         let file = place.open()?;
         let reader = Tail::new(file.try_clone()?);
         Ok(reader.state()?.map(|state| TailFile { place, file, reader, state }))
@@ -67,14 +67,14 @@ impl TailFile {
         RunKey { host, pid, first_time }
     }
 
-    fn trace_place(&self) -> Place {
+    fn trace_place(&self) -> SafePath {
         self.place.sibling(self.state.trace.as_os_str())
     }
 }
 
-impl Stream {
+impl GrowingTrace {
     /// Opens a trace or a tail file, and the other if it is there. `Ok(None)` means "not yet".
-    pub fn open(place: &Place) -> Result<Option<Stream>, OpenError> {
+    pub fn open(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
         let (mut trace, mut tail) = (None, None);
         let (key, header, start_time, metadata, place) = if tail::is_tail_name(place.name()) {
             let Some(found) = TailFile::open(place.clone())? else { return Ok(None) };
@@ -88,7 +88,7 @@ impl Stream {
             let start_time = host::start_time(&key.host, header.start_time, key.first_time);
             (key, header, start_time, found.metadata.clone(), place.clone())
         };
-        let mut stream = Stream {
+        let mut stream = GrowingTrace {
             key,
             header,
             start_time,
@@ -133,7 +133,7 @@ impl Stream {
     /// A file can be moved to where no watched folder shows it.
     fn follow_rename(&mut self) {
         if let Some(trace) = self.trace().filter(|_| !self.is_in_place())
-            && let Ok(place) = Place::of(&trace.file)
+            && let Ok(place) = SafePath::of(&trace.file)
             && place.metadata().is_ok_and(|found| found.ino() == trace.metadata.ino())
             // NFS keeps a deleted file that is open under such a name.
             && !place.name().as_encoded_bytes().starts_with(b".nfs")
@@ -144,11 +144,12 @@ impl Stream {
 
     /// Takes what `other` has found of the same run: its new name, or a file that this one lacks.
     /// Gives `other` back if it is another run, or a copy of this one that lies elsewhere.
-    pub fn absorb(&mut self, other: Stream) -> Option<Stream> {
+    pub fn absorb(&mut self, other: GrowingTrace) -> Option<GrowingTrace> {
         if other.key != self.key || other.owner != self.owner {
             return Some(other);
         }
-        let inode = |stream: &Stream| stream.trace().map(|t| (t.metadata.dev(), t.metadata.ino()));
+        let inode =
+            |stream: &GrowingTrace| stream.trace().map(|t| (t.metadata.dev(), t.metadata.ino()));
         let same_folder = other.place.path().parent() == self.place.path().parent();
         let fits = match (inode(self), inode(&other)) {
             (Some(ours), Some(theirs)) => ours == theirs || !self.is_in_place(),
@@ -185,8 +186,9 @@ impl Stream {
         {
             self.place = tail.trace_place();
         }
-        let flushed =
-            self.tail().is_some_and(|state| state.start > 0 || state.job != Job::Recording);
+        let flushed = self
+            .tail()
+            .is_some_and(|state| state.start > 0 || state.job != ProcessState::Recording);
         if (flushed && self.trace().is_none())
             || self.searched.elapsed() > COMPANION_SEARCH_INTERVAL
         {
@@ -335,8 +337,8 @@ impl Stream {
         self.changed.0.elapsed() + self.changed.1
     }
 
-    pub fn process(&self) -> Process {
-        host::process(&self.key.host, self.key.pid, self.start_time)
+    pub fn process(&self) -> Presence {
+        host::presence(&self.key.host, self.key.pid, self.start_time)
     }
 
     /// Whether another run has overwritten the trace file.
@@ -345,7 +347,7 @@ impl Stream {
     }
 
     /// The tail file, if `has_unflushed`.
-    pub fn unflushed_in(&self) -> Option<&Place> {
+    pub fn unflushed_in(&self) -> Option<&SafePath> {
         self.tail.as_ref().filter(|_| self.has_unflushed()).map(|tail| &tail.place)
     }
 
@@ -372,7 +374,7 @@ impl Stream {
     }
 
     /// The open files, each with its name: the trace first, if there is one.
-    pub fn files(&self) -> impl Iterator<Item = (&Place, &File)> {
+    pub fn files(&self) -> impl Iterator<Item = (&SafePath, &File)> {
         let trace = self.trace().map(|trace| (&self.place, &trace.file));
         trace.into_iter().chain(self.tail.as_ref().map(|tail| (&tail.place, &tail.file)))
     }

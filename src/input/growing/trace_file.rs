@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fxt::{BLOCK_HEADER_BYTES, Header, HeaderError, MAX_HEADER_BYTES};
 use crate::input::tail::TailError;
-use crate::os::safe_path::Place;
+use crate::os::safe_path::SafePath;
 
 /// On all but the largest hosts, this much of a header holds the pid and the start time.
 const FRONT_BYTES: usize = 2048;
@@ -62,7 +62,7 @@ pub(super) struct Beginning {
 
 impl TraceFile {
     /// `Ok(None)` means "not yet": the header or the first record is still being written.
-    pub fn open(place: &Place) -> Result<Option<TraceFile>, OpenError> {
+    pub fn open(place: &SafePath) -> Result<Option<TraceFile>, OpenError> {
         let file = place.open()?;
         let Some(beginning) = Beginning::read(&file)? else { return Ok(None) };
         let (metadata, standing) = (file.metadata()?, Standing::Ours);

@@ -13,7 +13,7 @@ use std::ffi::OsStr;
 
 pub use format::{MAGIC, TailError};
 pub use reader::Tail;
-pub use state::{Job, Look, State, TraceName};
+pub use state::{Look, ProcessState, State, TraceName};
 pub use writer::TailWriter;
 
 const NAME_START: &str = "fxtail-";

@@ -31,7 +31,7 @@ pub struct State {
     pub hpc_job: Option<String>,
     /// It changes when an MPI process learns its rank.
     pub trace: TraceName,
-    pub job: Job,
+    pub job: ProcessState,
     /// The latest look at which the buffer was complete, and copied to its end.
     pub look: Look,
     /// The file holds the bytes `start..end` of the event stream, whose first record is at 0.
@@ -43,7 +43,7 @@ pub struct State {
 /// What the copier last saw of the job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Job {
+pub enum ProcessState {
     Recording,
     /// By SIGSTOP or a debugger. Its silence is no stall.
     Stopped,

@@ -17,7 +17,7 @@ fn state() -> State {
         user: None,
         hpc_job: Some("7".into()),
         trace: TraceName::Bytes(b"trace\xff".into()),
-        job: Job::Recording,
+        job: ProcessState::Recording,
         look: Look { monotonic: Some(2000), wall: 1.7e9 },
         start: 0,
         end: 0,

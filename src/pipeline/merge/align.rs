@@ -6,7 +6,7 @@ use crate::starpu::{Event, Layout, MpiEvent};
 
 /// Where one trace stands among those that are merged. The default is for a trace on its own.
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct MergedRank {
     pub rank: Option<u32>,
     /// What its names start with, as "03_".
     pub prefix: String,
@@ -49,7 +49,7 @@ impl Consumer for Barriers {
 
 pub struct Plan {
     /// The index of each input and its place, by rank.
-    pub order: Vec<(usize, Place)>,
+    pub order: Vec<(usize, MergedRank)>,
     /// An input of another job than the first one's. No messages are matched then.
     pub stranger: Option<usize>,
     /// Inputs that have no rank or another input's, and were given the next free one.
@@ -73,7 +73,7 @@ pub fn plan(inputs: &[Barriers]) -> Plan {
     let place = |(input, &rank): (&Barriers, &u32)| {
         let barrier = |nth: usize| Some((*input.times.get(nth)?, shared[nth]));
         let clock = barrier(0).map_or(Clock::default(), |first| Clock::through(first, barrier(1)));
-        Place { rank: Some(rank), prefix: format!("{rank:0width$}_"), clock }
+        MergedRank { rank: Some(rank), prefix: format!("{rank:0width$}_"), clock }
     };
     let mut order: Vec<_> = inputs.iter().zip(&ranks).map(place).enumerate().collect();
     order.sort_by_key(|(_, place)| place.rank);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Clock, Place};
+use super::{Clock, MergedRank};
 use crate::model::{Change, Model, Sink};
 use crate::starpu::MpiEvent;
 
@@ -48,7 +48,7 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn new(place: &Place) -> Mailbox {
+    pub fn new(place: &MergedRank) -> Mailbox {
         Mailbox { rank: place.rank, clock: place.clock, sent: Vec::new(), received: Vec::new() }
     }
 

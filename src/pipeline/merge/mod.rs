@@ -4,6 +4,6 @@ mod align;
 mod clock;
 mod messages;
 
-pub use align::{Barriers, Place, Plan, plan};
+pub use align::{Barriers, MergedRank, Plan, plan};
 pub use clock::Clock;
 pub use messages::{Mailbox, Message, match_messages};

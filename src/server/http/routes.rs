@@ -11,8 +11,9 @@ use serde::Serialize;
 
 use super::plan::Role;
 use crate::api::board::{BoardFeed, Run};
+use crate::os::clock::unix_now;
 use crate::server::Counters;
-use crate::server::metrics::{Exporter, unix_time};
+use crate::server::metrics::Exporter;
 
 /// The decoding loop counts as hung when it has not turned for this long.
 const MAX_HEARTBEAT_AGE_SECONDS: f64 = 60.0;
@@ -57,7 +58,7 @@ async fn traces(State(board): State<BoardFeed>) -> Response {
 
 async fn health(State(board): State<BoardFeed>) -> (StatusCode, String) {
     let heartbeat = board.borrow().health.heartbeat;
-    judge_heartbeat(heartbeat, unix_time())
+    judge_heartbeat(heartbeat, unix_now())
 }
 
 /// Before the loop's first turn, the heartbeat is 0.

@@ -85,9 +85,8 @@ pub struct Site {
 impl Site {
     /// `listen_host` is the name in the address that is served.
     pub fn new(settings: &ServerSettings, listen_host: Option<&str>) -> Site {
-        let machine = nix::unistd::gethostname().unwrap_or_default();
-        let machine = machine.to_string_lossy();
-        let own = ["localhost", "*.localhost", &machine].into_iter();
+        let machine = crate::os::host::name();
+        let own = ["localhost", "*.localhost", machine].into_iter();
         let own = own.chain(machine.split('.').next()).chain(listen_host);
         let proxies = settings.allowed_origins.iter().map(|origin| origin.host.as_str());
         let names = own.chain(proxies).map(|name| HostPattern(normal(name)));

@@ -86,7 +86,7 @@ pub const FAMILIES: &[Family<State>] = &[
 ];
 
 fn resident_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    let status = crate::os::process::Status::own().ok()?;
+    let line = status.field("VmRSS")?;
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }

@@ -10,11 +10,11 @@ mod work;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::http::clients::Clients;
 use super::{Counters, MetricsSettings, Refusal};
 use crate::api::board::{Board, BoardFeed, Run};
+use crate::os::clock::unix_now;
 use family::{Family, Labels};
 
 pub struct Exporter {
@@ -50,7 +50,7 @@ impl Exporter {
         counters: Arc<Counters>,
         clients: Arc<Clients>,
     ) -> Exporter {
-        Exporter { settings: settings.clone(), board, counters, clients, start_time: unix_time() }
+        Exporter { settings: settings.clone(), board, counters, clients, start_time: unix_now() }
     }
 
     pub fn scrape(&self) -> String {
@@ -129,8 +129,4 @@ fn newest_by_path(board: &Board) -> Vec<Entry<'_>> {
     places.sort_unstable();
     let runs = places.into_iter().map(|(_, order)| &*board.runs[order]);
     runs.map(|run| Entry { run, labels: run::labels(run), tiers: 0 }).collect()
-}
-
-pub fn unix_time() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
 use tokio::sync::Mutex;
@@ -13,6 +13,7 @@ use super::cursor::Cursor;
 use super::edition::{Edition, Press};
 use super::viewer::Viewer;
 use crate::api::board::BoardFeed;
+use crate::os::clock::unix_now;
 use crate::server::{Counters, Refusal};
 
 const PERIOD: Duration = Duration::from_millis(150);
@@ -72,7 +73,7 @@ impl Client {
             let stopping = board.has_changed().is_err();
             edition = self.hub.press.edition(&mut board);
             let budget = self.hub.budget();
-            self.send(cursor.message(&edition, self.viewer.trace(), budget, unix_time())).await?;
+            self.send(cursor.message(&edition, self.viewer.trace(), budget, unix_now())).await?;
             self.answer(&edition).await?;
             while self.listen(due).await? {
                 self.answer(&edition).await?;
@@ -141,8 +142,4 @@ impl Drop for Client {
     fn drop(&mut self) {
         self.hub.clients.fetch_sub(1, Ordering::Relaxed);
     }
-}
-
-fn unix_time() -> f64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Config;
-use super::run::{Run, Workshop};
+use super::run::{FollowedRun, RunContext};
 use crate::api::board::{self, Status};
-use crate::input::growing::{Extent, RunKey, Stream};
+use crate::input::growing::{Extent, GrowingTrace, RunKey};
 
 /// A run's files are seen once more after its end, and must be recognised then.
 const REMEMBERED: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Roster {
+pub struct RunTable {
     /// An ended run's figures are needed once more, at the very end.
     keeps_verdicts: bool,
     /// Each with its number in the order of arrival.
-    following: Vec<(u64, Box<Run>)>,
+    following: Vec<(u64, Box<FollowedRun>)>,
     ended: VecDeque<Ended>,
     next_turn: usize,
     arrivals: u64,
@@ -44,24 +44,24 @@ impl Ended {
     }
 }
 
-/// What the roster knows of a file.
+/// What the run_table knows of a file.
 pub enum Acquaintance {
     Known,
-    Stranger(Box<Stream>),
+    Stranger(Box<GrowingTrace>),
     /// Its run seemed to have been aborted, and goes on.
-    Revenant(Box<Stream>),
+    Revenant(Box<GrowingTrace>),
 }
 
-impl Roster {
-    pub fn new(keeps_verdicts: bool) -> Roster {
-        Roster { keeps_verdicts, ..Roster::default() }
+impl RunTable {
+    pub fn new(keeps_verdicts: bool) -> RunTable {
+        RunTable { keeps_verdicts, ..RunTable::default() }
     }
 
     pub fn arrivals(&self) -> u64 {
         self.arrivals
     }
 
-    pub fn following(&self) -> impl Iterator<Item = &Run> {
+    pub fn following(&self) -> impl Iterator<Item = &FollowedRun> {
         self.following.iter().map(|(_, run)| &**run)
     }
 
@@ -69,7 +69,7 @@ impl Roster {
         self.following.is_empty()
     }
 
-    pub fn meet(&mut self, mut stream: Stream) -> Acquaintance {
+    pub fn meet(&mut self, mut stream: GrowingTrace) -> Acquaintance {
         for (_, run) in &mut self.following {
             match run.stream.absorb(stream) {
                 Some(other) => stream = other,
@@ -102,14 +102,19 @@ impl Roster {
         }
     }
 
-    pub fn add(&mut self, stream: Stream, trusts_pid: bool, workshop: &Workshop) -> &Run {
+    pub fn add(
+        &mut self,
+        stream: GrowingTrace,
+        trusts_pid: bool,
+        context: &RunContext,
+    ) -> &FollowedRun {
         let path = stream.place.path().to_string_lossy();
         self.ended.retain(|ended| ended.key != stream.key || ended.path != path);
         let is_taken = |id: &str| {
             self.following().any(|run| run.id == id)
                 || self.ended.iter().any(|ended| ended.id() == Some(id))
         };
-        let run = Run::new(stream, trusts_pid, workshop, is_taken);
+        let run = FollowedRun::new(stream, trusts_pid, context, is_taken);
         self.ended.retain(|ended| ended.id() != Some(&run.id));
         self.arrivals += 1;
         self.following.push((self.arrivals, Box::new(run)));
@@ -117,8 +122,8 @@ impl Roster {
     }
 
     /// Gives up on one run that has ended and only waits for room on the disk.
-    pub fn evict(&mut self, may_go: impl Fn(&Run) -> bool) -> bool {
-        let waits = |run: &Run| run.has_ended() && run.output.is_held_up() && may_go(run);
+    pub fn evict(&mut self, may_go: impl Fn(&FollowedRun) -> bool) -> bool {
+        let waits = |run: &FollowedRun| run.has_ended() && run.output.is_held_up() && may_go(run);
         let found = self.following.iter().position(|(_, run)| waits(run));
         found.map(|index| self.following.remove(index)).is_some()
     }
@@ -129,7 +134,7 @@ impl Roster {
     }
 
     /// Gives each run a turn, or as many as fit in `budget`. Returns whether more work waits.
-    pub fn take_turns(&mut self, workshop: &mut Workshop, budget: Duration) -> bool {
+    pub fn take_turns(&mut self, context: &mut RunContext, budget: Duration) -> bool {
         let (began, mut is_busy) = (Instant::now(), false);
         for _ in 0..self.following.len() {
             if began.elapsed() > budget {
@@ -137,7 +142,7 @@ impl Roster {
             }
             self.next_turn = (self.next_turn + 1) % self.following.len();
             let run = &mut self.following[self.next_turn].1;
-            if !guarded(run, |run| is_busy |= run.turn(workshop)) {
+            if !guarded(run, |run| is_busy |= run.turn(context)) {
                 self.following.remove(self.next_turn);
                 return true;
             }
@@ -146,11 +151,11 @@ impl Roster {
     }
 
     /// Takes out the runs for which nothing is left to do. Their figures stay.
-    pub fn retire(&mut self, workshop: &Workshop) -> Vec<Run> {
-        let done = self.following.extract_if(.., |(_, run)| run.wind_up(workshop));
+    pub fn retire(&mut self, context: &RunContext) -> Vec<FollowedRun> {
+        let done = self.following.extract_if(.., |(_, run)| run.wind_up(context));
         let retired = done.map(|(arrival, mut run)| {
             let (key, extent) = (run.stream.key.clone(), run.stream.extent());
-            let view = run.show(&workshop.config);
+            let view = run.show(&context.config);
             let (path, was_aborted) = (view.path.clone(), view.status == Status::Aborted);
             self.ended.push_back(Ended {
                 arrival,
@@ -201,7 +206,7 @@ fn without_timeline(mut view: Arc<board::Run>) -> Arc<board::Run> {
 }
 
 /// A fault of ours that one trace brings out must not stop the others. Returns whether all went well.
-fn guarded(run: &mut Run, work: impl FnOnce(&mut Run)) -> bool {
+fn guarded(run: &mut FollowedRun, work: impl FnOnce(&mut FollowedRun)) -> bool {
     let outcome = catch_unwind(AssertUnwindSafe(|| work(run)));
     outcome
         .inspect_err(|_| tracing::error!("{}: given up after an internal error", run.stream.place))

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{Gid, SysconfVar, Uid, geteuid, setfsgid, setfsuid, sysconf};
 
+use super::clock;
+
 /// The kernel's flag for a process that has forked and not executed a program since.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
 
@@ -27,6 +29,11 @@ impl Process {
     /// `None` if it has ended.
     pub fn find(pid: u32) -> Option<Process> {
         Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    }
+
+    /// Whether /proc shows this pid, which it also does for a process that awaits its parent.
+    pub fn is_listed(pid: u32) -> bool {
+        fs::read(format!("/proc/{pid}/stat")).is_ok()
     }
 
     fn parse(pid: u32, stat: &str) -> Option<Process> {
@@ -58,9 +65,10 @@ impl Process {
         format!("/proc/{}/{name}", self.pid).into()
     }
 
-    /// Seconds from the host's boot to the start of the process.
-    pub fn start_since_boot(&self) -> f64 {
-        self.started as f64 / sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as f64
+    /// Seconds since the process started.
+    pub fn age(&self) -> f64 {
+        let ticks_per_second = sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100);
+        clock::since_boot().as_secs_f64() - self.started as f64 / ticks_per_second as f64
     }
 
     /// An absolute path of the process, which may be in a container, by way of its root.
@@ -81,18 +89,45 @@ impl Process {
     }
 
     pub fn account(&self) -> io::Result<Account> {
-        let status = fs::read(self.file("status"))?;
-        let status = String::from_utf8_lossy(&status);
+        let status = Status::read(&self.file("status"))?;
         let last_of = |key: &str, radix| {
-            let values = status.lines().find_map(|line| line.strip_prefix(key))?;
+            let values = status.field(key)?;
             u32::from_str_radix(values.split_whitespace().last()?, radix).ok()
         };
         Ok(Account {
-            uid: last_of("Uid:", 10).ok_or(io::ErrorKind::InvalidData)?,
-            gid: last_of("Gid:", 10).ok_or(io::ErrorKind::InvalidData)?,
-            umask: last_of("Umask:", 8).unwrap_or(0o077),
-            own_pid: last_of("NSpid:", 10).unwrap_or(self.pid),
+            uid: last_of("Uid", 10).ok_or(io::ErrorKind::InvalidData)?,
+            gid: last_of("Gid", 10).ok_or(io::ErrorKind::InvalidData)?,
+            umask: last_of("Umask", 8).unwrap_or(0o077),
+            own_pid: last_of("NSpid", 10).unwrap_or(self.pid),
         })
+    }
+}
+
+/// The text of a process's `status` file.
+pub struct Status(String);
+
+impl Status {
+    pub fn of(pid: u32) -> io::Result<Status> {
+        Status::read(Path::new(&format!("/proc/{pid}/status")))
+    }
+
+    pub fn own() -> io::Result<Status> {
+        Status::read(Path::new("/proc/self/status"))
+    }
+
+    fn read(path: &Path) -> io::Result<Status> {
+        Ok(Status(String::from_utf8_lossy(&fs::read(path)?).into_owned()))
+    }
+
+    /// The value of a line such as `VmRSS: 12 kB`, by the name before its colon.
+    pub fn field(&self, name: &str) -> Option<&str> {
+        let mut lines = self.0.lines();
+        lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
+    }
+
+    /// A set of signals such as `SigIgn`, in which bit 0 stands for signal 1.
+    pub fn signals(&self, name: &str) -> Option<u64> {
+        u64::from_str_radix(self.field(name)?, 16).ok()
     }
 }
 

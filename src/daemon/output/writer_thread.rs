@@ -26,7 +26,7 @@ struct Job {
     is_last: bool,
 }
 
-pub struct Scribe {
+pub struct WriterThread {
     jobs: Option<mpsc::Sender<Job>>,
     returned: mpsc::Receiver<Buffer>,
     unwritten: usize,
@@ -73,8 +73,8 @@ impl Target {
     }
 }
 
-impl Scribe {
-    pub fn start() -> io::Result<Scribe> {
+impl WriterThread {
+    pub fn start() -> io::Result<WriterThread> {
         let (jobs, queue) = mpsc::channel();
         let (give_back, returned) = mpsc::channel();
         let thread = std::thread::Builder::new().name("write".into()).spawn(move || {
@@ -84,7 +84,7 @@ impl Scribe {
                 let _ = give_back.send(lines);
             }
         })?;
-        Ok(Scribe {
+        Ok(WriterThread {
             jobs: Some(jobs),
             returned,
             unwritten: 0,
@@ -137,7 +137,7 @@ impl Scribe {
     }
 }
 
-impl Drop for Scribe {
+impl Drop for WriterThread {
     fn drop(&mut self) {
         self.jobs = None;
         if let Some(thread) = self.thread.take() {
