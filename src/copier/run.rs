@@ -114,7 +114,7 @@ impl Run {
         self.tail.state.trace = TraceName::new(trace.file_name().unwrap_or_default());
     }
 
-    pub fn publish(&mut self, job: Job) -> Result<(), TailError> {
+    pub fn publish(&mut self, job: ProcessState) -> Result<(), TailError> {
         self.tail.state.job = job;
         let state = self.state();
         let can_wait = self.published.as_ref().is_some_and(|(earlier, at)| {
@@ -129,7 +129,7 @@ impl Run {
     }
 
     /// Writes the last state, and removes the file if the trace holds all that it does.
-    pub fn end(mut self, job: Job) {
+    pub fn end(mut self, job: ProcessState) {
         let _ = self.publish(job);
         let state = self.state();
         self.account.acting(|| {

@@ -105,7 +105,7 @@ impl Session {
         Ok(phase)
     }
 
-    pub fn end(self, job: Job) {
+    pub fn end(self, job: ProcessState) {
         if let Some(run) = self.run {
             let closed = run.state().job == ProcessState::Closed && job == ProcessState::Unwatched;
             run.end(if closed { ProcessState::Closed } else { job });

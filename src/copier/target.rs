@@ -87,7 +87,7 @@ impl Target {
         self.end_session(ProcessState::Unwatched);
     }
 
-    fn end_session(&mut self, job: Job) {
+    fn end_session(&mut self, job: ProcessState) {
         if let Some(session) = self.session.take() {
             session.end(job);
         }

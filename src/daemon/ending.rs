@@ -7,7 +7,8 @@ use crate::input::growing::GrowingTrace;
 use crate::input::tail::{ProcessState, State};
 use crate::model::Snapshot;
 use crate::model::vocabulary::Phase;
-use crate::os::host::{self, Presence};
+use crate::os::clock;
+use crate::os::host::Presence;
 use crate::starpu::Release;
 
 /// A copier reports several times a second. After this many seconds it counts as gone.

@@ -222,3 +222,14 @@ impl Model {
         sink.apply(self, time, Change::Note { note, thread });
     }
 }
+
+#[cfg(test)]
+impl Model {
+    pub fn tasks_ended(&self) -> u64 {
+        self.executed.total
+    }
+
+    pub fn application_waits(&self) -> bool {
+        self.threads.waiting > 0
+    }
+}

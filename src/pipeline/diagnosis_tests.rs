@@ -95,7 +95,10 @@ fn a_hang_is_stuck_after_thirty_seconds_and_nothing_else() {
 #[test]
 fn a_task_is_not_stuck_before_ten_times_the_longest_of_its_name() {
     let mut patient = Patient::sick("memory_pressure", "stuck_after = '1ms'");
-    patient.feed_until(|model| model.executed.total >= 20 && model.executed.running > 0);
+    patient.feed_until(|model| {
+        model.tasks_ended() >= 20
+            && model.workers().iter().any(|worker| worker.state == WorkerState::Executing)
+    });
     assert!(!names(&patient.after_silence(1)).contains(&"stuck_task"));
     assert!(patient.after_silence(20)[0].message.contains("the longest before it took"));
 }
@@ -147,7 +150,7 @@ fn a_long_serial_phase_is_no_stall_and_shows_after_the_hold_time() {
     let mut patient = Patient::sick("serial_phase", SHORT_WINDOW);
     patient.feed_until(|model| {
         let asleep = model.workers().iter().all(|worker| worker.state == WorkerState::Sleeping);
-        model.executed.total == 200 && model.threads.waiting == 0 && asleep
+        model.tasks_ended() == 200 && !model.application_waits() && asleep
     });
     assert_eq!(names(&patient.after_silence(1)), [""; 0]);
     for silence in [3, 1000] {
@@ -166,7 +169,7 @@ fn a_healthy_job_is_never_diagnosed_while_it_runs() {
 fn a_job_that_is_sick_from_its_start_need_not_wait_for_the_hold_time() {
     for illness in ["submission", "throttled", "synchronisation", "imbalance", "low_parallelism"] {
         let mut patient = Patient::sick(illness, "warm_up = '500ms'");
-        patient.feed_until(|model| model.executed.total >= 30);
+        patient.feed_until(|model| model.tasks_ended() >= 30);
         assert_eq!(names(&patient.after_silence(0)), [illness]);
     }
 }

@@ -1,12 +1,14 @@
 //! Closed sets whose members have a public name.
 
-/// Declares an enum with `ALL`, `name()`, `Display` and `Serialize` from one list.
+/// Declares an enum with `ALL`, `name()`, `Display` and its serde forms from one list.
 macro_rules! named_enum {
     ($(#[$meta:meta])* pub enum $type:ident {
         $($(#[$member_meta:meta])* $member:ident = $name:literal,)+
     }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
         pub enum $type {
             $($(#[$member_meta])* #[serde(rename = $name)] $member,)+
         }

@@ -64,7 +64,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     };
     let interruption = Interruption::default();
     let Err(error) = convert::run(&job, interruption.clone()) else { return Ok(ExitCode::SUCCESS) };
-    super::report(&error);
+    crate::cli::report(&error);
     interruption.pass_on();
     Ok(ExitCode::FAILURE)
 }
@@ -78,7 +78,7 @@ pub fn in_long_form(mut arguments: Vec<OsString>) -> Vec<OsString> {
     {
         arguments.splice(..1, ["fxtail".into(), NAME.into()]);
     }
-    let cli = super::Cli::command();
+    let cli = crate::cli::Cli::command();
     let named = arguments
         .iter()
         .enumerate()

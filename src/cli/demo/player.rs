@@ -13,7 +13,7 @@ use crate::cli::replay::pacing::{Flusher, Mark, Pacer};
 use crate::daemon::RunFolder;
 use crate::fxt::Header;
 use crate::input::tail::{Look, ProcessState, State, TailWriter, TraceName};
-use crate::os::{clock, host};
+use crate::os::clock;
 
 const RECORDING: &[u8] =
     include_bytes!("../../../tests/recordings/1.4.7-simulated-gpus/prof_file_user_0.xz");

@@ -40,7 +40,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Err(error) => {
             // As a shell has it.
             let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-            super::report(&anyhow::Error::new(error).context(words[0].display().to_string()));
+            crate::cli::report(&anyhow::Error::new(error).context(words[0].display().to_string()));
             let _ = folder.map(std::fs::remove_dir);
             return Ok(ExitCode::from(code));
         }

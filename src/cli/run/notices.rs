@@ -23,7 +23,7 @@ pub fn announce(daemon: &Daemon) {
     let mut text = format!("watch the job at {}\n", daemon.url());
     text.extend(daemon.token_notice().map(|notice| format!("{notice}\n")));
     if let Some(address) = daemon.address() {
-        let command = tunnel(address, &host, login_node.as_deref());
+        let command = tunnel(address, host, login_node.as_deref());
         text += &format!("from another machine, first run: {command}\n");
     }
     // The tasks of one step share the output folder.

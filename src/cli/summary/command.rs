@@ -60,7 +60,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         match read(path, options.clone()) {
             Ok(trace) => summary.traces.push(trace),
             Err(error) => {
-                super::report(&error);
+                crate::cli::report(&error);
                 summary.errors.push(format!("{error:#}"));
             }
         }
