@@ -1,5 +1,7 @@
 //! Cuts the event block into records, however its bytes were cut into reads, and steps over damage.
 
+use serde::{Deserialize, Serialize};
+
 use super::record::{Format, Record, RecordHead};
 
 /// A thread takes its slot and then reads the clock, so times step back. But of this many records
@@ -30,7 +32,7 @@ pub trait Consumer {
 }
 
 /// Bytes that held no record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Damage {
     /// From the start of the file.
     pub offset: u64,
@@ -40,7 +42,7 @@ pub struct Damage {
     pub resumed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum DamageKind {
     #[error(
         "of zeros; the job was interrupted while recording, or two jobs wrote this file at once"
@@ -54,18 +56,20 @@ pub enum DamageKind {
     Cut,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Framer {
     format: Format,
     /// The file offset of the first byte that has not been dealt with.
     offset: u64,
     /// Those bytes, as far as they have arrived.
+    #[serde(with = "serde_bytes")]
     carry: Vec<u8>,
     clock: Clock,
     damage: Option<Damage>,
 }
 
 /// Which times a record can have at this place in the stream.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Clock {
     floor: u64,
     span: u64,
@@ -134,6 +138,11 @@ impl Framer {
             consumer.damage(Damage { offset: self.offset, length, kind, resumed: false });
         }
         self.offset += length;
+    }
+
+    /// The file offset of the next byte to feed.
+    pub fn next_offset(&self) -> u64 {
+        self.offset + self.carry.len() as u64
     }
 
     /// Where damage begins whose end has not been found yet.

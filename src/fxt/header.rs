@@ -1,5 +1,7 @@
 //! The blocks that precede the events.
 
+use serde::{Deserialize, Serialize};
+
 use super::Format;
 
 const ARCHITECTURE_BYTES: usize = 4;
@@ -18,7 +20,7 @@ const NARROW_EVENTS: u32 = 0x200;
 const WIDE_EVENTS: u32 = 0x201;
 
 /// What an FxT file says about its recording. The host's process list is never kept.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub format: Format,
     pub host: String,

@@ -1,12 +1,14 @@
 //! One record, borrowed from the read buffer.
 
+use serde::{Deserialize, Serialize};
+
 pub const SETUP: u32 = 0xffff;
 pub const MASK_CHANGE: u32 = 0xfffe;
 pub const FLUSH_START: u32 = 0xfff5;
 pub const FLUSH_STOP: u32 = 0xfff4;
 
 /// The recorder's byte order and word size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Format {
     pub big_endian: bool,
     /// Words have 64 bits, not 32.
@@ -151,9 +153,11 @@ impl<'a> Record<'a> {
 }
 
 /// A record that has to outlive the read buffer.
+#[derive(Serialize, Deserialize)]
 pub struct OwnedRecord {
     time: u64,
     code: u32,
+    #[serde(with = "serde_bytes")]
     parameters: Box<[u8]>,
     format: Format,
 }

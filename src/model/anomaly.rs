@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::text::named::named_enum;
 
 const MAX_UNKNOWN_CODES: usize = 64;
@@ -34,9 +36,12 @@ named_enum! {
     }
 }
 
-#[derive(Default)]
+type Counts = [u64; Anomaly::ALL.len()];
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Anomalies {
-    counts: [u64; Anomaly::ALL.len()],
+    #[serde(with = "counts_by_name")]
+    counts: Counts,
     unknown_codes: BTreeMap<u32, u64>,
 }
 
@@ -57,12 +62,26 @@ impl Anomalies {
         self.counts[anomaly as usize]
     }
 
-    pub(super) fn by_name(&self) -> BTreeMap<&'static str, u64> {
+    pub(super) fn by_name(&self) -> BTreeMap<String, u64> {
         let occurred = Anomaly::ALL.into_iter().filter(|&anomaly| self.get(anomaly) > 0);
-        occurred.map(|anomaly| (anomaly.name(), self.get(anomaly))).collect()
+        occurred.map(|anomaly| (anomaly.to_string(), self.get(anomaly))).collect()
     }
 
     pub(super) fn unknown_codes(&self) -> BTreeMap<String, u64> {
         self.unknown_codes.iter().map(|(code, &count)| (format!("{code:#x}"), count)).collect()
+    }
+}
+
+/// Saves the counts by name, so that a later release can add an anomaly.
+mod counts_by_name {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(counts: &Counts, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(Anomaly::ALL.into_iter().zip(counts))
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Counts, D::Error> {
+        let counts = BTreeMap::<Anomaly, u64>::deserialize(from)?;
+        Ok(Anomaly::ALL.map(|anomaly| counts.get(&anomaly).copied().unwrap_or(0)))
     }
 }

@@ -1,5 +1,8 @@
 //! What the model tells the outputs: each event, with its ids checked and resolved.
 
+use serde::{Deserialize, Serialize};
+
+use super::memory::fair_share;
 use super::{Execution, Handle, Model, NameId, Totals, Transfer};
 use crate::starpu::{Activity, DataFact, Details, MpiEvent, NoteEvent, Step, Submit, TaskFact};
 
@@ -10,6 +13,17 @@ pub trait Sink {
     /// Told of every record, whether or not it changes anything.
     #[inline(always)]
     fn record(&mut self, _code: u32) {}
+
+    /// About how much memory it holds. This is asked often, and a restored sink must give the same
+    /// answer, so it comes from lengths and not from capacities.
+    fn memory_bytes(&self) -> usize {
+        0
+    }
+
+    /// Drops its oldest detail until it holds about `keep_bytes`. Returns how many items went.
+    fn shed(&mut self, _model: &Model, _keep_bytes: usize) -> u64 {
+        0
+    }
 }
 
 /// `worker` and `thread` index `Model::workers` and `Model::threads`.
@@ -126,7 +140,7 @@ pub enum Change<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum QueueStep {
     /// One more task is submitted.
     Submit,
@@ -151,6 +165,14 @@ impl<S: Sink + ?Sized> Sink for &mut S {
     fn record(&mut self, code: u32) {
         S::record(self, code);
     }
+
+    fn memory_bytes(&self) -> usize {
+        S::memory_bytes(self)
+    }
+
+    fn shed(&mut self, model: &Model, keep_bytes: usize) -> u64 {
+        S::shed(self, model, keep_bytes)
+    }
 }
 
 impl<S: Sink> Sink for Option<S> {
@@ -167,6 +189,14 @@ impl<S: Sink> Sink for Option<S> {
             sink.record(code);
         }
     }
+
+    fn memory_bytes(&self) -> usize {
+        self.as_ref().map_or(0, S::memory_bytes)
+    }
+
+    fn shed(&mut self, model: &Model, keep_bytes: usize) -> u64 {
+        self.as_mut().map_or(0, |sink| sink.shed(model, keep_bytes))
+    }
 }
 
 impl<A: Sink, B: Sink> Sink for (A, B) {
@@ -180,5 +210,14 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
     fn record(&mut self, code: u32) {
         self.0.record(code);
         self.1.record(code);
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.0.memory_bytes() + self.1.memory_bytes()
+    }
+
+    fn shed(&mut self, model: &Model, keep_bytes: usize) -> u64 {
+        let most = fair_share(&[self.0.memory_bytes(), self.1.memory_bytes()], keep_bytes);
+        self.0.shed(model, most) + self.1.shed(model, most)
     }
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
+use super::saving::sorted_map;
 use super::{Change, Model, Sink};
 use crate::fxt::Text;
 use crate::starpu::{DataEvent, Urgency};
@@ -15,7 +17,7 @@ use crate::starpu::{DataEvent, Urgency};
 const MAX_NODES: u64 = 1024;
 const MAX_LINKS: usize = 4096;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handle {
     pub size: u64,
     /// -1 for none.
@@ -51,7 +53,7 @@ impl Handle {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Transfer {
     pub id: u64,
     pub src: u32,
@@ -64,11 +66,13 @@ pub struct Transfer {
     pub is_repeat: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Data {
     is_node: Vec<bool>,
     pub used: BTreeMap<u32, u64>,
+    #[serde(serialize_with = "sorted_map")]
     handles: HashMap<u64, Handle>,
+    #[serde(serialize_with = "sorted_map")]
     open: HashMap<u64, Transfer>,
     ids: RecentIds,
     /// Transfers and bytes, by source and destination.
@@ -76,7 +80,7 @@ pub(super) struct Data {
 }
 
 /// StarPU counts transfers up, and threads may record them slightly out of order.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct RecentIds {
     highest: u64,
     /// Bit n is set if `highest - n` has been seen.

@@ -1,17 +1,21 @@
 //! A histogram of task durations, fine enough for percentiles.
 
+use serde::{Deserialize, Serialize};
+
 use super::snapshot::DURATION_BOUNDS;
 
 /// Each power of two is cut into 2^3 bins, so a percentile is within 7% of the truth.
 const FINE_BITS: u32 = 3;
-const BINS: usize = (65 - FINE_BITS as usize) << FINE_BITS;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Durations {
     pub count: u64,
     pub total: u64,
     pub min: u64,
     pub max: u64,
-    bins: Box<[u64; BINS]>,
+    /// Only those from the shortest duration's to the longest's.
+    bins: Vec<u64>,
+    first_bin: usize,
     /// Exact counts between the published bounds, and above the last.
     coarse: [u64; DURATION_BOUNDS.len() + 1],
 }
@@ -23,7 +27,8 @@ impl Default for Durations {
             total: 0,
             min: u64::MAX,
             max: 0,
-            bins: Box::new([0; BINS]),
+            bins: Vec::new(),
+            first_bin: 0,
             coarse: Default::default(),
         }
     }
@@ -34,19 +39,37 @@ impl Durations {
     pub fn add(&mut self, nanoseconds: u64) {
         self.count += 1;
         self.total = self.total.saturating_add(nanoseconds);
-        (self.min, self.max) = (self.min.min(nanoseconds), self.max.max(nanoseconds));
-        self.bins[bin(nanoseconds)] += 1;
+        self.min = self.min.min(nanoseconds);
+        self.max = self.max.max(nanoseconds);
+        match self.bins.get_mut(bin(nanoseconds).wrapping_sub(self.first_bin)) {
+            Some(count) => *count += 1,
+            None => self.add_to_new_bin(bin(nanoseconds)),
+        }
         let within = |&bound: &f64| nanoseconds <= (bound * 1e9) as u64;
         self.coarse[DURATION_BOUNDS.iter().position(within).unwrap_or(DURATION_BOUNDS.len())] += 1;
     }
 
+    #[cold]
+    fn add_to_new_bin(&mut self, bin: usize) {
+        if self.bins.is_empty() {
+            self.first_bin = bin;
+        }
+        let missing_below = self.first_bin.saturating_sub(bin);
+        self.bins.splice(..0, std::iter::repeat_n(0, missing_below));
+        self.first_bin -= missing_below;
+        let index = bin - self.first_bin;
+        self.bins.resize(self.bins.len().max(index + 1), 0);
+        self.bins[index] = 1;
+    }
+
     pub fn percentile(&self, share: f64) -> Option<u64> {
-        let (wanted, mut seen) = ((self.count as f64 * share).ceil() as u64, 0);
-        let found = (bin(self.min)..=bin(self.max)).find(|&bin| {
-            seen += self.bins[bin];
+        let wanted = (self.count as f64 * share).ceil() as u64;
+        let mut seen = 0;
+        let found = self.bins.iter().position(|count| {
+            seen += count;
             seen >= wanted
         })?;
-        Some(middle(found).clamp(self.min, self.max))
+        Some(middle(self.first_bin + found).clamp(self.min, self.max))
     }
 
     pub fn cumulative(&self) -> [u64; DURATION_BOUNDS.len()] {
@@ -73,7 +96,7 @@ mod tests {
     fn percentiles_are_within_seven_percent() {
         let mut durations = Durations::default();
         assert_eq!(durations.percentile(0.5), None);
-        (1..=1000).for_each(|step| durations.add(step * 1_000_000));
+        (500..=1000).chain(1..500).for_each(|step| durations.add(step * 1_000_000));
         for (share, truth) in [(0.5, 500e6), (0.9, 900e6), (0.99, 990e6)] {
             let found = durations.percentile(share).unwrap() as f64;
             assert!((found / truth - 1.0).abs() < 0.07, "{share}: {found}");
@@ -84,7 +107,6 @@ mod tests {
     #[test]
     fn every_value_has_a_bin_that_holds_its_middle() {
         for value in [0, 1, 7, 8, 15, 16, 1000, u64::MAX / 3, u64::MAX] {
-            assert!(bin(value) < BINS);
             assert_eq!(bin(middle(bin(value))), bin(value));
         }
     }

@@ -1,5 +1,6 @@
 //! Tasks on workers, from start to end, and their figures by name.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
@@ -13,7 +14,7 @@ const MAX_IN_FLIGHT: usize = 64;
 /// A gap before a task counts as part of it, unless it is this many times the previous task.
 const SMOOTHING_FACTOR: u64 = 2;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Execution {
     pub job: u64,
     pub name: NameId,
@@ -29,6 +30,7 @@ pub struct Execution {
 }
 
 /// The ended executions of one name on one kind of worker.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Group {
     pub name: NameId,
     pub kind: WorkerKind,
@@ -37,7 +39,7 @@ pub(super) struct Group {
     pub durations: Durations,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Executed {
     pub groups: Vec<Group>,
     /// For each name with a label of its own, its groups.

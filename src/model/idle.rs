@@ -1,5 +1,7 @@
 //! Gives each second that a worker sleeps one cause.
 
+use serde::{Deserialize, Serialize};
+
 use super::Model;
 use super::vocabulary::IdleReason;
 use crate::starpu::{Classes, WorkerKind};
@@ -8,7 +10,7 @@ use crate::starpu::{Classes, WorkerKind};
 /// that time has no cause, but not for longer than this.
 const LONGEST_OPEN_WAIT: u64 = 2_000_000_000;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Idle {
     since: u64,
     asleep: u32,
@@ -17,7 +19,7 @@ pub(super) struct Idle {
     open_for: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sleepers {
     count: u32,
     slept: [u64; IdleReason::ALL.len()],

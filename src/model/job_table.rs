@@ -1,6 +1,7 @@
 //! A table of pending tasks that costs little more than its values.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const NO_SLOT: u32 = u32::MAX;
 const SMALLEST_RING: usize = 64;
@@ -27,6 +28,9 @@ impl<T> Default for JobTable<T> {
 }
 
 impl<T: Default> JobTable<T> {
+    /// A slot, and up to four places in the ring.
+    const ENTRY_BYTES: usize = size_of::<(u64, T)>() + 4 * size_of::<u32>();
+
     pub fn len(&self) -> usize {
         self.slots.len() - self.free.len()
     }
@@ -49,6 +53,11 @@ impl<T: Default> JobTable<T> {
     #[inline(never)]
     fn find_displaced(&self, job: u64) -> Option<usize> {
         self.displaced.get(&job).map(|&slot| slot as usize)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, job: u64) -> Option<&T> {
+        self.find(job).map(|slot| &self.slots[slot].1)
     }
 
     #[inline(always)]
@@ -90,8 +99,8 @@ impl<T: Default> JobTable<T> {
     #[cold]
     fn grow(&mut self) {
         let larger = vec![NO_SLOT; self.ring.len() * 2];
-        let (ring, displaced) =
-            (std::mem::replace(&mut self.ring, larger), std::mem::take(&mut self.displaced));
+        let ring = std::mem::replace(&mut self.ring, larger);
+        let displaced = std::mem::take(&mut self.displaced);
         ring.into_iter()
             .filter(|&slot| slot != NO_SLOT)
             .chain(displaced.into_values())
@@ -110,12 +119,70 @@ impl<T: Default> JobTable<T> {
         Some(std::mem::take(&mut self.slots[slot].1))
     }
 
+    /// In rising order of the jobs.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (u64, &T)> {
+        let used = self.ring.iter().filter(|&&slot| slot != NO_SLOT).chain(self.displaced.values());
+        let mut slots: Vec<u32> = used.copied().collect();
+        slots.sort_unstable_by_key(|&slot| self.slots[slot as usize].0);
+        slots.into_iter().map(|slot| {
+            let (job, value) = &self.slots[slot as usize];
+            (*job, value)
+        })
+    }
+
     /// In rising order.
     pub fn jobs(&self) -> Vec<u64> {
-        let used = self.ring.iter().filter(|&&slot| slot != NO_SLOT).chain(self.displaced.values());
-        let mut jobs: Vec<u64> = used.map(|&slot| self.slots[slot as usize].0).collect();
-        jobs.sort_unstable();
-        jobs
+        self.iter().map(|(job, _)| job).collect()
+    }
+
+    /// Without what the values hold on the heap.
+    pub fn memory_bytes(&self) -> usize {
+        self.len() * Self::ENTRY_BYTES
+    }
+
+    /// Removes the lowest jobs until the rest fit in `keep_bytes`, and gives the memory back.
+    /// Returns how many went.
+    pub fn forget_oldest(&mut self, keep_bytes: usize, mut forget: impl FnMut(u64, T)) -> u64 {
+        let excess = self.len().saturating_sub(keep_bytes / Self::ENTRY_BYTES);
+        if excess > 0 {
+            for job in self.jobs().into_iter().take(excess) {
+                self.remove(job).into_iter().for_each(|value| forget(job, value));
+            }
+            self.compact();
+        }
+        excess as u64
+    }
+
+    /// Gives back the memory of the free slots, without ever holding two copies of the values.
+    pub fn compact(&mut self) {
+        let mut is_free = vec![false; self.slots.len()];
+        for slot in std::mem::take(&mut self.free) {
+            is_free[slot as usize] = true;
+        }
+        let mut is_free = is_free.into_iter();
+        self.slots.retain(|_| is_free.next() == Some(false));
+        self.slots.shrink_to_fit();
+        self.ring = vec![NO_SLOT; (self.slots.len() * 2).next_power_of_two().max(SMALLEST_RING)];
+        self.displaced = HashMap::default();
+        (0..self.slots.len() as u32).for_each(|slot| self.link(slot));
+    }
+}
+
+impl<T: Default + Serialize> Serialize for JobTable<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de, T: Default + Deserialize<'de>> Deserialize<'de> for JobTable<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let slots = Vec::<(u64, T)>::deserialize(deserializer)?;
+        if !slots.is_sorted_by(|earlier, later| earlier.0 < later.0) {
+            return Err(serde::de::Error::custom("jobs out of order"));
+        }
+        let mut table = JobTable { slots, ..JobTable::default() };
+        table.compact();
+        Ok(table)
     }
 }
 
@@ -140,6 +207,11 @@ mod tests {
                 (map.get(&job).copied(), map.len())
             );
         }
-        assert_eq!(table.jobs(), map.into_keys().collect::<Vec<_>>());
+        let saved = rmp_serde::to_vec(&table).unwrap();
+        let mut table: JobTable<u32> = rmp_serde::from_slice(&saved).unwrap();
+        let forget = |job, value| assert_eq!(map.pop_first(), Some((job, value)));
+        assert!(table.forget_oldest(table.memory_bytes() / 3, forget) > 100);
+        assert!(table.iter().eq(map.iter().map(|(&job, value)| (job, value))));
+        assert!(map.iter().all(|(&job, value)| table.get(job) == Some(value)));
     }
 }

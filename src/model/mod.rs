@@ -12,11 +12,13 @@ mod figures;
 mod idle;
 mod intake;
 mod job_table;
+pub mod memory;
 mod mpi;
 mod names;
 mod queue;
 mod queue_sums;
 mod recording;
+pub mod saving;
 pub mod snapshot;
 mod threads;
 pub mod timeline;
@@ -35,6 +37,8 @@ pub use threads::ThreadRole;
 pub use totals::{KindTotals, Totals};
 pub use workers::Worker;
 
+use serde::{Deserialize, Serialize};
+
 use anomaly::{Anomalies, Anomaly};
 
 /// The period, in trace time, of `Change::Tick`.
@@ -45,7 +49,7 @@ pub fn seconds(nanoseconds: u64) -> f64 {
 }
 
 /// What bounds the model's tables. What lies beyond is counted as an anomaly.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
     pub workers: usize,
     /// Task names with figures of their own; the rest are summed as one.
@@ -71,6 +75,7 @@ impl Limits {
     };
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Model {
     limits: Limits,
     /// The first record's time on the recorder's clock.
@@ -78,6 +83,7 @@ pub struct Model {
     /// The latest time seen. Records of different threads may be dated before it.
     now: u64,
     next_tick: u64,
+    #[serde(skip)]
     routine: intake::Routine,
     events: u64,
     recording: recording::Recording,

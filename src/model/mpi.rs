@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::anomaly::Anomaly;
 use super::{Change, Model, Sink, ThreadRole};
 use crate::starpu::MpiEvent;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Mpi {
     pub rank: Option<u32>,
     pub ranks: Option<u32>,

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use foldhash::HashMap;
 
 use super::Model;
+use super::saving::sorted_map;
 use super::snapshot::OTHER_TASKS;
 
 /// A small number for a task name, given in order of appearance.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NameId(u32);
 
 impl NameId {
@@ -22,8 +24,10 @@ impl NameId {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Names {
     /// By the recorded bytes, and by the text that they decode to.
+    #[serde(serialize_with = "sorted_map")]
     ids: HashMap<Box<[u8]>, NameId>,
     texts: Vec<Arc<str>>,
     limit: usize,

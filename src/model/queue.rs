@@ -1,13 +1,16 @@
 //! Tasks from their submission until they are done, and the ready and submitted counts.
 
+use serde::{Deserialize, Serialize};
+
 use super::anomaly::Anomaly;
+use super::saving::boxed_array;
 use super::{Change, JobTable, Model, NameId, QueueStep, Sink};
 use crate::starpu::{Classes, TaskEvent};
 
 /// How many done tasks leave their place in the order of submission behind.
 const REMEMBERED: usize = 1024;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Task {
     pub order: u64,
     pub iterations: [i64; 2],
@@ -42,7 +45,8 @@ impl Default for Task {
 
 /// The job, order and iterations of tasks that were done lately, by the low bits of the job.
 /// A task that regenerates runs again with no new record of them.
-struct Departed(Box<[(u64, u64, [i64; 2]); REMEMBERED]>);
+#[derive(Serialize, Deserialize)]
+struct Departed(#[serde(with = "boxed_array")] Box<[(u64, u64, [i64; 2]); REMEMBERED]>);
 
 impl Default for Departed {
     fn default() -> Departed {
@@ -65,7 +69,7 @@ impl Departed {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Queue {
     pub tasks: JobTable<Task>,
     departed: Departed,

@@ -2,10 +2,12 @@
 //!
 //! Unlike the model's counts, these take a parallel task once for each of its records.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Model, QueueStep};
 use crate::starpu::Classes;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct QueueSums {
     pub ready: i64,
     pub submitted: i64,

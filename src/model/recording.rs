@@ -1,11 +1,14 @@
 //! The state of the recording itself: event classes, pauses, flushes and damage.
 
+use serde::{Deserialize, Serialize};
+
 use super::anomaly::Anomaly;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink};
 use crate::fxt::{Record, Text};
 use crate::starpu::{Classes, NoteEvent, TraceEvent, acting_thread};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Recording {
     pub has_setup: bool,
     /// As the trace last gave it.

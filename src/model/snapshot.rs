@@ -5,14 +5,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::diagnosis::Diagnosis;
 use super::timeline::TimelineView;
 use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
-use crate::starpu::WorkerKind;
+use crate::starpu::{Release, WorkerKind};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Snapshot {
     pub rank: Option<u32>,
     /// How many ranks the MPI job has.
@@ -20,7 +22,11 @@ pub struct Snapshot {
     /// Shared by the ranks of one MPI job. It is only a time in seconds, so jobs can collide.
     pub mpi_key: Option<u64>,
     /// The StarPU release whose record layout the trace shows, such as "1.4".
-    pub layout: Option<&'static str>,
+    #[serde(deserialize_with = "release_name")]
+    pub layout: Option<ReleaseName>,
+    /// The job records nothing of its shutdown if tracing is paused by then, as up to StarPU 1.3.
+    #[serde(skip)]
+    pub ends_unseen_in_pause: bool,
     pub phase: Phase,
     pub caveats: Vec<Caveat>,
     pub events: u64,
@@ -50,6 +56,7 @@ pub struct Snapshot {
     /// Bytes of finished transfers, keyed by "source>destination".
     pub transfer_bytes: Option<BTreeMap<String, u64>>,
     pub transfers: Vec<TransferFigures>,
+    #[serde(deserialize_with = "by_node")]
     pub memory_used_bytes: Option<BTreeMap<u32, u64>>,
     /// By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
     pub mpi_sent_bytes: Option<BTreeMap<String, u64>>,
@@ -57,7 +64,7 @@ pub struct Snapshot {
     pub flushes: u64,
     pub flush_seconds: f64,
     /// The anomalies that occurred, by name.
-    pub anomalies: BTreeMap<&'static str, u64>,
+    pub anomalies: BTreeMap<String, u64>,
     /// How often each unknown record code occurred, keyed like "0x5abc".
     pub unknown_codes: BTreeMap<String, u64>,
     /// Worst first.
@@ -66,11 +73,34 @@ pub struct Snapshot {
     pub timeline: TimelineView,
 }
 
+type ReleaseName = &'static str;
+
+fn release_name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<ReleaseName>, D::Error> {
+    Ok(Option::<Release>::deserialize(from)?.map(Release::name))
+}
+
+/// JSON writes a number that is a key as text, and serde cannot undo that in a flattened struct.
+fn by_node<'de, D: Deserializer<'de>>(from: D) -> Result<Option<BTreeMap<u32, u64>>, D::Error> {
+    #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    #[serde(untagged)]
+    enum Node {
+        Number(u32),
+        Text(String),
+    }
+    let parse = |(node, bytes)| match node {
+        Node::Number(node) => Ok((node, bytes)),
+        Node::Text(text) => text.parse().map(|node| (node, bytes)).map_err(D::Error::custom),
+    };
+    let used = Option::<BTreeMap<Node, u64>>::deserialize(from)?;
+    used.map(|used| used.into_iter().map(parse).collect()).transpose()
+}
+
 pub const OTHER_TASKS: &str = "(other)";
 pub const OTHER_PEERS: &str = "other";
 
 /// The ended executions of one task name on one kind of worker.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TaskFigures {
     pub name: Arc<str>,
     pub kind: WorkerKind,
@@ -92,7 +122,8 @@ pub struct TaskFigures {
 /// The upper bounds, in seconds, of the published duration histogram.
 pub const DURATION_BOUNDS: [f64; 8] = [1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct WorkerFigures {
     pub id: u32,
     /// As in the Paje file: "CPU3", "CUDA0_1".
@@ -107,7 +138,8 @@ pub struct WorkerFigures {
     pub state_seconds: BTreeMap<WorkerState, f64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunningTask {
     pub name: Arc<str>,
     pub job: u64,
@@ -115,7 +147,8 @@ pub struct RunningTask {
 }
 
 /// The workers of one kind together.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct KindFigures {
     pub kind: WorkerKind,
     pub workers: u32,
@@ -132,7 +165,8 @@ pub struct KindFigures {
 }
 
 /// The traffic from one memory node to another.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TransferFigures {
     pub src: u32,
     pub dst: u32,

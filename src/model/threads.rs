@@ -1,14 +1,16 @@
 //! The threads of the job: workers' threads, the application's, and the MPI thread.
 
+use serde::{Deserialize, Serialize};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
+use super::saving::sorted_map;
 use super::workers::state_in;
 use super::{Change, Model, Sink};
 use crate::starpu::{Activity, NoteEvent, Step};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ThreadRole {
     /// It does nothing but one worker's work, so its activity is that worker's.
     Worker(usize),
@@ -18,6 +20,7 @@ pub enum ThreadRole {
     Mpi,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Thread {
     /// As in the trace.
     pub id: u64,
@@ -29,10 +32,12 @@ pub struct Thread {
     throttled: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Threads {
     pub list: Vec<Thread>,
+    #[serde(serialize_with = "sorted_map")]
     indexes: HashMap<u64, usize>,
+    #[serde(skip)]
     recent: Recent,
     pub live_worker_threads: usize,
     /// How many application threads wait for tasks, and how many are throttled.

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::vocabulary::{IdleReason, WorkerState};
@@ -11,7 +12,7 @@ use crate::starpu::{Classes, WorkerKind};
 /// The span of trace time that the snapshot's rates cover.
 const RATE_WINDOW: u64 = 5_000_000_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub time: u64,
     /// GPUs first.
@@ -25,7 +26,7 @@ pub struct Totals {
 }
 
 /// Times are nanoseconds, summed over the kind's workers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct KindTotals {
     pub kind: WorkerKind,
     pub workers: u32,
@@ -72,7 +73,7 @@ impl Totals {
 }
 
 /// The totals at the ticks of the latest window, and at the one before it.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct History(VecDeque<Totals>);
 
 impl History {

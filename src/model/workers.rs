@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::anomaly::Anomaly;
 use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, Sink, ThreadRole};
@@ -10,6 +12,7 @@ use crate::starpu::{Activity, Classes, Step, WorkerEvent, WorkerKind, WorkerStar
 /// StarPU numbers its workers from 0, and is built for a few hundred at most.
 const MAX_WORKER_ID: u64 = 1 << 16;
 
+#[derive(Serialize, Deserialize)]
 pub struct Worker {
     /// As in the trace.
     pub id: u32,
@@ -42,7 +45,7 @@ impl Worker {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Workers {
     pub list: Vec<Worker>,
     by_id: Vec<Option<u32>>,

@@ -34,6 +34,12 @@ pub struct Options {
     pub timeline: bool,
 }
 
+impl Default for Options {
+    fn default() -> Options {
+        Options::offline(None)
+    }
+}
+
 impl Options {
     /// For reading a finished trace.
     pub fn offline(layout: Option<Release>) -> Options {
@@ -199,6 +205,7 @@ impl<S: Sink> Pipeline<S> {
         };
         let mut snapshot = model.snapshot(until);
         snapshot.layout = layout.release().map(Release::name);
+        snapshot.ends_unseen_in_pause = layout.is_before_1_4();
         snapshot.caveats.extend(layout.is_assumed().then_some(Caveat::LayoutUncertain));
         snapshot.diagnoses = diagnoser.diagnose(model, until, scope);
         snapshot.timeline =
@@ -208,6 +215,28 @@ impl<S: Sink> Pipeline<S> {
 
     pub fn model(&self) -> &Model {
         &self.decoder.model
+    }
+
+    pub fn diagnoser(&self) -> &Diagnoser {
+        &self.decoder.sinks.0.0
+    }
+
+    /// For the facts that come from outside the trace.
+    pub fn diagnoser_mut(&mut self) -> &mut Diagnoser {
+        &mut self.decoder.sinks.0.0
+    }
+
+    pub fn timeline(&self) -> Option<&Timeline> {
+        self.decoder.sinks.0.1.as_ref()
+    }
+
+    pub fn timeline_mut(&mut self) -> Option<&mut Timeline> {
+        self.decoder.sinks.0.1.as_mut()
+    }
+
+    /// The file offset of the next byte to feed. It may lie within a record.
+    pub fn offset(&self) -> u64 {
+        self.framer.next_offset()
     }
 
     pub fn sink(&mut self) -> &mut S {

@@ -1,10 +1,12 @@
 //! What threads and memory nodes do, under the names that StarPU's tools know.
 
+use serde::{Deserialize, Serialize};
+
 /// Declares an enum whose members have a short and a long name.
 macro_rules! activities {
     ($(#[$meta:meta])* $type:ident { $($member:ident $short:literal $long:literal,)+ }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum $type {
             $($member,)+
         }

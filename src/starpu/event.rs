@@ -1,5 +1,6 @@
 //! Events, the same for every StarPU version. Ids are the trace's own, and not yet checked.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Activity, Classes, MemoryActivity, WorkerKind};
@@ -31,7 +32,7 @@ pub enum TraceEvent {
 }
 
 /// A change to a stack of activities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
     Set,
     Push,
@@ -130,7 +131,7 @@ pub enum TaskEvent<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Submit {
     pub job: u64,
     /// The iteration and the subiteration; -1 for none.
@@ -141,7 +142,7 @@ pub struct Submit {
 }
 
 /// Whether StarPU made the task for its own ends.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TaskRole(pub(super) u8);
 
 impl TaskRole {
@@ -154,7 +155,7 @@ impl TaskRole {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Details {
     pub job: u64,
     pub worker: u64,
@@ -229,7 +230,7 @@ pub enum TaskFact<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct AccessMode(pub(super) u32);
 
 impl AccessMode {
@@ -270,7 +271,7 @@ impl Coordinates<'_> {
 }
 
 /// Why data is moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Urgency {
     Fetch,
     TaskPrefetch,
@@ -279,7 +280,7 @@ pub enum Urgency {
 }
 
 /// What only the outputs and the diagnoses need to know of data.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum DataFact {
     Memory(MemoryStep),
     Coherency { handle: u64, node: u64, state: Coherency },
@@ -288,7 +289,7 @@ pub enum DataFact {
     Evicting { handle: u64 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Coherency {
     Invalid,
     Owner,
@@ -296,7 +297,7 @@ pub enum Coherency {
 }
 
 /// A memory node's manager starts or ends something. What the record lacks is 0.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct MemoryStep {
     pub node: u64,
     pub activity: MemoryActivity,
@@ -309,7 +310,7 @@ pub struct MemoryStep {
     pub peer: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum MpiEvent {
     Start {
         rank: i32,
@@ -350,7 +351,7 @@ pub enum MpiEvent {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Send {
     pub peer: i32,
     pub tag: i64,

@@ -14,6 +14,7 @@ const MASK_SINCE_1_4: u64 = 0x7fcf_ffff;
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, clap::ValueEnum,
 )]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Release {
     #[serde(rename = "1.2")]
     #[value(name = "1.2")]
@@ -29,13 +30,19 @@ pub enum Release {
     V1_5,
 }
 
+impl std::fmt::Display for Release {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
 impl Release {
     pub fn name(self) -> &'static str {
         ["1.2", "1.3", "1.4", "1.5"][self as usize]
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Layout {
     forced: Option<Release>,
     /// Kinds of worker are numbered as up to 1.3.
