@@ -11,19 +11,39 @@ const ORDERING_WINDOW: u32 = 4096;
 const CLOCK_SLACK: u64 = 100_000;
 /// A little over a year of silence.
 const MAX_SILENCE: u64 = 1 << 55;
-/// After damage, a record this close in time to the last good one needs no further witness.
+/// After damage, one plausible record this close in time to the last good one ends the damage.
 const NEARBY: u64 = 10_000_000_000;
-const WITNESSES: usize = 3;
-const MAX_THREAD_ID: u64 = 1 << 22;
-/// Enough for the witnesses of one candidate, at the largest record size.
+/// Otherwise it takes this many plausible records in a row.
+const RECORDS_TO_RESUME: usize = 3;
+/// Room for that many records of the largest size.
 const LOOKAHEAD: usize = 8192;
+
+/// What the recording program is known to put in a record's head. The narrower this is, the sooner
+/// damage is noticed, and the more surely its end is found.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Habits {
+    /// A larger thread word is damage.
+    pub max_thread: u64,
+    /// The thread word that it nearly always writes, if there is one.
+    pub usual_thread: Option<u64>,
+    pub max_code: u32,
+}
+
+impl Habits {
+    pub const ANY_PROGRAM: Habits =
+        Habits { max_thread: u64::MAX, usual_thread: None, max_code: 0xff_ffff };
+
+    fn is_usual_thread(&self, thread: u64) -> bool {
+        self.usual_thread.is_none_or(|usual| thread == usual)
+    }
+}
 
 pub trait Consumer {
     fn record(&mut self, record: Record);
     fn damage(&mut self, damage: Damage);
 
-    /// May take the record in place of `record`, and says whether it did. This one is compiled into
-    /// the framer's loop, so it should leave all that is rare to the other.
+    /// Is offered each record first, and returns false to have it passed to `record` instead. It is
+    /// compiled into the framer's loop, so it should decline all that is rare.
     #[inline(always)]
     fn record_quickly(&mut self, record: Record) -> bool {
         self.record(record);
@@ -64,25 +84,47 @@ pub struct Framer {
     /// Those bytes, as far as they have arrived.
     #[serde(with = "serde_bytes")]
     carry: Vec<u8>,
-    clock: Clock,
+    filter: HeadFilter,
     damage: Option<Damage>,
 }
 
-/// Which times a record can have at this place in the stream.
+/// Which heads a record can have at this place in the stream.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Clock {
+struct HeadFilter {
+    habits: Habits,
+    /// A record's time lies from `floor` to `floor + span`.
     floor: u64,
     span: u64,
+    /// The earliest time in the current window of records, and how many of them are yet to come.
     window_min: u64,
     window_left: u32,
 }
 
-impl Clock {
+impl HeadFilter {
     #[inline(always)]
     fn admits(&self, head: &RecordHead) -> bool {
         head.size != 0
-            && head.thread < MAX_THREAD_ID
+            && head.thread <= self.habits.max_thread
             && head.time.wrapping_sub(self.floor) <= self.span
+    }
+
+    /// What a head that is not admitted looks like.
+    fn kind_of_damage(&self, head: &RecordHead) -> DamageKind {
+        let is_well_formed = head.size != 0 && self.habits.is_usual_thread(head.thread);
+        if head.time == 0 && head.code == 0 {
+            DamageKind::Zeros
+        } else if is_well_formed && head.time < self.floor {
+            DamageKind::Stale
+        } else {
+            DamageKind::Garbage
+        }
+    }
+
+    /// Stricter than `admits`, since within damage every byte is a candidate.
+    fn may_resume_at(&self, head: &RecordHead) -> bool {
+        self.admits(head)
+            && self.habits.is_usual_thread(head.thread)
+            && (1..=self.habits.max_code).contains(&head.code)
     }
 
     #[inline(always)]
@@ -95,22 +137,35 @@ impl Clock {
             // The first record may itself be a late one.
             self.floor = self.window_min.saturating_sub(if first { NEARBY } else { CLOCK_SLACK });
             self.span = MAX_SILENCE.min(u64::MAX - 1 - self.floor);
-            (self.window_min, self.window_left) = (u64::MAX, ORDERING_WINDOW);
+            self.window_min = u64::MAX;
+            self.window_left = ORDERING_WINDOW;
         }
     }
 }
 
 impl Framer {
-    /// `offset` is where the first record lies in the file.
+    /// For a program whose thread word is 0.
     pub fn new(format: Format, offset: u64) -> Self {
-        let clock = Clock { floor: 0, span: u64::MAX, window_min: u64::MAX, window_left: 1 };
-        Framer { format, offset, carry: Vec::new(), clock, damage: None }
+        let habits = Habits { max_thread: (1 << 22) - 1, usual_thread: Some(0), max_code: 0xffff };
+        Framer::with_habits(format, offset, habits)
+    }
+
+    pub fn for_any_program(format: Format, offset: u64) -> Self {
+        Framer::with_habits(format, offset, Habits::ANY_PROGRAM)
+    }
+
+    /// `offset` is where the first record lies in the file.
+    pub fn with_habits(format: Format, offset: u64, habits: Habits) -> Self {
+        let filter =
+            HeadFilter { habits, floor: 0, span: u64::MAX, window_min: u64::MAX, window_left: 1 };
+        Framer { format, offset, carry: Vec::new(), filter, damage: None }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8], consumer: &mut impl Consumer) {
         while !self.carry.is_empty() && !bytes.is_empty() {
             let mut carry = std::mem::take(&mut self.carry);
-            let (carried, added) = (carry.len(), bytes.len().min(LOOKAHEAD));
+            let carried = carry.len();
+            let added = bytes.len().min(LOOKAHEAD);
             carry.extend_from_slice(&bytes[..added]);
             let used = self.scan(&carry, false, consumer);
             if used >= carried {
@@ -161,21 +216,15 @@ impl Framer {
                 }
             }
             let good = if self.format == Format::NATIVE {
-                deliver_native(&mut self.clock, &bytes[used..], consumer)
+                deliver_native(&mut self.filter, &bytes[used..], consumer)
             } else {
-                deliver(self.format, &mut self.clock, &bytes[used..], consumer, |_, _| false)
+                deliver(self.format, &mut self.filter, &bytes[used..], consumer, |_, _| false)
             };
             used += good;
             self.offset += good as u64;
             match self.format.head(&bytes[used..]) {
-                Some(head) if !self.clock.admits(&head) => {
-                    let kind = match head {
-                        RecordHead { time: 0, code: 0, .. } => DamageKind::Zeros,
-                        RecordHead { size: 1.., thread: 0, .. } if head.time < self.clock.floor => {
-                            DamageKind::Stale
-                        }
-                        _ => DamageKind::Garbage,
-                    };
+                Some(head) if !self.filter.admits(&head) => {
+                    let kind = self.filter.kind_of_damage(&head);
                     self.damage =
                         Some(Damage { offset: self.offset, length: 0, kind, resumed: false });
                 }
@@ -207,15 +256,16 @@ impl Framer {
     /// Whether good records begin here. `None` until enough bytes have arrived to tell.
     fn starts_records(&self, bytes: &[u8], last: bool) -> Option<bool> {
         let mut at = 0;
-        for _ in 0..WITNESSES {
+        for _ in 0..RECORDS_TO_RESUME {
             let Some(head) = bytes.get(at..).and_then(|rest| self.format.head(rest)) else {
                 return (last && at > 0).then_some(at == bytes.len());
             };
-            if !self.clock.admits(&head) || head.thread != 0 || !(1..=0xffff).contains(&head.code) {
+            if !self.filter.may_resume_at(&head) {
                 return Some(false);
             }
             // Under a simulator's clock, which starts at 0, any small number is nearby.
-            if at == 0 && self.clock.floor > 10 * NEARBY && head.time - self.clock.floor < NEARBY {
+            if at == 0 && self.filter.floor > 10 * NEARBY && head.time - self.filter.floor < NEARBY
+            {
                 return Some(true);
             }
             at += head.size;
@@ -226,10 +276,10 @@ impl Framer {
 
 /// A constant format lets the compiler drop every test of it.
 #[inline(never)]
-fn deliver_native<C: Consumer>(clock: &mut Clock, bytes: &[u8], consumer: &mut C) -> usize {
+fn deliver_native<C: Consumer>(filter: &mut HeadFilter, bytes: &[u8], consumer: &mut C) -> usize {
     deliver(
         Format::NATIVE,
-        clock,
+        filter,
         bytes,
         consumer,
         #[inline(always)]
@@ -241,17 +291,17 @@ fn deliver_native<C: Consumer>(clock: &mut Clock, bytes: &[u8], consumer: &mut C
 #[inline(always)]
 fn deliver<C: Consumer>(
     format: Format,
-    clock: &mut Clock,
+    filter: &mut HeadFilter,
     bytes: &[u8],
     consumer: &mut C,
     quickly: impl Fn(&mut C, Record) -> bool,
 ) -> usize {
     let mut rest = bytes;
     while let Some(head) = format.head(rest)
-        && clock.admits(&head)
+        && filter.admits(&head)
         && let Some((record, after)) = rest.split_at_checked(head.size)
     {
-        clock.note(head.time);
+        filter.note(head.time);
         if !quickly(consumer, format.record(head, record)) {
             deliver_slowly(format, record, consumer);
         }

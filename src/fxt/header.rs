@@ -141,7 +141,8 @@ fn read_info(mut info: Cursor) -> Result<Header, HeaderError> {
 fn read_pid_and_start(mut block: Cursor) -> Option<(u32, u64)> {
     let cpus = block.u32()? as usize;
     block.take(cpus.checked_mul(4)?)?;
-    let (pid, _traced_pid) = (block.u32()?, block.u32()?);
+    let pid = block.u32()?;
+    let _traced_pid = block.u32()?;
     Some((pid, block.u64()?))
 }
 
@@ -153,7 +154,8 @@ fn read_host(mut block: Cursor) -> Option<String> {
 
 fn find_program(mut block: Cursor, pid: u32) -> Option<String> {
     loop {
-        let (id, name) = (block.u64().filter(|&id| id != 0)?, block.take(16)?);
+        let id = block.u64().filter(|&id| id != 0)?;
+        let name = block.take(16)?;
         if id == u64::from(pid) {
             return Some(short_text(super::until_nul(name)));
         }
@@ -187,7 +189,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn block_header(&mut self) -> Option<(u64, u32)> {
-        let (size, kind, _subtype) = (self.u64()?, self.u32()?, self.u32()?);
+        let size = self.u64()?;
+        let kind = self.u32()?;
+        let _subtype = self.u32()?;
         Some((size, kind))
     }
 

@@ -2,10 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The first record of a trace. Its first parameter is the mask of the event classes.
 pub const SETUP: u32 = 0xffff;
 pub const MASK_CHANGE: u32 = 0xfffe;
 pub const FLUSH_START: u32 = 0xfff5;
 pub const FLUSH_STOP: u32 = 0xfff4;
+
+/// Whether FxT writes records of this code by itself: for new threads, and to time its probes.
+pub fn is_bookkeeping(code: u32) -> bool {
+    matches!(code, 0xfff6..=0xfffd | 0x320 | 0x420)
+}
 
 /// The recorder's byte order and word size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +70,8 @@ impl Format {
     #[inline(always)]
     pub fn head(self, bytes: &[u8]) -> Option<RecordHead> {
         let (time, words) = bytes.get(..self.head_bytes())?.split_first_chunk()?;
-        let (thread, tag) = (self.word(words, 0)?, self.word(words, 1)?);
+        let thread = self.word(words, 0)?;
+        let tag = self.word(words, 1)?;
         let words_after_thread = (tag & 0xff) as usize;
         let valid = words_after_thread != 0 && tag >> 32 == 0;
         Some(RecordHead {
@@ -79,7 +86,7 @@ impl Format {
     #[inline(always)]
     pub(super) fn record(self, head: RecordHead, bytes: &[u8]) -> Record<'_> {
         let parameters = &bytes[self.head_bytes()..];
-        Record { time: head.time, code: head.code, parameters, format: self }
+        Record { time: head.time, thread: head.thread, code: head.code, parameters, format: self }
     }
 }
 
@@ -87,13 +94,16 @@ impl Format {
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {
     pub time: u64,
+    /// The word that FxT keeps for the thread. It is 0 unless the program asks FxT to fill it.
+    pub thread: u64,
     pub code: u32,
     pub(super) parameters: &'a [u8],
     pub(super) format: Format,
 }
 
 impl<'a> Record<'a> {
-    /// Tells the compiler what the caller has just found out.
+    /// The same record, for a caller that has matched its code: a constant lets the compiler drop
+    /// later tests of it.
     #[inline(always)]
     pub fn with_code(self, code: u32) -> Self {
         Record { code, ..self }
@@ -147,8 +157,8 @@ impl<'a> Record<'a> {
     }
 
     pub fn to_owned(self) -> OwnedRecord {
-        let Record { time, code, parameters, format } = self;
-        OwnedRecord { time, code, parameters: parameters.into(), format }
+        let Record { time, thread, code, parameters, format } = self;
+        OwnedRecord { time, thread, code, parameters: parameters.into(), format }
     }
 }
 
@@ -156,6 +166,7 @@ impl<'a> Record<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct OwnedRecord {
     time: u64,
+    thread: u64,
     code: u32,
     #[serde(with = "serde_bytes")]
     parameters: Box<[u8]>,
@@ -166,6 +177,7 @@ impl OwnedRecord {
     pub fn borrow(&self) -> Record<'_> {
         Record {
             time: self.time,
+            thread: self.thread,
             code: self.code,
             parameters: &self.parameters,
             format: self.format,

@@ -14,6 +14,9 @@ pub trait Sink {
     #[inline(always)]
     fn record(&mut self, _code: u32) {}
 
+    /// Called once on a new sink that starts in the middle of a run, before any change.
+    fn join(&mut self, _model: &Model) {}
+
     /// About how much memory it holds. This is asked often, and a restored sink must give the same
     /// answer, so it comes from lengths and not from capacities.
     fn memory_bytes(&self) -> usize {
@@ -155,25 +158,35 @@ impl Sink for () {
     fn apply(&mut self, _: &Model, _: u64, _: Change) {}
 }
 
-impl<S: Sink + ?Sized> Sink for &mut S {
-    #[inline(always)]
-    fn apply(&mut self, model: &Model, time: u64, change: Change) {
-        S::apply(self, model, time, change);
-    }
+macro_rules! forward_sink {
+    ($pointer:ty) => {
+        impl<S: Sink + ?Sized> Sink for $pointer {
+            #[inline(always)]
+            fn apply(&mut self, model: &Model, time: u64, change: Change) {
+                S::apply(self, model, time, change);
+            }
 
-    #[inline(always)]
-    fn record(&mut self, code: u32) {
-        S::record(self, code);
-    }
+            #[inline(always)]
+            fn record(&mut self, code: u32) {
+                S::record(self, code);
+            }
 
-    fn memory_bytes(&self) -> usize {
-        S::memory_bytes(self)
-    }
+            fn join(&mut self, model: &Model) {
+                S::join(self, model);
+            }
 
-    fn shed(&mut self, model: &Model, keep_bytes: usize) -> u64 {
-        S::shed(self, model, keep_bytes)
-    }
+            fn memory_bytes(&self) -> usize {
+                S::memory_bytes(self)
+            }
+
+            fn shed(&mut self, model: &Model, keep_bytes: usize) -> u64 {
+                S::shed(self, model, keep_bytes)
+            }
+        }
+    };
 }
+forward_sink!(&mut S);
+forward_sink!(Box<S>);
 
 impl<S: Sink> Sink for Option<S> {
     #[inline(always)]
@@ -187,6 +200,12 @@ impl<S: Sink> Sink for Option<S> {
     fn record(&mut self, code: u32) {
         if let Some(sink) = self {
             sink.record(code);
+        }
+    }
+
+    fn join(&mut self, model: &Model) {
+        if let Some(sink) = self {
+            sink.join(model);
         }
     }
 
@@ -210,6 +229,11 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
     fn record(&mut self, code: u32) {
         self.0.record(code);
         self.1.record(code);
+    }
+
+    fn join(&mut self, model: &Model) {
+        self.0.join(model);
+        self.1.join(model);
     }
 
     fn memory_bytes(&self) -> usize {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
@@ -162,7 +162,9 @@ impl Model {
             DataEvent::Node { node } => _ = self.meet_node(time, node, sink),
             DataEvent::Register { handle, size, max_size, home_node, description } => {
                 let data = handles.entry(handle).or_default();
-                (data.size, data.max_size, data.home_node) = (size, max_size, home_node);
+                data.size = size;
+                data.max_size = max_size;
+                data.home_node = home_node;
                 data.description = owned(description);
                 sink.apply(self, time, Change::Registered { handle });
             }
@@ -223,7 +225,8 @@ impl Model {
             return self.count(Anomaly::LinksOverLimit);
         }
         let (count, total) = data.links.entry(link).or_default();
-        (*count, *total) = (*count + 1, total.saturating_add(bytes));
+        *count += 1;
+        *total = total.saturating_add(bytes);
     }
 }
 

@@ -164,7 +164,7 @@ impl Model {
         time: u64,
         job: u64,
         worker: u64,
-        (size, footprint): (u64, u32),
+        (size, footprint, is_done): (u64, u32, bool),
         sink: &mut impl Sink,
     ) {
         let Some(index) = self.expect_worker(worker) else { return };
@@ -180,8 +180,8 @@ impl Model {
         worker.executed += 1;
         worker.previous = execution.map(|execution| (execution.start, time));
         let kind = worker.kind;
-        self.book(time, job, kind, execution.as_ref());
-        if !self.queue.has_done_records && self.recording.before_1_4 {
+        self.count_execution(time, job, kind, execution.as_ref());
+        if is_done {
             self.queue.finish(job);
         }
         self.refresh_state(index);
@@ -193,8 +193,15 @@ impl Model {
         );
     }
 
+    /// Adds an ended execution to the figures of its name and its kind of worker.
     #[inline]
-    fn book(&mut self, time: u64, job: u64, kind: WorkerKind, execution: Option<&Execution>) {
+    fn count_execution(
+        &mut self,
+        time: u64,
+        job: u64,
+        kind: WorkerKind,
+        execution: Option<&Execution>,
+    ) {
         if execution.is_none() {
             self.count(Anomaly::EndsWithoutStart);
         }
@@ -215,7 +222,9 @@ impl Model {
         let group = executed.group(name, kind);
         group.count += counted;
         group.kiloflops = group.kiloflops.saturating_add(kiloflops);
-        if let Some(execution) = execution.filter(|_| counted == 1) {
+        if let Some(execution) = execution
+            && counted == 1
+        {
             group.durations.add(time.saturating_sub(execution.start));
         }
     }
@@ -224,12 +233,11 @@ impl Model {
     /// before another has started.
     fn completes(&mut self, job: u64) -> bool {
         let runs_on = |worker: &super::Worker| worker.running.iter().any(|other| other.job == job);
-        !self.workers.list.iter().any(runs_on)
-            && self
-                .queue
-                .tasks
-                .get_mut(job)
-                .is_none_or(|task| !std::mem::replace(&mut task.executed, true))
+        if self.workers.list.iter().any(runs_on) {
+            return false;
+        }
+        let Some(task) = self.queue.tasks.get_mut(job) else { return true };
+        !std::mem::replace(&mut task.executed, true)
     }
 
     /// After a pause, nothing is known of what was under way.
@@ -239,8 +247,9 @@ impl Model {
             if !worker.running.is_empty() {
                 worker.suspended = std::mem::take(&mut worker.running);
             }
-            (worker.fetching, worker.previous) = (false, None);
-            // Where an idle worker is, until it says otherwise.
+            worker.fetching = false;
+            worker.previous = None;
+            // An idle worker records nothing, so it is taken to sleep until it says otherwise.
             let thread = &mut self.threads.list[worker.thread];
             if !matches!(thread.activity, Activity::Initializing | Activity::Deinitializing) {
                 thread.activity = Activity::Sleeping;

@@ -11,8 +11,9 @@ use crate::starpu::Classes;
 impl Model {
     /// The figures as known until a time, which is `now` or later.
     pub fn snapshot(&self, until: u64) -> Snapshot {
-        let (totals, earlier) = (self.totals(until), self.window_start(until));
-        let (queue, executed) = (&self.queue, &self.executed);
+        let totals = self.totals(until);
+        let earlier = self.window_start(until);
+        let Model { queue, executed, .. } = self;
         let has_tasks = self.has_recorded(Classes::TASK);
         let has_ready = self.has_recorded(Classes::SCHEDULER);
         let has_transfers = self.has_recorded(Classes::TRANSFERS);
@@ -39,7 +40,7 @@ impl Model {
             caveats: self.caveats(),
             events: self.events,
             elapsed_seconds: seconds(until),
-            last_record_seconds: seconds(self.now),
+            last_record_seconds: seconds(self.last_record.unwrap_or(self.now)),
             last_task_seconds: executed.last_end.map(seconds),
             iteration: executed.iteration,
             ready: totals.ready,

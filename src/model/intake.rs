@@ -42,7 +42,7 @@ impl Model {
     /// Takes any record. It is compiled once for all sinks.
     pub fn apply(&mut self, record: Record, layout: &mut Layout, mut sink: &mut dyn Sink) {
         let sink = &mut sink;
-        if self.recording.on_probation && !self.recognises(record) {
+        if self.recording.writer_in_doubt && !self.is_own_record(record) {
             return self.count(Anomaly::ForeignRecords);
         }
         self.events += 1;
@@ -63,7 +63,7 @@ impl Model {
                 self.on_other(time, record.code, layout.decode_rare(record), sink)
             }
         }
-        if layout.is_decided() && !self.recording.on_probation {
+        if layout.is_decided() && !self.recording.writer_in_doubt {
             self.routine = Routine { origin, until: self.next_tick.min(u64::MAX - origin) };
         }
     }

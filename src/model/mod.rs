@@ -1,4 +1,8 @@
-//! Events to rolling state and a stream of changes; snapshots and diagnoses.
+//! The state of one run, kept up to date from its events.
+//!
+//! Give each record to `Model::apply_routine`, and to `Model::apply` if that declines it. Both tell
+//! a `Sink` of every change. `Model::snapshot` gives the figures at any moment and changes nothing.
+//! `Model::end` comes last.
 //!
 //! Times are nanoseconds since the run's first record. The model reads no clock.
 
@@ -82,6 +86,8 @@ pub struct Model {
     origin: Option<u64>,
     /// The latest time seen. Records of different threads may be dated before it.
     now: u64,
+    /// Set at the end of the trace, when `now` may move on past the last record.
+    last_record: Option<u64>,
     next_tick: u64,
     #[serde(skip)]
     routine: intake::Routine,
@@ -95,7 +101,7 @@ pub struct Model {
     executed: executions::Executed,
     data: data::Data,
     mpi: mpi::Mpi,
-    history: totals::History,
+    history: totals::RecentTotals,
     anomalies: Anomalies,
 }
 
@@ -105,6 +111,7 @@ impl Model {
             limits,
             origin: None,
             now: 0,
+            last_record: None,
             next_tick: TICK,
             routine: Default::default(),
             events: 0,
@@ -125,7 +132,8 @@ impl Model {
     /// Nothing changes during a silence, so a tick at each end of it tells all.
     #[cold]
     fn tick_until(&mut self, time: u64, sink: &mut impl Sink) {
-        let (first, last) = (self.next_tick, time - time % TICK);
+        let first = self.next_tick;
+        let last = time - time % TICK;
         for tick in [first, last].into_iter().take(if first == last { 1 } else { 2 }) {
             self.now = self.now.max(tick);
             self.settle_idle();

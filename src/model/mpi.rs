@@ -19,6 +19,7 @@ pub(super) struct Mpi {
     /// To the peers beyond the limit.
     pub sent_to_others: u64,
     pub sent_total: u64,
+    pub received_total: u64,
 }
 
 impl Model {
@@ -31,7 +32,8 @@ impl Model {
         match event {
             MpiEvent::Start { rank, ranks, thread } => {
                 self.settle_idle();
-                (self.mpi.rank, self.mpi.ranks) = (rank.try_into().ok(), ranks.try_into().ok());
+                self.mpi.rank = rank.try_into().ok();
+                self.mpi.ranks = ranks.try_into().ok();
                 self.mpi.thread = Some(thread);
                 self.meet_thread(time, thread, ThreadRole::Mpi, sink);
             }
@@ -50,6 +52,10 @@ impl Model {
                     };
                 *total = total.saturating_add(send.bytes);
                 mpi.sent_total = mpi.sent_total.saturating_add(send.bytes);
+            }
+            MpiEvent::Received { handle, .. } => {
+                let bytes = self.handle(handle).map_or(0, |data| data.size);
+                self.mpi.received_total = self.mpi.received_total.saturating_add(bytes);
             }
             _ => {}
         }

@@ -7,7 +7,7 @@ use super::saving::boxed_array;
 use super::{Change, JobTable, Model, NameId, QueueStep, Sink};
 use crate::starpu::{Classes, TaskEvent};
 
-/// How many done tasks leave their place in the order of submission behind.
+/// For how many done tasks the order of submission and the iterations are remembered.
 const REMEMBERED: usize = 1024;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -46,15 +46,15 @@ impl Default for Task {
 /// The job, order and iterations of tasks that were done lately, by the low bits of the job.
 /// A task that regenerates runs again with no new record of them.
 #[derive(Serialize, Deserialize)]
-struct Departed(#[serde(with = "boxed_array")] Box<[(u64, u64, [i64; 2]); REMEMBERED]>);
+struct RecentlyDone(#[serde(with = "boxed_array")] Box<[(u64, u64, [i64; 2]); REMEMBERED]>);
 
-impl Default for Departed {
-    fn default() -> Departed {
-        Departed(Box::new([(0, 0, [-1; 2]); REMEMBERED]))
+impl Default for RecentlyDone {
+    fn default() -> RecentlyDone {
+        RecentlyDone(Box::new([(0, 0, [-1; 2]); REMEMBERED]))
     }
 }
 
-impl Departed {
+impl RecentlyDone {
     #[inline]
     fn keep(&mut self, job: u64, task: &Task) {
         self.0[job as usize % REMEMBERED] = (job, task.order, task.iterations);
@@ -64,7 +64,8 @@ impl Departed {
     fn restore(&self, job: u64, task: &mut Task) {
         let (kept, order, iterations) = self.0[job as usize % REMEMBERED];
         if kept == job {
-            (task.order, task.iterations) = (order, iterations);
+            task.order = order;
+            task.iterations = iterations;
         }
     }
 }
@@ -72,7 +73,7 @@ impl Departed {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Queue {
     pub tasks: JobTable<Task>,
-    departed: Departed,
+    recently_done: RecentlyDone,
     pub ready: u64,
     pub ready_peak: u64,
     /// StarPU's own count, which keeps for ever the tasks that run nowhere.
@@ -85,15 +86,15 @@ pub(super) struct Queue {
     counting: Option<u64>,
     /// A task was pushed or started once for each of several workers.
     pub has_parallel_tasks: bool,
-    /// Before 1.2.3, no record says that a task is done.
-    pub has_done_records: bool,
 }
 
 impl Queue {
     /// Forgets what is pending.
     pub fn restart(&mut self) {
         self.submitted -= self.waiting();
-        (self.tasks, self.ready, self.untaken) = (JobTable::default(), 0, 0);
+        self.tasks = JobTable::default();
+        self.ready = 0;
+        self.untaken = 0;
     }
 
     #[inline]
@@ -103,7 +104,7 @@ impl Queue {
             *self.tasks.entry(job) = Task { open_runs: task.open_runs - 1, ..task };
         } else {
             self.untaken -= u64::from(task.submitted);
-            self.departed.keep(job, &task);
+            self.recently_done.keep(job, &task);
         }
     }
 
@@ -115,7 +116,8 @@ impl Queue {
         *task
     }
 
-    /// Submitted tasks that a worker has yet to take. Each of the two counts has some others in it.
+    /// Submitted tasks that a worker has yet to take. `submitted` also counts those that ran
+    /// nowhere, and `untaken` those without a codelet, so the smaller is nearer the truth.
     pub fn waiting(&self) -> u64 {
         self.submitted.min(self.untaken)
     }
@@ -148,9 +150,11 @@ impl Model {
                 self.settle_idle();
                 let queue = &mut self.queue;
                 let task = queue.tasks.entry(submit.job);
-                (task.order, task.iterations) = (submit.order, submit.iterations);
+                task.order = submit.order;
+                task.iterations = submit.iterations;
                 task.open_runs = task.open_runs.saturating_add(1);
-                (task.started, task.executed) = (false, false);
+                task.started = false;
+                task.executed = false;
                 queue.untaken += u64::from(!std::mem::replace(&mut task.submitted, true));
                 queue.counting = None;
                 sink.apply(self, time, Change::TaskSubmitted(submit));
@@ -171,10 +175,9 @@ impl Model {
                     Change::Queue { step: QueueStep::Pop, job: job.unwrap_or(0), priority },
                 );
             }
-            TaskEvent::Name { job, thread, name, hidden } => {
+            TaskEvent::Name { job, thread, name, hidden, may_be_late } => {
                 let name = self.names.intern(name.bytes());
-                // Up to 1.3 the name may come when the task is already done.
-                if !self.recording.before_1_4 {
+                if !may_be_late {
                     self.queue.tasks.entry(job).name = name;
                 } else if let Some(task) = self.queue.tasks.get_mut(job) {
                     task.name = name;
@@ -190,7 +193,6 @@ impl Model {
             }
             TaskEvent::Done { job } => {
                 self.settle_idle();
-                self.queue.has_done_records = true;
                 self.queue.finish(job);
                 sink.apply(self, time, Change::TaskDone { job });
             }
@@ -198,8 +200,8 @@ impl Model {
                 self.start_task(time, job, worker, (context, node), name, sink);
             }
             TaskEvent::Details(details) => self.detail_task(time, details, sink),
-            TaskEvent::End { job, worker, size, footprint } => {
-                self.end_task(time, job, worker, (size, footprint), sink);
+            TaskEvent::End { job, worker, size, footprint, is_done } => {
+                self.end_task(time, job, worker, (size, footprint, is_done), sink);
             }
         }
     }
@@ -219,7 +221,7 @@ impl Model {
         let was_ready = job.is_some_and(|job| {
             let task = queue.tasks.entry(job);
             if task.open_runs == 0 {
-                queue.departed.restore(job, task);
+                queue.recently_done.restore(job, task);
                 // A continuation, as of StarPU's OpenMP runtime, is counted again and pushed at once.
                 if queue.counting.take_if(|&mut counting| counting == thread).is_some() {
                     queue.untaken += u64::from(!std::mem::replace(&mut task.submitted, true));

@@ -6,27 +6,23 @@ use super::anomaly::Anomaly;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink};
 use crate::fxt::{Record, Text};
-use crate::starpu::{Classes, NoteEvent, TraceEvent, acting_thread};
+use crate::starpu::{Classes, Layout, NoteEvent, STOP_TEXT, TraceEvent, acting_thread};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Recording {
     pub has_setup: bool,
-    /// As the trace last gave it.
-    mask: Classes,
-    /// The program has announced a pause.
-    stopped: bool,
-    pub before_1_4: bool,
     /// What is recorded now.
     pub classes: Classes,
     /// What has been recorded at some time.
     ever: Classes,
     was_paused: bool,
-    ended: bool,
+    /// The trace is over, and cannot show a shutdown that came during a pause.
+    may_have_ended_unseen: bool,
     /// The time spent in past pauses while workers were up, and when the current one began.
     paused_for: u64,
     paused_since: Option<u64>,
     /// Since damage, no record has shown that this job's own records go on.
-    pub on_probation: bool,
+    pub writer_in_doubt: bool,
     other_writer: bool,
     flush_start: Option<u64>,
     pub flushes: u64,
@@ -38,16 +34,13 @@ impl Default for Recording {
     fn default() -> Self {
         Recording {
             has_setup: false,
-            mask: Classes::ALL,
-            stopped: false,
-            before_1_4: false,
             classes: Classes::ALL,
             ever: Classes::ALL,
             was_paused: false,
-            ended: false,
+            may_have_ended_unseen: false,
             paused_for: 0,
             paused_since: None,
-            on_probation: false,
+            writer_in_doubt: false,
             other_writer: false,
             flush_start: None,
             flushes: 0,
@@ -61,18 +54,17 @@ impl Model {
     pub(super) fn on_trace(&mut self, time: u64, event: TraceEvent, sink: &mut impl Sink) {
         let recording = &mut self.recording;
         match event {
-            TraceEvent::Setup(mask) if !recording.has_setup => {
-                (recording.has_setup, recording.mask) = (true, mask);
-                (recording.classes, recording.ever) = (mask, mask);
+            TraceEvent::Setup(classes) if !recording.has_setup => {
+                recording.has_setup = true;
+                recording.classes = classes;
+                recording.ever = classes;
             }
-            TraceEvent::Setup(mask) | TraceEvent::Classes(mask) => {
-                (recording.mask, recording.stopped) = (mask, recording.stopped && mask.is_paused());
-                self.refresh_classes(time, sink);
+            TraceEvent::Setup(classes) | TraceEvent::Classes(classes) => {
+                self.set_classes(time, classes, sink);
             }
-            TraceEvent::Stop => {
-                recording.stopped = true;
-                self.on_note(time, NoteEvent::Program(Text::new(b"stop_profiling")), sink);
-                self.refresh_classes(time, sink);
+            TraceEvent::Stop(classes) => {
+                self.on_note(time, NoteEvent::Program(Text::new(STOP_TEXT)), sink);
+                self.set_classes(time, classes, sink);
             }
             TraceEvent::FlushStart => {
                 recording.flush_start = Some(time);
@@ -88,18 +80,13 @@ impl Model {
         }
     }
 
-    pub(super) fn refresh_classes(&mut self, time: u64, sink: &mut impl Sink) {
-        let recording = &self.recording;
-        let classes = match recording.mask {
-            _ if recording.stopped => Classes::META,
-            Classes::META if recording.before_1_4 => Classes::ALL,
-            mask => mask,
-        };
-        let was_paused = recording.classes.is_paused();
+    pub(super) fn set_classes(&mut self, time: u64, classes: Classes, sink: &mut impl Sink) {
+        let was_paused = self.recording.classes.is_paused();
         self.settle_idle();
         self.recording.paused_for = self.paused_time(self.now);
         let recording = &mut self.recording;
-        (recording.classes, recording.ever) = (classes, recording.ever.with(classes));
+        recording.classes = classes;
+        recording.ever = recording.ever.with(classes);
         recording.paused_since =
             (classes.is_paused() && !self.workers.list.is_empty()).then_some(self.now);
         recording.was_paused |= recording.paused_since.is_some();
@@ -122,22 +109,36 @@ impl Model {
     pub fn note_damage(&mut self, bytes: u64) {
         self.anomalies.add(Anomaly::DamagedBytes, bytes);
         self.routine = Default::default();
-        self.recording.on_probation = !self.workers.list.is_empty();
+        self.recording.writer_in_doubt = !self.workers.list.is_empty();
         self.recording.other_writer = self.phase() == Phase::Finished;
     }
 
+    /// Whether a record after damage is this job's. The latest one that names a thread decides.
     #[cold]
-    pub(super) fn recognises(&mut self, record: Record) -> bool {
+    pub(super) fn is_own_record(&mut self, record: Record) -> bool {
         if let Some(thread) = acting_thread(record) {
             let known = self.threads.find(thread).is_some();
-            (self.recording.on_probation, self.recording.other_writer) = (!known, !known);
+            self.recording.writer_in_doubt = !known;
+            self.recording.other_writer = !known;
         }
         !self.recording.other_writer
     }
 
-    /// No more events will come.
-    pub fn end(&mut self, sink: &mut impl Sink) {
-        self.recording.ended = true;
+    /// No more events will come. A job that did not shut down lived in silence until `known_until`,
+    /// which is on the recorder's clock.
+    pub fn end(&mut self, known_until: Option<u64>, layout: &Layout, sink: &mut impl Sink) {
+        self.recording.may_have_ended_unseen = layout.hides_shutdown_in_pause();
+        let mut end = self.now;
+        if let (Some(known_until), Some(origin)) = (known_until, self.origin)
+            && self.phase() != Phase::Finished
+        {
+            end = known_until.saturating_sub(origin).max(self.now);
+        }
+        self.last_record = Some(self.now);
+        if end > self.now && end >= self.next_tick {
+            self.tick_until(end, sink);
+        }
+        self.now = end;
         sink.apply(self, self.now, Change::Settled);
         sink.apply(self, self.now, Change::Ended);
     }
@@ -182,8 +183,7 @@ impl Model {
             Phase::Finished
         } else if !recording.classes.is_paused() {
             Phase::Running
-        } else if recording.ended && recording.before_1_4 {
-            // Up to 1.3, a job that shuts down while paused records nothing of it.
+        } else if recording.may_have_ended_unseen {
             Phase::Finished
         } else {
             Phase::Paused

@@ -1,7 +1,7 @@
 //! The threads of the job: workers' threads, the application's, and the MPI thread.
 
-use serde::{Deserialize, Serialize};
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
@@ -38,7 +38,7 @@ pub(super) struct Threads {
     #[serde(serialize_with = "sorted_map")]
     indexes: HashMap<u64, usize>,
     #[serde(skip)]
-    recent: Recent,
+    cache: ThreadCache,
     pub live_worker_threads: usize,
     /// How many application threads wait for tasks, and how many are throttled.
     pub waiting: usize,
@@ -46,16 +46,16 @@ pub(super) struct Threads {
 }
 
 /// Ids and indexes, by the id's low bits. A job's threads have ids close together, so all fit.
-struct Recent([(u64, usize); 256]);
+struct ThreadCache([(u64, usize); 256]);
 
-impl Default for Recent {
-    /// No id is in the place where it would be looked for.
-    fn default() -> Recent {
-        Recent(std::array::from_fn(|place| (place as u64 + 1, 0)))
+impl Default for ThreadCache {
+    /// Each place starts with an id that belongs elsewhere, so that no look-up finds it.
+    fn default() -> ThreadCache {
+        ThreadCache(std::array::from_fn(|place| (place as u64 + 1, 0)))
     }
 }
 
-impl Recent {
+impl ThreadCache {
     #[inline(always)]
     fn place(&mut self, id: u64) -> &mut (u64, usize) {
         &mut self.0[usize::from(id as u8)]
@@ -65,8 +65,8 @@ impl Recent {
 impl Threads {
     #[inline(always)]
     pub fn find(&mut self, id: u64) -> Option<usize> {
-        match *self.recent.place(id) {
-            (recent, index) if recent == id => Some(index),
+        match *self.cache.place(id) {
+            (cached, index) if cached == id => Some(index),
             _ => self.look_up(id),
         }
     }
@@ -74,7 +74,7 @@ impl Threads {
     #[cold]
     fn look_up(&mut self, id: u64) -> Option<usize> {
         let index = *self.indexes.get(&id)?;
-        *self.recent.place(id) = (id, index);
+        *self.cache.place(id) = (id, index);
         Some(index)
     }
 }
@@ -89,7 +89,7 @@ impl Model {
         self.threads.list[*self.threads.indexes.get(&id)?].workers.first().copied()
     }
 
-    /// The same, faster.
+    /// As `worker_of_thread`, and remembers the thread for the next look-up.
     #[inline]
     pub(super) fn find_worker_of_thread(&mut self, id: u64) -> Option<usize> {
         let thread = self.threads.find(id)?;
@@ -114,7 +114,7 @@ impl Model {
             throttled: false,
         });
         self.threads.indexes.insert(id, index);
-        *self.threads.recent.place(id) = (id, index);
+        *self.threads.cache.place(id) = (id, index);
         Some(index)
     }
 
@@ -207,9 +207,11 @@ impl Model {
 
     /// The end of a wait may have been missed.
     pub(super) fn forget_waits(&mut self) {
-        (self.threads.waiting, self.threads.throttled) = (0, 0);
+        self.threads.waiting = 0;
+        self.threads.throttled = 0;
         for thread in &mut self.threads.list {
-            (thread.waiting, thread.throttled) = (false, false);
+            thread.waiting = false;
+            thread.throttled = false;
         }
     }
 

@@ -15,11 +15,14 @@ const RATE_WINDOW: u64 = 5_000_000_000;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub time: u64,
+    /// `time` without the pauses of tracing. A rate is an amount over this.
+    pub traced: u64,
     /// GPUs first.
     pub kinds: SmallVec<[KindTotals; 2]>,
     /// Bytes by source and destination, in that order.
     pub links: Vec<((u32, u32), u64)>,
     pub mpi_sent_bytes: u64,
+    pub mpi_received_bytes: u64,
     /// These two are levels, not sums.
     pub ready: Option<u64>,
     pub submitted: Option<u64>,
@@ -74,9 +77,9 @@ impl Totals {
 
 /// The totals at the ticks of the latest window, and at the one before it.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct History(VecDeque<Totals>);
+pub(super) struct RecentTotals(VecDeque<Totals>);
 
-impl History {
+impl RecentTotals {
     pub fn push(&mut self, totals: Totals) {
         while self.0.get(1).is_some_and(|next| totals.time - next.time >= RATE_WINDOW) {
             self.0.pop_front();
@@ -93,9 +96,11 @@ impl Model {
             self.workers.kinds.iter().map(|&kind| self.kind_totals(kind, sleep.slept(kind), until));
         Totals {
             time: until,
+            traced: until.saturating_sub(self.paused_time(until)),
             kinds: kinds.collect(),
             links: self.data.links.iter().map(|(&link, &(_, bytes))| (link, bytes)).collect(),
             mpi_sent_bytes: self.mpi.sent_total,
+            mpi_received_bytes: self.mpi.received_total,
             ready: self.knows(Classes::SCHEDULER).then_some(self.queue.ready),
             submitted: self
                 .knows(Classes::SCHEDULER.with(Classes::TASK))
@@ -109,7 +114,8 @@ impl Model {
         mut idle: [u64; IdleReason::ALL.len()],
         until: u64,
     ) -> KindTotals {
-        let (mut workers, mut spent) = (0, [0u64; WorkerState::ALL.len()]);
+        let mut workers = 0;
+        let mut spent = [0u64; WorkerState::ALL.len()];
         for worker in self.workers.list.iter().filter(|worker| worker.kind == kind) {
             workers += 1;
             for (sum, time) in spent.iter_mut().zip(worker.time_by_state(until)) {
@@ -124,7 +130,8 @@ impl Model {
         idle[IdleReason::Transfers as usize] = sum(&[Fetching]);
         idle[IdleReason::Overhead as usize] = sum(&[Scheduling, Overhead]);
         if !self.has_recorded(Classes::TASK) {
-            (observed, idle) = (0, Default::default());
+            observed = 0;
+            idle = Default::default();
         } else if !self.has_recorded(Classes::WORKER) {
             let unexplained = sum(&[Unknown])
                 .saturating_sub(self.paused_time(until).saturating_mul(workers.into()));

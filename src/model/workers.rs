@@ -94,7 +94,7 @@ impl Model {
                 {
                     let activity = if entered { Activity::Executing } else { Activity::Overhead };
                     self.set_activity(thread, activity);
-                    let job = job.filter(|_| entered);
+                    let job = if entered { job } else { None };
                     sink.apply(
                         self,
                         time,
@@ -161,8 +161,7 @@ impl Model {
         }
         sink.apply(self, time, Change::WorkerAdded { worker });
         if worker == 0 {
-            self.recording.before_1_4 = start.before_1_4;
-            self.refresh_classes(time, sink);
+            self.set_classes(time, start.classes, sink);
         }
         self.on_activity(time, start.thread, Step::Set, Activity::Initializing, sink);
     }
@@ -185,9 +184,10 @@ impl Model {
             return self.count(Anomaly::OrphanRecords);
         };
         let thread = self.workers.list[worker].thread;
-        if std::mem::replace(&mut self.threads.list[thread].ended, true) {
+        if self.threads.list[thread].ended {
             return;
         }
+        self.threads.list[thread].ended = true;
         self.set_activity(thread, Activity::Deinitializing);
         self.threads.live_worker_threads -= 1;
         sink.apply(self, time, Change::ThreadEnded { thread });
@@ -209,7 +209,8 @@ impl Model {
         }
         let worker = &mut self.workers.list[index];
         worker.spent[worker.state as usize] += self.now - worker.since;
-        (worker.state, worker.since) = (state, self.now);
+        worker.state = state;
+        worker.since = self.now;
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use crate::model::diagnosis::{Diagnoser, Scope, Thresholds};
 use crate::model::timeline::Timeline;
 use crate::model::vocabulary::{Caveat, Phase};
 use crate::model::{Limits, Model, Sink, Snapshot};
-use crate::starpu::{Layout, Release};
+use crate::starpu::{self, Layout, Release};
 
 /// How much to feed at once: little enough to stay in the processor's cache.
 pub const CHUNK_BYTES: usize = 256 << 10;
@@ -117,7 +117,7 @@ impl<S: Sink> Pipeline<S> {
         let watchers =
             (Diagnoser::new(options.thresholds), options.timeline.then(Timeline::default));
         Pipeline {
-            framer: Framer::new(header.format, header.events_offset()),
+            framer: starpu::framer(header),
             decoder: Decoder {
                 layout: Layout::new(options.layout),
                 waiting: Vec::new(),
@@ -141,10 +141,16 @@ impl<S: Sink> Pipeline<S> {
 
     /// No more bytes will come. For a trace that ends with a clean shutdown, this writes nothing.
     pub fn finish(&mut self) {
+        self.finish_at(None);
+    }
+
+    /// As `finish`, for a job that is known to have lived in silence until a time on the recorder's
+    /// clock. What was under way lasts until then, in the figures and in the outputs.
+    pub fn finish_at(&mut self, known_until: Option<u64>) {
         if !std::mem::replace(&mut self.finished, true) {
             self.framer.finish(&mut self.decoder);
             self.decoder.stop_waiting();
-            self.decoder.model.end(&mut self.decoder.sinks);
+            self.decoder.model.end(known_until, &self.decoder.layout, &mut self.decoder.sinks);
         }
     }
 
@@ -205,7 +211,7 @@ impl<S: Sink> Pipeline<S> {
         };
         let mut snapshot = model.snapshot(until);
         snapshot.layout = layout.release().map(Release::name);
-        snapshot.ends_unseen_in_pause = layout.is_before_1_4();
+        snapshot.ends_unseen_in_pause = layout.hides_shutdown_in_pause();
         snapshot.caveats.extend(layout.is_assumed().then_some(Caveat::LayoutUncertain));
         snapshot.diagnoses = diagnoser.diagnose(model, until, scope);
         snapshot.timeline =
@@ -241,6 +247,10 @@ impl<S: Sink> Pipeline<S> {
 
     pub fn sink(&mut self) -> &mut S {
         &mut self.decoder.sinks.1
+    }
+
+    pub fn model_and_sink(&mut self) -> (&Model, &mut S) {
+        (&self.decoder.model, &mut self.decoder.sinks.1)
     }
 
     pub fn into_sink(self) -> S {

@@ -5,13 +5,14 @@
 
 use super::Activity::{self, *};
 use super::Step::{self, Pop, Push, Set};
+use super::codes::*;
 use super::{Handler, Layout, data, tasks, workers};
 use crate::fxt::Record;
 
 /// All common codes are among these.
-pub const CODES: std::ops::RangeInclusive<u32> = 0x5100..=0x51ff;
+pub const CODES: std::ops::RangeInclusive<u32> = WORKER_INIT_START..=0x51ff;
 
-/// What became of a record.
+/// What `decode_common` made of a record.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reading {
     Handled,
@@ -20,7 +21,7 @@ pub enum Reading {
 }
 
 macro_rules! families {
-    ($($decode:path => $handle:ident { $($code:literal: $count:literal),* $(,)? })*) => {
+    ($($decode:path => $handle:ident { $($code:ident: $count:literal),* $(,)? })*) => {
         impl Layout {
             /// Reads a record of a common kind, and learns from it what it shows of the layout.
             #[inline(always)]
@@ -48,56 +49,123 @@ macro_rules! families {
 
 families! {
     workers::decode => worker {
-        0x5100: 7, 0x5101: 1, 0x5108: 2, 0x5117: 2, 0x5119: 1, 0x5153: 2, 0x5168: 1, 0x5169: 1,
-        0x517e: 2, 0x517f: 2,
+        WORKER_INIT_START: 7,
+        WORKER_INIT_END: 1,
+        END_FETCH_INPUT_ON_TID: 2,
+        WORKER_DEINIT_END: 2,
+        WORKER_SLEEP_END: 1,
+        DATA_LOAD: 2,
+        START_EXECUTING: 1,
+        END_EXECUTING: 1,
+        START_FETCH_INPUT: 2,
+        END_FETCH_INPUT: 2,
     }
     tasks::decode => task {
-        0x5102: 4, 0x5103: 4, 0x5104: 2, 0x5105: 2, 0x5106: 0, 0x511a: 2, 0x5125: 1, 0x512b: 2,
-        0x512d: 2, 0x513e: 7,
+        START_CODELET_BODY: 4,
+        END_CODELET_BODY: 4,
+        JOB_PUSH: 2,
+        JOB_POP: 2,
+        UPDATE_TASK_CNT: 0,
+        TASK_SUBMIT: 2,
+        TASK_DONE: 1,
+        TASK_NAME: 2,
+        TASK_COLOR: 2,
+        CODELET_DETAILS: 7,
     }
     tasks::decode_fact => task_fact {
-        0x5111: 2, 0x5112: 2, 0x5113: 2, 0x511b: 4, 0x511c: 2, 0x5120: 3, 0x5126: 2, 0x512f: 2,
-        0x513b: 0, 0x513f: 1, 0x5186: 3, 0x5187: 2, 0x5188: 2,
+        TAG: 2,
+        TAG_DEPS: 2,
+        TASK_DEPS: 2,
+        CODELET_DATA_HANDLE: 4,
+        MODEL_NAME: 2,
+        CODELET_DATA_HANDLE_NUMA_ACCESS: 3,
+        TAG_DONE: 2,
+        TASK_LINE: 2,
+        TASK_WAIT_FOR_ALL: 0,
+        CODELET_DATA: 1,
+        PAPI_TASK_EVENT_VALUE: 3,
+        TASK_EXCLUDE_FROM_DAG: 2,
+        TASK_END_DEP: 2,
     }
     data::decode => data {
-        0x5114: 0, 0x511d: 1, 0x511e: 2, 0x511f: 1, 0x5122: 1, 0x512a: 2, 0x5133: 4, 0x5134: 4,
-        0x517c: 1,
+        DATA_COPY: 0,
+        DATA_NAME: 1,
+        DATA_COORDINATES: 2,
+        HANDLE_DATA_UNREGISTER: 1,
+        NEW_MEM_NODE: 1,
+        USED_MEM: 2,
+        START_DRIVER_COPY: 4,
+        END_DRIVER_COPY: 4,
+        HANDLE_DATA_REGISTER: 1,
     }
     data::decode_fact => data_fact {
-        0x5127: 1, 0x5128: 1, 0x5129: 1, 0x512c: 3, 0x512e: 1, 0x5130: 1, 0x5131: 1, 0x5132: 1,
-        0x5135: 2, 0x5136: 2, 0x5156: 1, 0x5157: 1, 0x5158: 1, 0x5159: 1, 0x515c: 1, 0x515d: 1,
-        0x5182: 2, 0x5183: 2, 0x5184: 2, 0x5185: 4,
+        START_ALLOC: 1,
+        END_ALLOC: 1,
+        START_ALLOC_REUSE: 1,
+        DATA_WONT_USE: 3,
+        DATA_DOING_WONT_USE: 1,
+        END_ALLOC_REUSE: 1,
+        START_MEMRECLAIM: 1,
+        END_MEMRECLAIM: 1,
+        START_DRIVER_COPY_ASYNC: 2,
+        END_DRIVER_COPY_ASYNC: 2,
+        START_FREE: 1,
+        END_FREE: 1,
+        START_WRITEBACK: 1,
+        END_WRITEBACK: 1,
+        START_WRITEBACK_ASYNC: 1,
+        END_WRITEBACK_ASYNC: 1,
+        DATA_STATE_INVALID: 2,
+        DATA_STATE_OWNER: 2,
+        DATA_STATE_SHARED: 2,
+        DATA_REQUEST_CREATED: 4,
     }
 }
 
 /// The records that tell only what a thread does, and which of their parameters is the thread.
 /// They share one arm, since the processor cannot foresee which of them comes next.
-#[rustfmt::skip]
 const ACTIVITIES: [(u32, u8, Step, Activity); 35] = [
-    (0x5107, 1, Set, FetchingInput),
-    (0x5109, 1, Set, PushingOutput), (0x5110, 1, Set, Overhead),
-    (0x5137, 1, Set, Progressing), (0x5138, 1, Set, Overhead),
-    (0x5154, 1, Set, Unpartitioning), (0x5155, 1, Set, Overhead),
-    (0x5164, 0, Set, Scheduling), (0x5165, 0, Set, Overhead),
-    (0x5116, 0, Set, Deinitializing),
-    (0x5118, 0, Set, Sleeping),
-    (0x5123, 1, Push, Callback), (0x5124, 1, Pop, Callback),
-    (0x5160, 0, Push, Hypervisor), (0x5161, 0, Pop, Hypervisor),
-    (0x5166, 0, Push, Scheduling), (0x5167, 0, Pop, Scheduling),
-    (0x516e, 0, Push, Submitting), (0x516f, 0, Pop, Submitting),
-    (0x5170, 0, Push, Building), (0x5171, 0, Pop, Building),
-    (0x5172, 0, Push, MpiDecoding), (0x5173, 0, Pop, MpiDecoding),
-    (0x5174, 0, Push, MpiPreparing), (0x5175, 0, Pop, MpiPreparing),
-    (0x5176, 0, Push, MpiPostProcessing), (0x5177, 0, Pop, MpiPostProcessing),
-    (0x5178, 1, Push, WaitingForTask), (0x5179, 0, Pop, WaitingForTask),
-    (0x517a, 0, Push, WaitingForAll), (0x517b, 0, Pop, WaitingForAll),
-    (0x5180, 0, Push, Throttling), (0x5181, 0, Pop, Throttling),
-    (0x518a, 0, Push, ParallelSync), (0x518b, 0, Pop, ParallelSync),
+    (START_FETCH_INPUT_ON_TID, 1, Set, FetchingInput),
+    (START_PUSH_OUTPUT_ON_TID, 1, Set, PushingOutput),
+    (END_PUSH_OUTPUT_ON_TID, 1, Set, Overhead),
+    (START_PROGRESS_ON_TID, 1, Set, Progressing),
+    (END_PROGRESS_ON_TID, 1, Set, Overhead),
+    (START_UNPARTITION_ON_TID, 1, Set, Unpartitioning),
+    (END_UNPARTITION_ON_TID, 1, Set, Overhead),
+    (WORKER_SCHEDULING_START, 0, Set, Scheduling),
+    (WORKER_SCHEDULING_END, 0, Set, Overhead),
+    (WORKER_DEINIT_START, 0, Set, Deinitializing),
+    (WORKER_SLEEP_START, 0, Set, Sleeping),
+    (START_CALLBACK, 1, Push, Callback),
+    (END_CALLBACK, 1, Pop, Callback),
+    (HYPERVISOR_BEGIN, 0, Push, Hypervisor),
+    (HYPERVISOR_END, 0, Pop, Hypervisor),
+    (WORKER_SCHEDULING_PUSH, 0, Push, Scheduling),
+    (WORKER_SCHEDULING_POP, 0, Pop, Scheduling),
+    (TASK_SUBMIT_START, 0, Push, Submitting),
+    (TASK_SUBMIT_END, 0, Pop, Submitting),
+    (TASK_BUILD_START, 0, Push, Building),
+    (TASK_BUILD_END, 0, Pop, Building),
+    (TASK_MPI_DECODE_START, 0, Push, MpiDecoding),
+    (TASK_MPI_DECODE_END, 0, Pop, MpiDecoding),
+    (TASK_MPI_PRE_START, 0, Push, MpiPreparing),
+    (TASK_MPI_PRE_END, 0, Pop, MpiPreparing),
+    (TASK_MPI_POST_START, 0, Push, MpiPostProcessing),
+    (TASK_MPI_POST_END, 0, Pop, MpiPostProcessing),
+    (TASK_WAIT_START, 1, Push, WaitingForTask),
+    (TASK_WAIT_END, 0, Pop, WaitingForTask),
+    (TASK_WAIT_FOR_ALL_START, 0, Push, WaitingForAll),
+    (TASK_WAIT_FOR_ALL_END, 0, Pop, WaitingForAll),
+    (TASK_THROTTLE_START, 0, Push, Throttling),
+    (TASK_THROTTLE_END, 0, Pop, Throttling),
+    (START_PARALLEL_SYNC, 0, Push, ParallelSync),
+    (END_PARALLEL_SYNC, 0, Pop, ParallelSync),
 ];
 
 /// By the code's low byte.
 static ACTIVITY_TABLE: [Option<(u8, Step, Activity)>; 256] = {
-    let (mut table, mut rows) = ([None; 256], ACTIVITIES.as_slice());
+    let mut table = [None; 256];
+    let mut rows = ACTIVITIES.as_slice();
     while let [(code, thread, step, activity), rest @ ..] = rows {
         table[*code as u8 as usize] = Some((*thread, *step, *activity));
         rows = rest;

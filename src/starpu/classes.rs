@@ -17,10 +17,6 @@ impl Classes {
     pub const MPI: Classes = Classes(1 << 16);
     pub const ALL: Classes = Classes(u32::MAX);
 
-    pub(super) fn from_mask(mask: u64) -> Classes {
-        Classes(mask as u32)
-    }
-
     #[inline]
     pub fn has(self, wanted: Classes) -> bool {
         self.0 & wanted.0 == wanted.0
@@ -33,5 +29,50 @@ impl Classes {
     #[inline]
     pub fn is_paused(self) -> bool {
         self.0 & !Classes::META.0 == 0
+    }
+}
+
+/// Follows the records that switch tracing on and off. Each method returns what is recorded now.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct TracingSwitch {
+    /// As the trace last gave it.
+    mask: Classes,
+    /// The program has announced a pause.
+    stopped: bool,
+    /// Up to 1.3 there are no classes, and any mask but 0 records everything.
+    lacks_classes: bool,
+}
+
+impl Default for TracingSwitch {
+    /// A trace that lacks its setup record may hold anything.
+    fn default() -> Self {
+        TracingSwitch { mask: Classes::ALL, stopped: false, lacks_classes: false }
+    }
+}
+
+impl TracingSwitch {
+    pub fn set_mask(&mut self, mask: u64) -> Classes {
+        self.mask = Classes(mask as u32);
+        self.stopped &= self.mask.is_paused();
+        self.recorded()
+    }
+
+    pub fn stop(&mut self) -> Classes {
+        self.stopped = true;
+        self.recorded()
+    }
+
+    /// The version shows only at the first worker, after the first mask.
+    pub fn set_lacks_classes(&mut self, lacks_classes: bool) -> Classes {
+        self.lacks_classes = lacks_classes;
+        self.recorded()
+    }
+
+    fn recorded(&self) -> Classes {
+        match self.mask {
+            _ if self.stopped => Classes::META,
+            Classes::META if self.lacks_classes => Classes::ALL,
+            mask => mask,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The records of data, memory and transfers.
 
 use super::MemoryActivity::*;
+use super::codes::*;
 use super::{Coherency, Coordinates, DataEvent, DataFact, Layout, MemoryStep, Urgency};
 use crate::fxt::Record;
 
@@ -8,13 +9,13 @@ use crate::fxt::Record;
 pub(super) fn decode<'a>(layout: &Layout, record: Record<'a>) -> Option<DataEvent<'a>> {
     let word = |index| record.word(index);
     Some(match record.code {
-        0x5122 => DataEvent::Node { node: word(0) },
-        0x517c => register(&record),
-        0x511f => DataEvent::Unregister { handle: word(0) },
-        0x511d => DataEvent::Name { handle: word(0), name: record.text(1) },
-        0x511e => DataEvent::Coordinates { handle: word(0), values: Coordinates(record) },
-        0x512a => DataEvent::Used { node: word(0), bytes: word(1) },
-        0x5133 => {
+        NEW_MEM_NODE => DataEvent::Node { node: word(0) },
+        HANDLE_DATA_REGISTER => register(&record),
+        HANDLE_DATA_UNREGISTER => DataEvent::Unregister { handle: word(0) },
+        DATA_NAME => DataEvent::Name { handle: word(0), name: record.text(1) },
+        DATA_COORDINATES => DataEvent::Coordinates { handle: word(0), values: Coordinates(record) },
+        USED_MEM => DataEvent::Used { node: word(0), bytes: word(1) },
+        START_DRIVER_COPY => {
             let (src, dst, bytes, id) = (word(0), word(1), word(2), word(3));
             let urgency = match word(4) {
                 0 => Urgency::Fetch,
@@ -26,10 +27,10 @@ pub(super) fn decode<'a>(layout: &Layout, record: Record<'a>) -> Option<DataEven
             };
             DataEvent::TransferStart { id, src, dst, bytes, urgency, handle: word(5) }
         }
-        0x5134 => {
+        END_DRIVER_COPY => {
             DataEvent::TransferEnd { src: word(0), dst: word(1), bytes: word(2), id: word(3) }
         }
-        // 0x5114 repeats what a transfer's own records say.
+        // DATA_COPY repeats what a transfer's own records say.
         _ => return None,
     })
 }
@@ -51,17 +52,23 @@ pub(super) fn decode_fact(_: &Layout, record: Record) -> Option<DataFact> {
         })
     };
     Some(match record.code {
-        0x5127 => memory(Allocating, true, word(3), word(2), word(4)),
-        0x5128 => memory(Allocating, false, word(2), 0, word(3)),
-        0x5129 => memory(Reusing, true, word(3), word(2), word(4)),
-        0x5130 => memory(Reusing, false, word(2), 0, word(3)),
-        0x5156 => memory(Freeing, true, word(3), word(2), 0),
-        0x5157 => memory(Freeing, false, word(2), 0, 0),
-        0x5158 | 0x5159 => memory(WritingBack, record.code == 0x5158, word(2), 0, 0),
-        0x515c | 0x515d => memory(WritingBackAsync, record.code == 0x515c, 0, 0, 0),
-        0x5131 | 0x5132 => memory(Reclaiming, record.code == 0x5131, 0, 0, 0),
-        0x5135 | 0x5136 => {
-            let (node, peer, started) = (word(1), first, record.code == 0x5135);
+        START_ALLOC => memory(Allocating, true, word(3), word(2), word(4)),
+        END_ALLOC => memory(Allocating, false, word(2), 0, word(3)),
+        START_ALLOC_REUSE => memory(Reusing, true, word(3), word(2), word(4)),
+        END_ALLOC_REUSE => memory(Reusing, false, word(2), 0, word(3)),
+        START_FREE => memory(Freeing, true, word(3), word(2), 0),
+        END_FREE => memory(Freeing, false, word(2), 0, 0),
+        START_WRITEBACK | END_WRITEBACK => {
+            memory(WritingBack, record.code == START_WRITEBACK, word(2), 0, 0)
+        }
+        START_WRITEBACK_ASYNC | END_WRITEBACK_ASYNC => {
+            memory(WritingBackAsync, record.code == START_WRITEBACK_ASYNC, 0, 0, 0)
+        }
+        START_MEMRECLAIM | END_MEMRECLAIM => {
+            memory(Reclaiming, record.code == START_MEMRECLAIM, 0, 0, 0)
+        }
+        START_DRIVER_COPY_ASYNC | END_DRIVER_COPY_ASYNC => {
+            let (node, peer, started) = (word(1), first, record.code == START_DRIVER_COPY_ASYNC);
             DataFact::Memory(MemoryStep {
                 node,
                 activity: CopyingAsync,
@@ -72,10 +79,10 @@ pub(super) fn decode_fact(_: &Layout, record: Record) -> Option<DataFact> {
                 peer,
             })
         }
-        0x5182 => coherency(Coherency::Invalid),
-        0x5183 => coherency(Coherency::Owner),
-        0x5184 => coherency(Coherency::Shared),
-        0x5185 => DataFact::Request {
+        DATA_STATE_INVALID => coherency(Coherency::Invalid),
+        DATA_STATE_OWNER => coherency(Coherency::Owner),
+        DATA_STATE_SHARED => coherency(Coherency::Shared),
+        DATA_REQUEST_CREATED => DataFact::Request {
             src: first,
             dst: word(1),
             priority: word(2) as u32,
@@ -83,8 +90,8 @@ pub(super) fn decode_fact(_: &Layout, record: Record) -> Option<DataFact> {
             urgency: word(4) as u32,
             request: word(5),
         },
-        0x512c => DataFact::WontUse { handle: first, order: word(1), job: word(2) },
-        0x512e => DataFact::Evicting { handle: first },
+        DATA_WONT_USE => DataFact::WontUse { handle: first, order: word(1), job: word(2) },
+        DATA_DOING_WONT_USE => DataFact::Evicting { handle: first },
         _ => return None,
     })
 }

@@ -20,13 +20,13 @@ pub enum Event<'a> {
     Malformed,
 }
 
-/// The recording itself.
+/// The recording itself. The classes are those that are recorded from here on.
 #[derive(Clone, Copy, Debug)]
 pub enum TraceEvent {
     Setup(Classes),
     Classes(Classes),
-    /// The program is about to pause tracing. Up to 1.3, nothing else says so.
-    Stop,
+    /// The program announces a pause of tracing.
+    Stop(Classes),
     FlushStart,
     FlushStop,
 }
@@ -81,8 +81,8 @@ pub struct WorkerStart {
     /// The thread does nothing but this worker's work.
     pub synchronous: bool,
     pub thread: u64,
-    /// Up to 1.3, any mask but 0 records everything, and a task's start has its name.
-    pub before_1_4: bool,
+    /// What is recorded. The first worker can show that this is more than the mask seemed to say.
+    pub classes: Classes,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -107,6 +107,8 @@ pub enum TaskEvent<'a> {
         thread: Option<u64>,
         name: Text<'a>,
         hidden: bool,
+        /// The task may be done already.
+        may_be_late: bool,
     },
     Color {
         job: u64,
@@ -125,6 +127,8 @@ pub enum TaskEvent<'a> {
         worker: u64,
         size: u64,
         footprint: u32,
+        /// No `Done` will follow.
+        is_done: bool,
     },
     Done {
         job: u64,

@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{WorkerKind, tasks, workers};
+use super::WorkerKind;
+use super::classes::TracingSwitch;
+use super::codes::*;
 use crate::fxt::{self, Record};
 
 /// The default mask from 1.4 on, which leaves out two classes that did not exist before.
@@ -53,6 +55,9 @@ pub struct Layout {
     pub(super) before_1_3: bool,
     pub(super) starts_name_their_thread: bool,
     pub(super) has_started_a_task: bool,
+    /// Before 1.2.3, no record says that a task is done.
+    pub(super) has_done_records: bool,
+    pub(super) switch: TracingSwitch,
 }
 
 impl Layout {
@@ -64,10 +69,11 @@ impl Layout {
     /// Whether this record cannot be read until later ones have shown the numbering.
     #[inline(always)]
     pub fn must_wait_at(&mut self, record: Record) -> bool {
-        record.code == workers::START && {
-            self.observe(record);
-            !self.is_decided()
+        if record.code != WORKER_INIT_START {
+            return false;
         }
+        self.observe(record);
+        !self.is_decided()
     }
 
     pub fn is_decided(&self) -> bool {
@@ -78,11 +84,13 @@ impl Layout {
     #[cold]
     pub fn observe(&mut self, record: Record) {
         let old = match (record.code, record.word(0)) {
-            (workers::START, 0x100 | 0x107..) | (fxt::SETUP, MASK_SINCE_1_4) => false,
-            (workers::START, 0x103) => true,
+            // A worker's first parameter is its kind: see `WorkerKind::from_key`.
+            (WORKER_INIT_START, 0x100 | 0x107..) | (fxt::SETUP, MASK_SINCE_1_4) => false,
+            (WORKER_INIT_START, 0x103) => true,
             // A CPU worker is synchronous, a CUDA worker is not.
-            (workers::START, 0x101) => record.word(5) == 1,
-            (tasks::START, _) => record.count() > 4 && record.word(4) <= 1,
+            (WORKER_INIT_START, 0x101) => record.word(5) == 1,
+            // Up to 1.3, the fifth parameter says whether a name follows.
+            (START_CODELET_BODY, _) => record.count() > 4 && record.word(4) <= 1,
             _ => return,
         };
         self.old_numbering.get_or_insert(old);
@@ -98,7 +106,12 @@ impl Layout {
         self.assumed
     }
 
-    pub fn is_before_1_4(&self) -> bool {
+    /// Up to 1.3, a job that shuts down while its tracing is paused records nothing of that.
+    pub fn hides_shutdown_in_pause(&self) -> bool {
+        self.is_before_1_4()
+    }
+
+    pub(super) fn is_before_1_4(&self) -> bool {
         self.old_numbering == Some(true)
     }
 

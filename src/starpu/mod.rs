@@ -1,8 +1,13 @@
-//! A record to a typed event. All that differs between StarPU versions ends here.
+//! Turns a record into a typed event. All that differs between StarPU versions ends here.
+//!
+//! One `Layout` follows a trace and learns from it which version wrote it. For each record, ask
+//! `must_wait_at` whether it can be read yet, and then call `decode_common`, which hands the event
+//! to a `Handler`. A record that it does not know goes to `decode_rare`.
 
 mod activity;
 mod catalogue;
 mod classes;
+mod codes;
 mod data;
 mod event;
 mod kind;
@@ -18,9 +23,22 @@ pub use event::*;
 pub use kind::WorkerKind;
 pub use layout::{Layout, Release};
 
-use crate::fxt::{self, Record};
+use codes::*;
 
-const STOP_TEXT: &[u8] = b"stop_profiling";
+use crate::fxt::{self, Framer, Habits, Header, Record};
+
+/// The program event that announces a pause of tracing.
+pub const STOP_TEXT: &[u8] = b"stop_profiling";
+
+/// StarPU passes the thread as a parameter and leaves FxT's own word for it at 0. A thread id in
+/// that word is tolerated.
+const HABITS: Habits =
+    Habits { max_thread: (1 << 22) - 1, usual_thread: Some(0), max_code: 0xffff };
+
+/// A framer for the records that StarPU wrote after this header.
+pub fn framer(header: &Header) -> Framer {
+    Framer::with_habits(header.format, header.events_offset(), HABITS)
+}
 
 /// Takes the common families of events apart, so that the compiler joins each one's decoding with
 /// its use. One enum for all would cost a second dispatch.
@@ -38,7 +56,7 @@ impl Layout {
     /// Reads only the records that tell a rank and its barriers.
     #[inline(always)]
     pub fn decode_mpi_identity<'a>(&mut self, record: Record<'a>) -> Event<'a> {
-        if matches!(record.code, 0x5201 | 0x5203) {
+        if matches!(record.code, MPI_START | MPI_BARRIER) {
             self.decode_rare(record)
         } else {
             Event::Ignored
@@ -51,35 +69,47 @@ impl Layout {
         use {NoteEvent as Note, TraceEvent as Trace};
         let word = |index| record.word(index);
         match record.code {
-            0x5201..=0x5223 => mpi::decode(self, &record),
+            MPI_START..=MPI_CHECKPOINT_END => mpi::decode(self, &record),
             fxt::SETUP => {
                 self.observe(record);
-                Event::Trace(Trace::Setup(Classes::from_mask(word(0))))
+                Event::Trace(Trace::Setup(self.switch.set_mask(word(0))))
             }
-            fxt::MASK_CHANGE => Event::Trace(Trace::Classes(Classes::from_mask(word(0)))),
+            fxt::MASK_CHANGE => Event::Trace(Trace::Classes(self.switch.set_mask(word(0)))),
             fxt::FLUSH_START => Event::Trace(Trace::FlushStart),
             fxt::FLUSH_STOP => Event::Trace(Trace::FlushStop),
-            0x513c if record.text(0).bytes() == STOP_TEXT => Event::Trace(Trace::Stop),
-            0x513c => Event::Note(Note::Program(record.text(0))),
-            0x513d => Event::Note(Note::Thread { thread: word(0), text: record.text(1) }),
-            0x5139 => Event::Note(Note::User { code: word(0), thread: word(1) }),
-            0x513a => Event::Note(Note::Profiling { status: record.int(0) }),
-            0x5115 => Event::Note(Note::WorkStolen { thief: word(0), victim: word(1) }),
-            0x516a => Event::Note(Note::Component { id: word(0), name: record.text(1) }),
-            0x516b => Event::Note(Note::ComponentLink { parent: word(0), child: word(1) }),
-            0x516c | 0x516d => Event::Note(Note::ComponentMove {
-                pulled: record.code == 0x516d,
+            EVENT if record.text(0).bytes() == STOP_TEXT => {
+                Event::Trace(Trace::Stop(self.switch.stop()))
+            }
+            EVENT => Event::Note(Note::Program(record.text(0))),
+            THREAD_EVENT => Event::Note(Note::Thread { thread: word(0), text: record.text(1) }),
+            USER_EVENT => Event::Note(Note::User { code: word(0), thread: word(1) }),
+            SET_PROFILING => Event::Note(Note::Profiling { status: record.int(0) }),
+            WORK_STEALING => Event::Note(Note::WorkStolen { thief: word(0), victim: word(1) }),
+            SCHED_COMPONENT_NEW => {
+                Event::Note(Note::Component { id: word(0), name: record.text(1) })
+            }
+            SCHED_COMPONENT_CONNECT => {
+                Event::Note(Note::ComponentLink { parent: word(0), child: word(1) })
+            }
+            SCHED_COMPONENT_PUSH | SCHED_COMPONENT_PULL => Event::Note(Note::ComponentMove {
+                pulled: record.code == SCHED_COMPONENT_PULL,
                 thread: word(0),
                 from: word(1),
                 to: word(2),
                 task: word(3),
                 priority: record.int(4),
             }),
-            // Locks, barriers, queue lengths, recursive tasks, and FxT's own bookkeeping.
-            0x5140..=0x5152 | 0x515a | 0x515b | 0x5162 | 0x5163 | 0x517d | 0x5189 | 0x518c => {
-                Event::Ignored
-            }
-            0xfff6..=0xfffd | 0x320 | 0x420 => Event::Ignored,
+            // Locks, barriers, queue lengths and recursive tasks.
+            LOCKING_MUTEX..=COND_WAIT_END
+            | MEMORY_FULL
+            | SCHED_COMPONENT_PUSH_PRIO
+            | SCHED_COMPONENT_POP_PRIO
+            | BARRIER_WAIT_BEGIN
+            | BARRIER_WAIT_END
+            | DATA_INVALIDATE
+            | RECURSIVE_TASK
+            | TASK_RECURSIVE_SUBMIT => Event::Ignored,
+            code if fxt::is_bookkeeping(code) => Event::Ignored,
             _ => Event::Unknown,
         }
     }

@@ -1,9 +1,12 @@
 //! The records of StarPU-MPI.
 
 use super::Activity::*;
+use super::codes::*;
 use super::{DataEvent, Event, Layout, MpiEvent, Send, Step};
 use crate::fxt::Record;
 
+/// Up to 1.2, ten of the codes were higher by this much.
+const OLD_SHIFT: u32 = 6;
 const POINT_TO_POINT: u64 = 0x100;
 const COLLECTIVE: u64 = 0x101;
 
@@ -13,17 +16,16 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Event<'a> 
     let step = |step, activity| Event::Mpi(MpiEvent::Activity { step, activity });
     let set = |activity| step(Step::Set, activity);
     // In 1.2 this code is the MPI thread's sleep, which comes before any task is submitted.
-    layout.before_1_3 |= record.code == 0x5212 && record.count() == 1;
-    let code = match record.code {
-        code @ 0x5210..=0x5219 if layout.is_before_1_3() => code - 6,
-        code => code,
-    };
+    layout.before_1_3 |= record.code == MPI_SLEEP_BEGIN + OLD_SHIFT && record.count() == 1;
+    let shifted = MPI_IRECV_COMPLETE_BEGIN + OLD_SHIFT..=MPI_UWAIT_END + OLD_SHIFT;
+    let is_shifted = layout.is_before_1_3() && shifted.contains(&record.code);
+    let code = if is_shifted { record.code - OLD_SHIFT } else { record.code };
     match code {
-        0x5201 => {
+        MPI_START => {
             event(3, MpiEvent::Start { rank: record.int(0), ranks: record.int(1), thread: word(2) })
         }
-        0x5202 => event(0, MpiEvent::Stop),
-        0x5203 => {
+        MPI_STOP => event(0, MpiEvent::Stop),
+        MPI_BARRIER => {
             // From 1.4, a build with mpi_sync_clocks records the barrier's own time.
             let synchronised_clocks = record.count() > 4 && word(3) != 0;
             let time = if synchronised_clocks { word(3) } else { record.time };
@@ -32,44 +34,53 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Event<'a> 
                 MpiEvent::Barrier { rank: record.int(0), key: word(2), time, synchronised_clocks },
             )
         }
-        0x5205 => event(4, MpiEvent::Sent(send(record))),
-        0x521b => event(4, received(record)),
-        0x5219 | 0x5221 => {
-            let (sent, numa_nodes) = (code == 0x5221, record.signed(2));
+        MPI_ISEND_SUBMIT_END => event(4, MpiEvent::Sent(send(record))),
+        MPI_IRECV_TERMINATED => event(4, received(record)),
+        MPI_IRECV_NUMA_NODE | MPI_ISEND_NUMA_NODE => {
+            let (sent, numa_nodes) = (code == MPI_ISEND_NUMA_NODE, record.signed(2));
             event(3, MpiEvent::Place { sent, peer: record.int(0), numa_nodes })
         }
-        0x5222 | 0x5223 => event(
+        MPI_CHECKPOINT_BEGIN | MPI_CHECKPOINT_END => event(
             2,
-            MpiEvent::Checkpoint { started: code == 0x5222, instance: word(0), domain: word(1) },
+            MpiEvent::Checkpoint {
+                started: code == MPI_CHECKPOINT_BEGIN,
+                instance: word(0),
+                domain: word(1),
+            },
         ),
-        0x521a => {
+        MPI_DATA_SET_RANK => {
             needs(record, 2, Event::Data(DataEvent::Owner { handle: word(0), rank: record.int(1) }))
         }
-        0x5218 => needs(
+        MPI_DATA_SET_TAG => needs(
             record,
             2,
             Event::Data(DataEvent::MpiTag { handle: word(0), tag: record.signed(1) }),
         ),
 
-        0x5204 => set(SendSubmitted),
-        0x5206 => set(ReceiveSubmitted),
-        0x5208 => set(SendCompleted),
-        0x520a => set(ReceiveCompleted),
-        0x520c => set(Sleeping),
-        0x520e => set(DetachedTesting),
-        0x5210 => set(UserTesting),
-        0x5212 => set(UserWaiting),
-        0x520d => set(Polling),
-        0x5214 | 0x5217 => Event::Mpi(MpiEvent::Poll(Polling)),
-        0x5215 => Event::Mpi(MpiEvent::Poll(Processing)),
-        0x5216 => Event::Mpi(MpiEvent::Poll(DriverRun)),
-        0x5207 | 0x5209 | 0x520b | 0x520f | 0x5211 | 0x5213 => set(Processing),
-        0x521d => step(Step::Push, TestingDetached),
-        0x521e => step(Step::Pop, TestingDetached),
-        0x521f => step(Step::Push, MpiTest),
-        0x5220 => step(Step::Pop, MpiTest),
-        // The end of a send.
-        _ => Event::Ignored,
+        MPI_ISEND_SUBMIT_BEGIN => set(SendSubmitted),
+        MPI_IRECV_SUBMIT_BEGIN => set(ReceiveSubmitted),
+        MPI_ISEND_COMPLETE_BEGIN => set(SendCompleted),
+        MPI_IRECV_COMPLETE_BEGIN => set(ReceiveCompleted),
+        MPI_SLEEP_BEGIN => set(Sleeping),
+        MPI_DTESTING_BEGIN => set(DetachedTesting),
+        MPI_UTESTING_BEGIN => set(UserTesting),
+        MPI_UWAIT_BEGIN => set(UserWaiting),
+        MPI_SLEEP_END => set(Polling),
+        MPI_POLLING_BEGIN | MPI_DRIVER_RUN_END => Event::Mpi(MpiEvent::Poll(Polling)),
+        MPI_POLLING_END => Event::Mpi(MpiEvent::Poll(Processing)),
+        MPI_DRIVER_RUN_BEGIN => Event::Mpi(MpiEvent::Poll(DriverRun)),
+        MPI_IRECV_SUBMIT_END
+        | MPI_ISEND_COMPLETE_END
+        | MPI_IRECV_COMPLETE_END
+        | MPI_DTESTING_END
+        | MPI_UTESTING_END
+        | MPI_UWAIT_END => set(Processing),
+        MPI_TESTING_DETACHED_BEGIN => step(Step::Push, TestingDetached),
+        MPI_TESTING_DETACHED_END => step(Step::Pop, TestingDetached),
+        MPI_TEST_BEGIN => step(Step::Push, MpiTest),
+        MPI_TEST_END => step(Step::Pop, MpiTest),
+        MPI_ISEND_TERMINATED => Event::Ignored,
+        _ => Event::Unknown,
     }
 }
 

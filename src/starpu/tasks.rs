@@ -1,9 +1,9 @@
 //! The records of tasks and their graph.
 
+use super::codes::*;
 use super::{AccessMode, Details, Layout, Submit, TaskEvent, TaskFact, TaskRole};
 use crate::fxt::{Record, Text};
 
-pub(super) const START: u32 = 0x5102;
 /// No job id gets this far, and no address of a 64-bit host's heap is as low.
 const FIRST_ADDRESS: u64 = 1 << 40;
 const MAX_CONTEXT: u64 = 0xffff;
@@ -14,16 +14,21 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: Record<'a>) -> Option<Task
     let job = record.word(0);
     let queued = (job < FIRST_ADDRESS).then_some(job);
     Some(match record.code {
-        0x5106 => TaskEvent::Counted { thread: record.word(1) },
-        0x511a => TaskEvent::Submit(submit(layout, &record)),
-        0x5104 => TaskEvent::Push { job: queued, priority: record.int(1), thread: record.word(2) },
-        0x5105 => TaskEvent::Pop { job: queued, priority: record.int(1) },
-        0x512b => name(&record),
-        0x512d => TaskEvent::Color { job, color: record.word(1) as u32 },
-        START => start(layout, &record)?,
-        0x513e => TaskEvent::Details(details(&record)),
-        0x5103 => end(&record)?,
-        0x5125 => TaskEvent::Done { job },
+        UPDATE_TASK_CNT => TaskEvent::Counted { thread: record.word(1) },
+        TASK_SUBMIT => TaskEvent::Submit(submit(layout, &record)),
+        JOB_PUSH => {
+            TaskEvent::Push { job: queued, priority: record.int(1), thread: record.word(2) }
+        }
+        JOB_POP => TaskEvent::Pop { job: queued, priority: record.int(1) },
+        TASK_NAME => name(layout, &record),
+        TASK_COLOR => TaskEvent::Color { job, color: record.word(1) as u32 },
+        START_CODELET_BODY => start(layout, &record)?,
+        CODELET_DETAILS => TaskEvent::Details(details(&record)),
+        END_CODELET_BODY => end(layout, &record)?,
+        TASK_DONE => {
+            layout.has_done_records = true;
+            TaskEvent::Done { job }
+        }
         _ => return None,
     })
 }
@@ -33,35 +38,37 @@ pub(super) fn decode_fact<'a>(_: &Layout, record: Record<'a>) -> Option<TaskFact
     let word = |index| record.word(index);
     let job = word(0);
     Some(match record.code {
-        0x511c => TaskFact::Model { job, name: record.text(record.text_index(1)) },
-        0x512f => TaskFact::Line { job, line: record.int(1), file: record.text(2) },
-        0x5187 => TaskFact::Hidden { job, hidden: word(1) != 0 },
-        0x513f => {
+        MODEL_NAME => TaskFact::Model { job, name: record.text(record.text_index(1)) },
+        TASK_LINE => TaskFact::Line { job, line: record.int(1), file: record.text(2) },
+        TASK_EXCLUDE_FROM_DAG => TaskFact::Hidden { job, hidden: word(1) != 0 },
+        CODELET_DATA => {
             TaskFact::Parameter { worker: word(0), description: record.text(record.text_index(1)) }
         }
-        0x511b => TaskFact::Access {
+        CODELET_DATA_HANDLE => TaskFact::Access {
             job,
             handle: word(1),
             size: word(2),
             mode: AccessMode(word(3) as u32),
         },
-        0x5120 => TaskFact::AccessPlace { job, index: word(1), numa_nodes: record.signed(2) },
-        0x5113 => TaskFact::Dependency {
+        CODELET_DATA_HANDLE_NUMA_ACCESS => {
+            TaskFact::AccessPlace { job, index: word(1), numa_nodes: record.signed(2) }
+        }
+        TASK_DEPS => TaskFact::Dependency {
             before: word(0),
             after: word(1),
             role: TaskRole(word(2) as u8),
             label: record.text(4),
         },
-        0x5188 => TaskFact::EndDependency { before: word(0), after: word(1) },
-        0x5111 => TaskFact::Tag { tag: word(0), job: word(1) },
-        0x5112 => TaskFact::TagDependency { before: word(1), after: word(0) },
-        0x5126 => TaskFact::TagDone {
+        TASK_END_DEP => TaskFact::EndDependency { before: word(0), after: word(1) },
+        TAG => TaskFact::Tag { tag: word(0), job: word(1) },
+        TAG_DEPS => TaskFact::TagDependency { before: word(1), after: word(0) },
+        TAG_DONE => TaskFact::TagDone {
             tag: word(0),
             thread: word(1),
             name: (word(2) != 0).then(|| record.text(3)),
         },
-        0x513b => TaskFact::WaitedForAll,
-        0x5186 => {
+        TASK_WAIT_FOR_ALL => TaskFact::WaitedForAll,
+        PAPI_TASK_EVENT_VALUE => {
             TaskFact::Counter { event: word(0) as u32, job: word(1), value: record.signed(2) }
         }
         _ => return None,
@@ -83,26 +90,22 @@ fn submit(layout: &mut Layout, record: &Record) -> Submit {
 }
 
 #[inline(always)]
-fn name<'a>(record: &Record<'a>) -> TaskEvent<'a> {
-    let (job, index) = (record.word(0), record.text_index(1));
-    let text = record.text(index);
-    match index {
+fn name<'a>(layout: &Layout, record: &Record<'a>) -> TaskEvent<'a> {
+    let index = record.text_index(1);
+    let (thread, name, hidden) = match index {
         // From 1.3.6: job, name. A task without one gets the address of a string.
-        1 => {
-            let is_address = record.count() == 2 && record.word(1) >> 40 == 0x7f;
-            let name = if is_address { UNNAMED } else { text };
-            TaskEvent::Name { job, thread: None, name, hidden: false }
-        }
+        1 if record.count() == 2 && record.word(1) >> 40 == 0x7f => (None, UNNAMED, false),
+        1 => (None, record.text(index), false),
         // From 1.4: job, thread, name.
-        2 => TaskEvent::Name { job, thread: Some(record.word(1)), name: text, hidden: false },
+        2 => (Some(record.word(1)), record.text(index), false),
         // Before: job, thread, hidden, whether a name follows, name.
-        _ => TaskEvent::Name {
-            job,
-            thread: Some(record.word(1)),
-            name: if record.word(3) == 0 { UNNAMED } else { record.text(4) },
-            hidden: record.word(2) != 0,
-        },
-    }
+        _ => {
+            let name = if record.word(3) == 0 { UNNAMED } else { record.text(4) };
+            (Some(record.word(1)), name, record.word(2) != 0)
+        }
+    };
+    let may_be_late = layout.is_before_1_4();
+    TaskEvent::Name { job: record.word(0), thread, name, hidden, may_be_late }
 }
 
 /// After job, context, worker and node come: up to 1.3, whether a name follows, and the name; in
@@ -131,13 +134,14 @@ fn start<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<TaskEvent<'a>> 
 
 /// The architecture's name comes last. 1.5 puts its flag for a task with no code before that.
 #[inline(always)]
-fn end<'a>(record: &Record) -> Option<TaskEvent<'a>> {
+fn end<'a>(layout: &Layout, record: &Record) -> Option<TaskEvent<'a>> {
     let has_no_code = record.count() > 6 && record.word(5) == 1;
     (!has_no_code && record.int(3) >= 0).then(|| TaskEvent::End {
         job: record.word(0),
         size: record.word(1),
         footprint: record.word(2) as u32,
         worker: record.word(3),
+        is_done: !layout.has_done_records && layout.is_before_1_4(),
     })
 }
 

@@ -19,6 +19,10 @@ fn each_trace_decodes_alike_in_small_and_large_reads() {
         let decode = |size| fxtail::fuzzing::trace_in_pieces(&input, &[size]);
         assert!(decode(7) == decode(1000));
     }
+    // An input without a whole header gives nothing at any size, so one must be known to give more.
+    let sound = std::fs::read(support::source("tests/fuzzed/trace/sound")).unwrap();
+    let (paje, _) = fxtail::fuzzing::trace_in_pieces(&sound, &[7]).unwrap();
+    assert!(String::from_utf8_lossy(&paje).contains("CPU0"));
 }
 
 /// This also shows that the fuzz target's wrapping still gets past the checksum.
