@@ -124,6 +124,18 @@ impl Model {
         self.data.open.get(&id)
     }
 
+    /// The transfers that are under way, oldest first.
+    pub fn open_transfers(&self) -> Vec<&Transfer> {
+        let mut transfers: Vec<_> = self.data.open.values().collect();
+        transfers.sort_unstable_by_key(|transfer| (transfer.start, transfer.id));
+        transfers
+    }
+
+    /// The memory nodes that the trace has introduced, in rising order.
+    pub fn nodes(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.data.is_node).filter_map(|(node, is_node)| is_node.then_some(node))
+    }
+
     /// The node, if the trace has introduced it.
     #[inline]
     pub fn find_node(&self, node: u64) -> Option<u32> {

@@ -13,6 +13,7 @@ pub(super) struct Mpi {
     pub rank: Option<u32>,
     pub ranks: Option<u32>,
     pub key: Option<u64>,
+    barriers: Vec<u64>,
     /// The MPI thread's id in the trace.
     pub thread: Option<u64>,
     pub sent: BTreeMap<i32, u64>,
@@ -27,6 +28,16 @@ impl Model {
         self.mpi.rank
     }
 
+    /// What the ranks of one job share. It is only a time in seconds, so jobs can collide.
+    pub fn mpi_key(&self) -> Option<u64> {
+        self.mpi.key
+    }
+
+    /// When the rank passed the barriers at its start and at its shutdown, as far as it has.
+    pub fn barriers(&self) -> &[u64] {
+        &self.mpi.barriers
+    }
+
     #[inline(never)]
     pub(super) fn on_mpi(&mut self, time: u64, event: MpiEvent, sink: &mut impl Sink) {
         match event {
@@ -37,9 +48,12 @@ impl Model {
                 self.mpi.thread = Some(thread);
                 self.meet_thread(time, thread, ThreadRole::Mpi, sink);
             }
-            MpiEvent::Barrier { rank, key, .. } => {
+            MpiEvent::Barrier { rank, key, time, .. } => {
                 self.mpi.rank = self.mpi.rank.or(rank.try_into().ok());
                 self.mpi.key.get_or_insert(key);
+                if self.mpi.barriers.len() < 2 {
+                    self.mpi.barriers.push(time.saturating_sub(self.origin.unwrap_or(0)));
+                }
             }
             MpiEvent::Sent(send) => {
                 let mpi = &mut self.mpi;

@@ -14,6 +14,11 @@ pub struct QueueSums {
 }
 
 impl QueueSums {
+    /// The model's own counts, which take a parallel task once.
+    pub fn present(model: &Model) -> QueueSums {
+        QueueSums { ready: model.queue.ready as i64, submitted: model.queue.waiting() as i64 }
+    }
+
     pub fn after_pause(model: &Model) -> QueueSums {
         QueueSums { ready: 0, submitted: model.queue.submitted as i64 }
     }

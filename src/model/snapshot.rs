@@ -68,6 +68,8 @@ pub struct Snapshot {
     /// How often each unknown record code occurred, keyed like "0x5abc".
     pub unknown_codes: BTreeMap<String, u64>,
     /// Worst first.
+    #[serde(skip_deserializing)]
+    #[cfg_attr(test, ts(skip))]
     pub diagnoses: Vec<Diagnosis>,
     #[serde(skip)]
     pub timeline: TimelineView,

@@ -26,8 +26,8 @@ pub struct Thread {
     pub id: u64,
     pub role: ThreadRole,
     pub workers: SmallVec<[usize; 1]>,
-    pub(super) activity: Activity,
-    pub(super) ended: bool,
+    pub activity: Activity,
+    pub ended: bool,
     waiting: bool,
     throttled: bool,
 }

@@ -4,6 +4,7 @@
 
 #[cfg(test)]
 mod diagnosis_tests;
+pub mod job_identity;
 pub mod merge;
 
 use crate::fxt::{Consumer, Damage, Framer, Header, OwnedRecord, Record};
