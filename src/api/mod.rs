@@ -1,3 +1,4 @@
 //! What fxtail tells others of its runs.
 
 pub mod board;
+pub mod exit;
