@@ -1,5 +1,10 @@
 //! Finds, pairs and reads traces and their tail files, whether they still grow or not.
+//!
+//! `opening` reads the beginning of a trace, and `pairing` says which files are of one run. Both
+//! serve `growing`, which the daemon follows, and `finished`, which the other commands read.
 
 pub mod finished;
 pub mod growing;
+pub mod opening;
+pub mod pairing;
 pub mod tail;

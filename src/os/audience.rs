@@ -1,4 +1,7 @@
-//! Who may read a run's outputs: nobody who may not read its trace.
+//! Who may read a run's outputs: nobody who may not read the files that they are made of.
+//!
+//! `Audience::of` asks an open input, and `and` joins several. Then `admit_to` serves the daemon,
+//! `restrict` a command that a user runs, and `narrow` a file that has permissions already.
 
 use std::fs::{File, Permissions};
 use std::io;
@@ -7,6 +10,7 @@ use std::path::Path;
 
 use rustix::fs::{XattrFlags, fsetxattr, getxattr};
 
+use super::process::Status;
 use super::safe_path::handle_path;
 
 const ACL_NAME: &str = "system.posix_acl_access";
@@ -19,6 +23,7 @@ const ACL_MASK: u16 = 0x10;
 const ACL_OTHERS: u16 = 0x20;
 const READ: u32 = 4;
 const ENTER: u32 = 1;
+const STRICTEST_UMASK: u32 = 0o077;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Audience {
@@ -75,9 +80,34 @@ impl Audience {
         Audience { owner, readers: Readers::Nobody }
     }
 
-    /// For what is made of two traces of one owner.
+    /// For what is made of two files. It keeps the owner of the first.
     pub fn and(self, other: Audience) -> Audience {
         Audience { readers: self.readers.and(other.readers), ..self }
+    }
+
+    /// Gives a new file, which was made private, what both the umask and this audience allow.
+    pub fn restrict(&self, file: &File) -> io::Result<()> {
+        let metadata = file.metadata()?;
+        let usual = if metadata.is_dir() { 0o777 } else { 0o666 };
+        let mode = usual & !own_umask() & self.allowed_mode(metadata.gid());
+        file.set_permissions(Permissions::from_mode(mode))
+    }
+
+    /// Takes from a file every right that this audience does not give.
+    pub fn narrow(&self, file: &File) -> io::Result<()> {
+        let metadata = file.metadata()?;
+        let mode = metadata.mode() & 0o777;
+        let allowed = mode & self.allowed_mode(metadata.gid());
+        if allowed == mode { Ok(()) } else { file.set_permissions(Permissions::from_mode(allowed)) }
+    }
+
+    /// The mode bits that a file of this group may have.
+    fn allowed_mode(&self, group: u32) -> u32 {
+        match self.readers {
+            Readers::Everybody => 0o777,
+            Readers::Group(readers) if readers == group => 0o770,
+            Readers::Group(_) | Readers::Nobody => 0o700,
+        }
     }
 
     /// Sets the permissions of a file or folder of ours. It stays ours, so that nobody can put
@@ -107,6 +137,12 @@ impl Audience {
             file.set_permissions(Permissions::from_mode(own << 6 | our_group << 3 | everybody))
         })
     }
+}
+
+/// The system call can only tell the umask by changing it, for all threads.
+fn own_umask() -> u32 {
+    let stated = |status: Status| u32::from_str_radix(status.field("Umask")?.trim(), 8).ok();
+    Status::own().ok().and_then(stated).unwrap_or(STRICTEST_UMASK)
 }
 
 fn has_access_list(path: &Path) -> bool {

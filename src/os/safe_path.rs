@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::printable;
 
+/// Linux follows no more links in a row.
+const MAX_LINKS: usize = 40;
+
 /// A path whose beginning the user gave, and whose last names were found in folders that anyone
 /// may write to. Links are followed in the beginning alone.
 #[derive(Clone, Debug)]
@@ -49,6 +52,21 @@ impl SafePath {
         self.path.file_name().unwrap_or_default()
     }
 
+    pub fn folder(&self) -> &Path {
+        self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref())
+    }
+
+    /// Where a link that the user has named leads, whether or not a file is there yet.
+    pub fn link_target(&self) -> Option<SafePath> {
+        if !self.is_named() {
+            return None;
+        }
+        let follow = |link: &SafePath| {
+            Some(SafePath::named(link.folder().join(link.path.read_link().ok()?)))
+        };
+        std::iter::successors(follow(self), follow).take(MAX_LINKS).last()
+    }
+
     pub fn is_named(&self) -> bool {
         self.found_names == 0
     }
@@ -72,14 +90,12 @@ impl SafePath {
 
     fn walk(&self, flags: OFlag) -> nix::Result<OwnedFd> {
         let flags = flags | OFlag::O_CLOEXEC;
-        match self.path.parent().filter(|_| !self.is_named()) {
-            None => open(&self.path, flags, Mode::empty()),
-            Some(parent) => {
-                let parent = SafePath { path: parent.into(), found_names: self.found_names - 1 };
-                let folder = parent.walk(OFlag::O_PATH | OFlag::O_DIRECTORY)?;
-                openat(folder, self.name(), flags | OFlag::O_NOFOLLOW, Mode::empty())
-            }
+        if self.is_named() || self.path.parent().is_none() {
+            return open(&self.path, flags, Mode::empty());
         }
+        let parent = SafePath { path: self.folder().into(), found_names: self.found_names - 1 };
+        let folder = parent.walk(OFlag::O_PATH | OFlag::O_DIRECTORY)?;
+        openat(folder, self.name(), flags | OFlag::O_NOFOLLOW, Mode::empty())
     }
 }
 

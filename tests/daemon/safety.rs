@@ -29,6 +29,9 @@ fn mode(path: &Path) -> u32 {
 fn open_site() -> Site {
     let site = Site::new();
     chmod(&site.beside(""), 0o755);
+    for folder in site.beside("").ancestors() {
+        assert_eq!(mode(folder) & 0o011, 0o011, "{folder:?} is closed; choose another TMPDIR");
+    }
     chmod(&site.traces, 0o755);
     site
 }
@@ -88,6 +91,7 @@ fn outputs_are_readable_by_no_more_people_than_the_trace() {
     let (site, trace) = (open_site(), Trace::small());
     let daemon = site.watch("");
     let cases = [
+        (0o755, 0o644, 0o644),
         (0o755, 0o600, 0o600),
         (0o755, 0o660, 0o640),
         (0o700, 0o644, 0o600),
@@ -101,8 +105,7 @@ fn outputs_are_readable_by_no_more_people_than_the_trace() {
         let mut writer = trace.with_pid(pid).begin(&path);
         chmod(&path, trace_mode);
         let run = daemon.reads(writer.flush(50));
-        // The folders above this test's may be closed too.
-        assert_eq!(mode(&paje_of(&run)) & !expected, 0, "{folder_mode:o} {trace_mode:o}");
+        assert_eq!(mode(&paje_of(&run)), expected, "{folder_mode:o} {trace_mode:o}");
         chmod(&path, 0o600);
         wait_until("privacy", || (mode(&paje_of(&run)), mode(folder_of(&run))) == (0o600, 0o700));
     }

@@ -1,3 +1,5 @@
+//! `fxtail replay`: checks its arguments, and has `pacing` write the trace.
+
 pub mod pacing;
 
 use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,6 @@
 //! Writes a finished trace again, the way FxT does.
+//!
+//! The `Pacer` says when each record was made, and the `Flusher` appends those that are due.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use crate::fxt::{BLOCK_HEADER_BYTES, Consumer, Damage, Framer, Header, MAX_HEADER_BYTES, Record};
+use crate::fxt::{BLOCK_HEADER_BYTES, Consumer, Damage, Framer, Header, Record};
 use crate::input::finished::compression;
+use crate::input::opening::Opening;
 
 const READ_BYTES: u64 = 256 << 10;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
@@ -108,17 +111,18 @@ pub struct Pace {
 /// Writes `source` to `target`, which ends up with the same bytes.
 pub fn replay(source: &Path, target: &Path, pace: Pace) -> anyhow::Result<()> {
     let named = |path: &Path| path.display().to_string();
-    let (header, front, mut records) = open(source).with_context(|| named(source))?;
-    let size_field =
-        front[header.block_offset as usize..].first_chunk().copied().unwrap_or_default();
-    let declared = header.committed_bytes(size_field);
-    let (began, mut pacer, mut flusher) = (Instant::now(), Pacer::new(&header), None);
+    let (opening, rest) = open(source).with_context(|| named(source))?;
+    let mut records = opening.records().chain(rest);
+    let declared = opening.declared_bytes();
+    let mut pacer = Pacer::new(&opening.header);
+    let mut flusher = None;
+    let began = Instant::now();
     // Like FxT, this leaves the target alone until its first flush.
     let mut flush = |bytes: &[u8], due: Duration, is_last: bool| {
         std::thread::sleep(due.saturating_sub(began.elapsed()));
         let flusher = match &mut flusher {
             Some(flusher) => flusher,
-            none => none.insert(Flusher::create(target, &header, &front)?),
+            none => none.insert(Flusher::create(target, &opening.header, opening.front())?),
         };
         flusher.append(bytes)?;
         flusher.declare(if is_last { declared } else { declared.min(flusher.flushed) })
@@ -126,7 +130,9 @@ pub fn replay(source: &Path, target: &Path, pace: Pace) -> anyhow::Result<()> {
     let due = |mark: Mark| {
         Duration::try_from_secs_f64(mark.elapsed as f64 / 1e9 / pace.speed).unwrap_or(Duration::MAX)
     };
-    let (mut unflushed, mut flushed, mut latest) = (Vec::new(), Mark::default(), Mark::default());
+    let mut unflushed = Vec::new();
+    let mut flushed = Mark::default();
+    let mut latest = Mark::default();
     loop {
         let held = unflushed.len();
         let count = records
@@ -155,18 +161,8 @@ pub fn replay(source: &Path, target: &Path, pace: Pace) -> anyhow::Result<()> {
     }
 }
 
-/// The header, its bytes, and the records.
-fn open(path: &Path) -> anyhow::Result<(Header, Vec<u8>, impl Read + use<>)> {
-    let (mut reader, mut front) = (compression::open(File::open(path)?)?, Vec::new());
-    loop {
-        let count = reader.by_ref().take(READ_BYTES).read_to_end(&mut front)?;
-        if let Some(header) = Header::parse(&front)? {
-            let records = front.split_off(header.events_offset() as usize);
-            return Ok((header, front, io::Cursor::new(records).chain(reader)));
-        }
-        anyhow::ensure!(
-            count > 0 && front.len() <= MAX_HEADER_BYTES,
-            "not an FxT trace, or one whose header is unfinished"
-        );
-    }
+/// The trace's opening, and what follows it.
+fn open(path: &Path) -> anyhow::Result<(Opening, impl Read + use<>)> {
+    let mut reader = compression::open(File::open(path)?)?;
+    Ok((Opening::read(&mut reader)?, reader))
 }

@@ -115,7 +115,7 @@ impl Output {
                 self.state = OutputState::Writing;
             }
         }
-        self.audience = audience_of(stream).unwrap_or(self.audience);
+        self.audience = stream.audience().unwrap_or(self.audience);
         self.admit_audience();
         Ok(())
     }
@@ -167,7 +167,7 @@ impl Output {
         if self.takes_lines() && is_gone() {
             return self.stop(&Stop::Failed(io::Error::other("it has been removed")));
         }
-        if let Some(audience) = audience_of(stream).filter(|&audience| audience != self.audience) {
+        if let Some(audience) = stream.audience().filter(|&audience| audience != self.audience) {
             self.audience = audience;
             self.admit_audience();
         }
@@ -229,8 +229,4 @@ impl Output {
         let folder = self.folder.as_ref().map(|folder| folder.path.to_string_lossy().into());
         board::Output { folder, state: self.state, paje_bytes: self.bytes }
     }
-}
-
-fn audience_of(stream: &GrowingTrace) -> Option<Audience> {
-    stream.files().next().map(|(_, file)| Audience::of(file, stream.owner))
 }

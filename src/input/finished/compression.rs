@@ -1,27 +1,51 @@
-//! Knows gzip, xz and zstd by their first bytes.
+//! Knows gzip, xz and zstd by their first bytes, and unpacks them.
 
 use std::io::{self, Cursor, Read};
 
-const GZIP: &[u8] = &[0x1f, 0x8b];
-const XZ: &[u8] = b"\xfd7zXZ\0";
-const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const MAGIC_BYTES: usize = 6;
+/// `zstd --long=31` makes the largest window. Memory is taken only as the window fills.
+const LARGEST_ZSTD_WINDOW_LOG: u32 = if usize::BITS == 64 { 31 } else { 30 };
+
+enum Compression {
+    Gzip,
+    Xz,
+    Zstd,
+}
+
+impl Compression {
+    fn of(magic: &[u8]) -> Option<Compression> {
+        match magic {
+            [0x1f, 0x8b, ..] => Some(Compression::Gzip),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Compression::Xz),
+            // `pzstd` begins with a frame that readers skip.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Some(Compression::Zstd)
+            }
+            _ => None,
+        }
+    }
+}
 
 /// Whether the file begins as one of them does.
 pub fn is_compressed(mut stored: impl Read) -> bool {
-    let mut magic = [0; XZ.len()];
-    stored.read_exact(&mut magic).is_ok() && [GZIP, XZ, ZSTD].iter().any(|it| magic.starts_with(it))
+    let mut magic = [0; MAGIC_BYTES];
+    stored.read_exact(&mut magic).is_ok() && Compression::of(&magic).is_some()
 }
 
+/// The unpacked bytes. Any other file gives its own.
 pub fn open(mut stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let mut magic = Vec::new();
-    stored.by_ref().take(XZ.len() as u64).read_to_end(&mut magic)?;
-    let whole = Cursor::new(magic.clone()).chain(stored);
-    Ok(match &magic {
-        magic if magic.starts_with(GZIP) => Box::new(flate2::read::MultiGzDecoder::new(whole)),
-        magic if magic.starts_with(XZ) => {
-            Box::new(liblzma::read::XzDecoder::new_multi_decoder(whole))
+    stored.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)?;
+    let compression = Compression::of(&magic);
+    let whole = Cursor::new(magic).chain(stored);
+    Ok(match compression {
+        Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+        Some(Compression::Xz) => Box::new(liblzma::read::XzDecoder::new_multi_decoder(whole)),
+        Some(Compression::Zstd) => {
+            let mut decoder = zstd::Decoder::new(whole)?;
+            decoder.window_log_max(LARGEST_ZSTD_WINDOW_LOG)?;
+            Box::new(decoder)
         }
-        magic if magic.starts_with(ZSTD) => Box::new(zstd::Decoder::new(whole)?),
-        _ => Box::new(whole),
+        None => Box::new(whole),
     })
 }

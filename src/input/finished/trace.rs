@@ -1,72 +1,66 @@
-//! The records of a trace file.
+//! The records of a trace file that has stopped growing, in order. It may be compressed, or a pipe.
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 
 use super::compression;
-use crate::fxt::{Header, MAX_HEADER_BYTES, SETUP};
+use crate::fxt::Header;
+use crate::input::opening::{Opening, OpeningError};
+use crate::input::pairing::RunMark;
+use crate::os::safe_path::SafePath;
 
-/// Enough for the setup record and the one that may precede it.
-const OPENING_BYTES: usize = 96;
+/// The path that stands for standard input.
+const STANDARD_INPUT: &str = "-";
 
-pub struct TraceFile {
+pub struct StoredTrace {
+    pub file: File,
+    pub owner: u32,
     pub header: Header,
-    /// The time of the first record, if the file has the beginning of its run.
-    pub first_time: Option<u64>,
+    /// `None` if the file lacks the beginning of its run.
+    pub mark: Option<RunMark>,
+    /// The header is that of another process, which wrote the file at the same time.
+    pub has_foreign_header: bool,
     /// Everything from the first record on.
-    events: Box<dyn Read + Send>,
+    records: Box<dyn Read + Send>,
     /// How many bytes of records the header declares.
     declared: u64,
     delivered: u64,
     progress: Arc<AtomicU64>,
 }
 
-impl TraceFile {
-    pub fn open(path: &Path) -> anyhow::Result<TraceFile> {
-        let progress = Arc::new(AtomicU64::new(0));
-        let mut reader =
-            compression::open(Counted { file: File::open(path)?, count: progress.clone() })?;
-        let mut start = Vec::new();
-        let header = loop {
-            let wanted = start.len().max(4096) as u64;
-            // What was read before an error still counts; the error comes again with the records.
-            let before = start.len();
-            let outcome = reader.by_ref().take(wanted).read_to_end(&mut start);
-            match Header::parse(&start)? {
-                Some(header) => break header,
-                None if start.len() > before && start.len() <= MAX_HEADER_BYTES => _ = outcome?,
-                None if outcome.map(|_| start.is_empty())? => bail!("the file is empty"),
-                None if start.len() < 20 => bail!(
-                    "not an FxT trace, or one that ends at offset {} in its header",
-                    start.len()
-                ),
-                None => bail!(
-                    "the FxT header is unfinished at offset {}; the job was killed during its first flush, or is in it now",
-                    start.len().min(MAX_HEADER_BYTES)
-                ),
-            }
+impl StoredTrace {
+    pub fn open(path: &Path) -> Result<StoredTrace, OpeningError> {
+        let file = if path == Path::new(STANDARD_INPUT) {
+            File::from(io::stdin().as_fd().try_clone_to_owned()?)
+        } else {
+            File::open(path)?
         };
-        let size_field =
-            start[header.block_offset as usize..].first_chunk().copied().unwrap_or_default();
-        start.drain(..header.events_offset() as usize);
-        // As above, an error comes again.
-        let _ = reader.by_ref().take(OPENING_BYTES as u64).read_to_end(&mut start);
-        let head_at = |offset| header.format.head(start.get(offset..)?);
-        let first = head_at(0).filter(|first| {
-            first.code == SETUP || head_at(first.size).is_some_and(|second| second.code == SETUP)
-        });
-        Ok(TraceFile {
-            first_time: first.map(|first| first.time),
-            declared: header.committed_bytes(size_field),
-            header,
-            events: Box::new(io::Cursor::new(start).chain(reader)),
+        let owner = file.metadata()?.uid();
+        let progress = Arc::new(AtomicU64::new(0));
+        let counted = CountedFile { file: file.try_clone()?, count: progress.clone() };
+        let mut reader = compression::open(counted)?;
+        let opening = Opening::read(&mut reader)?;
+        let mark = opening
+            .recording_thread()
+            .and_then(|_| RunMark::of_trace(&opening, owner, &SafePath::named(path.into())));
+        let pid = mark.as_ref().map_or(opening.header.pid, |mark| mark.key.pid);
+        Ok(StoredTrace {
+            file,
+            owner,
+            mark,
+            has_foreign_header: pid != opening.header.pid,
+            records: Box::new(io::Cursor::new(opening.records().to_vec()).chain(reader)),
+            declared: opening.declared_bytes(),
             delivered: 0,
             progress,
+            header: Header { pid, ..opening.header },
         })
     }
 
@@ -74,14 +68,15 @@ impl TraceFile {
     pub fn read(&mut self, chunk: &mut [u8], warnings: &mut Vec<String>) -> anyhow::Result<usize> {
         let offset = self.header.events_offset() + self.delivered;
         let count = loop {
-            match self.events.read(chunk) {
+            match self.records.read(chunk) {
                 Ok(count) => break count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if error.raw_os_error().is_none() => {
                     warnings.push(format!(
                         "at offset {offset}: the compressed data is cut short or damaged ({error})"
                     ));
-                    (self.events, self.declared) = (Box::new(io::empty()), self.delivered);
+                    self.records = Box::new(io::empty());
+                    self.declared = self.delivered;
                     break 0;
                 }
                 Err(error) => return Err(error).with_context(|| format!("at offset {offset}")),
@@ -96,38 +91,42 @@ impl TraceFile {
         self.progress.load(Ordering::Relaxed)
     }
 
-    pub fn check_size(&self, warnings: &mut Vec<String>) {
-        let (declared, found) = (self.declared, self.delivered);
+    /// Once all is read: what is wrong with the size in the header.
+    pub fn size_warning(&self) -> Option<String> {
+        let declared = self.declared;
+        let found = self.delivered;
         let offset = self.header.events_offset() + declared.min(found);
         if found > declared {
-            warnings.push(format!(
+            Some(format!(
                 "at offset {offset}: {} bytes lie past the size in the header, and were read; \
                  the job was killed during a flush, or is in one now",
                 found - declared
-            ));
+            ))
         } else if found < declared {
-            warnings.push(format!(
+            Some(format!(
                 "at offset {offset}: the file ends {} bytes short of the size in its header; \
                  it was cut, the disk was full, or two jobs wrote it at once",
                 declared - found
-            ));
+            ))
         } else if found == 0 {
-            warnings.push(format!(
+            Some(format!(
                 "at offset {offset}: no records; the job was killed during its first flush"
-            ));
+            ))
+        } else {
+            None
         }
     }
 }
 
-struct Counted {
+struct CountedFile {
     file: File,
     count: Arc<AtomicU64>,
 }
 
-impl Read for Counted {
+impl Read for CountedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file
-            .read(buffer)
-            .inspect(|&count| _ = self.count.fetch_add(count as u64, Ordering::Relaxed))
+        let count = self.file.read(buffer)?;
+        self.count.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
     }
 }

@@ -8,14 +8,16 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::trace_file::{OpenError, RunKey, Standing, TraceFile};
-use super::witness::{Rewritten, Witnesses};
+use super::checksums::{Checksums, Rewritten};
+use super::trace_file::{OpenError, TraceFile};
 use crate::fxt::Header;
-use crate::input::tail::{self, ProcessState, State, Tail};
+use crate::input::pairing::{RunKey, RunMark, TailFile};
+use crate::input::tail::{self, ProcessState, State, TailError};
+use crate::os::audience::Audience;
 use crate::os::host::{self, Presence};
 use crate::os::safe_path::{SafePath, Stamp, age};
 
-/// No record ends in this many zeros.
+/// A run of zeros this long is an NFS hole that is not filled yet: no record ends in one.
 const ZERO_RUN: usize = 128;
 const COMPANION_SEARCH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -31,7 +33,7 @@ pub struct GrowingTrace {
     tail: Option<TailFile>,
     searched: Instant,
     position: u64,
-    witnesses: Witnesses,
+    checksums: Checksums,
     /// The last read gave nothing, though the files claim to have more.
     blocked: bool,
     blocked_since: Option<Instant>,
@@ -41,13 +43,6 @@ pub struct GrowingTrace {
     changed: (Instant, Duration),
 }
 
-struct TailFile {
-    place: SafePath,
-    file: File,
-    reader: Tail,
-    state: State,
-}
-
 /// How far a run's files go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
@@ -55,76 +50,75 @@ pub struct Extent {
     pub copied_until: u64,
 }
 
-impl TailFile {
-    fn open(place: SafePath) -> Result<Option<TailFile>, OpenError> {
-        let file = place.open()?;
-        let reader = Tail::new(file.try_clone()?);
-        Ok(reader.state()?.map(|state| TailFile { place, file, reader, state }))
-    }
-
-    fn key(&self) -> RunKey {
-        let State { host, pid, first_time, .. } = self.state.clone();
-        RunKey { host, pid, first_time }
-    }
-
-    fn trace_place(&self) -> SafePath {
-        self.place.sibling(self.state.trace.as_os_str())
-    }
-}
-
 impl GrowingTrace {
     /// Opens a trace or a tail file, and the other if it is there. `Ok(None)` means "not yet".
     pub fn open(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
-        let (mut trace, mut tail) = (None, None);
-        let (key, header, start_time, metadata, place) = if tail::is_tail_name(place.name()) {
-            let Some(found) = TailFile::open(place.clone())? else { return Ok(None) };
-            let found = tail.insert(found);
-            let (state, metadata) = (&found.state, found.file.metadata()?);
-            (found.key(), state.header(), state.start_time, metadata, found.trace_place())
+        let opened = if tail::is_tail_name(place.name()) {
+            Self::from_tail(place)
         } else {
-            let Some(found) = TraceFile::open(place)? else { return Ok(None) };
-            let found = trace.insert(found);
-            let (key, header) = (found.beginning.key.clone(), found.beginning.header.clone());
-            let start_time = host::start_time(&key.host, header.start_time, key.first_time);
-            (key, header, start_time, found.metadata.clone(), place.clone())
+            Self::from_trace(place)
         };
-        let mut stream = GrowingTrace {
-            key,
+        let Some(mut stream) = opened? else { return Ok(None) };
+        stream.find_companion();
+        if let Some(trace) = &stream.trace {
+            stream.header = Header { pid: stream.key.pid, ..trace.header.clone() };
+        }
+        if let Some(state) = stream.tail() {
+            stream.start_time = state.start_time;
+        }
+        Ok(Some(stream))
+    }
+
+    fn from_tail(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
+        let tail = match TailFile::open(place.clone()) {
+            Ok(Some(tail)) => tail,
+            Ok(None) => return Ok(None),
+            Err(TailError::Io(error)) => return Err(error.into()),
+            Err(error) => return Err(error.into()),
+        };
+        let metadata = tail.file.metadata()?;
+        let stream = Self::new(tail.mark(), tail.state.header(), tail.trace_place(), &metadata);
+        Ok(Some(GrowingTrace { tail: Some(tail), ..stream }))
+    }
+
+    fn from_trace(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
+        let Some(trace) = TraceFile::open(place)? else { return Ok(None) };
+        let stream =
+            Self::new(trace.mark.clone(), trace.header.clone(), place.clone(), &trace.metadata);
+        Ok(Some(GrowingTrace { trace: Some(trace), ..stream }))
+    }
+
+    fn new(mark: RunMark, header: Header, place: SafePath, metadata: &Metadata) -> GrowingTrace {
+        GrowingTrace {
+            start_time: host::start_time(&mark.key.host, header.start_time, mark.key.first_time),
+            key: mark.key,
             header,
-            start_time,
-            owner: metadata.uid(),
+            owner: mark.owner,
             place,
-            trace,
-            tail,
+            trace: None,
+            tail: None,
             searched: Instant::now(),
             position: 0,
-            witnesses: Witnesses::default(),
+            checksums: Checksums::default(),
             blocked: false,
             blocked_since: None,
             closed: false,
-            changed: (Instant::now(), age(&metadata)),
-        };
-        stream.find_companion();
-        if let Some(trace) = &stream.trace {
-            stream.header = trace.beginning.header.clone();
+            changed: (Instant::now(), age(metadata)),
         }
-        stream.start_time = stream.tail().map_or(start_time, |state| state.start_time);
-        Ok(Some(stream))
+    }
+
+    pub fn mark(&self) -> RunMark {
+        RunMark { key: self.key.clone(), format: self.header.format, owner: self.owner }
     }
 
     /// Looks for the trace of a tail, or the tail of a trace.
     fn find_companion(&mut self) {
         self.searched = Instant::now();
         if self.tail.is_none() {
-            let name = tail::name_of(&self.key.host, self.key.pid, self.key.first_time);
-            let found = TailFile::open(self.place.sibling(name.as_ref())).ok().flatten();
-            self.tail = found.filter(|tail| {
-                tail.key() == self.key && tail.file.metadata().is_ok_and(|m| m.uid() == self.owner)
-            });
+            self.tail = self.mark().find_tail(&self.place).ok().flatten();
         } else if self.trace().is_none()
             && let Ok(Some(trace)) = TraceFile::open(&self.place)
-            && trace.beginning.key == self.key
-            && trace.metadata.uid() == self.owner
+            && trace.mark == self.mark()
         {
             self.trace = Some(trace);
         }
@@ -208,7 +202,7 @@ impl GrowingTrace {
     pub fn check(&mut self, scratch: &mut [u8]) -> io::Result<Option<Rewritten>> {
         let limit = self.in_trace();
         match &self.trace {
-            Some(trace) => self.witnesses.check(trace, limit, scratch),
+            Some(trace) => self.checksums.check(trace, limit, scratch),
             None => Ok(None),
         }
     }
@@ -231,12 +225,12 @@ impl GrowingTrace {
                 }
             }
             if count > 0 {
-                self.witnesses.note_read(self.position, &buffer[..count]);
+                self.checksums.note_read(self.position, &buffer[..count]);
             }
         } else if let Some(tail) = &self.tail {
             count = tail.reader.read(&tail.state, self.position, buffer)?;
             if count > 0 {
-                self.witnesses.note_copied(self.position, &buffer[..count], tail.state.start);
+                self.checksums.note_copied(self.position, &buffer[..count], tail.state.start);
             }
         }
         self.blocked = count == 0;
@@ -257,11 +251,11 @@ impl GrowingTrace {
 
     /// Keeps an eye on a damaged place, given by its offset among the records.
     pub fn doubt(&mut self, offset: u64) -> io::Result<()> {
-        self.trace.as_ref().map_or(Ok(()), |trace| self.witnesses.note_damage(offset, trace))
+        self.trace.as_ref().map_or(Ok(()), |trace| self.checksums.note_damage(offset, trace))
     }
 
     pub fn rewind(&mut self) {
-        (self.position, self.blocked, self.witnesses) = (0, false, Witnesses::default());
+        (self.position, self.blocked, self.checksums) = (0, false, Checksums::default());
     }
 
     /// Whether the files still hold all that has been read.
@@ -304,22 +298,22 @@ impl GrowingTrace {
 
     /// Whether a flush has arrived that `check` has not been through.
     pub fn has_unchecked(&self) -> bool {
-        self.witnesses.has_copy_within(self.in_trace())
+        self.checksums.has_copy_within(self.in_trace())
     }
 
     /// The file offsets of bytes that FxT has appended, and not declared complete.
     pub fn undeclared(&self) -> Option<Range<u64>> {
-        let trace = self.trace().filter(|trace| trace.held > trace.committed)?;
+        let trace = self.trace().filter(|trace| trace.held > trace.committed())?;
         let events = self.header.events_offset();
-        Some(events + trace.committed..events + trace.held)
+        Some(events + trace.committed()..events + trace.held)
     }
 
     fn in_trace(&self) -> u64 {
-        self.trace().map_or(0, |trace| if self.closed { trace.held } else { trace.committed })
+        self.trace().map_or(0, |trace| if self.closed { trace.held } else { trace.committed() })
     }
 
     fn trace(&self) -> Option<&TraceFile> {
-        self.trace.as_ref().filter(|trace| trace.standing == Standing::Ours)
+        self.trace.as_ref().filter(|trace| trace.is_ours())
     }
 
     pub fn tail(&self) -> Option<&State> {
@@ -343,7 +337,7 @@ impl GrowingTrace {
 
     /// Whether another run has overwritten the trace file.
     pub fn is_replaced(&self) -> bool {
-        self.trace.as_ref().is_some_and(|trace| trace.standing == Standing::Replaced)
+        self.trace.as_ref().is_some_and(TraceFile::is_replaced)
     }
 
     /// The tail file, if `has_unflushed`.
@@ -371,6 +365,11 @@ impl GrowingTrace {
         let is_ours =
             |found: Metadata| self.trace().is_some_and(|t| t.metadata.ino() == found.ino());
         self.place.metadata().is_ok_and(is_ours)
+    }
+
+    /// Who may read what is made of the run. `None` while none of its files is open.
+    pub fn audience(&self) -> Option<Audience> {
+        self.files().map(|(_, file)| Audience::of(file, self.owner)).reduce(Audience::and)
     }
 
     /// The open files, each with its name: the trace first, if there is one.

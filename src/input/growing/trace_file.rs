@@ -1,28 +1,21 @@
 //! An open trace file, which may be growing, cut short, or overwritten by another run.
+//!
+//! `look` learns how far the file goes, and `read` gives its records up to there.
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
-use serde::{Deserialize, Serialize};
-
-use crate::fxt::{BLOCK_HEADER_BYTES, Header, HeaderError, MAX_HEADER_BYTES};
+use crate::fxt::{BLOCK_HEADER_BYTES, Header, HeaderError};
+use crate::input::opening::{Opening, OpeningError};
+use crate::input::pairing::RunMark;
 use crate::input::tail::TailError;
 use crate::os::safe_path::SafePath;
 
 /// On all but the largest hosts, this much of a header holds the pid and the start time.
-const FRONT_BYTES: usize = 2048;
+const COMPARED_HEADER_BYTES: usize = 2048;
 /// The event block's header, and the head of the first record.
-const BLOCK_FRONT_BYTES: usize = BLOCK_HEADER_BYTES + 24;
-
-/// What tells one run from another. Its path and its rank can change.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct RunKey {
-    pub host: String,
-    pub pid: u32,
-    /// The time of the first record, on the recorder's clock.
-    pub first_time: u64,
-}
+const COMPARED_BLOCK_BYTES: usize = BLOCK_HEADER_BYTES + 24;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -36,27 +29,25 @@ pub enum OpenError {
 
 /// Whose bytes the file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+enum Contents {
     Ours,
     /// It has been truncated, and does not show a run yet.
     Blank,
-    Replaced,
+    AnotherRun,
 }
 
-pub(super) struct TraceFile {
+pub struct TraceFile {
     pub file: File,
     pub metadata: Metadata,
-    pub standing: Standing,
-    pub beginning: Beginning,
-    /// How many bytes of records FxT has declared complete, and the file holds.
-    pub committed: u64,
-    /// How many it holds at all.
-    pub held: u64,
-}
-
-pub(super) struct Beginning {
     pub header: Header,
-    pub key: RunKey,
+    pub mark: RunMark,
+    /// How many bytes of records FxT has declared complete. On a full disk, that is more than
+    /// the file holds.
+    pub declared: u64,
+    /// How many bytes of records the file holds.
+    pub held: u64,
+    contents: Contents,
+    /// The first bytes of the header, by which the run is known again.
     front: Vec<u8>,
 }
 
@@ -64,85 +55,111 @@ impl TraceFile {
     /// `Ok(None)` means "not yet": the header or the first record is still being written.
     pub fn open(place: &SafePath) -> Result<Option<TraceFile>, OpenError> {
         let file = place.open()?;
-        let Some(beginning) = Beginning::read(&file)? else { return Ok(None) };
-        let (metadata, standing) = (file.metadata()?, Standing::Ours);
-        let mut trace = TraceFile { file, metadata, standing, beginning, committed: 0, held: 0 };
+        let metadata = file.metadata()?;
+        let Some(opening) = read_opening(&file)? else { return Ok(None) };
+        let Some(mark) = RunMark::of_trace(&opening, metadata.uid(), place) else {
+            return Ok(None);
+        };
+        let mut trace = TraceFile {
+            file,
+            metadata,
+            mark,
+            declared: 0,
+            held: 0,
+            contents: Contents::Ours,
+            front: compared_front(&opening),
+            header: opening.header,
+        };
         trace.look()?;
-        Ok(Some(trace).filter(|trace| trace.standing == Standing::Ours))
+        Ok(trace.is_ours().then_some(trace))
+    }
+
+    /// Whether the file held the run at the last look.
+    pub fn is_ours(&self) -> bool {
+        self.contents == Contents::Ours
+    }
+
+    /// Whether another run has overwritten the file.
+    pub fn is_replaced(&self) -> bool {
+        self.contents == Contents::AnotherRun
+    }
+
+    /// How many bytes of records are declared complete, and in the file.
+    pub fn committed(&self) -> u64 {
+        self.declared.min(self.held)
     }
 
     pub fn look(&mut self) -> io::Result<()> {
-        if self.standing == Standing::Replaced {
+        if self.is_replaced() {
             return Ok(());
         }
-        (self.committed, self.held) = (0, 0);
-        let declared = self.beginning.declared_bytes(&self.file)?;
+        self.declared = 0;
+        self.held = 0;
+        let declared = self.read_declared()?;
         // FxT appends before it declares, so the length is taken second.
         self.metadata = self.file.metadata()?;
-        self.standing = match declared {
+        match declared {
             Some(declared) => {
-                let events_offset = self.beginning.header.events_offset();
-                self.held = self.metadata.len().saturating_sub(events_offset);
-                self.committed = declared.min(self.held);
-                Standing::Ours
+                self.declared = declared;
+                self.held = self.metadata.len().saturating_sub(self.header.events_offset());
+                self.contents = Contents::Ours;
             }
-            None => match Beginning::read(&self.file) {
-                Ok(Some(now)) if now.key != self.beginning.key => Standing::Replaced,
-                Ok(Some(now)) => {
-                    self.beginning = now;
-                    Standing::Blank
-                }
-                Err(OpenError::Io(error)) => return Err(error),
-                _ => Standing::Blank,
-            },
-        };
+            None => self.contents = self.reopen()?,
+        }
         Ok(())
     }
 
     /// Reads records. Gives none if the file was overwritten meanwhile.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read_at(buffer, self.beginning.header.events_offset() + offset)?;
-        Ok(self.beginning.declared_bytes(&self.file)?.map_or(0, |_| count))
+        let count = self.file.read_at(buffer, self.header.events_offset() + offset)?;
+        Ok(self.read_declared()?.map_or(0, |_| count))
+    }
+
+    /// Finds out what a file holds that no longer begins as it did.
+    fn reopen(&mut self) -> io::Result<Contents> {
+        let opening = match read_opening(&self.file) {
+            Ok(Some(opening)) => opening,
+            Err(OpenError::Io(error)) => return Err(error),
+            _ => return Ok(Contents::Blank),
+        };
+        match opening.key() {
+            Some(key) if key != self.mark.key => return Ok(Contents::AnotherRun),
+            // The same run is being written again, perhaps under another header.
+            Some(_) => {
+                self.front = compared_front(&opening);
+                self.header = opening.header;
+            }
+            None => {}
+        }
+        Ok(Contents::Blank)
+    }
+
+    /// The event block's size, if the file still begins as it did.
+    fn read_declared(&self) -> io::Result<Option<u64>> {
+        let mut block = [0; COMPARED_BLOCK_BYTES];
+        let block_bytes = self.file.read_at(&mut block, self.header.block_offset)?;
+        let mut front = [0; COMPARED_HEADER_BYTES];
+        let front_bytes = self.file.read_at(&mut front[..self.front.len()], 0)?;
+        let records = block.get(BLOCK_HEADER_BYTES..block_bytes).unwrap_or_default();
+        let first_time = self.header.format.head(records).map(|first| first.time);
+        if first_time != Some(self.mark.key.first_time) || front[..front_bytes] != self.front {
+            return Ok(None);
+        }
+        Ok(block.first_chunk().map(|size| self.header.committed_bytes(*size)))
     }
 }
 
-impl Beginning {
-    fn read(file: &File) -> Result<Option<Beginning>, OpenError> {
-        let mut wanted = FRONT_BYTES;
-        loop {
-            let mut bytes = vec![0; wanted];
-            let count = file.read_at(&mut bytes, 0)?;
-            bytes.truncate(count);
-            if let Some(header) = Header::parse(&bytes)? {
-                let records = &bytes[header.events_offset() as usize..];
-                if let Some(first) = header.format.head(records) {
-                    let key = RunKey {
-                        host: header.host.clone(),
-                        pid: header.pid,
-                        first_time: first.time,
-                    };
-                    let front = bytes[..FRONT_BYTES.min(header.block_offset as usize)].to_vec();
-                    // Zeros are a record that has not arrived.
-                    let arrived = first.time != 0 || first.code != 0;
-                    return Ok(arrived.then_some(Beginning { header, key, front }));
-                }
-            }
-            // A size of 0 will not be mended by reading on.
-            if count < wanted || wanted > MAX_HEADER_BYTES || bytes[4..12] == [0; 8] {
-                return Ok(None);
-            }
-            wanted *= 4;
-        }
+fn read_opening(file: &File) -> Result<Option<Opening>, OpenError> {
+    match Opening::of_file(file) {
+        Ok(opening) => Ok(Some(opening)),
+        Err(OpeningError::Io(error)) => Err(error.into()),
+        Err(OpeningError::Header(error)) => Err(error.into()),
+        Err(OpeningError::Packed(_)) => Err(HeaderError::NotFxt.into()),
+        Err(OpeningError::Empty | OpeningError::Short(_) | OpeningError::Unfinished(_)) => Ok(None),
     }
+}
 
-    /// The event block's size, if the file still begins this way.
-    fn declared_bytes(&self, file: &File) -> io::Result<Option<u64>> {
-        let (mut block, mut front) = ([0; BLOCK_FRONT_BYTES], [0; FRONT_BYTES]);
-        let block_bytes = file.read_at(&mut block, self.header.block_offset)?;
-        let front_bytes = file.read_at(&mut front[..self.front.len()], 0)?;
-        let records = block.get(BLOCK_HEADER_BYTES..block_bytes).unwrap_or_default();
-        let first_time = self.header.format.head(records).map(|first| first.time);
-        let same = first_time == Some(self.key.first_time) && front[..front_bytes] == self.front;
-        Ok(block.first_chunk().filter(|_| same).map(|size| self.header.committed_bytes(*size)))
-    }
+fn compared_front(opening: &Opening) -> Vec<u8> {
+    let length = COMPARED_HEADER_BYTES.min(opening.header.block_offset as usize);
+    opening.front()[..length].to_vec()
 }

@@ -11,15 +11,15 @@ const SAMPLE_BYTES: usize = 256;
 const MAX_COPY_BYTES: u64 = 1 << 20;
 const MAX_DOUBTS: usize = 16;
 
-struct Witness {
+struct Sample {
     start: u64,
     end: u64,
     checksum: Crc,
 }
 
-impl Witness {
-    fn new(start: u64, bytes: &[u8]) -> Witness {
-        let mut witness = Witness { start, end: start, checksum: Crc::new() };
+impl Sample {
+    fn new(start: u64, bytes: &[u8]) -> Sample {
+        let mut witness = Sample { start, end: start, checksum: Crc::new() };
         witness.extend(bytes);
         witness
     }
@@ -31,7 +31,7 @@ impl Witness {
 
     /// `None` if the file does not hold these bytes at present.
     fn agrees_with(&self, trace: &TraceFile, scratch: &mut [u8]) -> io::Result<Option<bool>> {
-        let mut found = Witness::new(self.start, &[]);
+        let mut found = Sample::new(self.start, &[]);
         while found.end < self.end {
             let wanted = scratch.len().min((self.end - found.end) as usize);
             match trace.read(found.end, &mut scratch[..wanted])? {
@@ -53,18 +53,18 @@ pub enum Rewritten {
 }
 
 #[derive(Default)]
-pub(super) struct Witnesses {
+pub(super) struct Checksums {
     /// All that was taken from the tail file and is not checked yet, in order.
-    copies: VecDeque<Witness>,
+    copies: VecDeque<Sample>,
     /// How much the trace file held when the last copy was begun.
     copied_after: u64,
     /// The last bytes that were taken from the trace file.
-    seam: Option<Witness>,
+    seam: Option<Sample>,
     /// Damaged places, which a slow file system or a second writer may yet fill in.
-    doubts: Vec<Witness>,
+    doubts: Vec<Sample>,
 }
 
-impl Witnesses {
+impl Checksums {
     /// `flushed` is what the trace file held when these bytes were copied. No checksum spans two
     /// flushes, so each flush can be checked in full.
     pub fn note_copied(&mut self, offset: u64, bytes: &[u8], flushed: u64) {
@@ -75,21 +75,21 @@ impl Witnesses {
             {
                 last.extend(bytes)
             }
-            _ => self.copies.push_back(Witness::new(offset, bytes)),
+            _ => self.copies.push_back(Sample::new(offset, bytes)),
         }
     }
 
     pub fn note_read(&mut self, offset: u64, bytes: &[u8]) {
         let skipped = bytes.len().saturating_sub(SAMPLE_BYTES);
-        self.seam = Some(Witness::new(offset + skipped as u64, &bytes[skipped..]));
+        self.seam = Some(Sample::new(offset + skipped as u64, &bytes[skipped..]));
     }
 
     pub fn note_damage(&mut self, offset: u64, trace: &TraceFile) -> io::Result<()> {
-        if self.doubts.len() < MAX_DOUBTS && offset < trace.committed {
+        if self.doubts.len() < MAX_DOUBTS && offset < trace.committed() {
             let mut sample = [0; SAMPLE_BYTES];
-            let wanted = SAMPLE_BYTES.min((trace.committed - offset) as usize);
+            let wanted = SAMPLE_BYTES.min((trace.committed() - offset) as usize);
             let count = trace.read(offset, &mut sample[..wanted])?;
-            self.doubts.push(Witness::new(offset, &sample[..count]));
+            self.doubts.push(Sample::new(offset, &sample[..count]));
         }
         Ok(())
     }
