@@ -1,0 +1,1 @@
+//! What a viewer of a timeline asks over `/ws`, and the answers.
