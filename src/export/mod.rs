@@ -1,7 +1,15 @@
-//! Turns the changes of a model into the text of output files.
+//! Turns the changes of a model, or slices, into output files.
+//!
+//! [`Exporters`] holds the writers of one trace, and describes their life cycle.
 
 pub mod buffer;
+mod exporters;
+mod kind;
 pub mod paje;
 mod parameters;
+mod present;
 pub mod side_files;
 pub mod style;
+
+pub use exporters::Exporters;
+pub use kind::OutputKind;

@@ -1,9 +1,11 @@
 //! The description of a task's data, which the Paje file and tasks.rec both give.
 
+use serde::{Deserialize, Serialize};
+
 /// starpu_fxt_tool shows no more than these.
 const MAX_PARAMETERS: usize = 8;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Parameters {
     text: Vec<u8>,
     count: usize,

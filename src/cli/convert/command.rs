@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, ValueEnum};
 
-use crate::cli::convert::{self, Interruption, Job};
-use crate::export::side_files::Output;
+use crate::cli::convert::{self, Interruption, Request};
+use crate::export::OutputKind;
 use crate::export::style::Switches;
 use crate::starpu::Release;
 
@@ -24,14 +24,14 @@ pub struct Arguments {
     #[arg(short, long = "input", required = true, num_args = 1.., value_name = "FILE")]
     inputs: Vec<PathBuf>,
     /// The Paje file, within the folder; it is compressed if its name ends in .gz
-    #[arg(short, long, default_value = Output::Paje.file_name(), value_name = "FILE")]
+    #[arg(short, long, default_value = OutputKind::Paje.file_name(), value_name = "FILE")]
     output: PathBuf,
     /// The folder for all outputs
     #[arg(short, long, default_value = ".", value_name = "DIR")]
     directory: PathBuf,
     /// Write only these outputs [default: all but number-events]
     #[arg(long, value_delimiter = ',', value_name = "OUTPUT,...")]
-    only: Vec<Output>,
+    only: Vec<OutputKind>,
     /// Also count the records by code, in number_events.data
     #[arg(long)]
     number_events: bool,
@@ -49,12 +49,12 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let is_wanted = |output: &Output| match output {
-        Output::NumberEvents => arguments.number_events || arguments.only.contains(output),
+    let is_wanted = |output: &OutputKind| match output {
+        OutputKind::NumberEvents => arguments.number_events || arguments.only.contains(output),
         _ => arguments.only.is_empty() || arguments.only.contains(output),
     };
-    let job = Job {
-        outputs: Output::value_variants().iter().copied().filter(is_wanted).collect(),
+    let request = Request {
+        outputs: OutputKind::value_variants().iter().copied().filter(is_wanted).collect(),
         inputs: crate::input::finished::distinct_runs(&arguments.inputs),
         folder: arguments.directory,
         paje: arguments.output,
@@ -63,7 +63,9 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         comment: arguments.comment,
     };
     let interruption = Interruption::default();
-    let Err(error) = convert::run(&job, interruption.clone()) else { return Ok(ExitCode::SUCCESS) };
+    let Err(error) = convert::run(&request, interruption.clone()) else {
+        return Ok(ExitCode::SUCCESS);
+    };
     crate::cli::report(&error);
     interruption.pass_on();
     Ok(ExitCode::FAILURE)

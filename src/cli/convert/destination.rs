@@ -14,25 +14,25 @@ use tempfile::TempPath;
 pub const UNFINISHED: &str = ".fxtail-";
 
 /// Where the bytes go.
-pub enum Stream {
+pub enum Destination {
     Plain(File),
     Gzip(Box<GzEncoder<File>>),
 }
 
-impl Stream {
+impl Destination {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
-            Stream::Plain(file) => file.write_all(bytes),
-            Stream::Gzip(encoder) => encoder.write_all(bytes),
+            Destination::Plain(file) => file.write_all(bytes),
+            Destination::Gzip(encoder) => encoder.write_all(bytes),
         }
     }
 
     pub fn close(self) -> io::Result<()> {
         let file = match self {
-            Stream::Plain(file) => file,
-            Stream::Gzip(encoder) => encoder.finish()?,
+            Destination::Plain(file) => file,
+            Destination::Gzip(encoder) => encoder.finish()?,
         };
-        // NFS reports a full disk only now.
+        // NFS side_files a full disk only now.
         Ok(nix::unistd::close(file)?)
     }
 }
@@ -64,7 +64,7 @@ impl Staged {
 }
 
 /// A pipe or a device is written as it is, and a link is kept.
-pub fn open(path: &Path, mode: u32) -> io::Result<(Stream, Option<Staged>)> {
+pub fn open(path: &Path, mode: u32) -> io::Result<(Destination, Option<Staged>)> {
     let is_descriptor =
         ["/dev/fd", "/dev/stderr", "/proc"].iter().any(|start| path.starts_with(start));
     let (file, staged) = if is_standard_output(path) {
@@ -77,9 +77,9 @@ pub fn open(path: &Path, mode: u32) -> io::Result<(Stream, Option<Staged>)> {
         (file, Some(staged))
     };
     let stream = if path.extension().is_some_and(|extension| extension == "gz") {
-        Stream::Gzip(Box::new(GzEncoder::new(file, Compression::fast())))
+        Destination::Gzip(Box::new(GzEncoder::new(file, Compression::fast())))
     } else {
-        Stream::Plain(file)
+        Destination::Plain(file)
     };
     Ok((stream, staged))
 }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-use super::Job;
+use super::Request;
 use super::destination::{self, Staged};
 use super::interruption::Interruption;
 use super::writer::Writer;
+use crate::export::OutputKind;
 use crate::export::buffer::Buffer;
-use crate::export::side_files::{DataTrace, Output, Reports};
+use crate::export::side_files::{DataTrace, SideFiles};
 use crate::text::printable;
 
 /// Less than this is not worth a write.
@@ -21,7 +22,7 @@ const SMALL_BATCH_BYTES: usize = 16 << 10;
 
 pub struct Files {
     /// In the order of the writer's streams.
-    outputs: Vec<Output>,
+    outputs: Vec<OutputKind>,
     writer: Writer,
     staged: Vec<Staged>,
     /// In the order of `DataTrace::files`. They are staged beside their folder, which may not exist yet.
@@ -32,20 +33,24 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn create(job: &Job, interruption: Interruption) -> anyhow::Result<Files> {
+    pub fn create(request: &Request, interruption: Interruption) -> anyhow::Result<Files> {
         interruption.catch()?;
-        fs::create_dir_all(&job.folder)
-            .with_context(|| format!("cannot make the folder {}", job.folder.display()))?;
+        fs::create_dir_all(&request.folder)
+            .with_context(|| format!("cannot make the folder {}", request.folder.display()))?;
         let inputs: Vec<_> =
-            job.inputs.iter().filter_map(|input| fs::metadata(input).ok()).collect();
+            request.inputs.iter().filter_map(|input| fs::metadata(input).ok()).collect();
         // Whoever may not read a trace may not read what is made of it.
         let mode = 0o600 | inputs.iter().fold(0o066, |mode, input| mode & input.mode());
-        let outputs: Vec<_> =
-            job.outputs.iter().copied().filter(|&output| output != Output::DataTrace).collect();
+        let outputs: Vec<_> = request
+            .outputs
+            .iter()
+            .copied()
+            .filter(|&output| output != OutputKind::DataTrace)
+            .collect();
         let (mut streams, mut staged) = (Vec::new(), Vec::new());
         for &output in &outputs {
-            let path = job.folder.join(if output == Output::Paje {
-                &job.paje
+            let path = request.folder.join(if output == OutputKind::Paje {
+                &request.paje
             } else {
                 Path::new(output.file_name())
             });
@@ -63,11 +68,11 @@ impl Files {
             streams.push((path, stream));
             staged.extend(file);
         }
-        let (writer, folder) = (Writer::start(streams)?, job.folder.clone());
+        let (writer, folder) = (Writer::start(streams)?, request.folder.clone());
         let mut files =
             Files { outputs, writer, staged, data_trace: Vec::new(), folder, mode, interruption };
-        if job.comment {
-            files.write(Output::Paje, &mut comment(job))?;
+        if request.comment {
+            files.write(OutputKind::Paje, &mut comment(request))?;
         }
         Ok(files)
     }
@@ -77,7 +82,7 @@ impl Files {
         self.staged.iter().map(|file| file.target.as_path()).find(|target| target.exists())
     }
 
-    pub fn write(&mut self, output: Output, text: &mut Buffer) -> anyhow::Result<()> {
+    pub fn write(&mut self, output: OutputKind, text: &mut Buffer) -> anyhow::Result<()> {
         let stream = self.outputs.iter().position(|&wanted| wanted == output);
         stream.map_or(Ok(()), |stream| self.writer.write(stream, text))
     }
@@ -86,25 +91,29 @@ impl Files {
     pub fn drain(
         &mut self,
         paje: Option<&mut Buffer>,
-        reports: Option<&mut Reports>,
+        side_files: Option<&mut SideFiles>,
     ) -> anyhow::Result<()> {
         if self.interruption.has_come() {
             bail!("interrupted; no file was changed");
         }
         if let Some(text) = paje.filter(|text| text.len() >= BATCH_BYTES) {
-            self.write(Output::Paje, text)?;
+            self.write(OutputKind::Paje, text)?;
         }
-        let Some(reports) = reports else { return Ok(()) };
-        self.write_reports(reports, BATCH_BYTES)?;
-        reports
+        let Some(side_files) = side_files else { return Ok(()) };
+        self.write_side_files(side_files, BATCH_BYTES)?;
+        side_files
             .data_trace
             .as_mut()
             .map_or(Ok(()), |trace| self.write_data_trace(trace, SMALL_BATCH_BYTES))
     }
 
-    fn write_reports(&mut self, reports: &mut Reports, at_least: usize) -> anyhow::Result<()> {
+    fn write_side_files(
+        &mut self,
+        side_files: &mut SideFiles,
+        at_least: usize,
+    ) -> anyhow::Result<()> {
         for (stream, &output) in self.outputs.iter().enumerate() {
-            if let Some(text) = reports.output(output).filter(|text| text.len() >= at_least) {
+            if let Some(text) = side_files.output(output).filter(|text| text.len() >= at_least) {
                 self.writer.write(stream, text)?;
             }
         }
@@ -112,7 +121,7 @@ impl Files {
     }
 
     fn write_data_trace(&mut self, trace: &mut DataTrace, at_least: usize) -> anyhow::Result<()> {
-        let folder = self.folder.join(Output::DataTrace.file_name());
+        let folder = self.folder.join(OutputKind::DataTrace.file_name());
         for (index, (name, text)) in trace.files.iter_mut().enumerate() {
             let failed = || format!("cannot write {}", folder.join(&*name).display());
             if index == self.data_trace.len() {
@@ -130,13 +139,13 @@ impl Files {
     }
 
     /// Writes the rest, and puts all files in place.
-    pub fn commit(mut self, reports: &mut Reports) -> anyhow::Result<()> {
-        self.write_reports(reports, 0)?;
+    pub fn commit(mut self, side_files: &mut SideFiles) -> anyhow::Result<()> {
+        self.write_side_files(side_files, 0)?;
         self.writer.finish()?;
-        if let Some(trace) = &mut reports.data_trace {
+        if let Some(trace) = &mut side_files.data_trace {
             trace.finish();
             self.write_data_trace(trace, 0)?;
-            let folder = self.folder.join(Output::DataTrace.file_name());
+            let folder = self.folder.join(OutputKind::DataTrace.file_name());
             fs::create_dir_all(&folder)
                 .with_context(|| format!("cannot make the folder {}", folder.display()))?;
         }
@@ -148,10 +157,10 @@ impl Files {
     }
 }
 
-fn comment(job: &Job) -> Buffer {
+fn comment(request: &Request) -> Buffer {
     let mut text = Buffer::default();
     text.put(concat!("# fxtail ", env!("CARGO_PKG_VERSION"), "\n"));
-    for input in &job.inputs {
+    for input in &request.inputs {
         text.put("# input: ").put(&*printable(&input.to_string_lossy())).put("\n");
     }
     text

@@ -12,15 +12,15 @@ use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
 use tracing::warn;
 
+use crate::export::OutputKind;
 use crate::export::paje::{self, MessageWriter, PajeWriter, Palette, RankEnd};
-use crate::export::side_files::{Output, Reports};
+use crate::export::side_files::SideFiles;
 use crate::export::style::Switches;
-use crate::fxt::Framer;
 use crate::input::finished::Recording;
 use crate::pipeline::merge::MergedRank;
 use crate::pipeline::merge::{self, Barriers, Mailbox, Message, Plan};
 use crate::pipeline::{Identity, Options};
-use crate::starpu::Release;
+use crate::starpu::{self, Release};
 use crate::text::printable;
 pub use command::{Arguments, execute, in_long_form};
 use files::Files;
@@ -29,12 +29,12 @@ pub use interruption::Interruption;
 /// How many messages are written between two looks at the buffers.
 const MESSAGES_PER_BATCH: usize = 1024;
 
-pub struct Job {
+pub struct Request {
     pub inputs: Vec<PathBuf>,
     pub folder: PathBuf,
     /// Relative to `folder`.
     pub paje: PathBuf,
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<OutputKind>,
     pub switches: Switches,
     pub layout: Option<Release>,
     /// Name the version and the inputs at the top of the Paje file.
@@ -42,9 +42,9 @@ pub struct Job {
 }
 
 struct Conversion<'a> {
-    job: &'a Job,
+    request: &'a Request,
     files: Files,
-    reports: Reports,
+    side_files: SideFiles,
     progress: ProgressBar,
     bytes_read: u64,
     palette: Option<Palette>,
@@ -54,14 +54,14 @@ struct Conversion<'a> {
     end: u64,
 }
 
-pub fn run(job: &Job, interruption: Interruption) -> anyhow::Result<()> {
-    let plan = plan(job)?;
-    let first = Recording::open(&job.inputs[plan.order[0].0])?;
+pub fn run(request: &Request, interruption: Interruption) -> anyhow::Result<()> {
+    let plan = plan(request)?;
+    let first = Recording::open(&request.inputs[plan.order[0].0])?;
     let mut conversion = Conversion {
-        job,
-        files: Files::create(job, interruption)?,
-        reports: Reports::new(&job.outputs, job.switches),
-        progress: progress_bar(job),
+        request,
+        files: Files::create(request, interruption)?,
+        side_files: SideFiles::new(&request.outputs, request.switches),
+        progress: progress_bar(request),
         bytes_read: 0,
         palette: None,
         rank_ends: Vec::new(),
@@ -71,18 +71,19 @@ pub fn run(job: &Job, interruption: Interruption) -> anyhow::Result<()> {
     // A pipe can be opened only once.
     let mut opened = Some(first);
     for (input, place) in &plan.order {
-        let recording = opened.take().map_or_else(|| Recording::open(&job.inputs[*input]), Ok)?;
+        let recording =
+            opened.take().map_or_else(|| Recording::open(&request.inputs[*input]), Ok)?;
         conversion.convert_rank(recording, place)?;
     }
     if plan.order.len() > 1 {
         conversion.convert_messages(plan)?;
     }
-    conversion.reports.finish();
-    conversion.files.commit(&mut conversion.reports)
+    conversion.side_files.finish();
+    conversion.files.commit(&mut conversion.side_files)
 }
 
-fn plan(job: &Job) -> anyhow::Result<Plan> {
-    if let [_] = job.inputs[..] {
+fn plan(request: &Request) -> anyhow::Result<Plan> {
+    if let [_] = request.inputs[..] {
         return Ok(Plan {
             order: vec![(0, MergedRank::default())],
             stranger: None,
@@ -91,7 +92,7 @@ fn plan(job: &Job) -> anyhow::Result<Plan> {
     }
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
     let barriers = std::thread::scope(|scope| {
-        let shares = job.inputs.chunks(job.inputs.len().div_ceil(threads));
+        let shares = request.inputs.chunks(request.inputs.len().div_ceil(threads));
         let readers: Vec<_> = shares
             .map(|share| scope.spawn(|| share.iter().map(find_barriers).collect::<Vec<_>>()))
             .collect();
@@ -101,7 +102,7 @@ fn plan(job: &Job) -> anyhow::Result<Plan> {
         found.collect::<anyhow::Result<Vec<_>>>()
     })?;
     let plan = merge::plan(&barriers);
-    let name = |input: usize| printable(&job.inputs[input].to_string_lossy()).into_owned();
+    let name = |input: usize| printable(&request.inputs[input].to_string_lossy()).into_owned();
     if let Some(input) = plan.stranger {
         warn!(
             "{}: a rank of a different job than the inputs before it; no messages are drawn",
@@ -125,7 +126,7 @@ fn find_barriers(path: &PathBuf) -> anyhow::Result<Barriers> {
         );
     }
     let mut recording = Recording::open(path)?;
-    let mut framer = Framer::new(recording.header.format, recording.header.events_offset());
+    let mut framer = starpu::framer(&recording.header);
     let mut barriers = Barriers::default();
     while !barriers.is_complete() {
         match recording.read()? {
@@ -137,8 +138,8 @@ fn find_barriers(path: &PathBuf) -> anyhow::Result<Barriers> {
 }
 
 /// It shows only on a terminal, and goes away when dropped.
-fn progress_bar(job: &Job) -> ProgressBar {
-    let total = job
+fn progress_bar(request: &Request) -> ProgressBar {
+    let total = request
         .inputs
         .iter()
         .filter_map(|input| std::fs::metadata(input).ok())
@@ -152,13 +153,16 @@ fn progress_bar(job: &Job) -> ProgressBar {
 
 impl Conversion<'_> {
     fn convert_rank(&mut self, mut recording: Recording, place: &MergedRank) -> anyhow::Result<()> {
-        let Conversion { job, files, reports, progress, palette, .. } = self;
-        let options =
-            paje::Options { switches: job.switches, place: place.clone(), palette: palette.take() };
-        let paje = job.outputs.contains(&Output::Paje).then(|| PajeWriter::new(options));
+        let Conversion { request, files, side_files, progress, palette, .. } = self;
+        let options = paje::Options {
+            switches: request.switches,
+            place: place.clone(),
+            palette: palette.take(),
+        };
+        let paje = request.outputs.contains(&OutputKind::Paje).then(|| PajeWriter::new(options));
         let mailbox = place.rank.map(|_| Mailbox::new(place));
-        reports.begin_rank(place);
-        let has_reports = job.outputs != [Output::Paje];
+        side_files.begin_rank(place);
+        let has_side_files = request.outputs != [OutputKind::Paje];
         let size = std::fs::metadata(&recording.path).map_or(0, |file| file.len());
         let read_before = self.bytes_read;
         self.bytes_read += size;
@@ -166,16 +170,16 @@ impl Conversion<'_> {
         progress.set_position(read_before);
         progress.reset_eta();
         let pipeline = recording.decode(
-            Options::offline(job.layout),
-            ((paje, mailbox), has_reports.then_some(&mut *reports)),
-            |((paje, _), reports), read| {
+            Options::offline(request.layout),
+            ((paje, mailbox), has_side_files.then_some(&mut *side_files)),
+            |((paje, _), side_files), read| {
                 // The input's warnings follow its end, and need the bar's line.
                 if read < size {
                     progress.set_position(read_before + read);
                 } else {
                     progress.finish_and_clear();
                 }
-                files.drain(paje.as_mut().map(PajeWriter::output), reports.as_deref_mut())
+                files.drain(paje.as_mut().map(PajeWriter::output), side_files.as_deref_mut())
             },
         )?;
         if pipeline.identity() != Identity::Starpu
@@ -191,7 +195,7 @@ impl Conversion<'_> {
         let ((paje, mailbox), _) = pipeline.into_sink();
         self.mailboxes.extend(mailbox);
         if let Some(mut paje) = paje {
-            self.files.write(Output::Paje, paje.output())?;
+            self.files.write(OutputKind::Paje, paje.output())?;
             let (palette, end) = paje.into_parts();
             self.palette = Some(palette);
             self.rank_ends.push(end);
@@ -209,23 +213,25 @@ impl Conversion<'_> {
         }
         let places: Vec<MergedRank> = plan.order.into_iter().map(|(_, place)| place).collect();
         let ends = self.rank_ends.drain(..).zip(places.iter().map(|place| place.clock));
-        let mut paje = self.palette.is_some().then(|| MessageWriter::new(ends, &self.job.switches));
+        let mut paje =
+            self.palette.is_some().then(|| MessageWriter::new(ends, &self.request.switches));
         let mut matched = merge::match_messages(&self.mailboxes);
         for batch in matched.messages.chunks(MESSAGES_PER_BATCH) {
             for message in batch {
                 paje.iter_mut().for_each(|paje| paje.add_bandwidth(message));
-                self.reports.message(message, &places);
+                self.side_files.message(message, &places);
             }
-            self.files.drain(paje.as_mut().map(MessageWriter::output), Some(&mut self.reports))?;
+            self.files
+                .drain(paje.as_mut().map(MessageWriter::output), Some(&mut self.side_files))?;
         }
         if let Some(paje) = &mut paje {
             matched.messages.sort_by_key(Message::later_end);
             for batch in matched.messages.chunks(MESSAGES_PER_BATCH) {
                 batch.iter().for_each(|message| paje.write_link(message));
-                self.files.drain(Some(paje.output()), Some(&mut self.reports))?;
+                self.files.drain(Some(paje.output()), Some(&mut self.side_files))?;
             }
             paje.finish(self.end);
-            self.files.write(Output::Paje, paje.output())?;
+            self.files.write(OutputKind::Paje, paje.output())?;
         }
         let backwards = matched
             .messages

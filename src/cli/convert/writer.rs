@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, anyhow};
 
-use super::destination::Stream;
+use super::destination::Destination;
 use crate::export::buffer::Buffer;
 
 const QUEUED_BUFFERS: usize = 8;
@@ -19,7 +19,7 @@ pub struct Writer {
 
 impl Writer {
     /// The paths are for error messages.
-    pub fn start(mut streams: Vec<(PathBuf, Stream)>) -> anyhow::Result<Writer> {
+    pub fn start(mut streams: Vec<(PathBuf, Destination)>) -> anyhow::Result<Writer> {
         let (full, queue) = mpsc::sync_channel::<(usize, Buffer)>(QUEUED_BUFFERS);
         let (give_back, emptied) = mpsc::channel();
         let failed = |path: &PathBuf| format!("cannot write {}", path.display());

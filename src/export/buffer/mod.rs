@@ -2,6 +2,7 @@
 
 mod short;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use short::{MILLION, ROOM};
 pub use short::{Piece, Short};
 
@@ -44,8 +45,8 @@ impl Buffer {
         self
     }
 
-    /// The same for fields before and after a time that is probably near the previous one, which is
-    /// written as milliseconds with six decimals.
+    /// As `short`, with a time between the fields, in milliseconds with six decimals. It is fastest
+    /// when the time is in the same millisecond as the previous one.
     #[inline(always)]
     pub fn timed(
         &mut self,
@@ -72,7 +73,7 @@ impl Buffer {
         self.timed(|out| out, nanoseconds, |out| out)
     }
 
-    /// The same with nine decimals.
+    /// As `time`, with nine decimals.
     #[inline(always)]
     pub fn fine_time(&mut self, nanoseconds: u64) -> &mut Self {
         self.timed(|out| out, nanoseconds, |out| out.put(b"000"))
@@ -129,6 +130,19 @@ impl Buffer {
             write(self, item);
         }
         self
+    }
+}
+
+impl Serialize for Buffer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Buffer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = serde_bytes::ByteBuf::deserialize(deserializer)?.into_vec();
+        Ok(Buffer { len: bytes.len(), bytes, millis: None })
     }
 }
 

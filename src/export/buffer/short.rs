@@ -1,5 +1,7 @@
 //! Numbers and short texts, written with no test for room.
 
+use serde::{Deserialize, Serialize};
+
 const PIECE_BYTES: usize = 32;
 /// Any cursor leaves room for the longest single move.
 pub(super) const ROOM: usize = u8::MAX as usize + PIECE_BYTES;
@@ -18,8 +20,9 @@ static TRIPLES: [[u8; 4]; 1000] = {
 };
 
 /// A short text that is copied at a fixed size, which takes no call to `memcpy`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Piece {
+    #[serde(with = "serde_bytes")]
     bytes: [u8; PIECE_BYTES],
     len: u8,
 }
@@ -35,7 +38,8 @@ impl Piece {
         let mut rest = text.as_bytes();
         while let ([byte, after @ ..], true) = (rest, (self.len as usize) < PIECE_BYTES) {
             self.bytes[self.len as usize] = *byte;
-            (self.len, rest) = (self.len + 1, after);
+            self.len += 1;
+            rest = after;
         }
         self
     }

@@ -1,17 +1,20 @@
 //! The ready and submitted counts, and the push and pop events.
 
+use serde::{Deserialize, Serialize};
+
 use super::PajeWriter;
-use super::hold::Reorder;
-use super::lines::{Lines, Track};
+use super::hold_back::Reorder;
+use super::lines::{Lines, Series};
 use crate::export::buffer::Piece;
 use crate::export::style::Switches;
 use crate::model::{Model, QueueStep, QueueSums};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Counts {
     held: Reorder<(QueueStep, u64)>,
     sums: QueueSums,
-    ready_track: Track,
-    submitted_track: Track,
+    ready_series: Series,
+    submitted_series: Series,
     push_fields: Piece,
     pop_fields: Piece,
 }
@@ -21,8 +24,8 @@ impl Counts {
         let mut counts = Counts {
             held: Reorder::default(),
             sums: QueueSums::default(),
-            ready_track: Track::new(scheduler, "nready", 0),
-            submitted_track: Track::new(scheduler, "nsubmitted", 0),
+            ready_series: Series::new(scheduler, "nready", 0),
+            submitted_series: Series::new(scheduler, "nsubmitted", 0),
             push_fields: Piece::new(&format!("\tpu\t{program}\t")),
             pop_fields: Piece::new(&format!("\tpo\t{program}\t")),
         };
@@ -33,12 +36,8 @@ impl Counts {
     }
 
     fn write_both(&mut self, time: u64, lines: &mut Lines) {
-        lines.count(&mut self.submitted_track, time, self.sums.submitted);
-        lines.count(&mut self.ready_track, time, self.sums.ready);
-    }
-
-    pub fn repeat(&mut self, model: &Model, lines: &mut Lines) {
-        self.write_both(model.now(), lines);
+        lines.count(&mut self.submitted_series, time, self.sums.submitted);
+        lines.count(&mut self.ready_series, time, self.sums.ready);
     }
 }
 
@@ -62,22 +61,34 @@ impl PajeWriter {
 
     pub(super) fn restart_counts(&mut self, model: &Model) {
         let sums = QueueSums::after_pause(model);
-        if std::mem::replace(&mut self.counts.sums, sums) != sums && !self.switches.no_counter {
-            self.counts.repeat(model, &mut self.lines);
+        if std::mem::replace(&mut self.counts.sums, sums) != sums {
+            self.repeat_counts(model);
+        }
+    }
+
+    /// The steps before the present are not known, so the sums start from the model's levels.
+    pub(super) fn join_counts(&mut self, model: &Model) {
+        self.counts.sums = QueueSums::present(model);
+        self.repeat_counts(model);
+    }
+
+    pub(super) fn repeat_counts(&mut self, model: &Model) {
+        if !self.switches.no_counter {
+            self.counts.write_both(model.now(), &mut self.lines);
         }
     }
 
     fn write_count(&mut self, model: &Model, time: u64, step: QueueStep, job: u64) {
         let (counts, lines) = (&mut self.counts, &mut self.lines);
         if let Some(submitted) = counts.sums.add(step, model) {
-            lines.count(&mut counts.submitted_track, time, submitted);
+            lines.count(&mut counts.submitted_series, time, submitted);
         }
         let event = match step {
             QueueStep::Submit => return,
             QueueStep::Push => &counts.push_fields,
             QueueStep::Pop => &counts.pop_fields,
         };
-        lines.count(&mut counts.ready_track, time, counts.sums.ready);
+        lines.count(&mut counts.ready_series, time, counts.sums.ready);
         if !self.switches.no_events {
             lines.short(b"9\t", time, |out| out.piece(event).number(job).put(b"\n"));
         }

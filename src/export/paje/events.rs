@@ -1,21 +1,25 @@
 //! Point events (the program's, the user's, and those of data) and links, in order of time.
 
+use serde::{Deserialize, Serialize};
+
 use super::PajeWriter;
-use super::hold::Reorder;
+use super::hold_back::Reorder;
 use super::lines::quoted;
 use crate::export::buffer::Buffer;
 use crate::model::{Model, ThreadRole};
 use crate::starpu::NoteEvent;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Events {
     held: Reorder<Held>,
     /// Written lines, whose room is used again.
+    #[serde(skip)]
     spare: Vec<Buffer>,
     steals: u64,
 }
 
 /// A line without its time, after any lines that must come just before it.
+#[derive(Serialize, Deserialize)]
 struct Held {
     text: Buffer,
     time_at: usize,

@@ -73,7 +73,8 @@ const MPI_STATES: &[Activity] = &[
     SendCompleted, ReceiveCompleted, DetachedTesting, TestingDetached, MpiTest,
 ];
 
-pub fn write(out: &mut Buffer, switches: &Switches) {
+/// The root container is created at `start`.
+pub fn write(out: &mut Buffer, switches: &Switches, start: u64) {
     let mut text = String::new();
     for (number, kind, fields) in STANDARD_EVENTS {
         define_event(&mut text, number, kind, fields);
@@ -109,7 +110,7 @@ pub fn write(out: &mut Buffer, switches: &Switches) {
             memory_color(activity),
         );
     }
-    out.put(text).put("7\t0.000000000\tMPIroot\tMPIP\t0\troot\n");
+    out.put(text).put("7\t").fine_time(start).put("\tMPIroot\tMPIP\t0\troot\n");
 }
 
 fn define_event(text: &mut String, number: u8, kind: &str, fields: &str) {

@@ -1,6 +1,8 @@
 //! Single Paje lines, kept within the rules of `pj_dump`: time never steps back within a container
 //! and type, no empty stack is popped, and no field is empty.
 
+use serde::{Deserialize, Serialize};
+
 use super::header::ALIAS_MARK;
 use crate::export::buffer::{Buffer, Piece, Short};
 use crate::pipeline::merge::Clock;
@@ -10,7 +12,7 @@ use crate::text::printable;
 /// Stands for an empty field.
 const NO_TEXT: &str = "x";
 
-static ACTIVITIES: [Piece; Activity::ALL.len()] = state_values(Activity::SHORT_NAMES);
+pub static ACTIVITIES: [Piece; Activity::ALL.len()] = state_values(Activity::SHORT_NAMES);
 static NO_VALUE: Piece = Piece::new("\n");
 
 /// The ends of the lines that enter these states of the header.
@@ -23,29 +25,45 @@ pub const fn state_values<const N: usize>(short_names: [&str; N]) -> [Piece; N] 
     values
 }
 
+/// How many of the states that are stacked on a series are remembered. StarPU stacks about three.
+const REMEMBERED_STATES: usize = 8;
+/// Stands in `Series::stack` for the task that the worker runs.
+pub const TASK: u8 = u8::MAX;
+
 /// The states or the values of one type in one container.
-pub struct Track {
+#[derive(Serialize, Deserialize)]
+pub struct Series {
     fields: Piece,
+    /// The time of its latest line.
     pub last: u64,
     depth: u32,
+    /// The present states, outermost first, as indexes of activities. A new segment repeats them.
+    #[serde(with = "serde_bytes")]
+    stack: [u8; REMEMBERED_STATES],
 }
 
-impl Track {
-    pub fn new(container: &str, kind: &str, created: u64) -> Track {
-        Track { fields: Piece::new(&format!("\t{container}\t{kind}")), last: created, depth: 0 }
+impl Series {
+    pub fn new(container: &str, kind: &str, created: u64) -> Series {
+        let fields = Piece::new(&format!("\t{container}\t{kind}"));
+        Series { fields, last: created, depth: 0, stack: [0; REMEMBERED_STATES] }
+    }
+
+    /// Empties the stack, and gives the states that were on it, outermost first.
+    pub fn take_states(&mut self) -> Vec<u8> {
+        let depth = std::mem::take(&mut self.depth) as usize;
+        (0..depth).map(|level| self.stack[level % REMEMBERED_STATES]).collect()
     }
 }
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Lines {
     pub out: Buffer,
     pub clock: Clock,
+    /// Each line that has created or destroyed a container: its number, and what follows its time.
+    containers: Vec<(u8, String)>,
 }
 
 impl Lines {
-    pub fn new() -> Lines {
-        Lines { out: Buffer::default(), clock: Clock::default() }
-    }
-
     /// An amount over a span as the file shows it, which a correction for drift stretches.
     pub fn rate(&self, amount: f64, start: u64, end: u64) -> f64 {
         amount / self.clock.at(end).saturating_sub(self.clock.at(start)).max(1) as f64
@@ -73,63 +91,115 @@ impl Lines {
         )
     }
 
-    /// The same, with the track's container and type before the rest.
+    /// As `short`, with the series' container and type before the rest.
     #[inline(always)]
-    fn on_track(
+    fn in_series(
         &mut self,
         number: &[u8; 3],
-        track: &mut Track,
+        series: &mut Series,
         time: u64,
         rest: impl FnOnce(Short) -> Short,
     ) -> &mut Buffer {
-        track.last = track.last.max(time);
+        series.last = series.last.max(time);
         self.short(
             number,
-            track.last,
+            series.last,
             #[inline(always)]
-            |out| rest(out.piece(&track.fields)),
+            |out| rest(out.piece(&series.fields)),
         )
     }
 
-    /// Starts a line that sets a state, up to its value.
+    /// Starts a line that sets a state, up to its value. `state` is an activity's index, or `TASK`.
     #[inline(always)]
-    pub fn set(&mut self, number: &[u8; 3], track: &mut Track, time: u64) -> &mut Buffer {
-        track.depth = 1;
-        self.on_track(number, track, time, |out| out.put(b"\t"))
+    pub fn set(
+        &mut self,
+        number: &[u8; 3],
+        series: &mut Series,
+        time: u64,
+        state: u8,
+    ) -> &mut Buffer {
+        series.depth = 1;
+        series.stack[0] = state;
+        self.in_series(number, series, time, |out| out.put(b"\t"))
     }
 
+    /// `state` is an index of `values`.
     #[inline(always)]
-    pub fn step(&mut self, track: &mut Track, time: u64, step: Step, value: &Piece) {
-        let (number, depth, value) = match step {
-            Step::Set => (b"10\t", 1, value),
-            Step::Push => (b"11\t", track.depth.saturating_add(1), value),
-            Step::Pop if track.depth == 0 => return,
-            Step::Pop => (b"12\t", track.depth - 1, &NO_VALUE),
+    pub fn step(
+        &mut self,
+        series: &mut Series,
+        time: u64,
+        step: Step,
+        state: u8,
+        values: &[Piece],
+    ) {
+        let (number, depth) = match step {
+            Step::Set => (b"10\t", 1),
+            Step::Push => (b"11\t", series.depth.saturating_add(1)),
+            Step::Pop if series.depth == 0 => return,
+            Step::Pop => (b"12\t", series.depth - 1),
         };
-        track.depth = depth;
-        self.on_track(number, track, time, |out| out.piece(value));
+        series.depth = depth;
+        let value = if step == Step::Pop {
+            &NO_VALUE
+        } else {
+            series.stack[(depth - 1) as usize % REMEMBERED_STATES] = state;
+            &values[usize::from(state)]
+        };
+        self.in_series(number, series, time, |out| out.piece(value));
     }
 
     #[inline]
-    pub fn activity(&mut self, track: &mut Track, time: u64, step: Step, activity: Activity) {
-        self.step(track, time, step, &ACTIVITIES[activity as usize]);
+    pub fn activity(&mut self, series: &mut Series, time: u64, step: Step, activity: Activity) {
+        self.step(series, time, step, activity as u8, &ACTIVITIES);
+    }
+
+    /// Writes these states as the stack of an empty series, leaving out those not in `values`.
+    pub fn stack_up(&mut self, series: &mut Series, time: u64, states: &[u8], values: &[Piece]) {
+        for &state in states.iter().filter(|&&state| usize::from(state) < values.len()) {
+            let step = if series.depth == 0 { Step::Set } else { Step::Push };
+            self.step(series, time, step, state, values);
+        }
+    }
+
+    /// Writes a series' present states again, in a new segment.
+    pub fn repeat_states(&mut self, series: &mut Series, time: u64, values: &[Piece]) {
+        let states = series.take_states();
+        series.last = series.last.max(time);
+        self.stack_up(series, time, &states, values);
     }
 
     #[inline]
-    pub fn count(&mut self, track: &mut Track, time: u64, count: i64) {
-        self.on_track(b"13\t", track, time, |out| out.put(b"\t").signed(count).put(b"\n"));
+    pub fn count(&mut self, series: &mut Series, time: u64, count: i64) {
+        self.in_series(b"13\t", series, time, |out| out.put(b"\t").signed(count).put(b"\n"));
     }
 
-    pub fn value(&mut self, track: &mut Track, time: u64, value: f64) {
-        self.on_track(b"13\t", track, time, |out| out.put(b"\t").decimal(value).put(b"\n"));
+    pub fn value(&mut self, series: &mut Series, time: u64, value: f64) {
+        self.in_series(b"13\t", series, time, |out| out.put(b"\t").decimal(value).put(b"\n"));
     }
 
     pub fn create(&mut self, time: u64, alias: &str, kind: &str, parent: &str, name: &str) {
-        self.start("7\t", time).put(format!("\t{alias}\t{kind}\t{parent}\t{name}\n"));
+        self.container_line(7, time, format!("\t{alias}\t{kind}\t{parent}\t{name}\n"));
     }
 
     pub fn destroy(&mut self, time: u64, alias: &str, kind: &str) {
-        self.start("8\t", time).put(format!("\t{alias}\t{kind}\n"));
+        self.container_line(8, time, format!("\t{alias}\t{kind}\n"));
+    }
+
+    fn container_line(&mut self, number: u8, time: u64, fields: String) {
+        self.start(format!("{number}\t"), time).put(&fields);
+        self.containers.push((number, fields));
+    }
+
+    /// Creates all containers again, in a new segment, and destroys those that have ended.
+    pub fn repeat_containers(&mut self, time: u64) {
+        for (number, fields) in std::mem::take(&mut self.containers) {
+            self.container_line(number, time, fields);
+        }
+    }
+
+    pub fn container_count(&self) -> usize {
+        self.containers.len()
     }
 }
 

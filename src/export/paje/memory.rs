@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::PajeWriter;
-use super::hold::{Curve, LONGEST_HOLD, Reorder};
-use super::lines::{Track, quoted, state_values};
+use super::hold_back::{Curve, LONGEST_HOLD, Reorder};
+use super::lines::{Series, quoted, state_values};
 use crate::export::buffer::{Buffer, Piece};
 use crate::model::{Handle, Model, Transfer};
 use crate::starpu::{Coherency, DataFact, MemoryActivity, MemoryStep, Step, Urgency};
@@ -16,7 +18,7 @@ pub(super) const MEGABYTES_PER_SECOND: f64 = 1e3;
 
 static ACTIVITIES: [Piece; MemoryActivity::ALL.len()] = state_values(MemoryActivity::SHORT_NAMES);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Memory {
     nodes: Vec<Option<Node>>,
     /// Any thread may push and pop a node's states.
@@ -29,9 +31,10 @@ pub(super) struct Memory {
 /// The node, the state, and whether it starts.
 type HeldStep = (u32, MemoryActivity, bool);
 
+#[derive(Serialize, Deserialize)]
 struct Node {
-    states: Track,
-    used: Track,
+    states: Series,
+    used: Series,
     inbound: Curve,
     outbound: Curve,
 }
@@ -47,6 +50,12 @@ struct MemoryEvent {
 }
 
 impl Memory {
+    pub fn memory_bytes(&self) -> usize {
+        let nodes = self.nodes.iter().flatten();
+        let held = nodes.map(|node| node.inbound.memory_bytes() + node.outbound.memory_bytes());
+        held.sum::<usize>() + self.started.len() * size_of::<(u64, u64)>()
+    }
+
     fn node(&mut self, node: u64) -> Option<&mut Node> {
         self.nodes.get_mut(usize::try_from(node).ok()?)?.as_mut()
     }
@@ -55,15 +64,16 @@ impl Memory {
 impl PajeWriter {
     #[cold]
     pub(super) fn add_node(&mut self, time: u64, node: u32) {
-        let (prefix, lines) = (&self.prefix, &mut self.lines);
-        let (parent, manager) = (format!("{prefix}mn{node}"), format!("{prefix}mm{node}"));
+        let PajeWriter { prefix, lines, .. } = self;
+        let parent = format!("{prefix}mn{node}");
+        let manager = format!("{prefix}mm{node}");
         lines.create(time, &parent, "Mn", &format!("{prefix}p"), &format!("{prefix}MEMNODE{node}"));
         lines.create(time, &manager, "Mm", &parent, &format!("{prefix}MEMMANAGER{node}"));
         let [states, mut used, mut inbound, mut outbound] =
-            ["MS", "use", "bwi_mm", "bwo_mm"].map(|kind| Track::new(&manager, kind, time));
+            ["MS", "use", "bwi_mm", "bwo_mm"].map(|kind| Series::new(&manager, kind, time));
         if !self.switches.no_bus {
-            for track in [&mut used, &mut inbound, &mut outbound] {
-                lines.count(track, time, 0);
+            for series in [&mut used, &mut inbound, &mut outbound] {
+                lines.count(series, time, 0);
             }
         }
         let nodes = &mut self.memory.nodes;
@@ -74,6 +84,21 @@ impl PajeWriter {
             inbound: Curve::resume(inbound),
             outbound: Curve::resume(outbound),
         });
+    }
+
+    /// Writes each node's states and values again, in a new segment.
+    pub(super) fn repeat_nodes(&mut self, model: &Model, time: u64) {
+        for node in self.memory.nodes.iter_mut().flatten() {
+            self.lines.repeat_states(&mut node.states, time, &ACTIVITIES);
+            if !self.switches.no_bus {
+                self.lines.count(&mut node.used, time, 0);
+                node.inbound.repeat(time, &mut self.lines);
+                node.outbound.repeat(time, &mut self.lines);
+            }
+        }
+        for (&node, &bytes) in model.memory_used() {
+            self.memory_used(time, node, bytes);
+        }
     }
 
     pub(super) fn memory_used(&mut self, time: u64, node: u32, bytes: u64) {
@@ -168,7 +193,7 @@ impl PajeWriter {
     fn write_memory_step(&mut self, time: u64, (node, activity, started): HeldStep) {
         let direction = if started { Step::Push } else { Step::Pop };
         if let Some(node) = self.memory.node(node.into()) {
-            self.lines.step(&mut node.states, time, direction, &ACTIVITIES[activity as usize]);
+            self.lines.step(&mut node.states, time, direction, activity as u8, &ACTIVITIES);
         }
     }
 
@@ -246,8 +271,8 @@ impl PajeWriter {
     }
 
     pub(super) fn release_bandwidth(&mut self, model: &Model) {
-        let (overdue, started) =
-            (model.now().saturating_sub(LONGEST_HOLD), &mut self.memory.started);
+        let overdue = model.now().saturating_sub(LONGEST_HOLD);
+        let started = &mut self.memory.started;
         while started
             .pop_front_if(|&mut (id, start)| start < overdue || model.open_transfer(id).is_none())
             .is_some()

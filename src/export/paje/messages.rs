@@ -1,7 +1,7 @@
 //! The messages between ranks, which end a merged file.
 
-use super::hold::Curve;
-use super::lines::{Lines, Track};
+use super::hold_back::Curve;
+use super::lines::{Lines, Series};
 use super::memory::{MEGABYTES_PER_SECOND, describe_handle};
 use crate::export::buffer::Buffer;
 use crate::export::style::Switches;
@@ -39,7 +39,7 @@ impl MessageWriter {
             let alias = format!("{}mpict", end.prefix);
             // The rank's writer set both to 0 at the rank's first record.
             let [inbound, outbound] = ["bwi_mpi", "bwo_mpi"]
-                .map(|kind| Curve::resume(Track::new(&alias, kind, clock.at(0))));
+                .map(|kind| Curve::resume(Series::new(&alias, kind, clock.at(0))));
             Some(Rank {
                 alias,
                 stopped: end.mpi_thread?.map(|time| clock.at(time)),
@@ -48,7 +48,11 @@ impl MessageWriter {
                 outbound,
             })
         });
-        MessageWriter { lines: Lines::new(), basic: switches.basic_header, ranks: ranks.collect() }
+        MessageWriter {
+            lines: Lines::default(),
+            basic: switches.basic_header,
+            ranks: ranks.collect(),
+        }
     }
 
     pub fn output(&mut self) -> &mut Buffer {

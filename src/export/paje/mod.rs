@@ -2,20 +2,27 @@
 //!
 //! The output grows by whole lines, with both ends of a link together, so that `pj_dump` reads it
 //! unsorted at any time.
+//!
+//! Make a [`PajeWriter`], give it to a pipeline as its sink, and take its `output` between feeds.
+//! The `segments` module starts a new file in the middle of a run. For several ranks, each has a
+//! writer of its own, and a [`MessageWriter`] ends the file.
 
 mod counts;
 mod events;
 mod header;
-mod hold;
+mod hold_back;
 mod lines;
 mod memory;
 mod messages;
 mod palette;
+mod segments;
 mod tasks;
 mod threads;
 
 pub use messages::{MessageWriter, RankEnd};
 pub use palette::Palette;
+
+use serde::{Deserialize, Serialize};
 
 use crate::export::buffer::{Buffer, Piece};
 use crate::export::style::Switches;
@@ -23,6 +30,9 @@ use crate::model::{Change, Model, Sink, TICK};
 use crate::pipeline::merge::MergedRank;
 use crate::starpu::{Activity, Step};
 use lines::Lines;
+
+/// About what a container costs, with its lane and its line.
+const CONTAINER_BYTES: usize = 192;
 
 /// The default is what the daemon writes: one trace, with starpu_fxt_tool's defaults.
 #[derive(Default)]
@@ -33,6 +43,7 @@ pub struct Options {
     pub palette: Option<Palette>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct PajeWriter {
     lines: Lines,
     switches: Switches,
@@ -53,11 +64,13 @@ pub struct PajeWriter {
 impl PajeWriter {
     pub fn new(options: Options) -> PajeWriter {
         let Options { switches, place, palette } = options;
-        let (mut lines, prefix) = (Lines::new(), &place.prefix);
+        let mut lines = Lines::default();
+        let prefix = &place.prefix;
         if palette.is_none() {
-            header::write(&mut lines.out, &switches);
+            header::write(&mut lines.out, &switches, 0);
         }
-        let (program, scheduler) = (format!("{prefix}p"), format!("{prefix}sched"));
+        let program = format!("{prefix}p");
+        let scheduler = format!("{prefix}sched");
         lines.create(0, &program, "P", "MPIroot", &format!("{prefix}program"));
         if !(switches.no_counter && switches.no_flops) {
             lines.create(0, &scheduler, "Sc", &program, &format!("{prefix}scheduler"));
@@ -95,7 +108,7 @@ impl PajeWriter {
 
     #[inline(always)]
     fn hold_depth(&self) -> usize {
-        if self.settled { 0 } else { hold::depth_for(self.threads.count()) }
+        if self.settled { 0 } else { hold_back::depth_for(self.threads.count()) }
     }
 
     #[inline(never)]
@@ -107,14 +120,22 @@ impl PajeWriter {
         self.release_bandwidth(model);
     }
 
+    /// Writes all that is held back, although more may follow.
+    fn release_all(&mut self, model: &Model) {
+        let was_settled = std::mem::replace(&mut self.settled, true);
+        self.release(model, u64::MAX);
+        self.settled = was_settled;
+    }
+
     #[cold]
     fn settle(&mut self, model: &Model) {
         let was_settled = std::mem::replace(&mut self.settled, true);
         self.end_flops();
+        self.forget_accesses();
         self.release(model, u64::MAX);
         // `pj_dump` ends open states at the time of the last line.
-        if !was_settled && !self.switches.no_counter {
-            self.counts.repeat(model, &mut self.lines);
+        if !was_settled {
+            self.repeat_counts(model);
         }
     }
 }
@@ -179,5 +200,25 @@ impl Sink for PajeWriter {
             | Change::TaskDone { .. }
             | Change::Ended => {}
         }
+    }
+
+    fn join(&mut self, model: &Model) {
+        self.join_run(model);
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.tasks.memory_bytes()
+            + self.memory.memory_bytes()
+            + self.palette.memory_bytes()
+            + self.lines.container_count() * CONTAINER_BYTES
+    }
+
+    /// Writes the rates that are held back. One that began earlier is then drawn over less time.
+    fn shed(&mut self, model: &Model, keep_bytes: usize) -> u64 {
+        if self.memory_bytes() > keep_bytes {
+            self.release_all(model);
+            self.forget_accesses();
+        }
+        0
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
 use super::header::ALIAS_MARK;
 use super::lines::quoted;
@@ -23,14 +24,14 @@ const CONTEXT_COLORS: [[f64; 3]; 10] = [
     [0.0, 0.0, 1.0],
 ];
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Palette {
     states: HashMap<Arc<str>, State>,
     contexts: HashSet<u32>,
     in_contexts: HashSet<(u32, Arc<str>)>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct State {
     pub alias: Arc<str>,
     name: Arc<str>,
@@ -38,6 +39,11 @@ pub(super) struct State {
 }
 
 impl Palette {
+    /// An estimate, for names of usual length.
+    pub(super) fn memory_bytes(&self) -> usize {
+        (self.states.len() + self.in_contexts.len()) * 128
+    }
+
     /// `color` is the program's own, or 0.
     #[cold]
     pub(super) fn define(

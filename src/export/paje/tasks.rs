@@ -1,8 +1,10 @@
 //! Tasks on workers, their details, and GFlop/s.
 
+use serde::{Deserialize, Serialize};
+
 use super::PajeWriter;
-use super::hold::{Curve, LONGEST_HOLD};
-use super::lines::{Lines, Track, quoted};
+use super::hold_back::{Curve, LONGEST_HOLD};
+use super::lines::{Lines, Series, TASK, quoted};
 use super::palette::State;
 use crate::export::buffer::Buffer;
 use crate::export::parameters::Parameters;
@@ -15,26 +17,28 @@ const MAX_CONTEXT: u32 = 1024;
 /// How many rates may wait for the next tick.
 const RELEASE_EVERY: u32 = 1024;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Tasks {
-    lanes: Vec<Lane>,
-    /// By the name's id.
+    lanes: Vec<WorkerLane>,
+    /// The states that tasks have in the file, by the id of their name.
     states: Vec<Option<State>>,
-    /// Of the tasks that run. Only the first worker of a parallel task records them.
+    /// The data of the tasks that run. Only the first worker of a parallel task records them.
     accesses: JobTable<Accesses>,
     total: Option<Curve>,
     rates_added: u32,
 }
 
-struct Lane {
+#[derive(Serialize, Deserialize)]
+struct WorkerLane {
     alias: String,
-    contexts: Vec<(u32, Track)>,
+    contexts: Vec<(u32, Series)>,
     parameters: Parameters,
-    rate: Track,
+    rate: Series,
     /// Until when the rate that was last written holds, unless it is 0.
     rate_until: Option<u64>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Accesses {
     first_written: Option<u64>,
     numa_nodes: smallvec::SmallVec<[i64; 8]>,
@@ -43,7 +47,7 @@ struct Accesses {
 impl Tasks {
     pub fn new(scheduler: &str, switches: &Switches, lines: &mut Lines) -> Tasks {
         let total =
-            (!switches.no_flops).then(|| Curve::new(Track::new(scheduler, "gft", 0), lines));
+            (!switches.no_flops).then(|| Curve::new(Series::new(scheduler, "gft", 0), lines));
         Tasks {
             lanes: Vec::new(),
             states: Vec::new(),
@@ -54,17 +58,44 @@ impl Tasks {
     }
 
     pub fn add_worker(&mut self, alias: String, time: u64, switches: &Switches, lines: &mut Lines) {
-        let mut rate = Track::new(&alias, "gf", time);
+        let mut rate = Series::new(&alias, "gf", time);
         if !switches.no_flops {
             lines.count(&mut rate, time, 0);
         }
-        self.lanes.push(Lane {
+        self.lanes.push(WorkerLane {
             alias,
             contexts: Vec::new(),
             parameters: Parameters::default(),
             rate,
             rate_until: None,
         });
+    }
+
+    /// A new segment has none of the earlier definitions, and its total starts at 0.
+    pub fn begin_segment(&mut self, time: u64, lines: &mut Lines) {
+        self.states.clear();
+        self.lanes.iter_mut().for_each(|lane| lane.contexts.clear());
+        if let Some(total) = &mut self.total {
+            total.repeat(time, lines);
+        }
+    }
+
+    pub fn repeat_rate(
+        &mut self,
+        worker: usize,
+        time: u64,
+        switches: &Switches,
+        lines: &mut Lines,
+    ) {
+        if !switches.no_flops {
+            lines.count(&mut self.lanes[worker].rate, time, 0);
+        }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.accesses.memory_bytes()
+            + size_of_val(&self.states[..])
+            + self.total.as_ref().map_or(0, Curve::memory_bytes)
     }
 
     pub fn end_rate(&mut self, worker: usize, lines: &mut Lines) {
@@ -75,8 +106,8 @@ impl Tasks {
     }
 }
 
-impl Lane {
-    fn context(&mut self, context: u32) -> Option<&mut Track> {
+impl WorkerLane {
+    fn context(&mut self, context: u32) -> Option<&mut Series> {
         self.contexts.iter_mut().find(|known| known.0 == context).map(|known| &mut known.1)
     }
 }
@@ -119,33 +150,38 @@ impl PajeWriter {
         if !self.shows(model, worker) {
             return;
         }
-        let (tasks, name) = (&mut self.tasks, execution.name);
-        if tasks.states.len() <= name.index() {
-            tasks.states.resize(name.index() + 1, None);
-        }
-        let state = tasks.states[name.index()].get_or_insert_with(|| {
-            self.palette.define(
-                model.name(name),
-                execution.color,
-                &self.switches,
-                &mut self.lines.out,
-            )
-        });
-        tasks.accesses.entry(execution.job);
-        let lane = &mut tasks.lanes[worker];
-        lane.parameters.clear();
-        self.lines
-            .set(b"10\t", &mut self.threads.workers[worker], execution.start)
-            .put(&*state.alias)
-            .put("\n");
+        self.set_task_state(model, worker, execution);
+        self.tasks.accesses.entry(execution.job);
+        self.tasks.lanes[worker].parameters.clear();
         if (1..=MAX_CONTEXT).contains(&context) {
-            self.palette.define_in_context(state, context, &self.switches, &mut self.lines.out);
-            if lane.context(context).is_none() {
-                lane.contexts.push((context, Track::new(&lane.alias, &format!("Ctx{context}"), 0)));
-            }
-            if let Some(track) = lane.context(context) {
-                self.lines.set(b"10\t", track, execution.start).put(&*state.alias).put("\n");
-            }
+            self.set_context_state(worker, execution, context);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_task_state(&mut self, model: &Model, worker: usize, execution: &Execution) {
+        let states = &mut self.tasks.states;
+        let name = execution.name;
+        if states.len() <= name.index() {
+            states.resize(name.index() + 1, None);
+        }
+        let out = &mut self.lines.out;
+        let state = states[name.index()].get_or_insert_with(|| {
+            self.palette.define(model.name(name), execution.color, &self.switches, out)
+        });
+        let series = &mut self.threads.workers[worker];
+        self.lines.set(b"10\t", series, execution.start, TASK).put(&*state.alias).put("\n");
+    }
+
+    fn set_context_state(&mut self, worker: usize, execution: &Execution, context: u32) {
+        let Some(state) = &self.tasks.states[execution.name.index()] else { return };
+        self.palette.define_in_context(state, context, &self.switches, &mut self.lines.out);
+        let lane = &mut self.tasks.lanes[worker];
+        if lane.context(context).is_none() {
+            lane.contexts.push((context, Series::new(&lane.alias, &format!("Ctx{context}"), 0)));
+        }
+        if let Some(series) = lane.context(context) {
+            self.lines.set(b"10\t", series, execution.start, TASK).put(&*state.alias).put("\n");
         }
     }
 
@@ -161,7 +197,7 @@ impl PajeWriter {
         }
         let Tasks { lanes, states, accesses, .. } = &mut self.tasks;
         let Some(Some(state)) = states.get(execution.name.index()) else { return };
-        let Lane { contexts, parameters, .. } = &mut lanes[worker];
+        let WorkerLane { contexts, parameters, .. } = &mut lanes[worker];
         let write_common = |out: &mut Buffer| {
             out.put(&*state.alias).short(|out| out.put(b"\t").number(details.size).put(b"\t"));
             quoted(out, parameters.text()).short(|out| {
@@ -174,7 +210,7 @@ impl PajeWriter {
         let accesses = accesses.entry(details.job);
         let written = accesses.first_written.and_then(|handle| model.handle(handle));
         let [x, y] = written.map_or([0; 2], |data| data.place());
-        let out = self.lines.set(b"20\t", &mut self.threads.workers[worker], execution.start);
+        let out = self.lines.set(b"20\t", &mut self.threads.workers[worker], execution.start, TASK);
         write_common(out);
         out.short(|out| {
             let [outer, inner] = execution.iterations;
@@ -183,8 +219,8 @@ impl PajeWriter {
             out.put(b"\t").signed(outer).put(b"\t").signed(inner)
         });
         out.put("\t\"").list(accesses.numa_nodes.iter().copied(), "_", Buffer::bitmap).put("\"\n");
-        if let Some((_, track)) = contexts.iter_mut().find(|known| known.0 == details.context) {
-            let out = self.lines.set(b"21\t", track, execution.start);
+        if let Some((_, series)) = contexts.iter_mut().find(|known| known.0 == details.context) {
+            let out = self.lines.set(b"21\t", series, execution.start, TASK);
             write_common(out);
             out.put("\n");
         }
@@ -212,7 +248,10 @@ impl PajeWriter {
     fn add_rate(&mut self, model: &Model, end: u64, worker: usize, execution: &Execution) {
         let start =
             if self.switches.no_smooth { execution.start } else { execution.smoothed_start };
-        let Some(total) = self.tasks.total.as_mut().filter(|_| start < end) else { return };
+        let Some(total) = &mut self.tasks.total else { return };
+        if start >= end {
+            return;
+        }
         // Flops per nanosecond are GFlop/s.
         let flops = execution.kiloflops as f64 * 1e3;
         total.add(start, end, flops, &mut self.lines);
@@ -241,6 +280,9 @@ impl PajeWriter {
         for worker in 0..self.tasks.lanes.len() {
             self.tasks.end_rate(worker, &mut self.lines);
         }
+    }
+
+    pub(super) fn forget_accesses(&mut self) {
         self.tasks.accesses = JobTable::default();
     }
 }

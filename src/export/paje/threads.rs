@@ -1,32 +1,36 @@
 //! The containers and states of threads and workers.
 
+use serde::{Deserialize, Serialize};
+
 use super::PajeWriter;
 use super::header::ALIAS_MARK;
-use super::lines::Track;
+use super::lines::{ACTIVITIES, Series, TASK};
 use crate::model::{Model, ThreadRole};
 use crate::starpu::{Activity, MpiEvent, Step};
 
 const MPI_THREAD: &str = "mpict";
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Threads {
-    lanes: Vec<Lane>,
+    lanes: Vec<ThreadLane>,
     /// The states of each worker.
-    pub workers: Vec<Track>,
+    pub workers: Vec<Series>,
     pub mpi: Option<MpiLane>,
 }
 
-struct Lane {
+#[derive(Serialize, Deserialize)]
+struct ThreadLane {
     /// Without the rank's prefix.
     alias: String,
     role: ThreadRole,
-    states: Track,
+    states: Series,
     /// `pj_dump` takes no more lines for a container that is destroyed.
     up: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct MpiLane {
-    states: Track,
+    states: Series,
     pub stopped: Option<u64>,
 }
 
@@ -60,10 +64,10 @@ impl PajeWriter {
         let prefix = self.prefix.clone();
         let container = format!("{prefix}{alias}");
         let states =
-            Track::new(&container, if thread.workers.is_empty() { "US" } else { "S" }, time);
+            Series::new(&container, if thread.workers.is_empty() { "US" } else { "S" }, time);
         if let Some(worker) = thread.workers.first().map(|&worker| &model.workers()[worker]) {
-            let (parent, name) =
-                (format!("{prefix}mn{}", worker.node), format!("{prefix}T{}", worker.core));
+            let parent = format!("{prefix}mn{}", worker.node);
+            let name = format!("{prefix}T{}", worker.core);
             self.lines.create(time, &container, "T", &parent, &name);
         } else if thread.role == ThreadRole::Mpi {
             self.add_mpi_thread();
@@ -76,18 +80,17 @@ impl PajeWriter {
                 &format!("{prefix}UserThread{}", thread.id),
             );
         }
-        self.threads.lanes.push(Lane { alias, role: thread.role, states, up: true });
+        self.threads.lanes.push(ThreadLane { alias, role: thread.role, states, up: true });
     }
 
     #[cold]
     pub(super) fn add_worker(&mut self, model: &Model, time: u64, index: usize) {
-        let (worker, prefix) = (&model.workers()[index], &self.prefix);
-        let (alias, parent) = (
-            format!("{prefix}w{}", worker.id),
-            format!("{prefix}{}", self.threads.alias(worker.thread)),
-        );
+        let worker = &model.workers()[index];
+        let prefix = &self.prefix;
+        let alias = format!("{prefix}w{}", worker.id);
+        let parent = format!("{prefix}{}", self.threads.alias(worker.thread));
         self.lines.create(time, &alias, "W", &parent, &format!("{prefix}{}", worker.name));
-        self.threads.workers.push(Track::new(&alias, "WS", time));
+        self.threads.workers.push(Series::new(&alias, "WS", time));
         self.tasks.add_worker(alias, time, &self.switches, &mut self.lines);
     }
 
@@ -113,20 +116,20 @@ impl PajeWriter {
         job: Option<u64>,
     ) {
         let lane = &mut self.threads.lanes[thread];
-        let track = match lane.role {
+        let series = match lane.role {
             _ if !lane.up => return,
             ThreadRole::Worker(_) if model.classes().is_paused() => return,
             ThreadRole::Worker(worker) => &mut self.threads.workers[worker],
             ThreadRole::Mpi => return self.mpi_activity(time, step, activity),
             ThreadRole::Driver | ThreadRole::Application => &mut lane.states,
         };
-        match job.filter(|_| !self.switches.basic_header) {
-            None => self.lines.activity(track, time, step, activity),
-            Some(job) => {
-                let out =
-                    self.lines.set(b"26\t", track, time).put(ALIAS_MARK).put(activity.short_name());
+        match job {
+            Some(job) if !self.switches.basic_header => {
+                let out = self.lines.set(b"26\t", series, time, activity as u8);
+                out.put(ALIAS_MARK).put(activity.short_name());
                 out.put("\t").number(job).put("\n");
             }
+            _ => self.lines.activity(series, time, step, activity),
         }
     }
 
@@ -150,15 +153,40 @@ impl PajeWriter {
         }
     }
 
+    /// Writes what each thread and worker is doing again, in a new segment.
+    pub(super) fn repeat_threads(&mut self, model: &Model, time: u64) {
+        for lane in self.threads.lanes.iter_mut().filter(|lane| lane.up) {
+            self.lines.repeat_states(&mut lane.states, time, &ACTIVITIES);
+        }
+        if let Some(mpi) = self.threads.mpi.as_mut().filter(|mpi| mpi.stopped.is_none()) {
+            self.lines.repeat_states(&mut mpi.states, time, &ACTIVITIES);
+        }
+        for (index, worker) in model.workers().iter().enumerate() {
+            if !self.threads.is_up(worker.thread) {
+                continue;
+            }
+            self.tasks.repeat_rate(index, time, &self.switches, &mut self.lines);
+            let series = &mut self.threads.workers[index];
+            let states = series.take_states();
+            series.last = series.last.max(time);
+            if let (Some(&TASK), Some(execution)) =
+                (states.first(), model.running_on(worker).last())
+            {
+                self.set_task_state(model, index, execution);
+            }
+            self.lines.stack_up(&mut self.threads.workers[index], time, &states, &ACTIVITIES);
+        }
+    }
+
     fn add_mpi_thread(&mut self) {
         if self.threads.mpi.is_none() {
             let alias = format!("{}{MPI_THREAD}", self.prefix);
             self.lines.create(0, &alias, "MPICt", &format!("{}p", self.prefix), &alias);
             for kind in ["bwi_mpi", "bwo_mpi"] {
-                self.lines.count(&mut Track::new(&alias, kind, 0), 0, 0);
+                self.lines.count(&mut Series::new(&alias, kind, 0), 0, 0);
             }
             self.threads.mpi =
-                Some(MpiLane { states: Track::new(&alias, "CtS", 0), stopped: None });
+                Some(MpiLane { states: Series::new(&alias, "CtS", 0), stopped: None });
         }
     }
 

@@ -1,6 +1,6 @@
 //! activity.data: each worker's executing and sleeping time by period, and the two counts.
 
-use super::Context;
+use super::RankContext;
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, QueueStep, QueueSums};
 use crate::starpu::{self, NoteEvent, Step};
@@ -9,7 +9,7 @@ use crate::starpu::{self, NoteEvent, Step};
 const PERIOD: u64 = 75_000_000;
 
 #[derive(Default)]
-pub(super) struct Activity {
+pub(super) struct ActivityFile {
     pub out: Buffer,
     periods: Vec<Period>,
     sums: QueueSums,
@@ -23,9 +23,9 @@ struct Period {
     asleep_since: Option<u64>,
 }
 
-impl Activity {
+impl ActivityFile {
     #[inline(always)]
-    pub fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
+    pub fn apply(&mut self, context: &RankContext, model: &Model, time: u64, change: Change) {
         match change {
             Change::Queue { step, .. } => self.count(model, time, step),
             Change::ThreadActivity {

@@ -1,6 +1,6 @@
 //! trace.html: a page that replays the moves of tasks between the parts of a modular scheduler.
 
-use super::Context;
+use super::RankContext;
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, QueueSums};
 use crate::starpu::NoteEvent;
@@ -32,7 +32,7 @@ impl Animation {
     }
 
     #[inline(always)]
-    pub fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
+    pub fn apply(&mut self, context: &RankContext, model: &Model, time: u64, change: Change) {
         match change {
             Change::Queue { step, .. } => _ = self.sums.add(step, model),
             Change::Resumed => self.sums = QueueSums::after_pause(model),
@@ -42,7 +42,7 @@ impl Animation {
         }
     }
 
-    fn note(&mut self, context: &Context, time: u64, note: NoteEvent) {
+    fn note(&mut self, context: &RankContext, time: u64, note: NoteEvent) {
         let number = |address| self.numbers.get(&address).copied().unwrap_or(-1);
         let out = &mut self.out;
         match note {

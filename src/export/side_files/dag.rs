@@ -1,6 +1,6 @@
 //! dag.dot: tasks, tags and messages, and what depends on what. StarVZ reads it line by line.
 
-use super::{Context, escape};
+use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::export::style::color_of_name;
 use crate::model::Model;
@@ -49,13 +49,13 @@ impl Dag {
 
     /// Starts a line with a task's node.
     #[inline(always)]
-    fn start(&mut self, context: &Context, job: u64) -> &mut Buffer {
+    fn start(&mut self, context: &RankContext, job: u64) -> &mut Buffer {
         task_node(self.out.put("\t "), context, job)
     }
 
     pub fn task(
         &mut self,
-        context: &Context,
+        context: &RankContext,
         job: u64,
         name: &[u8],
         color: u32,
@@ -86,30 +86,30 @@ impl Dag {
         });
     }
 
-    pub fn line(&mut self, context: &Context, job: u64, file: &[u8], line: i32) {
+    pub fn line(&mut self, context: &RankContext, job: u64, file: &[u8], line: i32) {
         escape::dot(self.start(context, job).put(" [ href=\""), file)
             .put("#")
             .signed(line)
             .put("\" ]\n");
     }
 
-    pub fn dependency(&mut self, context: &Context, before: u64, after: u64, label: &[u8]) {
+    pub fn dependency(&mut self, context: &RankContext, before: u64, after: u64, label: &[u8]) {
         task_node(self.start(context, before).put("->"), context, after);
         self.end_edge(context, label);
     }
 
-    pub fn end_dependency(&mut self, context: &Context, before: u64, after: u64) {
+    pub fn end_dependency(&mut self, context: &RankContext, before: u64, after: u64) {
         self.start(context, after).put(" [ end_dep=\"").number(before).put("\"]\n");
     }
 
-    fn end_edge(&mut self, context: &Context, label: &[u8]) {
+    fn end_edge(&mut self, context: &RankContext, label: &[u8]) {
         if context.switches.label_deps {
             escape::dot(self.out.put(" [label=\""), label).put("\"]");
         }
         self.out.put("\n");
     }
 
-    pub fn tag_fact(&mut self, context: &Context, model: &Model, fact: TaskFact) {
+    pub fn tag_fact(&mut self, context: &RankContext, model: &Model, fact: TaskFact) {
         match fact {
             TaskFact::Tag { tag, job } => {
                 let out = tag_node(self.out.put("\t "), context, tag).put("->");
@@ -161,11 +161,11 @@ impl Dag {
 }
 
 #[inline(always)]
-fn task_node<'a>(out: &'a mut Buffer, context: &Context, job: u64) -> &'a mut Buffer {
+fn task_node<'a>(out: &'a mut Buffer, context: &RankContext, job: u64) -> &'a mut Buffer {
     out.put("\"task_").piece(&context.prefix).number(job).put("\"")
 }
 
-fn tag_node<'a>(out: &'a mut Buffer, context: &Context, tag: u64) -> &'a mut Buffer {
+fn tag_node<'a>(out: &'a mut Buffer, context: &RankContext, tag: u64) -> &'a mut Buffer {
     out.put("\"tag_").piece(&context.prefix).hex(tag, 1).put("\"")
 }
 

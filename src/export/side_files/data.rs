@@ -1,11 +1,11 @@
 //! data.rec: the data handles.
 
-use super::{Context, escape};
+use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Handle, Model};
 
 #[inline(always)]
-pub(super) fn apply(out: &mut Buffer, context: &Context, model: &Model, change: Change) {
+pub(super) fn apply(out: &mut Buffer, context: &RankContext, model: &Model, change: Change) {
     match change {
         Change::Unregistered { handle, data: Some(data) } => write(out, context, handle, data),
         Change::Ended => {
@@ -15,7 +15,7 @@ pub(super) fn apply(out: &mut Buffer, context: &Context, model: &Model, change: 
     }
 }
 
-fn write(out: &mut Buffer, context: &Context, handle: u64, data: &Handle) {
+fn write(out: &mut Buffer, context: &RankContext, handle: u64, data: &Handle) {
     out.put("Handle: ").hex(handle, 1).put("\nHomeNode: ").signed(data.home_node);
     if let Some(rank) = context.rank {
         out.put("\nMPIRank: ").signed(rank);

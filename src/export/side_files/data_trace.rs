@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use foldhash::HashMap;
 
-use super::Context;
+use super::RankContext;
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, NameId};
 
@@ -27,7 +27,13 @@ pub struct DataTrace {
 
 impl DataTrace {
     #[inline(always)]
-    pub(super) fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
+    pub(super) fn apply(
+        &mut self,
+        context: &RankContext,
+        model: &Model,
+        time: u64,
+        change: Change,
+    ) {
         match change {
             Change::WorkerAdded { .. } => self.input_sizes.push(0),
             Change::InputSize { worker, bytes } => self.input_sizes[worker] = bytes,
@@ -63,7 +69,7 @@ impl DataTrace {
     /// Adds the list and the script.
     pub fn finish(&mut self) {
         let (mut list, mut script) = (Buffer::default(), Buffer::default());
-        script.put("# Run gnuplot on this file, in this folder.\nset terminal postscript eps color noenhanced\n");
+        script.put("# TaskRun gnuplot on this file, in this folder.\nset terminal postscript eps color noenhanced\n");
         script.put("set output 'data_trace.eps'\nset logscale xy\nset xlabel 'data size (B)'\nset ylabel 'time (ms)'\n");
         for (index, (name, _)) in self.files.iter().enumerate() {
             list.put(name).put("\n");

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Context, escape};
+use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, QueueStep};
 
 #[inline(always)]
-pub(super) fn sched_tasks(out: &mut Buffer, context: &Context, time: u64, change: Change) {
+pub(super) fn sched_tasks(out: &mut Buffer, context: &RankContext, time: u64, change: Change) {
     if let Change::Queue { step: step @ (QueueStep::Push | QueueStep::Pop), job, priority } = change
     {
         if step == QueueStep::Push {
@@ -25,7 +25,7 @@ pub(super) fn sched_tasks(out: &mut Buffer, context: &Context, time: u64, change
 #[inline(always)]
 pub(super) fn distrib(
     out: &mut Buffer,
-    context: &Context,
+    context: &RankContext,
     model: &Model,
     time: u64,
     change: Change,

@@ -7,14 +7,16 @@ mod dag;
 mod data;
 mod data_trace;
 mod escape;
-mod graph;
+
 mod lists;
 mod papi;
 mod states;
+mod task_tracker;
 mod tasks;
 
 pub use data_trace::DataTrace;
 
+use crate::export::OutputKind;
 use crate::export::buffer::{Buffer, Piece};
 use crate::export::style::Switches;
 use crate::model::{Change, Model, Sink};
@@ -22,58 +24,16 @@ use crate::pipeline::merge::Clock;
 use crate::pipeline::merge::MergedRank;
 use crate::pipeline::merge::Message;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Output {
-    Paje,
-    Tasks,
-    Data,
-    Comms,
-    #[value(alias = "sched_tasks")]
-    SchedTasks,
-    #[value(alias = "trace")]
-    States,
-    Papi,
-    Dag,
-    Activity,
-    Distrib,
-    #[value(alias = "number_events")]
-    NumberEvents,
-    #[value(aliases = ["anim", "html"])]
-    Animation,
-    #[value(alias = "data_trace")]
-    DataTrace,
-}
-
-impl Output {
-    pub fn file_name(self) -> &'static str {
-        match self {
-            Output::Paje => "paje.trace",
-            Output::Tasks => "tasks.rec",
-            Output::Data => "data.rec",
-            Output::Comms => "comms.rec",
-            Output::SchedTasks => "sched_tasks.rec",
-            Output::States => "trace.rec",
-            Output::Papi => "papi.rec",
-            Output::Dag => "dag.dot",
-            Output::Activity => "activity.data",
-            Output::Distrib => "distrib.data",
-            Output::NumberEvents => "number_events.data",
-            Output::Animation => "trace.html",
-            Output::DataTrace => "data_trace",
-        }
-    }
-}
-
 /// The rank that is being read.
 #[derive(Default)]
-struct Context {
+struct RankContext {
     switches: Switches,
     rank: Option<u32>,
     prefix: Piece,
     clock: Clock,
 }
 
-impl Context {
+impl RankContext {
     /// -1 for a trace on its own.
     fn rank_number(&self) -> i64 {
         self.rank.map_or(-1, i64::from)
@@ -81,11 +41,11 @@ impl Context {
 }
 
 /// The wanted side files, over all ranks in turn.
-pub struct Reports {
-    context: Context,
-    graph: Option<graph::Graph>,
+pub struct SideFiles {
+    context: RankContext,
+    tracker: Option<task_tracker::TaskTracker>,
     states: Option<states::States>,
-    activity: Option<activity::Activity>,
+    activity: Option<activity::ActivityFile>,
     animation: Option<animation::Animation>,
     event_counts: Option<lists::EventCounts>,
     pub data_trace: Option<DataTrace>,
@@ -96,29 +56,30 @@ pub struct Reports {
     distrib: Option<Buffer>,
 }
 
-impl Reports {
-    pub fn new(wanted: &[Output], switches: Switches) -> Reports {
+impl SideFiles {
+    pub fn new(wanted: &[OutputKind], switches: Switches) -> SideFiles {
         let wants = |output| wanted.contains(&output);
         let plain = |output| wants(output).then(Buffer::default);
-        let (tasks, dag) = (plain(Output::Tasks), wants(Output::Dag).then(dag::Dag::new));
-        Reports {
-            context: Context { switches, ..Context::default() },
-            graph: (tasks.is_some() || dag.is_some()).then(|| graph::Graph::new(tasks, dag)),
-            states: wants(Output::States).then(states::States::new),
-            activity: wants(Output::Activity).then(Default::default),
-            animation: wants(Output::Animation).then(animation::Animation::new),
-            event_counts: wants(Output::NumberEvents).then(Default::default),
-            data_trace: wants(Output::DataTrace).then(Default::default),
-            data: plain(Output::Data),
-            comms: plain(Output::Comms),
-            sched_tasks: plain(Output::SchedTasks),
-            papi: plain(Output::Papi),
-            distrib: plain(Output::Distrib),
+        let (tasks, dag) = (plain(OutputKind::Tasks), wants(OutputKind::Dag).then(dag::Dag::new));
+        SideFiles {
+            context: RankContext { switches, ..RankContext::default() },
+            tracker: (tasks.is_some() || dag.is_some())
+                .then(|| task_tracker::TaskTracker::new(tasks, dag)),
+            states: wants(OutputKind::States).then(states::States::new),
+            activity: wants(OutputKind::Activity).then(Default::default),
+            animation: wants(OutputKind::Animation).then(animation::Animation::new),
+            event_counts: wants(OutputKind::NumberEvents).then(Default::default),
+            data_trace: wants(OutputKind::DataTrace).then(Default::default),
+            data: plain(OutputKind::Data),
+            comms: plain(OutputKind::Comms),
+            sched_tasks: plain(OutputKind::SchedTasks),
+            papi: plain(OutputKind::Papi),
+            distrib: plain(OutputKind::Distrib),
         }
     }
 
     pub fn begin_rank(&mut self, place: &MergedRank) {
-        let Context { rank, prefix, clock, .. } = &mut self.context;
+        let RankContext { rank, prefix, clock, .. } = &mut self.context;
         (*rank, *prefix, *clock) = (place.rank, Piece::new(&place.prefix), place.clock);
     }
 
@@ -147,35 +108,35 @@ impl Reports {
     }
 
     fn dag(&mut self) -> Option<&mut dag::Dag> {
-        self.graph.as_mut()?.dag.as_mut()
+        self.tracker.as_mut()?.dag.as_mut()
     }
 
     /// The text so far of a wanted file. The caller takes it away.
-    pub fn output(&mut self, output: Output) -> Option<&mut Buffer> {
+    pub fn output(&mut self, output: OutputKind) -> Option<&mut Buffer> {
         match output {
-            Output::Paje | Output::DataTrace => None,
-            Output::Tasks => self.graph.as_mut()?.tasks.as_mut(),
-            Output::Dag => Some(&mut self.dag()?.out),
-            Output::States => Some(&mut self.states.as_mut()?.out),
-            Output::Activity => Some(&mut self.activity.as_mut()?.out),
-            Output::Animation => Some(&mut self.animation.as_mut()?.out),
-            Output::NumberEvents => Some(&mut self.event_counts.as_mut()?.out),
-            Output::Data => self.data.as_mut(),
-            Output::Comms => self.comms.as_mut(),
-            Output::SchedTasks => self.sched_tasks.as_mut(),
-            Output::Papi => self.papi.as_mut(),
-            Output::Distrib => self.distrib.as_mut(),
+            OutputKind::Paje | OutputKind::Perfetto | OutputKind::DataTrace => None,
+            OutputKind::Tasks => self.tracker.as_mut()?.tasks.as_mut(),
+            OutputKind::Dag => Some(&mut self.dag()?.out),
+            OutputKind::States => Some(&mut self.states.as_mut()?.out),
+            OutputKind::Activity => Some(&mut self.activity.as_mut()?.out),
+            OutputKind::Animation => Some(&mut self.animation.as_mut()?.out),
+            OutputKind::NumberEvents => Some(&mut self.event_counts.as_mut()?.out),
+            OutputKind::Data => self.data.as_mut(),
+            OutputKind::Comms => self.comms.as_mut(),
+            OutputKind::SchedTasks => self.sched_tasks.as_mut(),
+            OutputKind::Papi => self.papi.as_mut(),
+            OutputKind::Distrib => self.distrib.as_mut(),
         }
     }
 }
 
-impl Sink for Reports {
+impl Sink for SideFiles {
     #[inline(always)]
     fn apply(&mut self, model: &Model, time: u64, change: Change) {
         let context = &self.context;
         let time = context.clock.at(time);
-        if let Some(graph) = &mut self.graph {
-            graph.apply(context, model, time, change);
+        if let Some(tracker) = &mut self.tracker {
+            tracker.apply(context, model, time, change);
         }
         if let Some(states) = &mut self.states {
             states.apply(context, model, time, change);

@@ -1,6 +1,6 @@
 //! papi.rec: the hardware counters of each task.
 
-use super::Context;
+use super::RankContext;
 use crate::export::buffer::Buffer;
 use crate::model::Change;
 use crate::starpu::TaskFact;
@@ -20,7 +20,7 @@ const PRESETS: &str = "\
     FP_OPS SP_OPS DP_OPS VEC_SP VEC_DP REF_CYC";
 
 #[inline(always)]
-pub(super) fn apply(out: &mut Buffer, context: &Context, change: Change) {
+pub(super) fn apply(out: &mut Buffer, context: &RankContext, change: Change) {
     if let Change::TaskFact(TaskFact::Counter { job, event, value }) = change {
         out.put("JobId: ").piece(&context.prefix).number(job).put("\nEvent: ");
         match event.checked_sub(PRESET_BIT).and_then(|index| PRESETS.split(' ').nth(index as usize))

@@ -1,6 +1,6 @@
 //! trace.rec: every change of state, for starpu_trace_state_stats.py.
 
-use super::{Context, escape};
+use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, ThreadRole};
 use crate::starpu::Activity::{self, *};
@@ -45,7 +45,7 @@ impl States {
     }
 
     #[inline(always)]
-    pub fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
+    pub fn apply(&mut self, context: &RankContext, model: &Model, time: u64, change: Change) {
         match change {
             Change::ThreadActivity { activity: ParallelSync, .. } => {}
             Change::ThreadActivity { thread, step, activity, .. } => {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Context, escape};
+use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::export::parameters::Parameters;
 use crate::model::{Model, NameId};
@@ -13,7 +13,7 @@ use crate::starpu::{AccessMode, Details, TaskRole};
 pub(super) struct Task {
     pub submitted: Option<Submission>,
     pub dependencies: SmallVec<[Dependency; 2]>,
-    pub run: Option<Box<Run>>,
+    pub run: Option<Box<TaskRun>>,
     pub name: Option<NameId>,
     pub model: Option<TextId>,
     pub file: Option<TextId>,
@@ -45,7 +45,7 @@ pub(super) struct Dependency {
 }
 
 #[derive(Default)]
-pub(super) struct Run {
+pub(super) struct TaskRun {
     /// Time, worker and memory node.
     pub start: Option<(u64, u32, u64)>,
     pub end: Option<u64>,
@@ -55,7 +55,7 @@ pub(super) struct Run {
     pub end_dependencies: Vec<u64>,
 }
 
-impl Run {
+impl TaskRun {
     pub fn clear(&mut self) {
         (self.start, self.end, self.details) = (None, None, None);
         self.parameters.clear();
@@ -99,7 +99,7 @@ impl Texts {
 
 pub(super) fn write(
     out: &mut Buffer,
-    context: &Context,
+    context: &RankContext,
     model: &Model,
     texts: &Texts,
     job: u64,
@@ -126,7 +126,7 @@ pub(super) fn write(
         out.put("\nDepLabels: ")
             .list(&task.dependencies, " ", |out, before| out.put(texts.field(before.label)));
     }
-    write_run(out, task.submitted, task.run.as_deref().unwrap_or(&Run::default()));
+    write_run(out, task.submitted, task.run.as_deref().unwrap_or(&TaskRun::default()));
     out.put("\nMPIRank: ").signed(context.rank_number());
     if let Some(run) = task.run.as_ref().filter(|run| !run.end_dependencies.is_empty()) {
         out.put("\nEndDependencies: ").list(
@@ -138,7 +138,7 @@ pub(super) fn write(
     out.put("\n\n");
 }
 
-fn write_run(out: &mut Buffer, submitted: Option<Submission>, run: &Run) {
+fn write_run(out: &mut Buffer, submitted: Option<Submission>, run: &TaskRun) {
     let (tag, footprint, kiloflops) =
         run.details.map_or((0, 0, 0), |run| (run.tag, run.footprint, run.kiloflops));
     out.put("\nTag: ").hex(tag, 1);
@@ -182,7 +182,7 @@ fn write_run(out: &mut Buffer, submitted: Option<Submission>, run: &Run) {
 /// `starpu_data_wont_use` takes a place in the order of submission.
 pub(super) fn write_wont_use(
     out: &mut Buffer,
-    context: &Context,
+    context: &RankContext,
     time: u64,
     [job, order, handle]: [u64; 3],
 ) {

@@ -1,7 +1,9 @@
 //! The clock that merged ranks share.
 
+use serde::{Deserialize, Serialize};
+
 /// Maps a run's own time to the shared one.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Clock {
     offset: u64,
     /// From the run's time `from`, for `span`, the shared clock gains `gain` on the run's.

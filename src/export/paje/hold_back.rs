@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::lines::{Lines, Track};
+use serde::{Deserialize, Serialize};
+
+use super::lines::{Lines, Series};
 
 const MAX_DEPTH: usize = 512;
 /// A rate is drawn from its start for this long in trace time, and from here on if it is longer.
@@ -16,6 +18,7 @@ pub fn depth_for(threads: usize) -> usize {
 }
 
 /// Sorts items that come almost in order.
+#[derive(Serialize, Deserialize)]
 pub struct Reorder<T> {
     items: VecDeque<(u64, T)>,
     latest: u64,
@@ -58,7 +61,7 @@ impl<T> Reorder<T> {
 type Point = (u64, bool, u64);
 
 /// A priority queue that spares the heap those points that come in order.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Points {
     in_order: VecDeque<Point>,
     others: BinaryHeap<Reverse<Point>>,
@@ -95,29 +98,39 @@ impl Points {
 }
 
 /// A sum of rates, each known only at its end.
+#[derive(Serialize, Deserialize)]
 pub struct Curve {
-    track: Track,
+    series: Series,
     points: Points,
     level: f64,
     active: usize,
 }
 
 impl Curve {
-    pub fn new(track: Track, lines: &mut Lines) -> Curve {
-        let mut curve = Curve::resume(track);
-        let created = curve.track.last;
-        lines.count(&mut curve.track, created, 0);
+    pub fn new(series: Series, lines: &mut Lines) -> Curve {
+        let mut curve = Curve::resume(series);
+        let created = curve.series.last;
+        lines.count(&mut curve.series, created, 0);
         curve
     }
 
     /// For a variable that is already 0.
-    pub fn resume(track: Track) -> Curve {
-        Curve { track, points: Points::default(), level: 0.0, active: 0 }
+    pub fn resume(series: Series) -> Curve {
+        Curve { series, points: Points::default(), level: 0.0, active: 0 }
+    }
+
+    /// Writes the present value again, in a new segment.
+    pub fn repeat(&mut self, time: u64, lines: &mut Lines) {
+        lines.value(&mut self.series, time, self.level);
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.points.len() * size_of::<Point>()
     }
 
     /// Spreads an amount, in units per second times nanoseconds, over a span. An empty span has no rate.
     pub fn add(&mut self, start: u64, end: u64, amount: f64, lines: &mut Lines) {
-        let start = start.max(self.track.last);
+        let start = start.max(self.series.last);
         if start < end && amount > 0.0 {
             let rate = lines.rate(amount, start, end).to_bits();
             self.points.push((start, true, rate));
@@ -137,14 +150,15 @@ impl Curve {
     fn write_oldest(&mut self, lines: &mut Lines) {
         let Some((time, starts, rate)) = self.points.pop() else { return };
         if starts {
-            (self.level, self.active) = (self.level + f64::from_bits(rate), self.active + 1);
+            self.level += f64::from_bits(rate);
+            self.active += 1;
         } else {
             self.active = self.active.saturating_sub(1);
             // Rounding would leave a remainder.
             self.level = if self.active == 0 { 0.0 } else { self.level - f64::from_bits(rate) };
         }
         if self.points.peek().is_none_or(|next| next.0 != time) {
-            lines.value(&mut self.track, time, self.level);
+            lines.value(&mut self.series, time, self.level);
         }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::Context;
+use super::RankContext;
 use super::dag::Dag;
-use super::tasks::{self, Access, Dependency, Run, Submission, Task, Texts};
+use super::tasks::{self, Access, Dependency, Submission, Task, TaskRun, Texts};
 use crate::export::buffer::Buffer;
 use crate::export::style::Switches;
 use crate::model::{Change, JobTable, Model, NameId, QueueStep};
@@ -15,7 +15,7 @@ use crate::starpu::{DataFact, TaskFact, TaskRole};
 /// Some versions name a task just after it is done, so this many are kept a little longer.
 const KEPT_WHEN_DONE: usize = 256;
 
-pub(super) struct Graph {
+pub(super) struct TaskTracker {
     pub tasks: Option<Buffer>,
     pub dag: Option<Dag>,
     table: JobTable<Task>,
@@ -26,7 +26,7 @@ pub(super) struct Graph {
     /// The job that each worker started last.
     started: Vec<u64>,
     #[expect(clippy::vec_box, reason = "the boxes are used again")]
-    spare_runs: Vec<Box<Run>>,
+    spare_runs: Vec<Box<TaskRun>>,
 }
 
 fn is_drawn(task: &Task, switches: &Switches) -> bool {
@@ -35,14 +35,14 @@ fn is_drawn(task: &Task, switches: &Switches) -> bool {
             || (task.role.is_acquisition() && switches.no_acquire))
 }
 
-impl Graph {
-    pub fn new(tasks: Option<Buffer>, dag: Option<Dag>) -> Graph {
+impl TaskTracker {
+    pub fn new(tasks: Option<Buffer>, dag: Option<Dag>) -> TaskTracker {
         let (table, done, gone, texts, started, spare_runs) = Default::default();
-        Graph { tasks, dag, table, done, gone, texts, started, spare_runs }
+        TaskTracker { tasks, dag, table, done, gone, texts, started, spare_runs }
     }
 
     #[inline(always)]
-    pub fn apply(&mut self, context: &Context, model: &Model, time: u64, change: Change) {
+    pub fn apply(&mut self, context: &RankContext, model: &Model, time: u64, change: Change) {
         match change {
             Change::TaskSubmitted(submit) => {
                 // A task that is submitted again keeps its id. Each run gets a record.
@@ -97,20 +97,20 @@ impl Graph {
     }
 
     #[inline]
-    fn run(&mut self, job: u64) -> &mut Run {
+    fn run(&mut self, job: u64) -> &mut TaskRun {
         self.table.entry(job).run.get_or_insert_with(|| self.spare_runs.pop().unwrap_or_default())
     }
 
     /// The DAG, if it shows this task.
     #[inline]
-    fn dag_for(&mut self, context: &Context, job: u64) -> Option<&mut Dag> {
+    fn dag_for(&mut self, context: &RankContext, job: u64) -> Option<&mut Dag> {
         let task = self.table.entry(job);
         self.dag.as_mut().filter(|_| !task.hidden && is_drawn(task, &context.switches))
     }
 
     fn name(
         &mut self,
-        context: &Context,
+        context: &RankContext,
         model: &Model,
         job: u64,
         name: NameId,
@@ -126,7 +126,7 @@ impl Graph {
     }
 
     #[inline(always)]
-    fn fact(&mut self, context: &Context, model: &Model, fact: TaskFact) {
+    fn fact(&mut self, context: &RankContext, model: &Model, fact: TaskFact) {
         match fact {
             TaskFact::Model { job, name } => {
                 self.table.entry(job).model = Some(self.texts.intern(name.bytes()))
@@ -172,7 +172,14 @@ impl Graph {
         }
     }
 
-    fn depend(&mut self, context: &Context, before: u64, after: u64, role: TaskRole, label: &[u8]) {
+    fn depend(
+        &mut self,
+        context: &RankContext,
+        before: u64,
+        after: u64,
+        role: TaskRole,
+        label: &[u8],
+    ) {
         let task = self.table.entry(after);
         task.role = role;
         task.dependencies.push(Dependency { job: before, label: self.texts.intern(label) });
@@ -191,7 +198,7 @@ impl Graph {
         }
     }
 
-    fn finish_task(&mut self, context: &Context, model: &Model, job: u64) {
+    fn finish_task(&mut self, context: &RankContext, model: &Model, job: u64) {
         let task = self.table.entry(job);
         if task.runs_ahead > 0 {
             task.runs_ahead -= 1;
@@ -209,7 +216,7 @@ impl Graph {
 
     /// Writes the last run's record, and keeps what the task was given for all its runs.
     #[cold]
-    fn run_again(&mut self, context: &Context, model: &Model, job: u64) {
+    fn run_again(&mut self, context: &RankContext, model: &Model, job: u64) {
         let Task { submitted, color, role, hidden, drawn, done, runs_ahead, .. } =
             *self.table.entry(job);
         self.retire(context, model, job);
@@ -221,7 +228,7 @@ impl Graph {
             Task { submitted, color, role, hidden, drawn, runs_ahead, ..Task::default() };
     }
 
-    fn retire(&mut self, context: &Context, model: &Model, job: u64) {
+    fn retire(&mut self, context: &RankContext, model: &Model, job: u64) {
         let Some(task) = self.table.remove(job) else { return };
         if let Some(out) = self.tasks.as_mut().filter(|_| !task.hidden) {
             tasks::write(out, context, model, &self.texts, job, &task);
