@@ -59,18 +59,18 @@ impl Patient {
     }
 
     /// Every first diagnosis that a viewer sees while the job runs.
-    fn headlines(mut self) -> Vec<&'static str> {
+    fn headlines(mut self) -> Vec<String> {
         let mut seen = Vec::new();
         while self.advance() {
-            seen.extend(self.after_silence(0).first().map(|diagnosis| diagnosis.name));
+            seen.extend(self.after_silence(0).first().map(|diagnosis| diagnosis.name.to_string()));
         }
         seen.dedup();
         seen
     }
 }
 
-fn names(diagnoses: &[Diagnosis]) -> Vec<&'static str> {
-    diagnoses.iter().map(|diagnosis| diagnosis.name).collect()
+fn names(diagnoses: &[Diagnosis]) -> Vec<String> {
+    diagnoses.iter().map(|diagnosis| diagnosis.name.to_string()).collect()
 }
 
 const SHORT_WINDOW: &str = "window = '1s'\nhold = '2s'\n";
@@ -99,7 +99,7 @@ fn a_task_is_not_stuck_before_ten_times_the_longest_of_its_name() {
         model.tasks_ended() >= 20
             && model.workers().iter().any(|worker| worker.state == WorkerState::Executing)
     });
-    assert!(!names(&patient.after_silence(1)).contains(&"stuck_task"));
+    assert!(!names(&patient.after_silence(1)).contains(&"stuck_task".into()));
     assert!(patient.after_silence(20)[0].message.contains("the longest before it took"));
 }
 

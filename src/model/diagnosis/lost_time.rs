@@ -1,8 +1,11 @@
 //! One rule for each cause of idle time.
 
+use serde::{Deserialize, Serialize};
+
+use super::rule::{Evidence, Finding, Judges, Rule};
 use super::sums::Sums;
 use super::thresholds::Share;
-use super::{Diagnosis, Thresholds, quoted};
+use super::{Thresholds, quoted};
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Model, seconds};
 use crate::text::{duration, percent};
@@ -14,71 +17,95 @@ const LONG_TASK: u64 = 5_000_000_000;
 /// Workers that are busy for less than this share have as good as no task.
 const HARDLY_BUSY: f64 = 0.001;
 
-pub(super) struct Rule {
+/// Gives what follows "Workers lost 40% of their time", and what to try.
+type Explain = fn(&Model, &Sums) -> (String, &'static str);
+
+pub(super) const SUBMISSION: Rule =
+    Rule::new(IdleReason::Submission.name(), Judges::Span, |evidence| {
+        judge(evidence, IdleReason::Submission, evidence.thresholds().submission, submission)
+    });
+
+pub(super) const THROTTLED: Rule =
+    Rule::new(IdleReason::Throttled.name(), Judges::Span, |evidence| {
+        judge(evidence, IdleReason::Throttled, evidence.thresholds().throttled, throttled)
+    });
+
+pub(super) const SYNCHRONISATION: Rule =
+    Rule::new(IdleReason::Synchronisation.name(), Judges::Span, |evidence| {
+        judge(
+            evidence,
+            IdleReason::Synchronisation,
+            evidence.thresholds().synchronisation,
+            synchronisation,
+        )
+    });
+
+pub(super) const IMBALANCE: Rule =
+    Rule::new(IdleReason::Imbalance.name(), Judges::Span, |evidence| {
+        judge(evidence, IdleReason::Imbalance, evidence.thresholds().imbalance, imbalance)
+    });
+
+pub(super) const LOW_PARALLELISM: Rule =
+    Rule::new(IdleReason::LowParallelism.name(), Judges::Span, |evidence| {
+        judge(
+            evidence,
+            IdleReason::LowParallelism,
+            evidence.thresholds().low_parallelism,
+            low_parallelism,
+        )
+    });
+
+pub(super) const MPI_WAIT: Rule = Rule::new(IdleReason::MpiWait.name(), Judges::Span, |evidence| {
+    judge(evidence, IdleReason::MpiWait, evidence.thresholds().mpi_wait, mpi_wait)
+});
+
+pub(super) const TRANSFERS: Rule =
+    Rule::new(IdleReason::Transfers.name(), Judges::Span, |evidence| {
+        judge(evidence, IdleReason::Transfers, evidence.thresholds().transfers, transfers)
+    });
+
+pub(super) const OVERHEAD: Rule =
+    Rule::new(IdleReason::Overhead.name(), Judges::Span, |evidence| {
+        judge(evidence, IdleReason::Overhead, evidence.thresholds().overhead, overhead)
+    });
+
+fn judge(
+    evidence: &Evidence,
     reason: IdleReason,
-    threshold: fn(&Thresholds) -> Share,
-    /// What follows "Workers lost 40% of their time", and what to try.
-    explain: fn(&Model, &Sums) -> (String, &'static str),
-}
-
-pub(super) const RULES: [Rule; 8] = [
-    Rule { reason: IdleReason::Submission, threshold: |t| t.submission, explain: submission },
-    Rule { reason: IdleReason::Throttled, threshold: |t| t.throttled, explain: throttled },
-    Rule {
-        reason: IdleReason::Synchronisation,
-        threshold: |t| t.synchronisation,
-        explain: synchronisation,
-    },
-    Rule { reason: IdleReason::Imbalance, threshold: |t| t.imbalance, explain: imbalance },
-    Rule {
-        reason: IdleReason::LowParallelism,
-        threshold: |t| t.low_parallelism,
-        explain: low_parallelism,
-    },
-    Rule { reason: IdleReason::MpiWait, threshold: |t| t.mpi_wait, explain: mpi_wait },
-    Rule { reason: IdleReason::Transfers, threshold: |t| t.transfers, explain: transfers },
-    Rule { reason: IdleReason::Overhead, threshold: |t| t.overhead, explain: overhead },
-];
-
-impl Rule {
-    pub fn judge(&self, model: &Model, sums: &Sums, thresholds: &Thresholds) -> Option<Diagnosis> {
-        let share = sums.lost_to(self.reason);
-        // With no task at all, the graph is blocked rather than narrow: a stall, if it lasts.
-        let blocked = self.reason == IdleReason::LowParallelism
-            && model.executed.running == 0
-            && sums.tasks < 1.0;
-        let excused = if self.reason == IdleReason::Submission { sums.excused } else { 0.0 };
-        (share - sums.share(excused) >= (self.threshold)(thresholds).0 && !blocked).then(|| {
-            use IdleReason::{LowParallelism, Synchronisation, Throttled};
-            let waits_for_tasks =
-                matches!(self.reason, LowParallelism | Synchronisation | Throttled);
-            let culprit = long_task(model, sums.time).filter(|_| waits_for_tasks);
-            let (evidence, advice) = culprit.unwrap_or_else(|| (self.explain)(model, sums));
-            let message =
-                format!("{} lost {} of their time {evidence}.", sums.subject(), percent(share));
-            Diagnosis {
-                name: self.reason.name(),
-                critical: false,
-                share: Some(share),
-                message,
-                advice,
-            }
-        })
+    threshold: Share,
+    explain: Explain,
+) -> Option<Finding> {
+    use IdleReason::{LowParallelism, Submission, Synchronisation, Throttled};
+    let Evidence { model, sums, .. } = *evidence;
+    let share = sums.lost_to(reason);
+    // With no task at all, the graph is blocked rather than narrow: a stall, if it lasts.
+    let blocked = reason == LowParallelism && model.executed.running == 0 && sums.tasks < 1.0;
+    let excused = if reason == Submission { sums.excused } else { 0.0 };
+    if share - sums.share(excused) < threshold.0 || blocked {
+        return None;
     }
+    let culprit = match reason {
+        LowParallelism | Synchronisation | Throttled => long_task(model, sums.time),
+        _ => None,
+    };
+    let (cause, advice) = culprit.unwrap_or_else(|| explain(model, sums));
+    let message = format!("{} lost {} of their time {cause}.", sums.subject(), percent(share));
+    Some(Finding::new(message, advice).costing(share))
 }
 
 /// The time without submissions before the first task and after the last. Every program has some,
 /// and it would be the main finding of every short run.
-#[derive(Default)]
-pub(super) struct Fringes {
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct StartAndShutdown {
     before_first_task: f64,
     /// The count of ended tasks at the latest tick, and the time lost when it last changed.
     latest: (u64, f64),
 }
 
-impl Fringes {
+impl StartAndShutdown {
     pub fn tick(&mut self, model: &Model, sums: &Sums) {
-        let (executed, lost) = (&model.executed, sums.idle[IdleReason::Submission as usize]);
+        let executed = &model.executed;
+        let lost = sums.idle[IdleReason::Submission as usize];
         if executed.total + executed.running == 0 {
             self.before_first_task = lost;
         } else if executed.total != self.latest.0 || executed.running > 0 {
@@ -147,7 +174,8 @@ fn long_task(model: &Model, time: u64) -> Option<(String, &'static str)> {
     let task = running.min_by_key(|task| task.start)?;
     let quiet_since = task.start.max(model.executed.last_end.unwrap_or(0));
     (time.saturating_sub(quiet_since) >= LONG_TASK).then(|| {
-        let (name, age) = (quoted(model, task.name), duration(seconds(time - task.start)));
+        let name = quoted(model, task.name);
+        let age = duration(seconds(time - task.start));
         (
             format!("without tasks, and now wait for task {name}, which has run for {age}"),
             "If that task should have ended, it may be stuck. If not, split it into smaller ones.",

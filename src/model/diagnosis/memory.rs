@@ -1,35 +1,45 @@
 //! Data that a full memory node evicts, and has to fetch again.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::sums::Sums;
-use super::{Diagnosis, Thresholds};
+use super::rule::{Evidence, Finding, Judges, Rule};
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Model, Transfer};
 use crate::text::{bytes, percent};
 
-/// Evictions from nodes with higher numbers are not followed: each has a bit.
+/// Each node has one bit in a word, so evictions from nodes with higher numbers are not followed.
 const MAX_NODES: u32 = u64::BITS;
 const MAX_EVICTED_HANDLES: usize = 1 << 18;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub(super) struct NodeTraffic {
     pub evictions: f64,
-    /// Bytes.
+    /// The bytes that the node received, and those of them that it had evicted before.
     pub inbound: f64,
     pub fetched_again: f64,
 }
 
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 pub(super) struct Evictions {
     nodes: Vec<NodeTraffic>,
     /// For each handle, the nodes that have evicted it since it was last written.
+    #[serde(serialize_with = "crate::model::saving::sorted_map")]
     evicted: HashMap<u64, u64>,
 }
 
 impl Evictions {
     pub fn nodes(&self) -> &[NodeTraffic] {
         &self.nodes
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.evicted.len() * 2 * size_of::<(u64, u64)>()
+    }
+
+    /// Forgets which handles were evicted, and returns how many they were.
+    pub fn shed(&mut self) -> u64 {
+        std::mem::take(&mut self.evicted).len() as u64
     }
 
     fn node(&mut self, node: u32) -> &mut NodeTraffic {
@@ -62,8 +72,11 @@ impl Evictions {
             return;
         }
         let bit = 1 << transfer.dst;
-        let nodes = self.evicted.get_mut(&transfer.handle);
-        let again = nodes.is_some_and(|nodes| std::mem::replace(nodes, *nodes & !bit) & bit != 0);
+        let mut again = false;
+        if let Some(nodes) = self.evicted.get_mut(&transfer.handle) {
+            again = *nodes & bit != 0;
+            *nodes &= !bit;
+        }
         let node = self.node(transfer.dst);
         node.inbound += transfer.bytes as f64;
         if again {
@@ -72,33 +85,43 @@ impl Evictions {
     }
 }
 
-/// Memory pressure, and thrashing too if the workers wait for it. Evictions alone cost nothing.
-pub(super) fn judge(sums: &Sums, thresholds: &Thresholds) -> Vec<Diagnosis> {
-    let pressed = sums.nodes.iter().enumerate().filter(|(_, node)| {
+const ADVICE: &str = "Give the node more memory (STARPU_LIMIT_CUDA_MEM, STARPU_LIMIT_CPU_MEM), order \
+                      tasks so that they reuse data (STARPU_SCHED=dmdar), and call \
+                      starpu_data_wont_use on what is done with.";
+
+pub(super) const MEMORY_PRESSURE: Rule = Rule::new("memory_pressure", Judges::Span, |evidence| {
+    Some(Finding::new(format!("Memory {}.", fullest_node(evidence)?), ADVICE))
+});
+
+/// Memory pressure that the workers wait for. Evictions alone cost nothing.
+pub(super) const THRASHING: Rule = Rule::new("thrashing", Judges::Span, |evidence| {
+    let share = evidence.sums.lost_to(IdleReason::Transfers);
+    if share < evidence.thresholds().thrashing.0 {
+        return None;
+    }
+    let message = format!(
+        "{} lost {} of their time fetching input because memory {}.",
+        evidence.sums.subject(),
+        percent(share),
+        fullest_node(evidence)?,
+    );
+    Some(Finding::new(message, ADVICE).costing(share))
+})
+.root_cause(&["memory_pressure", "transfers"]);
+
+/// Describes the node that fetches the most data again, if that is too much.
+fn fullest_node(evidence: &Evidence) -> Option<String> {
+    let pressed = evidence.sums.nodes.iter().enumerate().filter(|(_, node)| {
         node.evictions >= 1.0
             && node.inbound > 0.0
-            && node.fetched_again >= node.inbound * thresholds.memory_pressure.0
+            && node.fetched_again >= node.inbound * evidence.thresholds().memory_pressure.0
     });
-    let worst = pressed.max_by(|a, b| a.1.fetched_again.total_cmp(&b.1.fetched_again));
-    let Some((number, node)) = worst else { return Vec::new() };
-    let evidence = format!(
+    let (number, node) = pressed.max_by(|a, b| a.1.fetched_again.total_cmp(&b.1.fetched_again))?;
+    Some(format!(
         "node {number} is full: it evicted {:.0} blocks, and {} of the {} that it received had been \
          there before, unchanged",
         node.evictions,
         percent(node.fetched_again / node.inbound),
         bytes(node.inbound as u64),
-    );
-    let advice = "Give the node more memory (STARPU_LIMIT_CUDA_MEM, STARPU_LIMIT_CPU_MEM), order \
-                  tasks so that they reuse data (STARPU_SCHED=dmdar), and call starpu_data_wont_use \
-                  on what is done with.";
-    let diagnosis =
-        |name, share, message| Diagnosis { name, critical: false, share, message, advice };
-    let mut found = vec![diagnosis("memory_pressure", None, format!("Memory {evidence}."))];
-    let fetching = sums.lost_to(IdleReason::Transfers);
-    if fetching >= thresholds.thrashing.0 {
-        let lost = format!("{} lost {} of their time", sums.subject(), percent(fetching));
-        let message = format!("{lost} fetching input because memory {evidence}.");
-        found.push(diagnosis("thrashing", Some(fetching), message));
-    }
-    found
+    ))
 }

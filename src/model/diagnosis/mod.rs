@@ -1,59 +1,33 @@
-//! Why a job is slow. The `Diagnoser` gathers evidence as records go by; the rules judge it when a
-//! snapshot is taken.
+//! Why a job hangs or is slow.
+//!
+//! The `Diagnoser` is a sink that gathers evidence as records go by. When a snapshot is taken,
+//! `Diagnoser::report` has each of `RULES` judge that evidence, and changes nothing.
 
+mod figures;
 mod hangs;
 mod lost_time;
 mod memory;
+mod rule;
+mod slow_worker;
 mod speeds;
 mod sums;
 mod thresholds;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::vocabulary::Phase;
-use super::{Change, Model, NameId, Sink, Totals};
+use super::{Change, Model, NameId, Sink, Snapshot, Totals};
 use crate::starpu::{DataFact, MemoryActivity, TaskFact};
 use crate::text::printable;
-use sums::{History, Sums};
+pub use figures::*;
+pub use rule::DIAGNOSIS_NAMES;
+use rule::{Evidence, Judges};
+use sums::{RecentSums, Sums};
 pub use thresholds::Thresholds;
 
-/// The name of every rule.
-pub const DIAGNOSIS_NAMES: &[&str] = &[
-    "stuck_task",
-    "stalled",
-    "thrashing",
-    "memory_pressure",
-    "misplaced_tasks",
-    "slow_worker",
-    "transfers",
-    "mpi_wait",
-    "imbalance",
-    "throttled",
-    "submission",
-    "synchronisation",
-    "low_parallelism",
-    "overhead",
-];
-
-/// These explain the time that other rules find lost, so they come before them.
-const ROOT_CAUSES: [&str; 2] = ["thrashing", "misplaced_tasks"];
-const PARTS_OF_THRASHING: [&str; 2] = ["memory_pressure", "transfers"];
 /// At how many points of the hold time a diagnosis is checked.
 const HOLD_CHECKS: u64 = 6;
 const LONGEST_QUOTED_NAME: usize = 60;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Diagnosis {
-    pub name: &'static str,
-    /// The job makes no progress, as opposed to being slow.
-    pub critical: bool,
-    /// The share of worker time that it costs, where that is known.
-    pub share: Option<f64>,
-    /// One sentence with the evidence.
-    pub message: String,
-    /// What to try.
-    pub advice: &'static str,
-}
 
 /// What a diagnosis is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,13 +41,14 @@ pub enum Scope {
 }
 
 /// Follows the model, and gathers the evidence that the rules need.
+#[derive(Deserialize, Serialize)]
 pub struct Diagnoser {
     thresholds: Thresholds,
     progress: hangs::Progress,
     speeds: speeds::Speeds,
     evictions: memory::Evictions,
-    fringes: lost_time::Fringes,
-    history: History,
+    start_and_shutdown: lost_time::StartAndShutdown,
+    history: RecentSums,
 }
 
 impl Diagnoser {
@@ -82,42 +57,46 @@ impl Diagnoser {
             progress: Default::default(),
             speeds: speeds::Speeds::new(&thresholds),
             evictions: Default::default(),
-            fringes: Default::default(),
-            history: History::new(&thresholds),
+            start_and_shutdown: Default::default(),
+            history: RecentSums::new(&thresholds),
             thresholds,
         }
     }
 
-    /// Worst first.
+    /// Fills in a snapshot's diagnoses.
+    pub fn report(&self, model: &Model, until: u64, scope: Scope, snapshot: &mut Snapshot) {
+        snapshot.diagnoses = self.diagnose(model, until, scope);
+    }
+
+    /// The diagnoses that hold, worst first.
     pub fn diagnose(&self, model: &Model, until: u64, scope: Scope) -> Vec<Diagnosis> {
         let whole_run = scope == Scope::WholeRun;
         if !whole_run && model.phase() != Phase::Running {
             return Vec::new();
         }
-        let mut found = self.progress.diagnose(model, until, scope, &self.thresholds);
         let mut sums = self.sums(model, &model.totals(until));
-        // The workers that sleep around a hang are its symptom.
-        if found.is_empty() && whole_run {
-            sums.excused = self.fringes.excused(model, &sums, &self.thresholds);
-            found = self.judge(model, &sums);
-        } else if found.is_empty() {
-            found = self.held(model, sums);
+        if whole_run {
+            sums.excused = self.start_and_shutdown.excused(model, &sums, &self.thresholds);
         }
-        if found.iter().any(|diagnosis| diagnosis.name == "thrashing") {
-            found.retain(|diagnosis| !PARTS_OF_THRASHING.contains(&diagnosis.name));
+        let evidence = Evidence { diagnoser: self, model, until, scope, sums: &sums };
+        let mut found = evidence.judge(Judges::Progress);
+        // The workers that sleep around a hang are its symptom, so their lost time is not judged.
+        if found.is_empty() {
+            found = if whole_run { evidence.judge(Judges::Span) } else { self.held(evidence) };
         }
-        found.extend(self.speeds.slow_worker(model, until, whole_run, &self.thresholds));
-        let tier =
-            |diagnosis: &Diagnosis| (diagnosis.critical, ROOT_CAUSES.contains(&diagnosis.name));
-        let cost = |diagnosis: &Diagnosis| diagnosis.share.unwrap_or(0.0);
-        found.sort_by(|a, b| tier(b).cmp(&tier(a)).then(cost(b).total_cmp(&cost(a))));
+        found.extend(evidence.judge(Judges::TaskTimes));
+        rule::rank(&mut found);
         found
     }
 
     /// What the latest window shows, and so did every window of the hold time that can be judged.
-    fn held(&self, model: &Model, latest: Sums) -> Vec<Diagnosis> {
-        let silence = [self.sums(model, &model.totals(model.now())), latest];
-        let window = |ago| self.history.window(&silence, ago).map(|sums| self.judge(model, &sums));
+    fn held(&self, evidence: Evidence) -> Vec<Diagnosis> {
+        let model = evidence.model;
+        let silence = [self.sums(model, &model.totals(model.now())), evidence.sums.clone()];
+        let window = |ago| {
+            let sums = self.history.window(&silence, ago)?;
+            Some(Evidence { sums: &sums, ..evidence }.judge(Judges::Span))
+        };
         let mut found = window(0).unwrap_or_default();
         for check in 1..=HOLD_CHECKS {
             if !found.is_empty()
@@ -127,14 +106,6 @@ impl Diagnoser {
             }
         }
         found
-    }
-
-    /// Applies the rules that need nothing but a span's sums.
-    fn judge(&self, model: &Model, sums: &Sums) -> Vec<Diagnosis> {
-        let thresholds = &self.thresholds;
-        let rules = lost_time::RULES.iter().map(|rule| rule.judge(model, sums, thresholds));
-        let misplaced = speeds::misplaced_tasks(sums, thresholds);
-        rules.flatten().chain(misplaced).chain(memory::judge(sums, thresholds)).collect()
     }
 
     fn sums(&self, model: &Model, totals: &Totals) -> Sums {
@@ -149,7 +120,7 @@ impl Diagnoser {
         self.progress.tick(model, totals.time);
         self.speeds.tick(model, totals.time);
         let sums = self.sums(model, totals);
-        self.fringes.tick(model, &sums);
+        self.start_and_shutdown.tick(model, &sums);
         self.history.push(sums);
     }
 }
@@ -180,6 +151,14 @@ impl Sink for Diagnoser {
             Change::TransferEnded(transfer) => self.evictions.transferred(transfer),
             _ => {}
         }
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.speeds.memory_bytes() + self.evictions.memory_bytes() + self.history.memory_bytes()
+    }
+
+    fn shed(&mut self, _: &Model, keep_bytes: usize) -> u64 {
+        if self.memory_bytes() > keep_bytes { self.evictions.shed() } else { 0 }
     }
 }
 

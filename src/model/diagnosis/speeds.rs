@@ -1,13 +1,14 @@
 //! How long the same work takes on each worker: one may be slow, or a GPU far faster.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::sums::Sums;
-use super::{Diagnosis, Thresholds, quoted};
+use super::Thresholds;
+use super::rule::{Finding, Judges, Rule};
 use crate::model::vocabulary::WorkerState;
-use crate::model::{Model, NameId, Worker, seconds};
+use crate::model::{Model, NameId, Worker};
 use crate::starpu::WorkerKind;
-use crate::text::{duration, percent};
+use crate::text::percent;
 
 /// How many pairs of a piece of work and a worker are followed, at 72 bytes each.
 const MAX_CELLS: usize = 1 << 14;
@@ -15,11 +16,25 @@ const MAX_CELLS: usize = 1 << 14;
 /// Tasks of one name on data of one footprint take the same time.
 type Work = (NameId, u32);
 
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    count: u64,
+/// The count and the times of some tasks. It is saved as a tuple, since there are many.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(from = "[u64; 3]", into = "[u64; 3]")]
+pub(super) struct Tally {
+    pub count: u64,
     total: u64,
     longest: u64,
+}
+
+impl From<[u64; 3]> for Tally {
+    fn from([count, total, longest]: [u64; 3]) -> Tally {
+        Tally { count, total, longest }
+    }
+}
+
+impl From<Tally> for [u64; 3] {
+    fn from(tally: Tally) -> [u64; 3] {
+        [tally.count, tally.total, tally.longest]
+    }
 }
 
 impl Tally {
@@ -36,29 +51,31 @@ impl Tally {
     }
 
     /// The count and the time without the longest task, which may be a warm-up or a preemption.
-    fn trimmed(self) -> (f64, f64) {
+    pub fn trimmed(self) -> (f64, f64) {
         (self.count.saturating_sub(1) as f64, (self.total - self.longest) as f64)
     }
 }
 
-/// One piece of work on one worker.
-#[derive(Clone, Copy, Default)]
-struct Cell {
+/// The times of one piece of work on one worker, in three successive periods.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub(super) struct WorkerTimes {
     older: Tally,
     previous: Tally,
     current: Tally,
 }
 
-impl Cell {
-    fn tally(&self, whole_run: bool) -> Tally {
+impl WorkerTimes {
+    pub fn tally(&self, whole_run: bool) -> Tally {
         let recent = self.current.with(self.previous);
         if whole_run { recent.with(self.older) } else { recent }
     }
 }
 
+#[derive(Deserialize, Serialize)]
 pub(super) struct Speeds {
-    /// Indexed by worker.
-    cells: HashMap<Work, Vec<Cell>>,
+    /// Each list is indexed by worker.
+    #[serde(serialize_with = "crate::model::saving::sorted_map")]
+    cells: HashMap<Work, Vec<WorkerTimes>>,
     cell_count: usize,
     /// Shorter tasks are not looked at, which keeps a flood of them cheap.
     shortest: u64,
@@ -66,7 +83,7 @@ pub(super) struct Speeds {
     period: u64,
     current_since: u64,
     previous_since: u64,
-    /// Of each worker's latest task.
+    /// The footprint of each worker's latest task.
     footprints: Vec<u32>,
     speedup: f64,
     misplaced: f64,
@@ -130,13 +147,14 @@ impl Speeds {
         };
         if cells.len() <= worker {
             self.cell_count += model.workers().len() - cells.len();
-            cells.resize(model.workers().len(), Cell::default());
+            cells.resize(model.workers().len(), WorkerTimes::default());
         }
         cells[worker].current = cells[worker].current.with(Tally::of(duration));
     }
 
     pub fn tick(&mut self, model: &Model, time: u64) {
-        (self.misplaced, self.last_tick) = (self.misplaced_until(model, time), time);
+        self.misplaced = self.misplaced_until(model, time);
+        self.last_tick = time;
         if time.saturating_sub(self.current_since) < self.period {
             return;
         }
@@ -147,7 +165,7 @@ impl Speeds {
         }
         for cell in self.cells.values_mut().flatten() {
             let older = cell.older.with(cell.previous);
-            *cell = Cell { older, previous: cell.current, current: Tally::default() };
+            *cell = WorkerTimes { older, previous: cell.current, current: Tally::default() };
         }
     }
 
@@ -165,7 +183,10 @@ impl Speeds {
 
     fn is_misplaced(&self, model: &Model, index: usize) -> bool {
         let worker = &model.workers()[index];
-        let task = model.running_on(worker).first().filter(|_| worker.kind == WorkerKind::Cpu);
+        if worker.kind != WorkerKind::Cpu {
+            return false;
+        }
+        let task = model.running_on(worker).first();
         let Some(cells) =
             task.and_then(|task| self.cells.get(&(task.name, self.footprints[index])))
         else {
@@ -180,129 +201,37 @@ impl Speeds {
         means.is_some_and(|(cpu, gpu)| cpu >= gpu * self.speedup)
     }
 
-    /// Sets each worker's times against what the others of its kind take for the same work.
-    fn compare(&self, model: &Model, whole_run: bool, thresholds: &Thresholds) -> Vec<Comparison> {
-        let workers = model.workers();
-        let mut comparisons = vec![Comparison::default(); workers.len()];
-        for (&(name, _), cells) in &self.cells {
-            let mut kinds = [(0.0, 0.0); WorkerKind::ALL.len()];
-            for (cell, worker) in cells.iter().zip(workers) {
-                let (count, time) = cell.tally(whole_run).trimmed();
-                let kind = &mut kinds[worker.kind as usize];
-                *kind = (kind.0 + count, kind.1 + time);
-            }
-            for ((cell, worker), comparison) in cells.iter().zip(workers).zip(&mut comparisons) {
-                let tally = cell.tally(whole_run);
-                let ((count, time), kind) = (tally.trimmed(), kinds[worker.kind as usize]);
-                let peers = kind.0 - count;
-                if count == 0.0 || peers < thresholds.slow_worker_samples.get() as f64 {
-                    continue;
-                }
-                let (own, usual) = (time / count, (kind.1 - time) / peers);
-                if own >= thresholds.slow_worker_min_task.0 as f64 && usual > 0.0 {
-                    comparison.add(tally.count, Example { name, own, usual });
-                }
-            }
-        }
-        comparisons
+    /// Each piece of work's name, and its times by worker, in no fixed order.
+    pub fn by_work(&self) -> impl Iterator<Item = (NameId, &[WorkerTimes])> {
+        self.cells.iter().map(|(&(name, _), cells)| (name, cells.as_slice()))
     }
 
-    pub fn slow_worker(
-        &self,
-        model: &Model,
-        until: u64,
-        whole_run: bool,
-        thresholds: &Thresholds,
-    ) -> Option<Diagnosis> {
-        let mut slow: Vec<_> =
-            model.workers().iter().zip(self.compare(model, whole_run, thresholds)).collect();
-        slow.retain(|(_, times)| {
-            times.samples >= thresholds.slow_worker_samples.get()
-                && times.ratio() >= thresholds.slow_worker.0
-        });
-        let (worker, times) = slow.iter().max_by(|a, b| a.1.ratio().total_cmp(&b.1.ratio()))?;
-        let others = match slow.len() - 1 {
-            0 => String::new(),
-            1 => "; 1 more worker is slow".into(),
-            more => format!("; {more} more workers are slow"),
-        };
-        let Example { name, own, usual } = times.worst.1;
-        let message = format!(
-            "{} takes {:.1} times as long as its peers: {} against {} for {}{others}.",
-            worker.name,
-            times.ratio(),
-            duration(seconds(own as u64)),
-            duration(seconds(usual as u64)),
-            quoted(model, name),
-        );
-        let span = until.saturating_sub(if whole_run { 0 } else { self.previous_since }).max(1);
-        let peers = model.workers().iter().filter(|peer| peer.kind == worker.kind).count();
-        let of_its_kind = slow.iter().filter(|(other, _)| other.kind == worker.kind);
-        let excess: u64 = of_its_kind.fold(0, |sum, (_, times)| {
-            sum.saturating_add(times.taken.saturating_sub(times.expected))
-        });
-        Some(Diagnosis {
-            name: "slow_worker",
-            critical: false,
-            share: Some((excess as f64 / span as f64 / peers as f64).min(1.0)),
-            message,
-            advice: "See whether its core or device is shared (with the main thread, the MPI thread \
-                     or another process), throttled, or of a slower model.",
-        })
+    /// When the recent tallies began.
+    pub fn recent_since(&self) -> u64 {
+        self.previous_since
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.cell_count * size_of::<WorkerTimes>()
     }
 }
 
-/// A worker's tasks, and what they would have taken on its peers. The sums are integers, so that
-/// the order of a hash table cannot change them.
-#[derive(Clone, Copy, Default)]
-struct Comparison {
-    samples: u64,
-    taken: u64,
-    expected: u64,
-    /// The work on which it lost the most time, and that time.
-    worst: (u64, Example),
-}
-
-/// Mean times of one piece of work.
-#[derive(Clone, Copy, Default)]
-struct Example {
-    name: NameId,
-    own: f64,
-    usual: f64,
-}
-
-impl Comparison {
-    fn add(&mut self, samples: u64, example: Example) {
-        let [taken, expected] =
-            [example.own, example.usual].map(|mean| (mean * samples as f64) as u64);
-        self.samples += samples;
-        self.taken = self.taken.saturating_add(taken);
-        self.expected = self.expected.saturating_add(expected);
-        let lost = taken.saturating_sub(expected);
-        if (lost, example.name) > (self.worst.0, self.worst.1.name) {
-            self.worst = (lost, example);
-        }
-    }
-
-    fn ratio(&self) -> f64 {
-        self.taken as f64 / self.expected.max(1) as f64
-    }
-}
-
-pub(super) fn misplaced_tasks(sums: &Sums, thresholds: &Thresholds) -> Option<Diagnosis> {
+pub(super) const MISPLACED_TASKS: Rule = Rule::new("misplaced_tasks", Judges::Span, |evidence| {
+    let sums = evidence.sums;
+    let thresholds = evidence.thresholds();
     // Sampling can find more than the GPUs' whole idle time in a short run.
     let share = sums.share(sums.misplaced.min(sums.observed - sums.busy));
-    (share >= thresholds.misplaced_tasks.0).then(|| Diagnosis {
-        name: "misplaced_tasks",
-        critical: false,
-        share: Some(share),
-        message: format!(
-            "GPUs slept for {} of their time while CPUs ran tasks that a GPU does at least {} times \
-             faster.",
-            percent(share),
-            thresholds.misplaced_speedup.0,
-        ),
-        advice: "Use a scheduler with performance models (STARPU_SCHED=dmdas) and calibrate them, or \
-                 keep those codelets off the CPUs.",
-    })
-}
+    if share < thresholds.misplaced_tasks.0 {
+        return None;
+    }
+    let message = format!(
+        "GPUs slept for {} of their time while CPUs ran tasks that a GPU does at least {} times \
+         faster.",
+        percent(share),
+        thresholds.misplaced_speedup.0,
+    );
+    let advice = "Use a scheduler with performance models (STARPU_SCHED=dmdas) and calibrate them, or \
+                  keep those codelets off the CPUs.";
+    Some(Finding::new(message, advice).costing(share))
+})
+.root_cause(&[]);

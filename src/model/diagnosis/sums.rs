@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::Thresholds;
 use super::memory::NodeTraffic;
 use crate::model::Totals;
@@ -12,7 +14,7 @@ const MOST_SAMPLES_PER_HOLD: u64 = 300;
 
 /// Sums over a span of the run, for the workers that are judged: the GPUs, or else all.
 /// Times are nanoseconds.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub(super) struct Sums {
     /// When the span ends.
     pub time: u64,
@@ -83,7 +85,8 @@ impl Sums {
 }
 
 /// The run's sums at regular times, as far back as a window that ended one hold time ago.
-pub(super) struct History {
+#[derive(Deserialize, Serialize)]
+pub(super) struct RecentSums {
     samples: VecDeque<Sums>,
     step: u64,
     window: u64,
@@ -91,10 +94,11 @@ pub(super) struct History {
     warm_up: u64,
 }
 
-impl History {
-    pub fn new(thresholds: &Thresholds) -> History {
-        let (window, hold) = (thresholds.window.0, thresholds.hold.0);
-        History {
+impl RecentSums {
+    pub fn new(thresholds: &Thresholds) -> RecentSums {
+        let window = thresholds.window.0;
+        let hold = thresholds.hold.0;
+        RecentSums {
             samples: VecDeque::from([Sums::default()]),
             step: (window / SAMPLES_PER_WINDOW).max(hold / MOST_SAMPLES_PER_HOLD),
             window,
@@ -103,8 +107,12 @@ impl History {
         }
     }
 
-    /// The latest sample makes way for this one if that leaves no gap longer than a step. So both
-    /// ends of a silence are kept, and what happened before it is not spread over it.
+    pub fn memory_bytes(&self) -> usize {
+        self.samples.len() * size_of::<Sums>()
+    }
+
+    /// Adds a sample, which replaces the latest one if that leaves no gap longer than a step. Both
+    /// ends of a silence are thereby kept, so what happened before it is not spread over it.
     pub fn push(&mut self, sums: Sums) {
         let before_latest = self.samples.iter().rev().nth(1);
         if before_latest.is_some_and(|sample| sums.time.saturating_sub(sample.time) <= self.step) {

@@ -1,0 +1,102 @@
+//! What a snapshot says of diagnoses, present and past. Times are seconds.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::named::named_enum;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Diagnosis {
+    pub name: Cow<'static, str>,
+    /// The job makes no progress, as opposed to being slow.
+    pub critical: bool,
+    /// The share of worker time that it costs, where that is known.
+    pub share: Option<f64>,
+    /// One sentence with the evidence.
+    pub message: String,
+    /// What to try.
+    pub advice: Cow<'static, str>,
+    /// The root of a hang.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub waits_for: Option<WaitsFor>,
+}
+
+/// The root of a hang. What the trace does not tell is `None` or empty.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct WaitsFor {
+    pub kind: WaitKind,
+    /// Like "0xdead": the tag that nothing carries and then the one that waits for it, or the
+    /// tags of a ring.
+    pub tags: Vec<String>,
+    /// StarPU's ids of the jobs of a ring, or of the job that is stuck or waits at the root.
+    pub jobs: Vec<u64>,
+    /// The name of the data that the application holds.
+    pub data: Option<String>,
+    /// The task that is stuck, or else the last one that ran.
+    pub task: Option<String>,
+    /// Where that task was submitted, like "solver.c:42".
+    pub source: Option<String>,
+    /// In a job's diagnosis, the rank where the hang began.
+    pub rank: Option<u32>,
+    /// The peer from which the latest message came.
+    pub last_heard_from: Option<i32>,
+    /// When progress stopped.
+    pub since_seconds: f64,
+}
+
+named_enum! {
+    #[derive(Default)]
+    pub enum WaitKind {
+        /// A tag that no task carries.
+        Tag = "tag",
+        /// Jobs and tags that wait for one another.
+        Cycle = "cycle",
+        /// Data that the application has acquired and not released.
+        Data = "data",
+        /// An MPI message.
+        Message = "message",
+        /// `starpu_pause` without `starpu_resume`.
+        Pause = "pause",
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+/// A span of the run during which a diagnosis held.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct PastDiagnosis {
+    pub name: Cow<'static, str>,
+    /// Only a hang that still lasts is critical.
+    pub critical: bool,
+    pub start_seconds: f64,
+    /// `None` while it still holds.
+    pub end_seconds: Option<f64>,
+    /// Its latest sentence.
+    pub message: String,
+}
+
+/// What the ranks of an MPI job are compared by. Shares are of worker time in the judged span,
+/// which is the latest window of a running job and the whole of an ended one.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct RankPace {
+    /// The length of the judged span, or 0 if it is too short to judge.
+    pub judged_seconds: f64,
+    pub busy_share: f64,
+    /// The share of the span in which a task waited for nothing but a message.
+    pub message_wait_share: f64,
+    /// How many tasks each worker ended in the span.
+    pub tasks_per_worker: f64,
+    /// When the rank passed StarPU-MPI's first barrier, which all ranks do together.
+    pub barrier_seconds: Option<f64>,
+    pub first_submission_seconds: Option<f64>,
+    /// The rank runs tasks, or its application is known to compute or write.
+    pub working: bool,
+}

@@ -1,0 +1,5 @@
+//! The time left.
+
+mod figures;
+
+pub use figures::*;

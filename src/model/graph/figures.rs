@@ -1,0 +1,123 @@
+//! What a snapshot says of the task graph. Times are seconds.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::forecast::IterationMark;
+use crate::starpu::WorkerKind;
+use crate::text::named::named_enum;
+
+/// How fast the tasks that have ended could have run, and what held them up.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct GraphFigures {
+    /// The sum of the tasks' times.
+    pub work_seconds: f64,
+    /// The heaviest chain of task times along the recorded dependencies.
+    pub critical_path_seconds: f64,
+    /// The least time in which these workers could do the work, were there no dependencies.
+    pub area_bound_seconds: f64,
+    /// From the first task's start to the last one's end, without the time that was not traced.
+    pub span_seconds: f64,
+    /// Part of the graph is unknown, so the true critical path may be longer.
+    pub partial: bool,
+    /// How far the run is from the larger bound, and what could close the gap.
+    pub sentence: String,
+    pub chain: ChainFigures,
+    /// How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name and kind of worker.
+    pub outlier_tasks: u64,
+    /// The names with the costliest outliers, worst first.
+    pub outliers: Vec<OutlierFigures>,
+    /// Names the worst outlier, if it is long enough to matter.
+    pub outlier_sentence: Option<String>,
+    /// When each twentieth of the tasks had ended, since the first began. Empty until the run is
+    /// over. A later run's `--like` reads it.
+    pub progress_seconds: Vec<f64>,
+}
+
+/// The chain that held the run up: the last task, what released it, and so on back to the first.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct ChainFigures {
+    /// The time of the chain's own tasks, largest first.
+    pub tasks: Vec<ChainTasks>,
+    pub worker_wait_seconds: f64,
+    pub transfer_seconds: f64,
+    pub submission_seconds: f64,
+    pub message_seconds: f64,
+    pub sentence: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ChainTasks {
+    pub name: Arc<str>,
+    pub seconds: f64,
+}
+
+/// A part of that chain, for the timeline. From `start` to `end` it ran tasks on one worker, and
+/// before that it waited since the previous step's end.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ChainStep {
+    pub start_seconds: f64,
+    pub end_seconds: f64,
+    /// The worker's id.
+    pub worker: u32,
+    pub name: Arc<str>,
+    /// What took most of the wait before it.
+    pub waited_for: ChainWait,
+}
+
+named_enum! {
+    pub enum ChainWait {
+        Worker = "worker",
+        Transfer = "transfer",
+        Submission = "submission",
+        Message = "message",
+    }
+}
+
+/// The outliers of one task name on one kind of worker.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct OutlierFigures {
+    pub name: Arc<str>,
+    pub kind: WorkerKind,
+    pub count: u64,
+    /// The count rests on the quartiles of a part of the tasks.
+    pub estimated: bool,
+    pub median_seconds: f64,
+    /// A longer task is an outlier.
+    pub limit_seconds: f64,
+    pub longest: OutlierTask,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct OutlierTask {
+    pub job: u64,
+    pub seconds: f64,
+    pub start_seconds: f64,
+    /// As in the Paje file: "CPU3".
+    pub worker: Arc<str>,
+    pub iteration: Option<i64>,
+    /// Like "0x600".
+    pub tag: Option<String>,
+    /// Where it was submitted, like "solver.c:42".
+    pub source: Option<String>,
+}
+
+/// What the timeline shows beside tasks and transfers. Each list is bounded, and in order of time.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Annotations {
+    /// Of a long run, only every second, fourth or further iteration.
+    pub iterations: Vec<IterationMark>,
+    /// The chain that held the run up. Of its older part, the longest steps stay.
+    pub chain: Vec<ChainStep>,
+}

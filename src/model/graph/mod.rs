@@ -1,0 +1,5 @@
+//! The task graph.
+
+mod figures;
+
+pub use figures::*;
