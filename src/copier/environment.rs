@@ -7,11 +7,10 @@ use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
 
-use crate::os::process::Process;
+use crate::os::process::{Invocation, Process};
+use crate::pipeline::job_identity::{self, Launch};
 
 /// Slurm, PBS, OAR and LSF, in that order.
-const JOB_IDS: [&str; 6] =
-    ["SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "OAR_JOB_ID", "OAR_JOBID", "LSB_JOBID"];
 const USERS: [&str; 6] =
     ["SLURM_JOB_USER", "PBS_O_LOGNAME", "OAR_USER", "LSFUSER", "USER", "LOGNAME"];
 const RANKS: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"];
@@ -42,13 +41,29 @@ impl Environment {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
+    /// An empty variable counts as unset.
+    pub fn text(&self, name: &str) -> Option<String> {
+        let value = self.get(name).filter(|value| !value.is_empty())?;
+        Some(value.to_string_lossy().into_owned())
+    }
+
     fn first_of(&self, names: &[&str]) -> Option<String> {
-        let value = names.iter().filter_map(|name| self.get(name)).find(|text| !text.is_empty())?;
-        Some(value.to_string_lossy().chars().take(MAX_LABEL_CHARACTERS).collect())
+        let value = names.iter().find_map(|name| self.text(name))?;
+        Some(value.chars().take(MAX_LABEL_CHARACTERS).collect())
     }
 
     pub fn hpc_job(&self) -> Option<String> {
-        self.first_of(&JOB_IDS)
+        job_identity::batch_job(&|name| self.first_of(&[name]))
+    }
+
+    pub(super) fn launch(&self) -> Option<Launch> {
+        Launch::from_environment(&|name| self.text(name))
+    }
+
+    pub(super) fn invocation(&self, process: &Process) -> Invocation {
+        let text = |word: &OsString| word.to_string_lossy().into_owned();
+        let variables = self.0.iter().map(|(name, value)| (text(name), text(value)));
+        Invocation::new(process.whole_name(), process.command(), variables)
     }
 
     pub fn user(&self, uid: u32) -> Option<String> {

@@ -9,7 +9,7 @@ use super::environment::Environment;
 use super::trace::Trace;
 use crate::fxt::Format;
 use crate::input::tail::{Look, ProcessState, State, TailError, TailWriter, TraceName};
-use crate::os::process::{Account, Process};
+use crate::os::process::{Account, Process, ThreadSampler};
 use crate::os::{clock, host};
 
 /// How often a look that brought nothing new is written down.
@@ -34,6 +34,7 @@ pub struct Run {
     /// The records are dated by the host's monotonic clock.
     real_clock: bool,
     published: Option<(State, Instant)>,
+    sampler: ThreadSampler,
 }
 
 impl Run {
@@ -52,21 +53,24 @@ impl Run {
             start_time,
             big_endian: Format::NATIVE.big_endian,
             wide: Format::NATIVE.wide,
-            program: Some(process.name.clone()),
+            program: Some(process.whole_name()),
             user: environment.user(account.uid),
             hpc_job: environment.hpc_job(),
             trace: TraceName::new(trace.file_name().unwrap_or_default()),
             job: ProcessState::Recording,
             look: Look { monotonic: age.map(|_| first_time), wall: start_time },
-            start: 0,
-            end: 0,
+            process: process.id(),
+            launch: environment.launch(),
+            invocation: Some(environment.invocation(process)),
+            ..State::default()
         };
         let folder = trace.parent().unwrap_or(trace);
         // FxT keeps the mode of a file that it finds in its place.
         let earlier_mode = trace.metadata().map_or(0o666, |found| found.mode());
         let mode = 0o644 & !account.umask & earlier_mode | 0o600;
         let tail = account.acting(|| TailWriter::create(folder, state, account.uid, mode))?;
-        Ok(Run { tail, account, real_clock: age.is_some(), published: None })
+        let sampler = ThreadSampler::default();
+        Ok(Run { tail, account, real_clock: age.is_some(), published: None, sampler })
     }
 
     pub fn state(&self) -> &State {
@@ -110,6 +114,12 @@ impl Run {
         self.tail.state.look = Look { monotonic, wall: moment.wall };
     }
 
+    pub fn sample_threads(&mut self, process: &Process) {
+        if let Some(sample) = self.sampler.sample_if_due(process) {
+            self.tail.state.threads = Some(sample);
+        }
+    }
+
     pub fn rename_trace(&mut self, trace: &Path) {
         self.tail.state.trace = TraceName::new(trace.file_name().unwrap_or_default());
     }
@@ -118,8 +128,7 @@ impl Run {
         self.tail.state.job = job;
         let state = self.state();
         let can_wait = self.published.as_ref().is_some_and(|(earlier, at)| {
-            State { look: state.look, ..earlier.clone() } == *state
-                && (earlier.look == state.look || at.elapsed() < HEARTBEAT)
+            State { look: state.look, ..earlier.clone() } == *state && at.elapsed() < HEARTBEAT
         });
         if !can_wait {
             self.tail.publish()?;

@@ -96,6 +96,9 @@ impl Session {
             _ if process.stopped => ProcessState::Stopped,
             _ => ProcessState::Recording,
         };
+        if job == ProcessState::Recording {
+            run.sample_threads(process);
+        }
         if run.lies_beside(&trace) {
             run.rename_trace(&trace);
         }

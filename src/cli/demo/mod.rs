@@ -1,3 +1,5 @@
+//! `fxtail demo`: plays an embedded recording as if it were a job, and serves it until stopped.
+
 mod player;
 
 use std::io::Write;
@@ -31,7 +33,8 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let traces = scratch.path().join("simulated/traces");
     std::fs::create_dir_all(&traces)?;
     config.watch.paths = vec![traces.clone()];
-    (config.watch.linger, config.watch.this_host_only) = (LINGER, false);
+    config.watch.linger = LINGER;
+    config.watch.this_host_only = false;
     config.output.dir.get_or_insert_with(|| scratch.path().join("output"));
     config.output.make_dir()?;
     let mut demo = Demo::new(&traces)?;

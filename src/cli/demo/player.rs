@@ -65,11 +65,11 @@ impl Demo {
             Some(round) => round,
             None => self.begin_round()?,
         };
-        let (now, State { first_time, start, end, .. }) =
-            (clock::monotonic_now(), &round.tail.state);
+        let now = clock::monotonic_now();
+        let State { first_time, start, end, .. } = round.tail.state;
         let done = self.marks.partition_point(|mark| first_time + mark.elapsed * SLOWDOWN <= now);
         let reached = self.marks[..done].last().map_or(0, |mark| mark.offset);
-        let (start, end, is_over) = (*start, *end, done == self.marks.len());
+        let is_over = done == self.marks.len();
         round.tail.append(&round.records[end as usize..reached as usize])?;
         round.tail.state.look = Look { monotonic: Some(now), wall: clock::unix_now() };
         round.tail.publish()?;
@@ -98,7 +98,8 @@ impl Demo {
 
     /// Dates the records from now on, which makes them a new run.
     fn begin_round(&self) -> anyhow::Result<Round> {
-        let (first_time, wall) = (clock::monotonic_now(), clock::unix_now());
+        let first_time = clock::monotonic_now();
+        let wall = clock::unix_now();
         let mut records = self.records.clone();
         let starts = [0].into_iter().chain(self.marks.iter().map(|mark| mark.offset as usize));
         for (start, mark) in starts.zip(&self.marks) {
@@ -114,12 +115,10 @@ impl Demo {
             wide: self.header.format.wide,
             program: Some(PROGRAM.into()),
             user: Some("demo".into()),
-            hpc_job: None,
             trace: TraceName::new(TRACE_NAME.as_ref()),
             job: ProcessState::Recording,
             look: Look { monotonic: Some(first_time), wall },
-            start: 0,
-            end: 0,
+            ..State::default()
         };
         let tail = TailWriter::create(&self.folder, state, nix::unistd::geteuid().as_raw(), 0o600)?;
         Ok(Round { records, tail, trace: None })

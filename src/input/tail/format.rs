@@ -2,6 +2,8 @@
 //!
 //! The slots are written in turn, so one is whole whenever the other is read or cut half-way.
 
+use std::borrow::Cow;
+
 use super::State;
 
 pub const MAGIC: &[u8; 12] = b"fxtail tail\n";
@@ -41,12 +43,28 @@ pub(super) fn encode_slot(sequence: u64, state: &State) -> Result<Vec<u8>, TailE
     if let Some(flaw) = state.flaw() {
         return Err(TailError::Damaged(flaw));
     }
-    let json = serde_json::to_vec(state).map_err(std::io::Error::from)?;
-    if json.len() > SLOT_BYTES - SLOT_HEAD_BYTES {
-        return Err(TailError::Damaged("the names are too long"));
-    }
+    let json = fitting_json(state)?;
     let checked = [&(json.len() as u32).to_le_bytes()[..], &sequence.to_le_bytes(), &json].concat();
-    Ok([&checksum(&checked).to_le_bytes()[..], &checked].concat())
+    Ok([&crc32fast::hash(&checked).to_le_bytes()[..], &checked].concat())
+}
+
+/// A state that is too long for its slot gives up its last threads, and then its invocation.
+fn fitting_json(state: &State) -> Result<Vec<u8>, TailError> {
+    let mut state = Cow::Borrowed(state);
+    loop {
+        let json = serde_json::to_vec(&state).map_err(std::io::Error::from)?;
+        if json.len() <= SLOT_BYTES - SLOT_HEAD_BYTES {
+            return Ok(json);
+        }
+        let shorter = state.to_mut();
+        match &mut shorter.threads {
+            Some(sample) if !sample.threads.is_empty() => {
+                sample.keep_first(sample.threads.len() * 7 / 8);
+            }
+            _ if shorter.invocation.is_some() => shorter.invocation = None,
+            _ => return Err(TailError::Damaged("the names are too long")),
+        }
+    }
 }
 
 /// The latest state and its sequence number, or `None` while the file is being made.
@@ -80,12 +98,6 @@ fn whole_slot(slot: &[u8]) -> Option<(u64, &[u8])> {
     let (sequence, text) = after_length.split_first_chunk()?;
     let json = text.get(..u32::from_le_bytes(*length) as usize)?;
     let checked = &slot[expected.len()..SLOT_HEAD_BYTES + json.len()];
-    (checksum(checked) == u32::from_le_bytes(*expected))
+    (crc32fast::hash(checked) == u32::from_le_bytes(*expected))
         .then_some((u64::from_le_bytes(*sequence), json))
-}
-
-fn checksum(bytes: &[u8]) -> u32 {
-    let mut crc = flate2::Crc::new();
-    crc.update(bytes);
-    crc.sum()
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::fxt::{Format, Header};
+use crate::os::process::{Invocation, ProcessId, ThreadsSample};
+use crate::pipeline::job_identity::Launch;
 
 const MAX_TEXT_BYTES: usize = 255;
 /// Far above any trace, and far enough below `u64::MAX` for offsets to be added freely.
@@ -14,8 +16,8 @@ const MAX_OFFSET: u64 = 1 << 60;
 /// Unix seconds, some thirty thousand years from now.
 const MAX_WALL_TIME: f64 = 1e12;
 
-/// All of it is chosen by whoever wrote the file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// All of it is chosen by whoever wrote the file. The first release wrote no field after `end`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub host: String,
     /// As the process knows it, and as its trace's header will give it.
@@ -38,12 +40,30 @@ pub struct State {
     /// `start` is what the trace file held when they were copied.
     pub start: u64,
     pub end: u64,
+    /// It rises several times a second for as long as a copier keeps the file, whatever the job
+    /// does. So a reader can tell that the copier lives without trusting its clock.
+    #[serde(default)]
+    pub looks: u64,
+    /// The process as the copier sees it, which differs from `pid` in a container.
+    #[serde(default)]
+    pub process: Option<ProcessId>,
+    #[serde(default)]
+    pub launch: Option<Launch>,
+    #[serde(default)]
+    pub invocation: Option<Invocation>,
+    /// The latest sample of the job's threads, which is taken about once a second.
+    #[serde(default, with = "super::packed_threads")]
+    pub threads: Option<ThreadsSample>,
+    /// The trace's disk has had no room left, so FxT may have lost records.
+    #[serde(default)]
+    pub trace_disk_full: bool,
 }
 
 /// What the copier last saw of the job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProcessState {
+    #[default]
     Recording,
     /// By SIGSTOP or a debugger. Its silence is no stall.
     Stopped,
@@ -56,7 +76,7 @@ pub enum ProcessState {
 }
 
 /// The job had recorded nothing beyond `State::end` at this moment.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Look {
     /// Nanoseconds on the recorder's clock. Absent if that is not the host's monotonic clock.
     pub monotonic: Option<u64>,
@@ -70,6 +90,12 @@ pub struct Look {
 pub enum TraceName {
     Text(String),
     Bytes(Vec<u8>),
+}
+
+impl Default for TraceName {
+    fn default() -> Self {
+        Self::Text(String::new())
+    }
 }
 
 impl TraceName {
@@ -107,12 +133,6 @@ impl State {
     /// Where the trace is or will be, given the tail file's own path.
     pub fn trace_path(&self, tail_path: &Path) -> PathBuf {
         tail_path.with_file_name(self.trace.as_os_str())
-    }
-
-    /// Whether a trace with this header, whose first record has this time, is the same run's.
-    pub fn is_run_of(&self, header: &Header, first_time: u64) -> bool {
-        (&self.host, self.pid, self.first_time) == (&header.host, header.pid, first_time)
-            && self.format() == header.format
     }
 
     /// What is impossible about it, if anything.

@@ -1,9 +1,11 @@
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::format::{RECORDS_OFFSET, slot_offset};
+use super::format::{RECORDS_OFFSET, encode_front, slot_offset};
 use super::*;
+use crate::os::process::{Doing, Invocation, ThreadSample, ThreadsSample};
 
 fn state() -> State {
     State {
@@ -19,8 +21,7 @@ fn state() -> State {
         trace: TraceName::Bytes(b"trace\xff".into()),
         job: ProcessState::Recording,
         look: Look { monotonic: Some(2000), wall: 1.7e9 },
-        start: 0,
-        end: 0,
+        ..State::default()
     }
 }
 
@@ -65,6 +66,7 @@ fn a_newer_version_is_refused() {
 fn no_cut_or_changed_front_gives_other_records() {
     let whole = two_publications();
     let mut random = fastrand::Rng::with_seed(1);
+    let mut outcomes = BTreeSet::new();
     for _ in 0..2000 {
         let mut bytes = whole.clone();
         let slot = slot_offset(random.u64(..)) as usize;
@@ -72,8 +74,50 @@ fn no_cut_or_changed_front_gives_other_records() {
         if random.bool() {
             bytes.truncate(RECORDS_OFFSET + 11 - random.usize(..30));
         }
-        assert!(b"firstsecond".starts_with(&records(&bytes).unwrap_or_default()));
+        let read = records(&bytes).ok();
+        assert!(read.iter().all(|read| b"firstsecond".starts_with(read)), "{read:?}");
+        outcomes.insert(read);
     }
+    // The damage fell on the preamble, on the newer slot, and on the older one.
+    for expected in [None, Some(b"first".to_vec()), Some(b"firstsecond".to_vec())] {
+        assert!(outcomes.contains(&expected), "never {expected:?}");
+    }
+}
+
+fn sample_of(count: u32) -> ThreadsSample {
+    let thread = |index: u32| ThreadSample {
+        tid: 4_000_000 + 3 * index,
+        is_main: index == 0,
+        doing: Doing::ALL[index as usize % Doing::ALL.len()],
+        active_at: (index % 5 > 0).then(|| u64::from(100 - index % 3) * 1_000_000_000),
+        waited_for_core: u64::from(index) * 1_000_000,
+    };
+    let threads = (0..count).map(thread).collect();
+    ThreadsSample { taken_at: 100_000_000_000, allowed_cpus: 4, threads, left_out: 0 }
+}
+
+fn written_and_read(state: &State) -> State {
+    Tail::new(&encode_front(state).unwrap()[..]).state().unwrap().unwrap()
+}
+
+#[test]
+fn the_threads_of_a_wide_job_come_back_as_they_were() {
+    let state = State { threads: Some(sample_of(300)), ..state() };
+    assert_eq!(written_and_read(&state), state);
+}
+
+#[test]
+fn what_does_not_fit_in_a_slot_is_counted() {
+    let words = (0..1000).map(|index| format!("\"word\" {index}"));
+    let variables = [("STARPU_SCHED", "dmda"), ("SECRET", "x")];
+    let variables = variables.map(|(name, value)| (name.into(), value.into()));
+    let invocation = Some(Invocation::new("job".into(), words, variables));
+    let read = written_and_read(&State { threads: Some(sample_of(900)), invocation, ..state() });
+    let (sample, invocation) = (read.threads.unwrap(), read.invocation.unwrap());
+    assert!(sample.threads.len() > 128);
+    assert_eq!(sample.threads.len() as u32 + sample.left_out, 900);
+    assert!(invocation.is_cut && invocation.command.len() > 50);
+    assert_eq!(Vec::from_iter(invocation.variables), [("STARPU_SCHED".into(), "dmda".into())]);
 }
 
 #[test]

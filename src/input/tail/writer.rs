@@ -44,8 +44,10 @@ impl TailWriter {
         match read_front(&writer.file) {
             Ok(Some((sequence, earlier))) => {
                 writer.sequence = sequence;
-                let state = &mut writer.state;
-                (state.start, state.end, state.look) = (earlier.start, earlier.end, earlier.look);
+                writer.state.start = earlier.start;
+                writer.state.end = earlier.end;
+                writer.state.look = earlier.look;
+                writer.state.looks = earlier.looks;
             }
             Err(error @ TailError::Version(_)) => return Err(error),
             _ => writer.file.write_all_at(&encode_front(&writer.state)?, 0)?,
@@ -78,7 +80,19 @@ impl TailWriter {
         Ok(())
     }
 
+    /// As `restart_at`, and gives the room of the records back to the disk.
+    pub fn empty_at(&mut self, offset: u64) -> Result<(), TailError> {
+        self.restart_at(offset)?;
+        Ok(self.file.set_len(RECORDS_OFFSET as u64)?)
+    }
+
+    /// The bytes that the file has for records, whether they are in use or not.
+    pub fn room(&self) -> u64 {
+        self.file.metadata().map_or(0, |found| found.len().saturating_sub(RECORDS_OFFSET as u64))
+    }
+
     pub fn publish(&mut self) -> Result<(), TailError> {
+        self.state.looks = self.state.looks.wrapping_add(1);
         self.write_slot(&encode_slot(self.sequence.wrapping_add(1), &self.state)?)
     }
 

@@ -1,16 +1,30 @@
 //! What /proc says about one process.
+//!
+//! [`Process::find`] reads a process as it is at that moment, and [`Process::again`] reads the
+//! same one later. All else starts from such a `Process`.
+
+mod account;
+mod id;
+mod invocation;
+mod threads;
 
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{Gid, SysconfVar, Uid, geteuid, setfsgid, setfsuid, sysconf};
+use nix::unistd::{SysconfVar, sysconf};
 
 use super::clock;
+pub use account::Account;
+pub use id::ProcessId;
+pub use invocation::Invocation;
+pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};
 
 /// The kernel's flag for a process that has forked and not executed a program since.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
+const MAX_NAME_BYTES: usize = 15;
+const MAX_FILE_NAME_BYTES: usize = 255;
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -21,6 +35,8 @@ pub struct Process {
     pub forked: bool,
     /// It changes when a program or a library is loaded.
     pub virtual_size: u64,
+    /// The processor time of all its threads, in clock ticks.
+    pub cpu_ticks: u64,
     /// Clock ticks since boot. A pid can be used again, but not with this.
     started: u64,
 }
@@ -41,7 +57,8 @@ impl Process {
         let fields: Vec<_> = rest.split(' ').collect();
         // Numbered as in proc_pid_stat(5).
         let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
-        let (state, threads) = (*fields.first()?, number(20)?);
+        let state = *fields.first()?;
+        let threads = number(20)?;
         if matches!(state, "Z" | "X") && threads <= 1 {
             return None;
         }
@@ -52,6 +69,7 @@ impl Process {
             stopped: matches!(state, "T" | "t"),
             forked: number(9)? & FORKED_WITHOUT_EXEC != 0,
             virtual_size: number(23)?,
+            cpu_ticks: number(14)?.saturating_add(number(15)?),
             started: number(22)?,
         })
     }
@@ -63,6 +81,28 @@ impl Process {
 
     pub fn file(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.pid).into()
+    }
+
+    /// The words of its command line.
+    pub fn command(&self) -> Vec<String> {
+        let bytes = fs::read(self.file("cmdline")).unwrap_or_default();
+        let words = bytes.strip_suffix(b"\0").unwrap_or(&bytes).split(|&byte| byte == 0);
+        words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+    }
+
+    /// Its name, which the kernel cuts to 15 bytes, completed from its command line or its file.
+    pub fn whole_name(&self) -> String {
+        if self.name.len() < MAX_NAME_BYTES {
+            return self.name.clone();
+        }
+        // A script's name is its second word, after the interpreter's.
+        let words = self.command().into_iter().take(2).map(PathBuf::from);
+        let paths = words.chain(fs::read_link(self.file("exe")));
+        let start = self.name.trim_end_matches(char::REPLACEMENT_CHARACTER);
+        paths
+            .filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
+            .find(|name| name.starts_with(start) && name.len() <= MAX_FILE_NAME_BYTES)
+            .unwrap_or_else(|| self.name.clone())
     }
 
     /// Seconds since the process started.
@@ -86,20 +126,6 @@ impl Process {
             Some(found) if Some(found) != identity(folder) => theirs.join(name),
             _ => folder.canonicalize().unwrap_or_else(|_| folder.into()).join(name),
         }
-    }
-
-    pub fn account(&self) -> io::Result<Account> {
-        let status = Status::read(&self.file("status"))?;
-        let last_of = |key: &str, radix| {
-            let values = status.field(key)?;
-            u32::from_str_radix(values.split_whitespace().last()?, radix).ok()
-        };
-        Ok(Account {
-            uid: last_of("Uid", 10).ok_or(io::ErrorKind::InvalidData)?,
-            gid: last_of("Gid", 10).ok_or(io::ErrorKind::InvalidData)?,
-            umask: last_of("Umask", 8).unwrap_or(0o077),
-            own_pid: last_of("NSpid", 10).unwrap_or(self.pid),
-        })
     }
 }
 
@@ -125,33 +151,14 @@ impl Status {
         lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
     }
 
+    /// The last number of such a line. In `NSpid` that is the pid in the innermost namespace.
+    fn last_number(&self, name: &str, radix: u32) -> Option<u32> {
+        u32::from_str_radix(self.field(name)?.split_whitespace().last()?, radix).ok()
+    }
+
     /// A set of signals such as `SigIgn`, in which bit 0 stands for signal 1.
     pub fn signals(&self, name: &str) -> Option<u64> {
         u64::from_str_radix(self.field(name)?, 16).ok()
-    }
-}
-
-/// How a process makes files.
-#[derive(Clone, Copy, Debug)]
-pub struct Account {
-    pub uid: u32,
-    pub gid: u32,
-    pub umask: u32,
-    /// Its pid in its own namespace.
-    pub own_pid: u32,
-}
-
-impl Account {
-    /// The job chooses where its trace lies, so root goes there with the job's rights only.
-    pub fn acting<T>(&self, action: impl FnOnce() -> T) -> T {
-        if !geteuid().is_root() || self.uid == 0 {
-            return action();
-        }
-        let (gid, uid) = (setfsgid(Gid::from_raw(self.gid)), setfsuid(Uid::from_raw(self.uid)));
-        let outcome = action();
-        setfsuid(uid);
-        setfsgid(gid);
-        outcome
     }
 }
 
