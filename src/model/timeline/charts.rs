@@ -1,34 +1,49 @@
 //! The curves of a range of time, from the differences between samples.
+//!
+//! A share is time over the workers' observed time, and a rate is an amount over the traced time, as
+//! in a snapshot. Both denominators come with the curves, so a mean that is weighted by them is the
+//! same figure as the snapshot's.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::TimelineView;
+use super::fine_charts::FineCharts;
 use super::samples::Sample;
 use crate::model::vocabulary::IdleReason;
 use crate::model::{KindTotals, seconds};
 use crate::starpu::WorkerKind;
 
+/// With fewer samples than this, the charts of a range are taken from its tasks too.
+const ENOUGH_SAMPLES: usize = 24;
+
 /// One value for each interval between two of `Charts::time`; `None` if the trace cannot tell.
 type Curve = Vec<Option<f32>>;
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Charts {
     time: Vec<f64>,
+    /// The weight of each interval in the mean of a rate.
+    traced_seconds: Vec<f32>,
     ready: Curve,
     submitted: Curve,
     kinds: Vec<KindCurves>,
     transfer_bytes_per_second: BTreeMap<String, Curve>,
     memory_used_bytes: BTreeMap<u32, Curve>,
     mpi_sent_bytes_per_second: Curve,
+    mpi_received_bytes_per_second: Curve,
+    fine: Option<FineCharts>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct KindCurves {
     kind: WorkerKind,
+    /// The weight of each interval in the mean of a share.
+    observed_seconds: Vec<f32>,
     busy_share: Curve,
     /// Only the reasons that have occurred.
     idle_share: BTreeMap<IdleReason, Curve>,
@@ -37,7 +52,8 @@ struct KindCurves {
 }
 
 /// The busy share of all workers together, over the whole run.
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Overview {
     time: Vec<f64>,
     busy_share: Curve,
@@ -51,8 +67,11 @@ impl TimelineView {
 
     /// At most about `points` intervals, which together cover as much of `times` as is known.
     pub fn charts(&self, times: Range<u64>, points: u64) -> Charts {
-        let samples = Intervals(self.pick(times, points));
-        let sums = self.samples.iter().last().map(|last| last.sums.clone()).unwrap_or_default();
+        let samples = Intervals(self.pick(times.clone(), points));
+        let sums =
+            self.samples.iter().next_back().map(|last| last.sums.clone()).unwrap_or_default();
+        let wants_fine = samples.0.len() < ENOUGH_SAMPLES && samples.observes_all(&sums.kinds);
+        let known = times.start..times.end.min(self.until);
         let link = |(lane, (src, dst)): (usize, &(u32, u32))| {
             let bytes = |sample: &Sample| sample.sums.links.get(lane).copied().unwrap_or(0);
             (format!("{src}>{dst}"), samples.rate(bytes))
@@ -63,25 +82,39 @@ impl TimelineView {
         };
         Charts {
             time: samples.time(),
+            traced_seconds: samples.weights(traced),
             ready: samples.level(|sample| sample.peaks[0]),
             submitted: samples.level(|sample| sample.peaks[1]),
             kinds: sums.kinds.iter().map(|whole_run| samples.kind(whole_run)).collect(),
             transfer_bytes_per_second: self.links.iter().enumerate().map(link).collect(),
             memory_used_bytes: sums.memory.iter().map(memory).collect(),
             mpi_sent_bytes_per_second: samples.rate(|sample| sample.sums.mpi_sent_bytes),
+            mpi_received_bytes_per_second: samples.rate(|sample| sample.sums.mpi_received_bytes),
+            fine: if wants_fine { self.fine_charts(known, points, &sums.kinds) } else { None },
         }
     }
 
+    /// Whether the samples are too few to give these times their own figures.
+    pub(super) fn lacks_samples(&self, times: Range<u64>) -> bool {
+        self.samples.iter().filter(|sample| times.contains(&sample.time)).count() < ENOUGH_SAMPLES
+    }
+
     /// The last sample in each cell of a fixed grid, so that curves do not shiver as they scroll.
+    /// The sample that ends a long interval stays too, or a burst would be spread over the silence
+    /// before it.
     fn pick(&self, times: Range<u64>, points: u64) -> Vec<Sample> {
         let step = (times.end.saturating_sub(times.start) / points).max(1);
         let cell = |sample: &Sample| sample.time.div_ceil(step);
-        let mut picked = vec![Sample { time: 0, peaks: [None; 2], sums: Arc::default() }];
+        let is_long = |from: &Sample, to: &Sample| to.time.saturating_sub(from.time) / 2 > step;
+        let mut picked = vec![Sample::default()];
         for sample in self.samples.iter() {
             match &mut picked[..] {
                 [.., last] if last.time >= times.end => break,
                 [first] if sample.time <= times.start => *first = sample.clone(),
-                [_, .., last] if cell(last) == cell(sample) => {
+                [.., before, last]
+                    if sample.time <= last.time
+                        || (cell(last) == cell(sample) && !is_long(before, last)) =>
+                {
                     let earlier = std::mem::replace(last, sample.clone());
                     last.cover(&earlier);
                 }
@@ -89,8 +122,9 @@ impl TimelineView {
             }
         }
         // A rate over a sliver of time is noise.
-        if let [_, .., before, last] = &mut picked[..]
-            && last.time - before.time < step / 2
+        if let [.., earlier, before, last] = &mut picked[..]
+            && last.time.saturating_sub(before.time) < step / 2
+            && !is_long(earlier, before)
         {
             last.cover(before);
             picked.swap_remove(picked.len() - 2);
@@ -99,6 +133,7 @@ impl TimelineView {
     }
 }
 
+/// Samples in order; each two neighbours are an interval.
 struct Intervals(Vec<Sample>);
 
 impl Intervals {
@@ -110,13 +145,27 @@ impl Intervals {
         self.0.windows(2).map(|pair| value(&pair[0], &pair[1]).map(|value| value as f32)).collect()
     }
 
+    fn weights(&self, time: impl Fn(&Sample, &Sample) -> Option<u64>) -> Vec<f32> {
+        let weight = |pair: &[Sample]| seconds(time(&pair[0], &pair[1]).unwrap_or(0)) as f32;
+        self.0.windows(2).map(weight).collect()
+    }
+
+    /// Whether every worker was up and traced from the first sample to the last.
+    fn observes_all(&self, kinds: &[KindTotals]) -> bool {
+        let [from, .., to] = &self.0[..] else { return false };
+        kinds.iter().all(|totals| {
+            let all = to.time.saturating_sub(from.time).saturating_mul(totals.workers.into());
+            observed(from, to, Some(totals.kind)).is_some_and(|time| time >= all - all / 1000)
+        })
+    }
+
     fn level(&self, level: impl Fn(&Sample) -> Option<u64>) -> Curve {
         self.curve(|_, to| level(to).map(|level| level as f64))
     }
 
     fn rate(&self, sum: impl Fn(&Sample) -> u64) -> Curve {
         self.curve(|from, to| {
-            Some(sum(to).saturating_sub(sum(from)) as f64 / seconds(to.time - from.time))
+            Some(sum(to).saturating_sub(sum(from)) as f64 / seconds(traced(from, to)?))
         })
     }
 
@@ -144,7 +193,9 @@ impl Intervals {
             let mut room = idle.into_iter().fold(not_busy, u64::saturating_sub);
             for (why, time) in &mut owed {
                 let paid = room.min(*time);
-                (idle[*why as usize], *time, room) = (paid, *time - paid, room - paid);
+                idle[*why as usize] = paid;
+                *time -= paid;
+                room -= paid;
             }
             for (curve, time) in curves.iter_mut().zip(idle) {
                 curve[index] = Some(share_of(time, observed) as f32);
@@ -157,16 +208,16 @@ impl Intervals {
         let kind = Some(whole_run.kind);
         let rate = |sum: fn(&KindTotals) -> u64, unit: Option<f64>| {
             self.curve(|from, to| {
-                observed(from, to, kind)?;
-                Some(added(from, to, kind, sum) as f64 * unit? / seconds(to.time - from.time))
+                Some(added(from, to, kind, sum) as f64 * unit? / seconds(traced(from, to)?))
             })
         };
         let idle = IdleReason::ALL.into_iter().zip(self.idle_shares(kind));
         KindCurves {
             kind: whole_run.kind,
+            observed_seconds: self.weights(|from, to| observed(from, to, kind)),
             busy_share: self.share(kind, |totals| totals.busy),
             idle_share: idle.filter(|&(why, _)| whole_run.idle[why as usize] > 0).collect(),
-            tasks_per_second: rate(|totals| totals.tasks, Some(1.0)),
+            tasks_per_second: rate(|of| of.tasks, (whole_run.observed > 0).then_some(1.0)),
             flops_per_second: rate(|of| of.kiloflops, (whole_run.kiloflops > 0).then_some(1e3)),
         }
     }
@@ -189,7 +240,11 @@ fn observed(from: &Sample, to: &Sample, kind: Option<WorkerKind>) -> Option<u64>
     Some(added(from, to, kind, |totals| totals.observed)).filter(|&time| time > 0)
 }
 
-/// Three decimals are more than a chart shows, and keep the message short.
+fn traced(from: &Sample, to: &Sample) -> Option<u64> {
+    Some(to.sums.traced.saturating_sub(from.sums.traced)).filter(|&time| time > 0)
+}
+
+/// Four decimals are more than a chart shows, and keep the message short.
 fn share_of(part: u64, whole: u64) -> f64 {
-    ((part as f64 / whole as f64).min(1.0) * 1e3).round() / 1e3
+    ((part as f64 / whole as f64).min(1.0) * 1e4).round() / 1e4
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::track::{Span, Vote};
+use super::span::{Span, Vote};
 
 /// A cell's code is its name, then whether a task starts in it, then how busy it is.
 const NAME_SHIFT: u32 = 4;
@@ -34,35 +34,45 @@ struct Cell {
     share: f32,
     vote: Vote,
     starts: bool,
+    /// A task of the stressed name touches the cell.
+    stressed: bool,
 }
 
 impl Cell {
-    fn code(&self) -> u32 {
-        if self.share == 0.0 {
-            return 0;
-        }
-        let shade = (self.share * FULL_SHADE).round().clamp(1.0, FULL_SHADE) as u32;
-        u32::from(self.vote.name) << NAME_SHIFT | if self.starts { STARTS } else { 0 } | shade
+    fn code(&self, stressed_name: Option<u16>) -> u32 {
+        let (name, share) = match stressed_name {
+            _ if self.share == 0.0 => return 0,
+            Some(name) if self.stressed => (name, 1.0),
+            _ => (self.vote.name, self.share),
+        };
+        let shade = (share * FULL_SHADE).round().clamp(1.0, FULL_SHADE) as u32;
+        u32::from(name) << NAME_SHIFT | if self.starts { STARTS } else { 0 } | shade
     }
 }
 
-/// For each lane, pairs of a number of columns and their code.
-pub fn draw<'a>(spans: impl Iterator<Item = &'a Span>, lanes: usize, grid: &Grid) -> Vec<Vec<u32>> {
+/// For each lane, pairs of a number of columns and their code. The stressed name takes every cell
+/// that it touches, so that a rare task shows among thousands.
+pub fn draw<'a>(
+    spans: impl Iterator<Item = &'a Span>,
+    lanes: usize,
+    grid: &Grid,
+    stressed_name: Option<u16>,
+) -> Vec<Vec<u32>> {
     let (step, times) = (grid.step, grid.times());
     let width = grid.columns.end.saturating_sub(grid.columns.start) as usize;
     if times.is_empty() {
         return vec![Vec::new(); lanes];
     }
     let mut cells = vec![Cell::default(); lanes * width];
-    for span in spans {
+    for span in spans.filter(|span| usize::from(span.lane) < lanes) {
         let row = &mut cells[usize::from(span.lane) * width..][..width];
         // However short, a span leaves a trace.
-        let length = (span.end - span.start).max(1);
+        let length = span.length().max(1);
         let per_nanosecond = span.busy.max(1) as f32 / length as f32 / step as f32;
         let mut at = span.start.saturating_sub(times.start);
         let end = span.start.saturating_add(length).min(times.end).saturating_sub(times.start);
         let mut column = (at / step) as usize;
-        if span.count == 1 && length / MARKED_COLUMNS >= step && times.contains(&span.start) {
+        if span.is_single() && length / MARKED_COLUMNS >= step && times.contains(&span.start) {
             row[column].starts = true;
         }
         while at < end {
@@ -70,11 +80,13 @@ pub fn draw<'a>(spans: impl Iterator<Item = &'a Span>, lanes: usize, grid: &Grid
             let share = (next - at) as f32 * per_nanosecond;
             row[column].share += share;
             row[column].vote.cast(span.name, share);
-            (at, column) = (next, column + 1);
+            row[column].stressed |= stressed_name == Some(span.name);
+            at = next;
+            column += 1;
         }
     }
     let encode = |row: &[Cell]| {
-        let codes: Vec<_> = row.iter().map(Cell::code).collect();
+        let codes: Vec<_> = row.iter().map(|cell| cell.code(stressed_name)).collect();
         codes.chunk_by(|a, b| a == b).flat_map(|run| [run.len() as u32, run[0]]).collect()
     };
     cells.chunks(width).map(encode).collect()
@@ -94,9 +106,11 @@ mod tests {
             Span::new(1, 1050..1057, 2, 0),
             Span::new(1, 1900..1900, 1, 0),
         ];
-        let rows = draw(spans.iter(), 3, &Grid { step: 100, columns: 10..20 });
+        let grid = Grid { step: 100, columns: 10..20 };
+        let rows = draw(spans.iter(), 3, &grid, None);
         assert_eq!(rows[0], [1, 16 + 7, 1, 0, 1, 32 + 8 + 7, 4, 32 + 7, 3, 0]);
         assert_eq!(rows[1], [1, 48 + 4, 8, 0, 1, 16 + 1]);
         assert_eq!(rows[2], [10, 0]);
+        assert_eq!(draw(spans.iter(), 3, &grid, Some(2))[1], [1, 32 + 7, 8, 0, 1, 16 + 1]);
     }
 }

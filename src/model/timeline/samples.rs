@@ -1,17 +1,22 @@
 //! The run's running sums over time, for the charts. Dropping a sample loses detail, never a sum.
 
+use std::ops::Range;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::model::{KindTotals, Model, TICK, Totals};
 
 const MAX_SAMPLES: usize = 1024;
-/// Thinning leaves room for the next few seconds.
-const THINNED_SAMPLES: usize = 896;
+/// However little memory there is, a chart has this many samples.
+const MIN_SAMPLES: usize = 64;
+/// How often the range of a close-up is sampled.
+const CLOSE_UP_SAMPLES: u64 = 768;
 /// Ticks are too rare for a young run, which is also sampled each time it grows by this fraction.
 const YOUNG_FRACTION: u64 = 48;
 const MIN_PERIOD: u64 = 200_000;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sample {
     pub time: u64,
     /// The most tasks that were ready, and submitted, since the previous sample.
@@ -19,12 +24,15 @@ pub struct Sample {
     pub sums: Arc<Sums>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
+    /// The time outside the pauses of tracing.
+    pub traced: u64,
     pub kinds: Box<[KindTotals]>,
     /// Bytes, by the link's lane.
     pub links: Box<[u64]>,
     pub mpi_sent_bytes: u64,
+    pub mpi_received_bytes: u64,
     /// Bytes in use, by memory node.
     pub memory: Box<[(u32, u64)]>,
 }
@@ -34,17 +42,27 @@ impl Sample {
     pub fn cover(&mut self, earlier: &Sample) {
         self.peaks = [0, 1].map(|queue| self.peaks[queue].max(earlier.peaks[queue]));
     }
+
+    /// The memory that it takes, with the copy that a view holds and the allocator's overhead.
+    fn bytes(&self) -> usize {
+        let Sums { kinds, links, memory, .. } = &*self.sums;
+        let lists = size_of_val(&**kinds) + size_of_val(&**links) + size_of_val(&**memory);
+        2 * size_of::<Sample>() + size_of::<Sums>() + lists + 64
+    }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Samples {
     taken: Arc<Vec<Sample>>,
+    /// The most tasks that were ready, and submitted, since the latest sample.
     peaks: [u64; 2],
-    due: u64,
+    /// From this time on, a change of the model is worth a sample, although no tick has come.
+    pub due: u64,
+    max_bytes: Option<usize>,
 }
 
 /// The samples of a view, oldest first.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SamplesView {
     taken: Arc<Vec<Sample>>,
     /// Up to the time of the view, which the model has not reached.
@@ -52,37 +70,71 @@ pub struct SamplesView {
 }
 
 impl SamplesView {
-    pub fn iter(&self) -> impl Iterator<Item = &Sample> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Sample> {
         self.taken.iter().chain(&self.latest)
+    }
+
+    pub fn reduced_to(&self, bytes: usize) -> SamplesView {
+        let mut reduced = self.clone();
+        fit(&mut reduced.taken, Some(bytes));
+        reduced
     }
 }
 
 impl Samples {
     #[inline]
-    pub fn note_queue(&mut self, model: &Model, links: &[(u32, u32)]) {
-        self.take_if_due(model, links);
+    pub fn note_queue(&mut self, model: &Model) {
         let [ready, submitted] = levels(model);
         self.peaks = [ready.max(self.peaks[0]), submitted.max(self.peaks[1])];
     }
 
-    #[inline]
-    pub fn take_if_due(&mut self, model: &Model, links: &[(u32, u32)]) {
-        if model.now() >= self.due {
-            self.take(model, &model.totals(model.now()), links);
+    /// A close-up keeps the samples within its range, and one on each side.
+    pub fn take(
+        &mut self,
+        model: &Model,
+        totals: &Totals,
+        links: &[(u32, u32)],
+        close_up: Option<&Range<u64>>,
+    ) {
+        let (sample, now) = (sample(model, totals, self.peaks, links), totals.time);
+        self.peaks = levels(model);
+        let period = (now / YOUNG_FRACTION).max(MIN_PERIOD);
+        self.due = match close_up {
+            None if period < TICK => now + period,
+            None => u64::MAX,
+            Some(times) if now >= times.end => u64::MAX,
+            Some(times) => {
+                let period = times.end.saturating_sub(times.start) / CLOSE_UP_SAMPLES;
+                now.saturating_add(period + 1).max(times.start)
+            }
+        };
+        let taken = Arc::make_mut(&mut self.taken);
+        match close_up {
+            Some(times) if now <= times.start => taken.clear(),
+            Some(times) if taken.last().is_some_and(|last| last.time >= times.end) => return,
+            _ => {}
         }
+        taken.push(sample);
+        fit(&mut self.taken, self.max_bytes);
     }
 
-    #[cold]
-    pub fn take(&mut self, model: &Model, totals: &Totals, links: &[(u32, u32)]) {
-        let sample = sample(model, totals, self.peaks, links);
-        self.peaks = levels(model);
-        let period = (totals.time / YOUNG_FRACTION).max(MIN_PERIOD);
-        self.due = if period < TICK { totals.time + period } else { u64::MAX };
-        let taken = Arc::make_mut(&mut self.taken);
-        taken.push(sample);
-        if taken.len() >= MAX_SAMPLES {
-            thin(taken, totals.time);
-        }
+    pub fn bytes(&self) -> usize {
+        self.taken.len() * self.taken.last().map_or(0, Sample::bytes)
+    }
+
+    pub fn limit_to(&mut self, bytes: usize) {
+        self.max_bytes = Some(bytes);
+        fit(&mut self.taken, self.max_bytes);
+    }
+
+    /// Forgets all but the latest sample and any memory limit, and makes the next sample due.
+    pub fn start_close_up(&mut self) {
+        let latest = self.taken.last().cloned();
+        *self = Samples {
+            taken: Arc::new(Vec::from_iter(latest)),
+            peaks: self.peaks,
+            ..Samples::default()
+        };
     }
 
     pub fn view(&self, model: &Model, until: u64, links: &[(u32, u32)]) -> SamplesView {
@@ -112,28 +164,41 @@ fn sample(
         kinds: totals.kinds.as_slice().into(),
         links: links.iter().map(|&link| totals.link(link)).collect(),
         mpi_sent_bytes: totals.mpi_sent_bytes,
+        mpi_received_bytes: totals.mpi_received_bytes,
+        traced: totals.traced,
         memory: model.memory_used().iter().map(|(&node, &bytes)| (node, bytes)).collect(),
     };
     let peaks = [totals.ready.and(Some(ready)), totals.submitted.and(Some(submitted))];
     Sample { time: totals.time, peaks, sums: Arc::new(sums) }
 }
 
-/// Drops the samples whose neighbours are closest for their age, but never two in a row.
-fn thin(samples: &mut Vec<Sample>, now: u64) {
+/// Thins the samples if they are too many, or take more than this many bytes.
+fn fit(samples: &mut Arc<Vec<Sample>>, max_bytes: Option<usize>) {
+    let affordable = max_bytes.unwrap_or(usize::MAX) / samples.last().map_or(1, Sample::bytes);
+    while samples.len() >= affordable.clamp(MIN_SAMPLES, MAX_SAMPLES) {
+        thin(Arc::make_mut(samples));
+    }
+}
+
+/// Drops an eighth of the samples: those whose neighbours are closest for their age, but never two
+/// in a row.
+fn thin(samples: &mut Vec<Sample>) {
+    let now = samples[samples.len() - 1].time;
     let cost = |index: usize| {
         let (from, to) = (samples[index - 1].time, samples[index + 1].time);
         // Beyond a third of the run, age no longer counts: a view of the whole run needs it all.
-        (to - from) as f64 / ((now - to).min(now / 3) as f64 + 1.0)
+        to.saturating_sub(from) as f64 / (now.saturating_sub(to).min(now / 3) as f64 + 1.0)
     };
     let mut candidates: Vec<_> = (1..samples.len() - 1).map(|index| (cost(index), index)).collect();
     candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut dropped = vec![false; samples.len()];
-    let mut excess = samples.len() - THINNED_SAMPLES;
+    let mut excess = samples.len() / 8;
     for (_, index) in candidates {
         if excess > 0 && !dropped[index - 1] && !dropped[index + 1] {
             let earlier = samples[index].clone();
             samples[index + 1].cover(&earlier);
-            (dropped[index], excess) = (true, excess - 1);
+            dropped[index] = true;
+            excess -= 1;
         }
     }
     let mut dropped = dropped.into_iter();
@@ -152,7 +217,7 @@ mod tests {
             let peaks = [Some(if tick == 777 { 5000 } else { 1 }), None];
             samples.push(Sample { time: tick * TICK, peaks, sums: sums.clone() });
             if samples.len() >= MAX_SAMPLES {
-                thin(&mut samples, tick * TICK);
+                thin(&mut samples);
             }
         }
         let gaps: Vec<_> = samples.windows(2).map(|pair| pair[1].time - pair[0].time).collect();

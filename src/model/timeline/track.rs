@@ -1,100 +1,60 @@
 //! Spans of time in lanes: the latest one by one, older ones merged ever more.
 //!
 //! Spans are appended to an open page. A full page is sealed, and then shared with views as it is.
-//! Once there are `MAX_PAGES`, each new page makes two old ones merge into one of the same size.
+//! Once the track has all its pages, each new one makes two old ones merge into one.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::span::{Page, Span};
+
 const MAX_PAGES: usize = 56;
-/// The latest pages are never merged.
+const MIN_PAGES: usize = 4;
+/// Of `MAX_PAGES`, this many of the latest are never merged.
 const EXACT_PAGES: usize = 16;
 const SPANS_PER_LANE: usize = 32;
 const MIN_PAGE_SPANS: usize = 1024;
 const MAX_PAGE_SPANS: usize = 8192;
+/// Under a memory limit, pages get smaller than `MIN_PAGE_SPANS`, down to this.
+const SMALLEST_PAGE_SPANS: usize = 128;
+/// The open page takes room twice, since a view has a copy of it.
+const OPEN_PAGES: usize = 2;
 
-/// One task or transfer, or several that followed each other in a lane.
-#[derive(Clone, Copy, Debug)]
-pub struct Span {
-    pub start: u64,
-    pub end: u64,
-    /// How much of the time between the two is covered.
-    pub busy: u64,
-    /// Merging adds these up: right for bytes, and a job id is read only if `count` is 1.
-    pub detail: u64,
-    pub count: u32,
-    pub lane: u16,
-    /// Of several, the one that prevails.
-    pub name: u16,
-}
-
-impl Span {
-    /// Worker ids, and so lanes, have 16 bits.
-    #[inline]
-    pub fn new(lane: usize, Range { start, end }: Range<u64>, name: u16, detail: u64) -> Span {
-        let end = end.max(start);
-        Span { start, end, busy: end - start, detail, count: 1, lane: lane as u16, name }
-    }
-
-    fn absorb(&mut self, next: &Span) {
-        (self.start, self.end) = (self.start.min(next.start), self.end.max(next.end));
-        self.busy = self.busy.saturating_add(next.busy).min(self.end - self.start);
-        self.detail = self.detail.saturating_add(next.detail);
-        self.count = self.count.saturating_add(next.count);
-    }
-}
-
-/// Boyer and Moore's majority vote: a name that has most of the weight wins it.
-#[derive(Clone, Copy, Default)]
-pub struct Vote {
-    pub name: u16,
-    lead: f32,
-}
-
-impl Vote {
-    #[inline]
-    pub fn cast(&mut self, name: u16, weight: f32) {
-        let lead = if name == self.name { self.lead + weight } else { self.lead - weight };
-        *self = Vote { name: if lead > 0.0 { self.name } else { name }, lead: lead.abs() };
-    }
-}
-
-/// Spans in the order in which they ended, within each lane.
-#[derive(Debug, Default)]
-pub struct Page {
-    pub spans: Vec<Span>,
-    /// The earliest start and the latest end.
-    first: u64,
-    last: u64,
-}
-
-impl Page {
-    pub fn new(spans: Vec<Span>) -> Page {
-        let widen =
-            |(first, last): (u64, u64), span: &Span| (first.min(span.start), last.max(span.end));
-        let (first, last) = spans.iter().fold((u64::MAX, 0), widen);
-        Page { spans, first, last }
-    }
-
-    pub fn within(&self, times: Range<u64>) -> impl Iterator<Item = &Span> {
-        let overlaps = move |start, end| start < times.end && end >= times.start;
-        let spans = if overlaps(self.first, self.last) { &self.spans[..] } else { &[] };
-        spans.iter().filter(move |span| overlaps(span.start, span.end))
-    }
-}
-
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Track {
     sealed: Vec<Arc<Page>>,
     open: Vec<Span>,
+    /// The size of a page, when the lanes were last counted.
+    page_spans: usize,
+    max_bytes: Option<usize>,
+    /// How many spans were merged into others while a memory limit made the track smaller.
+    pub merged_early: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Shape {
+    pages: usize,
+    page_spans: usize,
+}
+
+impl Shape {
+    fn new(lanes: usize, max_bytes: Option<usize>) -> Shape {
+        let max_spans = max_bytes.unwrap_or(usize::MAX) / size_of::<Span>();
+        let ideal = (lanes * SPANS_PER_LANE).clamp(MIN_PAGE_SPANS, MAX_PAGE_SPANS);
+        let affordable = (max_spans / (MAX_PAGES + OPEN_PAGES)).max(SMALLEST_PAGE_SPANS);
+        let page_spans = ideal.min(affordable).max(2 * lanes);
+        let pages = (max_spans / page_spans).saturating_sub(OPEN_PAGES);
+        Shape { pages: pages.clamp(MIN_PAGES, MAX_PAGES), page_spans }
+    }
 }
 
 impl Track {
     #[inline]
     pub fn push(&mut self, span: Span, lanes: usize) {
         self.open.push(span);
-        if self.open.len() >= page_spans(lanes) {
-            self.seal(lanes);
+        if self.open.len() >= self.page_spans {
+            self.fit(lanes);
         }
     }
 
@@ -103,81 +63,57 @@ impl Track {
         self.sealed.iter().cloned().chain([Arc::new(Page::new(self.open.clone()))]).collect()
     }
 
+    pub fn bytes(&self) -> usize {
+        (self.sealed_spans() + OPEN_PAGES * self.open.len()) * size_of::<Span>()
+    }
+
+    /// Keeps the track within this many bytes from now on, but with a dozen spans for each lane.
+    pub fn limit_to(&mut self, bytes: usize, lanes: usize) {
+        self.max_bytes = Some(bytes);
+        self.fit(lanes);
+    }
+
+    fn sealed_spans(&self) -> usize {
+        self.sealed.iter().map(|page| page.spans.len()).sum()
+    }
+
+    /// Seals the open page if it is full, and merges until the track has its shape.
     #[cold]
-    fn seal(&mut self, lanes: usize) {
-        let size = page_spans(lanes);
-        let page = Page::new(std::mem::replace(&mut self.open, Vec::with_capacity(size)));
-        let now = page.last;
-        self.sealed.push(Arc::new(page));
-        if self.sealed.len() > MAX_PAGES {
-            let older = self.least_missed_pair(now);
-            let newer = self.sealed.remove(older + 1);
-            self.sealed[older] = Arc::new(merged([&self.sealed[older], &newer], lanes, size));
+    fn fit(&mut self, lanes: usize) {
+        let shape = Shape::new(lanes, self.max_bytes);
+        self.page_spans = shape.page_spans;
+        if self.open.len() >= shape.page_spans {
+            let full = std::mem::replace(&mut self.open, Vec::with_capacity(shape.page_spans));
+            self.sealed.push(Arc::new(Page::new(full)));
+        }
+        self.open.shrink_to(shape.page_spans);
+        let spans_before = self.sealed_spans();
+        for page in self.sealed.iter_mut().filter(|page| page.spans.len() > shape.page_spans) {
+            *page = Arc::new(Page::merged(std::slice::from_ref(page), shape.page_spans));
+        }
+        while self.sealed.len() > shape.pages {
+            let older = self.least_missed_pair(shape.pages * EXACT_PAGES / MAX_PAGES);
+            let merged = Page::merged(&self.sealed[older..older + 2], shape.page_spans);
+            self.sealed.splice(older..older + 2, [Arc::new(merged)]);
+        }
+        if shape != Shape::new(lanes, None) {
+            self.merged_early += (spans_before - self.sealed_spans()) as u64;
         }
     }
 
     /// The neighbours that cover the least time for their age. Age counts a little less than in
     /// full, or a view of the whole run would find its first half in two or three pages.
-    fn least_missed_pair(&self, now: u64) -> usize {
+    fn least_missed_pair(&self, exact_pages: usize) -> usize {
+        let now = self.sealed.last().map_or(0, |page| page.latest_end);
         let cost = |older: usize| {
-            let from = older.checked_sub(1).map_or(0, |before| self.sealed[before].last);
-            let to = self.sealed[older + 1].last;
+            let from = older.checked_sub(1).map_or(0, |before| self.sealed[before].latest_end);
+            let to = self.sealed[older + 1].latest_end;
             let root = (now.saturating_sub(to) as f64 + 1.0).sqrt();
             to.saturating_sub(from) as f64 / (root * root.sqrt())
         };
-        let pairs = (0..self.sealed.len() - EXACT_PAGES - 1).map(|older| (cost(older), older));
+        let pairs = (0..self.sealed.len() - exact_pages - 1).map(|older| (cost(older), older));
         pairs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, older)| older)
     }
-}
-
-#[inline]
-fn page_spans(lanes: usize) -> usize {
-    (lanes * SPANS_PER_LANE).clamp(MIN_PAGE_SPANS, MAX_PAGE_SPANS).max(2 * lanes)
-}
-
-/// Joins the neighbours that are closest, until at most `size` spans are left. Two are as close as
-/// the smallest power of two on whose grid they start in one cell, and which is longer than either.
-/// So a long task stays whole among short ones, and no span bridges a long silence.
-fn merged(pages: [&Page; 2], lanes: usize, size: usize) -> Page {
-    const APART: u8 = u64::BITS as u8 + 1;
-    let spans = || pages.iter().flat_map(|page| &page.spans);
-    let mut previous = vec![None; lanes];
-    let mut histogram = [0; APART as usize + 1];
-    let mut distances = Vec::with_capacity(2 * size);
-    spans().for_each(|span| {
-        let length = span.end - span.start;
-        let before = previous[usize::from(span.lane)].replace((span.start, length));
-        let distance = before.map_or(APART, |(start, other): (u64, u64)| {
-            (u64::BITS - ((start ^ span.start) | length | other).leading_zeros()) as u8
-        });
-        histogram[usize::from(distance)] += 1;
-        distances.push(distance);
-    });
-
-    // All neighbours closer than `limit` join, and the first `excess` of those at `limit`.
-    let (mut limit, mut excess) = (0, distances.len().saturating_sub(size));
-    while excess > histogram[usize::from(limit)] {
-        excess -= histogram[usize::from(limit)];
-        limit += 1;
-    }
-
-    let mut kept: Vec<Span> = Vec::with_capacity(size);
-    let mut latest = vec![(0, Vote::default()); lanes];
-    for (span, distance) in spans().zip(distances) {
-        let (index, vote) = &mut latest[usize::from(span.lane)];
-        let on_the_edge = distance == limit && excess > 0;
-        excess -= usize::from(on_the_edge);
-        if distance < limit || on_the_edge {
-            vote.cast(span.name, span.busy as f32);
-            kept[*index].absorb(span);
-            kept[*index].name = vote.name;
-        } else {
-            (*index, *vote) = (kept.len(), Vote { name: span.name, lead: span.busy as f32 });
-            kept.push(*span);
-        }
-    }
-    let (first, last) = (pages[0].first.min(pages[1].first), pages[0].last.max(pages[1].last));
-    Page { spans: kept, first, last }
 }
 
 #[cfg(test)]
@@ -239,5 +175,29 @@ mod tests {
             track.push(Span::new(random.usize(..3), times, 0, random.u64(..)), 3);
         }
         assert!(spans(&track).len() <= (MAX_PAGES + 1) * MIN_PAGE_SPANS);
+    }
+
+    #[test]
+    fn a_short_task_with_a_rare_name_stays_single() {
+        let mut track = Track::default();
+        for job in 0..300_000 {
+            track.push(Span::new(0, job * 100..job * 100 + 90, u16::from(job == 1000), job), 1);
+        }
+        let rare = spans(&track).into_iter().find(|span| span.name == 1).unwrap();
+        assert_eq!((rare.count, rare.detail), (1, 1000));
+    }
+
+    #[test]
+    fn a_wide_track_keeps_to_a_limit_set_at_any_time_and_loses_no_task() {
+        let (mut track, limit) = (Track::default(), 400_000);
+        for job in 0..200_000 {
+            if job == 100_000 {
+                track.limit_to(limit, 256);
+                assert!(track.bytes() <= limit && track.merged_early > 0);
+            }
+            track.push(Span::new(job as usize % 256, job..job + 200, 1, job), 256);
+        }
+        assert!(track.bytes() <= limit && track.bytes() > limit / 2);
+        assert_eq!(spans(&track).iter().map(|span| span.count).sum::<u32>(), 200_000);
     }
 }

@@ -1,0 +1,85 @@
+//! The timeline's own small numbers for task names, and the longest task of each.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::span::Span;
+use crate::model::snapshot::OTHER_TASKS;
+use crate::model::{Model, NameId};
+use crate::starpu::WorkerKind;
+
+/// Task names that are told apart; the rest are shown as one.
+const MAX_NAMES: usize = 1024;
+
+/// By the number of a name: its longest task on each kind of worker.
+pub type LongestSpans = Arc<Vec<SmallVec<[(WorkerKind, Span); 1]>>>;
+
+/// Numbers the names of the tasks that have run. Number 0 stands for those beyond the limit.
+#[derive(Serialize, Deserialize)]
+pub struct NameNumbers {
+    pub texts: Arc<Vec<Arc<str>>>,
+    by_id: Vec<u16>,
+    pub longest: LongestSpans,
+    /// How many tasks got the number 0.
+    pub over_limit: u64,
+}
+
+impl Default for NameNumbers {
+    fn default() -> Self {
+        NameNumbers {
+            texts: Arc::new(vec![OTHER_TASKS.into()]),
+            by_id: Vec::new(),
+            longest: Arc::new(vec![SmallVec::new()]),
+            over_limit: 0,
+        }
+    }
+}
+
+impl NameNumbers {
+    #[inline]
+    pub fn number(&self, name: NameId) -> u16 {
+        self.by_id.get(name.index()).copied().unwrap_or(0)
+    }
+
+    /// Call this when a task starts, so that its name has a number while it runs.
+    #[inline]
+    pub fn meet(&mut self, model: &Model, name: NameId) {
+        if self.number(name) == 0 {
+            self.add(model, name);
+        }
+    }
+
+    #[inline]
+    pub fn note_length(&mut self, kind: WorkerKind, span: Span) {
+        let known = &self.longest[usize::from(span.name)];
+        if !known.iter().any(|(of, longest)| *of == kind && longest.busy >= span.busy) {
+            self.replace_longest(kind, span);
+        }
+    }
+
+    /// The texts are the model's, and count there.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.texts[..]) + size_of_val(&self.by_id[..]) + size_of_val(&self.longest[..])
+    }
+
+    #[cold]
+    fn add(&mut self, model: &Model, name: NameId) {
+        if name == NameId::OTHER || self.texts.len() >= MAX_NAMES {
+            self.over_limit += 1;
+            return;
+        }
+        self.by_id.resize(self.by_id.len().max(name.index() + 1), 0);
+        self.by_id[name.index()] = self.texts.len() as u16;
+        Arc::make_mut(&mut self.texts).push(model.name(name).clone());
+        Arc::make_mut(&mut self.longest).push(SmallVec::new());
+    }
+
+    #[cold]
+    fn replace_longest(&mut self, kind: WorkerKind, span: Span) {
+        let known = &mut Arc::make_mut(&mut self.longest)[usize::from(span.name)];
+        known.retain(|(of, _)| *of != kind);
+        known.push((kind, span));
+    }
+}
