@@ -45,6 +45,17 @@ pub enum HeaderError {
 }
 
 impl Header {
+    /// Stands in for the header of a trace that is not written yet. Its `block_offset` is 0.
+    pub fn unwritten(
+        format: Format,
+        host: String,
+        pid: u32,
+        program: Option<String>,
+        start_time: u64,
+    ) -> Header {
+        Header { format, host, pid, program, start_time, block_offset: 0 }
+    }
+
     /// Reads the header from the first bytes of a file. `Ok(None)` means "not yet": more bytes
     /// are needed, or FxT has not filled in the sizes.
     pub fn parse(bytes: &[u8]) -> Result<Option<Header>, HeaderError> {

@@ -13,6 +13,8 @@ pub mod diagnosis;
 mod durations;
 mod executions;
 mod figures;
+pub mod forecast;
+pub mod graph;
 mod idle;
 mod intake;
 mod job_table;
@@ -142,6 +144,12 @@ impl Model {
             self.history.push(totals);
         }
         self.next_tick = last.saturating_add(TICK);
+    }
+
+    /// For a restored model. What it holds beyond the new limits stays.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.names.set_limit(limits.task_names);
     }
 
     #[cold]

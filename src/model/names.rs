@@ -37,11 +37,16 @@ pub(super) struct Names {
 
 impl Names {
     pub fn new(limit: usize) -> Names {
-        let mut names =
-            Names { ids: HashMap::default(), texts: Vec::new(), limit: limit.saturating_add(2) };
+        let mut names = Names { ids: HashMap::default(), texts: Vec::new(), limit: 0 };
+        names.set_limit(limit);
         names.add(b"unknown");
         names.add(OTHER_TASKS.as_bytes());
         names
+    }
+
+    /// `NameId::UNKNOWN` and `NameId::OTHER` do not count.
+    pub fn set_limit(&mut self, limit: usize) {
+        self.limit = limit.saturating_add(2);
     }
 
     #[inline]

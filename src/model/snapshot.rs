@@ -8,7 +8,9 @@ use std::sync::Arc;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::diagnosis::Diagnosis;
+use super::diagnosis::{Diagnosis, PastDiagnosis, RankPace};
+use super::forecast::{Forecast, IterationFigures};
+use super::graph::{Annotations, GraphFigures};
 use super::timeline::TimelineView;
 use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
 use crate::starpu::{Release, WorkerKind};
@@ -68,9 +70,17 @@ pub struct Snapshot {
     /// How often each unknown record code occurred, keyed like "0x5abc".
     pub unknown_codes: BTreeMap<String, u64>,
     /// Worst first.
-    #[serde(skip_deserializing)]
-    #[cfg_attr(test, ts(skip))]
     pub diagnoses: Vec<Diagnosis>,
+    #[serde(default)]
+    pub past_diagnoses: Vec<PastDiagnosis>,
+    pub graph: Option<GraphFigures>,
+    pub remaining_seconds: Option<f64>,
+    /// The range of `remaining_seconds`, and what it rests on.
+    pub forecast: Option<Forecast>,
+    pub iterations: Option<IterationFigures>,
+    pub pace: Option<RankPace>,
+    #[serde(skip)]
+    pub annotations: Arc<Annotations>,
     #[serde(skip)]
     pub timeline: TimelineView,
 }

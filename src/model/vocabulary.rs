@@ -55,6 +55,23 @@ named_enum! {
     }
 }
 
+impl IdleReason {
+    /// Completes "lost to".
+    pub const fn description(self) -> &'static str {
+        match self {
+            IdleReason::Submission => "waiting for the application to submit",
+            IdleReason::Throttled => "throttled submission",
+            IdleReason::Synchronisation => "the application's waits for tasks",
+            IdleReason::Imbalance => "imbalance",
+            IdleReason::LowParallelism => "low parallelism",
+            IdleReason::MpiWait => "waiting for MPI messages",
+            IdleReason::Transfers => "transfers",
+            IdleReason::Overhead => "overhead",
+            IdleReason::Unknown => "unknown causes",
+        }
+    }
+}
+
 named_enum! {
     /// Why figures are absent or inexact.
     pub enum Caveat {

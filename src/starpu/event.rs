@@ -143,6 +143,8 @@ pub struct Submit {
     pub order: u64,
     pub priority: i64,
     pub role: TaskRole,
+    /// The thread that submits it.
+    pub thread: u64,
 }
 
 /// Whether StarPU made the task for its own ends.

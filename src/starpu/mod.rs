@@ -40,6 +40,20 @@ pub fn framer(header: &Header) -> Framer {
     Framer::with_habits(header.format, header.events_offset(), HABITS)
 }
 
+/// Whether records of this code tell who a trace is and where it stands in its job. They are few.
+#[inline(always)]
+pub fn is_landmark(code: u32) -> bool {
+    matches!(
+        code,
+        fxt::SETUP
+            | MPI_START
+            | MPI_BARRIER
+            | WORKER_INIT_START
+            | TASK_WAIT_FOR_ALL
+            | SCHED_COMPONENT_NEW
+    )
+}
+
 /// Takes the common families of events apart, so that the compiler joins each one's decoding with
 /// its use. One enum for all would cost a second dispatch.
 pub trait Handler {

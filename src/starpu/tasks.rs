@@ -85,6 +85,7 @@ fn submit(layout: &mut Layout, record: &Record) -> Submit {
         iterations: if count >= 4 { [record.signed(1), record.signed(2)] } else { [-1; 2] },
         order: if count >= 6 { record.word(3) } else { 0 },
         priority: if count >= 7 { record.signed(4) } else { 0 },
+        thread: record.word(count - 1),
         role: TaskRole(if count >= 5 { record.word((count - 2).min(5)) as u8 } else { 0 }),
     }
 }

@@ -1,0 +1,59 @@
+//! Whether a trace is StarPU's, and one that can be read.
+
+use super::Pipeline;
+use crate::model::Sink;
+use crate::model::anomaly::Anomaly;
+
+/// StarPU introduces a memory node or a worker long before this many records.
+const RECORDS_TO_IDENTIFY: u64 = 1000;
+/// FxT itself starts every trace with about a dozen.
+const PROLOGUE_RECORDS: u64 = 20;
+
+/// What the records have shown the trace to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    Undecided,
+    Starpu,
+    /// StarPU's records without their beginning: what a shutdown after Ctrl-C leaves.
+    Stub,
+    Foreign,
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("an FxT trace of a program other than StarPU")]
+pub struct ForeignTrace;
+
+/// Why a trace is not read. The caller adds the file's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("an FxT trace of a program other than StarPU")]
+    OtherProgram,
+    #[error("a trace of StarPU 1.0 or older, which fxtail does not read; it reads 1.1 to 1.5")]
+    TooOld,
+}
+
+impl<S: Sink> Pipeline<S> {
+    /// Why the identity is `Identity::Foreign`, if it is.
+    pub fn refusal(&self) -> Option<Refusal> {
+        (self.identity() == Identity::Foreign).then_some(Refusal::OtherProgram)
+    }
+
+    pub fn identity(&self) -> Identity {
+        let model = self.model();
+        let strange = [Anomaly::UnknownRecords, Anomaly::MalformedRecords]
+            .map(|kind| model.anomalies().get(kind));
+        let strange = strange[0] + strange[1];
+        let introduced = !model.workers().is_empty() || !self.decoder.waiting.is_empty();
+        if model.has_setup() && (introduced || (model.has_nodes() && strange == 0)) {
+            Identity::Starpu
+        } else if !model.has_setup() && model.events() > 2 && strange <= model.events() / 2 {
+            Identity::Stub
+        } else if strange >= RECORDS_TO_IDENTIFY
+            || (self.finished && (strange > 0 || model.events() > PROLOGUE_RECORDS))
+        {
+            Identity::Foreign
+        } else {
+            Identity::Undecided
+        }
+    }
+}
