@@ -3,3 +3,4 @@
 pub mod board;
 pub mod exit;
 pub mod storage;
+pub mod view;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::verdict::{Severity, notes, verdict};
 use crate::api::board::{Board, BoardFeed, Run};
-use crate::model::timeline::RecentTask;
+use crate::model::timeline::EndedTask;
 
 const RECENT_TASKS: usize = 32;
 
@@ -41,7 +41,7 @@ impl Entry {
             severity: Severity,
             headline: &'a str,
             notes: Vec<String>,
-            recent_tasks: Vec<RecentTask<'a>>,
+            recent_tasks: Vec<EndedTask>,
         }
         let Entry { run, severity, headline, .. } = self;
         self.json.get_or_init(|| {

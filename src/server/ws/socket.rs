@@ -110,14 +110,18 @@ impl Client {
 
     async fn answer(&mut self, edition: &Edition) -> Option<()> {
         let viewed = self.viewer.trace().and_then(|id| edition.find(id));
-        let Some(entry) = viewed.filter(|entry| self.viewer.lacks(entry)).cloned() else {
+        let Some(entry) = viewed.filter(|entry| self.viewer.is_behind(entry.revision)).cloned()
+        else {
             return Some(());
         };
         // Drawing can take milliseconds, which scrapes and other clients should not wait for.
         let turn = self.hub.easel.lock().await;
         let mut viewer = std::mem::take(&mut self.viewer);
-        let (messages, viewer) =
-            spawn_blocking(move || (viewer.answer(&entry), viewer)).await.ok()?;
+        let (messages, viewer) = spawn_blocking(move || {
+            (viewer.catch_up(&entry.run.snapshot.timeline, entry.revision), viewer)
+        })
+        .await
+        .ok()?;
         self.viewer = viewer;
         drop(turn);
         for message in messages {
