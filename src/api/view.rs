@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::graph::ChainStep;
 use crate::model::timeline::{Charts, Found, Lane, LongestTask, Marks, Overview, TimelineView};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +31,9 @@ pub struct ViewRequest {
     pub columns: u64,
     /// The number of a task name that takes every cell in which it occurs.
     pub stressed_name: Option<u16>,
+    /// Asks for the steps of the chain that held the run up.
+    #[serde(default)]
+    pub chain: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,6 +82,9 @@ pub struct View {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub longest: Option<Vec<LongestTask>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub chain: Option<Vec<ChainStep>>,
 }
 
 /// Whether a view shows all that its pixels could.

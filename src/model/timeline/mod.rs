@@ -36,8 +36,6 @@ pub use raster::Grid;
 pub use strip::Strip;
 pub use view::{CloseUpReader, EndedTask, Found, Lane, LongestTask, TimelineView};
 
-pub type RecentTask<'a> = EndedTask;
-
 /// The memory of the view that a result keeps. It takes less on disk.
 pub const RESULT_BYTES: usize = 4 << 20;
 /// Pairs of memory nodes with a lane and a curve of their own.
@@ -103,6 +101,7 @@ impl Timeline {
             workers: workers.iter().map(|worker| (worker.id, worker.name.clone())).collect(),
             links: self.links.as_slice().into(),
             names: self.names.texts.clone(),
+            chain: Arc::default(),
             reader: None,
             kinds: workers.iter().map(|worker| worker.kind).collect(),
             tasks: self.tasks.pages(),

@@ -12,6 +12,7 @@ use super::names::LongestSpans;
 use super::raster::{Grid, draw};
 use super::samples::SamplesView;
 use super::span::{Page, Span};
+use crate::model::graph::ChainStep;
 use crate::model::seconds;
 use crate::starpu::WorkerKind;
 
@@ -33,6 +34,9 @@ pub struct TimelineView {
     pub links: Arc<[(u32, u32)]>,
     /// Task names, by their number in a cell's code.
     pub names: Arc<Vec<Arc<str>>>,
+    /// The chain that held the run up. The pipeline takes it from the task graph.
+    #[serde(default)]
+    pub chain: Arc<[ChainStep]>,
     /// Set by whoever knows where the trace is, while it exists.
     #[serde(skip)]
     pub reader: Option<Arc<dyn CloseUpReader>>,

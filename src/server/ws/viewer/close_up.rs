@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 
 use tracing::debug;
 
-use super::wire::ViewDetail;
+use crate::api::view::ViewDetail;
 use crate::model::timeline::{CloseUpReader, TimelineView};
 
 /// One close-up is read at a time, so that viewers never take more than one core for it.

@@ -5,17 +5,17 @@
 //! `catch_up` returns.
 
 mod close_up;
-#[path = "../../../api/view.rs"]
-mod wire;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::to_json;
+use crate::api::view::{
+    InspectRequest, Inspection, Legend, View, ViewRequest, ViewerMessage, ViewerRequest,
+};
 use crate::model::seconds;
 use crate::model::timeline::{DISORDER, Found, Grid, TimelineView};
 use close_up::CloseUp;
-use wire::{InspectRequest, Inspection, Legend, View, ViewRequest, ViewerMessage, ViewerRequest};
 
 const MAX_COLUMNS: u64 = 4096;
 /// Lanes times columns. With more lanes, columns get wider.
@@ -86,14 +86,6 @@ impl Viewer {
         messages.iter().map(to_json).collect()
     }
 
-    pub fn lacks(&self, entry: &super::edition::Entry) -> bool {
-        self.is_behind(entry.revision)
-    }
-
-    pub fn answer(&mut self, entry: &super::edition::Entry) -> Vec<String> {
-        self.catch_up(&entry.run.snapshot.timeline, entry.revision)
-    }
-
     fn lacks_view(&self, revision: u64) -> bool {
         let is_old = |sent: &Sent| sent.revision != revision || sent.charts.are_due(revision);
         self.sent.as_ref().is_none_or(is_old) || self.close_up.has_news()
@@ -147,6 +139,7 @@ impl Viewer {
             whole_run: None,
             marks: None,
             longest: None,
+            chain: None,
         };
         let charts = match sent.map(|sent| sent.charts) {
             Some(charts) if !charts.are_due(revision) => charts,
@@ -157,6 +150,7 @@ impl Viewer {
                 view.charts = Some(shown.charts(times, CHART_POINTS));
                 view.whole_run = Some(timeline.overview(2 * CHART_POINTS));
                 view.marks = Some(shown.marks(grid.times()));
+                view.chain = request.chain.then(|| timeline.chain.to_vec());
                 view.longest = lacks_longest.then(|| timeline.longest_tasks());
                 SentCharts { at: Instant::now(), revision, longest_tasks_version: version }
             }
