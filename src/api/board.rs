@@ -1,17 +1,22 @@
 //! What the daemon publishes: an immutable view of every run. Serving reads nothing else.
+//!
+//! The daemon sends a new `Board` whenever a run changes, and at least once a second.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::exit::Exit;
+use super::storage::StorageFigures;
 use crate::model::Snapshot;
+use crate::pipeline::job_identity::Launch;
 use crate::text::named::named_enum;
 
 /// The receiving end of the daemon's publications.
 pub type BoardFeed = tokio::sync::watch::Receiver<Arc<Board>>;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Board {
     /// In the order of their arrival; after a rerun, two have the same path.
     /// A run that has not changed keeps its `Arc` from one board to the next.
@@ -22,21 +27,30 @@ pub struct Board {
 }
 
 /// The daemon's own state.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Health {
     /// A job that has ended is being converted, or waits for that.
     pub is_converting: bool,
-    /// Unix time of the decoding loop's latest turn.
+    /// Unix time at which this board was made.
     pub heartbeat: f64,
     pub runs_started: u64,
     /// Files that were not followed, by reason.
-    pub refused: BTreeMap<&'static str, u64>,
+    pub refused: BTreeMap<String, u64>,
     /// Free and total bytes of the output folder's file system.
     pub disk: Option<(u64, u64)>,
+    /// The files and folders whose file system keeps the daemon waiting.
+    pub stalled_paths: Vec<String>,
+    /// `limits.memory`, and how much of it the runs take.
+    pub memory_limit_bytes: u64,
+    pub memory_bytes: u64,
+    /// Pieces of work that were given up after a fault of fxtail's own.
+    pub internal_errors: u64,
 }
 
 /// One traced process. Times are Unix seconds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
 pub struct Run {
     /// Unique and stable: the name of the run's output folder.
     pub id: String,
@@ -47,12 +61,24 @@ pub struct Run {
     pub pid: u32,
     pub program: Option<String>,
     pub user: Option<String>,
+    /// The id of the user who owns the trace. Unlike `user`, a job cannot choose it.
+    pub owner: u32,
     pub hpc_job: Option<String>,
+    /// The id of the job, which all its processes share.
+    pub job: String,
+    pub launch: Option<Launch>,
+    /// How the process ended, if the `run` that started it has told.
+    pub exit: Option<Exit>,
     pub status: Status,
     /// The time of the first record, which is the snapshot's time 0.
     pub start_time: f64,
     /// The time up to which the figures are known.
     pub known_until: f64,
+    /// The time on the daemon's clock after which these figures are stale, unless newer ones have
+    /// come. A run that has ended has none.
+    pub stale_at: Option<f64>,
+    /// A sentence, while the trace's file system does not answer. The status is then `stale`.
+    pub stalled: Option<String>,
     /// A copier delivers the job's unflushed records, so silence means that nothing happens.
     pub live: bool,
     /// False while a replay is under way; the job's series wait for it.
@@ -62,6 +88,9 @@ pub struct Run {
     pub tail: Option<String>,
     /// How often the trace file differed from what had been copied.
     pub tail_mismatches: u64,
+    /// What the run takes of `limits.memory`.
+    pub memory_bytes: u64,
+    pub storage: StorageFigures,
     pub output: Output,
     /// The latest few, a sentence each.
     pub warnings: Vec<String>,
@@ -70,8 +99,10 @@ pub struct Run {
 }
 
 named_enum! {
+    #[derive(Default)]
     pub enum Status {
         /// No worker is up yet.
+        #[default]
         Starting = "starting",
         Running = "running",
         /// The program has switched tracing off.
@@ -85,7 +116,14 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+impl Status {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Status::Finished | Status::Aborted)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Output {
     pub folder: Option<String>,
     pub state: OutputState,
@@ -94,9 +132,11 @@ pub struct Output {
 
 named_enum! {
     /// Whether the Paje file grows, and if not, why.
+    #[derive(Default)]
     pub enum OutputState {
         Writing = "writing",
         Complete = "complete",
+        #[default]
         Off = "off",
         SizeCap = "size_cap",
         DiskFull = "disk_full",

@@ -1,3 +1,5 @@
+//! `fxtail watch`: the daemon as a service, until a signal stops it.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -51,7 +53,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         if let Some(copier) = &copier {
             daemon.set_hints(copier.hints());
         }
-        ensure!(daemon.is_running(), "the decoding thread has failed");
+        ensure!(daemon.is_running(), "the engine has failed");
     }
     tracing::info!("stopping");
     if let Some(copier) = copier {

@@ -11,15 +11,22 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::output::disk::DiskLimits;
+use crate::api::storage::Trimming;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
-use crate::pipeline;
+use crate::os::clock;
+use crate::pipeline::{self, job_identity::Launch};
 use crate::server::{MetricsSettings, ServerSettings};
 use crate::starpu::Release;
 
 const VERSION: u32 = 1;
 const DEFAULT_OUTPUT: &str = "fxtail-output";
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Half of the units' `MemoryMax`. The rest is for published figures, scrapes and viewers.
+const DEFAULT_MEMORY: ByteSize = ByteSize::mib(512);
+/// The start waits this long for the output disk.
+const START_PATIENCE: Duration = Duration::from_secs(2);
+const LEAST_MEMORY: ByteSize = ByteSize::mb(1);
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +39,11 @@ pub struct Config {
     pub server: ServerSettings,
     pub metrics: MetricsSettings,
     pub diagnoses: Thresholds,
+    /// Only `run` sets the following, for the job that it has started.
+    #[serde(skip)]
+    pub launch: Option<Launch>,
+    #[serde(skip)]
+    pub trimming: Option<Trimming>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -64,12 +76,15 @@ pub struct OutputSettings {
     #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub dir: Option<PathBuf>,
     pub paje: bool,
-    #[serde(deserialize_with = "size")]
-    pub max_size: ByteSize,
+    #[serde(deserialize_with = "optional_size")]
+    pub max_size: Option<ByteSize>,
     #[serde(deserialize_with = "optional_size")]
     pub min_free: Option<ByteSize>,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "retention", serialize_with = "humantime_serde::serialize")]
     pub retention: Option<Duration>,
+    pub results: bool,
+    #[serde(deserialize_with = "optional_size")]
+    pub checkpoint_every: Option<ByteSize>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -86,9 +101,13 @@ pub struct ConvertSettings {
 pub struct LimitSettings {
     pub traces: NonZeroUsize,
     pub traces_per_user: NonZeroUsize,
+    #[serde(deserialize_with = "at_most::<_, { model::Limits::OFFLINE.workers }>")]
     pub workers: NonZeroUsize,
+    #[serde(deserialize_with = "at_most::<_, { model::Limits::OFFLINE.task_labels }>")]
     pub task_names: NonZeroUsize,
     pub mpi_peers: NonZeroUsize,
+    #[serde(deserialize_with = "memory")]
+    pub memory: ByteSize,
 }
 
 impl Default for Version {
@@ -128,8 +147,15 @@ impl Default for WatchSettings {
 
 impl Default for OutputSettings {
     fn default() -> Self {
-        let max_size = ByteSize::gb(100);
-        OutputSettings { dir: None, paje: true, max_size, min_free: None, retention: None }
+        OutputSettings {
+            dir: None,
+            paje: true,
+            max_size: None,
+            min_free: None,
+            retention: None,
+            results: true,
+            checkpoint_every: None,
+        }
     }
 }
 
@@ -150,6 +176,7 @@ impl Default for LimitSettings {
             workers: limit(model.workers),
             task_names: limit(model.task_labels),
             mpi_peers: limit(model.peers),
+            memory: DEFAULT_MEMORY,
         }
     }
 }
@@ -184,16 +211,17 @@ impl Config {
     }
 
     pub(super) fn pipeline_options(&self) -> pipeline::Options {
-        let (live, most) = (model::Limits::LIVE, model::Limits::OFFLINE);
-        let task_labels = self.limits.task_names.get().min(most.task_labels);
         let limits = model::Limits {
-            workers: self.limits.workers.get().min(most.workers),
-            task_labels,
+            workers: self.limits.workers.get(),
+            task_labels: self.limits.task_names.get(),
             peers: self.limits.mpi_peers.get(),
-            ..live
+            ..model::Limits::LIVE
         };
-        let thresholds = self.diagnoses.clone();
-        pipeline::Options { layout: self.watch.layout, limits, thresholds, timeline: true }
+        let mut options = pipeline::Options::offline(self.watch.layout);
+        options.limits = limits;
+        options.thresholds = self.diagnoses.clone();
+        options.timeline = true;
+        options
     }
 }
 
@@ -223,8 +251,13 @@ impl OutputSettings {
     /// the metrics do not depend on it.
     pub fn make_dir(&self) -> anyhow::Result<()> {
         let dir = self.dir();
-        let outcome = std::fs::create_dir_all(&dir).and_then(|()| tempfile::tempfile_in(&dir));
-        let Err(error) = outcome else { return Ok(()) };
+        let tried = dir.clone();
+        let outcome = clock::within(START_PATIENCE, move || {
+            std::fs::create_dir_all(&tried)?;
+            tempfile::tempfile_in(&tried).map(drop)
+        });
+        // The engine reports a disk that stays stalled.
+        let Some(Err(error)) = outcome else { return Ok(()) };
         let may_pass = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
         let message = format!("cannot write to the output folder {}: {error}", dir.display());
         if self.dir.is_some() && !may_pass {
@@ -248,6 +281,26 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ByteSize, D::Error
 
 fn optional_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ByteSize>, D::Error> {
     size(deserializer).map(Some)
+}
+
+fn memory<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ByteSize, D::Error> {
+    let memory = size(deserializer)?;
+    let too_little = || D::Error::custom("expected 1 MB or more, with a unit, such as \"2 GiB\"");
+    (memory >= LEAST_MEMORY).then_some(memory).ok_or_else(too_little)
+}
+
+/// Nobody means to have every result removed as it is written, so zero means "keep them all".
+fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let retention: Duration = humantime_serde::deserialize(deserializer)?;
+    Ok((!retention.is_zero()).then_some(retention))
+}
+
+fn at_most<'de, D: Deserializer<'de>, const MOST: usize>(
+    deserializer: D,
+) -> Result<NonZeroUsize, D::Error> {
+    let count = NonZeroUsize::deserialize(deserializer)?;
+    let too_many = || D::Error::custom(format!("expected at most {MOST}"));
+    (count.get() <= MOST).then_some(count).ok_or_else(too_many)
 }
 
 fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Release>, D::Error> {

@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
@@ -14,7 +15,7 @@ use anyhow::{Context, ensure};
 use super::output::Audience;
 use super::output::folder::{CONVERTED_NAME, RunFolder};
 use super::run::{FollowedRun, RunContext};
-use super::run_table::RunTable;
+use crate::api::board;
 use crate::input::growing::{Extent, GrowingTrace};
 use crate::os::safe_path::handle_path;
 use crate::text::printable;
@@ -52,18 +53,17 @@ struct Rank {
     audience: Audience,
 }
 
-fn job_key(run: &FollowedRun) -> Option<JobKey> {
-    let snapshot = &run.shown()?.snapshot;
+fn job_key(run: &board::Run) -> Option<JobKey> {
+    let snapshot = &run.snapshot;
     let size = snapshot.ranks.filter(|&size| size > 1)?;
-    Some(JobKey { owner: run.stream.owner, mpi_key: snapshot.mpi_key, size })
+    Some(JobKey { owner: run.owner, mpi_key: snapshot.mpi_key, size })
 }
 
 impl JobKey {
     /// A rank shows its key only some way into its trace.
-    fn may_include(self, run: &FollowedRun) -> bool {
-        let is_unread = run.shown().is_none_or(|shown| !shown.caught_up);
+    fn may_include(self, run: &board::Run) -> bool {
         job_key(run).is_some_and(|key| key == self || key == JobKey { mpi_key: None, ..self })
-            || (is_unread && run.stream.owner == self.owner)
+            || (!run.caught_up && run.owner == self.owner)
     }
 }
 
@@ -74,7 +74,8 @@ impl Conversions {
 
     /// Takes a run that has ended, if it is to be converted.
     pub fn offer(&mut self, run: FollowedRun, context: &RunContext) {
-        let (key, number) = (job_key(&run), run.shown().and_then(|shown| shown.snapshot.rank));
+        let key = run.shown().and_then(|shown| job_key(shown));
+        let number = run.shown().and_then(|shown| shown.snapshot.rank);
         let awaits =
             |folder: &RunFolder| folder.manifest.ended.is_some_and(|ended| ended.awaits_conversion);
         let Some(folder) = run.output.folder.filter(awaits) else { return };
@@ -103,14 +104,21 @@ impl Conversions {
         }
     }
 
-    pub fn advance(&mut self, run_table: &RunTable, context: &RunContext) {
+    pub fn advance(
+        &mut self,
+        following: &[Arc<board::Run>],
+        context: &RunContext,
+        finishing: bool,
+    ) {
         if let Some((job, child)) = &mut self.running {
             let Some(status) = child.try_wait().transpose() else { return };
             let outcome = status.map_err(Into::into).and_then(|status| job.collect(status));
             job.conclude(outcome);
             self.running = None;
         }
-        if let Some(index) = self.waiting.iter().position(|job| job.is_ready(run_table, context)) {
+        if let Some(index) =
+            self.waiting.iter().position(|job| job.is_ready(following, context, finishing))
+        {
             let mut job = self.waiting.remove(index);
             match job.start(context) {
                 Ok(child) => self.running = Some((job, child)),
@@ -132,13 +140,17 @@ impl Drop for Conversions {
 
 impl Job {
     /// Other ranks may run on other nodes, so those that never appear are not waited for.
-    fn is_ready(&self, run_table: &RunTable, context: &RunContext) -> bool {
+    fn is_ready(
+        &self,
+        following: &[Arc<board::Run>],
+        context: &RunContext,
+        finishing: bool,
+    ) -> bool {
         let Some(key) = self.key.filter(|key| self.ranks.len() < key.size as usize) else {
             return true;
         };
-        !run_table.following().any(|run| key.may_include(run))
-            && (context.finishing
-                || self.last_end.elapsed() >= context.config.convert.wait_for_ranks)
+        !following.iter().any(|run| key.may_include(run))
+            && (finishing || self.last_end.elapsed() >= context.config.convert.wait_for_ranks)
     }
 
     /// The results go to the lowest rank's folder.

@@ -1,7 +1,7 @@
 //! Why nothing has appeared.
 
-use super::admission::{Admission, Reason};
-use crate::input::growing::Finder;
+use super::admission::{Reason, Refusals};
+use crate::input::finding::Finder;
 
 const MAX_NAMED_FILES: usize = 5;
 
@@ -17,11 +17,10 @@ const ABOUT_THE_JOB: [&str; 3] = [
 ];
 
 /// What is known comes first, then what is possible.
-pub fn explain(finder: &Finder, admission: &Admission) -> Vec<String> {
+pub fn explain(finder: &Finder, refusals: &Refusals) -> Vec<String> {
     let mut hints = finder.problems();
-    let refusals = || admission.refused.values();
-    hints.extend(refusals().filter_map(|refusal| refusal.message.clone()).take(MAX_NAMED_FILES));
-    let count = |reason| refusals().filter(|refusal| refusal.reason == reason).count();
+    hints.extend(refusals.messages().take(MAX_NAMED_FILES).cloned());
+    let count = |reason| refusals.files(reason).count();
     if let count @ 1.. = count(Reason::Old) {
         hints.push(format!(
             "Old traces are left alone ({count} here); name one to follow it: `fxtail watch FILE`."

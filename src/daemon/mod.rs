@@ -1,25 +1,35 @@
-//! Configuration and wiring: from the watched paths to the output folder and the board.
+//! Follows the traces under the watched paths into the output folder, and onto the board.
+//!
+//! `Daemon::start` starts the server and the `engine`. The engine has the `pool` look through the
+//! folders, passes what is found through `admission`, and gives each `run` its `step`s until
+//! `liveness` finds it over. Dropping the daemon stops it, and `finish` ends all its runs.
 
 mod admission;
 mod config;
 mod conversion;
-mod ending;
+mod ended_runs;
 mod engine;
 mod flags;
 mod hints;
+mod liveness;
 mod output;
+mod pool;
+mod retry;
 mod run;
 mod run_table;
 mod service;
+mod step;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use anyhow::Context;
 
-use crate::api::board::{Board, BoardFeed};
+use crate::api::board::{Board, BoardFeed, Health};
+use crate::os::clock;
 use crate::server::{Server, TakenPort};
 pub use config::Config;
 use engine::{Command, Engine};
@@ -53,23 +63,33 @@ impl Daemon {
     pub fn start(config: Config, taken_port: TakenPort, role: Role) -> anyhow::Result<Daemon> {
         let (commands, received) = mpsc::channel();
         let remote = Remote(commands);
-        let (publisher, board) = tokio::sync::watch::channel(Arc::new(Engine::first_board()));
+        let health = Health { heartbeat: clock::unix_now(), ..Health::default() };
+        let (publisher, board) =
+            tokio::sync::watch::channel(Arc::new(Board { health, ..Board::default() }));
 
         let output_dir = config.output.dir();
-        // This looks at the folders, so a trace that is written once we serve is no old one.
-        let engine = Engine::new(config.clone(), role, remote.clone(), publisher)?;
+        let began = Instant::now();
+        let engine =
+            Engine::new(config.clone(), role, (remote.clone(), received), publisher, began)?;
+        if role == Role::Service {
+            // A trace that is written once we serve must not be dated before the watch began.
+            std::thread::sleep(service::FILE_TIME_LAG.saturating_sub(began.elapsed()));
+        }
         let server = Server::start(&config.server, &config.metrics, taken_port, board.clone())?;
-        engine.announce();
         let engine = std::thread::Builder::new()
-            .name("decode".into())
-            .spawn(move || engine.serve(&received))
-            .context("cannot start the decoding thread")?;
+            .name("engine".into())
+            .spawn(move || engine.serve())
+            .context("cannot start the engine")?;
         Ok(Daemon { server, output_dir, board, remote, engine: Some(engine) })
     }
 
     /// Where a browser finds the page, without any token.
     pub fn url(&self) -> String {
         self.server.url()
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.server
     }
 
     pub fn token_notice(&self) -> Option<&str> {
@@ -102,13 +122,13 @@ impl Daemon {
         self.remote.send(Command::Hints(hints));
     }
 
-    /// False once the decoding thread has failed.
+    /// False once the engine has failed.
     pub fn is_running(&self) -> bool {
         self.engine.as_ref().is_some_and(|engine| !engine.is_finished())
     }
 
     /// For when every traced process is gone: reads all that they left, ends their outputs, and
-    /// returns the last board.
+    /// returns the last board. Runs on a stalled disk are left after some ten seconds.
     pub fn finish(mut self) -> Arc<Board> {
         self.end(Command::Finish);
         self.board()

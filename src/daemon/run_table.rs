@@ -1,214 +1,284 @@
-//! The runs that are followed, and those that have ended and are still shown.
+//! The runs that are followed, as the engine knows them between their steps.
+//!
+//! `add` admits a run. `take_due` hands it out for a step, and `put_back` takes it in again, until
+//! it retires. Nothing here makes a system call.
 
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Config;
-use super::run::{FollowedRun, RunContext};
+use super::admission::probe::Candidate;
+use super::run::FollowedRun;
+use super::step::{self, Mode, Stage, Step, StepState, Stepped, TICK};
 use crate::api::board::{self, Status};
-use crate::input::growing::{Extent, GrowingTrace, RunKey};
+use crate::input::growing::RunKey;
+use crate::model::memory::fair_share;
 
-/// A run's files are seen once more after its end, and must be recognised then.
-const REMEMBERED: Duration = Duration::from_secs(30);
+/// The runs that have bytes waiting share this much time, before the others get their turn.
+const ROUND: Duration = Duration::from_millis(20);
+/// Making figures takes at most one part in this many of the time.
+const VIEW_THRIFT: u32 = 5;
 
-#[derive(Default)]
 pub struct RunTable {
-    /// An ended run's figures are needed once more, at the very end.
-    keeps_verdicts: bool,
-    /// Each with its number in the order of arrival.
-    following: Vec<(u64, Box<FollowedRun>)>,
-    ended: VecDeque<Ended>,
-    next_turn: usize,
+    /// By their numbers, which count arrivals.
+    slots: BTreeMap<u64, Slot>,
     arrivals: u64,
+    /// Idle runs are stepped together on each tick, so that the daemon wakes seldom.
+    tick: Instant,
 }
 
-/// It holds no file open.
-struct Ended {
-    arrival: u64,
+struct Slot {
     key: RunKey,
-    extent: Extent,
-    path: String,
-    was_aborted: bool,
-    /// Until it has lingered long enough.
+    owner: u32,
+    path: PathBuf,
+    /// `None` while it is away for a step.
+    stage: Option<Stage>,
+    offers: Vec<Candidate>,
+    state: StepState,
+    due: Instant,
     view: Option<Arc<board::Run>>,
-    /// The view without its timeline, once it has left the board.
-    verdict: Option<Arc<board::Run>>,
-    since: Instant,
+    /// What is shown in its place while its step is stalled.
+    stalled_view: Option<Arc<board::Run>>,
+    view_due: Instant,
+    grew_at: Instant,
+    available_bytes: u64,
+    memory_bytes: usize,
 }
 
-impl Ended {
-    fn id(&self) -> Option<&str> {
-        Some(&self.view.as_ref()?.id)
-    }
-}
-
-/// What the run_table knows of a file.
-pub enum Acquaintance {
-    Known,
-    Stranger(Box<GrowingTrace>),
-    /// Its run seemed to have been aborted, and goes on.
-    Revenant(Box<GrowingTrace>),
+/// What a step has changed.
+#[derive(Default)]
+pub struct Returned {
+    pub has_new_view: bool,
+    /// The id of a run that is shown for the first time.
+    pub new_id: Option<String>,
+    /// The run, if it is no longer followed.
+    pub released: Option<Box<FollowedRun>>,
+    /// Files that must be considered again.
+    pub candidates: Vec<Candidate>,
 }
 
 impl RunTable {
-    pub fn new(keeps_verdicts: bool) -> RunTable {
-        RunTable { keeps_verdicts, ..RunTable::default() }
+    pub fn new(now: Instant) -> RunTable {
+        RunTable { slots: BTreeMap::new(), arrivals: 0, tick: now }
     }
 
     pub fn arrivals(&self) -> u64 {
         self.arrivals
     }
 
-    pub fn following(&self) -> impl Iterator<Item = &FollowedRun> {
-        self.following.iter().map(|(_, run)| &**run)
+    pub fn len(&self) -> usize {
+        self.slots.len()
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.following.is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
     }
 
-    pub fn meet(&mut self, mut stream: GrowingTrace) -> Acquaintance {
-        for (_, run) in &mut self.following {
-            match run.stream.absorb(stream) {
-                Some(other) => stream = other,
-                None => return Acquaintance::Known,
-            }
-        }
-        let (extent, path) = (stream.extent(), stream.place.path().to_string_lossy().into_owned());
-        let inode = |extent: Extent| extent.trace.map(|stamp| stamp.inode);
-        let Some(ended) = self.ended.iter_mut().rev().find(|ended| {
-            ended.key == stream.key && (ended.path == path || inode(ended.extent) == inode(extent))
-        }) else {
-            return Acquaintance::Stranger(stream.into());
+    pub fn count_of(&self, owner: u32) -> usize {
+        self.slots.values().filter(|slot| slot.owner == owner).count()
+    }
+
+    pub fn path_of(&self, number: u64) -> Option<&Path> {
+        Some(&self.slots.get(&number)?.path)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.slots.values().map(|slot| slot.memory_bytes).sum()
+    }
+
+    /// Whether every run that is not away for a step has been saved.
+    pub fn is_saved_but_for_steps(&self) -> bool {
+        self.slots.values().all(|slot| slot.stage.is_none() || slot.is_parked())
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.slots.values().all(Slot::is_parked)
+    }
+
+    pub fn is_all_away(&self) -> bool {
+        self.slots.values().all(|slot| slot.stage.is_none())
+    }
+
+    /// The first run with the file's key that has not disowned it.
+    pub fn claimant_of(&self, candidate: &Candidate) -> Option<u64> {
+        let may_claim = |(number, slot): &(&u64, &Slot)| {
+            slot.key == candidate.stream.key && !candidate.disowned_by.contains(number)
         };
-        // A tail file that outlives its trace, or its run, brings nothing new.
-        if extent.trace.is_none_or(|stamp| Some(stamp) == ended.extent.trace)
-            && extent.copied_until <= ended.extent.copied_until
-        {
-            if extent.trace.is_some() && ended.path != path {
-                if let Some(view) = ended.view.as_mut().map(Arc::make_mut) {
-                    (view.file, view.path) =
-                        (stream.place.name().to_string_lossy().into(), path.clone());
-                }
-                ended.path = path;
-            }
-            Acquaintance::Known
-        } else if ended.was_aborted {
-            Acquaintance::Revenant(stream.into())
-        } else {
-            Acquaintance::Stranger(stream.into())
-        }
+        self.slots.iter().find(may_claim).map(|(&number, _)| number)
     }
 
+    /// Keeps the file for the run's next step. Gives back an earlier sighting of the same file.
+    pub fn offer(&mut self, number: u64, mut candidate: Candidate) -> Option<Candidate> {
+        let Some(slot) = self.slots.get_mut(&number) else { return Some(candidate) };
+        candidate.disowned_by.push(number);
+        let path = candidate.sighting.place.path();
+        let earlier = slot.offers.iter().position(|offer| offer.sighting.place.path() == path);
+        slot.offers.push(candidate);
+        earlier.map(|index| slot.offers.remove(index))
+    }
+
+    /// `taken_ids` are those of ended runs with the same key.
     pub fn add(
         &mut self,
-        stream: GrowingTrace,
+        candidate: Box<Candidate>,
         trusts_pid: bool,
-        context: &RunContext,
-    ) -> &FollowedRun {
-        let path = stream.place.path().to_string_lossy();
-        self.ended.retain(|ended| ended.key != stream.key || ended.path != path);
-        let is_taken = |id: &str| {
-            self.following().any(|run| run.id == id)
-                || self.ended.iter().any(|ended| ended.id() == Some(id))
+        mut taken_ids: Vec<String>,
+        now: Instant,
+    ) {
+        let stream = &candidate.stream;
+        let copies = self.slots.values().filter(|slot| slot.key == stream.key);
+        taken_ids.extend(copies.filter_map(|slot| Some(slot.view.as_ref()?.id.clone())));
+        let slot = Slot {
+            key: stream.key.clone(),
+            owner: stream.owner,
+            path: stream.place.path().into(),
+            stage: Some(Stage::Admitted { candidate, trusts_pid, taken_ids }),
+            offers: Vec::new(),
+            state: StepState::Busy,
+            due: now,
+            view: None,
+            stalled_view: None,
+            view_due: now,
+            grew_at: now,
+            available_bytes: 0,
+            memory_bytes: 0,
         };
-        let run = FollowedRun::new(stream, trusts_pid, context, is_taken);
-        self.ended.retain(|ended| ended.id() != Some(&run.id));
         self.arrivals += 1;
-        self.following.push((self.arrivals, Box::new(run)));
-        &self.following[self.following.len() - 1].1
+        self.slots.insert(self.arrivals, slot);
     }
 
-    /// Gives up on one run that has ended and only waits for room on the disk.
-    pub fn evict(&mut self, may_go: impl Fn(&FollowedRun) -> bool) -> bool {
-        let waits = |run: &FollowedRun| run.has_ended() && run.output.is_held_up() && may_go(run);
-        let found = self.following.iter().position(|(_, run)| waits(run));
-        found.map(|index| self.following.remove(index)).is_some()
+    /// A run that has ended and only waits for room on the disk, of this owner or of any.
+    pub fn evictable(&self, owner: Option<u32>) -> Option<u64> {
+        let may_go = |(_, slot): &(&u64, &Slot)| {
+            slot.state == StepState::WaitsForDisk && owner.is_none_or(|owner| slot.owner == owner)
+        };
+        self.slots.iter().find(may_go).map(|(&number, _)| number)
     }
 
-    /// Has each run look at its files in its next turn.
-    pub fn look_again(&mut self) {
-        self.following.iter_mut().for_each(|(_, run)| run.look_again());
+    /// Gives up on a run. What is returned holds open files, and closing those can stall.
+    pub fn remove(&mut self, number: u64) -> impl Send + use<> {
+        self.slots.remove(&number)
     }
 
-    /// Gives each run a turn, or as many as fit in `budget`. Returns whether more work waits.
-    pub fn take_turns(&mut self, context: &mut RunContext, budget: Duration) -> bool {
-        let (began, mut is_busy) = (Instant::now(), false);
-        for _ in 0..self.following.len() {
-            if began.elapsed() > budget {
-                return true;
-            }
-            self.next_turn = (self.next_turn + 1) % self.following.len();
-            let run = &mut self.following[self.next_turn].1;
-            if !guarded(run, |run| is_busy |= run.turn(context)) {
-                self.following.remove(self.next_turn);
-                return true;
-            }
+    /// Makes every run due, for a change of mode.
+    pub fn hurry(&mut self, now: Instant) {
+        self.slots.values_mut().for_each(|slot| slot.due = now);
+    }
+
+    /// When the next step is due.
+    pub fn due(&self) -> Option<Instant> {
+        self.slots.values().filter(|slot| slot.awaits_step()).map(|slot| slot.due).min()
+    }
+
+    /// The steps that are due, by their runs' numbers. The runs share `memory` bytes.
+    pub fn take_due(&mut self, now: Instant, mode: Mode, memory: usize) -> Vec<(u64, Step)> {
+        if self.due().is_none_or(|due| due > now) {
+            return Vec::new();
         }
-        is_busy
+        let memory_share =
+            memory_share(self.slots.values().map(|it| it.memory_bytes).collect(), memory);
+        let busy_runs = self.slots.values().filter(|slot| slot.state == StepState::Busy).count();
+        let slice = ROUND / busy_runs.max(1) as u32;
+        let due = self.slots.iter_mut().filter(|(_, slot)| slot.awaits_step() && slot.due <= now);
+        let step = |(&number, slot): (&u64, &mut Slot)| {
+            let stage = slot.stage.take()?;
+            let offers = std::mem::take(&mut slot.offers);
+            let wants_view = now >= slot.view_due;
+            Some((number, Step { stage, offers, mode, memory_share, slice, wants_view }))
+        };
+        due.filter_map(step).collect()
     }
 
-    /// Takes out the runs for which nothing is left to do. Their figures stay.
-    pub fn retire(&mut self, context: &RunContext) -> Vec<FollowedRun> {
-        let done = self.following.extract_if(.., |(_, run)| run.wind_up(context));
-        let retired = done.map(|(arrival, mut run)| {
-            let (key, extent) = (run.stream.key.clone(), run.stream.extent());
-            let view = run.show(&context.config);
-            let (path, was_aborted) = (view.path.clone(), view.status == Status::Aborted);
-            self.ended.push_back(Ended {
-                arrival,
-                key,
-                extent,
-                path,
-                was_aborted,
-                view: Some(view),
-                verdict: None,
-                since: Instant::now(),
-            });
-            *run
-        });
-        retired.collect()
-    }
-
-    pub fn show(&mut self, config: &Config, is_finishing: bool) -> Vec<Arc<board::Run>> {
-        for ended in &mut self.ended {
-            if is_finishing {
-                ended.view = ended.view.take().or(ended.verdict.take());
-            } else if let Some(view) =
-                ended.view.take_if(|_| ended.since.elapsed() >= config.watch.linger)
-            {
-                ended.verdict = self.keeps_verdicts.then(|| without_timeline(view));
-            }
+    pub fn put_back(&mut self, number: u64, stepped: Stepped, now: Instant) -> Returned {
+        let mut returned = Returned { candidates: stepped.disowned, ..Returned::default() };
+        let runs = self.slots.len();
+        let Some(slot) = self.slots.get_mut(&number) else {
+            return Returned { released: Some(stepped.run), ..returned };
+        };
+        slot.state = stepped.state;
+        slot.memory_bytes = stepped.memory_bytes;
+        stepped.run.stream.place.path().clone_into(&mut slot.path);
+        if slot.available_bytes != stepped.extent.copied_until {
+            slot.available_bytes = stepped.extent.copied_until;
+            slot.grew_at = now;
         }
-        self.ended.retain(|ended| {
-            ended.view.is_some() || ended.verdict.is_some() || ended.since.elapsed() < REMEMBERED
-        });
-        self.ended.drain(..self.ended.len().saturating_sub(config.limits.traces.get()));
-        self.ended.shrink_to(2 * self.ended.len());
-        let mut runs: Vec<_> = self
-            .ended
-            .iter()
-            .filter_map(|ended| Some((ended.arrival, ended.view.clone()?)))
-            .collect();
-        self.following.retain_mut(|(arrival, run)| {
-            guarded(run, |run| runs.push((*arrival, run.show(config))))
-        });
-        runs.sort_by_key(|(arrival, _)| *arrival);
-        runs.into_iter().map(|(_, run)| run).collect()
+        returned.has_new_view = slot.stalled_view.take().is_some();
+        let is_new = |view: &Arc<_>| slot.view.as_ref().is_none_or(|old| !Arc::ptr_eq(old, view));
+        if let Some(view) = stepped.view.filter(is_new) {
+            let rest = if slot.state == StepState::Busy { TICK } else { TICK / 2 };
+            slot.view_due = now + rest.max(stepped.view_cost * VIEW_THRIFT * runs as u32);
+            returned.has_new_view = true;
+            returned.new_id = slot.view.is_none().then(|| view.id.clone());
+            slot.view = Some(view);
+        }
+        if slot.state == StepState::Retired {
+            returned.candidates.append(&mut slot.offers);
+            returned.released = Some(stepped.run);
+            self.slots.remove(&number);
+            return returned;
+        }
+        if self.tick <= now {
+            self.tick = now + TICK;
+        }
+        let is_live = slot.view.as_ref().is_some_and(|view| view.live);
+        let copied_for = is_live.then(|| now.saturating_duration_since(slot.grew_at));
+        slot.due =
+            step::wait_after(slot.state, copied_for, runs).map_or(self.tick, |wait| now + wait);
+        slot.stage = Some(Stage::Followed(stepped.run));
+        returned
+    }
+
+    /// Shows a run as stale from `unix_time` on, until its step comes back.
+    pub fn mark_stalled(&mut self, number: u64, sentence: String, unix_time: f64) {
+        let Some(slot) = self.slots.get_mut(&number) else { return };
+        let Some(view) = slot.view.as_deref().filter(|view| !view.status.has_ended()) else {
+            return;
+        };
+        let mut view = view.clone();
+        view.status = Status::Stale;
+        view.live = false;
+        view.stale_at = Some(unix_time);
+        view.stalled = Some(sentence);
+        view.snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
+        slot.stalled_view = Some(Arc::new(view));
+    }
+
+    /// The latest figures of each run, with its number.
+    pub fn views(&self) -> impl Iterator<Item = (u64, Arc<board::Run>)> {
+        let view = |slot: &Slot| slot.stalled_view.clone().or_else(|| slot.view.clone());
+        self.slots.iter().filter_map(move |(&number, slot)| Some((number, view(slot)?)))
     }
 }
 
-fn without_timeline(mut view: Arc<board::Run>) -> Arc<board::Run> {
-    Arc::make_mut(&mut view).snapshot.timeline = Default::default();
-    view
+impl Slot {
+    fn is_parked(&self) -> bool {
+        self.stage.is_some() && self.state == StepState::Saved && self.offers.is_empty()
+    }
+
+    fn awaits_step(&self) -> bool {
+        self.stage.is_some() && !self.is_parked()
+    }
 }
 
-/// A fault of ours that one trace brings out must not stop the others. Returns whether all went well.
-fn guarded(run: &mut FollowedRun, work: impl FnOnce(&mut FollowedRun)) -> bool {
-    let outcome = catch_unwind(AssertUnwindSafe(|| work(run)));
-    outcome
-        .inspect_err(|_| tracing::error!("{}: given up after an internal error", run.stream.place))
-        .is_ok()
+/// The most that any one run may take. It is what the largest could grow to, if the runs above
+/// that size were cut down to it and the others stayed as they are.
+fn memory_share(mut sizes: Vec<usize>, budget: usize) -> usize {
+    if let Some(largest) = sizes.iter_mut().max() {
+        *largest = usize::MAX;
+    }
+    fair_share(&sizes, budget)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_runs_share_the_memory_that_small_ones_leave() {
+        assert_eq!(memory_share(vec![10], 1000), 1000);
+        assert_eq!(memory_share(vec![10, 20, 30], 1000), 970);
+        assert_eq!(memory_share(vec![10, 990, 600], 1000), 495);
+        assert_eq!(memory_share(vec![300; 4], 1000), 250);
+    }
 }

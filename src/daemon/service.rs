@@ -1,7 +1,6 @@
-//! Life as a service: systemd's protocol, stop signals, and knowing that the last daemon was killed.
+//! Life as a service: systemd's protocol, stop signals, and the mark that tells the next daemon
+//! since when nobody has been watching.
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,59 +11,92 @@ use anyhow::Context;
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-use crate::os::host;
+use super::Remote;
+use super::engine::Command;
+use crate::input::finding::LONGEST_WAIT;
+use crate::os::{clock, host};
 
-const MARK_INTERVAL: Duration = Duration::from_secs(60);
+/// The start waits this long for the output disk. An answer that comes later still counts.
+const MARK_PATIENCE: Duration = Duration::from_secs(1);
+/// A file's time lags behind the clock by up to one tick of the kernel.
+pub(super) const FILE_TIME_LAG: Duration = Duration::from_millis(12);
 
 pub(super) struct Service {
     watchdog: Option<Duration>,
-    fed: Instant,
-    /// A file that only a killed daemon leaves. Every trace older than it had been dealt with.
-    mark: PathBuf,
-    marked: (Instant, SystemTime),
-    pub watching_since: SystemTime,
+    fed_at: Instant,
+    started_at: Instant,
+    mark_path: PathBuf,
+    /// The time from the earlier daemon's mark to our start, once that has been read.
+    pub unwatched_for: Option<Duration>,
+}
+
+/// An empty file in the output folder. Every trace older than its time has been dealt with.
+pub(super) struct Mark {
+    path: PathBuf,
+    time: SystemTime,
 }
 
 impl Service {
-    pub fn new(output_dir: &Path) -> Service {
-        let started = SystemTime::now();
-        let mark = output_dir.join(format!(".watching-{}", host::name().replace('/', "_")));
-        let left = mark.symlink_metadata().and_then(|mark| mark.modified());
-        let watching_since = left.map_or(started, |left| left.min(started));
-        let (now, watchdog) = (Instant::now(), sd_notify::watchdog_enabled());
-        Service { watchdog, fed: now, mark, marked: (now, started), watching_since }
+    /// Reads the earlier daemon's mark, and tells the engine. Without one, it makes the first.
+    pub fn new(output_dir: &Path, engine: Remote, now: Instant) -> Service {
+        let mark_path = output_dir.join(format!(".watching-{}", host::name().replace('/', "_")));
+        let mark = Mark { path: mark_path.clone(), time: SystemTime::now() - now.elapsed() };
+        clock::within(MARK_PATIENCE, move || {
+            let earlier = mark.path.symlink_metadata().and_then(|file| file.modified()).ok();
+            let unwatched_for = earlier.and_then(|earlier| mark.time.duration_since(earlier).ok());
+            engine.send(Command::UnwatchedFor(unwatched_for.unwrap_or_default()));
+            if unwatched_for.is_none() {
+                mark.write();
+            }
+        });
+        let watchdog = sd_notify::watchdog_enabled();
+        Service { watchdog, fed_at: now, started_at: now, mark_path, unwatched_for: None }
     }
 
-    pub fn start(&self) {
-        self.set_mark(self.watching_since);
+    pub fn announce(&self) {
         notify(NotifyState::Ready);
     }
 
-    /// Called by the decoding loop alone, so systemd restarts us when that hangs. Returns how long
-    /// the loop may sleep.
-    pub fn turn(&mut self) -> Duration {
-        if self.marked.0.elapsed() > MARK_INTERVAL {
-            self.set_mark(self.marked.1);
-            self.marked = (Instant::now(), SystemTime::now());
-        }
-        let Some(interval) = self.watchdog.map(|limit| limit / 4) else { return MARK_INTERVAL };
-        if self.fed.elapsed() >= interval {
-            self.fed = Instant::now();
+    pub fn announce_stop(&self) {
+        notify(NotifyState::Stopping);
+    }
+
+    /// The engine's loop alone calls this, so systemd restarts us if that hangs. Returns when it
+    /// must be called again.
+    pub fn feed_watchdog(&mut self, now: Instant) -> Option<Instant> {
+        let interval = self.watchdog? / 4;
+        if now >= self.fed_at + interval {
+            self.fed_at = now;
             notify(NotifyState::Watchdog);
         }
-        interval
+        Some(self.fed_at + interval)
     }
 
-    pub fn stop(&self) {
-        notify(NotifyState::Stopping);
-        let _ = std::fs::remove_file(&self.mark);
+    /// The mark to leave in case we are killed. It lags by as long as a trace can go unnoticed.
+    pub fn running_mark(&self, now: Instant) -> Option<Mark> {
+        let running_for = now.saturating_duration_since(self.started_at);
+        let lag = (running_for + self.unwatched_for?).min(2 * LONGEST_WAIT);
+        self.mark_at(SystemTime::now() - lag)
     }
 
+    /// `None` until the earlier mark has been read, since it must not be lost.
+    pub fn mark_at(&self, time: SystemTime) -> Option<Mark> {
+        self.unwatched_for.map(|_| Mark { path: self.mark_path.clone(), time })
+    }
+}
+
+impl Mark {
     /// Without an output folder there is nothing to go on with after a restart.
-    fn set_mark(&self, time: SystemTime) {
-        let _ = std::fs::remove_file(&self.mark);
-        let mark = File::options().write(true).create_new(true).mode(0o600).open(&self.mark);
-        let _ = mark.and_then(|mark| mark.set_modified(time));
+    pub fn write(self) {
+        let write = || {
+            let folder = self.path.parent().unwrap_or(&self.path);
+            let draft = tempfile::Builder::new().prefix(".watching-draft").tempfile_in(folder)?;
+            draft.as_file().set_modified(self.time - FILE_TIME_LAG)?;
+            draft.persist(&self.path).map_err(|failure| failure.error)
+        };
+        if let Err(error) = write() {
+            tracing::debug!("cannot write {}: {error}", self.path.display());
+        }
     }
 }
 

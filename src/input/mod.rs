@@ -3,6 +3,7 @@
 //! `opening` reads the beginning of a trace, and `pairing` says which files are of one run. Both
 //! serve `growing`, which the daemon follows, and `finished`, which the other commands read.
 
+pub mod finding;
 pub mod finished;
 pub mod growing;
 pub mod opening;

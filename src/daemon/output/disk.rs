@@ -18,7 +18,8 @@ pub struct DiskLimits {
 
 impl DiskLimits {
     pub fn new(settings: &OutputSettings) -> DiskLimits {
-        DiskLimits { max_size: settings.max_size.0, min_free: settings.min_free.map(|size| size.0) }
+        let max_size = settings.max_size.map_or(100_000_000_000, |size| size.0);
+        DiskLimits { max_size, min_free: settings.min_free.map(|size| size.0) }
     }
 
     pub fn has_room(&self, path: &Path, bytes: u64) -> bool {

@@ -7,7 +7,7 @@ mod writer_thread;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Config;
@@ -29,7 +29,7 @@ const ROOM_TO_RETRY: u64 = 1 << 20;
 /// What the outputs of all runs share.
 pub struct Outputs {
     pub dir: PathBuf,
-    pub writer_thread: WriterThread,
+    writer_thread: Mutex<WriterThread>,
     pub limits: DiskLimits,
     paje: bool,
     converts: bool,
@@ -42,12 +42,16 @@ impl Outputs {
         let (version, workers) = (env!("CARGO_PKG_VERSION"), config.limits.workers);
         Ok(Outputs {
             dir: config.output.dir(),
-            writer_thread: WriterThread::start()?,
+            writer_thread: Mutex::new(WriterThread::start()?),
             limits: DiskLimits::new(&config.output),
             paje: config.output.paje,
             converts: config.convert.enabled,
             made_by: format!("fxtail {version}, layout {layout}, at most {workers} workers"),
         })
+    }
+
+    pub fn writer_thread(&self) -> MutexGuard<'_, WriterThread> {
+        self.writer_thread.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -133,9 +137,9 @@ impl Output {
         self.target.is_some()
     }
 
-    pub fn write(&self, lines: &mut Buffer, is_last: bool, outputs: &mut Outputs) {
+    pub fn write(&self, lines: &mut Buffer, is_last: bool, outputs: &Outputs) {
         if let Some(target) = &self.target {
-            outputs.writer_thread.write(target, lines, is_last);
+            outputs.writer_thread().write(target, lines, is_last);
         }
     }
 

@@ -5,9 +5,11 @@ mod view;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::Config;
+use super::liveness::Liveness;
 use super::output::{Output, Outputs, folder};
-use super::{Config, ending};
 use crate::api::board;
+use crate::api::storage::StorageFigures;
 use crate::copier::Environment;
 use crate::export::paje::{self, PajeWriter};
 use crate::input::growing::{GrowingTrace, OpenError, Rewritten};
@@ -29,10 +31,17 @@ pub struct RunContext {
     pub outputs: Outputs,
     /// The jobs' environment, if they have ours.
     pub environment: Environment,
+}
+
+/// What one turn is given.
+pub struct Turn<'a> {
+    pub now: Instant,
     /// One turn's bytes. They fit the processor's cache.
-    pub chunk: Vec<u8>,
+    pub chunk: &'a mut [u8],
     /// No traced process is left.
     pub finishing: bool,
+    /// The bytes of `limits.memory` that the run may take.
+    pub memory_share: usize,
 }
 
 pub struct FollowedRun {
@@ -40,7 +49,7 @@ pub struct FollowedRun {
     pub stream: GrowingTrace,
     pub output: Output,
     pipeline: Pipeline<Option<PajeWriter>>,
-    trusts_pid: bool,
+    liveness: Liveness,
     /// The pipeline has been told that nothing more will come.
     ended: bool,
     looked: Option<Instant>,
@@ -64,8 +73,9 @@ impl FollowedRun {
     /// `is_taken` tells whether another run has an id.
     pub fn new(
         stream: GrowingTrace,
-        trusts_pid: bool,
+        liveness: Liveness,
         context: &RunContext,
+        now: Instant,
         is_taken: impl Fn(&str) -> bool,
     ) -> FollowedRun {
         let mut output = Output::new(&stream);
@@ -81,12 +91,12 @@ impl FollowedRun {
             hpc_job: context.environment.hpc_job(),
             stream,
             output,
-            trusts_pid,
+            liveness,
             ended: false,
             looked: None,
-            reviewed: Instant::now(),
+            reviewed: now,
             replays: 0,
-            not_before: Instant::now(),
+            not_before: now,
             vouched: None,
             tail_mismatches: 0,
             warnings: Vec::new(),
@@ -96,11 +106,12 @@ impl FollowedRun {
     }
 
     /// Does a bounded piece of work. Returns whether more is waiting.
-    pub fn turn(&mut self, context: &mut RunContext) -> bool {
-        if Instant::now() < self.not_before {
+    pub fn turn(&mut self, context: &RunContext, turn: &mut Turn) -> bool {
+        if turn.now < self.not_before {
             return false;
         }
-        let outcome = self.work(context);
+        self.pipeline.set_memory_share(turn.memory_share);
+        let outcome = self.work(context, turn);
         self.output.is_written();
         if !self.output.takes_lines() {
             *self.pipeline.sink() = None;
@@ -111,20 +122,21 @@ impl FollowedRun {
         outcome.unwrap_or_else(|error| {
             self.warn(format!("cannot read on: {error}"));
             // What cannot be read must not keep a run from ending.
-            if context.finishing || self.stream.is_closed() || self.is_over(context) {
+            if turn.finishing || self.stream.is_closed() || self.may_end(context, turn.now) {
                 self.end(context);
             }
             false
         })
     }
 
-    fn work(&mut self, context: &mut RunContext) -> Result<bool, OpenError> {
-        let looks = self.looked.is_none_or(|looked| looked.elapsed() >= LOOK_INTERVAL);
+    fn work(&mut self, context: &RunContext, turn: &mut Turn) -> Result<bool, OpenError> {
+        let looks = self.looked.is_none_or(|looked| turn.now - looked >= LOOK_INTERVAL);
         if looks {
-            self.looked = Some(Instant::now());
+            self.looked = Some(turn.now);
             self.stream.look()?;
-            if self.reviewed.elapsed() >= REVIEW_INTERVAL {
-                self.reviewed = Instant::now();
+            self.observe(turn.now);
+            if turn.now - self.reviewed >= REVIEW_INTERVAL {
+                self.reviewed = turn.now;
                 self.output.review(&self.stream);
             }
             if self.output.wants_replay(&self.stream, &context.outputs) && self.stream.can_rewind()
@@ -136,13 +148,13 @@ impl FollowedRun {
             return Ok(false);
         }
         if (looks || self.stream.has_unchecked())
-            && let Some(rewritten) = self.stream.check(&mut context.chunk)?
+            && let Some(rewritten) = self.stream.check(turn.chunk)?
         {
-            self.mend(rewritten, context);
+            self.mend(rewritten, context, turn.now);
             return Ok(false);
         }
         if self.stream.has_more() {
-            self.decode(context)?;
+            self.decode(&context.outputs, turn.chunk)?;
         }
         if self.stream.has_more() || self.stream.has_unchecked() {
             return Ok(true);
@@ -151,12 +163,12 @@ impl FollowedRun {
         {
             self.vouched = state.look.monotonic.filter(|_| state.job != ProcessState::Closed);
         }
-        if let Some(warning) = ending::unfinished_flush(&self.stream) {
+        if let Some(warning) = self.unfinished_flush(turn.now) {
             self.warn(warning);
         }
         if self.stream.is_closed() {
             self.end(context);
-        } else if context.finishing || (looks && self.is_over(context)) {
+        } else if turn.finishing || (looks && self.may_end(context, turn.now)) {
             // One more look, for what was written just before the end.
             self.stream.close();
             self.look_again();
@@ -169,36 +181,32 @@ impl FollowedRun {
         self.looked = None;
     }
 
-    fn is_over(&self, context: &RunContext) -> bool {
-        let (settings, shown) = (&context.config.watch, self.shown().map(|run| &run.snapshot));
+    fn may_end(&self, context: &RunContext, now: Instant) -> bool {
         self.output.ended().is_some_and(|ended| ended.covers(self.stream.extent()))
-            || ending::is_over(&self.stream, self.phase(), shown, self.trusts_pid, settings)
+            || self.is_over(&context.config, now)
     }
 
-    fn decode(
-        &mut self,
-        RunContext { outputs, chunk, .. }: &mut RunContext,
-    ) -> Result<(), OpenError> {
-        if self.output.takes_lines() && !outputs.writer_thread.has_room(DISK_PATIENCE) {
+    fn decode(&mut self, outputs: &Outputs, chunk: &mut [u8]) -> Result<(), OpenError> {
+        if self.output.takes_lines() && !outputs.writer_thread().has_room(DISK_PATIENCE) {
             return Ok(());
         }
         let bytes = self.stream.read(chunk)?;
         if let Some(paje) = self.pipeline.sink() {
-            outputs.writer_thread.lend(paje.output());
+            outputs.writer_thread().lend(paje.output());
         }
         self.pipeline.feed(bytes);
         self.pass_on(outputs);
         Ok(())
     }
 
-    fn end(&mut self, context: &mut RunContext) {
+    fn end(&mut self, context: &RunContext) {
         if !std::mem::replace(&mut self.ended, true) {
             self.pipeline.finish();
-            self.pass_on(&mut context.outputs);
+            self.pass_on(&context.outputs);
         }
     }
 
-    fn pass_on(&mut self, outputs: &mut Outputs) {
+    fn pass_on(&mut self, outputs: &Outputs) {
         self.changed = true;
         if let Some(paje) = self.pipeline.sink() {
             self.output.write(paje.output(), self.ended, outputs);
@@ -216,12 +224,12 @@ impl FollowedRun {
         }
     }
 
-    fn mend(&mut self, rewritten: Rewritten, context: &RunContext) {
+    fn mend(&mut self, rewritten: Rewritten, context: &RunContext, now: Instant) {
         self.tail_mismatches += u64::from(rewritten == Rewritten::Flush);
         self.warnings.clear();
         self.warn(format!("{rewritten}; the trace file wins, and is read again"));
         self.replay(context);
-        self.not_before = Instant::now() + REPLAY_DELAY * self.replays.min(40);
+        self.not_before = now + REPLAY_DELAY * self.replays.min(40);
         self.replays += 1;
     }
 
@@ -251,17 +259,30 @@ impl FollowedRun {
         self.ended
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.pipeline.memory_bytes()
+    }
+
+    fn storage_figures(&self) -> StorageFigures {
+        StorageFigures { trace_bytes: self.stream.available(), ..StorageFigures::default() }
+    }
+
+    /// The daemon stops. Returns whether all that the next one needs is on the disk.
+    pub fn settle(&mut self, _: &RunContext) -> bool {
+        self.output.is_written()
+    }
+
     /// Completes the output of a run that has ended. Returns whether nothing is left to do.
-    pub fn wind_up(&mut self, context: &RunContext) -> bool {
+    pub fn wind_up(&mut self, context: &RunContext, turn: &Turn) -> bool {
         if !self.ended || !self.output.is_written() {
             return false;
         }
         let clean = self.phase() == Phase::Finished && self.pipeline.model().is_whole();
         self.output.complete(&self.stream, clean, &context.outputs);
         let may_be_written_later = self.output.is_held_up()
-            && !context.finishing
+            && !turn.finishing
             && self.stream.can_rewind()
-            && self.stream.quiet_for() < context.config.watch.give_up_after;
+            && self.liveness.quiet_for(turn.now) < context.config.watch.give_up_after;
         !may_be_written_later
     }
 }

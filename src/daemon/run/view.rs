@@ -1,41 +1,79 @@
-//! A run as the board shows it.
+//! A run as the board shows it, and as `liveness` judges it.
+//!
+//! `observe` follows each look at the run's files. The other methods may be called at any time.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::FollowedRun;
 use crate::api::board::{self, Status};
-use crate::daemon::{Config, ending};
-use crate::input::tail::ProcessState;
-use crate::model::vocabulary::Phase;
-
-/// Around a flush, bytes are missing for a moment. For longer, the trace file has been lost.
-const LONGEST_GAP: Duration = Duration::from_secs(3);
+use crate::daemon::Config;
+use crate::daemon::liveness::{AFTER_EXIT, FileFate, Signs};
+use crate::model::{Sink, Snapshot};
+use crate::os::clock;
+use crate::os::host::{Presence, Recorder};
+use crate::pipeline::job_identity::JobFacts;
 
 impl FollowedRun {
-    fn is_live(&self) -> bool {
-        !self.ended
-            && ending::live_tail(&self.stream).is_some()
-            && self.stream.blocked_for() < LONGEST_GAP
+    pub(super) fn observe(&mut self, now: Instant) {
+        let look = self.stream.tail().map(|state| state.look);
+        self.liveness.observe(now, self.stream.extent(), look);
     }
 
-    fn status(&mut self, config: &Config) -> Status {
-        let (phase, is_live) = (self.phase(), self.is_live());
-        // Whoever sees that a run has ended may open its Paje file.
-        let is_written = self.output.is_written();
-        let is_whole = self.stream.backlog() == 0 && !self.stream.has_unflushed() && !is_live;
-        let is_stopped = self.stream.tail().is_some_and(|state| state.job == ProcessState::Stopped);
-        let is_silent = self.stream.quiet_for().max(self.stream.blocked_for())
-            >= config.watch.stale_after
-            && !self.stream.has_more();
-        match phase {
-            Phase::Finished if is_written && (self.ended || is_whole) => Status::Finished,
-            _ if is_written && self.ended => Status::Aborted,
-            _ if is_stopped || (is_silent && !is_live) => Status::Stale,
-            Phase::Starting => Status::Starting,
-            Phase::Paused => Status::Paused,
-            Phase::Running | Phase::Finished => Status::Running,
+    fn signs(&self, now: Instant) -> Signs {
+        let stream = &self.stream;
+        Signs {
+            phase: self.phase(),
+            copier_says: stream.tail().map(|state| state.job),
+            copier_silent_for: self.liveness.copier_silent_for(now),
+            quiet_for: self.liveness.quiet_for(now),
+            behind_for: self.liveness.behind_for(now),
+            blocked_for: stream.blocked_for(),
+            has_more: stream.has_more(),
+            is_read_whole: stream.backlog() == 0 && !stream.has_unflushed(),
+            is_in_flush: stream.undeclared().is_some(),
+            is_replaced: stream.is_replaced(),
+            ends_unseen_in_pause: self.shown().is_some_and(|run| run.snapshot.ends_unseen_in_pause),
+            has_ended: self.ended,
+            is_written: false,
         }
+    }
+
+    /// For a run that has been read as far as it can be.
+    pub(super) fn is_over(&self, config: &Config, now: Instant) -> bool {
+        let end = self.signs(now).end(&config.watch, || {
+            let recorder = self.liveness.recorder.as_ref();
+            (recorder.map_or(Presence::Unknown, Recorder::presence), self.file_fate())
+        });
+        end.inspect(|end| tracing::debug!("{}: over, since {end}", self.stream.place)).is_some()
+    }
+
+    fn file_fate(&self) -> FileFate {
+        if self.stream.is_deleted() {
+            FileFate::Deleted
+        } else if self.stream.is_in_place() || self.stream.awaits_first_flush() {
+            FileFate::InPlace
+        } else {
+            FileFate::Moved
+        }
+    }
+
+    /// What is wrong with a flush that has stood unfinished for a while.
+    pub(super) fn unfinished_flush(&self, now: Instant) -> Option<String> {
+        let bytes = self.stream.undeclared()?;
+        (self.liveness.quiet_for(now) >= AFTER_EXIT).then(|| {
+            format!(
+                "at offset {}: {} bytes lie past the size in the header, and count once the run \
+                 has ended; the job was killed during a flush, or is in one now",
+                bytes.start,
+                bytes.end - bytes.start
+            )
+        })
+    }
+
+    /// The memory that its figures keep after its end.
+    pub fn timeline_bytes(&self) -> usize {
+        self.pipeline.timeline().map_or(0, Sink::memory_bytes)
     }
 
     /// What was last published.
@@ -44,69 +82,102 @@ impl FollowedRun {
     }
 
     /// The run as it is now. It keeps its `Arc` unless something has changed.
-    pub fn show(&mut self, config: &Config) -> Arc<board::Run> {
-        let (status, output) = (self.status(config), self.output.view());
-        let is_waiting = self.stream.has_more() || Instant::now() < self.not_before;
+    pub fn show(&mut self, config: &Config, now: Instant) -> Arc<board::Run> {
+        if !self.stream.has_more() {
+            self.liveness.note_drained(now);
+        }
+        let signs = Signs { is_written: self.output.is_written(), ..self.signs(now) };
+        let (status, reason) = signs.status(&config.watch);
+        let is_waiting = signs.has_more || now < self.not_before;
         let caught_up = self.stream.position() >= self.catch_up_to || !is_waiting;
-        let is_live = self.is_live();
-        let path = self.stream.place.path().to_string_lossy();
-        let before = self.shown.take();
-        let run = match before {
-            Some(before) if before.caught_up && !caught_up => {
-                let (backlog_bytes, warnings) = (self.stream.backlog(), self.warnings.clone());
-                Arc::new(board::Run { backlog_bytes, output, warnings, ..(*before).clone() })
-            }
-            Some(before)
-                if !(self.changed || is_live || before.live)
-                    && (before.status, before.caught_up, &before.output)
-                        == (status, caught_up, &output)
-                    && before.path == path =>
-            {
-                before
-            }
-            _ => Arc::new(self.describe(status, caught_up, is_live, before.as_deref())),
-        };
+        let has_news = self.liveness.take_news() || self.changed;
         self.changed = false;
-        self.shown.insert(run).clone()
+        let output = self.output.view();
+        let is_same = |before: &board::Run| {
+            before.status == status
+                && before.live == signs.is_live()
+                && before.caught_up == caught_up
+                && before.output == output
+                && before.path == self.stream.place.path().to_string_lossy()
+        };
+        let run = match self.shown.clone() {
+            // While the trace is read again, the figures stand still.
+            Some(before) if before.caught_up && !caught_up => board::Run {
+                backlog_bytes: self.stream.backlog(),
+                warnings: self.warnings.clone(),
+                output,
+                ..(*before).clone()
+            },
+            Some(before) if !has_news && is_same(&before) => return before,
+            before => {
+                if before.is_none_or(|before| before.status != status) {
+                    tracing::debug!("{}: now {status}, since {reason}", self.stream.place);
+                }
+                let stale_at = clock::unix_now() + signs.seconds_until_stale(&config.watch);
+                board::Run {
+                    status,
+                    stale_at: (!status.has_ended()).then_some(stale_at),
+                    live: signs.is_live(),
+                    caught_up,
+                    output,
+                    ..self.describe(self.figures(status, caught_up), config)
+                }
+            }
+        };
+        self.shown.insert(Arc::new(run)).clone()
     }
 
-    fn describe(
-        &self,
-        status: Status,
-        caught_up: bool,
-        live: bool,
-        before: Option<&board::Run>,
-    ) -> board::Run {
-        let (stream, tail) = (&self.stream, self.stream.tail());
-        // Silence counts only while a copier vouches for it, and up to a killed job's end.
-        let vouched = self.vouched.filter(|_| caught_up && (live || self.ended));
-        let mut snapshot = self.pipeline.snapshot(vouched);
-        if let Some(before) = before {
+    fn figures(&self, status: Status, caught_up: bool) -> Snapshot {
+        // Silence counts only as far as a copier has vouched for it.
+        let mut snapshot = self.pipeline.snapshot(if caught_up { self.vouched } else { None });
+        if let Some(before) = self.shown() {
             snapshot.keep_counters_from_falling(&before.snapshot);
         }
         if status == Status::Stale {
             snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
         }
+        snapshot
+    }
+
+    /// All but what `show` has judged.
+    fn describe(&self, snapshot: Snapshot, config: &Config) -> board::Run {
+        let stream = &self.stream;
+        let tail = stream.tail();
+        let before = self.shown();
+        let hpc_job = tail.map_or(&self.hpc_job, |state| &state.hpc_job).clone();
+        // The tail file is removed at a clean end, and the run must stay in its job.
+        let launch = tail.and_then(|state| state.launch.clone());
+        let launch = launch.or_else(|| before?.launch.clone()).or_else(|| config.launch.clone());
+        let job = JobFacts {
+            launch: launch.as_ref(),
+            hpc_job: hpc_job.as_deref(),
+            mpi_key: snapshot.mpi_key,
+            host: &stream.key.host,
+            pid: stream.key.pid,
+        };
         board::Run {
             id: self.id.clone(),
             file: stream.place.name().to_string_lossy().into(),
             path: stream.place.path().to_string_lossy().into(),
             host: stream.key.host.clone(),
             pid: stream.key.pid,
-            program: stream.header.program.clone().or_else(|| tail?.program.clone()),
+            // A header has only the first 15 characters of the name.
+            program: tail.and_then(|state| state.program.clone()).or(stream.header.program.clone()),
             user: tail.and_then(|state| state.user.clone()).or_else(|| self.user.clone()),
-            hpc_job: tail.map_or(&self.hpc_job, |state| &state.hpc_job).clone(),
-            status,
+            owner: stream.owner,
+            job: job.job_id(),
+            hpc_job,
+            launch,
             start_time: stream.start_time,
             known_until: stream.start_time + snapshot.elapsed_seconds,
-            live,
-            caught_up,
             backlog_bytes: stream.backlog(),
             tail: stream.unflushed_in().map(|tail| tail.path().to_string_lossy().into()),
             tail_mismatches: self.tail_mismatches,
-            output: self.output.view(),
+            memory_bytes: self.memory_bytes() as u64,
+            storage: self.storage_figures(),
             warnings: self.warnings.clone(),
             snapshot,
+            ..board::Run::default()
         }
     }
 }

@@ -55,6 +55,11 @@ impl Exporter {
 
     pub fn scrape(&self) -> String {
         let board = self.board.borrow().clone();
+        self.scrape_of(board)
+    }
+
+    /// This can take a tenth of a second, so a server calls it off its own thread.
+    pub fn scrape_of(&self, board: Arc<Board>) -> String {
         let mut entries = newest_by_path(&board);
         let (series, omitted_series) = self.admit(&mut entries);
         if omitted_series > 0 {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::api::board::{Output, OutputState, Status};
+use crate::api::board::Status;
 use crate::model::Snapshot;
 use crate::model::snapshot::{DURATION_BOUNDS, TaskFigures, WorkerFigures};
 use crate::model::vocabulary::WorkerState;
@@ -48,20 +48,12 @@ fn run(path: &str, workers: &[&str], tasks: &[&str]) -> Run {
         path: path.into(),
         host: "node".into(),
         pid: 1,
-        program: None,
         user: Some("ada".into()),
         hpc_job: Some("42".into()),
         status: Status::Running,
-        start_time: 0.0,
-        known_until: 0.0,
-        live: false,
         caught_up: true,
-        backlog_bytes: 0,
-        tail: None,
-        tail_mismatches: 0,
-        output: Output { folder: None, state: OutputState::Off, paje_bytes: 0 },
-        warnings: Vec::new(),
         snapshot,
+        ..Run::default()
     }
 }
 

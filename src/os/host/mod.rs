@@ -1,4 +1,6 @@
-//! This machine: its name, its limits, and whether a process lives.
+//! This machine: its name, its limits, and whether the process that records a trace lives.
+
+mod recorder;
 
 use std::sync::LazyLock;
 
@@ -8,6 +10,7 @@ use nix::unistd::{Pid, gethostname};
 
 use super::clock::{monotonic_now, unix_now};
 use super::process::Process;
+pub use recorder::{Recorder, RunOrigin};
 
 /// A header gives its start in whole seconds, and the wall clock may have been adjusted since.
 const CLOCK_AGREEMENT_SECONDS: f64 = 2.0;
@@ -61,4 +64,11 @@ pub fn presence(host: &str, pid: u32, start_time: f64) -> Presence {
         None if Process::is_listed(pid as u32) => Presence::Gone,
         _ => Presence::Alive,
     }
+}
+
+/// Whether a thread of this process waits in a system call, rather than for a processor.
+pub fn is_thread_waiting(thread: Pid) -> bool {
+    let stat = std::fs::read(format!("/proc/self/task/{thread}/stat")).unwrap_or_default();
+    let stat = String::from_utf8_lossy(&stat);
+    stat.rsplit_once(") ").is_none_or(|(_, fields)| !fields.starts_with('R'))
 }

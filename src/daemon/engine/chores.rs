@@ -1,0 +1,171 @@
+//! The work on the output folder that belongs to no followed run. Each chore is a task of the pool,
+//! and is not begun again until it has come back.
+
+use std::time::{Duration, Instant};
+
+use super::{Engine, Outcome, Subject};
+use crate::daemon::admission::Reason;
+use crate::daemon::conversion::Conversions;
+use crate::daemon::output::disk;
+use crate::daemon::run::FollowedRun;
+use crate::daemon::step::{Mode, TICK};
+
+const DISK_INTERVAL: Duration = Duration::from_secs(5);
+const MARK_INTERVAL: Duration = Duration::from_secs(60);
+const LONGEST_RETENTION_INTERVAL: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Chore {
+    MeasureDisk,
+    RemoveOldRuns,
+    MoveMark,
+    Convert,
+}
+
+pub(super) enum ChoreDone {
+    Plain,
+    Measured(Option<(u64, u64)>),
+    Converted(Box<Conversions>),
+    Failed,
+}
+
+pub(super) struct Chores {
+    /// When each chore is due, or `None` while it is away.
+    due: [Option<Instant>; 4],
+    /// When each is due once it is back.
+    next_due: [Instant; 4],
+    /// `None` while it is away.
+    conversions: Option<Box<Conversions>>,
+    to_convert: Vec<Box<FollowedRun>>,
+    /// Free and total bytes of the output disk.
+    pub disk: Option<(u64, u64)>,
+}
+
+impl Chores {
+    pub fn new(now: Instant) -> Chores {
+        let mut due = [Some(now); 4];
+        due[Chore::MoveMark as usize] = Some(now + MARK_INTERVAL);
+        Chores {
+            due,
+            next_due: [now; 4],
+            conversions: Some(Box::default()),
+            to_convert: Vec::new(),
+            disk: None,
+        }
+    }
+
+    pub fn offer_for_conversion(&mut self, run: Box<FollowedRun>, now: Instant) {
+        self.to_convert.push(run);
+        self.due[Chore::Convert as usize].iter_mut().for_each(|due| *due = now);
+    }
+
+    pub fn is_converting(&self) -> bool {
+        !self.to_convert.is_empty() || self.conversions.as_ref().is_none_or(|it| !it.is_idle())
+    }
+
+    /// Dropping them ends a conversion that is under way, and clears up after it.
+    pub fn take_conversions(&mut self) -> impl Send + use<> {
+        (self.conversions.replace(Box::default()), std::mem::take(&mut self.to_convert))
+    }
+
+    fn begin(&mut self, chore: Chore, now: Instant, interval: Duration) -> bool {
+        let is_due = self.due[chore as usize].take_if(|due| *due <= now).is_some();
+        if is_due {
+            self.next_due[chore as usize] = now + interval;
+        }
+        is_due
+    }
+}
+
+impl Engine {
+    /// Returns when the next is due.
+    pub(super) fn start_chores(&mut self, now: Instant) -> Instant {
+        let context = self.context.clone();
+        if self.chores.begin(Chore::MeasureDisk, now, DISK_INTERVAL) {
+            return_free_memory();
+            let dir = context.outputs.dir.clone();
+            self.submit(Chore::MeasureDisk, move || {
+                ChoreDone::Measured(crate::os::disk::space(&dir))
+            });
+        }
+        let retention = context.config.output.retention;
+        let interval = retention.map_or(Duration::MAX, |retention| retention / 10);
+        let interval = interval.clamp(DISK_INTERVAL, LONGEST_RETENTION_INTERVAL);
+        if self.chores.begin(Chore::RemoveOldRuns, now, interval) {
+            let dir = context.outputs.dir.clone();
+            self.submit(Chore::RemoveOldRuns, move || {
+                retention.into_iter().for_each(|retention| disk::remove_old_runs(&dir, retention));
+                ChoreDone::Plain
+            });
+        }
+        if self.mode == Mode::Following && self.chores.begin(Chore::MoveMark, now, MARK_INTERVAL) {
+            let service = self.service.as_ref().filter(|_| self.has_missed_nothing());
+            let mark = service.and_then(|service| service.running_mark(now));
+            self.submit(Chore::MoveMark, move || {
+                mark.into_iter().for_each(|mark| mark.write());
+                ChoreDone::Plain
+            });
+        }
+        let converts =
+            self.chores.is_converting() && matches!(self.mode, Mode::Following | Mode::Finishing);
+        if converts && self.chores.begin(Chore::Convert, now, TICK) {
+            self.advance_conversions();
+        }
+        let convert_due = self.chores.due[Chore::Convert as usize].filter(|_| converts);
+        // The other chores are rare, and may wait for the disk's.
+        let disk_due = self.chores.due[Chore::MeasureDisk as usize];
+        convert_due.into_iter().chain(disk_due).fold(now + DISK_INTERVAL, Instant::min)
+    }
+
+    /// Whether every trace so far has been dealt with, so that the next daemon need not look back.
+    pub(super) fn has_missed_nothing(&self) -> bool {
+        let mut waiting = [Reason::TooManyTraces, Reason::TooManyTracesOfUser].into_iter();
+        self.pool.stalled().is_empty()
+            && waiting.all(|reason| self.refusals.files(reason).next().is_none())
+    }
+
+    fn advance_conversions(&mut self) {
+        let mut conversions = self.chores.conversions.take().unwrap_or_default();
+        let ended = std::mem::take(&mut self.chores.to_convert);
+        let following: Vec<_> = self.runs.views().map(|(_, view)| view).collect();
+        // A run that has no figures yet may be a missing rank.
+        let knows_all_runs = following.len() == self.runs.len();
+        let context = self.context.clone();
+        let finishing = self.mode == Mode::Finishing;
+        self.submit(Chore::Convert, move || {
+            ended.into_iter().for_each(|run| conversions.offer(*run, &context));
+            if knows_all_runs {
+                conversions.advance(&following, &context, finishing);
+            }
+            ChoreDone::Converted(conversions)
+        });
+    }
+
+    pub(super) fn submit(&self, chore: Chore, work: impl FnOnce() -> ChoreDone + Send + 'static) {
+        self.pool.submit(Subject::Chore(chore), None, |_| Outcome::Chore(work()));
+    }
+
+    pub(super) fn take_in_chore(&mut self, chore: Chore, done: ChoreDone) {
+        self.chores.due[chore as usize] = Some(self.chores.next_due[chore as usize]);
+        match done {
+            ChoreDone::Measured(disk) => {
+                self.publisher.is_outdated |= self.chores.disk.is_none() && disk.is_some();
+                self.chores.disk = disk;
+            }
+            ChoreDone::Converted(conversions) => self.chores.conversions = Some(conversions),
+            ChoreDone::Failed if chore == Chore::Convert => {
+                self.chores.conversions = Some(Box::default());
+            }
+            ChoreDone::Plain | ChoreDone::Failed => {}
+        }
+    }
+}
+
+/// glibc keeps what a thousand jobs or a crowd of viewers have freed, unless it is asked.
+fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only gives unused pages back to the system.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,0 +1,273 @@
+//! The threads on which the daemon makes its file system calls.
+//!
+//! One thread does all tasks in their order, so the daemon takes no more than one core. `supervise`
+//! notices when that thread is held up, and starts another for the tasks behind it. A call that
+//! never returns thus costs one thread, and delays nothing else for more than a moment.
+//!
+//! The owner calls `submit`, is woken when tasks have ended, and collects them with `take_ended`.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::unistd::{Pid, gettid};
+
+use crate::os::host;
+use crate::pipeline::CHUNK_BYTES;
+
+/// A thread is replaced once a task has kept it waiting this long, or computing that long.
+const WAITING_PATIENCE: Duration = Duration::from_millis(100);
+const COMPUTING_PATIENCE: Duration = Duration::from_secs(1);
+/// A task that still waits after this long is reported as stalled.
+pub const STALL: Duration = Duration::from_secs(4);
+/// With this many of a group's tasks held up, its others stay in the queue.
+const MAX_HELD_UP_IN_GROUP: usize = 16;
+/// Many short tasks in a row wake the owner only this often.
+const REPORT_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Tasks that are likely to stall together, such as those on one device.
+pub type Group = Option<u64>;
+
+/// `Subject` says what a task is about, and `Outcome` is what it returns.
+pub struct Pool<Subject, Outcome> {
+    shared: Arc<Shared<Subject, Outcome>>,
+}
+
+struct Shared<Subject, Outcome> {
+    state: Mutex<State<Subject, Outcome>>,
+    has_work: Condvar,
+    wake: Box<dyn Fn() + Send + Sync>,
+}
+
+struct State<Subject, Outcome> {
+    queue: VecDeque<(Ticket<Subject>, Work<Outcome>)>,
+    running: Vec<Running<Subject>>,
+    /// Threads that have no task, or are about to start.
+    free_threads: usize,
+    /// After a stall more are likely, so the threads started for them stay until then.
+    crowded_until: Instant,
+    /// An outcome of `None` means that the task panicked.
+    ended: Vec<(Subject, Option<Outcome>)>,
+    is_closed: bool,
+}
+
+/// It is given a buffer of `CHUNK_BYTES`.
+type Work<Outcome> = Box<dyn FnOnce(&mut [u8]) -> Outcome + Send>;
+
+struct Ticket<Subject> {
+    subject: Subject,
+    group: Group,
+}
+
+struct Running<Subject> {
+    ticket: Ticket<Subject>,
+    thread: Pid,
+    since: Instant,
+    is_held_up: bool,
+    is_stalled: bool,
+}
+
+impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Outcome> {
+    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
+        let state = State {
+            queue: VecDeque::new(),
+            running: Vec::new(),
+            free_threads: 0,
+            crowded_until: Instant::now(),
+            ended: Vec::new(),
+            is_closed: false,
+        };
+        let shared =
+            Shared { state: Mutex::new(state), has_work: Condvar::new(), wake: Box::new(wake) };
+        Pool { shared: Arc::new(shared) }
+    }
+
+    /// The task begins no sooner than the next `supervise`.
+    pub fn submit(
+        &self,
+        subject: Subject,
+        group: Group,
+        work: impl FnOnce(&mut [u8]) -> Outcome + Send + 'static,
+    ) {
+        self.shared.lock().queue.push_back((Ticket { subject, group }, Box::new(work)));
+    }
+
+    pub fn take_ended(&self) -> Vec<(Subject, Option<Outcome>)> {
+        std::mem::take(&mut self.shared.lock().ended)
+    }
+
+    /// Sees to it that a thread is free for the queue. Returns by when it must be called again.
+    pub fn supervise(&self, now: Instant) -> Option<Instant> {
+        let mut state = self.shared.lock();
+        let mut newly_held_up = 0;
+        for task in state.running.iter_mut().filter(|task| !task.is_stalled) {
+            let age = now.saturating_duration_since(task.since);
+            let may_be_held_up = !task.is_held_up && age >= WAITING_PATIENCE;
+            let is_waiting =
+                (may_be_held_up || age >= STALL) && host::is_thread_waiting(task.thread);
+            if may_be_held_up && (is_waiting || age >= COMPUTING_PATIENCE) {
+                task.is_held_up = true;
+                newly_held_up += usize::from(is_waiting);
+            }
+            task.is_stalled = is_waiting && age >= STALL;
+        }
+        if newly_held_up > 0 {
+            state.crowded_until = now + 3 * WAITING_PATIENCE;
+        }
+        let has_next = state.next_task().is_some();
+        if has_next {
+            // A dead mount stops all its runs at once. Doubling gets past hundreds in a second.
+            let wanted = (2 * newly_held_up).clamp(1, state.queue.len());
+            for _ in state.usable_threads()..wanted {
+                let shared = self.shared.clone();
+                match std::thread::Builder::new().name("decode".into()).spawn(move || shared.work())
+                {
+                    Ok(_) => state.free_threads += 1,
+                    Err(error) => tracing::debug!("cannot start a further thread: {error}"),
+                }
+            }
+            if state.free_threads > 0 {
+                self.shared.has_work.notify_all();
+            }
+        }
+        let is_at_work = has_next || state.running.iter().any(|task| !task.is_stalled);
+        is_at_work.then(|| now + WAITING_PATIENCE)
+    }
+
+    /// The subjects of the tasks that are stalled.
+    pub fn stalled(&self) -> Vec<Subject> {
+        let state = self.shared.lock();
+        let stalled = state.running.iter().filter(|task| task.is_stalled);
+        stalled.map(|task| task.ticket.subject.clone()).collect()
+    }
+
+    /// Whether a task about such a subject is under way, unless it is as good as stalled: held up
+    /// for `patience`, or queued behind others that are held up.
+    pub fn is_at_work_on(
+        &self,
+        now: Instant,
+        patience: Duration,
+        is_meant: impl Fn(&Subject) -> bool,
+    ) -> bool {
+        let state = self.shared.lock();
+        let is_moving = |task: &Running<Subject>| {
+            !task.is_held_up
+                || now.saturating_duration_since(task.since) < patience
+                || !host::is_thread_waiting(task.thread)
+        };
+        state.ended.iter().any(|(subject, _)| is_meant(subject))
+            || state.running.iter().any(|task| is_meant(&task.ticket.subject) && is_moving(task))
+            || state.queue.iter().any(|(it, _)| is_meant(&it.subject) && state.admits(it.group))
+    }
+}
+
+impl<Subject, Outcome> Drop for Pool<Subject, Outcome> {
+    /// No thread is waited for, as it may never return. They do what is queued, and leave.
+    fn drop(&mut self) {
+        self.shared.lock().is_closed = true;
+        self.shared.has_work.notify_all();
+    }
+}
+
+impl<Subject, Outcome> State<Subject, Outcome> {
+    fn usable_threads(&self) -> usize {
+        self.free_threads + self.running.iter().filter(|task| !task.is_held_up).count()
+    }
+
+    fn admits(&self, group: Group) -> bool {
+        let fellows = self.running.iter().filter(|task| task.ticket.group == group);
+        group.is_none() || fellows.count() < MAX_HELD_UP_IN_GROUP
+    }
+
+    fn next_task(&self) -> Option<usize> {
+        self.queue.iter().position(|(ticket, _)| self.admits(ticket.group))
+    }
+}
+
+impl<Subject, Outcome> Shared<Subject, Outcome> {
+    fn lock(&self) -> MutexGuard<'_, State<Subject, Outcome>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self) {
+        let thread = gettid();
+        let mut chunk = vec![0; CHUNK_BYTES];
+        let mut reported_at = Instant::now();
+        let mut state = self.lock();
+        loop {
+            let now = Instant::now();
+            let next = state.next_task();
+            let is_spare =
+                state.usable_threads() > 1 && (next.is_none() || now >= state.crowded_until);
+            let pauses = is_spare || next.is_none();
+            if !state.ended.is_empty() && (pauses || now >= reported_at + REPORT_INTERVAL) {
+                reported_at = now;
+                (self.wake)();
+            }
+            if is_spare || (state.is_closed && next.is_none()) {
+                state.free_threads -= 1;
+                self.has_work.notify_one();
+                return;
+            }
+            let Some((ticket, work)) = next.and_then(|index| state.queue.remove(index)) else {
+                state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            };
+            state.free_threads -= 1;
+            let task = Running { ticket, thread, since: now, is_held_up: false, is_stalled: false };
+            state.running.push(task);
+            drop(state);
+            // A fault of ours that one trace brings out must not stop the others.
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut chunk))).ok();
+            state = self.lock();
+            state.free_threads += 1;
+            if let Some(index) = state.running.iter().position(|task| task.thread == thread) {
+                let subject = state.running.swap_remove(index).ticket.subject;
+                state.ended.push((subject, outcome));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::RwLock;
+
+    use super::*;
+
+    /// Supervises on a clock that runs fast, until the task about `last` has ended.
+    fn run_until(pool: &Pool<u32, ()>, last: u32) -> Vec<(u32, Option<()>)> {
+        let mut ended = Vec::new();
+        while !ended.iter().any(|(subject, _)| *subject == last) {
+            pool.supervise(Instant::now() + STALL);
+            std::thread::sleep(Duration::from_millis(2));
+            ended.extend(pool.take_ended());
+        }
+        ended
+    }
+
+    #[test]
+    fn tasks_that_never_return_or_panic_stop_no_other_and_a_group_takes_few_threads() {
+        let pool = Pool::new(|| ());
+        let mount = Arc::new(RwLock::new(()));
+        let stall = mount.write().unwrap();
+        for subject in 0..140 {
+            let mount = mount.clone();
+            pool.submit(subject, (subject >= 40).then_some(7), move |_| drop(mount.read()));
+        }
+        pool.submit(200, None, |_| panic!("a fault that this test means to cause"));
+        pool.submit(201, None, |_| ());
+        let mut ended = run_until(&pool, 201);
+        while ended.len() < 2 || pool.stalled().len() < 40 + MAX_HELD_UP_IN_GROUP {
+            pool.submit(202, None, |_| ());
+            ended.extend(run_until(&pool, 202).into_iter().filter(|(subject, _)| *subject != 202));
+        }
+        ended.sort();
+        assert_eq!(ended, [(200, None), (201, Some(()))]);
+        assert_eq!(pool.stalled().len(), 40 + MAX_HELD_UP_IN_GROUP);
+
+        drop(stall);
+        run_until(&pool, 139);
+    }
+}
