@@ -7,6 +7,7 @@ mod cli;
 mod copier;
 mod daemon;
 mod export;
+mod foreign;
 #[doc(hidden)]
 pub mod fuzzing;
 mod fxt;

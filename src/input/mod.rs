@@ -5,6 +5,7 @@
 
 pub mod finding;
 pub mod finished;
+pub mod foreign;
 pub mod growing;
 pub mod opening;
 pub mod pairing;

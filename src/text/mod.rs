@@ -34,6 +34,17 @@ pub fn bytes(count: u64) -> String {
     bytesize::ByteSize(count).display().si().to_string()
 }
 
+/// "1 task", "3 tasks".
+pub fn count_of(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
+}
+
+/// The lines of a file that people edit, each with its number, less blank ones and `#` comments.
+pub fn lines_that_count(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }

@@ -6,8 +6,10 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
+use super::other_trace::OtherTrace;
 use crate::daemon::Config;
 use crate::input::finished::{Recording, distinct_runs};
+use crate::input::foreign::{ForeignOptions, ForeignTrace};
 use crate::model::Snapshot;
 use crate::pipeline::Options;
 use crate::starpu::Release;
@@ -27,6 +29,8 @@ pub struct Arguments {
     /// Read the traces as written by this StarPU, whatever they show
     #[arg(long, value_name = "VERSION")]
     layout: Option<Release>,
+    #[command(flatten)]
+    foreign: ForeignOptions,
 }
 
 #[derive(Serialize)]
@@ -48,6 +52,8 @@ struct Trace {
 struct Summary {
     traces: Vec<Trace>,
     errors: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_trace: Option<OtherTrace>,
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -56,7 +62,14 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         options.thresholds = Config::load(path)?.diagnoses;
     }
     let mut summary = Summary::default();
-    for path in &distinct_runs(&arguments.files) {
+    let mut files = distinct_runs(&arguments.files);
+    if let Some(mut trace) = ForeignTrace::open(&arguments.files, &arguments.foreign)? {
+        files.clear();
+        summary.other_trace = Some(OtherTrace::read(&mut trace)?);
+        summary.errors = trace.errors();
+        summary.errors.iter().for_each(|error| crate::cli::report(&anyhow::anyhow!("{error}")));
+    }
+    for path in &files {
         match read(path, options.clone()) {
             Ok(trace) => summary.traces.push(trace),
             Err(error) => {
@@ -68,7 +81,13 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let text = if arguments.json {
         serde_json::to_string_pretty(&summary)? + "\n"
     } else {
-        summary.traces.iter().map(describe).collect::<Vec<_>>().join("\n")
+        summary
+            .traces
+            .iter()
+            .map(describe)
+            .chain(summary.other_trace.as_ref().map(OtherTrace::describe))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     std::io::stdout().write_all(text.as_bytes())?;
     Ok(if summary.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

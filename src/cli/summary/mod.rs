@@ -1,19 +1,18 @@
 //! A run's figures as text for people.
 
 mod command;
+mod other_trace;
+mod table;
 
 pub use command::{Arguments, execute};
 
 use std::fmt::Write;
 
 use crate::model::Snapshot;
-use crate::model::snapshot::KindFigures;
+use crate::model::snapshot::{KindFigures, TaskFigures};
 use crate::model::vocabulary::{IdleReason, Phase};
 use crate::text::{bytes, duration, percent, printable};
-
-/// A summary is read at a glance; the JSON has the rest.
-const MAX_ROWS: usize = 20;
-const MAX_NAME_WIDTH: usize = 40;
+use table::{list, table};
 
 /// A few lines: time, tasks, busy share by kind of worker, and the main cause of lost time.
 pub fn verdict(snapshot: &Snapshot) -> String {
@@ -45,28 +44,10 @@ fn describe_kind(kind: &KindFigures) -> String {
         .iter()
         .filter(|&(&reason, &lost)| reason != IdleReason::Unknown && lost > all / 200.0);
     if let Some((reason, lost)) = known.max_by(|a, b| a.1.total_cmp(b.1)) {
-        let _ = write!(
-            text,
-            ", most time lost to {} ({})",
-            describe_reason(*reason),
-            percent(lost / all)
-        );
+        let _ =
+            write!(text, ", most time lost to {} ({})", reason.description(), percent(lost / all));
     }
     text
-}
-
-fn describe_reason(reason: IdleReason) -> &'static str {
-    match reason {
-        IdleReason::Submission => "waiting for the application to submit",
-        IdleReason::Throttled => "throttled submission",
-        IdleReason::Synchronisation => "the application's waits for tasks",
-        IdleReason::Imbalance => "imbalance",
-        IdleReason::LowParallelism => "low parallelism",
-        IdleReason::MpiWait => "waiting for MPI messages",
-        IdleReason::Transfers => "transfers",
-        IdleReason::Overhead => "overhead",
-        IdleReason::Unknown => "unknown causes",
-    }
 }
 
 /// The verdict, and all that supports it.
@@ -80,55 +61,31 @@ pub fn report(snapshot: &Snapshot) -> String {
     }
     text.push_str(&task_table(snapshot));
     text.push('\n');
-    for (label, items) in facts(snapshot).into_iter().filter(|(_, items)| !items.is_empty()) {
-        let more = if items.len() > MAX_ROWS {
-            format!(", and {} more", items.len() - MAX_ROWS)
-        } else {
-            String::new()
-        };
-        let _ =
-            writeln!(text, "{label:<10} {}{more}", items[..items.len().min(MAX_ROWS)].join(", "));
-    }
+    text.extend(facts(snapshot).map(|(label, items)| list(label, items)));
     text
 }
 
 fn task_table(snapshot: &Snapshot) -> String {
     let mut tasks: Vec<_> = snapshot.task_details.iter().collect();
     tasks.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    let shown = |name: &str| printable(name).chars().take(MAX_NAME_WIDTH).collect::<String>();
-    let Some(width) =
-        tasks.iter().take(MAX_ROWS).map(|task| shown(&task.name).chars().count().max(4)).max()
-    else {
-        return String::new();
+    let time = |seconds: Option<f64>| seconds.map_or("-".into(), duration);
+    let row = |task: &TaskFigures| {
+        let rate = match task.flops {
+            Some(flops) if task.seconds > 0.0 => format!("{:.1}", flops / task.seconds / 1e9),
+            _ => "-".into(),
+        };
+        [
+            task.name.to_string(),
+            task.kind.name().into(),
+            task.count.to_string(),
+            duration(task.seconds),
+            time(task.p50_seconds),
+            time(task.max_seconds),
+            rate,
+        ]
     };
-    let row = |[name, kind, count, total, median, longest, rate]: [&str; 7]| {
-        format!(
-            "{name:<width$}  {kind:<6} {count:>9} {total:>11} {median:>11} {longest:>11} {rate:>9}\n"
-        )
-    };
-    let mut text =
-        format!("\n{}", row(["task", "on", "count", "total", "median", "longest", "GFlop/s"]));
-    for task in tasks.iter().take(MAX_ROWS) {
-        let [median, longest] =
-            [task.p50_seconds, task.max_seconds].map(|time| time.map_or("-".into(), duration));
-        let rate = task
-            .flops
-            .filter(|_| task.seconds > 0.0)
-            .map_or("-".into(), |flops| format!("{:.1}", flops / task.seconds / 1e9));
-        text += &row([
-            &shown(&task.name),
-            task.kind.name(),
-            &task.count.to_string(),
-            &duration(task.seconds),
-            &median,
-            &longest,
-            &rate,
-        ]);
-    }
-    if tasks.len() > MAX_ROWS {
-        let _ = writeln!(text, "and {} more; --json has all", tasks.len() - MAX_ROWS);
-    }
-    text
+    let titles = ["task", "on", "count", "total", "median", "longest", "GFlop/s"];
+    table(titles, 2, tasks.into_iter().map(row).collect())
 }
 
 fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 6] {
