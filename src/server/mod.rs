@@ -1,29 +1,40 @@
-//! HTTP, access control and metrics, from the board alone.
+//! HTTP, access control, metrics and the page's socket, from the board alone.
+//!
+//! [`Server::start`] binds the addresses and serves on a thread of its own. The server of a job's
+//! first rank may then [`Server::gather`] the runs of the others, which [`Server::report`] to it.
 
 mod counters;
-mod http;
+mod gather;
+pub mod http;
+mod listing;
 mod metrics;
 mod settings;
+mod source;
 mod ws;
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Context;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::api::board::BoardFeed;
+use crate::api::board::{BoardFeed, Run};
 pub use counters::{Counters, Refusal};
+pub use gather::{Invitation, Reach};
 use http::clients::Clients;
-use http::connection::Entrance;
-use http::plan::{Plan, Role};
-use http::{guard, routes};
+use http::connection::Endpoint;
+use http::guard;
+use http::plan::{Offer, Plan};
+use http::routes::Routes;
+use listing::Listings;
 use metrics::Exporter;
 use metrics::textfile::{self, Textfile};
 pub use settings::{Flags, MetricsSettings, ServerSettings};
+use source::{Source, Visibility};
 
 /// What to do when the default port is taken. An address that the user chose is never changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +48,13 @@ pub struct Server {
     address: Option<SocketAddr>,
     url: String,
     token_notice: Option<String>,
+    is_open_to_others: bool,
+    runtime: Handle,
+    source: Source,
+    listings: Arc<Listings>,
+    /// A task that reports to another process holds a clone until it has sent its last figures.
+    reporters: Arc<()>,
+    survey: Arc<gather::Survey>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     _textfile: Option<Textfile>,
 }
@@ -61,36 +79,59 @@ impl Server {
         let exporter =
             Arc::new(Exporter::new(metrics, board.clone(), counters.clone(), clients.clone()));
         let textfile = Textfile::start(metrics, exporter.clone(), counters.clone())?;
-        let (address, url) = (plan.address(), plan.url());
+        let source = Source { local: board, remote: Arc::default() };
+        let listings = Arc::new(Listings::new(source.clone()));
+        let routes = Routes::new(source.clone(), listings.clone(), exporter, counters.clone());
+        let address = plan.address();
+        let url = plan.url();
+        let is_open_to_others = address.is_some() && plan.token.is_none() && !server.per_user;
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.context("cannot start the server")?;
         let entered = runtime.enter();
-        let (announcements, token_notice) = (announcements(&plan), token_notice(&plan, server));
-        for (role, listener) in plan.listeners {
+        let announcements = announcements(&plan);
+        let token_notice = token_notice(&plan, server);
+        for (offer, listener) in plan.listeners {
             let guard = guard::Guard::new(server, &listener, plan.token.clone(), counters.clone());
-            let routes = routes::all(role, board.clone(), exporter.clone(), counters.clone());
-            let entrance = Entrance {
-                routes: guard.protect(routes),
-                tls: plan.tls.clone().filter(|_| listener.tcp_address().is_some()),
+            let endpoint = Endpoint {
+                routes: guard.protect(routes.router(offer)),
+                per_user: plan.per_user.clone(),
+                tls: listener.tcp_address().and(plan.tls.clone()),
                 clients: clients.clone(),
                 counters: counters.clone(),
                 max_request_size: server.max_request_size,
                 timeout: server.request_timeout,
             };
-            runtime.spawn(entrance.admit(listener.register().context("cannot start the server")?));
+            runtime.spawn(endpoint.admit(listener.register().context("cannot start the server")?));
         }
         drop(entered);
         let (stop, stopped) = oneshot::channel();
+        let handle = runtime.handle().clone();
+        let reporters = Arc::new(());
+        let reporting = Arc::downgrade(&reporters);
         let thread = std::thread::Builder::new().name("serve".into()).spawn(move || {
             runtime.block_on(async {
                 let _ = stopped.await;
-                see_viewers_off(&clients).await;
-            })
+                let_final_figures_out(&clients, &reporting).await;
+            });
+            // A thread that reads for a client may be stuck on a file system.
+            runtime.shutdown_background();
         });
         let running = Some((stop, thread.context("cannot start the server")?));
         announcements.iter().chain(&token_notice).for_each(|line| tracing::info!("{line}"));
-        Ok(Server { address, url, token_notice, running, _textfile: textfile })
+        Ok(Server {
+            address,
+            url,
+            token_notice,
+            is_open_to_others,
+            runtime: handle,
+            source,
+            listings,
+            reporters,
+            survey: Arc::default(),
+            running,
+            _textfile: textfile,
+        })
     }
 
     /// The TCP address that is served, if any.
@@ -107,6 +148,45 @@ impl Server {
     pub fn token_notice(&self) -> Option<&str> {
         self.token_notice.as_deref()
     }
+
+    /// Whether every user of this machine can see every run.
+    pub fn is_open_to_others(&self) -> bool {
+        self.is_open_to_others
+    }
+
+    /// From now on, also shows the runs of the processes that come with this invitation.
+    pub fn gather(&self, reach: Reach) -> anyhow::Result<Invitation> {
+        let _entered = self.runtime.enter();
+        gather::listen(reach, self.source.clone())
+    }
+
+    /// From now on, sends this process's runs to the one whose invitation `find` gives. `find` may
+    /// block, and is called again whenever there is no connection. The job has `ranks` processes.
+    pub fn report(
+        &self,
+        ranks: u32,
+        find: impl Fn() -> Option<Invitation> + Send + Sync + 'static,
+    ) {
+        let reporter = gather::Reporter::new(
+            self.listings.clone(),
+            ranks,
+            self.survey.clone(),
+            &self.reporters,
+        );
+        self.runtime.spawn(reporter.run(Arc::new(find)));
+    }
+
+    /// The runs of the whole job as they are now. If the gathering process is another one, they
+    /// come in a moment, or never.
+    pub fn survey(&self) -> mpsc::Receiver<Vec<Arc<Run>>> {
+        let (asker, answer) = mpsc::channel();
+        if self.source.remote.revision() > 0 {
+            let _ = asker.send(self.source.board(Visibility::All).runs);
+        } else {
+            self.survey.ask(asker);
+        }
+        answer
+    }
 }
 
 impl Drop for Server {
@@ -118,18 +198,22 @@ impl Drop for Server {
     }
 }
 
-/// Gives them half a second to take the final figures. It is counted in turns, so that they get
-/// theirs on a starved machine too.
-async fn see_viewers_off(clients: &Clients) {
-    for _ in (0..25).take_while(|_| clients.viewers() > 0) {
+/// Gives viewers and reporters half a second for the final figures. It is counted in turns, so that
+/// they get their time on a starved machine too.
+async fn let_final_figures_out(clients: &Clients, reporters: &Weak<()>) {
+    for _ in 0..25 {
+        // The server itself holds one reference.
+        if clients.viewers() == 0 && reporters.strong_count() <= 1 {
+            return;
+        }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 
 fn announcements(plan: &Plan) -> Vec<String> {
-    let served = plan.listeners.iter().map(|(role, listener)| match role {
-        Role::Everything => format!("serving on {}", plan.url_of(listener)),
-        Role::Metrics => format!("serving only the metrics on {}", plan.url_of(listener)),
+    let served = plan.listeners.iter().map(|(offer, listener)| match offer {
+        Offer::Everything => format!("serving on {}", plan.url_of(listener)),
+        Offer::Metrics => format!("serving only the metrics on {}", plan.url_of(listener)),
     });
     served.collect()
 }

@@ -22,6 +22,9 @@ pub struct ServerSettings {
     #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub(super) token_file: Option<PathBuf>,
     pub(super) open_metrics: bool,
+    pub(super) per_user: bool,
+    /// Names or uids of those who see every job under `per_user`, as root does.
+    pub(super) privileged_users: Vec<String>,
     pub(super) allow_unauthenticated: bool,
     #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub(super) tls_certificate: Option<PathBuf>,
@@ -51,6 +54,8 @@ impl Default for ServerSettings {
             socket_mode: SocketMode::OWNER_ONLY,
             token_file: None,
             open_metrics: false,
+            per_user: false,
+            privileged_users: Vec::new(),
             allow_unauthenticated: false,
             tls_certificate: None,
             tls_key: None,
@@ -108,6 +113,9 @@ pub struct Flags {
     /// Serve only clients that show the token in this file
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// Show each user of this machine only their own jobs
+    #[arg(long)]
+    per_user: bool,
     /// Allow an address beyond loopback without a token
     #[arg(long)]
     allow_unauthenticated: bool,
@@ -123,6 +131,7 @@ impl Flags {
     pub fn apply(self, server: &mut ServerSettings, metrics: &mut MetricsSettings) {
         server.listen = self.listen.or(server.listen.take());
         server.token_file = self.token_file.or(server.token_file.take());
+        server.per_user |= self.per_user;
         server.allow_unauthenticated |= self.allow_unauthenticated;
         metrics.textfile = self.textfile.or(metrics.textfile.take());
         metrics.sum_workers_by_kind |= self.sum_workers_by_kind;

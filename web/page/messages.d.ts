@@ -1,131 +1,759 @@
-// What the page reads of the messages in docs/messages.md.
+// The messages of docs/messages.md. Generated from src/api by `FXTAIL_BLESS=1 cargo test --lib typescript`.
 
-export type Message = Update | View | Inspection;
+export type Message = Update | ViewerMessage;
 
-export interface Update {
-  type: "snapshot" | "update";
-  time: number;
-  hints: string[];
-  order: string[];
-  traces: Trace[];
-}
+/**
+ * Why figures are absent or inexact.
+ */
+export type Caveat = "paused" | "damaged" | "no_setup_record" | "layout_uncertain" | "no_task_events" | "no_scheduler_events" | "no_worker_events" | "no_transfer_events" | "no_mpi_events";
 
-export interface Trace {
-  id: string;
-  file: string;
-  path: string;
-  host: string;
-  pid: number;
-  program: string | null;
-  user: string | null;
-  hpc_job: string | null;
-  status: string;
-  severity: string;
-  headline: string;
-  live: boolean;
-  backlog_bytes: number;
-  start_time: number;
-  known_until: number;
-  elapsed_seconds: number;
-  last_task_seconds: number | null;
-  rank: number | null;
-  ranks: number | null;
-  mpi_key: number | null;
-  iteration: number | null;
-  ready: number | null;
-  submitted: number | null;
-  running: number | null;
-  tasks_submitted: number | null;
-  tasks_executed: number | null;
-  task_details: TaskFigures[];
-  worker_details: { name: string; kind: string; memory_node: number }[];
-  kinds: KindFigures[];
-  transfer_bytes: Record<string, number> | null;
-  mpi_sent_bytes: Record<string, number> | null;
-  diagnoses: { name: string; message: string; advice: string }[];
-  notes: string[];
-}
+/**
+ * The chain that held the run up: the last task, what released it, and so on back to the first.
+ */
+export type ChainFigures = {
+/**
+ * The time of the chain's own tasks, largest first.
+ */
+tasks: Array<ChainTasks>, worker_wait_seconds: number, transfer_seconds: number, submission_seconds: number, message_seconds: number, sentence: string, };
 
-export interface TaskFigures {
-  name: string;
-  kind: string;
-  count: number;
-  timed: number;
-  seconds: number;
-  flops: number | null;
-  min_seconds: number | null;
-  p50_seconds: number | null;
-  p90_seconds: number | null;
-  p99_seconds: number | null;
-  max_seconds: number | null;
-}
+/**
+ * A part of that chain, for the timeline. From `start` to `end` it ran tasks on one worker, and
+ * before that it waited since the previous step's end.
+ */
+export type ChainStep = { start_seconds: number, end_seconds: number,
+/**
+ * The worker's id.
+ */
+worker: number, name: string,
+/**
+ * What took most of the wait before it.
+ */
+waited_for: ChainWait, };
 
-export interface KindFigures {
-  kind: string;
-  workers: number;
-  busy_share: number | null;
-  recent_busy_share: number | null;
-  recent_tasks_per_second: number | null;
-}
+export type ChainTasks = { name: string, seconds: number, };
 
-export interface View {
-  type: "view";
-  request: number;
-  until_seconds: number;
-  step_seconds: number;
-  columns: [number, number];
-  first_column: number;
-  workers: number[][];
-  links: number[][];
-  legend?: Legend;
-  charts?: Curves;
-  whole_run?: WholeRun;
-}
+export type ChainWait = "worker" | "transfer" | "submission" | "message";
 
-export interface Legend {
-  workers: [id: number, name: string][];
-  links: [src: number, dst: number][];
-  names: string[];
-}
+export type Charts = { time: Array<number>,
+/**
+ * The weight of each interval in the mean of a rate.
+ */
+traced_seconds: Array<number>, ready: Array<number | null>, submitted: Array<number | null>, kinds: Array<KindCurves>, transfer_bytes_per_second: { [key in string]: Array<number | null> }, memory_used_bytes: { [key in number]: Array<number | null> }, mpi_sent_bytes_per_second: Array<number | null>, mpi_received_bytes_per_second: Array<number | null>, fine: FineCharts | null, };
 
-export type Curve = (number | null)[];
+export type Diagnosis = { name: string,
+/**
+ * The job makes no progress, as opposed to being slow.
+ */
+critical: boolean,
+/**
+ * The share of worker time that it costs, where that is known.
+ */
+share: number | null,
+/**
+ * One sentence with the evidence.
+ */
+message: string,
+/**
+ * What to try.
+ */
+advice: string,
+/**
+ * The root of a hang.
+ */
+waits_for?: WaitsFor, };
 
-export interface Curves {
-  time: number[];
-  ready: Curve;
-  submitted: Curve;
-  kinds: {
-    kind: string;
-    busy_share: Curve;
-    idle_share: Record<string, Curve>;
-    tasks_per_second: Curve;
-    flops_per_second: Curve;
-  }[];
-  transfer_bytes_per_second: Record<string, Curve>;
-  memory_used_bytes: Record<string, Curve>;
-  mpi_sent_bytes_per_second: Curve;
-}
+export type EndedTask = { name: string, job: number, worker: string, start_seconds: number, end_seconds: number, };
 
-export interface WholeRun {
-  time: number[];
-  busy_share: Curve;
-}
+export type Exit = {
+/**
+ * The exit status, unless a signal killed the process.
+ */
+code: number | null,
+/**
+ * The signal that killed it, such as "SIGSEGV".
+ */
+signal: string | null,
+/**
+ * The signal by which a user, a launcher or a batch system had told it to end.
+ */
+requested_by: string | null,
+/**
+ * It was the first of its job's processes to fail without having been told to end.
+ */
+is_first_failure: boolean, };
 
-export type Lane = { worker: number } | { link: number };
+/**
+ * Each curve has one value for each interval between two times. Together they are the range.
+ */
+export type FineCharts = { time: Array<number>, kinds: Array<FineKindCurves>, };
 
-export interface Inspection {
-  type: "inspection";
-  request: number;
-  found: Found | null;
-}
+export type FineKindCurves = { kind: WorkerKind, busy_share: Array<number>, tasks_per_second: Array<number>, };
 
-export interface Found {
-  count: number;
-  start_seconds: number;
-  end_seconds: number;
-  busy_seconds: number;
-  name: string | null;
-  job: number | null;
-  running: boolean;
-  bytes: number | null;
-}
+/**
+ * The range around a snapshot's `remaining_seconds`, and what it rests on.
+ */
+export type Forecast = { low_seconds: number, high_seconds: number, basis: ForecastBasis,
+/**
+ * If not, it covers only the tasks that are submitted, and the program may submit more.
+ */
+covers_whole_run: boolean,
+/**
+ * The share that is done, from 0 to 1, of the time that the forecast covers.
+ */
+progress: number, sentence: string, };
+
+export type ForecastBasis = "submitted" | "iterations" | "like";
+
+/**
+ * The tasks or transfers in a short range of time on one lane.
+ */
+export type Found = { count: number, start_seconds: number, end_seconds: number, busy_seconds: number,
+/**
+ * Of several tasks, the one that prevails.
+ */
+name: string | null, job: number | null, running: boolean,
+/**
+ * A pause of tracing hides the task's start or its end.
+ */
+cut: boolean, bytes: number | null, };
+
+/**
+ * How fast the tasks that have ended could have run, and what held them up.
+ */
+export type GraphFigures = {
+/**
+ * The sum of the tasks' times.
+ */
+work_seconds: number,
+/**
+ * The heaviest chain of task times along the recorded dependencies.
+ */
+critical_path_seconds: number,
+/**
+ * The least time in which these workers could do the work, were there no dependencies.
+ */
+area_bound_seconds: number,
+/**
+ * From the first task's start to the last one's end, without the time that was not traced.
+ */
+span_seconds: number,
+/**
+ * Part of the graph is unknown, so the true critical path may be longer.
+ */
+partial: boolean,
+/**
+ * How far the run is from the larger bound, and what could close the gap.
+ */
+sentence: string, chain: ChainFigures,
+/**
+ * How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name and kind of worker.
+ */
+outlier_tasks: number,
+/**
+ * The names with the costliest outliers, worst first.
+ */
+outliers: Array<OutlierFigures>,
+/**
+ * Names the worst outlier, if it is long enough to matter.
+ */
+outlier_sentence: string | null,
+/**
+ * When each twentieth of the tasks had ended, since the first began. Empty until the run is
+ * over. A later run's `--like` reads it.
+ */
+progress_seconds: Array<number>, };
+
+/**
+ * Why a worker that is up executes nothing.
+ */
+export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "unknown";
+
+export type InspectRequest = { request: number, lane: Lane, start_seconds: number, end_seconds: number, };
+
+export type Inspection = { request: number, found: Found | null, };
+
+/**
+ * The iterations that the program marks with `starpu_iteration_push`.
+ */
+export type IterationFigures = {
+/**
+ * How many have been followed by another.
+ */
+completed: number,
+/**
+ * As given by `--iterations`.
+ */
+total: number | null, mean_seconds: number,
+/**
+ * The mean of the latest quarter of them.
+ */
+recent_seconds: number,
+/**
+ * The latest quarter against the first: 0.5 means half as long again. It needs eight.
+ */
+drift: number | null, sentence: string, };
+
+/**
+ * An entry of `jobs`.
+ */
+export type Job = { id: string, program: string | null, user: string | null, hpc_job: string | null, severity: Severity,
+/**
+ * How the job is doing and why, and which of its ranks are missing.
+ */
+headline: string,
+/**
+ * Worst first, and each name once.
+ */
+diagnoses: Array<Diagnosis>,
+/**
+ * How many ranks were launched. Processes that have no rank count as one each.
+ */
+ranks: number, ranks_seen: number,
+/**
+ * Those that have never been seen, or are out of reach now.
+ */
+missing_ranks: Array<number>,
+/**
+ * The rank that died first, where a hang began, or that holds the others up.
+ */
+culprit_rank: number | null, tasks_executed: number | null,
+/**
+ * That of the rank which ends last.
+ */
+remaining_seconds: number | null,
+/**
+ * The range around it, and what it rests on.
+ */
+forecast: Forecast | null,
+/**
+ * The earliest start of a rank, in Unix seconds.
+ */
+start_time: number,
+/**
+ * That of the rank which has run longest.
+ */
+elapsed_seconds: number,
+/**
+ * The earliest time at which one of its runs turns stale, unless news comes.
+ */
+stale_at: number | null,
+/**
+ * The ids of its runs: the culprit's, then the worst.
+ */
+traces: Array<string>,
+/**
+ * By rank.
+ */
+rank_figures: Array<RankFigures>, };
+
+export type KindCurves = { kind: WorkerKind,
+/**
+ * The weight of each interval in the mean of a share.
+ */
+observed_seconds: Array<number>, busy_share: Array<number | null>,
+/**
+ * Only the reasons that have occurred.
+ */
+idle_share: { [key in IdleReason]?: Array<number | null> }, tasks_per_second: Array<number | null>, flops_per_second: Array<number | null>, };
+
+/**
+ * The workers of one kind together.
+ */
+export type KindFigures = { kind: WorkerKind, workers: number,
+/**
+ * Executing time over the time that the workers were up and traced.
+ */
+busy_share: number | null, busy_seconds: number | null,
+/**
+ * A reason that the trace cannot show is absent.
+ */
+idle_seconds: { [key in IdleReason]?: number }, flops: number | null,
+/**
+ * The same figures over the latest window of trace time.
+ */
+recent_busy_share: number | null, recent_flops_per_second: number | null, recent_tasks_per_second: number | null, };
+
+export type Lane = { "worker": number } | { "link": number };
+
+/**
+ * How a process was started, as its environment tells.
+ */
+export type Launch = {
+/**
+ * The same for all processes of one launch, on every node.
+ */
+id: string,
+/**
+ * The number that the launcher gave the process. A program without MPI has one too.
+ */
+rank: number | null,
+/**
+ * How many processes the launcher started.
+ */
+ranks: number | null, };
+
+export type Legend = {
+/**
+ * The id and the name of each lane's worker.
+ */
+workers: Array<[number, string]>,
+/**
+ * The source and the destination of each lane of transfers.
+ */
+links: Array<[number, number]>, names: Array<string>, };
+
+/**
+ * The longest task of one name on one kind of worker.
+ */
+export type LongestTask = {
+/**
+ * The number of its name.
+ */
+name: number, kind: WorkerKind, lane: number, start_seconds: number, end_seconds: number, };
+
+/**
+ * The marks of a range of time. Each begins with its time, in seconds.
+ */
+export type Marks = {
+/**
+ * When an iteration's first task started, and its number. A long run keeps only some.
+ */
+iterations: Array<[number, number]>, events: Array<[number, string]>,
+/**
+ * From when to when tracing was paused, left out the tasks, or is damaged.
+ */
+gaps: Array<[number, number]>, };
+
+/**
+ * The outliers of one task name on one kind of worker.
+ */
+export type OutlierFigures = { name: string, kind: WorkerKind, count: number,
+/**
+ * The count rests on the quartiles of a part of the tasks.
+ */
+estimated: boolean, median_seconds: number,
+/**
+ * A longer task is an outlier.
+ */
+limit_seconds: number, longest: OutlierTask, };
+
+export type OutlierTask = { job: number, seconds: number, start_seconds: number,
+/**
+ * As in the Paje file: "CPU3".
+ */
+worker: string, iteration: number | null,
+/**
+ * Like "0x600".
+ */
+tag: string | null,
+/**
+ * Where it was submitted, like "solver.c:42".
+ */
+source: string | null, };
+
+export type Output = { folder: string | null, state: OutputState, paje_bytes: number, };
+
+/**
+ * Whether the Paje file grows, and if not, why.
+ */
+export type OutputState = "writing" | "complete" | "off" | "size_cap" | "disk_full" | "failed";
+
+/**
+ * The busy share of all workers together, over the whole run.
+ */
+export type Overview = { time: Array<number>, busy_share: Array<number | null>, };
+
+/**
+ * A span of the run during which a diagnosis held.
+ */
+export type PastDiagnosis = { name: string,
+/**
+ * Only a hang that still lasts is critical.
+ */
+critical: boolean, start_seconds: number,
+/**
+ * `None` while it still holds.
+ */
+end_seconds: number | null,
+/**
+ * Its latest sentence.
+ */
+message: string, };
+
+/**
+ * How far the run has come, as far as its records tell.
+ */
+export type Phase = "starting" | "running" | "paused" | "finished";
+
+/**
+ * The little that it takes to show a thousand ranks side by side.
+ */
+export type RankFigures = {
+/**
+ * The id of the run.
+ */
+trace: string, rank: number | null, severity: Severity,
+/**
+ * The Unix time up to which these figures are known.
+ */
+known_until: number, busy_share: number | null, tasks_executed: number | null, mean_task_seconds: number | null, strip: Strip, };
+
+/**
+ * What the ranks of an MPI job are compared by. Shares are of worker time in the judged span,
+ * which is the latest window of a running job and the whole of an ended one.
+ */
+export type RankPace = {
+/**
+ * The length of the judged span, or 0 if it is too short to judge.
+ */
+judged_seconds: number, busy_share: number,
+/**
+ * The share of the span in which a task waited for nothing but a message.
+ */
+message_wait_share: number,
+/**
+ * How many tasks each worker ended in the span.
+ */
+tasks_per_worker: number,
+/**
+ * When the rank passed StarPU-MPI's first barrier, which all ranks do together.
+ */
+barrier_seconds: number | null, first_submission_seconds: number | null,
+/**
+ * The rank runs tasks, or its application is known to compute or write.
+ */
+working: boolean, };
+
+export type RunningTask = { name: string, job: number, since_seconds: number, };
+
+/**
+ * Worst first.
+ */
+export type Severity = "critical" | "aborted" | "stale" | "slow" | "unknown" | "healthy" | "finished";
+
+export type Status = "starting" | "running" | "paused" | "stale" | "finished" | "aborted";
+
+/**
+ * A run's files on the trace's disk.
+ */
+export type StorageFigures = {
+/**
+ * The room that the trace, its tail file and its checkpoints take.
+ */
+disk_bytes: number, disk_free_bytes: number | null, disk_total_bytes: number | null,
+/**
+ * All the bytes of records so far, the dropped ones too.
+ */
+trace_bytes: number,
+/**
+ * The oldest records, for which only a checkpoint stands now.
+ */
+dropped_bytes: number,
+/**
+ * How much of the run they covered.
+ */
+dropped_seconds: number | null,
+/**
+ * The size of `run --keep`.
+ */
+keep_bytes: number | null,
+/**
+ * The oldest records will be dropped rather than fill the disk.
+ */
+trims: boolean,
+/**
+ * How fast the trace has grown lately, by its own clock.
+ */
+bytes_per_second: number | null,
+/**
+ * When the trace will bring its disk down to the floor. Absent if `--keep` prevents that.
+ */
+full_in_seconds: number | null,
+/**
+ * Records have been lost, because the disk had no room for them.
+ */
+is_full: boolean, };
+
+/**
+ * The history of a run's main kind of worker: its GPUs, if it has any.
+ */
+export type Strip = {
+/**
+ * The time that a cell stands for. The first starts with the run.
+ */
+step_seconds: number,
+/**
+ * A character for each cell: a digit for how many ninths it is busy, or `?` if that is not known.
+ */
+busy: string, };
+
+/**
+ * The ended executions of one task name on one kind of worker.
+ */
+export type TaskFigures = { name: string, kind: WorkerKind, count: number,
+/**
+ * How many of them have a known duration: a pause can hide a start.
+ */
+timed: number, seconds: number, flops: number | null, min_seconds: number | null, p50_seconds: number | null, p90_seconds: number | null, p99_seconds: number | null, max_seconds: number | null, };
+
+/**
+ * An entry of `traces`.
+ */
+export type Trace = { severity: Severity,
+/**
+ * One sentence that says how the run is doing, and why.
+ */
+headline: string,
+/**
+ * What to bear in mind when reading the figures, a sentence each.
+ */
+notes: Array<string>,
+/**
+ * The tasks that ended last, oldest first.
+ */
+recent_tasks: Array<EndedTask>, strip: Strip,
+/**
+ * Unique and stable: the name of the run's output folder.
+ */
+id: string,
+/**
+ * The trace file's name, and its path. It need not exist yet.
+ */
+file: string, path: string, host: string, pid: number, program: string | null, user: string | null,
+/**
+ * The id of the user who owns the trace. Unlike `user`, a job cannot choose it.
+ */
+owner: number, hpc_job: string | null,
+/**
+ * The id of the job, which all its processes share.
+ */
+job: string, launch: Launch | null,
+/**
+ * How the process ended, if the `run` that started it has told.
+ */
+exit: Exit | null, status: Status,
+/**
+ * The time of the first record, which is the snapshot's time 0.
+ */
+start_time: number,
+/**
+ * The time up to which the figures are known.
+ */
+known_until: number,
+/**
+ * The time on the daemon's clock after which these figures are stale, unless newer ones have
+ * come. A run that has ended has none.
+ */
+stale_at: number | null,
+/**
+ * A sentence, while the trace's file system does not answer. The status is then `stale`.
+ */
+stalled: string | null,
+/**
+ * A copier delivers the job's unflushed records, so silence means that nothing happens.
+ */
+live: boolean,
+/**
+ * False while a replay is under way; the job's series wait for it.
+ */
+caught_up: boolean, backlog_bytes: number,
+/**
+ * The tail file, while it has records that the trace lacks.
+ */
+tail: string | null,
+/**
+ * How often the trace file differed from what had been copied.
+ */
+tail_mismatches: number,
+/**
+ * What the run takes of `limits.memory`.
+ */
+memory_bytes: number, storage: StorageFigures, output: Output,
+/**
+ * The latest few, a sentence each.
+ */
+warnings: Array<string>, rank: number | null,
+/**
+ * How many ranks the MPI job has.
+ */
+ranks: number | null,
+/**
+ * Shared by the ranks of one MPI job. It is only a time in seconds, so jobs can collide.
+ */
+mpi_key: number | null,
+/**
+ * The StarPU release whose record layout the trace shows, such as "1.4".
+ */
+layout: string | null, phase: Phase, caveats: Array<Caveat>, events: number,
+/**
+ * The time until which these figures are known.
+ */
+elapsed_seconds: number, last_record_seconds: number,
+/**
+ * When the latest task ended.
+ */
+last_task_seconds: number | null, iteration: number | null, ready: number | null, ready_peak: number | null,
+/**
+ * StarPU's own count: submitted, and not yet taken by a worker.
+ */
+submitted: number | null, submitted_peak: number | null, running: number | null, tasks_submitted: number | null, tasks_executed: number | null,
+/**
+ * Executions by task name. Names beyond the cap are summed under `OTHER_TASKS`.
+ */
+tasks: { [key in string]: number } | null, task_details: Array<TaskFigures>, workers: { [key in WorkerKind]?: number }, worker_details: Array<WorkerFigures>, kinds: Array<KindFigures>,
+/**
+ * Bytes of finished transfers, keyed by "source>destination".
+ */
+transfer_bytes: { [key in string]: number } | null, transfers: Array<TransferFigures>, memory_used_bytes: { [key in number]: number } | null,
+/**
+ * By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
+ */
+mpi_sent_bytes: { [key in string]: number } | null, flushes: number, flush_seconds: number,
+/**
+ * The anomalies that occurred, by name.
+ */
+anomalies: { [key in string]: number },
+/**
+ * How often each unknown record code occurred, keyed like "0x5abc".
+ */
+unknown_codes: { [key in string]: number },
+/**
+ * Worst first.
+ */
+diagnoses: Array<Diagnosis>, past_diagnoses: Array<PastDiagnosis>, graph: GraphFigures | null, remaining_seconds: number | null,
+/**
+ * The range of `remaining_seconds`, and what it rests on.
+ */
+forecast: Forecast | null, iterations: IterationFigures | null, pace: RankPace | null, };
+
+/**
+ * The traffic from one memory node to another.
+ */
+export type TransferFigures = { src: number, dst: number, count: number, bytes: number,
+/**
+ * Over the latest window of trace time.
+ */
+bytes_per_second: number, };
+
+/**
+ * The state of all runs and jobs, as far as the client lacks it.
+ *
+ * The server fills in JSON that it has made once for all its clients; hence the parameters.
+ */
+export type Update = { type: UpdateKind, version: number,
+/**
+ * The daemon's clock, in Unix seconds.
+ */
+time: number,
+/**
+ * While there is no trace: why that may be, a sentence each.
+ */
+hints: Array<string>,
+/**
+ * The id of every trace, worst first.
+ */
+order: Array<string>,
+/**
+ * Every job, worst first. A long list is left out while the client's last one still serves.
+ */
+jobs?: Array<Job>, traces: Array<Trace>, };
+
+export type UpdateKind = "snapshot" | "update";
+
+/**
+ * The parts that may be absent are sent only when the client lacks them.
+ */
+export type View = { request: number, until_seconds: number, step_seconds: number,
+/**
+ * The columns to keep. The rows hold those from `first_column` on.
+ */
+columns: [number, number], first_column: number, workers: Array<Array<number>>, links: Array<Array<number>>, detail: ViewDetail, legend?: Legend, charts?: Charts, whole_run?: Overview, marks?: Marks, longest?: Array<LongestTask>, chain?: Array<ChainStep>, };
+
+/**
+ * Whether a view shows all that its pixels could.
+ */
+export type ViewDetail = { "state": "full" } | { "state": "reading" } | { "state": "merged", reason: string | null, };
+
+export type ViewRequest = {
+/**
+ * The client's own number, which the answers repeat.
+ */
+request: number,
+/**
+ * `None` ends the view.
+ */
+trace: string | null,
+/**
+ * `None` follows the run.
+ */
+end_seconds: number | null, span_seconds: number, columns: number,
+/**
+ * The number of a task name that takes every cell in which it occurs.
+ */
+stressed_name: number | null,
+/**
+ * Asks for the steps of the chain that held the run up.
+ */
+chain: boolean, };
+
+export type ViewerMessage = { "type": "view" } & View | { "type": "inspection" } & Inspection;
+
+export type ViewerRequest = { "type": "view" } & ViewRequest | { "type": "inspect" } & InspectRequest;
+
+export type WaitKind = "tag" | "cycle" | "data" | "message" | "pause" | "unknown";
+
+/**
+ * The root of a hang. What the trace does not tell is `None` or empty.
+ */
+export type WaitsFor = { kind: WaitKind,
+/**
+ * Like "0xdead": the tag that nothing carries and then the one that waits for it, or the
+ * tags of a ring.
+ */
+tags: Array<string>,
+/**
+ * StarPU's ids of the jobs of a ring, or of the job that is stuck or waits at the root.
+ */
+jobs: Array<number>,
+/**
+ * The name of the data that the application holds.
+ */
+data: string | null,
+/**
+ * The task that is stuck, or else the last one that ran.
+ */
+task: string | null,
+/**
+ * Where that task was submitted, like "solver.c:42".
+ */
+source: string | null,
+/**
+ * In a job's diagnosis, the rank where the hang began.
+ */
+rank: number | null,
+/**
+ * The peer from which the latest message came.
+ */
+last_heard_from: number | null,
+/**
+ * When progress stopped.
+ */
+since_seconds: number, };
+
+export type WorkerFigures = { id: number,
+/**
+ * As in the Paje file: "CPU3", "CUDA0_1".
+ */
+name: string, kind: WorkerKind, memory_node: number, state: WorkerState,
+/**
+ * Oldest first. A GPU worker may have several.
+ */
+running: Array<RunningTask>, tasks_executed: number,
+/**
+ * Sums to `elapsed_seconds`. A state that the trace cannot show is absent.
+ */
+state_seconds: { [key in WorkerState]?: number }, };
+
+export type WorkerKind = "cpu" | "cuda" | "opencl" | "hip" | "sycl" | "fpga" | "mic" | "mpi" | "tcpip" | "unknown";
+
+export type WorkerState = "executing" | "fetching" | "scheduling" | "overhead" | "sleeping" | "inactive" | "unknown";

@@ -1,12 +1,10 @@
 //! Connects to a daemon, and reads its messages.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::StreamExt;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
@@ -14,15 +12,13 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::{HeaderValue, StatusCode, header};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::message::Update;
 use super::target::{Endpoint, Target};
-use super::trust;
+use super::{message, trust};
+use crate::api::message::Update;
+use crate::server::http::listener::Stream;
+use crate::server::http::token;
 
-const MAX_TOKEN_BYTES: u64 = 16 << 10;
 const LONGEST_QUOTED_REFUSAL: usize = 200;
-
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub(super) type Socket = WebSocketStream<Box<dyn Stream>>;
 
@@ -55,8 +51,10 @@ impl Client {
     pub(super) async fn connect(&self, target: &Target) -> anyhow::Result<Socket> {
         self.in_time(async {
             let mut request = target.url.as_str().into_client_request()?;
-            if let Some(value) = self.authorization.clone().filter(|_| !target.has_token) {
-                request.headers_mut().insert(header::AUTHORIZATION, value);
+            if let Some(value) = &self.authorization
+                && !target.has_token
+            {
+                request.headers_mut().insert(header::AUTHORIZATION, value.clone());
             }
             let stream = self.open(&target.endpoint).await?;
             Ok(tokio_tungstenite::client_async(request, stream).await.map_err(refusal)?.0)
@@ -70,7 +68,7 @@ impl Client {
             Endpoint::Tcp { host, port, tls } => (host, *port, *tls),
         };
         let stream = TcpStream::connect((host.as_str(), port)).await?;
-        let Some(connector) = self.tls.as_ref().filter(|_| tls) else {
+        let (Some(connector), true) = (&self.tls, tls) else {
             return Ok(Box::new(stream));
         };
         let secured = connector.connect(host.clone().try_into()?, stream).await;
@@ -81,7 +79,7 @@ impl Client {
         self.in_time(async {
             loop {
                 match socket.next().await {
-                    Some(Ok(Message::Text(text))) => match Update::parse(&text)? {
+                    Some(Ok(Message::Text(text))) => match message::parse(&text)? {
                         Some(update) => return Ok(update),
                         None => continue,
                     },
@@ -104,10 +102,9 @@ impl Client {
 }
 
 fn authorization(file: &Path) -> anyhow::Result<HeaderValue> {
-    let mut token = String::new();
-    std::fs::File::open(file)?.take(MAX_TOKEN_BYTES).read_to_string(&mut token)?;
-    ensure!(!token.trim().is_empty(), "it holds no token");
-    let value = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+    let token = token::read_word(file)?;
+    ensure!(!token.is_empty(), "it holds no token");
+    let value = HeaderValue::try_from(format!("Bearer {token}"));
     value.ok().context("a token is one line of text")
 }
 

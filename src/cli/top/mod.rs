@@ -1,4 +1,7 @@
 //! The jobs of one or more daemons in a terminal, from their /ws.
+//!
+//! A `client` for each `target` reads `message`s into a `node`. `shown` groups the runs of all nodes
+//! into jobs, and `view` makes lines of them, which `once` prints or `terminal` keeps on `screen`.
 
 mod client;
 mod command;
@@ -6,6 +9,7 @@ mod message;
 mod node;
 mod once;
 mod screen;
+mod shown;
 mod target;
 mod terminal;
 mod trust;

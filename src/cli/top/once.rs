@@ -4,9 +4,10 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use super::message::Severity;
-use super::node::{Node, jobs};
+use super::node::Node;
+use super::shown::jobs;
 use super::{Client, Target, view};
+use crate::api::severity::Severity;
 
 /// 1 is any failure, and 2 a wrong command line.
 const EXIT_STUCK: u8 = 3;
@@ -31,7 +32,7 @@ pub fn print_once(targets: &[Target], client: &Client) -> anyhow::Result<ExitCod
             status = ExitCode::FAILURE;
         }
     }
-    let stuck = jobs(&nodes).iter().any(|job| job.trace.severity == Severity::Critical);
+    let stuck = jobs(&nodes).iter().any(|shown| shown.job.severity == Severity::Critical);
     Ok(if stuck { EXIT_STUCK.into() } else { status })
 }
 
@@ -63,11 +64,9 @@ fn report(nodes: &[Node]) -> String {
     let jobs = jobs(nodes);
     let mut lines =
         if jobs.is_empty() { view::no_jobs(nodes, page) } else { view::list(&jobs, page) };
-    for (at, job) in jobs.iter().enumerate() {
-        // The table of ranks comes once for each MPI job.
-        let repeats = jobs[..at].iter().any(|earlier| earlier.is_rank_beside(job));
+    for job in &jobs {
         lines.push("".into());
-        lines.extend(view::details(job, if repeats { &[] } else { &jobs }, page));
+        lines.extend(view::details(job, job.first_run(), page));
     }
     lines.iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect()
 }

@@ -6,13 +6,16 @@ use ratatui::layout::{Constraint, Layout};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Text};
 
-use super::node::{Job, Node, jobs};
+use super::node::Node;
+use super::shown::{ShownJob, ShownRun, jobs};
 use super::view::{self, Page};
 
 #[derive(Default)]
 pub struct Screen {
     /// The job that the user has moved to. Until then, the worst one is shown.
-    chosen: Option<(String, String)>,
+    chosen: Option<String>,
+    /// The same for the run whose details are shown.
+    chosen_run: Option<String>,
     /// The details have the whole screen.
     zoomed: bool,
     first_job: usize,
@@ -21,19 +24,41 @@ pub struct Screen {
 }
 
 impl Screen {
-    fn selected(&self, jobs: &[Job]) -> usize {
-        jobs.iter().position(|job| Some(job.key()) == self.chosen).unwrap_or(0)
+    fn selected(&self, jobs: &[ShownJob]) -> usize {
+        jobs.iter().position(|shown| Some(&shown.job.id) == self.chosen.as_ref()).unwrap_or(0)
+    }
+
+    fn selected_run(&self, job: &ShownJob) -> usize {
+        let is_chosen = |shown: &ShownRun| Some(&shown.run().id) == self.chosen_run.as_ref();
+        job.runs.iter().position(is_chosen).unwrap_or_else(|| job.first_run())
+    }
+
+    /// Moves through a job's ranks, and round from its last to its first.
+    fn step_rank(&mut self, job: Option<&ShownJob>, step: isize) {
+        if let Some(job) = job {
+            let at = (self.selected_run(job) as isize + step).rem_euclid(job.runs.len() as isize);
+            self.chosen_run = Some(job.runs[at as usize].run().id.clone());
+        }
     }
 
     pub fn press(&mut self, key: KeyCode, nodes: &[Node]) {
         let jobs = jobs(nodes);
-        let (selected, last) = (self.selected(&jobs), jobs.len().saturating_sub(1));
+        let selected = self.selected(&jobs);
+        let last = jobs.len().saturating_sub(1);
         let page = self.detail_height.saturating_sub(1).max(1);
         let wanted = match key {
             KeyCode::Up | KeyCode::Char('k') => selected.saturating_sub(1),
             KeyCode::Down | KeyCode::Char('j') => (selected + 1).min(last),
             KeyCode::Home | KeyCode::Char('g') => 0,
             KeyCode::End | KeyCode::Char('G') => last,
+            KeyCode::Left | KeyCode::Char('h') => {
+                self.step_rank(jobs.get(selected), -1);
+                selected
+            }
+            KeyCode::Right | KeyCode::Char('l') => {
+                self.step_rank(jobs.get(selected), 1);
+                selected
+            }
             KeyCode::Enter => {
                 self.zoomed = !self.zoomed;
                 selected
@@ -52,14 +77,14 @@ impl Screen {
         if wanted != selected {
             self.first_detail = 0;
         }
-        self.chosen = jobs.get(wanted).map(Job::key);
+        self.chosen = jobs.get(wanted).map(|shown| shown.job.id.clone());
     }
 
     pub fn draw(&mut self, frame: &mut Frame, nodes: &[Node]) {
         let rows = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)];
         let [top, body, bottom] = Layout::vertical(rows).areas(frame.area());
-        let (page, height) =
-            (Page { width: body.width.into(), wraps: true }, usize::from(body.height));
+        let page = Page { width: body.width.into(), wraps: true };
+        let height = usize::from(body.height);
         let jobs = jobs(nodes);
         let mut lines = view::problems(nodes, (height / 6).max(2), page);
         let mut position = String::new();
@@ -71,7 +96,8 @@ impl Screen {
             if !self.zoomed {
                 lines.extend(self.list(&jobs, selected, (height / 3).max(1), page));
             }
-            let mut details = view::details(&jobs[selected], &jobs, page).into_iter();
+            let job = &jobs[selected];
+            let mut details = view::details(job, self.selected_run(job), page).into_iter();
             lines.extend(details.next());
             self.detail_height = height.saturating_sub(lines.len());
             let hidden = details.len().saturating_sub(self.detail_height);
@@ -89,7 +115,7 @@ impl Screen {
     /// The list's heading, and at most `room` jobs with the selected one among them.
     fn list(
         &mut self,
-        jobs: &[Job],
+        jobs: &[ShownJob],
         selected: usize,
         room: usize,
         page: Page,
@@ -111,7 +137,8 @@ impl Screen {
 
     fn keys(&self) -> Line<'static> {
         let enter = if self.zoomed { "list" } else { "zoom" };
-        let keys = [("q", "quit"), ("↑↓", "job"), ("Enter", enter), ("PgUp PgDn", "scroll")];
+        let keys =
+            [("q", "quit"), ("↑↓", "job"), ("←→", "rank"), ("Enter", enter), ("PgDn", "scroll")];
         let spans = keys
             .map(|(key, action)| [format!(" {key}").not_dim().bold(), format!(" {action} ").dim()]);
         spans.into_iter().flatten().collect()

@@ -21,8 +21,7 @@ pub fn connector(ca_file: Option<&Path>) -> anyhow::Result<TlsConnector> {
         Some(_) => listed.clone(),
         None => rustls_native_certs::load_native_certs().certs,
     });
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crate::server::http::tls::provider();
     let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
         .build()
         .context("no usable certificate to trust; see --ca-file")?;

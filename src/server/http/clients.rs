@@ -54,7 +54,8 @@ impl Clients {
         if self.requests() >= self.max_requests {
             self.evict_oldest();
         }
-        let (mut state, eviction) = (self.state(), Arc::new(Notify::new()));
+        let eviction = Arc::new(Notify::new());
+        let mut state = self.state();
         let id = state.next_id;
         state.next_id += 1;
         state.requests.insert(id, OpenRequest { eviction: eviction.clone(), answer_bytes: 0 });
@@ -92,6 +93,10 @@ impl Client {
     /// Completes when this connection must make room.
     pub async fn evicted(&self) {
         self.eviction.notified().await;
+    }
+
+    pub fn could_become_viewer(&self) -> bool {
+        self.clients.viewers() < self.clients.max_viewers
     }
 
     /// False if there are enough viewers.

@@ -19,29 +19,34 @@ use tower_service::Service;
 
 use super::clients::{Client, Clients};
 use super::listener::{Acceptor, Stream};
+use super::peer::{Peer, PerUser};
+use crate::server::source::Visibility;
 use crate::server::{Counters, Refusal};
 
 /// How long a client gets to read the last words and close.
 const FAREWELL: Duration = Duration::from_secs(1);
 
 /// All that the connections to one address share.
-pub struct Entrance {
+pub struct Endpoint {
     pub routes: axum::Router,
     pub tls: Option<TlsAcceptor>,
+    /// `None` if every client sees every run.
+    pub per_user: Option<Arc<PerUser>>,
     pub clients: Arc<Clients>,
     pub counters: Arc<Counters>,
     pub max_request_size: ByteSize,
     pub timeout: Duration,
 }
 
-impl Entrance {
+impl Endpoint {
     pub async fn admit(self, acceptor: Acceptor) {
-        let (entrance, mut warned) = (Arc::new(self), false);
+        let endpoint = Arc::new(self);
+        let mut warned = false;
         loop {
             match acceptor.accept().await {
-                Ok(stream) => {
-                    let client = Arc::new(entrance.clients.admit());
-                    tokio::spawn(entrance.clone().serve(stream, client));
+                Ok((stream, peer)) => {
+                    let client = Arc::new(endpoint.clients.admit());
+                    tokio::spawn(endpoint.clone().serve(stream, peer, client));
                     // In a burst, those who came first are answered before they count as old.
                     tokio::task::yield_now().await;
                 }
@@ -51,14 +56,14 @@ impl Entrance {
                     if !std::mem::replace(&mut warned, true) {
                         tracing::warn!("cannot accept a connection: {error}");
                     }
-                    entrance.clients.evict_oldest();
+                    endpoint.clients.evict_oldest();
                     sleep(Duration::from_millis(20)).await;
                 }
             }
         }
     }
 
-    async fn serve(self: Arc<Self>, mut stream: Box<dyn Stream>, client: Arc<Client>) {
+    async fn serve(self: Arc<Self>, mut stream: Box<dyn Stream>, peer: Peer, client: Arc<Client>) {
         let deadline = Instant::now() + self.timeout;
         if let Some(tls) = &self.tls {
             stream = tokio::select! {
@@ -70,12 +75,26 @@ impl Entrance {
                 () = client.evicted() => return,
             };
         }
-        self.exchange(stream, client, deadline).await;
+        let visibility = match &self.per_user {
+            None => Visibility::All,
+            Some(per_user) => tokio::select! {
+                visibility = per_user.visibility_of(peer) => visibility,
+                () = client.evicted() => return,
+            },
+        };
+        self.exchange(stream, client, visibility, deadline).await;
     }
 
-    async fn exchange(&self, stream: Box<dyn Stream>, client: Arc<Client>, deadline: Instant) {
+    async fn exchange(
+        &self,
+        stream: Box<dyn Stream>,
+        client: Arc<Client>,
+        visibility: Visibility,
+        deadline: Instant,
+    ) {
         let asked_at = OnceLock::new();
-        let service = hyper::service::service_fn(|request| {
+        let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(visibility);
             asked_at.get_or_init(Instant::now);
             Box::pin(answer(self.routes.clone(), request, client.clone()))
         });
@@ -83,7 +102,10 @@ impl Entrance {
             .header_read_timeout(None)
             .half_close(true)
             .max_header_size(self.max_request_size.as_u64() as usize)
-            .serve_connection(TokioIo::new(Seated { stream, _place: client.clone() }), service)
+            .serve_connection(
+                TokioIo::new(CountedStream { stream, _place: client.clone() }),
+                service,
+            )
             .with_upgrades();
         // The client has the same time again to take its answer.
         let too_slow = async {
@@ -119,7 +141,7 @@ impl Entrance {
                     refuse(&mut stream, status, refusal).await
                 }
                 Some(_) => Ok(()),
-                None => linger(&mut stream).await,
+                None => drain(&mut stream).await,
             }
         };
         tokio::select! {
@@ -145,7 +167,11 @@ async fn answer(
 }
 
 /// Answers a client whose request never arrived in full.
-async fn refuse(stream: &mut Seated, status: StatusCode, refusal: Refusal) -> io::Result<()> {
+async fn refuse(
+    stream: &mut CountedStream,
+    status: StatusCode,
+    refusal: Refusal,
+) -> io::Result<()> {
     let text = refusal.explanation();
     let response = format!(
         "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-type: text/plain\r\n\
@@ -157,31 +183,31 @@ async fn refuse(stream: &mut Seated, status: StatusCode, refusal: Refusal) -> io
 }
 
 /// Closing with bytes unread would reset the connection, and the client might lose its answer.
-async fn linger(stream: &mut Seated) -> io::Result<()> {
+async fn drain(stream: &mut CountedStream) -> io::Result<()> {
     let _ = stream.shutdown().await;
     tokio::io::copy(&mut stream.take(16 << 20), &mut tokio::io::sink()).await.map(drop)
 }
 
 /// A stream with its client's place, which therefore lasts as long as a WebSocket does.
-struct Seated {
+struct CountedStream {
     stream: Box<dyn Stream>,
     _place: Arc<Client>,
 }
 
 type Polled<T> = Poll<io::Result<T>>;
 
-impl AsyncRead for Seated {
+impl AsyncRead for CountedStream {
     fn poll_read(mut self: Pin<&mut Self>, task: &mut Context, into: &mut ReadBuf) -> Polled<()> {
         Pin::new(&mut self.stream).poll_read(task, into)
     }
 }
 
-impl AsyncWrite for Seated {
+impl AsyncWrite for CountedStream {
     fn poll_write(mut self: Pin<&mut Self>, task: &mut Context, bytes: &[u8]) -> Polled<usize> {
         Pin::new(&mut self.stream).poll_write(task, bytes)
     }
 
-    // Without these two, hyper would copy each answer into a buffer of its own.
+    // Without vectored writes, hyper would copy each answer into a buffer of its own.
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         task: &mut Context,

@@ -58,7 +58,8 @@ impl Guard {
 
     /// Gives the cookie to set, if the request is a browser's following a link with the token.
     fn check(&self, request: &Request) -> Result<Option<String>, (StatusCode, Refusal)> {
-        let (headers, path) = (request.headers(), request.uri().path());
+        let headers = request.headers();
+        let path = request.uri().path();
         if request.body().size_hint().lower() > self.max_body_size {
             return Err((StatusCode::PAYLOAD_TOO_LARGE, Refusal::RequestSize));
         }
@@ -81,13 +82,23 @@ impl Guard {
             return Err((StatusCode::UNAUTHORIZED, Refusal::Token));
         }
         let client = request.extensions().get::<Arc<Client>>();
-        if path == "/ws" && !client.is_some_and(|client| client.become_viewer()) {
-            return Err((StatusCode::SERVICE_UNAVAILABLE, Refusal::Viewers));
+        if path == "/ws" {
+            // A request without an upgrade only asks whether there is room.
+            let has_room = match client {
+                Some(client) if headers.contains_key(header::UPGRADE) => client.become_viewer(),
+                Some(client) => client.could_become_viewer(),
+                None => false,
+            };
+            if !has_room {
+                return Err((StatusCode::SERVICE_UNAVAILABLE, Refusal::Viewers));
+            }
         }
-        let token = self.token.as_ref().filter(|_| path == "/" && proof == Some(Proof::Link));
+        if path != "/" || proof != Some(Proof::Link) {
+            return Ok(None);
+        }
         let proxied_tls = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
         let port = host.and_then(|host| host.port_u16());
-        Ok(token.map(|token| token.cookie(port, self.tls || proxied_tls)))
+        Ok(self.token.as_ref().map(|token| token.cookie(port, self.tls || proxied_tls)))
     }
 }
 
@@ -98,7 +109,7 @@ async fn intercept(State(guard): State<Arc<Guard>>, request: Request, next: Next
         Ok(Some(cookie)) => ([(header::SET_COOKIE, cookie)], Redirect::to("./")).into_response(),
         Err((status, refusal)) => {
             guard.counters.count(refusal);
-            (status, explain(refusal, request.uri().path())).into_response()
+            (status, explain(refusal, &request)).into_response()
         }
     };
     let headers = response.headers_mut();
@@ -108,13 +119,35 @@ async fn intercept(State(guard): State<Arc<Guard>>, request: Request, next: Next
     response
 }
 
-fn explain(refusal: Refusal, path: &str) -> Response {
+fn explain(refusal: Refusal, request: &Request) -> Response {
     let text = format!("{}\n", refusal.explanation());
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer realm=\"fxtail\"")];
     match refusal {
-        Refusal::Token if path == "/" => (challenge, Html(SIGN_IN_PAGE)).into_response(),
-        Refusal::Token => (challenge, text).into_response(),
+        Refusal::Token => {
+            let cause = token_problem(request);
+            if request.uri().path() == "/" {
+                let page = SIGN_IN_PAGE.replace("CAUSE", cause.unwrap_or("A token is needed."));
+                (challenge, Html(page)).into_response()
+            } else {
+                (challenge, cause.map_or(text, |cause| format!("{cause}\n"))).into_response()
+            }
+        }
         Refusal::Viewers => ([(header::RETRY_AFTER, "5")], text).into_response(),
         _ => text.into_response(),
+    }
+}
+
+/// What is wrong with the token of a request that was refused, if it showed one.
+fn token_problem(request: &Request) -> Option<&'static str> {
+    let headers = request.headers();
+    let mut parameters = request.uri().query().unwrap_or_default().split('&');
+    let in_link = parameters.any(|parameter| parameter.starts_with("token="));
+    let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    if in_link || headers.contains_key(header::AUTHORIZATION) {
+        Some("That token is wrong.")
+    } else if Token::was_shown_before(request, host.and_then(|host| host.port_u16())) {
+        Some("The token has changed since you signed in, so the new one is needed.")
+    } else {
+        None
     }
 }

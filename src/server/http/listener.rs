@@ -13,6 +13,8 @@ use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, UnixAdd
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::peer::Peer;
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Address {
@@ -163,14 +165,20 @@ pub enum Acceptor {
 }
 
 impl Acceptor {
-    pub async fn accept(&self) -> io::Result<Box<dyn Stream>> {
+    pub async fn accept(&self) -> io::Result<(Box<dyn Stream>, Peer)> {
         match self {
             Acceptor::Tcp(socket) => {
-                let (stream, _) = socket.accept().await?;
+                let (stream, theirs) = socket.accept().await?;
                 let _ = stream.set_nodelay(true);
-                Ok(Box::new(stream))
+                let peer =
+                    stream.local_addr().map_or(Peer::Unknown, |ours| Peer::Tcp { ours, theirs });
+                Ok((Box::new(stream), peer))
             }
-            Acceptor::Unix { socket, .. } => Ok(Box::new(socket.accept().await?.0)),
+            Acceptor::Unix { socket, .. } => {
+                let (stream, _) = socket.accept().await?;
+                let peer = stream.peer_cred().map_or(Peer::Unknown, |peer| Peer::User(peer.uid()));
+                Ok((Box::new(stream), peer))
+            }
         }
     }
 }

@@ -1,12 +1,16 @@
 //! Accepts connections, decides who may ask, and routes their requests.
+//!
+//! A `plan` turns the settings into `listener`s. Each `connection` gets a place among the
+//! `clients`, and its `peer` is identified. Its request then passes the `guard` to the `routes`.
 
-mod assets;
+pub mod assets;
 pub mod clients;
 pub mod connection;
 pub mod guard;
 pub mod listener;
+pub mod peer;
 pub mod plan;
 pub mod routes;
 pub mod site;
-mod tls;
-mod token;
+pub mod tls;
+pub mod token;

@@ -2,11 +2,13 @@
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use tokio_rustls::TlsAcceptor;
 
 use super::listener::{Address, Listener, is_loopback};
+use super::peer::PerUser;
 use super::tls;
 use super::token::Token;
 use crate::server::{ServerSettings, TakenPort};
@@ -15,15 +17,16 @@ const DEFAULT_PORT: u16 = 19430;
 
 /// What an address serves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum Offer {
     Everything,
     Metrics,
 }
 
 pub struct Plan {
-    pub listeners: Vec<(Role, Listener)>,
+    pub listeners: Vec<(Offer, Listener)>,
     pub token: Option<Token>,
     pub tls: Option<TlsAcceptor>,
+    pub per_user: Option<Arc<PerUser>>,
 }
 
 impl Plan {
@@ -34,19 +37,20 @@ impl Plan {
             (None, None) => None,
             _ => bail!("TLS needs both tls_certificate and tls_key"),
         };
+        let per_user = PerUser::new(settings)?.map(Arc::new);
         let main = match &settings.listen {
-            Some(address) => listen(address, Role::Everything, settings)?,
+            Some(address) => listen(address, Offer::Everything, settings)?,
             None => Some(listen_by_default(DEFAULT_PORT, taken_port)?),
         };
         let metrics = settings.metrics_listen.as_ref().unwrap_or(&Address::Off);
-        let metrics = listen(metrics, Role::Metrics, settings)?;
-        let listeners = [(Role::Everything, main), (Role::Metrics, metrics)];
-        let listeners = listeners.into_iter().filter_map(|(role, socket)| Some((role, socket?)));
-        Ok(Plan { listeners: listeners.collect(), token, tls })
+        let metrics = listen(metrics, Offer::Metrics, settings)?;
+        let listeners = [(Offer::Everything, main), (Offer::Metrics, metrics)];
+        let listeners = listeners.into_iter().filter_map(|(offer, socket)| Some((offer, socket?)));
+        Ok(Plan { listeners: listeners.collect(), token, tls, per_user })
     }
 
     fn main(&self) -> Option<&Listener> {
-        let found = self.listeners.iter().find(|(role, _)| *role == Role::Everything);
+        let found = self.listeners.iter().find(|(offer, _)| *offer == Offer::Everything);
         found.map(|(_, listener)| listener)
     }
 
@@ -69,7 +73,7 @@ impl Plan {
 
 fn listen(
     address: &Address,
-    role: Role,
+    offer: Offer,
     settings: &ServerSettings,
 ) -> anyhow::Result<Option<Listener>> {
     let failure = || format!("cannot listen on {}", String::from(address.clone()));
@@ -79,7 +83,7 @@ fn listen(
         Address::Tcp(text) => {
             let candidates: Vec<_> = text.to_socket_addrs().with_context(failure)?.collect();
             if !candidates.iter().copied().all(is_loopback) {
-                check_exposure(role, settings).with_context(failure)?;
+                check_exposure(offer, settings).with_context(failure)?;
             }
             Listener::tcp(text.rsplit_once(':').map_or("", |(host, _)| host), &candidates)
         }
@@ -88,15 +92,15 @@ fn listen(
 }
 
 /// Whether an address beyond loopback is meant to be served as the settings stand.
-fn check_exposure(role: Role, settings: &ServerSettings) -> anyhow::Result<()> {
-    match role {
+fn check_exposure(offer: Offer, settings: &ServerSettings) -> anyhow::Result<()> {
+    match offer {
         _ if settings.token_file.is_some() || settings.allow_unauthenticated => Ok(()),
-        Role::Metrics if settings.open_metrics => Ok(()),
-        Role::Metrics => bail!(
+        Offer::Metrics if settings.open_metrics => Ok(()),
+        Offer::Metrics => bail!(
             "it is beyond loopback, and there is no token: set token_file, or open_metrics to \
              show the metrics to the whole network"
         ),
-        Role::Everything => bail!(
+        Offer::Everything => bail!(
             "it is beyond loopback, and there is no token: give --token-file, or \
              --allow-unauthenticated to show every job to the whole network"
         ),
@@ -141,7 +145,8 @@ mod tests {
     fn exposure_needs_a_token_or_consent() {
         let allowed = |text: &str| {
             let settings = toml::from_str(text).unwrap();
-            [Role::Everything, Role::Metrics].map(|role| check_exposure(role, &settings).is_ok())
+            [Offer::Everything, Offer::Metrics]
+                .map(|offer| check_exposure(offer, &settings).is_ok())
         };
         assert_eq!(allowed(""), [false, false]);
         assert_eq!(allowed("open_metrics = true"), [false, true]);

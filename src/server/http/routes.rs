@@ -1,59 +1,142 @@
-//! The routes that programs use. The page's are in `live`.
+//! The routes that programs use. `/ws` is in `ws`, and the page's files are in `assets`.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
-use serde::Serialize;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tokio::sync::Semaphore;
 
-use super::plan::Role;
-use crate::api::board::{BoardFeed, Run};
+use super::plan::Offer;
+use crate::api::board::BoardFeed;
+use crate::api::job::jobs_of_entries;
+use crate::api::message::{JobList, TraceList};
 use crate::os::clock::unix_now;
 use crate::server::Counters;
+use crate::server::listing::Listings;
 use crate::server::metrics::Exporter;
+use crate::server::source::{Source, Visibility};
 
 /// The decoding loop counts as hung when it has not turned for this long.
 const MAX_HEARTBEAT_AGE_SECONDS: f64 = 60.0;
+const METRICS_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub fn all(
-    role: Role,
-    board: BoardFeed,
+/// What the routes of all addresses share.
+pub struct Routes {
+    source: Source,
+    listings: Arc<Listings>,
     exporter: Arc<Exporter>,
     counters: Arc<Counters>,
-) -> Router {
-    let monitoring = Router::new()
-        .route("/metrics", get(metrics).with_state(exporter))
-        .route("/healthz", get(health).with_state(board.clone()));
-    match role {
-        Role::Metrics => monitoring.fallback(async || {
-            (StatusCode::NOT_FOUND, "this address serves only /metrics and /healthz\n")
-        }),
-        Role::Everything => monitoring
-            .route("/api/v1/traces", get(traces).with_state(board.clone()))
-            .merge(crate::server::ws::routes(board).layer(Extension(counters)))
-            .merge(super::assets::routes())
-            .fallback(async || {
-                (StatusCode::NOT_FOUND, "not found: try /, /metrics, /api/v1/traces or /healthz\n")
+    /// One large answer is made at a time, so that clients never take more than one core.
+    turn: Arc<Semaphore>,
+}
+
+impl Routes {
+    pub fn new(
+        source: Source,
+        listings: Arc<Listings>,
+        exporter: Arc<Exporter>,
+        counters: Arc<Counters>,
+    ) -> Arc<Routes> {
+        Arc::new(Routes { source, listings, exporter, counters, turn: Arc::new(Semaphore::new(1)) })
+    }
+
+    pub fn router(self: &Arc<Self>, offer: Offer) -> Router {
+        let monitoring = Router::new()
+            .route("/metrics", get(metrics).with_state(self.clone()))
+            .route("/healthz", get(health).with_state(self.source.local.clone()));
+        match offer {
+            Offer::Metrics => monitoring.fallback(async || {
+                (StatusCode::NOT_FOUND, "this address serves only /metrics and /healthz\n")
             }),
+            Offer::Everything => monitoring
+                .route("/api/v1/traces", get(traces).with_state(self.clone()))
+                .route("/api/v1/jobs", get(jobs).with_state(self.clone()))
+                .merge(crate::server::ws::routes(self.listings.clone(), self.counters.clone()))
+                .merge(super::assets::routes())
+                .fallback(async || {
+                    let text =
+                        "not found: try /, /metrics, /api/v1/jobs, /api/v1/traces or /healthz\n";
+                    (StatusCode::NOT_FOUND, text)
+                }),
+        }
+    }
+
+    /// Makes an answer on another thread, so that `/ws` and `/healthz` do not wait for it.
+    async fn aside(
+        self: Arc<Self>,
+        answer: impl FnOnce(&Routes) -> Response + Send + 'static,
+    ) -> Response {
+        // The thread keeps the turn, because it goes on even if the client leaves.
+        let turn = self.turn.clone().acquire_owned().await;
+        let made = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            answer(&self)
+        });
+        made.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
     }
 }
 
-async fn metrics(State(exporter): State<Arc<Exporter>>) -> Response {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], exporter.scrape())
-        .into_response()
+async fn metrics(
+    State(routes): State<Arc<Routes>>,
+    Extension(visibility): Extension<Visibility>,
+    headers: HeaderMap,
+) -> Response {
+    let wants_gzip = accepts_gzip(&headers);
+    let scrape = move |routes: &Routes| {
+        let text = routes.exporter.scrape_of(Arc::new(routes.source.board(visibility)));
+        let headers = [(header::CONTENT_TYPE, METRICS_TYPE), (header::VARY, "Accept-Encoding")];
+        if wants_gzip && let Ok(packed) = gzip(&text) {
+            return (headers, [(header::CONTENT_ENCODING, "gzip")], packed).into_response();
+        }
+        (headers, text).into_response()
+    };
+    routes.aside(scrape).await
 }
 
-async fn traces(State(board): State<BoardFeed>) -> Response {
-    #[derive(Serialize)]
-    struct Traces<'a> {
-        traces: &'a [Arc<Run>],
-        hints: &'a [String],
-    }
-    let board = board.borrow().clone();
-    Json(Traces { traces: &board.runs, hints: &board.hints }).into_response()
+/// A coding with the weight 0 is one that the client refuses.
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let values = headers.get_all(header::ACCEPT_ENCODING).into_iter();
+    let mut codings = values.filter_map(|value| value.to_str().ok()).flat_map(|all| all.split(','));
+    codings.any(|coding| {
+        let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
+        let weight = weight.split_once('=').and_then(|(_, weight)| weight.trim().parse().ok());
+        name.trim().eq_ignore_ascii_case("gzip") && weight != Some(0.0)
+    })
+}
+
+fn gzip(text: &str) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes())?;
+    encoder.finish()
+}
+
+async fn traces(
+    State(routes): State<Arc<Routes>>,
+    Extension(visibility): Extension<Visibility>,
+) -> Response {
+    let list = move |routes: &Routes| {
+        let board = routes.source.board(visibility);
+        Json(TraceList { traces: board.runs, hints: board.hints }).into_response()
+    };
+    routes.aside(list).await
+}
+
+async fn jobs(
+    State(routes): State<Arc<Routes>>,
+    Extension(visibility): Extension<Visibility>,
+) -> Response {
+    let list = move |routes: &Routes| {
+        let listing = routes.listings.current(visibility);
+        let jobs = jobs_of_entries(listing.entries.iter().map(|listed| &*listed.entry));
+        Json(JobList { jobs }).into_response()
+    };
+    routes.aside(list).await
 }
 
 async fn health(State(board): State<BoardFeed>) -> (StatusCode, String) {

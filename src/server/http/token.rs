@@ -12,6 +12,7 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=512;
+const MAX_FILE_BYTES: u64 = 16 << 10;
 
 #[derive(Clone)]
 pub struct Token(String);
@@ -31,9 +32,7 @@ impl Token {
 
     fn read_checked(path: &Path) -> anyhow::Result<Token> {
         ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
-        let mut text = String::new();
-        File::open(path)?.take(2 * *LENGTHS.end() as u64).read_to_string(&mut text)?;
-        let text = text.trim();
+        let text = read_word(path)?;
         // RFC 6750's alphabet, which is also safe in a cookie.
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
         ensure!(
@@ -44,7 +43,7 @@ impl Token {
             LENGTHS.end()
         );
         ensure!(!is_open_to_all(path)?, "every user can read or change it (run chmod 600 on it)");
-        Ok(Token(text.to_owned()))
+        Ok(Token(text))
     }
 
     pub fn for_link(&self) -> String {
@@ -53,10 +52,8 @@ impl Token {
 
     /// With no path, it holds for the folder of the link, which may be a proxy's prefix.
     pub fn cookie(&self, port: Option<u16>, secure: bool) -> String {
-        // Browsers share cookies between the ports of a host, where each tunnel has its own token.
-        let port = port.map(|port| format!("_{port}")).unwrap_or_default();
         let secure = if secure { "; Secure" } else { "" };
-        format!("fxtail_token{port}={}; HttpOnly; SameSite=Lax{secure}", self.0)
+        format!("{}={}; HttpOnly; SameSite=Lax{secure}", cookie_name(port), self.0)
     }
 
     pub fn find_in(&self, request: &Request) -> Option<Proof> {
@@ -86,9 +83,32 @@ impl Token {
         (as_bearer || as_cookie).then_some(Proof::Header)
     }
 
+    /// Whether the request has a cookie of this port's. With a refusal, the token has changed.
+    pub fn was_shown_before(request: &Request, port: Option<u16>) -> bool {
+        let name = format!("{}=", cookie_name(port));
+        let values = request.headers().get_all(COOKIE).into_iter();
+        values
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+            .any(|cookies| cookies.split(';').any(|cookie| cookie.trim().starts_with(&name)))
+    }
+
     fn is(&self, shown: &str) -> bool {
         self.0.as_bytes().ct_eq(shown.as_bytes()).into()
     }
+}
+
+/// Browsers share cookies between the ports of a host, where each tunnel has its own token.
+fn cookie_name(port: Option<u16>) -> String {
+    port.map_or("fxtail_token".to_owned(), |port| format!("fxtail_token_{port}"))
+}
+
+/// A token file's text, without the line end and the byte order mark that an editor may add.
+pub fn read_word(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    let is_utf16 = bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]);
+    ensure!(!is_utf16, "it is saved as UTF-16 (it starts with that BOM); save it as UTF-8");
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned())
 }
 
 fn is_open_to_all(path: &Path) -> std::io::Result<bool> {

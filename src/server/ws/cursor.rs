@@ -2,19 +2,27 @@
 //!
 //! Nothing is queued: a client that was held up gets the runs as they are now.
 
-use foldhash::HashMap;
+use std::sync::Arc;
 
-use super::edition::{Edition, Entry};
+use foldhash::{HashMap, HashSet};
+use serde_json::value::RawValue;
 
-const PROTOCOL_VERSION: u32 = 1;
+use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
+use crate::server::listing::{ListedRun, Listing};
+
 /// While all runs together take no more than this, every message holds them all.
 const REPEAT_BYTES: usize = 128 << 10;
+/// A list of jobs up to this size is in every message.
+const REPEAT_JOBS_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Cursor {
     messages: u64,
-    /// By the entry's key.
+    /// By the run's key.
     sent: HashMap<u64, Sent>,
+    sent_jobs: Option<Arc<RawValue>>,
+    /// How many bytes the messages without jobs have saved up for the next list.
+    saved_for_jobs: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -24,61 +32,80 @@ struct Sent {
 }
 
 impl Cursor {
-    /// The next message. Its runs take at most `budget` bytes, but `favourite` and one more always
-    /// go. Those that do not fit are first in line for the next message.
+    /// The next message. Its jobs and runs take at most `budget` bytes, but `favourite` and one more
+    /// run always go. Those that do not fit are first in line for the next message.
     pub fn message(
         &mut self,
-        edition: &Edition,
+        listing: &Listing,
         favourite: Option<&str>,
         budget: usize,
         now: f64,
     ) -> String {
-        let kind = if self.messages == 0 { "snapshot" } else { "update" };
+        let kind = if self.messages == 0 { UpdateKind::Snapshot } else { UpdateKind::Update };
         self.messages += 1;
-        let mut message = format!(
-            r#"{{"type":"{kind}","version":{PROTOCOL_VERSION},"time":{now:.3},{},"traces":["#,
-            edition.common
-        );
-        let chosen = self.choose(edition, favourite, budget);
-        message.reserve(chosen.iter().map(|entry| entry.json().len() + 1).sum::<usize>() + 2);
-        for (index, entry) in chosen.into_iter().enumerate() {
-            message.push_str(if index == 0 { "" } else { "," });
-            message.push_str(entry.json());
-            self.sent.insert(entry.key, Sent { revision: entry.revision, message: self.messages });
+        let jobs = self.jobs_due(listing, budget);
+        let jobs_bytes = jobs.map_or(0, |jobs| jobs.get().len());
+        let chosen = self.choose(listing, favourite, budget.saturating_sub(jobs_bytes));
+        for run in &chosen {
+            self.sent.insert(run.key, Sent { revision: run.revision, message: self.messages });
         }
-        if self.sent.len() > 2 * edition.entries.len() {
-            self.sent.retain(|&key, _| edition.entries.iter().any(|entry| entry.key == key));
+        if self.sent.len() > 2 * listing.entries.len() {
+            let listed: HashSet<_> = listing.entries.iter().map(|run| run.key).collect();
+            self.sent.retain(|key, _| listed.contains(key));
         }
-        message + "]}"
+        super::to_json(&Update {
+            kind,
+            version: PROTOCOL_VERSION,
+            time: now,
+            hints: &*listing.hints,
+            order: &*listing.order,
+            jobs,
+            traces: chosen.iter().map(|run| run.json()).collect(),
+        })
+    }
+
+    /// A long list goes only when it has changed, and takes at most half of the budgets.
+    fn jobs_due<'a>(&mut self, listing: &'a Listing, budget: usize) -> Option<&'a RawValue> {
+        let jobs = listing.jobs();
+        let bytes = jobs.get().len();
+        self.saved_for_jobs = self.saved_for_jobs.saturating_add(budget / 2);
+        let is_due = match &self.sent_jobs {
+            None => true,
+            Some(_) if bytes <= REPEAT_JOBS_BYTES.min(budget / 2) => true,
+            Some(sent) => self.saved_for_jobs >= bytes && sent.get() != jobs.get(),
+        };
+        if !is_due {
+            return None;
+        }
+        self.saved_for_jobs = 0;
+        self.sent_jobs = Some(jobs.clone());
+        Some(jobs)
     }
 
     fn choose<'a>(
         &self,
-        edition: &'a Edition,
+        listing: &'a Listing,
         favourite: Option<&str>,
         budget: usize,
-    ) -> Vec<&'a Entry> {
-        let entries = || edition.entries.iter().map(|entry| &**entry);
-        if fitting(entries(), budget.min(REPEAT_BYTES)) == edition.entries.len() {
-            return entries().collect();
+    ) -> Vec<&'a ListedRun> {
+        let runs = || listing.entries.iter().map(|run| &**run);
+        if fitting(runs(), budget.min(REPEAT_BYTES)) == listing.entries.len() {
+            return runs().collect();
         }
-        let changed = entries().filter_map(|entry| {
-            let sent = self.sent.get(&entry.key).copied().unwrap_or_default();
-            let is_other = favourite != Some(entry.run.id.as_str());
-            (sent.revision != entry.revision).then_some(((is_other, sent.message), entry))
-        });
-        let mut line: Vec<_> = changed.collect();
-        line.sort_by_key(|&(place, _)| place);
-        let assured = line.iter().take_while(|((is_other, _), _)| !is_other).count() + 1;
-        let line = line.iter().map(|&(_, entry)| entry);
-        line.clone().take(fitting(line, budget).max(assured)).collect()
+        let sent = |run: &ListedRun| self.sent.get(&run.key).copied().unwrap_or_default();
+        let is_favourite = |run: &ListedRun| favourite == Some(run.entry.run.id.as_str());
+        let mut line: Vec<_> = runs().filter(|run| sent(run).revision != run.revision).collect();
+        line.sort_by_cached_key(|run| (!is_favourite(run), sent(run).message));
+        let assured = line.iter().take_while(|run| is_favourite(run)).count() + 1;
+        line.truncate(fitting(line.iter().copied(), budget).max(assured));
+        line
     }
 }
 
-/// How many of the first entries fit.
-fn fitting<'a>(entries: impl Iterator<Item = &'a Entry>, budget: usize) -> usize {
-    let left = entries.scan(budget, |left, entry| {
-        *left = left.checked_sub(entry.json().len())?;
+/// How many of the first runs fit.
+fn fitting<'a>(runs: impl Iterator<Item = &'a ListedRun>, budget: usize) -> usize {
+    let left = runs.scan(budget, |left, run| {
+        *left = left.checked_sub(run.json_bytes())?;
         Some(())
     });
     left.count()

@@ -1,15 +1,20 @@
 //! Jobs as lines of text. The live view shows them in colour, and `--once` prints them plain.
 
 mod details;
+mod job;
 mod list;
 mod typeset;
 mod workers;
 
-use ratatui::style::{Color, Style};
-use ratatui::text::Span;
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span};
 
-use super::message::Severity;
-use super::node::Job;
+use super::shown::{ShownJob, ShownRun, State};
+use crate::api::board::{Run, Status};
+use crate::api::severity::Severity;
+use crate::model::diagnosis::Diagnosis;
+use crate::model::forecast::Forecast;
+use crate::text::percent;
 pub use details::details;
 pub use list::{list, no_jobs, overview, problems};
 pub use typeset::Page;
@@ -17,10 +22,10 @@ pub use typeset::Page;
 const UNKNOWN: &str = "-";
 
 /// Green is for a job that is known to be well now, and for nothing else.
-fn colour(severity: Severity) -> Style {
+fn colour(state: State) -> Style {
+    let State::Known(severity) = state else { return Style::new().fg(Color::DarkGray) };
     Style::new().fg(match severity {
         Severity::Critical | Severity::Aborted => Color::Red,
-        Severity::Offline => Color::DarkGray,
         Severity::Stale => Color::Magenta,
         Severity::Slow => Color::Yellow,
         Severity::Unknown => Color::Cyan,
@@ -29,34 +34,60 @@ fn colour(severity: Severity) -> Style {
     })
 }
 
-/// One word for how the job is doing.
-fn state(job: &Job) -> Span<'static> {
-    let trace = job.trace;
-    let stalled = trace.diagnoses.first().is_some_and(|worst| &*worst.name == "stalled");
-    let word = match job.severity {
-        Severity::Critical if stalled => "stalled",
-        Severity::Critical => "stuck",
-        Severity::Offline => "offline",
-        Severity::Aborted => "aborted",
-        Severity::Stale => "stale",
-        Severity::Slow => "slow",
-        Severity::Unknown if !trace.caught_up => "reading",
-        Severity::Unknown if trace.running == Some(0) && &*trace.status == "running" => "idle",
-        Severity::Unknown => &trace.status,
-        Severity::Healthy => "healthy",
-        Severity::Finished => "finished",
+fn run_state(shown: &ShownRun) -> Span<'static> {
+    state_word(shown.state, shown.run(), &shown.run().snapshot.diagnoses)
+}
+
+fn job_state(shown: &ShownJob) -> Span<'static> {
+    state_word(shown.state, shown.runs[shown.first_run()].run(), &shown.job.diagnoses)
+}
+
+/// One word for how a job or a run is doing. `run` tells why, if that is not known.
+fn state_word(state: State, run: &Run, diagnoses: &[Diagnosis]) -> Span<'static> {
+    let stalled = diagnoses.first().is_some_and(|worst| worst.name == "stalled");
+    let is_idle = run.snapshot.running == Some(0) && run.status == Status::Running;
+    let word = match state {
+        State::Offline => "offline",
+        State::Known(Severity::Critical) if stalled => "stalled",
+        State::Known(Severity::Critical) => "stuck",
+        State::Known(Severity::Unknown) if !run.caught_up => "reading",
+        State::Known(Severity::Unknown) if is_idle => "idle",
+        State::Known(Severity::Unknown) => run.status.name(),
+        State::Known(severity) => severity.name(),
     };
-    let style = colour(job.severity);
-    let alarming = job.severity == Severity::Critical;
-    Span::styled(word.to_owned(), if alarming { style.bold().reversed() } else { style })
+    let style = colour(state);
+    let alarming = state == State::Known(Severity::Critical);
+    Span::styled(word, if alarming { style.bold().reversed() } else { style })
 }
 
 /// The name of the first diagnosis, unless the figures behind it are old.
-fn diagnosis(job: &Job) -> Span<'static> {
-    let is_old = job.is_outdated() || job.severity == Severity::Unknown;
-    let name = job.trace.diagnoses.first().filter(|_| !is_old).map(|worst| words(&worst.name));
+fn diagnosis_name(diagnoses: &[Diagnosis], state: State) -> Span<'static> {
+    let is_old = state.is_outdated() || state == State::Known(Severity::Unknown);
+    let name = match diagnoses.first() {
+        Some(worst) if !is_old => words(&worst.name),
+        _ => String::new(),
+    };
     // Padded, so that the columns stand still when it changes.
-    Span::styled(format!("{:15}", name.unwrap_or_default()), colour(job.severity))
+    Span::styled(format!("{name:15}"), colour(state))
+}
+
+/// A rule across the page, with the parts that are known in it.
+fn title(parts: impl IntoIterator<Item = Option<String>>, page: Page) -> Line<'static> {
+    let text = format!(" {} ", parts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
+    let text = typeset::cut(text.bold(), page.width.saturating_sub(2));
+    let rule = "─".repeat(page.width.saturating_sub(2 + text.width()));
+    Line::from(vec!["──".dim(), text, rule.dim()])
+}
+
+/// The progress and the time left. A forecast from old figures is left out.
+fn time_left(forecast: Option<&Forecast>, state: State, page: Page) -> Vec<Line<'static>> {
+    match forecast {
+        Some(forecast) if !state.is_outdated() => {
+            let text = format!("{} done. {}", percent(forecast.progress), forecast.sentence);
+            page.paragraph("Progress", &text, Style::new())
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// "mpi_wait" as "MPI wait".

@@ -1,12 +1,14 @@
 //! How a run is doing, in one word and one sentence. The page and `top` both show these.
 
-use crate::api::board::{OutputState, Run, Status};
+use super::board::{OutputState, Run, Status};
+use crate::model::Snapshot;
 use crate::model::snapshot::KindFigures;
 use crate::text::named::named_enum;
 use crate::text::{bytes, duration, percent};
 
 named_enum! {
     /// Worst first.
+    #[derive(Default)]
     pub enum Severity {
         /// The job makes no progress.
         Critical = "critical",
@@ -14,6 +16,7 @@ named_enum! {
         Stale = "stale",
         Slow = "slow",
         /// It is too early to tell, or the trace cannot.
+        #[default]
         Unknown = "unknown",
         Healthy = "healthy",
         Finished = "finished",
@@ -24,19 +27,18 @@ named_enum! {
 /// worker, which is listed first, is less busy than this.
 const HEALTHY_SHARE: f64 = 0.5;
 
-pub fn verdict(run: &Run) -> (Severity, String) {
+/// The run's severity, and its headline.
+pub fn judge(run: &Run) -> (Severity, String) {
+    if let Some(cause) = &run.stalled {
+        return (Severity::Stale, cause.clone());
+    }
     let figures = &run.snapshot;
     let diagnosis = figures.diagnoses.first();
     let because = |lead: String| match diagnosis {
         Some(diagnosis) => format!("{lead}: {}", as_clause(&diagnosis.message)),
         None => format!("{lead}."),
     };
-    let elapsed = duration(figures.elapsed_seconds);
-    let work = match figures.tasks_executed {
-        Some(1) => format!("1 task in {elapsed}"),
-        Some(count) => format!("{} tasks in {elapsed}", grouped(count)),
-        None => elapsed.clone(),
-    };
+    let work = work_done(figures);
     let unknown = |sentence: &str| (Severity::Unknown, sentence.to_owned());
     match run.status {
         _ if !run.caught_up => {
@@ -54,8 +56,10 @@ pub fn verdict(run: &Run) -> (Severity, String) {
             (Severity::Aborted, because(format!("Ended without a clean shutdown after {work}")))
         }
         Status::Finished => {
-            let busy = busy(&figures.kinds, |kind| kind.busy_share).filter(|_| diagnosis.is_none());
-            let busy = busy.map(|busy| format!(", with {busy}")).unwrap_or_default();
+            let busy = match (diagnosis, busy(&figures.kinds, |kind| kind.busy_share)) {
+                (None, Some(busy)) => format!(", with {busy}"),
+                _ => String::new(),
+            };
             (Severity::Finished, because(format!("Finished after {work}{busy}")))
         }
         Status::Running => match (diagnosis, busy(&figures.kinds, |kind| kind.recent_busy_share)) {
@@ -75,13 +79,23 @@ pub fn verdict(run: &Run) -> (Severity, String) {
     }
 }
 
+/// "1,540 tasks in 1.2 s"
+pub(super) fn work_done(figures: &Snapshot) -> String {
+    let elapsed = duration(figures.elapsed_seconds);
+    match figures.tasks_executed {
+        Some(1) => format!("1 task in {elapsed}"),
+        Some(count) => format!("{} tasks in {elapsed}", grouped(count)),
+        None => elapsed,
+    }
+}
+
 /// What to bear in mind when reading the run's figures, a sentence each.
 pub fn notes(run: &Run) -> Vec<String> {
     let stopped = match run.output.state {
         OutputState::SizeCap => Some("the Paje file has reached its size cap, and grows no more"),
         OutputState::DiskFull => Some("the Paje file does not grow: the disk is too full"),
         OutputState::Failed => Some("the Paje file cannot be written"),
-        OutputState::Writing | OutputState::Complete | OutputState::Off => None,
+        _ => None,
     };
     let caveats = run.snapshot.caveats.iter().map(|caveat| caveat.explanation());
     let sentence = |clause: &str| {
@@ -89,7 +103,9 @@ pub fn notes(run: &Run) -> Vec<String> {
         sentence[..1].make_ascii_uppercase();
         sentence
     };
-    caveats.chain(stopped).map(sentence).chain(run.warnings.iter().cloned()).collect()
+    let storage = run.storage.sentence();
+    let clauses = caveats.chain(stopped).chain(storage.as_deref());
+    clauses.map(sentence).chain(run.warnings.iter().cloned()).collect()
 }
 
 fn is_idle(kinds: &[KindFigures]) -> bool {
@@ -108,7 +124,7 @@ fn busy(kinds: &[KindFigures], share: fn(&KindFigures) -> Option<f64>) -> Option
 }
 
 /// A sentence, fit to follow a colon. A first word like "CPU3" keeps its capitals.
-fn as_clause(sentence: &str) -> String {
+pub(super) fn as_clause(sentence: &str) -> String {
     let mut clause = sentence.to_owned();
     let first_word = sentence.split(' ').next().unwrap_or_default();
     if first_word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())

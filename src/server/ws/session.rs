@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
 use tokio::sync::Mutex;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::cursor::Cursor;
-use super::edition::{Edition, Press};
+use super::drawing::draw;
 use super::viewer::Viewer;
-use crate::api::board::BoardFeed;
 use crate::os::clock::unix_now;
+use crate::server::gather::Relay;
+use crate::server::listing::{Listing, Listings};
+use crate::server::source::Visibility;
 use crate::server::{Counters, Refusal};
 
 const PERIOD: Duration = Duration::from_millis(150);
@@ -31,16 +32,16 @@ const MAX_MESSAGE_BYTES: usize = 768 << 10;
 
 /// What the clients share.
 pub struct Hub {
-    board: BoardFeed,
-    press: Press,
+    listings: Arc<Listings>,
+    counters: Arc<Counters>,
     clients: AtomicUsize,
     /// One view is drawn at a time, so that viewers never take more than one core from the job.
-    easel: Mutex<()>,
+    drawing: Mutex<()>,
 }
 
 impl Hub {
-    pub fn new(board: BoardFeed) -> Hub {
-        Hub { board, press: Press::default(), clients: AtomicUsize::new(0), easel: Mutex::new(()) }
+    pub fn new(listings: Arc<Listings>, counters: Arc<Counters>) -> Hub {
+        Hub { listings, counters, clients: AtomicUsize::new(0), drawing: Mutex::new(()) }
     }
 
     fn budget(&self) -> usize {
@@ -49,34 +50,35 @@ impl Hub {
     }
 }
 
-pub struct Client {
+pub struct Session {
     hub: Arc<Hub>,
-    counters: Arc<Counters>,
+    visibility: Visibility,
     socket: WebSocket,
     viewer: Viewer,
+    /// Takes the viewer's place while the viewed run is another process's.
+    relay: Relay,
 }
 
-impl Client {
-    pub fn new(hub: Arc<Hub>, counters: Arc<Counters>, socket: WebSocket) -> Client {
+impl Session {
+    pub fn new(hub: Arc<Hub>, visibility: Visibility, socket: WebSocket) -> Session {
         hub.clients.fetch_add(1, Ordering::Relaxed);
-        Client { hub, counters, socket, viewer: Viewer::default() }
+        Session { hub, visibility, socket, viewer: Viewer::default(), relay: Relay::default() }
     }
 
     /// Returns when the client has gone.
     pub async fn serve(mut self) -> Option<()> {
-        let mut board = self.hub.board.clone();
         let mut cursor = Cursor::default();
         // Held while the next is made, which takes from it the runs that have not changed.
-        let mut edition;
+        let mut listing;
         loop {
             let due = Instant::now() + PERIOD;
-            let stopping = board.has_changed().is_err();
-            edition = self.hub.press.edition(&mut board);
+            let stopping = self.hub.listings.is_final();
+            listing = self.hub.listings.current(self.visibility);
             let budget = self.hub.budget();
-            self.send(cursor.message(&edition, self.viewer.trace(), budget, unix_now())).await?;
-            self.answer(&edition).await?;
+            self.send(cursor.message(&listing, self.viewer.trace(), budget, unix_now())).await?;
+            self.answer(&listing).await?;
             while self.listen(due).await? {
-                self.answer(&edition).await?;
+                self.answer(&listing).await?;
                 sleep(REQUEST_GAP).await;
             }
             if stopping {
@@ -91,13 +93,16 @@ impl Client {
     async fn listen(&mut self, deadline: Instant) -> Option<bool> {
         let mut asked = false;
         // Of the requests that have piled up, only the latest of each type gets an answer.
-        while let Ok(message) =
-            timeout_at(if asked { Instant::now() } else { deadline }, self.socket.recv()).await
-        {
+        loop {
+            let until = if asked { Instant::now() } else { deadline };
+            let Ok(message) = timeout_at(until, self.socket.recv()).await else {
+                return Some(asked);
+            };
             // What is no request is ignored: some clients send text to keep the connection alive.
             if let Message::Text(text) = message?.ok()?
                 && let Ok(request) = serde_json::from_str(&text)
             {
+                self.relay.note(&request);
                 self.viewer.ask(request);
                 asked = true;
             }
@@ -105,25 +110,20 @@ impl Client {
                 return Some(false);
             }
         }
-        Some(asked)
     }
 
-    async fn answer(&mut self, edition: &Edition) -> Option<()> {
-        let viewed = self.viewer.trace().and_then(|id| edition.find(id));
-        let Some(entry) = viewed.filter(|entry| self.viewer.is_behind(entry.revision)).cloned()
-        else {
+    async fn answer(&mut self, listing: &Listing) -> Option<()> {
+        let Some(run) = self.viewer.trace().and_then(|id| listing.find(id)) else {
             return Some(());
         };
-        // Drawing can take milliseconds, which scrapes and other clients should not wait for.
-        let turn = self.hub.easel.lock().await;
-        let mut viewer = std::mem::take(&mut self.viewer);
-        let (messages, viewer) = spawn_blocking(move || {
-            (viewer.catch_up(&entry.run.snapshot.timeline, entry.revision), viewer)
-        })
-        .await
-        .ok()?;
-        self.viewer = viewer;
-        drop(turn);
+        let messages = match &run.link {
+            Some(link) => self.relay.fetch(link).await,
+            None if !self.viewer.is_behind(run.revision) => Vec::new(),
+            None => {
+                let _turn = self.hub.drawing.lock().await;
+                draw(&mut self.viewer, run).await
+            }
+        };
         for message in messages {
             self.send(message).await?;
         }
@@ -134,15 +134,15 @@ impl Client {
         let start = Instant::now();
         let outcome = timeout(PATIENCE, self.socket.send(message.into())).await;
         match outcome {
-            Err(_) => self.counters.count(Refusal::SlowViewer),
-            Ok(Ok(())) if start.elapsed() > BEHIND => self.counters.count_resync(),
+            Err(_) => self.hub.counters.count(Refusal::SlowViewer),
+            Ok(Ok(())) if start.elapsed() > BEHIND => self.hub.counters.count_resync(),
             Ok(_) => {}
         }
         outcome.ok()?.ok()
     }
 }
 
-impl Drop for Client {
+impl Drop for Session {
     fn drop(&mut self) {
         self.hub.clients.fetch_sub(1, Ordering::Relaxed);
     }

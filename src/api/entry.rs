@@ -1,0 +1,86 @@
+//! A run as clients get it: what the daemon published, and what is concluded from that.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::board::Run;
+use super::severity::{self, Severity};
+use crate::model::snapshot::KindFigures;
+use crate::model::timeline::{EndedTask, Strip};
+
+const RECENT_TASKS: usize = 32;
+
+/// An entry of `traces`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Trace"))]
+#[serde(default)]
+pub struct RunEntry {
+    #[serde(flatten)]
+    pub run: Arc<Run>,
+    pub severity: Severity,
+    /// One sentence that says how the run is doing, and why.
+    pub headline: String,
+    /// What to bear in mind when reading the figures, a sentence each.
+    pub notes: Vec<String>,
+    /// The tasks that ended last, oldest first.
+    pub recent_tasks: Vec<EndedTask>,
+    pub strip: Strip,
+}
+
+impl RunEntry {
+    pub fn of(run: &Arc<Run>) -> RunEntry {
+        let (severity, headline) = severity::judge(run);
+        RunEntry {
+            run: run.clone(),
+            severity,
+            headline,
+            notes: severity::notes(run),
+            recent_tasks: run.snapshot.timeline.recent_tasks(RECENT_TASKS),
+            strip: run.snapshot.timeline.strip(),
+        }
+    }
+
+    /// The order in which runs are listed: the worst first, then the newest.
+    pub fn compare(&self, other: &RunEntry) -> std::cmp::Ordering {
+        let newer = other.run.start_time.total_cmp(&self.run.start_time);
+        self.severity.cmp(&other.severity).then(newer)
+    }
+}
+
+impl Run {
+    /// Its MPI rank, or else the number that the launcher gave it.
+    pub fn rank_in_job(&self) -> Option<u32> {
+        self.snapshot.rank.or_else(|| self.launch.as_ref()?.rank)
+    }
+
+    /// "rank 2", or "process 4711".
+    pub fn name_in_job(&self) -> String {
+        match self.rank_in_job() {
+            Some(rank) => format!("rank {rank}"),
+            None => format!("process {}", self.pid),
+        }
+    }
+
+    /// How many ranks its job should have.
+    pub fn size_of_job(&self) -> Option<u32> {
+        self.snapshot.ranks.or_else(|| self.launch.as_ref()?.ranks)
+    }
+
+    /// Over the last few seconds, or over the whole run once that is over.
+    pub fn busy_share(&self, kind: &KindFigures) -> Option<f64> {
+        if self.status.has_ended() { kind.busy_share } else { kind.recent_busy_share }
+    }
+
+    /// That of the GPUs, where there are any: they are listed first.
+    pub fn main_busy_share(&self) -> Option<f64> {
+        self.busy_share(self.snapshot.kinds.first()?)
+    }
+
+    pub fn mean_task_seconds(&self) -> Option<f64> {
+        let tasks = &self.snapshot.task_details;
+        let timed: f64 = tasks.iter().map(|task| task.timed as f64).sum();
+        let seconds: f64 = tasks.iter().map(|task| task.seconds).sum();
+        (timed > 0.0).then(|| seconds / timed)
+    }
+}

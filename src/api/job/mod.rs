@@ -1,0 +1,188 @@
+//! Jobs: the runs of one launch, judged together.
+//!
+//! Whoever makes runs gives each its job's id and calls [`settle_job_ids`]. After that,
+//! [`jobs_of`] is all that the server, `top`, `summary` and `run` need.
+
+mod collisions;
+mod headline;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::board::Run;
+use super::entry::RunEntry;
+use super::severity::Severity;
+use crate::model::Snapshot;
+use crate::model::diagnosis::Diagnosis;
+use crate::model::forecast::Forecast;
+use crate::model::timeline::Strip;
+pub use collisions::settle_job_ids;
+
+/// A trace can claim any number of ranks, so the list of missing ones has an end.
+const MAX_MISSING_RANKS: usize = 4096;
+
+/// An entry of `jobs`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Job {
+    pub id: String,
+    pub program: Option<String>,
+    pub user: Option<String>,
+    pub hpc_job: Option<String>,
+    pub severity: Severity,
+    /// How the job is doing and why, and which of its ranks are missing.
+    pub headline: String,
+    /// Worst first, and each name once.
+    pub diagnoses: Vec<Diagnosis>,
+    /// How many ranks were launched. Processes that have no rank count as one each.
+    pub ranks: u32,
+    pub ranks_seen: u32,
+    /// Those that have never been seen, or are out of reach now.
+    pub missing_ranks: Vec<u32>,
+    /// The rank that died first, where a hang began, or that holds the others up.
+    pub culprit_rank: Option<u32>,
+    pub tasks_executed: Option<u64>,
+    /// That of the rank which ends last.
+    pub remaining_seconds: Option<f64>,
+    /// The range around it, and what it rests on.
+    pub forecast: Option<Forecast>,
+    /// The earliest start of a rank, in Unix seconds.
+    pub start_time: f64,
+    /// That of the rank which has run longest.
+    pub elapsed_seconds: f64,
+    /// The earliest time at which one of its runs turns stale, unless news comes.
+    pub stale_at: Option<f64>,
+    /// The ids of its runs: the culprit's, then the worst.
+    pub traces: Vec<String>,
+    /// By rank.
+    pub rank_figures: Vec<RankFigures>,
+}
+
+/// The little that it takes to show a thousand ranks side by side.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct RankFigures {
+    /// The id of the run.
+    pub trace: String,
+    pub rank: Option<u32>,
+    pub severity: Severity,
+    /// The Unix time up to which these figures are known.
+    pub known_until: f64,
+    pub busy_share: Option<f64>,
+    pub tasks_executed: Option<u64>,
+    pub mean_task_seconds: Option<f64>,
+    pub strip: Strip,
+}
+
+/// The jobs of these runs: the worst first, then the newest.
+pub fn jobs_of(runs: &[Arc<Run>]) -> Vec<Job> {
+    jobs_of_entries(&runs.iter().map(RunEntry::of).collect::<Vec<_>>())
+}
+
+/// As [`jobs_of`], for runs that have been judged already.
+pub fn jobs_of_entries<'a>(entries: impl IntoIterator<Item = &'a RunEntry>) -> Vec<Job> {
+    let mut by_id = BTreeMap::<&str, Vec<&RunEntry>>::new();
+    for entry in entries {
+        by_id.entry(&entry.run.job).or_default().push(entry);
+    }
+    let mut jobs: Vec<_> = by_id.into_values().map(Job::of).collect();
+    jobs.sort_by(|a, b| a.severity.cmp(&b.severity).then(b.start_time.total_cmp(&a.start_time)));
+    jobs
+}
+
+impl Job {
+    /// `members` is not empty.
+    fn of(mut members: Vec<&RunEntry>) -> Job {
+        members.sort_by(|a, b| by_rank(&a.run, &b.run));
+        let runs = || members.iter().map(|entry| &*entry.run);
+        let attendance = Attendance::of(&members);
+        let judgement = headline::judge(&members, &attendance);
+
+        let mut worst_first = members.clone();
+        let is_culprit = |entry: &RunEntry| judgement.culprit.is_some_and(|id| id == entry.run.id);
+        worst_first.sort_by_key(|entry| (!is_culprit(entry), entry.severity));
+        let culprit = members.iter().find(|entry| is_culprit(entry));
+        let going_on = runs().filter(|run| !run.status.has_ended());
+        let time_left = |figures: &&Snapshot| figures.remaining_seconds.unwrap_or(-1.0);
+        let last_to_end =
+            going_on.map(|run| &run.snapshot).max_by(|a, b| time_left(a).total_cmp(&time_left(b)));
+        Job {
+            id: members[0].run.job.clone(),
+            program: runs().find_map(|run| run.program.clone()),
+            user: runs().find_map(|run| run.user.clone()),
+            hpc_job: runs().find_map(|run| run.hpc_job.clone()),
+            severity: judgement.severity,
+            headline: judgement.headline,
+            diagnoses: judgement.diagnoses,
+            ranks: attendance.ranks,
+            ranks_seen: attendance.seen,
+            missing_ranks: attendance.missing,
+            culprit_rank: culprit.and_then(|entry| entry.run.rank_in_job()),
+            tasks_executed: tasks_executed(&members),
+            remaining_seconds: last_to_end.and_then(|figures| figures.remaining_seconds),
+            forecast: last_to_end.and_then(|figures| figures.forecast.clone()),
+            start_time: runs().map(|run| run.start_time).fold(f64::MAX, f64::min),
+            elapsed_seconds: runs().map(|run| run.snapshot.elapsed_seconds).fold(0.0, f64::max),
+            stale_at: runs().filter_map(|run| run.stale_at).reduce(f64::min),
+            traces: worst_first.iter().map(|entry| entry.run.id.clone()).collect(),
+            rank_figures: members.iter().map(|entry| RankFigures::of(entry)).collect(),
+        }
+    }
+}
+
+impl RankFigures {
+    fn of(entry: &RunEntry) -> RankFigures {
+        let run = &entry.run;
+        RankFigures {
+            trace: run.id.clone(),
+            rank: run.rank_in_job(),
+            severity: entry.severity,
+            known_until: run.known_until,
+            busy_share: run.main_busy_share(),
+            tasks_executed: run.snapshot.tasks_executed,
+            mean_task_seconds: run.mean_task_seconds(),
+            strip: entry.strip.clone(),
+        }
+    }
+}
+
+/// Which of a job's ranks are there.
+struct Attendance {
+    ranks: u32,
+    seen: u32,
+    missing: Vec<u32>,
+}
+
+impl Attendance {
+    fn of(members: &[&RunEntry]) -> Attendance {
+        let runs = || members.iter().map(|entry| &*entry.run);
+        let in_reach = || runs().filter(|run| run.stalled.is_none());
+        let Some(highest) = runs().filter_map(Run::rank_in_job).max() else {
+            let seen = in_reach().count() as u32;
+            return Attendance { ranks: members.len() as u32, seen, missing: Vec::new() };
+        };
+        let claimed = runs().filter_map(Run::size_of_job).max().unwrap_or(0);
+        let ranks = claimed.max(highest.saturating_add(1));
+        let seen: BTreeSet<u32> = in_reach().filter_map(Run::rank_in_job).collect();
+        let missing = (0..ranks).filter(|rank| !seen.contains(rank)).take(MAX_MISSING_RANKS);
+        Attendance { ranks, seen: seen.len() as u32, missing: missing.collect() }
+    }
+}
+
+/// Programs that one rank has run in turn stand in the order of their starts.
+fn by_rank(a: &Run, b: &Run) -> Ordering {
+    let started = a.start_time.total_cmp(&b.start_time);
+    a.rank_in_job().cmp(&b.rank_in_job()).then(started).then_with(|| a.id.cmp(&b.id))
+}
+
+fn tasks_executed(members: &[&RunEntry]) -> Option<u64> {
+    let counts = members.iter().filter_map(|entry| entry.run.snapshot.tasks_executed);
+    counts.reduce(u64::saturating_add)
+}

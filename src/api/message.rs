@@ -1,0 +1,74 @@
+//! What `/ws` and `/api/v1` send. docs/messages.md describes it for those who write clients.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::board::{Board, Run};
+use super::entry::RunEntry;
+use super::job::{Job, jobs_of_entries};
+use crate::text::named::named_enum;
+
+/// It changes only if a key changes its meaning.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+named_enum! {
+    pub enum UpdateKind {
+        /// The first message of a connection.
+        Snapshot = "snapshot",
+        Update = "update",
+    }
+}
+
+/// The state of all runs and jobs, as far as the client lacks it.
+///
+/// The server fills in JSON that it has made once for all its clients; hence the parameters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, ts(concrete(Entry = RunEntry, Jobs = Vec<Job>, Texts = Vec<String>)))]
+pub struct Update<Entry = RunEntry, Jobs = Vec<Job>, Texts = Vec<String>> {
+    #[serde(rename = "type")]
+    pub kind: UpdateKind,
+    pub version: u32,
+    /// The daemon's clock, in Unix seconds.
+    pub time: f64,
+    /// While there is no trace: why that may be, a sentence each.
+    pub hints: Texts,
+    /// The id of every trace, worst first.
+    pub order: Texts,
+    /// Every job, worst first. A long list is left out while the client's last one still serves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub jobs: Option<Jobs>,
+    pub traces: Vec<Entry>,
+}
+
+impl Update {
+    /// The first message, with every entry in it however many there are.
+    pub fn snapshot_of(board: &Board, time: f64) -> Update {
+        let mut traces: Vec<_> = board.runs.iter().map(RunEntry::of).collect();
+        traces.sort_by(RunEntry::compare);
+        Update {
+            kind: UpdateKind::Snapshot,
+            version: PROTOCOL_VERSION,
+            time,
+            hints: board.hints.clone(),
+            order: traces.iter().map(|entry| entry.run.id.clone()).collect(),
+            jobs: Some(jobs_of_entries(&traces)),
+            traces,
+        }
+    }
+}
+
+/// The answer of `/api/v1/traces`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TraceList {
+    pub traces: Vec<Arc<Run>>,
+    pub hints: Vec<String>,
+}
+
+/// The answer of `/api/v1/jobs`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobList {
+    pub jobs: Vec<Job>,
+}

@@ -1,0 +1,111 @@
+//! Takes a viewer's requests to the process that has the timeline, and brings its answers back.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::sync::{mpsc, oneshot};
+
+use super::wire::FromGatherer;
+use crate::api::view::ViewerRequest;
+
+/// The viewer's updates wait for the answer, so a silent process must not hold them up for long.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_QUEUED: usize = 64;
+
+/// The way to one reporting process.
+pub struct Link {
+    outbox: mpsc::Sender<FromGatherer>,
+    /// By the number of the question.
+    awaited: Mutex<HashMap<u64, oneshot::Sender<Vec<String>>>>,
+}
+
+impl Link {
+    /// The receiver has what is to be sent to the process.
+    pub(super) fn new() -> (Arc<Link>, mpsc::Receiver<FromGatherer>) {
+        let (outbox, queued) = mpsc::channel(MAX_QUEUED);
+        (Arc::new(Link { outbox, awaited: Mutex::default() }), queued)
+    }
+
+    pub(super) fn deliver(&self, question: u64, messages: Vec<String>) {
+        if let Some(asker) = self.awaited().remove(&question) {
+            let _ = asker.send(messages);
+        }
+    }
+
+    /// False if the process is gone, or takes nothing.
+    pub(super) fn tell(&self, message: FromGatherer) -> bool {
+        self.outbox.try_send(message).is_ok()
+    }
+
+    async fn ask(&self, viewer: u64, requests: Vec<ViewerRequest>) -> Option<Vec<String>> {
+        let question = next_number();
+        if !self.tell(FromGatherer::Question { question, viewer, requests }) {
+            return None;
+        }
+        let (asker, answer) = oneshot::channel();
+        self.awaited().insert(question, asker);
+        let answer = tokio::time::timeout(ANSWER_PATIENCE, answer).await;
+        self.awaited().remove(&question);
+        answer.ok()?.ok()
+    }
+
+    fn awaited(&self) -> MutexGuard<'_, HashMap<u64, oneshot::Sender<Vec<String>>>> {
+        self.awaited.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One client's requests, and the process that is answering them.
+#[derive(Default)]
+pub struct Relay {
+    view: Option<ViewerRequest>,
+    has_sent_view: bool,
+    inspection: Option<ViewerRequest>,
+    /// The process that has a viewer for this client, and that viewer's number.
+    remote: Option<(Arc<Link>, u64)>,
+}
+
+impl Relay {
+    pub fn note(&mut self, request: &ViewerRequest) {
+        if matches!(request, ViewerRequest::View(_)) {
+            self.view = Some(request.clone());
+            self.has_sent_view = false;
+            self.inspection = None;
+        } else {
+            self.inspection = Some(request.clone());
+        }
+    }
+
+    /// The messages that the client lacks of the viewed run, which is behind this link.
+    pub async fn fetch(&mut self, link: &Arc<Link>) -> Vec<String> {
+        if self.remote.as_ref().is_some_and(|(known, _)| !Arc::ptr_eq(known, link)) {
+            self.leave();
+        }
+        let viewer = self.remote.get_or_insert_with(|| (link.clone(), next_number())).1;
+        let view = if self.has_sent_view { None } else { self.view.clone() };
+        let requests = view.into_iter().chain(self.inspection.take()).collect();
+        let answer = link.ask(viewer, requests).await;
+        // A view comes as differences, so after a lost answer it has to start again.
+        self.has_sent_view = answer.is_some();
+        answer.unwrap_or_default()
+    }
+
+    fn leave(&mut self) {
+        self.has_sent_view = false;
+        if let Some((link, viewer)) = self.remote.take() {
+            link.tell(FromGatherer::ViewerLeft { viewer });
+        }
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+fn next_number() -> u64 {
+    static NUMBERS: AtomicU64 = AtomicU64::new(0);
+    NUMBERS.fetch_add(1, Ordering::Relaxed)
+}

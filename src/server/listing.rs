@@ -1,0 +1,148 @@
+//! The runs and jobs of one moment, judged and serialised once for all who ask.
+//!
+//! A client calls [`Listings::current`] for each message, and holds the answer until it has the
+//! next. The next listing then takes from it the entries that have not changed.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use serde_json::value::RawValue;
+
+use super::gather::Link;
+use super::source::{Source, Visibility};
+use crate::api::board::Board;
+use crate::api::entry::RunEntry;
+use crate::api::job::jobs_of_entries;
+
+/// Other processes report all the time, so a listing with their runs serves for this long.
+const REMOTE_PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct Listing {
+    /// The local board that it was made from, and the revision of the other processes' runs.
+    made_from: (Arc<Board>, u64),
+    made_at: Instant,
+    /// Worst first.
+    pub entries: Vec<Arc<ListedRun>>,
+    pub hints: Box<RawValue>,
+    pub order: Box<RawValue>,
+    jobs: OnceLock<Arc<RawValue>>,
+}
+
+/// One state of one run.
+pub struct ListedRun {
+    pub entry: Arc<RunEntry>,
+    /// The same for all states of a run.
+    pub key: u64,
+    /// Differs between them.
+    pub revision: u64,
+    /// The way to the process that has the run's timeline, if that is another one.
+    pub link: Option<Arc<Link>>,
+    json: OnceLock<Box<RawValue>>,
+}
+
+impl ListedRun {
+    /// Serialised when the first client needs it.
+    pub fn json(&self) -> &RawValue {
+        self.json.get_or_init(|| raw_json(&self.entry))
+    }
+
+    pub fn json_bytes(&self) -> usize {
+        self.json().get().len()
+    }
+}
+
+impl Listing {
+    pub fn find(&self, id: &str) -> Option<&Arc<ListedRun>> {
+        self.entries.iter().find(|listed| listed.entry.run.id == id)
+    }
+
+    pub fn jobs(&self) -> &Arc<RawValue> {
+        self.jobs.get_or_init(|| {
+            raw_json(&jobs_of_entries(self.entries.iter().map(|listed| &*listed.entry))).into()
+        })
+    }
+}
+
+/// Makes listings on demand. Only clients keep one alive, so with no client it holds nothing.
+pub struct Listings {
+    source: Source,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    latest: HashMap<Visibility, Weak<Listing>>,
+    revisions: u64,
+}
+
+impl Listings {
+    pub fn new(source: Source) -> Listings {
+        Listings { source, state: Mutex::default() }
+    }
+
+    /// True once the daemon has published its last board.
+    pub fn is_final(&self) -> bool {
+        self.source.local.has_changed().is_err()
+    }
+
+    /// Sleeps until the deadline, or until the last board is there.
+    pub async fn until_final(&self, deadline: tokio::time::Instant) {
+        let mut feed = self.source.local.clone();
+        let closing = async { while feed.changed().await.is_ok() {} };
+        let _ = tokio::time::timeout_at(deadline, closing).await;
+    }
+
+    pub fn current(&self, visibility: Visibility) -> Arc<Listing> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let made_from = (self.source.local.borrow().clone(), self.source.remote.revision());
+        let previous = state.latest.get(&visibility).and_then(Weak::upgrade);
+        if let Some(previous) = &previous {
+            let is_same = Arc::ptr_eq(&previous.made_from.0, &made_from.0)
+                && previous.made_from.1 == made_from.1;
+            let is_recent = made_from.1 > 0 && previous.made_at.elapsed() < REMOTE_PATIENCE;
+            if is_same || (is_recent && !self.is_final()) {
+                return previous.clone();
+            }
+        }
+
+        let (board, remote) = self.source.parts(visibility);
+        let known = previous.iter().flat_map(|listing| &listing.entries);
+        let known: HashMap<&str, _> = known.map(|old| (old.entry.run.id.as_str(), old)).collect();
+        let local = board.runs.iter().map(|run| (run, None));
+        let remote = remote.iter().map(|remote| (&remote.entry.run, Some(remote)));
+        let mut entries = Vec::new();
+        for (run, remote) in local.chain(remote) {
+            let old = known.get(run.id.as_str()).copied();
+            if let Some(unchanged) = old.filter(|old| Arc::ptr_eq(&old.entry.run, run)) {
+                entries.push(unchanged.clone());
+                continue;
+            }
+            state.revisions += 1;
+            entries.push(Arc::new(ListedRun {
+                entry: remote.map_or_else(|| Arc::new(RunEntry::of(run)), |it| it.entry.clone()),
+                key: old.map_or(state.revisions, |old| old.key),
+                revision: state.revisions,
+                link: remote.map(|remote| remote.link.clone()),
+                json: OnceLock::new(),
+            }));
+        }
+        entries.sort_by(|a, b| a.entry.compare(&b.entry));
+        let order: Vec<_> = entries.iter().map(|listed| &listed.entry.run.id).collect();
+        let listing = Arc::new(Listing {
+            made_from,
+            made_at: Instant::now(),
+            hints: raw_json(&board.hints),
+            order: raw_json(&order),
+            entries,
+            jobs: OnceLock::new(),
+        });
+        state.latest.retain(|_, listing| listing.strong_count() > 0);
+        state.latest.insert(visibility, Arc::downgrade(&listing));
+        listing
+    }
+}
+
+fn raw_json(value: &impl serde::Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).expect("every key of a message is text or a number")
+}
