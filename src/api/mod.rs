@@ -9,6 +9,7 @@ pub mod entry;
 pub mod exit;
 pub mod job;
 pub mod message;
+pub mod other_run;
 pub mod severity;
 pub mod storage;
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::gather::Link;
 use super::source::{Source, Visibility};
 use crate::api::board::Board;
 use crate::api::entry::RunEntry;
-use crate::api::job::jobs_of_entries;
+use crate::api::job::{Job, jobs_of_entries};
 
 /// Other processes report all the time, so a listing with their runs serves for this long.
 const REMOTE_PATIENCE: Duration = Duration::from_millis(100);
@@ -57,10 +57,12 @@ impl Listing {
         self.entries.iter().find(|listed| listed.entry.run.id == id)
     }
 
+    pub fn make_jobs(&self) -> Vec<Job> {
+        jobs_of_entries(self.entries.iter().map(|listed| &*listed.entry))
+    }
+
     pub fn jobs(&self) -> &Arc<RawValue> {
-        self.jobs.get_or_init(|| {
-            raw_json(&jobs_of_entries(self.entries.iter().map(|listed| &*listed.entry))).into()
-        })
+        self.jobs.get_or_init(|| raw_json(&self.make_jobs()).into())
     }
 }
 

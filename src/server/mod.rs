@@ -23,6 +23,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::api::board::{BoardFeed, Run};
+use crate::api::job::Job;
 pub use counters::{Counters, Refusal};
 pub use gather::{Invitation, Reach};
 use http::clients::Clients;
@@ -152,6 +153,11 @@ impl Server {
     /// Whether every user of this machine can see every run.
     pub fn is_open_to_others(&self) -> bool {
         self.is_open_to_others
+    }
+
+    /// The jobs as the page has them, with the runs that have been gathered.
+    pub fn jobs(&self) -> Vec<Job> {
+        self.listings.current(Visibility::All).make_jobs()
     }
 
     /// From now on, also shows the runs of the processes that come with this invitation.

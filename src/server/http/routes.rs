@@ -14,7 +14,6 @@ use tokio::sync::Semaphore;
 
 use super::plan::Offer;
 use crate::api::board::BoardFeed;
-use crate::api::job::jobs_of_entries;
 use crate::api::message::{JobList, TraceList};
 use crate::os::clock::unix_now;
 use crate::server::Counters;
@@ -132,8 +131,7 @@ async fn jobs(
     Extension(visibility): Extension<Visibility>,
 ) -> Response {
     let list = move |routes: &Routes| {
-        let listing = routes.listings.current(visibility);
-        let jobs = jobs_of_entries(listing.entries.iter().map(|listed| &*listed.entry));
+        let jobs = routes.listings.current(visibility).make_jobs();
         Json(JobList { jobs }).into_response()
     };
     routes.aside(list).await

@@ -1,0 +1,185 @@
+//! The hidden files through which the `run`s of one job meet in its output folder.
+//!
+//! | `.job-ID.` and | Says |
+//! |---|---|
+//! | `invitation` | where rank 0 gathers, with the job's secret |
+//! | `present` | by a shared lock, that some rank is still at work |
+//! | `failure` | that a rank has been the first to fail |
+//! | `end-RANK-PID` | that a rank has ended, and its last figures |
+//! | `closing` | that a rank has found all others gone, and clears up |
+//! | `verdict` | that a rank is giving the verdict and, once it holds a byte, that it has |
+//!
+//! Creating a file is atomic on cluster file systems too, so whoever does that first
+//! has won. No clocks are compared, and no file is touched while the job runs.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use serde::de::DeserializeOwned;
+
+use super::ending::Ending;
+use super::files::{PRIVATE, write_whole};
+use crate::os::safe_path::SafePath;
+use crate::server::Invitation;
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+/// A rank that looks whether it is the last holds the lock for a moment.
+const LOCK_ATTEMPTS: usize = 20;
+
+pub struct Meeting {
+    folder: PathBuf,
+    prefix: String,
+    ranks: u32,
+    /// What follows the prefix in the name of this rank's ending.
+    own_ending: String,
+    presence: File,
+}
+
+impl Meeting {
+    pub fn enter(
+        folder: &Path,
+        job: &str,
+        rank: u32,
+        ranks: u32,
+        pid: u32,
+    ) -> anyhow::Result<Self> {
+        let prefix = format!(".job-{job}.");
+        let path = folder.join(format!("{prefix}present"));
+        let opened = fs::create_dir_all(folder).and_then(|()| options().create(true).open(&path));
+        let presence = opened.with_context(|| format!("cannot write {}", path.display()))?;
+        let own_ending = format!("end-{rank}-{pid}");
+        let meeting = Meeting { folder: folder.to_owned(), prefix, ranks, own_ending, presence };
+        meeting.show_presence();
+        Ok(meeting)
+    }
+
+    pub fn invitation_path(&self) -> PathBuf {
+        self.path("invitation")
+    }
+
+    pub fn invite(&self, invitation: &Invitation) -> anyhow::Result<()> {
+        let path = self.invitation_path();
+        write_whole(&path, &serde_json::to_vec(invitation)?, PRIVATE)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn claim_first_failure(&self) -> bool {
+        self.claim("failure")
+    }
+
+    /// Leaves this rank's last figures for whichever gives the verdict.
+    pub fn leave(&self, ending: &Ending) -> io::Result<()> {
+        write_whole(&self.path(&self.own_ending), &serde_json::to_vec(ending)?, PRIVATE)?;
+        let _ = self.presence.unlock();
+        Ok(())
+    }
+
+    /// `None` once another rank has closed the meeting.
+    pub fn has_everybody_left(&self) -> Option<bool> {
+        let names = self.names_of_endings();
+        let ranks: BTreeSet<_> = names.iter().map(|name| name.split('-').nth(1)).collect();
+        names.contains(&self.own_ending).then_some(ranks.len() >= self.ranks as usize)
+    }
+
+    /// Whether no rank is at work any more, not even one that was killed before it could leave.
+    /// A file system without locks cannot tell, and then says no.
+    pub fn is_deserted(&self) -> bool {
+        self.presence
+            .try_lock()
+            .and_then(|()| self.presence.unlock().map_err(TryLockError::Error))
+            .is_ok()
+    }
+
+    pub fn endings(&self) -> Vec<Ending> {
+        self.names_of_endings().iter().filter_map(|name| read_own(&self.path(name))).collect()
+    }
+
+    /// All endings, for the one rank that is to close the meeting. The others get `None`.
+    pub fn claim_closing(&self) -> Option<Vec<Ending>> {
+        if !self.claim("closing") {
+            return None;
+        }
+        // The claim is free again once another rank has cleared up.
+        if self.has_everybody_left().is_none() {
+            let _ = fs::remove_file(self.path("closing"));
+            return None;
+        }
+        Some(self.endings())
+    }
+
+    pub fn claim_verdict(&self) -> bool {
+        self.claim("verdict")
+    }
+
+    pub fn note_verdict_given(&self) {
+        let _ = write_whole(&self.path("verdict"), b"\n", PRIVATE);
+    }
+
+    pub fn is_verdict_under_way(&self) -> bool {
+        let verdict = self.path("verdict").symlink_metadata();
+        verdict.map_or_else(|_| self.path("closing").exists(), |found| found.len() == 0)
+    }
+
+    /// The endings go first, so that a rank that comes late finds the meeting closed.
+    pub fn clear_up(&self) {
+        let others = ["invitation", "failure", "present", "closing", "verdict"].map(String::from);
+        for name in self.names_of_endings().into_iter().chain(others) {
+            let _ = fs::remove_file(self.path(&name));
+        }
+    }
+
+    fn show_presence(&self) {
+        for _ in 0..LOCK_ATTEMPTS {
+            if !matches!(self.presence.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    fn claim(&self, name: &str) -> bool {
+        options().create_new(true).open(self.path(name)).is_ok()
+    }
+
+    fn names_of_endings(&self) -> BTreeSet<String> {
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| {
+            let name = entry.file_name();
+            Some(name.to_str()?.strip_prefix(&self.prefix)?.to_owned())
+        });
+        names.filter(|name| name.starts_with("end-")).collect()
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{}{name}", self.prefix))
+    }
+}
+
+pub fn read_invitation(path: &Path) -> Option<Invitation> {
+    // NFS remembers that a file was missing until its folder is opened again.
+    let _ = File::open(path.parent()?);
+    read_own(path)
+}
+
+/// The output folder may be shared, so only a file of this user's is believed.
+fn read_own<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let file = SafePath::named(path.parent()?.into()).child(path.file_name()?).open().ok()?;
+    if file.metadata().ok()?.uid() != nix::unistd::geteuid().as_raw() {
+        tracing::debug!("{} is left alone: it belongs to another user", path.display());
+        return None;
+    }
+    let mut text = String::new();
+    file.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
+    serde_json::from_str(&text).ok()
+}
+
+fn options() -> fs::OpenOptions {
+    let mut options = File::options();
+    options.read(true).write(true).mode(PRIVATE).custom_flags(libc::O_NOFOLLOW);
+    options
+}

@@ -1,0 +1,187 @@
+//! The lines that end a job's output. Nothing here touches a file.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::api::board::{OutputState, Run};
+use crate::api::job::{Job, jobs_of, settle_job_ids};
+use crate::cli::summary::verdict;
+use crate::text::{duration, percent};
+
+const MAX_JOBS: usize = 8;
+/// A job with more ranks shows the culprit, and the least and the most busy.
+const MAX_RANK_LINES: usize = 4;
+
+/// All that one `run`, or all those of one launch, have seen. A command may have run several jobs.
+pub struct Outcome {
+    /// In the order of their starts.
+    pub jobs: Vec<Job>,
+    runs: Vec<Arc<Run>>,
+    trace_folders: Vec<String>,
+}
+
+impl Outcome {
+    pub fn new(mut runs: Vec<Arc<Run>>, trace_folders: Vec<String>) -> Outcome {
+        settle_job_ids(&mut runs);
+        runs.sort_by(|a, b| {
+            a.rank_in_job().cmp(&b.rank_in_job()).then(a.start_time.total_cmp(&b.start_time))
+        });
+        let mut jobs = jobs_of(&runs);
+        jobs.sort_by(|a, b| a.start_time.total_cmp(&b.start_time));
+        Outcome { jobs, runs, trace_folders }
+    }
+
+    /// By rank.
+    pub fn runs_of(&self, job: &Job) -> Vec<Arc<Run>> {
+        self.runs.iter().filter(|run| run.job == job.id).cloned().collect()
+    }
+
+    /// `saved_in` is the folder that has each job's files, if they could be written.
+    pub fn text(&self, saved_in: Option<&Path>) -> String {
+        let mut text = String::new();
+        for job in self.jobs.iter().take(MAX_JOBS) {
+            text += &self.text_of(job, saved_in);
+        }
+        if self.jobs.len() > MAX_JOBS {
+            text +=
+                &format!("and {} more; `fxtail summary` shows them\n", self.jobs.len() - MAX_JOBS);
+        }
+        text + &self.where_the_traces_are()
+    }
+
+    pub fn text_of(&self, job: &Job, saved_in: Option<&Path>) -> String {
+        let runs = self.runs_of(job);
+        let mut text = match &runs[..] {
+            [only] if job.ranks == 1 => describe_run(only),
+            _ => describe_job(job, &runs),
+        };
+        if let Some(folder) = saved_in {
+            let stem = folder.join(format!("job-{}", job.id));
+            text += &format!(
+                "report: open {}.html in a browser, or run `fxtail open {}`\n",
+                stem.display(),
+                folder.display()
+            );
+        }
+        text
+    }
+
+    pub fn where_the_traces_are(&self) -> String {
+        match &self.trace_folders[..] {
+            [] if self.runs.is_empty() => {
+                "the job left no trace; `fxtail doctor PROGRAM` says whether its StarPU can trace\n"
+                    .to_owned()
+            }
+            [] => String::new(),
+            [only] => format!("traces: {only}\n"),
+            [first, others @ ..] => {
+                format!("traces: {first}, and {} more folders like it\n", others.len())
+            }
+        }
+    }
+}
+
+fn describe_run(run: &Run) -> String {
+    let mut text = run.snapshot.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
+    text += &verdict(&run.snapshot);
+    if let Some(exit) = run.exit.as_ref().filter(|exit| exit.signal.is_some()) {
+        text += &format!("the process {}\n", exit.clause());
+    }
+    text.extend(run.storage.sentence().map(|sentence| format!("{sentence}\n")));
+    if let Some(folder) = &run.output.folder {
+        text += &match run.output.state {
+            OutputState::Complete => format!("Paje file: {folder}/paje.trace\n"),
+            OutputState::Off => String::new(),
+            state => format!("Paje file, incomplete ({state}): {folder}/paje.trace\n"),
+        };
+    }
+    text
+}
+
+fn describe_job(job: &Job, runs: &[Arc<Run>]) -> String {
+    let hosts: BTreeSet<_> = runs.iter().map(|run| &run.host).collect();
+    let program = job.program.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
+    let noun =
+        if runs.iter().any(|run| run.rank_in_job().is_some()) { "ranks" } else { "processes" };
+    let place = match hosts.first() {
+        Some(only) if hosts.len() == 1 => only.to_string(),
+        _ => format!("{} nodes", hosts.len()),
+    };
+    let mut lines = vec![
+        format!("job {}: {program}{} {noun} on {place}", job.id, job.ranks),
+        job.headline.clone(),
+    ];
+    if let Some(worst) = job.diagnoses.first()
+        && !runs.iter().any(|run| is_first_failure(run))
+    {
+        lines.push(worst.advice.to_string());
+    }
+    if let Some(signal) = runs.iter().find_map(|run| run.exit.as_ref()?.requested_by.as_ref())
+        && !runs.iter().any(|run| is_first_failure(run))
+    {
+        let hint = if signal == "SIGTERM" { ", as a time limit and scancel do" } else { "" };
+        lines.push(format!("the job was told to end with {signal}{hint}"));
+    }
+    lines.extend(telling_runs(job, runs).into_iter().map(describe_rank));
+    let dropped = runs.iter().find_map(|run| Some((run, run.storage.sentence()?)));
+    lines.extend(dropped.map(|(run, sentence)| format!("{}: {sentence}", run.name_in_job())));
+    lines.extend(paje_files(runs));
+    lines.join("\n") + "\n"
+}
+
+fn is_first_failure(run: &Run) -> bool {
+    run.exit.as_ref().is_some_and(|exit| exit.is_first_failure)
+}
+
+/// The runs that get a line of their own.
+fn telling_runs<'a>(job: &Job, runs: &'a [Arc<Run>]) -> Vec<&'a Run> {
+    let all = || runs.iter().map(|run| &**run);
+    if runs.len() <= MAX_RANK_LINES {
+        return all().collect();
+    }
+    let by_share = |a: &&Run, b: &&Run| {
+        whole_busy_share(a).unwrap_or(0.0).total_cmp(&whole_busy_share(b).unwrap_or(0.0))
+    };
+    let extremes = [all().min_by(by_share), all().max_by(by_share)];
+    let is_telling = |run: &&Run| {
+        job.traces.first() == Some(&run.id) || extremes.iter().flatten().any(|it| it.id == run.id)
+    };
+    all().filter(is_telling).collect()
+}
+
+fn whole_busy_share(run: &Run) -> Option<f64> {
+    run.snapshot.kinds.first()?.busy_share
+}
+
+/// "rank 2: 20 tasks in 4.1 s, 48% busy, on node7; died of SIGSEGV"
+fn describe_rank(run: &Run) -> String {
+    let figures = &run.snapshot;
+    let elapsed = duration(figures.elapsed_seconds);
+    let work = match figures.tasks_executed {
+        _ if figures.events == 0 => "nothing recorded".to_owned(),
+        Some(1) => format!("1 task in {elapsed}"),
+        Some(count) => format!("{count} tasks in {elapsed}"),
+        None => elapsed,
+    };
+    let busy = whole_busy_share(run).map(|share| format!(", {} busy", percent(share)));
+    let end = match &run.exit {
+        Some(exit) if exit.is_failure() => format!("; {}", exit.clause()),
+        _ if !run.status.has_ended() => "; had not ended when last seen".to_owned(),
+        _ if run.status == crate::api::board::Status::Aborted => {
+            "; no clean shutdown was recorded".to_owned()
+        }
+        _ => String::new(),
+    };
+    format!("{}: {work}{}, on {}{end}", run.name_in_job(), busy.unwrap_or_default(), run.host)
+}
+
+fn paje_files(runs: &[Arc<Run>]) -> Option<String> {
+    let written = || runs.iter().filter(|run| run.output.state != OutputState::Off);
+    let folder = Path::new(written().find_map(|run| run.output.folder.as_ref())?).parent()?;
+    let remark = match written().filter(|run| run.output.state != OutputState::Complete).count() {
+        0 => String::new(),
+        count => format!(", {count} incomplete"),
+    };
+    Some(format!("Paje files{remark}: {}/*/paje.trace", folder.display()))
+}
