@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -15,6 +16,7 @@ use crate::api::storage::Trimming;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
 use crate::os::clock;
+use crate::os::process::Invocation;
 use crate::pipeline::{self, job_identity::Launch};
 use crate::server::{MetricsSettings, ServerSettings};
 use crate::starpu::Release;
@@ -44,6 +46,12 @@ pub struct Config {
     pub launch: Option<Launch>,
     #[serde(skip)]
     pub trimming: Option<Trimming>,
+    /// For a job that ends before it has a tail file.
+    #[serde(skip)]
+    pub invocation: Option<Invocation>,
+    /// The Unix time at which the batch system will end the job. It can change at any moment.
+    #[serde(skip)]
+    pub(super) time_limit: Arc<Mutex<Option<f64>>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -76,6 +84,7 @@ pub struct OutputSettings {
     #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub dir: Option<PathBuf>,
     pub paje: bool,
+    pub perfetto: bool,
     #[serde(deserialize_with = "optional_size")]
     pub max_size: Option<ByteSize>,
     #[serde(deserialize_with = "optional_size")]
@@ -150,6 +159,7 @@ impl Default for OutputSettings {
         OutputSettings {
             dir: None,
             paje: true,
+            perfetto: false,
             max_size: None,
             min_free: None,
             retention: None,
@@ -321,6 +331,11 @@ mod tests {
     fn the_example_shows_the_defaults() {
         let example = Config::parse(EXAMPLE.as_bytes()).unwrap();
         assert_eq!(to_value(example).unwrap(), to_value(Config::default()).unwrap());
+    }
+
+    #[test]
+    fn a_retention_of_zero_removes_nothing() {
+        assert_eq!(Config::parse(b"output.retention = '0s'").unwrap().output.retention, None);
     }
 
     #[test]

@@ -18,6 +18,9 @@ pub struct Flags {
     /// Write no Paje files
     #[arg(long)]
     no_paje: bool,
+    /// Also write a growing trace.pftrace for each run, for ui.perfetto.dev
+    #[arg(long)]
+    perfetto: bool,
     /// Run `fxtail convert` on each job, at low priority, once all its ranks have ended
     #[arg(long)]
     convert: bool,
@@ -33,6 +36,7 @@ impl Flags {
         let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         config.output.dir = self.output.or(config.output.dir);
         config.output.paje &= !self.no_paje;
+        config.output.perfetto |= self.perfetto;
         config.convert.enabled |= self.convert;
         config.watch.layout = self.layout.or(config.watch.layout);
         self.serve.apply(&mut config.server, &mut config.metrics);

@@ -155,6 +155,11 @@ impl Remote {
         self.send(Command::Add(path.into()));
     }
 
+    /// Tells the Unix time at which the batch system will end the job.
+    pub fn set_time_limit(&self, time: f64) {
+        self.send(Command::TimeLimit(time));
+    }
+
     fn send(&self, command: Command) {
         // A daemon that has stopped needs no more commands.
         let _ = self.0.send(command);

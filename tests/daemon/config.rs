@@ -9,7 +9,7 @@ use crate::trace::Trace;
 #[test]
 fn a_wrong_key_or_value_is_named_with_its_line() {
     let site = Site::new();
-    let cases: [(&[u8], &str); 11] = [
+    let cases: [(&[u8], &str); 14] = [
         (b"[watch]\npath = ['/a']", "unknown field `path`"),
         (b"\n[wach]", "unknown field `wach`"),
         (b"[watch]\nlinger = 'soon'", "expected a duration"),
@@ -19,6 +19,9 @@ fn a_wrong_key_or_value_is_named_with_its_line() {
         (b"[output]\nmax_size = 'big'", "expected a size"),
         (b"[output]\ndir = '$HOME/out'", "not expanded"),
         (b"[limits]\ntraces = 0", "nonzero"),
+        (b"[limits]\nworkers = 20000", "at most 16384"),
+        (b"[limits]\ntask_names = 20000", "at most 10000"),
+        (b"[limits]\nmemory = 512", "with a unit"),
         (b"new_key = 1\nversion = 2", "version 1, not 2"),
         (b"\n# caf\xe9", "UTF-8"),
     ];

@@ -88,6 +88,30 @@ fn memory_and_open_files_return_after_a_thousand_jobs() {
 }
 
 #[test]
+#[ignore = "needs strace"]
+fn two_thousand_old_folders_leave_the_daemon_quiet_and_alert() {
+    let (site, trace) = (Site::new(), tiny());
+    for number in 0..2000 {
+        fs::create_dir(site.traces.join(number.to_string())).unwrap();
+    }
+    let watch = site.command("");
+    let mut command = crate::support::clean_command("strace");
+    command.args(["-f", "--seccomp-bpf", "-e", "trace=statx", "-o"]).arg(site.beside("calls"));
+    let daemon =
+        Daemon::start(command.arg(watch.get_program()).args(watch.get_args()).arg(&site.traces));
+    site.let_daemon_look(&daemon);
+    let calls = || fs::read_to_string(site.beside("calls")).unwrap().matches("statx(").count();
+    wait_until("the first look at each", || calls() > 2000);
+    wait_until("four quiet seconds", || {
+        let before = calls();
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        calls() - before < 200
+    });
+    trace.write(&site.traces.join("1234/trace"));
+    daemon.ends(&trace, "finished");
+}
+
+#[test]
 fn traces_beyond_a_limit_are_counted_and_wait() {
     for (key, reason) in
         [("traces", "too_many_traces"), ("traces_per_user", "too_many_traces_of_user")]

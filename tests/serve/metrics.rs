@@ -24,6 +24,7 @@ fn steady(line: &str) -> String {
     let unsteady = [
         "_process_",
         "_disk_",
+        "fxtail_memory_used",
         "fxtail_heartbeat",
         "fxtail_output_bytes",
         "fxtail_connections",

@@ -13,9 +13,9 @@ fn with_textfile() -> Setup {
     setup
 }
 
-fn wait_for_text(setup: &Setup, text: &str) {
+fn wait_for_text(setup: &Setup, file: &str, text: &str) {
     wait_until(text, || {
-        let found = std::fs::read_to_string(setup.path("collected/fxtail.prom"));
+        let found = std::fs::read_to_string(setup.path(&format!("collected/{file}.prom")));
         found.is_ok_and(|found| found.contains(text))
     });
 }
@@ -31,7 +31,7 @@ fn the_file_outlives_a_fault_of_its_folder_but_not_the_daemon() {
     daemon.wait_for_log("cannot write the textfile");
     assert!(daemon.metrics().sum("fxtail_textfile_errors_total", &[]) > Some(0.0));
     std::fs::create_dir(setup.path("collected")).unwrap();
-    wait_for_text(&setup, "fxtail_build_info");
+    wait_for_text(&setup, "fxtail", "fxtail_build_info");
 
     assert!(daemon.stop(Signal::SIGTERM).success());
     assert_eq!(setup.path("collected").read_dir().unwrap().count(), 0);
@@ -47,11 +47,13 @@ fn a_file_that_node_exporter_would_not_find_stops_the_start() {
 
 #[test]
 #[ignore = "needs node_exporter"]
-fn node_exporter_serves_the_file_of_a_daemon_that_listens_nowhere() {
+fn node_exporter_serves_the_files_of_two_daemons_that_listen_nowhere() {
     let (setup, recording) = (with_textfile(), Recording::unpack("1.4.7-odd-names"));
-    let _daemon = Process::spawn(setup.command("off").args(&recording.traces));
-    wait_for_text(&setup, "fxtail_runs{status=\"finished\"} 1");
-    wait_for_text(&setup, "starpu_tasks_executed_total{");
+    let _daemons = [(); 2].map(|()| Process::spawn(setup.command("off").args(&recording.traces)));
+    for file in ["fxtail", "fxtail-2"] {
+        wait_for_text(&setup, file, "status=\"finished\"} 1");
+        wait_for_text(&setup, file, "starpu_tasks_executed_total{");
+    }
 
     let mut command = clean_command("prometheus-node-exporter");
     command.args(["--web.listen-address=127.0.0.1:0", "--collector.disable-defaults"]);
@@ -64,5 +66,8 @@ fn node_exporter_serves_the_file_of_a_daemon_that_listens_nowhere() {
     let metrics = Metrics::parse(get(&format!("http://127.0.0.1:{port}/metrics")).body);
     assert_eq!(metrics.sum("node_textfile_scrape_error", &[]), Some(0.0));
     let tasks = recording.expected()["traces"][0]["tasks_executed"].as_f64();
-    assert_eq!(metrics.sum("starpu_tasks_executed_total", &[]), tasks);
+    assert_eq!(metrics.sum("starpu_tasks_executed_total", &[("daemon", "fxtail-2")]), tasks);
+    assert_eq!(metrics.sum("starpu_tasks_executed_total", &[]), tasks.map(|tasks| 2.0 * tasks));
+    assert_eq!(metrics.sum("fxtail_build_info", &[]), Some(2.0));
+    assert!(!exporter.logs().contains("level=error"), "{}", exporter.logs());
 }

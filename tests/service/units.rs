@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, chown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -13,12 +13,25 @@ use crate::support::{
 
 const UNITS: [&str; 2] = ["systemd/system/fxtail.service", "systemd/user/fxtail.service"];
 
+/// A copy of a unit that systemd can check: with the built program, and the user's with its sandbox.
+fn copy_of(unit: &str, folder: &TempDir) -> PathBuf {
+    let mut text = fs::read_to_string(source(unit)).unwrap().replace("/usr/bin/fxtail", FXTAIL);
+    if unit == UNITS[1] {
+        text += &fs::read_to_string(source("systemd/user/sandbox.conf")).unwrap();
+    }
+    let copy = folder.path().join("fxtail.service");
+    fs::write(&copy, text).unwrap();
+    copy
+}
+
 #[test]
 #[ignore = "needs systemd-analyze"]
 fn both_units_score_2_5_or_better() {
     for unit in UNITS {
+        let folder = TempDir::new().unwrap();
         let mut analyze = clean_command("systemd-analyze");
-        let report = stdout_of(analyze.args(["security", "--offline=true"]).arg(source(unit)));
+        analyze.args(["security", "--offline=true"]).arg(copy_of(unit, &folder));
+        let report = stdout_of(&mut analyze);
         let score = report.rsplit_once("fxtail.service: ").unwrap().1.split(' ').next().unwrap();
         assert!(score.parse::<f64>().unwrap() <= 2.5, "{unit}: {report}");
     }
@@ -29,9 +42,7 @@ fn both_units_score_2_5_or_better() {
 fn systemd_understands_every_line_of_both_units() {
     for unit in UNITS {
         let folder = TempDir::new().unwrap();
-        let copy = folder.path().join("fxtail.service");
-        let text = fs::read_to_string(source(unit)).unwrap();
-        fs::write(&copy, text.replace("/usr/bin/fxtail", FXTAIL)).unwrap();
+        let copy = copy_of(unit, &folder);
         let mut verify = clean_command("systemd-analyze");
         let output = verify.args(["verify", "--man=no"]).arg(copy).output().unwrap();
         let complaints = String::from_utf8_lossy(&output.stderr);
@@ -56,6 +67,22 @@ fn the_system_unit_shows_the_folders_of_its_configuration() {
     let state = format!("/var/lib/{}", setting("StateDirectory"));
     assert_eq!(config["output"]["dir"].as_str().unwrap(), state);
     assert_eq!(setting("CapabilityBoundingSet"), "CAP_DAC_READ_SEARCH");
+}
+
+#[test]
+fn the_system_unit_can_report_readiness_from_its_root_on_systemd_239() {
+    assert!(setting("BindReadOnlyPaths").split(' ').any(|path| path == "-/run/systemd/notify"));
+}
+
+/// A user manager can apply these only inside a user namespace.
+#[test]
+fn the_user_unit_has_no_setting_that_needs_a_user_namespace() {
+    let unit = fs::read_to_string(source(UNITS[1])).unwrap();
+    let needy =
+        ["Private", "Protect", "Capability", "Read", "Bind", "Root", "Inaccessible", "Proc"];
+    for line in unit.lines() {
+        assert!(!needy.iter().any(|start| line.starts_with(start)), "{line}");
+    }
 }
 
 fn as_user(id: u32) -> Command {

@@ -12,7 +12,7 @@ mod shutdown;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -42,6 +42,7 @@ pub enum Command {
     Notice,
     Add(PathBuf),
     Hints(Vec<String>),
+    TimeLimit(f64),
     /// For this long before our start, no daemon was watching.
     UnwatchedFor(Duration),
     Finish,
@@ -162,6 +163,10 @@ impl Engine {
                 Command::Notice => self.finder.take_events(now),
                 Command::Add(path) => self.finder.add(&path, now),
                 Command::Hints(hints) => self.publisher.given_hints = hints,
+                Command::TimeLimit(time) => {
+                    let limit = &self.context.config.time_limit;
+                    *limit.lock().unwrap_or_else(PoisonError::into_inner) = Some(time);
+                }
                 Command::UnwatchedFor(time) => self.learn_unwatched_time(time, now),
                 Command::Finish => return Some(Mode::Finishing),
                 Command::Stop => return Some(Mode::Stopping),

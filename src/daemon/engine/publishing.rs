@@ -8,6 +8,7 @@ use tokio::sync::watch;
 
 use super::{Engine, Subject};
 use crate::api::board::{Board, Health};
+use crate::api::job::settle_job_ids;
 use crate::daemon::step::{Mode, TICK};
 use crate::daemon::{Role, hints};
 use crate::os::clock;
@@ -72,7 +73,8 @@ impl Engine {
         let ended = self.ended_runs.views(self.mode == Mode::Finishing);
         let mut numbered: Vec<_> = ended.chain(self.runs.views()).collect();
         numbered.sort_by_key(|(number, _)| *number);
-        let runs: Vec<_> = numbered.into_iter().map(|(_, run)| run).collect();
+        let mut runs: Vec<_> = numbered.into_iter().map(|(_, run)| run).collect();
+        settle_job_ids(&mut runs);
         let mut hints = self.publisher.given_hints.clone();
         if runs.is_empty() {
             hints.extend(self.explain_emptiness(now));

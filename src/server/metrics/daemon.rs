@@ -25,7 +25,7 @@ pub const FAMILIES: &[Family<State>] = &[
     }),
     gauge(
         "fxtail_heartbeat_timestamp_seconds",
-        "Unix time of the decoding loop's latest turn.",
+        "Unix time of the daemon's latest turn.",
         |state, out| out.put(state.board.health.heartbeat.max(state.start_time)),
     ),
     gauge("fxtail_runs", "Runs that the daemon shows.", |state, out| {
@@ -48,6 +48,22 @@ pub const FAMILIES: &[Family<State>] = &[
     gauge("fxtail_disk_size_bytes", "Size of the output folder's file system.", |state, out| {
         out.put(state.board.health.disk.map(|(_, size)| size))
     }),
+    gauge(
+        "fxtail_stalled_paths",
+        "Files and folders whose file system does not answer.",
+        |state, out| out.put(state.board.health.stalled_paths.len()),
+    ),
+    gauge("fxtail_memory_limit_bytes", "The budget of limits.memory.", |state, out| {
+        out.put(state.board.health.memory_limit_bytes)
+    }),
+    gauge("fxtail_memory_used_bytes", "What the runs take of that budget.", |state, out| {
+        out.put(state.board.health.memory_bytes)
+    }),
+    counter(
+        "fxtail_internal_errors_total",
+        "Runs, files or folders given up after a fault of fxtail's.",
+        |state, out| out.put(state.board.health.internal_errors),
+    ),
     gauge("fxtail_series", "Series of runs in this scrape.", |state, out| out.put(state.series)),
     gauge("fxtail_omitted_series", "Series that max_series left out.", |state, out| {
         out.put(state.omitted_series)

@@ -3,6 +3,9 @@
 use prometheus::TextEncoder;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
+/// A family begins with its help and its type.
+const HEADING_LINES: usize = 2;
+
 pub type Labels = Vec<LabelPair>;
 
 pub fn label(name: &str, value: &str) -> LabelPair {
@@ -53,12 +56,21 @@ impl<Source> Family<Source> {
         family.set_name(self.name.to_owned());
         family.set_help(self.help.to_owned());
         family.set_field_type(self.kind);
+        let mut has_heading = false;
+        let mut lines = String::new();
+        // Until it is text, a sample takes ten times the memory. So each source is encoded alone.
         for (source, shared) in sources {
+            family.mut_metric().clear();
             let kept = Some(family.mut_metric());
             (self.read)(source, &mut Samples { kind: self.kind, shared, series: 0, kept });
+            lines.clear();
+            // The encoder's one objection is a family with no samples, and that is left out.
+            if TextEncoder.encode_utf8(std::slice::from_ref(&family), &mut lines).is_ok() {
+                let skipped = if has_heading { HEADING_LINES } else { 0 };
+                text.push_str(lines.splitn(skipped + 1, '\n').last().unwrap_or_default());
+                has_heading = true;
+            }
         }
-        // The encoder's one objection is a family with no samples, and that is left out.
-        let _ = TextEncoder.encode_utf8(&[family], text);
     }
 }
 

@@ -1,21 +1,27 @@
 //! The Prometheus exposition, built afresh at each scrape.
+//!
+//! Each other module here is a table of families. `Exporter` decides which runs and families fit in
+//! `max_series`, and writes them out.
 
 mod daemon;
 mod family;
+mod job;
+mod outlook;
 mod run;
 #[cfg(test)]
 mod tests;
 pub mod textfile;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::http::clients::Clients;
 use super::{Counters, MetricsSettings, Refusal};
 use crate::api::board::{Board, BoardFeed, Run};
+use crate::api::job::jobs_of;
 use crate::os::clock::unix_now;
-use family::{Family, Labels};
+use family::{Family, Labels, label};
 
 pub struct Exporter {
     settings: MetricsSettings,
@@ -37,7 +43,7 @@ enum Tier {
 
 /// A run in a scrape.
 struct Entry<'a> {
-    run: &'a Run,
+    run: &'a Arc<Run>,
     labels: Labels,
     /// How many tiers are published.
     tiers: usize,
@@ -60,7 +66,17 @@ impl Exporter {
 
     /// This can take a tenth of a second, so a server calls it off its own thread.
     pub fn scrape_of(&self, board: Arc<Board>) -> String {
-        let mut entries = newest_by_path(&board);
+        self.write(board, &Labels::new())
+    }
+
+    /// With a name, each series has it as its `daemon` label.
+    fn scrape_as(&self, name: Option<&str>) -> String {
+        let board = self.board.borrow().clone();
+        self.write(board, &name.iter().map(|name| label("daemon", name)).collect())
+    }
+
+    fn write(&self, board: Arc<Board>, shared: &Labels) -> String {
+        let mut entries = newest_by_trace(&board, shared);
         let (series, omitted_series) = self.admit(&mut entries);
         if omitted_series > 0 {
             self.counters.count(Refusal::Series);
@@ -69,9 +85,10 @@ impl Exporter {
         for tier in Tier::ALL {
             for family in self.families(tier) {
                 let admitted = entries.iter().filter(|entry| entry.tiers > tier as usize);
-                family.write(admitted.map(|entry| (entry.run, &entry.labels)), &mut text);
+                family.write(admitted.map(|entry| (&**entry.run, &entry.labels)), &mut text);
             }
         }
+        write_jobs(&entries, shared, &mut text);
         let state = daemon::State {
             board,
             counters: self.counters.clone(),
@@ -81,17 +98,17 @@ impl Exporter {
             omitted_series,
         };
         for family in daemon::FAMILIES {
-            family.write([(&state, &Labels::new())].into_iter(), &mut text);
+            family.write([(&state, shared)].into_iter(), &mut text);
         }
         text
     }
 
     fn families(&self, tier: Tier) -> impl Iterator<Item = &'static Family<Run>> {
-        let lists: [&[Family<Run>]; 2] = match (tier, self.settings.sum_workers_by_kind) {
-            (Tier::Reading, _) => [run::READING, &[]],
-            (Tier::Job, _) => [run::STATE, work::TOTALS],
-            (Tier::Detail, false) => [work::DETAILS, work::EACH_WORKER],
-            (Tier::Detail, true) => [work::DETAILS, work::SUMMED_WORKERS],
+        let lists: [&[Family<Run>]; 3] = match (tier, self.settings.sum_workers_by_kind) {
+            (Tier::Reading, _) => [run::READING, run::TRACE_DISK, &[]],
+            (Tier::Job, _) => [run::STATE, work::TOTALS, outlook::FAMILIES],
+            (Tier::Detail, false) => [work::DETAILS, work::EACH_WORKER, &[]],
+            (Tier::Detail, true) => [work::DETAILS, work::SUMMED_WORKERS, &[]],
         };
         lists.into_iter().flatten()
     }
@@ -99,7 +116,8 @@ impl Exporter {
     /// Gives every run a tier before any gets the next, so that one wide job hides no other.
     /// Returns how many series are published, and how many are not.
     fn admit(&self, entries: &mut [Entry]) -> (usize, usize) {
-        let (mut published, mut omitted) = (0, 0);
+        let mut published = 0;
+        let mut omitted = 0;
         for tier in Tier::ALL {
             for entry in entries.iter_mut() {
                 if tier != Tier::Reading && !entry.run.caught_up {
@@ -122,16 +140,40 @@ impl Tier {
     const ALL: [Tier; 3] = [Tier::Reading, Tier::Job, Tier::Detail];
 }
 
+/// A job has a few series for its many runs, so they do not count towards `max_series`.
+fn write_jobs(entries: &[Entry], shared: &Labels, text: &mut String) {
+    let published = entries.iter().filter(|entry| entry.tiers > Tier::Job as usize);
+    let jobs = jobs_of(&published.map(|entry| entry.run.clone()).collect::<Vec<_>>());
+    let mut labelled: Vec<(_, Labels)> = Vec::new();
+    let mut seen = BTreeSet::new();
+    for job in jobs.iter().filter(|job| seen.insert((&job.id, &job.user, &job.hpc_job))) {
+        labelled.push((job, shared.iter().cloned().chain(job::labels(job)).collect()));
+    }
+    labelled.sort_by_key(|(job, _)| &job.id);
+    for family in job::FAMILIES {
+        family.write(labelled.iter().map(|(job, labels)| (*job, labels)), text);
+    }
+}
+
 /// A rerun has the labels of the run before it, which must give way. Runs that go on come first,
 /// then the older ones, so that a newcomer takes no series from a job that is being watched.
-fn newest_by_path(board: &Board) -> Vec<Entry<'_>> {
+fn newest_by_trace<'a>(board: &'a Board, shared: &Labels) -> Vec<Entry<'a>> {
+    let runs = || board.runs.iter().filter(|run| !run.is_past);
+    let mut hosts = BTreeMap::<_, BTreeSet<_>>::new();
+    for run in runs() {
+        hosts.entry((&run.job, &run.path)).or_default().insert(&run.host);
+    }
     // The board is in order of admission.
     let mut newest = BTreeMap::new();
-    for (order, run) in board.runs.iter().enumerate() {
-        newest.insert(&run.path, (run::has_ended(run), order));
+    for (order, run) in runs().enumerate() {
+        let is_on_several_hosts = hosts[&(&run.job, &run.path)].len() > 1;
+        newest.insert(run::trace_label(run, is_on_several_hosts), (order, run));
     }
-    let mut places: Vec<_> = newest.into_values().collect();
-    places.sort_unstable();
-    let runs = places.into_iter().map(|(_, order)| &*board.runs[order]);
-    runs.map(|run| Entry { run, labels: run::labels(run), tiers: 0 }).collect()
+    let mut newest: Vec<_> = newest.into_iter().collect();
+    newest.sort_by_key(|(_, (order, run))| (run.status.has_ended(), *order));
+    let entry = |(trace, (_, run)): (String, (usize, &'a Arc<Run>))| {
+        let labels = shared.iter().cloned().chain(run::labels(run, &trace)).collect();
+        Entry { run, labels, tiers: 0 }
+    };
+    newest.into_iter().map(entry).collect()
 }

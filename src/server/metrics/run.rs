@@ -5,27 +5,24 @@ use crate::api::board::{OutputState, Run, Status};
 use crate::model::diagnosis::DIAGNOSIS_NAMES;
 
 /// The labels of every series of a run.
-pub fn labels(run: &Run) -> Labels {
+pub fn labels(run: &Run, trace: &str) -> Labels {
     let rank = run.snapshot.rank.map(|rank| rank.to_string());
     let all = [
-        ("trace", Some(&run.path)),
-        ("rank", rank.as_ref()),
-        ("user", run.user.as_ref()),
-        ("hpc_job", run.hpc_job.as_ref()),
+        ("trace", Some(trace)),
+        ("rank", rank.as_deref()),
+        ("user", run.user.as_deref()),
+        ("hpc_job", run.hpc_job.as_deref()),
     ];
     all.into_iter().filter_map(|(name, value)| Some(label(name, value?))).collect()
 }
 
-pub fn has_ended(run: &Run) -> bool {
-    matches!(run.status, Status::Finished | Status::Aborted)
-}
-
-/// A name that the processes of one job share on every node, with or without a batch system.
-fn job_name(run: &Run) -> String {
-    match (&run.hpc_job, run.snapshot.mpi_key) {
-        (Some(job), _) => job.clone(),
-        (None, Some(key)) => format!("mpi-{key}"),
-        (None, None) => format!("{}-{}", run.host, run.pid),
+/// The trace's path, with more where that alone could stand for two files.
+pub fn trace_label(run: &Run, is_on_several_hosts: bool) -> String {
+    match &run.path {
+        // Different names that are not UTF-8 read the same.
+        path if path.contains(char::REPLACEMENT_CHARACTER) => format!("{path}#{}", run.id),
+        path if is_on_several_hosts => format!("{}:{path}", run.host),
+        path => path.clone(),
     }
 }
 
@@ -52,13 +49,57 @@ pub const READING: &[Family<Run>] = &[
         "Times that the trace file differed from what had been copied from the job.",
         |run, out| out.put(run.tail_mismatches),
     ),
+    gauge(
+        "fxtail_trace_stalled",
+        "1 while the trace's file system does not answer.",
+        |run, out| out.put(run.stalled.is_some()),
+    ),
+    gauge("fxtail_run_memory_bytes", "What the run takes of limits.memory.", |run, out| {
+        if !run.status.has_ended() {
+            out.put(run.memory_bytes);
+        }
+    }),
+];
+
+pub const TRACE_DISK: &[Family<Run>] = &[
+    counter("fxtail_trace_bytes_total", "Bytes of records, the dropped ones too.", |run, out| {
+        out.put(run.storage.trace_bytes)
+    }),
+    counter(
+        "fxtail_trace_dropped_bytes_total",
+        "Bytes of records that were trimmed.",
+        |run, out| out.put(run.storage.dropped_bytes),
+    ),
+    gauge(
+        "fxtail_trace_disk_bytes",
+        "Room that the trace, its tail file and its checkpoints take.",
+        |run, out| out.put(run.storage.disk_bytes),
+    ),
+    gauge("fxtail_trace_disk_free_bytes", "Free space on the trace's file system.", |run, out| {
+        out.put(run.storage.disk_free_bytes)
+    }),
+    gauge("fxtail_trace_disk_size_bytes", "Size of the trace's file system.", |run, out| {
+        out.put(run.storage.disk_total_bytes)
+    }),
+    gauge(
+        "fxtail_trace_disk_full_in_seconds",
+        "Time until the trace brings its disk down to the floor, at its present rate.",
+        |run, out| {
+            if !run.status.has_ended() {
+                out.put(run.storage.full_in_seconds);
+            }
+        },
+    ),
+    gauge("fxtail_trace_disk_full", "1 if records were lost for lack of room.", |run, out| {
+        out.put(run.storage.is_full)
+    }),
 ];
 
 pub const STATE: &[Family<Run>] = &[
     gauge("starpu_run_info", "Which process this is, and of which job. Always 1.", |run, out| {
-        let (job, pid) = (job_name(run), run.pid.to_string());
+        let pid = run.pid.to_string();
         let all = [
-            ("starpu_job", Some(job.as_str())),
+            ("starpu_job", Some(run.job.as_str())),
             ("run", Some(&run.id)),
             ("host", Some(&run.host)),
             ("pid", Some(&pid)),
@@ -83,6 +124,11 @@ pub const STATE: &[Family<Run>] = &[
         "starpu_trace_timestamp_seconds",
         "Unix time up to which the figures are known.",
         |run, out| out.put(run.known_until),
+    ),
+    gauge(
+        "starpu_trace_stale_timestamp_seconds",
+        "Unix time after which the figures are stale, unless newer ones have come.",
+        |run, out| out.put(run.stale_at),
     ),
     counter("starpu_trace_seconds_total", "Time that the figures cover.", |run, out| {
         out.put(run.snapshot.elapsed_seconds)

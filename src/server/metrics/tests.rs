@@ -94,6 +94,31 @@ fn equal_names_give_no_series_twice() {
 }
 
 #[test]
+fn files_whose_paths_read_the_same_keep_their_own_series() {
+    let latin = |id: &str| Run { id: id.into(), ..run("caf\u{fffd}", &[], &[]) };
+    let rank = |host: &str| Run { host: host.into(), job: "7".into(), ..run("t", &[], &[]) };
+    let text = scrape(vec![latin("a"), latin("b"), rank("n1"), rank("n2")]);
+    for trace in ["caf\u{fffd}#a", "caf\u{fffd}#b", "n1:t", "n2:t"] {
+        assert!(text.contains(&format!("starpu_run_info{{trace=\"{trace}\"")), "{trace}");
+    }
+}
+
+#[test]
+fn nothing_runs_waits_or_remains_in_a_run_that_was_killed() {
+    let value = |status, metric: &str| {
+        let mut run = Run { status, ..run("t", &[], &[]) };
+        run.snapshot.running = Some(2);
+        run.snapshot.remaining_seconds = Some(60.0);
+        let text = scrape(vec![run]);
+        let line = text.lines().find(|line| line.starts_with(metric));
+        line.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u32>().unwrap())
+    };
+    let metrics = ["starpu_running_tasks", "starpu_ready_tasks", "starpu_remaining_seconds"];
+    assert_eq!(metrics.map(|name| value(Status::Stale, name)), [Some(2), Some(5), Some(60)]);
+    assert_eq!(metrics.map(|name| value(Status::Aborted, name)), [Some(0), Some(0), None]);
+}
+
+#[test]
 fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
     let names: Vec<_> = (0..100).map(|number| format!("CPU{number}")).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
@@ -104,14 +129,14 @@ fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
             .scrape()
     };
     let all = series(&scrape(runs.clone()));
-    for max_series in [0, 15, 60, 200, all - 1, all] {
+    for max_series in [0, 15, 60, 250, all - 1, all] {
         let text = limited(max_series);
         let published = series(&text);
         assert!(published <= max_series);
         assert!(text.contains(&format!("\nfxtail_series {published}\n")));
         assert!(text.contains(&format!("\nfxtail_omitted_series {}\n", all - published)));
     }
-    let text = limited(200);
+    let text = limited(250);
     assert!(text.contains("starpu_ready_tasks{trace=\"wide\""));
     assert!(text.contains("starpu_worker_info{trace=\"narrow\""));
     assert!(!text.contains("starpu_worker_info{trace=\"wide\""));
@@ -121,9 +146,18 @@ fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
 fn the_manual_names_every_metric_and_refusal() {
     let manual =
         concat!(include_str!("../../../docs/metrics.md"), include_str!("../../../docs/access.md"));
-    let of_runs = [run::READING, run::STATE, work::TOTALS, work::DETAILS, work::EACH_WORKER];
+    let of_runs = [
+        run::READING,
+        run::TRACE_DISK,
+        run::STATE,
+        outlook::FAMILIES,
+        work::TOTALS,
+        work::DETAILS,
+        work::EACH_WORKER,
+    ];
     let names = of_runs.into_iter().flatten().map(|family| family.name);
     let names = names.chain(daemon::FAMILIES.iter().map(|family| family.name));
+    let names = names.chain(job::FAMILIES.iter().map(|family| family.name));
     for name in names.chain(Refusal::ALL.map(Refusal::name)) {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
     }

@@ -1,37 +1,58 @@
 //! The metrics as a file for node_exporter's textfile collector.
+//!
+//! node_exporter serves all the files of its folder as one. So each daemon takes a file of its own,
+//! holds a lock on it, and unless it is `fxtail.prom`, labels its series with the file's name.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::JoinHandle;
+use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use tempfile::NamedTempFile;
 
 use super::Exporter;
+use crate::os::safe_path::SafePath;
 use crate::server::{Counters, MetricsSettings};
 
+const USUAL_STEM: &str = "fxtail";
+const MAX_DAEMONS: u32 = 1000;
+/// The daemon's start and its stop each wait this long for the file's disk.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// Rewrites the file until dropped, and then removes it: node_exporter would serve it for ever.
-/// It has a thread of its own, so that a slow disk delays no client.
+/// It has a thread of its own, so that a stalled disk delays nothing else.
 pub struct Textfile {
-    running: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    stop: mpsc::Sender<()>,
+    /// The thread sends whether it could begin, and hangs up when it ends.
+    reports: mpsc::Receiver<anyhow::Result<()>>,
+}
+
+/// A file that is this daemon's, for as long as it stays open.
+struct Claim {
+    path: PathBuf,
+    _lock: File,
 }
 
 /// Gives the file to write, once its folder has proved writable.
 pub fn check(settings: &MetricsSettings) -> anyhow::Result<Option<PathBuf>> {
-    let Some(chosen) = &settings.textfile else { return Ok(None) };
-    let path = if chosen.is_dir() { chosen.join("fxtail.prom") } else { chosen.clone() };
+    settings.textfile.as_deref().map(writable_file).transpose()
+}
+
+fn writable_file(chosen: &Path) -> anyhow::Result<PathBuf> {
+    let path =
+        if chosen.is_dir() { chosen.join(format!("{USUAL_STEM}.prom")) } else { chosen.into() };
     ensure!(
         path.extension().is_some_and(|extension| extension == "prom"),
         "the textfile {} must be a folder that exists, or a name that ends in .prom",
         path.display()
     );
-    draft_beside(&path).with_context(|| failure(&path))?;
-    Ok(Some(path))
+    locked_draft(&path, "").with_context(|| failure(&path))?;
+    Ok(path)
 }
 
 impl Textfile {
@@ -40,33 +61,93 @@ impl Textfile {
         exporter: Arc<Exporter>,
         counters: Arc<Counters>,
     ) -> anyhow::Result<Option<Textfile>> {
-        let Some(path) = check(settings)? else { return Ok(None) };
-        replace(&path, &exporter.scrape()).with_context(|| failure(&path))?;
-        let (interval, (stop, stopped)) = (settings.textfile_interval, mpsc::channel());
-        let thread = std::thread::Builder::new().name("textfile".into()).spawn(move || {
-            let mut failing = false;
+        let Some(chosen) = settings.textfile.clone() else { return Ok(None) };
+        let interval = settings.textfile_interval;
+        let (stop, stopped) = mpsc::channel();
+        let (report, reports) = mpsc::channel();
+        std::thread::Builder::new().name("textfile".into()).spawn(move || {
+            let mut claim = match Claim::take(&chosen, &exporter) {
+                Ok(claim) => claim,
+                Err(error) => return drop(report.send(Err(error))),
+            };
+            let _ = report.send(Ok(()));
+            let mut is_failing = false;
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                let outcome = replace(&path, &exporter.scrape());
+                let outcome = claim.rewrite(&exporter);
                 if let Err(error) = &outcome {
                     counters.textfile_errors.fetch_add(1, Relaxed);
-                    if !failing {
-                        tracing::warn!("{}: {error}", failure(&path));
+                    if !is_failing {
+                        tracing::warn!("{}: {error}", failure(&claim.path));
                     }
                 }
-                failing = outcome.is_err();
+                is_failing = outcome.is_err();
             }
-            let _ = fs::remove_file(&path);
+            let _ = fs::remove_file(&claim.path);
         })?;
-        Ok(Some(Textfile { running: Some((stop, thread)) }))
+        match reports.recv_timeout(PATIENCE) {
+            Ok(outcome) => outcome?,
+            Err(_) => tracing::warn!("the textfile's disk does not answer; all else goes on"),
+        }
+        Ok(Some(Textfile { stop, reports }))
     }
 }
 
 impl Drop for Textfile {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
+        let _ = self.stop.send(());
+        while self.reports.recv_timeout(PATIENCE).is_ok() {}
+    }
+}
+
+impl Claim {
+    /// Takes `NAME.prom`, or if another daemon has that, `NAME-2.prom` and so on.
+    fn take(chosen: &Path, exporter: &Exporter) -> anyhow::Result<Claim> {
+        let first = writable_file(chosen)?;
+        for number in 1..=MAX_DAEMONS {
+            let mut name = first.file_stem().unwrap_or_default().to_owned();
+            name.push(if number == 1 { ".prom".into() } else { format!("-{number}.prom") });
+            let path = first.with_file_name(name);
+            if let Some(lock) = take_if_free(&path).with_context(|| failure(&path))? {
+                if number > 1 {
+                    tracing::info!(
+                        "the textfile is {}, as {} is taken",
+                        path.display(),
+                        first.display()
+                    );
+                }
+                let mut claim = Claim { path, _lock: lock };
+                claim.rewrite(exporter).with_context(|| failure(&claim.path))?;
+                return Ok(claim);
+            }
         }
+        bail!("{}: it and {MAX_DAEMONS} like it are taken", failure(&first))
+    }
+
+    fn rewrite(&mut self, exporter: &Exporter) -> io::Result<()> {
+        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let text = exporter.scrape_as((stem != USUAL_STEM).then_some(&stem));
+        self._lock = locked_draft(&self.path, &text)?.persist(&self.path)?;
+        Ok(())
+    }
+}
+
+/// Puts an empty, locked file at this path, unless another daemon's is there.
+fn take_if_free(path: &Path) -> io::Result<Option<File>> {
+    let draft = match locked_draft(path, "")?.persist_noclobber(path) {
+        Ok(file) => return Ok(Some(file)),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => failure.file,
+        Err(failure) => return Err(failure.error),
+    };
+    let Ok(earlier) = SafePath::named(path.into()).open() else { return Ok(None) };
+    let is_locked = matches!(earlier.try_lock(), Err(TryLockError::WouldBlock));
+    // Its daemon unlocks a file just after replacing it.
+    if is_locked || path.metadata()?.ino() != earlier.metadata()?.ino() {
+        return Ok(None);
+    }
+    match draft.persist(path) {
+        // In a folder for everybody, what a killed daemon of another user has left must stay.
+        Err(failure) if failure.error.kind() == ErrorKind::PermissionDenied => Ok(None),
+        outcome => Ok(Some(outcome?)),
     }
 }
 
@@ -75,15 +156,13 @@ fn failure(path: &Path) -> String {
 }
 
 /// Its name does not end in .prom, so node_exporter never reads half a file.
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(".fxtail-").tempfile_in(path.parent().unwrap_or(path))
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut draft = draft_beside(path)?;
+fn locked_draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    let mut draft = tempfile::Builder::new().prefix(".fxtail-").tempfile_in(folder)?;
+    // Some cluster file systems have no locks.
+    let _ = draft.as_file().try_lock();
     draft.write_all(text.as_bytes())?;
     // node_exporter runs as another user.
     draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
-    draft.persist(path)?;
-    Ok(())
+    Ok(draft)
 }

@@ -8,15 +8,15 @@ use crate::model::snapshot::{DURATION_BOUNDS, KindFigures, TransferFigures};
 
 pub const TOTALS: &[Family<Run>] = &[
     gauge("starpu_ready_tasks", "Tasks that could run, and wait for a worker.", |run, out| {
-        out.put(run.snapshot.ready)
+        queue(run, out, run.snapshot.ready)
     }),
     gauge(
         "starpu_submitted_tasks",
         "Tasks submitted, and not yet taken by a worker.",
-        |run, out| out.put(run.snapshot.submitted),
+        |run, out| queue(run, out, run.snapshot.submitted),
     ),
     gauge("starpu_running_tasks", "Tasks that are executing.", |run, out| {
-        out.put(run.snapshot.running)
+        queue(run, out, run.snapshot.running)
     }),
     counter("starpu_tasks_submitted_total", "Tasks submitted.", |run, out| {
         out.put(run.snapshot.tasks_submitted)
@@ -102,7 +102,8 @@ pub const EACH_WORKER: &[Family<Run>] = &[
     }),
     gauge("starpu_worker_info", "A worker's id and memory node. Always 1.", |run, out| {
         for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
-            let (id, node) = (worker.id.to_string(), worker.memory_node.to_string());
+            let id = worker.id.to_string();
+            let node = worker.memory_node.to_string();
             let kind = worker.kind.name();
             out.add(
                 &[("worker", &name), ("kind", kind), ("id", &id), ("memory_node", &node)],
@@ -124,6 +125,11 @@ pub const SUMMED_WORKERS: &[Family<Run>] =
             out.add(&[("kind", kind.name()), ("state", state.name())], seconds);
         }
     })];
+
+/// The trace of a killed run ends with tasks under way, but nothing waits or runs any more.
+fn queue(run: &Run, out: &mut Samples, tasks: Option<u64>) {
+    out.put(tasks.map(|tasks| if run.status.has_ended() { 0 } else { tasks }));
+}
 
 /// Two workers can have one name, but not one series.
 fn worker_names(run: &Run) -> impl Iterator<Item = String> {
@@ -157,7 +163,8 @@ fn by_kind<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&KindFigures) -> 
 }
 
 fn by_link<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&TransferFigures) -> F) {
-    let (mut src, mut dst) = (itoa::Buffer::new(), itoa::Buffer::new());
+    let mut src = itoa::Buffer::new();
+    let mut dst = itoa::Buffer::new();
     for link in &run.snapshot.transfers {
         out.add(&[("src", src.format(link.src)), ("dst", dst.format(link.dst))], figure(link));
     }
