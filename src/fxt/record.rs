@@ -174,6 +174,10 @@ pub struct OwnedRecord {
 }
 
 impl OwnedRecord {
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<OwnedRecord>() + self.parameters.len()
+    }
+
     pub fn borrow(&self) -> Record<'_> {
         Record {
             time: self.time,

@@ -33,6 +33,17 @@ named_enum! {
         PeersOverLimit = "peers_over_limit",
         /// Transfers between more pairs of memory nodes than get figures.
         LinksOverLimit = "links_over_limit",
+        /// What the timeline shows under one name, in no lane, or not at all.
+        TimelineNamesOverLimit = "timeline_names_over_limit",
+        TimelineLinksOverLimit = "timeline_links_over_limit",
+        TimelineEventsOverLimit = "timeline_events_over_limit",
+        /// What was forgotten to keep the run within its share of memory.
+        PendingTasksOverMemory = "pending_tasks_over_memory",
+        HandlesOverMemory = "handles_over_memory",
+        TransfersOverMemory = "transfers_over_memory",
+        GraphOverMemory = "graph_over_memory",
+        TimelineOverMemory = "timeline_over_memory",
+        OutputOverMemory = "output_over_memory",
     }
 }
 

@@ -1,57 +1,22 @@
-//! Memory nodes, data handles and transfers.
+//! Memory nodes and transfers, and the events of data.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::btree_map::Entry;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
+use super::handles::{Handles, owned};
+use super::memory::hashed_bytes;
 use super::saving::sorted_map;
 use super::{Change, Model, Sink};
-use crate::fxt::Text;
 use crate::starpu::{DataEvent, Urgency};
 
 /// StarPU is built for a few dozen memory nodes at most.
 const MAX_NODES: u64 = 1024;
 const MAX_LINKS: usize = 4096;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Handle {
-    pub size: u64,
-    /// -1 for none.
-    pub max_size: i64,
-    pub home_node: i32,
-    pub name: Option<Arc<str>>,
-    pub description: Option<Arc<str>>,
-    pub coordinates: SmallVec<[u64; 2]>,
-    pub owner: Option<i32>,
-    pub mpi_tag: Option<i64>,
-}
-
-impl Default for Handle {
-    fn default() -> Self {
-        let coordinates = SmallVec::new();
-        Handle {
-            size: 0,
-            max_size: -1,
-            home_node: 0,
-            name: None,
-            description: None,
-            coordinates,
-            owner: None,
-            mpi_tag: None,
-        }
-    }
-}
-
-impl Handle {
-    /// The first two coordinates, as wide as the `int` that the program gave; 0 where it has none.
-    pub fn place(&self) -> [u64; 2] {
-        [0, 1].map(|axis| self.coordinates.get(axis).map_or(0, |&value| u64::from(value as u32)))
-    }
-}
+const TRANSFER_BYTES: usize = hashed_bytes::<(u64, Transfer)>();
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Transfer {
@@ -70,8 +35,7 @@ pub struct Transfer {
 pub(super) struct Data {
     is_node: Vec<bool>,
     pub used: BTreeMap<u32, u64>,
-    #[serde(serialize_with = "sorted_map")]
-    handles: HashMap<u64, Handle>,
+    pub handles: Handles,
     #[serde(serialize_with = "sorted_map")]
     open: HashMap<u64, Transfer>,
     ids: RecentIds,
@@ -105,21 +69,32 @@ impl Data {
     pub fn forget_open_transfers(&mut self) {
         self.open = HashMap::default();
     }
+
+    pub fn transfer_bytes(&self) -> usize {
+        self.open.len() * TRANSFER_BYTES
+    }
+
+    pub fn release_spare_memory(&mut self) {
+        self.handles.release_spare_memory();
+        self.open.shrink_to(2 * self.open.len().max(256));
+    }
+
+    /// Returns how many went. Their bytes still count when they end, since that record has them.
+    pub fn forget_oldest_transfers(&mut self, keep_bytes: usize) -> u64 {
+        let excess = self.open.len().saturating_sub(keep_bytes / TRANSFER_BYTES);
+        if excess > 0 {
+            let mut by_age: Vec<_> = self.open.values().map(|open| (open.start, open.id)).collect();
+            by_age.sort_unstable();
+            for (_, id) in &by_age[..excess] {
+                self.open.remove(id);
+            }
+            self.open.shrink_to_fit();
+        }
+        excess as u64
+    }
 }
 
 impl Model {
-    pub fn handle(&self, handle: u64) -> Option<&Handle> {
-        self.data.handles.get(&handle)
-    }
-
-    /// The handles that are still registered, by address.
-    pub fn handles(&self) -> Vec<(u64, &Handle)> {
-        let mut handles: Vec<_> =
-            self.data.handles.iter().map(|(&address, data)| (address, data)).collect();
-        handles.sort_unstable_by_key(|&(address, _)| address);
-        handles
-    }
-
     pub fn open_transfer(&self, id: u64) -> Option<&Transfer> {
         self.data.open.get(&id)
     }
@@ -172,29 +147,31 @@ impl Model {
         let handles = &mut self.data.handles;
         match event {
             DataEvent::Node { node } => _ = self.meet_node(time, node, sink),
-            DataEvent::Register { handle, size, max_size, home_node, description } => {
-                let data = handles.entry(handle).or_default();
-                data.size = size;
-                data.max_size = max_size;
-                data.home_node = home_node;
-                data.description = owned(description);
+            DataEvent::Register { handle, size, max_size, home_node, parent, description } => {
+                handles.update(handle, |data| {
+                    data.size = size;
+                    data.max_size = max_size;
+                    data.home_node = home_node;
+                    data.parent = parent;
+                    data.description = owned(description);
+                });
                 sink.apply(self, time, Change::Registered { handle });
             }
             DataEvent::Unregister { handle } => {
-                let data = handles.remove(&handle);
+                let data = handles.remove(handle);
                 sink.apply(self, time, Change::Unregistered { handle, data: data.as_ref() });
             }
             DataEvent::Name { handle, name } => {
-                handles.entry(handle).or_default().name = owned(name)
+                handles.update(handle, |data| data.name = owned(name))
             }
             DataEvent::Coordinates { handle, values } => {
-                handles.entry(handle).or_default().coordinates = values.to_vec();
+                handles.update(handle, |data| data.coordinates = values.to_vec());
             }
             DataEvent::Owner { handle, rank } => {
-                handles.entry(handle).or_default().owner = Some(rank)
+                handles.update(handle, |data| data.owner = Some(rank))
             }
             DataEvent::MpiTag { handle, tag } => {
-                handles.entry(handle).or_default().mpi_tag = Some(tag)
+                handles.update(handle, |data| data.mpi_tag = Some(tag))
             }
             DataEvent::Used { node, bytes } => {
                 if let Some(node) = self.meet_node(time, node, sink) {
@@ -232,18 +209,13 @@ impl Model {
     }
 
     fn count_transfer(&mut self, link: (u32, u32), bytes: u64) {
-        let data = &mut self.data;
-        if data.links.len() >= MAX_LINKS && !data.links.contains_key(&link) {
-            return self.count(Anomaly::LinksOverLimit);
-        }
-        let (count, total) = data.links.entry(link).or_default();
+        let links = self.data.links.len();
+        let (count, total) = match self.data.links.entry(link) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) if self.shortage.admits(links, MAX_LINKS) => new.insert((0, 0)),
+            Entry::Vacant(_) => return self.count(Anomaly::LinksOverLimit),
+        };
         *count += 1;
         *total = total.saturating_add(bytes);
     }
-}
-
-fn owned(text: Text) -> Option<Arc<str>> {
-    Some(text.bytes())
-        .filter(|bytes| !bytes.is_empty())
-        .map(|bytes| String::from_utf8_lossy(bytes).into())
 }

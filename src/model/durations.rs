@@ -62,6 +62,10 @@ impl Durations {
         self.bins[index] = 1;
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.bins)
+    }
+
     pub fn percentile(&self, share: f64) -> Option<u64> {
         let wanted = (self.count as f64 * share).ceil() as u64;
         let mut seen = 0;

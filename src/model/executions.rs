@@ -54,6 +54,11 @@ pub(super) struct Executed {
 }
 
 impl Executed {
+    pub fn memory_bytes(&self) -> usize {
+        let bins: usize = self.groups.iter().map(|group| group.durations.heap_bytes()).sum();
+        size_of_val(&*self.groups) + size_of_val(&*self.by_name) + bins
+    }
+
     /// The name itself if it has a label or can still get one.
     #[inline]
     fn label(&mut self, name: NameId, limit: usize) -> NameId {
@@ -114,10 +119,11 @@ impl Model {
         let Some(index) = self.expect_worker(worker) else { return };
         self.settle_idle();
         let task = self.queue.start(job);
+        let name = name.map_or(task.name, |name| self.intern(name.bytes()));
         let worker = &mut self.workers.list[index];
         let execution = Execution {
             job,
-            name: name.map_or(task.name, |name| self.names.intern(name.bytes())),
+            name,
             start: time,
             smoothed_start: worker.previous.map_or(time, |previous| smoothed(previous, time)),
             kiloflops: 0,

@@ -5,6 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const NO_SLOT: u32 = u32::MAX;
 const SMALLEST_RING: usize = 64;
+/// So few free slots are not worth the work of compacting.
+const SPARE_SLOTS: usize = 4096;
 
 /// StarPU counts jobs up, so an id's low bits nearly always find its slot, with no hashing and in
 /// memory that was just used. A hash table takes the ids whose place in the ring is taken.
@@ -153,8 +155,15 @@ impl<T: Default> JobTable<T> {
         excess as u64
     }
 
+    /// Compacts the table if most of its slots are free.
+    pub fn release_spare_memory(&mut self) {
+        if self.free.len() > SPARE_SLOTS + self.len() {
+            self.compact();
+        }
+    }
+
     /// Gives back the memory of the free slots, without ever holding two copies of the values.
-    pub fn compact(&mut self) {
+    fn compact(&mut self) {
         let mut is_free = vec![false; self.slots.len()];
         for slot in std::mem::take(&mut self.free) {
             is_free[slot as usize] = true;

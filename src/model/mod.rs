@@ -15,12 +15,14 @@ mod executions;
 mod figures;
 pub mod forecast;
 pub mod graph;
+mod handles;
 mod idle;
 mod intake;
 mod job_table;
 pub mod memory;
 mod mpi;
 mod names;
+mod pending;
 mod queue;
 mod queue_sums;
 mod recording;
@@ -33,8 +35,9 @@ pub mod vocabulary;
 mod workers;
 
 pub use change::{Change, QueueStep, Sink};
-pub use data::{Handle, Transfer};
+pub use data::Transfer;
 pub use executions::Execution;
+pub use handles::Handle;
 pub use job_table::JobTable;
 pub use names::NameId;
 pub use queue_sums::QueueSums;
@@ -69,8 +72,13 @@ pub struct Limits {
 
 impl Limits {
     /// For a daemon, which runs for months.
-    pub const LIVE: Limits =
-        Limits { workers: 1024, task_labels: 256, task_names: 65_536, peers: 256, threads: 16_384 };
+    pub const LIVE: Limits = Limits {
+        workers: 1024,
+        task_labels: 256,
+        task_names: 65_536,
+        peers: 256,
+        ..Limits::OFFLINE
+    };
     /// For reading a finished trace: nothing that StarPU can record is dropped.
     pub const OFFLINE: Limits = Limits {
         workers: 16_384,
@@ -98,13 +106,14 @@ pub struct Model {
     threads: threads::Threads,
     workers: workers::Workers,
     idle: idle::Idle,
-    queue: queue::Queue,
+    queue: pending::Queue,
     names: names::Names,
     executed: executions::Executed,
     data: data::Data,
     mpi: mpi::Mpi,
     history: totals::RecentTotals,
     anomalies: Anomalies,
+    shortage: memory::Shortage,
 }
 
 impl Model {
@@ -122,12 +131,13 @@ impl Model {
             workers: Default::default(),
             idle: Default::default(),
             queue: Default::default(),
-            names: names::Names::new(limits.task_names),
+            names: Default::default(),
             executed: Default::default(),
             data: Default::default(),
             mpi: Default::default(),
             history: Default::default(),
             anomalies: Default::default(),
+            shortage: Default::default(),
         }
     }
 
@@ -149,7 +159,6 @@ impl Model {
     /// For a restored model. What it holds beyond the new limits stays.
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
-        self.names.set_limit(limits.task_names);
     }
 
     #[cold]

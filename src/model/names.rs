@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Model;
+use super::memory::{hashed_bytes, text_bytes};
 use super::saving::sorted_map;
 use super::snapshot::OTHER_TASKS;
 
@@ -32,35 +33,26 @@ pub(super) struct Names {
     #[serde(serialize_with = "sorted_map")]
     ids: HashMap<Box<[u8]>, NameId>,
     texts: Vec<Arc<str>>,
-    limit: usize,
+    bytes: usize,
 }
 
-impl Names {
-    pub fn new(limit: usize) -> Names {
-        let mut names = Names { ids: HashMap::default(), texts: Vec::new(), limit: 0 };
-        names.set_limit(limit);
+impl Default for Names {
+    fn default() -> Names {
+        let mut names = Names { ids: HashMap::default(), texts: Vec::new(), bytes: 0 };
         names.add(b"unknown");
         names.add(OTHER_TASKS.as_bytes());
         names
     }
+}
 
-    /// `NameId::UNKNOWN` and `NameId::OTHER` do not count.
-    pub fn set_limit(&mut self, limit: usize) {
-        self.limit = limit.saturating_add(2);
-    }
+impl Names {
+    /// `NameId::UNKNOWN` and `NameId::OTHER`, which do not count against the limit.
+    const BUILT_IN: usize = 2;
 
-    #[inline]
-    pub fn intern(&mut self, bytes: &[u8]) -> NameId {
-        self.ids.get(bytes).copied().unwrap_or_else(|| self.add(bytes))
-    }
-
-    #[cold]
     fn add(&mut self, bytes: &[u8]) -> NameId {
-        if self.ids.len() >= self.limit {
-            return NameId::OTHER;
-        }
         // An empty label is no label to Prometheus, and an empty field aborts `pj_dump`.
         let text = if bytes.is_empty() { "(empty)".into() } else { String::from_utf8_lossy(bytes) };
+        self.bytes += hashed_bytes::<(Box<[u8]>, NameId)>() + 2 * text_bytes(text.len());
         let next = NameId(self.texts.len() as u32);
         let id = *self.ids.entry(text.as_bytes().into()).or_insert(next);
         if id == next {
@@ -69,10 +61,26 @@ impl Names {
         self.ids.insert(bytes.into(), id);
         id
     }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes
+    }
 }
 
 impl Model {
     pub fn name(&self, id: NameId) -> &Arc<str> {
         &self.names.texts[id.index()]
+    }
+
+    #[inline]
+    pub(super) fn intern(&mut self, bytes: &[u8]) -> NameId {
+        self.names.ids.get(bytes).copied().unwrap_or_else(|| self.add_name(bytes))
+    }
+
+    #[cold]
+    fn add_name(&mut self, bytes: &[u8]) -> NameId {
+        let count = self.names.ids.len() - Names::BUILT_IN;
+        let has_room = self.shortage.admits(count, self.limits.task_names);
+        if has_room { self.names.add(bytes) } else { NameId::OTHER }
     }
 }

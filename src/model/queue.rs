@@ -1,132 +1,13 @@
-//! Tasks from their submission until they are done, and the ready and submitted counts.
-
-use serde::{Deserialize, Serialize};
+//! What the events of tasks do to the pending ones, and to the ready and submitted counts.
 
 use super::anomaly::Anomaly;
-use super::saving::boxed_array;
-use super::{Change, JobTable, Model, NameId, QueueStep, Sink};
+use super::{Change, Model, QueueStep, Sink};
 use crate::starpu::{Classes, TaskEvent};
-
-/// For how many done tasks the order of submission and the iterations are remembered.
-const REMEMBERED: usize = 1024;
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Task {
-    pub order: u64,
-    pub iterations: [i64; 2],
-    pub name: NameId,
-    pub color: u32,
-    /// It is submitted, and no worker has taken it.
-    submitted: bool,
-    ready: bool,
-    /// A worker has started it since it was last submitted or pushed.
-    started: bool,
-    /// Submissions that are not done. A callback may submit its task again before it is done.
-    open_runs: u8,
-    /// It is among the executed count, though more workers of a parallel task may yet start it.
-    pub executed: bool,
-}
-
-impl Default for Task {
-    fn default() -> Task {
-        Task {
-            order: 0,
-            iterations: [-1; 2],
-            name: NameId::UNKNOWN,
-            color: 0,
-            submitted: false,
-            ready: false,
-            started: false,
-            open_runs: 0,
-            executed: false,
-        }
-    }
-}
-
-/// The job, order and iterations of tasks that were done lately, by the low bits of the job.
-/// A task that regenerates runs again with no new record of them.
-#[derive(Serialize, Deserialize)]
-struct RecentlyDone(#[serde(with = "boxed_array")] Box<[(u64, u64, [i64; 2]); REMEMBERED]>);
-
-impl Default for RecentlyDone {
-    fn default() -> RecentlyDone {
-        RecentlyDone(Box::new([(0, 0, [-1; 2]); REMEMBERED]))
-    }
-}
-
-impl RecentlyDone {
-    #[inline]
-    fn keep(&mut self, job: u64, task: &Task) {
-        self.0[job as usize % REMEMBERED] = (job, task.order, task.iterations);
-    }
-
-    #[cold]
-    fn restore(&self, job: u64, task: &mut Task) {
-        let (kept, order, iterations) = self.0[job as usize % REMEMBERED];
-        if kept == job {
-            task.order = order;
-            task.iterations = iterations;
-        }
-    }
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Queue {
-    pub tasks: JobTable<Task>,
-    recently_done: RecentlyDone,
-    pub ready: u64,
-    pub ready_peak: u64,
-    /// StarPU's own count, which keeps for ever the tasks that run nowhere.
-    pub submitted: u64,
-    pub submitted_peak: u64,
-    pub submitted_total: u64,
-    /// Tasks with `Task::submitted`, those without a codelet among them.
-    untaken: u64,
-    /// The thread that has just counted a task, and not yet said which.
-    counting: Option<u64>,
-    /// A task was pushed or started once for each of several workers.
-    pub has_parallel_tasks: bool,
-}
-
-impl Queue {
-    /// Forgets what is pending.
-    pub fn restart(&mut self) {
-        self.submitted -= self.waiting();
-        self.tasks = JobTable::default();
-        self.ready = 0;
-        self.untaken = 0;
-    }
-
-    #[inline]
-    pub fn finish(&mut self, job: u64) {
-        let Some(task) = self.tasks.remove(job) else { return };
-        if task.open_runs > 1 {
-            *self.tasks.entry(job) = Task { open_runs: task.open_runs - 1, ..task };
-        } else {
-            self.untaken -= u64::from(task.submitted);
-            self.recently_done.keep(job, &task);
-        }
-    }
-
-    /// What is known of a task that a worker starts.
-    #[inline]
-    pub fn start(&mut self, job: u64) -> Task {
-        let Some(task) = self.tasks.get_mut(job) else { return Task::default() };
-        self.has_parallel_tasks |= std::mem::replace(&mut task.started, true);
-        *task
-    }
-
-    /// Submitted tasks that a worker has yet to take. `submitted` also counts those that ran
-    /// nowhere, and `untaken` those without a codelet, so the smaller is nearer the truth.
-    pub fn waiting(&self) -> u64 {
-        self.submitted.min(self.untaken)
-    }
-}
 
 impl Model {
     /// Tasks that are submitted and not done, StarPU's own among them.
     pub fn pending_tasks(&self) -> u64 {
-        self.queue.tasks.len() as u64
+        self.queue.pending()
     }
 
     #[inline(always)]
@@ -176,7 +57,7 @@ impl Model {
                 );
             }
             TaskEvent::Name { job, thread, name, hidden, may_be_late } => {
-                let name = self.names.intern(name.bytes());
+                let name = self.intern(name.bytes());
                 if !may_be_late {
                     self.queue.tasks.entry(job).name = name;
                 } else if let Some(task) = self.queue.tasks.get_mut(job) {
@@ -218,18 +99,7 @@ impl Model {
         self.idle.resolve_wait(self.mpi.thread == Some(thread));
         let job = self.followed(job);
         let queue = &mut self.queue;
-        let was_ready = job.is_some_and(|job| {
-            let task = queue.tasks.entry(job);
-            if task.open_runs == 0 {
-                queue.recently_done.restore(job, task);
-                // A continuation, as of StarPU's OpenMP runtime, is counted again and pushed at once.
-                if queue.counting.take_if(|&mut counting| counting == thread).is_some() {
-                    queue.untaken += u64::from(!std::mem::replace(&mut task.submitted, true));
-                }
-            }
-            task.started = false;
-            std::mem::replace(&mut task.ready, true)
-        });
+        let was_ready = job.is_some_and(|job| queue.make_ready(job, thread));
         if was_ready {
             queue.has_parallel_tasks = true;
         } else {
@@ -242,13 +112,9 @@ impl Model {
     #[inline]
     fn pop(&mut self, job: Option<u64>) {
         self.settle_idle();
-        let (ready, submitted) = match self.followed(job).map(|job| self.queue.tasks.get_mut(job)) {
+        let (ready, submitted) = match self.followed(job) {
+            Some(job) => self.queue.take(job),
             None => (true, self.classes().has(Classes::TASK)),
-            Some(None) => (false, false),
-            Some(Some(task)) => {
-                self.queue.untaken -= u64::from(task.submitted);
-                (std::mem::take(&mut task.ready), std::mem::take(&mut task.submitted))
-            }
         };
         let queue = &mut self.queue;
         let below_zero = queue.ready < ready.into() || queue.submitted < submitted.into();

@@ -201,6 +201,7 @@ impl Model {
             (Caveat::NoWorkerEvents, lacks(Classes::WORKER)),
             (Caveat::NoTransferEvents, lacks(Classes::TRANSFERS)),
             (Caveat::NoMpiEvents, self.mpi.rank.is_some() && lacks(Classes::MPI)),
+            (Caveat::MemoryLimit, self.shortage.has_lost_detail),
         ];
         candidates.into_iter().filter_map(|(caveat, holds)| holds.then_some(caveat)).collect()
     }

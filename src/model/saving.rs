@@ -32,3 +32,26 @@ pub mod boxed_array {
         elements.try_into().map_err(|_| D::Error::custom(format!("expected {N} elements")))
     }
 }
+
+/// Declares the tuple as which a struct is saved, for `#[serde(from, into)]`. In a table of millions,
+/// the names of the fields would take most of the room. A field that is added later goes last, with
+/// `#[serde(default)]`.
+macro_rules! saved_as_tuple {
+    ($type:ident as $saved:ident { $($(#[$meta:meta])* $field:ident: $field_type:ty,)+ }) => {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        struct $saved($($(#[$meta])* $field_type),+);
+
+        impl From<$type> for $saved {
+            fn from($type { $($field),+ }: $type) -> $saved {
+                $saved($($field),+)
+            }
+        }
+
+        impl From<$saved> for $type {
+            fn from($saved($($field),+): $saved) -> $type {
+                $type { $($field),+ }
+            }
+        }
+    };
+}
+pub(crate) use saved_as_tuple;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
+use super::memory::hashed_bytes;
 use super::saving::sorted_map;
 use super::workers::state_in;
 use super::{Change, Model, Sink};
@@ -63,6 +64,10 @@ impl ThreadCache {
 }
 
 impl Threads {
+    pub fn memory_bytes(&self) -> usize {
+        self.list.len() * (size_of::<Thread>() + hashed_bytes::<(u64, usize)>())
+    }
+
     #[inline(always)]
     pub fn find(&mut self, id: u64) -> Option<usize> {
         match *self.cache.place(id) {
@@ -100,7 +105,11 @@ impl Model {
     #[cold]
     pub(super) fn add_thread(&mut self, id: u64, role: ThreadRole) -> Option<usize> {
         let index = self.threads.list.len();
-        if index >= self.limits.threads {
+        let has_room = match role {
+            ThreadRole::Application => self.shortage.admits(index, self.limits.threads),
+            _ => index < self.limits.threads,
+        };
+        if !has_room {
             self.count(Anomaly::ThreadsOverLimit);
             return None;
         }

@@ -80,6 +80,12 @@ impl Totals {
 pub(super) struct RecentTotals(VecDeque<Totals>);
 
 impl RecentTotals {
+    /// As when the window is full, so that the figure is known before the memory is taken.
+    pub fn memory_bytes(&self) -> usize {
+        let links = self.0.back().map_or(0, |totals| size_of_val(&*totals.links));
+        (RATE_WINDOW / TICK) as usize * (size_of::<Totals>() + links)
+    }
+
     pub fn push(&mut self, totals: Totals) {
         while self.0.get(1).is_some_and(|next| totals.time - next.time >= RATE_WINDOW) {
             self.0.pop_front();

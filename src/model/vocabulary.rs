@@ -84,6 +84,7 @@ named_enum! {
         NoWorkerEvents = "no_worker_events",
         NoTransferEvents = "no_transfer_events",
         NoMpiEvents = "no_mpi_events",
+        MemoryLimit = "memory_limit",
     }
 }
 
@@ -105,6 +106,9 @@ impl Caveat {
             Caveat::NoWorkerEvents => "the WORKER event class is off: no cause for idle time",
             Caveat::NoTransferEvents => "the DSM event class is off: no transfers",
             Caveat::NoMpiEvents => "the MPI event class is off: no messages",
+            Caveat::MemoryLimit => {
+                "the run passed its share of limits.memory and lost detail; its counts and rates hold"
+            }
         }
     }
 }

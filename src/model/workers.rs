@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
+use super::memory::text_bytes;
 use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, Sink, ThreadRole};
 use crate::starpu::{Activity, Classes, Step, WorkerEvent, WorkerKind, WorkerStart};
@@ -242,6 +243,12 @@ pub(super) fn state_in(activity: Activity) -> WorkerState {
 }
 
 impl Workers {
+    pub fn memory_bytes(&self) -> usize {
+        // A list of executions starts with room for four.
+        let each = size_of::<Worker>() + 4 * size_of::<Execution>() + text_bytes(8);
+        self.list.len() * each + size_of_val(&*self.by_id)
+    }
+
     fn add(&mut self, start: &WorkerStart, node: u32, thread: usize) {
         let WorkerStart { kind, device, core, .. } = *start;
         let mut name = format!("{}{device}", kind.title());

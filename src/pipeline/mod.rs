@@ -90,7 +90,10 @@ impl<S: Sink> Pipeline<S> {
 
     /// Takes the next bytes of the event block.
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.framer.feed(bytes, &mut self.decoder);
+        match self.memory_share {
+            Some(share) => self.feed_within(share, bytes),
+            None => self.framer.feed(bytes, &mut self.decoder),
+        }
     }
 
     /// No more bytes will come. For a trace that ends with a clean shutdown, this writes nothing.
@@ -131,8 +134,10 @@ impl<S: Sink> Pipeline<S> {
         snapshot.ends_unseen_in_pause = layout.hides_shutdown_in_pause();
         snapshot.caveats.extend(layout.is_assumed().then_some(Caveat::LayoutUncertain));
         diagnoser.report(model, until, scope, &mut snapshot);
-        snapshot.timeline =
-            timeline.as_ref().map(|timeline| timeline.view(model, until)).unwrap_or_default();
+        if let Some(timeline) = timeline {
+            snapshot.timeline = timeline.view(model, until);
+            memory::report_losses(timeline, &mut snapshot);
+        }
         snapshot
     }
 

@@ -107,6 +107,7 @@ fn register<'a>(record: &Record<'a>) -> DataEvent<'a> {
         size: record.word(1),
         max_size: if has_max_size { record.signed(2) } else { -1 },
         home_node: record.int(if has_max_size { 3 } else { 2 }),
+        parent: (text_index > 4).then(|| record.word(4)),
         description: record.text(text_index),
     }
 }

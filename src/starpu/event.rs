@@ -254,16 +254,54 @@ impl AccessMode {
 
 #[derive(Clone, Copy, Debug)]
 pub enum DataEvent<'a> {
-    Node { node: u64 },
-    Register { handle: u64, size: u64, max_size: i64, home_node: i32, description: Text<'a> },
-    Unregister { handle: u64 },
-    Name { handle: u64, name: Text<'a> },
-    Coordinates { handle: u64, values: Coordinates<'a> },
-    Owner { handle: u64, rank: i32 },
-    MpiTag { handle: u64, tag: i64 },
-    Used { node: u64, bytes: u64 },
-    TransferStart { id: u64, src: u64, dst: u64, bytes: u64, urgency: Urgency, handle: u64 },
-    TransferEnd { id: u64, src: u64, dst: u64, bytes: u64 },
+    Node {
+        node: u64,
+    },
+    Register {
+        handle: u64,
+        size: u64,
+        max_size: i64,
+        home_node: i32,
+        parent: Option<u64>,
+        description: Text<'a>,
+    },
+    Unregister {
+        handle: u64,
+    },
+    Name {
+        handle: u64,
+        name: Text<'a>,
+    },
+    Coordinates {
+        handle: u64,
+        values: Coordinates<'a>,
+    },
+    Owner {
+        handle: u64,
+        rank: i32,
+    },
+    MpiTag {
+        handle: u64,
+        tag: i64,
+    },
+    Used {
+        node: u64,
+        bytes: u64,
+    },
+    TransferStart {
+        id: u64,
+        src: u64,
+        dst: u64,
+        bytes: u64,
+        urgency: Urgency,
+        handle: u64,
+    },
+    TransferEnd {
+        id: u64,
+        src: u64,
+        dst: u64,
+        bytes: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
