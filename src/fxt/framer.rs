@@ -72,6 +72,9 @@ pub enum DamageKind {
     Stale,
     #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
     Garbage,
+    /// A record but for its thread word. If a trace starts so, the habits are another program's.
+    #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
+    UnusualThread,
     #[error("of an unfinished record; the job was killed during a flush, or the disk was full")]
     Cut,
 }
@@ -115,6 +118,8 @@ impl HeadFilter {
             DamageKind::Zeros
         } else if is_well_formed && head.time < self.floor {
             DamageKind::Stale
+        } else if self.admits(&RecordHead { thread: 0, ..*head }) {
+            DamageKind::UnusualThread
         } else {
             DamageKind::Garbage
         }

@@ -38,7 +38,7 @@ pub struct Header {
 pub enum HeaderError {
     #[error("not an FxT trace")]
     NotFxt,
-    #[error("an FxT trace of the kernel, not of a StarPU program")]
+    #[error("an FxT trace of the kernel, not of a program")]
     KernelTrace,
     #[error("damaged FxT header at byte {offset}: {what}")]
     Damaged { offset: usize, what: &'static str },

@@ -8,7 +8,7 @@ mod framer;
 mod header;
 mod record;
 
-pub use framer::{Consumer, Damage, Framer, Habits};
+pub use framer::{Consumer, Damage, DamageKind, Framer, Habits};
 pub use header::{BLOCK_HEADER_BYTES, Header, HeaderError, MAX_HEADER_BYTES};
 use record::until_nul;
 pub use record::{

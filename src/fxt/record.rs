@@ -174,6 +174,17 @@ pub struct OwnedRecord {
 }
 
 impl OwnedRecord {
+    /// A record of these parameters, and then of this text unless it is empty.
+    pub fn new(time: u64, code: u32, words: &[u64], text: &[u8]) -> OwnedRecord {
+        let mut parameters: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        if !text.is_empty() {
+            parameters.extend_from_slice(text);
+            parameters.resize((parameters.len() + 1).next_multiple_of(8), 0);
+        }
+        let format = Format { big_endian: false, wide: true };
+        OwnedRecord { time, thread: 0, code, parameters: parameters.into(), format }
+    }
+
     pub fn memory_bytes(&self) -> usize {
         size_of::<OwnedRecord>() + self.parameters.len()
     }

@@ -25,6 +25,8 @@ named_enum! {
         StartsWithoutEnd = "starts_without_end",
         /// A count would have fallen below zero.
         CountsBelowZero = "counts_below_zero",
+        /// Messages whose data is not known, and whose bytes are left out.
+        ReceivesWithoutSize = "receives_without_size",
         WorkersOverLimit = "workers_over_limit",
         ThreadsOverLimit = "threads_over_limit",
         /// Executions that are summed under one name.

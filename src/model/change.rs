@@ -17,6 +17,9 @@ pub trait Sink {
     /// Called once on a new sink that starts in the middle of a run, before any change.
     fn join(&mut self, _model: &Model) {}
 
+    /// The model has just set all its sums to zero, since only the time from now on is wanted.
+    fn start_range(&mut self, _model: &Model) {}
+
     /// About how much memory it holds. This is asked often, and a restored sink must give the same
     /// answer, so it comes from lengths and not from capacities.
     fn memory_bytes(&self) -> usize {
@@ -175,6 +178,10 @@ macro_rules! forward_sink {
                 S::join(self, model);
             }
 
+            fn start_range(&mut self, model: &Model) {
+                S::start_range(self, model);
+            }
+
             fn memory_bytes(&self) -> usize {
                 S::memory_bytes(self)
             }
@@ -209,6 +216,12 @@ impl<S: Sink> Sink for Option<S> {
         }
     }
 
+    fn start_range(&mut self, model: &Model) {
+        if let Some(sink) = self {
+            sink.start_range(model);
+        }
+    }
+
     fn memory_bytes(&self) -> usize {
         self.as_ref().map_or(0, S::memory_bytes)
     }
@@ -234,6 +247,11 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
     fn join(&mut self, model: &Model) {
         self.0.join(model);
         self.1.join(model);
+    }
+
+    fn start_range(&mut self, model: &Model) {
+        self.0.start_range(model);
+        self.1.start_range(model);
     }
 
     fn memory_bytes(&self) -> usize {

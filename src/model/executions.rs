@@ -50,13 +50,22 @@ pub(super) struct Executed {
     /// Tasks and kiloflops by kind of worker.
     pub by_kind: [(u64, u64); WorkerKind::ALL.len()],
     pub last_end: Option<u64>,
+    /// The iteration and the job of the latest submitted task that has started. Tasks start out of
+    /// that order, so the one that started last would make the iteration go back and forth.
     pub iteration: Option<i64>,
+    iteration_job: u64,
 }
 
 impl Executed {
     pub fn memory_bytes(&self) -> usize {
         let bins: usize = self.groups.iter().map(|group| group.durations.heap_bytes()).sum();
         size_of_val(&*self.groups) + size_of_val(&*self.by_name) + bins
+    }
+
+    /// Starts the sums afresh.
+    pub fn reset(&mut self) {
+        let Executed { running, last_end, iteration, iteration_job, .. } = *self;
+        *self = Executed { running, last_end, iteration, iteration_job, ..Executed::default() };
     }
 
     /// The name itself if it has a label or can still get one.
@@ -119,7 +128,7 @@ impl Model {
         let Some(index) = self.expect_worker(worker) else { return };
         self.settle_idle();
         let task = self.queue.start(job);
-        let name = name.map_or(task.name, |name| self.intern(name.bytes()));
+        let name = name.map_or(task.name, |name| self.task_name(name).0);
         let worker = &mut self.workers.list[index];
         let execution = Execution {
             job,
@@ -141,7 +150,8 @@ impl Model {
         worker.running.push(execution);
         worker.suspended.clear();
         worker.fetching = false;
-        if task.iterations[0] >= 0 {
+        if task.iterations[0] >= 0 && job >= self.executed.iteration_job {
+            self.executed.iteration_job = job;
             self.executed.iteration = Some(task.iterations[0]);
         }
         self.refresh_state(index);

@@ -13,10 +13,12 @@ impl Model {
     pub fn snapshot(&self, until: u64) -> Snapshot {
         let totals = self.totals(until);
         let earlier = self.window_start(until);
+        let window = seconds(totals.traced.saturating_sub(earlier.traced));
         let Model { queue, executed, .. } = self;
         let has_tasks = self.has_recorded(Classes::TASK);
         let has_ready = self.has_recorded(Classes::SCHEDULER);
         let has_transfers = self.has_recorded(Classes::TRANSFERS);
+        let has_mpi = self.has_recorded(Classes::MPI);
         let mut worker_details: Vec<_> =
             self.workers().iter().map(|worker| self.worker_figures(worker, until)).collect();
         worker_details.sort_by_key(|worker| worker.id);
@@ -29,7 +31,7 @@ impl Model {
         for figures in &task_details {
             *tasks.entry(figures.name.clone()).or_default() += figures.count;
         }
-        let transfers = self.transfer_figures(&totals, &earlier);
+        let transfers = self.transfer_figures(&earlier, window);
         let by_pair =
             transfers.iter().map(|link| (format!("{}>{}", link.src, link.dst), link.bytes));
         Snapshot {
@@ -40,6 +42,8 @@ impl Model {
             caveats: self.caveats(),
             events: self.events,
             elapsed_seconds: seconds(until),
+            from_seconds: self.range.began_at().map(seconds),
+            traced_seconds: seconds(totals.traced),
             last_record_seconds: seconds(self.last_record.unwrap_or(self.now)),
             last_task_seconds: executed.last_end.map(seconds),
             iteration: executed.iteration,
@@ -57,12 +61,14 @@ impl Model {
             kinds: totals
                 .kinds
                 .iter()
-                .map(|kind| self.kind_figures(kind, &earlier, until))
+                .map(|kind| self.kind_figures(kind, &earlier, window))
                 .collect(),
             transfer_bytes: has_transfers.then(|| by_pair.collect()),
             transfers,
             memory_used_bytes: Some(self.memory_used()).filter(|used| !used.is_empty()).cloned(),
-            mpi_sent_bytes: self.has_recorded(Classes::MPI).then(|| self.sent_by_peer()),
+            mpi_sent_bytes: has_mpi.then(|| self.mpi.sent.by_peer()),
+            mpi_received_bytes: (has_mpi && !self.mpi.lacks_received_sizes)
+                .then(|| self.mpi.received.by_peer()),
             flushes: self.recording.flushes,
             flush_seconds: seconds(self.recording.flush_time),
             anomalies: self.anomalies.by_name(),
@@ -121,10 +127,9 @@ impl Model {
         }
     }
 
-    fn kind_figures(&self, totals: &KindTotals, earlier: &Totals, until: u64) -> KindFigures {
+    fn kind_figures(&self, totals: &KindTotals, earlier: &Totals, window: f64) -> KindFigures {
         let recent = totals.since(earlier);
         let has_tasks = self.has_recorded(Classes::TASK);
-        let window = seconds(until - earlier.time);
         let rate = |amount: f64| (window > 0.0 && has_tasks).then(|| amount / window);
         let explains =
             self.has_recorded(Classes::TASK.with(Classes::WORKER).with(Classes::SCHEDULER));
@@ -155,19 +160,13 @@ impl Model {
         }
     }
 
-    fn transfer_figures(&self, totals: &Totals, earlier: &Totals) -> Vec<TransferFigures> {
-        let window = seconds((totals.time - earlier.time).max(1));
+    fn transfer_figures(&self, earlier: &Totals, window: f64) -> Vec<TransferFigures> {
         let figures = |(&(src, dst), &(count, bytes)): (&(u32, u32), &(u64, u64))| {
-            let bytes_per_second = (bytes - earlier.link((src, dst))) as f64 / window;
+            let recent = bytes.saturating_sub(earlier.link((src, dst)));
+            let bytes_per_second = if window > 0.0 { recent as f64 / window } else { 0.0 };
             TransferFigures { src, dst, count, bytes, bytes_per_second }
         };
         self.data.links.iter().map(figures).collect()
-    }
-
-    fn sent_by_peer(&self) -> BTreeMap<String, u64> {
-        let others =
-            Some((OTHER_PEERS.to_owned(), self.mpi.sent_to_others)).filter(|&(_, bytes)| bytes > 0);
-        self.mpi.sent.iter().map(|(peer, &bytes)| (peer.to_string(), bytes)).chain(others).collect()
     }
 }
 
@@ -185,6 +184,7 @@ impl Snapshot {
                 *value = value.max(before.get(key).copied().unwrap_or(0.0));
             }
         }
+        self.traced_seconds = self.traced_seconds.max(previous.traced_seconds);
         self.elapsed_seconds = self.elapsed_seconds.max(previous.elapsed_seconds);
         for worker in &mut self.worker_details {
             if let Ok(found) =

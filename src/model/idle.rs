@@ -32,6 +32,14 @@ impl Idle {
         self.kinds[kind as usize].slept
     }
 
+    /// Starts the sums afresh.
+    pub fn reset(&mut self) {
+        self.open_for = 0;
+        for kind in &mut self.kinds {
+            *kind = Sleepers { count: kind.count, ..Sleepers::default() };
+        }
+    }
+
     #[inline]
     pub fn resolve_wait(&mut self, by_mpi: bool) {
         if std::mem::take(&mut self.open_for) > 0 {

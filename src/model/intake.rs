@@ -45,26 +45,37 @@ impl Model {
         if self.recording.writer_in_doubt && !self.is_own_record(record) {
             return self.count(Anomaly::ForeignRecords);
         }
-        self.events += 1;
-        sink.record(record.code);
         let origin = *self.origin.get_or_insert(record.time);
         let time = record.time.saturating_sub(origin);
-        // FxT's flush records are dated after events that follow them.
-        if !matches!(record.code, FLUSH_START | FLUSH_STOP) {
-            if time >= self.next_tick {
-                self.tick_until(time, sink);
-            }
-            self.now = self.now.max(time);
+        // FxT's flush records are dated after events that follow them, so they move no time on.
+        let is_flush = matches!(record.code, FLUSH_START | FLUSH_STOP);
+        let reached = if is_flush { self.now } else { time };
+        if reached >= self.range.end() && !self.cross_range_until(reached, sink) {
+            return;
         }
+        self.events += 1;
+        sink.record(record.code);
+        self.advance_to(reached, sink);
+        match layout.rewrite(record) {
+            None => self.decode(time, record, layout, sink),
+            Some(records) => {
+                records.iter().for_each(|record| self.decode(time, record.borrow(), layout, sink));
+            }
+        }
+        if layout.is_routine() && !self.recording.writer_in_doubt {
+            let until = self.next_tick.min(self.range.end()).min(u64::MAX - origin);
+            self.routine = Routine { origin, until };
+        }
+    }
+
+    #[inline(never)]
+    fn decode(&mut self, time: u64, record: Record, layout: &mut Layout, sink: &mut impl Sink) {
         match layout.decode_common(record, Intake { model: self, sink, time }) {
             Reading::Handled => {}
             Reading::TooShort => self.count(Anomaly::MalformedRecords),
             Reading::NotCommon => {
                 self.on_other(time, record.code, layout.decode_rare(record), sink)
             }
-        }
-        if layout.is_decided() && !self.recording.writer_in_doubt {
-            self.routine = Routine { origin, until: self.next_tick.min(u64::MAX - origin) };
         }
     }
 
@@ -106,6 +117,11 @@ impl<S: Sink> Handler for Intake<'_, S> {
 
     #[inline(always)]
     fn task_fact(self, fact: TaskFact) {
+        if let TaskFact::Model { job, name } = fact
+            && self.model.groups_names
+        {
+            self.model.name_by_codelet(job, name);
+        }
         self.sink.apply(self.model, self.time, Change::TaskFact(fact));
     }
 

@@ -25,6 +25,7 @@ mod names;
 mod pending;
 mod queue;
 mod queue_sums;
+mod range;
 mod recording;
 pub mod saving;
 pub mod snapshot;
@@ -39,6 +40,7 @@ pub use data::Transfer;
 pub use executions::Execution;
 pub use handles::Handle;
 pub use job_table::JobTable;
+pub use mpi::peers_are_in_doubt;
 pub use names::NameId;
 pub use queue_sums::QueueSums;
 pub use snapshot::Snapshot;
@@ -58,7 +60,7 @@ pub fn seconds(nanoseconds: u64) -> f64 {
 }
 
 /// What bounds the model's tables. What lies beyond is counted as an anomaly.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub workers: usize,
     /// Task names with figures of their own; the rest are summed as one.
@@ -101,6 +103,10 @@ pub struct Model {
     next_tick: u64,
     #[serde(skip)]
     routine: intake::Routine,
+    #[serde(skip)]
+    range: range::Stage,
+    /// Names that carry coordinates are replaced by their codelet's.
+    groups_names: bool,
     events: u64,
     recording: recording::Recording,
     threads: threads::Threads,
@@ -125,6 +131,8 @@ impl Model {
             last_record: None,
             next_tick: TICK,
             routine: Default::default(),
+            range: Default::default(),
+            groups_names: false,
             events: 0,
             recording: Default::default(),
             threads: Default::default(),
@@ -139,6 +147,13 @@ impl Model {
             anomalies: Default::default(),
             shortage: Default::default(),
         }
+    }
+
+    fn advance_to(&mut self, time: u64, sink: &mut impl Sink) {
+        if time >= self.next_tick {
+            self.tick_until(time, sink);
+        }
+        self.now = self.now.max(time);
     }
 
     /// Nothing changes during a silence, so a tick at each end of it tells all.
@@ -158,7 +173,10 @@ impl Model {
 
     /// For a restored model. What it holds beyond the new limits stays.
     pub fn set_limits(&mut self, limits: Limits) {
-        self.limits = limits;
+        if limits != self.limits {
+            self.limits = limits;
+            self.limit_lasting_bytes(usize::MAX);
+        }
     }
 
     #[cold]

@@ -9,6 +9,7 @@ use super::Model;
 use super::memory::{hashed_bytes, text_bytes};
 use super::saving::sorted_map;
 use super::snapshot::OTHER_TASKS;
+use crate::fxt::Text;
 
 /// A small number for a task name, given in order of appearance.
 #[derive(
@@ -72,8 +73,28 @@ impl Model {
         &self.names.texts[id.index()]
     }
 
+    pub fn set_groups_names(&mut self, groups_names: bool) {
+        self.groups_names = groups_names;
+    }
+
+    /// The name under which a task is counted, and whether coordinates were taken out of it.
     #[inline]
-    pub(super) fn intern(&mut self, bytes: &[u8]) -> NameId {
+    pub(super) fn task_name(&mut self, recorded: Text) -> (NameId, bool) {
+        let recorded = recorded.bytes();
+        let name = if self.groups_names { without_coordinates(recorded) } else { recorded };
+        (self.intern(name), name.len() != recorded.len())
+    }
+
+    /// The codelet's name follows the task's, where the trace has it.
+    #[cold]
+    pub(super) fn name_by_codelet(&mut self, job: u64, codelet: Text) {
+        if self.queue.tasks.get(job).is_some_and(|task| task.has_coordinates) {
+            self.queue.tasks.entry(job).name = self.intern(codelet.bytes());
+        }
+    }
+
+    #[inline]
+    fn intern(&mut self, bytes: &[u8]) -> NameId {
         self.names.ids.get(bytes).copied().unwrap_or_else(|| self.add_name(bytes))
     }
 
@@ -82,5 +103,53 @@ impl Model {
         let count = self.names.ids.len() - Names::BUILT_IN;
         let has_room = self.shortage.admits(count, self.limits.task_names);
         if has_room { self.names.add(bytes) } else { NameId::OTHER }
+    }
+}
+
+/// A name up to its first number, or up to the bracket or blank before that. Digits that a letter
+/// follows, as in "fft3d", are no number.
+fn without_coordinates(name: &[u8]) -> &[u8] {
+    let ends_number = |&index: &usize| {
+        name[index].is_ascii_digit() && !name.get(index + 1).is_some_and(u8::is_ascii_alphanumeric)
+    };
+    let Some(last_digit) = (0..name.len()).find(ends_number) else { return name };
+    let before =
+        name[..last_digit].split(|byte| b"([{< ".contains(byte)).next().unwrap_or_default();
+    let is_cut_at_number = before.len() == last_digit;
+    let is_filler = |byte: &u8| b"_-.,:;=#/".contains(byte);
+    let mut stem = before;
+    while let [rest @ .., b'0'..=b'9'] = stem
+        && is_cut_at_number
+    {
+        stem = rest;
+    }
+    while let [rest @ .., last] = stem
+        && is_filler(last)
+    {
+        stem = rest;
+    }
+    if stem.is_empty() { b"unknown" } else { stem }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn coordinates_go_and_other_names_stay() {
+        for (name, stem) in [
+            ("dgemm( A(1, 2) )", "dgemm"),
+            ("gemm_12_3", "gemm"),
+            ("trsm[10][2]", "trsm"),
+            ("update m=1 n=2", "update"),
+            ("task42", "task"),
+            ("fft3d(7)", "fft3d"),
+            ("fft3d", "fft3d"),
+            ("copy (async)", "copy (async)"),
+            ("17", "unknown"),
+            ("", ""),
+        ] {
+            assert_eq!(without_coordinates(name.as_bytes()), stem.as_bytes(), "{name}");
+        }
     }
 }

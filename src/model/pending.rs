@@ -26,6 +26,8 @@ pub(super) struct Task {
     pub open_runs: u8,
     /// It is among the executed count, though more workers of a parallel task may yet start it.
     pub executed: bool,
+    /// Its own name carried coordinates, so that of its codelet is wanted.
+    pub has_coordinates: bool,
 }
 
 saved_as_tuple! {
@@ -39,6 +41,7 @@ saved_as_tuple! {
         started: bool,
         open_runs: u8,
         executed: bool,
+        has_coordinates: bool,
     }
 }
 
@@ -54,6 +57,7 @@ impl Default for Task {
             started: false,
             open_runs: 0,
             executed: false,
+            has_coordinates: false,
         }
     }
 }
@@ -123,6 +127,8 @@ pub(super) struct Queue {
     pub counting: Option<u64>,
     /// A task was pushed or started once for each of several workers.
     pub has_parallel_tasks: bool,
+    /// Submissions are only counted, so `tasks` is empty.
+    pub lacks_ids: bool,
 }
 
 impl Queue {
@@ -235,6 +241,6 @@ impl Queue {
     /// Submitted tasks that a worker has yet to take. `submitted` also counts those that ran
     /// nowhere, and `untaken` those without a codelet, so the smaller is nearer the truth.
     pub fn waiting(&self) -> u64 {
-        self.submitted.min(self.untaken)
+        if self.lacks_ids { self.submitted } else { self.submitted.min(self.untaken) }
     }
 }

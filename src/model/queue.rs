@@ -57,11 +57,12 @@ impl Model {
                 );
             }
             TaskEvent::Name { job, thread, name, hidden, may_be_late } => {
-                let name = self.intern(name.bytes());
-                if !may_be_late {
-                    self.queue.tasks.entry(job).name = name;
-                } else if let Some(task) = self.queue.tasks.get_mut(job) {
+                let (name, has_coordinates) = self.task_name(name);
+                let tasks = &mut self.queue.tasks;
+                let task = if may_be_late { tasks.get_mut(job) } else { Some(tasks.entry(job)) };
+                if let Some(task) = task {
                     task.name = name;
+                    task.has_coordinates = has_coordinates;
                 }
                 let worker = thread.and_then(|id| self.find_worker_of_thread(id));
                 sink.apply(self, time, Change::TaskNamed { job, name, worker, hidden });

@@ -14,13 +14,14 @@ pub(super) struct Recording {
     /// What is recorded now.
     pub classes: Classes,
     /// What has been recorded at some time.
-    ever: Classes,
+    pub ever: Classes,
     was_paused: bool,
     /// The trace is over, and cannot show a shutdown that came during a pause.
     may_have_ended_unseen: bool,
-    /// The time spent in past pauses while workers were up, and when the current one began.
-    paused_for: u64,
-    paused_since: Option<u64>,
+    /// The time in pauses of tracing while workers were up.
+    pub paused: Stopwatch,
+    /// The time outside pauses of tracing.
+    pub traced: Stopwatch,
     /// Since damage, no record has shown that this job's own records go on.
     pub writer_in_doubt: bool,
     other_writer: bool,
@@ -38,14 +39,37 @@ impl Default for Recording {
             ever: Classes::ALL,
             was_paused: false,
             may_have_ended_unseen: false,
-            paused_for: 0,
-            paused_since: None,
+            paused: Stopwatch::default(),
+            traced: Stopwatch { earlier: 0, since: Some(0) },
             writer_in_doubt: false,
             other_writer: false,
             flush_start: None,
             flushes: 0,
             flush_time: 0,
         }
+    }
+}
+
+/// Sums the spans during which something holds.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Stopwatch {
+    earlier: u64,
+    since: Option<u64>,
+}
+
+impl Stopwatch {
+    fn set(&mut self, now: u64, runs: bool) {
+        self.earlier = self.total(now);
+        self.since = runs.then_some(now);
+    }
+
+    pub fn reset(&mut self, now: u64) {
+        self.earlier = 0;
+        self.since = self.since.map(|_| now);
+    }
+
+    pub fn total(&self, until: u64) -> u64 {
+        self.earlier + self.since.map_or(0, |since| until.saturating_sub(since))
     }
 }
 
@@ -58,6 +82,7 @@ impl Model {
                 recording.has_setup = true;
                 recording.classes = classes;
                 recording.ever = classes;
+                recording.traced.set(self.now, !classes.is_paused());
             }
             TraceEvent::Setup(classes) | TraceEvent::Classes(classes) => {
                 self.set_classes(time, classes, sink);
@@ -83,13 +108,13 @@ impl Model {
     pub(super) fn set_classes(&mut self, time: u64, classes: Classes, sink: &mut impl Sink) {
         let was_paused = self.recording.classes.is_paused();
         self.settle_idle();
-        self.recording.paused_for = self.paused_time(self.now);
         let recording = &mut self.recording;
         recording.classes = classes;
         recording.ever = recording.ever.with(classes);
-        recording.paused_since =
-            (classes.is_paused() && !self.workers.list.is_empty()).then_some(self.now);
-        recording.was_paused |= recording.paused_since.is_some();
+        let hides_workers = classes.is_paused() && !self.workers.list.is_empty();
+        recording.paused.set(self.now, hides_workers);
+        recording.traced.set(self.now, !classes.is_paused());
+        recording.was_paused |= hides_workers;
         match (was_paused, classes.is_paused()) {
             (false, true) => sink.apply(self, time, Change::Settled),
             (true, false) => {
@@ -128,17 +153,16 @@ impl Model {
     /// which is on the recorder's clock.
     pub fn end(&mut self, known_until: Option<u64>, layout: &Layout, sink: &mut impl Sink) {
         self.recording.may_have_ended_unseen = layout.hides_shutdown_in_pause();
-        let mut end = self.now;
+        self.last_record = Some(self.now);
         if let (Some(known_until), Some(origin)) = (known_until, self.origin)
             && self.phase() != Phase::Finished
         {
-            end = known_until.saturating_sub(origin).max(self.now);
+            let end = known_until.saturating_sub(origin);
+            if self.cross_range_until(end, sink) {
+                self.advance_to(end, sink);
+            }
         }
-        self.last_record = Some(self.now);
-        if end > self.now && end >= self.next_tick {
-            self.tick_until(end, sink);
-        }
-        self.now = end;
+        self.begin_range(sink);
         sink.apply(self, self.now, Change::Settled);
         sink.apply(self, self.now, Change::Ended);
     }
@@ -160,10 +184,6 @@ impl Model {
             || (self.has_recorded(classes)
                 && self.phase() == Phase::Finished
                 && self.pending_tasks() == 0)
-    }
-
-    pub(super) fn paused_time(&self, until: u64) -> u64 {
-        self.recording.paused_for + self.recording.paused_since.map_or(0, |since| until - since)
     }
 
     pub fn has_setup(&self) -> bool {
@@ -192,6 +212,7 @@ impl Model {
 
     pub(super) fn caveats(&self) -> Vec<Caveat> {
         let lacks = |classes| !self.recording.ever.is_paused() && !self.has_recorded(classes);
+        let has_too_many_names = self.anomalies.get(Anomaly::TaskNamesOverLimit) > 0;
         let candidates = [
             (Caveat::Paused, self.recording.was_paused),
             (Caveat::Damaged, self.anomalies.get(Anomaly::DamagedBytes) > 0),
@@ -202,6 +223,9 @@ impl Model {
             (Caveat::NoTransferEvents, lacks(Classes::TRANSFERS)),
             (Caveat::NoMpiEvents, self.mpi.rank.is_some() && lacks(Classes::MPI)),
             (Caveat::MemoryLimit, self.shortage.has_lost_detail),
+            (Caveat::SubCommunicator, self.mpi.is_own_peer),
+            (Caveat::TooManyNames, has_too_many_names && !self.groups_names),
+            (Caveat::NoDependencies, self.queue.lacks_ids),
         ];
         candidates.into_iter().filter_map(|(caveat, holds)| holds.then_some(caveat)).collect()
     }

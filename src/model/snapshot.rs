@@ -34,9 +34,15 @@ pub struct Snapshot {
     pub events: u64,
     /// The time until which these figures are known.
     pub elapsed_seconds: f64,
+    /// Where the figures begin, if they are of a range of the run.
+    pub from_seconds: Option<f64>,
+    /// The time that the figures cover, without the pauses of tracing. A mean rate is over this.
+    #[serde(default)]
+    pub traced_seconds: f64,
     pub last_record_seconds: f64,
     /// When the latest task ended.
     pub last_task_seconds: Option<f64>,
+    /// That of the latest submitted task that has started.
     pub iteration: Option<i64>,
 
     pub ready: Option<u64>,
@@ -62,6 +68,8 @@ pub struct Snapshot {
     pub memory_used_bytes: Option<BTreeMap<u32, u64>>,
     /// By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
     pub mpi_sent_bytes: Option<BTreeMap<String, u64>>,
+    /// The same for what has arrived. Traces tell this from StarPU 1.4 on.
+    pub mpi_received_bytes: Option<BTreeMap<String, u64>>,
 
     pub flushes: u64,
     pub flush_seconds: f64,
@@ -127,7 +135,7 @@ pub struct TaskFigures {
     pub p99_seconds: Option<f64>,
     pub max_seconds: Option<f64>,
     /// Cumulative counts for `DURATION_BOUNDS`.
-    #[serde(skip)]
+    #[serde(default)]
     pub buckets: [u64; DURATION_BOUNDS.len()],
 }
 
@@ -146,7 +154,7 @@ pub struct WorkerFigures {
     /// Oldest first. A GPU worker may have several.
     pub running: Vec<RunningTask>,
     pub tasks_executed: u64,
-    /// Sums to `elapsed_seconds`. A state that the trace cannot show is absent.
+    /// Sums to `elapsed_seconds`, or to the length of the range. A state that the trace cannot show is absent.
     pub state_seconds: BTreeMap<WorkerState, f64>,
 }
 

@@ -102,11 +102,11 @@ impl Model {
             self.workers.kinds.iter().map(|&kind| self.kind_totals(kind, sleep.slept(kind), until));
         Totals {
             time: until,
-            traced: until.saturating_sub(self.paused_time(until)),
+            traced: self.recording.traced.total(until),
             kinds: kinds.collect(),
             links: self.data.links.iter().map(|(&link, &(_, bytes))| (link, bytes)).collect(),
-            mpi_sent_bytes: self.mpi.sent_total,
-            mpi_received_bytes: self.mpi.received_total,
+            mpi_sent_bytes: self.mpi.sent.total,
+            mpi_received_bytes: self.mpi.received.total,
             ready: self.knows(Classes::SCHEDULER).then_some(self.queue.ready),
             submitted: self
                 .knows(Classes::SCHEDULER.with(Classes::TASK))
@@ -140,7 +140,7 @@ impl Model {
             idle = Default::default();
         } else if !self.has_recorded(Classes::WORKER) {
             let unexplained = sum(&[Unknown])
-                .saturating_sub(self.paused_time(until).saturating_mul(workers.into()));
+                .saturating_sub(self.recording.paused.total(until).saturating_mul(workers.into()));
             idle[IdleReason::Unknown as usize] = unexplained;
             observed = observed.saturating_add(unexplained);
         }
@@ -173,6 +173,7 @@ fn interpolated(before: &Totals, after: &Totals, time: u64) -> Totals {
         *from = from.saturating_add((to.saturating_sub(*from) as f64 * part) as u64)
     };
     let mut totals = Totals { time, ..before.clone() };
+    between(&mut totals.traced, after.traced);
     for kind in &mut totals.kinds {
         if let Some(later) = after.kind(kind.kind) {
             between(&mut kind.busy, later.busy);

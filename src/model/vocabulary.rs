@@ -85,6 +85,9 @@ named_enum! {
         NoTransferEvents = "no_transfer_events",
         NoMpiEvents = "no_mpi_events",
         MemoryLimit = "memory_limit",
+        SubCommunicator = "sub_communicator",
+        TooManyNames = "too_many_names",
+        NoDependencies = "no_dependencies",
     }
 }
 
@@ -106,6 +109,15 @@ impl Caveat {
             Caveat::NoWorkerEvents => "the WORKER event class is off: no cause for idle time",
             Caveat::NoTransferEvents => "the DSM event class is off: no transfers",
             Caveat::NoMpiEvents => "the MPI event class is off: no messages",
+            Caveat::SubCommunicator => {
+                "the job seems to use more than one MPI communicator: peers are ranks in theirs, which the trace does not name"
+            }
+            Caveat::TooManyNames => {
+                "there are too many task names to tell apart: --group-names groups those that carry coordinates"
+            }
+            Caveat::NoDependencies => {
+                "this StarPU does not tie its dependencies to its tasks: no task graph"
+            }
             Caveat::MemoryLimit => {
                 "the run passed its share of limits.memory and lost detail; its counts and rates hold"
             }

@@ -44,6 +44,13 @@ impl Worker {
         spent[self.state as usize] += until.saturating_sub(self.since);
         spent
     }
+
+    /// Starts its sums afresh.
+    pub(super) fn reset(&mut self, now: u64) {
+        self.since = now;
+        self.spent = Default::default();
+        self.executed = 0;
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -162,6 +169,11 @@ impl Model {
         }
         sink.apply(self, time, Change::WorkerAdded { worker });
         if worker == 0 {
+            self.queue.lacks_ids = !start.tasks_have_ids;
+            if self.queue.lacks_ids {
+                // The mask promised classes that so old a StarPU does not have.
+                self.recording.ever = start.classes;
+            }
             self.set_classes(time, start.classes, sink);
         }
         self.on_activity(time, start.thread, Step::Set, Activity::Initializing, sink);

@@ -34,6 +34,11 @@ impl Sink for Observers {
         self.diagnoser.apply(model, time, change);
         self.timeline.apply(model, time, change);
     }
+
+    fn start_range(&mut self, model: &Model) {
+        self.diagnoser.start_range(model);
+        self.timeline.start_range(model);
+    }
 }
 
 impl<S: Sink> Decoder<S> {
@@ -76,6 +81,9 @@ impl<S: Sink> Consumer for Decoder<S> {
     }
 
     fn damage(&mut self, damage: Damage) {
+        if self.model.is_past_range() {
+            return;
+        }
         self.model.note_damage(damage.length);
         if let Some(timeline) = &mut self.sinks.0.timeline {
             timeline.note_damage(&self.model);

@@ -39,6 +39,10 @@ pub struct Options {
     pub thresholds: Thresholds,
     /// Keep the timeline that the live page shows.
     pub timeline: bool,
+    /// Count tasks whose names carry coordinates, as "dgemm( A(1, 2) )", under their codelet.
+    pub group_names: bool,
+    /// Give the figures of this time only, in nanoseconds since the first record.
+    pub range: Option<Range<u64>>,
 }
 
 impl Default for Options {
@@ -55,6 +59,17 @@ impl Options {
             limits: Limits::OFFLINE,
             thresholds: Thresholds::default(),
             timeline: false,
+            group_names: false,
+            range: None,
+        }
+    }
+
+    /// Sets up a new model or a restored one.
+    fn configure(&self, model: &mut Model) {
+        model.set_limits(self.limits);
+        model.set_groups_names(self.group_names);
+        if let Some(range) = &self.range {
+            model.set_range(range.clone());
         }
     }
 }
@@ -69,6 +84,8 @@ pub struct Pipeline<S> {
 
 impl<S: Sink> Pipeline<S> {
     pub fn new(header: &Header, options: Options, sink: S) -> Self {
+        let mut model = Model::new(options.limits);
+        options.configure(&mut model);
         let observers = Observers {
             diagnoser: Diagnoser::new(options.thresholds),
             timeline: options.timeline.then(Timeline::default),
@@ -78,7 +95,7 @@ impl<S: Sink> Pipeline<S> {
             decoder: Decoder {
                 layout: Layout::new(options.layout),
                 waiting: Vec::new(),
-                model: Model::new(options.limits),
+                model,
                 sinks: (observers, sink),
                 warnings: Default::default(),
             },
@@ -118,11 +135,14 @@ impl<S: Sink> Pipeline<S> {
         let Decoder {
             model, layout, sinks: (Observers { diagnoser, timeline }, _), waiting, ..
         } = &self.decoder;
-        let over = self.finished || model.phase() == Phase::Finished;
-        let known_until =
-            known_until.filter(|_| waiting.is_empty() && model.phase() != Phase::Finished);
-        let silent_until =
-            known_until.zip(model.origin()).map(|(until, origin)| until.saturating_sub(origin));
+        let has_stopped = model.phase() == Phase::Finished || model.is_past_range();
+        let over = self.finished || has_stopped;
+        let silent_until = match (known_until, model.origin()) {
+            (Some(until), Some(origin)) if waiting.is_empty() && !has_stopped => {
+                Some(until.saturating_sub(origin))
+            }
+            _ => None,
+        };
         let until = silent_until.unwrap_or(0).max(model.now());
         let scope = match silent_until {
             _ if over => Scope::WholeRun,
@@ -134,6 +154,9 @@ impl<S: Sink> Pipeline<S> {
         snapshot.ends_unseen_in_pause = layout.hides_shutdown_in_pause();
         snapshot.caveats.extend(layout.is_assumed().then_some(Caveat::LayoutUncertain));
         diagnoser.report(model, until, scope, &mut snapshot);
+        if snapshot.caveats.contains(&Caveat::NoDependencies) {
+            snapshot.graph = None;
+        }
         if let Some(timeline) = timeline {
             snapshot.timeline = timeline.view(model, until);
             memory::report_losses(timeline, &mut snapshot);

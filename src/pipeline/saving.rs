@@ -56,7 +56,7 @@ fn read(input: &mut dyn Read, options: Options) -> Result<Owned, RestoreError> {
         return Err(RestoreError::Version(version));
     }
     let mut saved: Owned = rmp_serde::from_read(input)?;
-    saved.model.set_limits(options.limits);
+    options.configure(&mut saved.model);
     let timeline = &mut saved.observers.timeline;
     if !options.timeline {
         *timeline = None;
@@ -84,7 +84,7 @@ impl<S: Sink> Pipeline<S> {
     }
 
     /// Feed it next the bytes from `offset` on. It reads no more than was saved, in small reads, so
-    /// give it a buffered input. The limits, and whether there is a timeline, follow `options`.
+    /// give it a buffered input. All of `options` holds, but for the layout.
     /// Call `Sink::join` on a sink that was not saved with it.
     pub fn restore(mut input: impl Read, options: Options, sink: S) -> Result<Self, RestoreError> {
         let Saved { events_offset, finished, framer, layout, waiting, model, observers, warnings } =

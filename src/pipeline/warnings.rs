@@ -43,6 +43,7 @@ pub(super) struct Warnings {
     resumed_at: Option<u64>,
     reported_open_damage: Option<u64>,
     reported_stub: bool,
+    pub first_damage: Option<Damage>,
 }
 
 impl Warnings {
@@ -56,6 +57,7 @@ impl Warnings {
     }
 
     pub fn add_damage(&mut self, damage: Damage) {
+        self.first_damage.get_or_insert(damage);
         self.resumed_at = damage.resumed.then_some(damage.offset + damage.length);
         self.add(Warning::Damage(damage));
     }

@@ -86,6 +86,8 @@ families! {
         PAPI_TASK_EVENT_VALUE: 3,
         TASK_EXCLUDE_FROM_DAG: 2,
         TASK_END_DEP: 2,
+        RECURSIVE_TASK: 3,
+        TASK_RECURSIVE_SUBMIT: 3,
     }
     data::decode => data {
         DATA_COPY: 0,

@@ -41,12 +41,19 @@ pub(super) struct TracingSwitch {
     stopped: bool,
     /// Up to 1.3 there are no classes, and any mask but 0 records everything.
     lacks_classes: bool,
+    /// What this version never records, whatever the mask says.
+    absent: Classes,
 }
 
 impl Default for TracingSwitch {
     /// A trace that lacks its setup record may hold anything.
     fn default() -> Self {
-        TracingSwitch { mask: Classes::ALL, stopped: false, lacks_classes: false }
+        TracingSwitch {
+            mask: Classes::ALL,
+            stopped: false,
+            lacks_classes: false,
+            absent: Classes(0),
+        }
     }
 }
 
@@ -63,16 +70,18 @@ impl TracingSwitch {
     }
 
     /// The version shows only at the first worker, after the first mask.
-    pub fn set_lacks_classes(&mut self, lacks_classes: bool) -> Classes {
+    pub fn set_version(&mut self, lacks_classes: bool, absent: Classes) -> Classes {
+        self.absent = absent;
         self.lacks_classes = lacks_classes;
         self.recorded()
     }
 
     fn recorded(&self) -> Classes {
-        match self.mask {
+        let classes = match self.mask {
             _ if self.stopped => Classes::META,
             Classes::META if self.lacks_classes => Classes::ALL,
             mask => mask,
-        }
+        };
+        Classes(classes.0 & !self.absent.0)
     }
 }

@@ -83,6 +83,8 @@ pub struct WorkerStart {
     pub thread: u64,
     /// What is recorded. The first worker can show that this is more than the mask seemed to say.
     pub classes: Classes,
+    /// If not, no submission or dependency can be tied to an execution.
+    pub tasks_have_ids: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -227,6 +229,17 @@ pub enum TaskFact<'a> {
         tag: u64,
         thread: u64,
         name: Option<Text<'a>>,
+    },
+    /// A recursive task is about to submit the tasks that stand for it. `parent` is 0 for none.
+    Recursive {
+        job: u64,
+        is_recursive: bool,
+        parent: u64,
+    },
+    RecursiveLevel {
+        job: u64,
+        level: u32,
+        parent: u64,
     },
     WaitedForAll,
     Counter {

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::WorkerKind;
 use super::classes::TracingSwitch;
 use super::codes::*;
-use crate::fxt::{self, Record};
+use super::recursions::Recursions;
+use super::release_1_1::{self, Rewriter};
+use crate::fxt::{self, OwnedRecord, Record};
 
 /// The default mask from 1.4 on, which leaves out two classes that did not exist before.
 const MASK_SINCE_1_4: u64 = 0x7fcf_ffff;
@@ -18,6 +20,9 @@ const MASK_SINCE_1_4: u64 = 0x7fcf_ffff;
 )]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Release {
+    #[serde(rename = "1.1")]
+    #[value(name = "1.1")]
+    V1_1,
     #[serde(rename = "1.2")]
     #[value(name = "1.2")]
     V1_2,
@@ -40,7 +45,7 @@ impl std::fmt::Display for Release {
 
 impl Release {
     pub fn name(self) -> &'static str {
-        ["1.2", "1.3", "1.4", "1.5"][self as usize]
+        ["1.1", "1.2", "1.3", "1.4", "1.5"][self as usize]
     }
 }
 
@@ -58,12 +63,17 @@ pub struct Layout {
     /// Before 1.2.3, no record says that a task is done.
     pub(super) has_done_records: bool,
     pub(super) switch: TracingSwitch,
+    pub(super) recursions: Recursions,
+    /// Present for a trace of 1.1.
+    rewriter: Option<Rewriter>,
+    is_too_old: bool,
 }
 
 impl Layout {
     pub fn new(forced: Option<Release>) -> Layout {
         let old_numbering = forced.map(|release| release < Release::V1_4);
-        Layout { forced, old_numbering, ..Layout::default() }
+        let rewriter = (forced == Some(Release::V1_1)).then(Rewriter::default);
+        Layout { forced, old_numbering, rewriter, ..Layout::default() }
     }
 
     /// Whether this record cannot be read until later ones have shown the numbering.
@@ -80,9 +90,36 @@ impl Layout {
         self.old_numbering.is_some()
     }
 
+    /// Whether records can go straight to `decode_common`, without `must_wait_at` and `rewrite`.
+    pub fn is_routine(&self) -> bool {
+        self.is_decided() && self.rewriter.is_none()
+    }
+
+    /// The records to decode in place of one of a very old layout. `None` for any other.
+    pub fn rewrite(&mut self, record: Record) -> Option<Vec<OwnedRecord>> {
+        self.rewriter.as_mut()?.rewrite(record)
+    }
+
+    /// Whether the trace is of StarPU 1.0 or older, whose records cannot be read.
+    pub fn is_too_old(&self) -> bool {
+        self.is_too_old
+    }
+
+    pub(super) fn is_1_1(&self) -> bool {
+        self.rewriter.is_some()
+    }
+
     /// Takes from a record what it shows of the numbering. The first evidence decides.
     #[cold]
     pub fn observe(&mut self, record: Record) {
+        let is_old_worker = record.code == WORKER_INIT_START
+            && (0x101..=0x103).contains(&record.word(0))
+            && record.count() <= release_1_1::WORKER_PARAMETERS;
+        if is_old_worker && !self.is_decided() {
+            self.old_numbering = Some(true);
+            self.is_too_old = record.count() < release_1_1::WORKER_PARAMETERS;
+            self.rewriter = (!self.is_too_old).then(Rewriter::default);
+        }
         let old = match (record.code, record.word(0)) {
             // A worker's first parameter is its kind: see `WorkerKind::from_key`.
             (WORKER_INIT_START, 0x100 | 0x107..) | (fxt::SETUP, MASK_SINCE_1_4) => false,
@@ -116,7 +153,7 @@ impl Layout {
     }
 
     pub(super) fn is_before_1_3(&self) -> bool {
-        self.forced.map_or(self.before_1_3, |release| release == Release::V1_2)
+        self.is_1_1() || self.forced.map_or(self.before_1_3, |release| release == Release::V1_2)
     }
 
     pub(super) fn worker_kind(&self, key: u64) -> WorkerKind {
@@ -126,6 +163,7 @@ impl Layout {
     /// The release whose layout the trace has, once it has shown enough.
     pub fn release(&self) -> Option<Release> {
         let shown = match (self.old_numbering?, self.before_1_3, self.starts_name_their_thread) {
+            _ if self.is_1_1() => Release::V1_1,
             (true, true, _) => Release::V1_2,
             (true, false, _) => Release::V1_3,
             (false, _, false) => Release::V1_4,

@@ -13,6 +13,8 @@ mod event;
 mod kind;
 mod layout;
 mod mpi;
+mod recursions;
+mod release_1_1;
 mod tasks;
 mod workers;
 
@@ -113,16 +115,14 @@ impl Layout {
                 task: word(3),
                 priority: record.int(4),
             }),
-            // Locks, barriers, queue lengths and recursive tasks.
+            // Locks, barriers and queue lengths.
             LOCKING_MUTEX..=COND_WAIT_END
             | MEMORY_FULL
             | SCHED_COMPONENT_PUSH_PRIO
             | SCHED_COMPONENT_POP_PRIO
             | BARRIER_WAIT_BEGIN
             | BARRIER_WAIT_END
-            | DATA_INVALIDATE
-            | RECURSIVE_TASK
-            | TASK_RECURSIVE_SUBMIT => Event::Ignored,
+            | DATA_INVALIDATE => Event::Ignored,
             code if fxt::is_bookkeeping(code) => Event::Ignored,
             _ => Event::Unknown,
         }

@@ -6,7 +6,7 @@ use super::{DataEvent, Event, Layout, MpiEvent, Send, Step};
 use crate::fxt::Record;
 
 /// Up to 1.2, ten of the codes were higher by this much.
-const OLD_SHIFT: u32 = 6;
+pub(super) const OLD_SHIFT: u32 = 6;
 const POINT_TO_POINT: u64 = 0x100;
 const COLLECTIVE: u64 = 0x101;
 

@@ -22,6 +22,8 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: Record<'a>) -> Option<Task
         JOB_POP => TaskEvent::Pop { job: queued, priority: record.int(1) },
         TASK_NAME => name(layout, &record),
         TASK_COLOR => TaskEvent::Color { job, color: record.word(1) as u32 },
+        START_CODELET_BODY if layout.recursions.starts(job) => return None,
+        END_CODELET_BODY if layout.recursions.ends(job) => return None,
         START_CODELET_BODY => start(layout, &record)?,
         CODELET_DETAILS => TaskEvent::Details(details(&record)),
         END_CODELET_BODY => end(layout, &record)?,
@@ -34,13 +36,14 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: Record<'a>) -> Option<Task
 }
 
 #[inline(always)]
-pub(super) fn decode_fact<'a>(_: &Layout, record: Record<'a>) -> Option<TaskFact<'a>> {
+pub(super) fn decode_fact<'a>(layout: &mut Layout, record: Record<'a>) -> Option<TaskFact<'a>> {
     let word = |index| record.word(index);
     let job = word(0);
     Some(match record.code {
         MODEL_NAME => TaskFact::Model { job, name: record.text(record.text_index(1)) },
         TASK_LINE => TaskFact::Line { job, line: record.int(1), file: record.text(2) },
         TASK_EXCLUDE_FROM_DAG => TaskFact::Hidden { job, hidden: word(1) != 0 },
+        CODELET_DATA if layout.recursions.is_describing() => return None,
         CODELET_DATA => {
             TaskFact::Parameter { worker: word(0), description: record.text(record.text_index(1)) }
         }
@@ -67,6 +70,16 @@ pub(super) fn decode_fact<'a>(_: &Layout, record: Record<'a>) -> Option<TaskFact
             thread: word(1),
             name: (word(2) != 0).then(|| record.text(3)),
         },
+        RECURSIVE_TASK => {
+            let is_recursive = word(1) != 0;
+            if is_recursive {
+                layout.recursions.announce(job);
+            }
+            TaskFact::Recursive { job, is_recursive, parent: word(2) }
+        }
+        TASK_RECURSIVE_SUBMIT => {
+            TaskFact::RecursiveLevel { job, level: word(1) as u32, parent: word(2) }
+        }
         TASK_WAIT_FOR_ALL => TaskFact::WaitedForAll,
         PAPI_TASK_EVENT_VALUE => {
             TaskFact::Counter { event: word(0) as u32, job: word(1), value: record.signed(2) }

@@ -1,7 +1,7 @@
 //! The records of workers and threads.
 
 use super::codes::*;
-use super::{Layout, WorkerEvent, WorkerStart};
+use super::{Classes, Layout, WorkerEvent, WorkerStart};
 use crate::fxt::Record;
 
 #[inline(always)]
@@ -30,6 +30,8 @@ pub(super) fn decode(layout: &mut Layout, record: Record) -> Option<WorkerEvent>
 #[inline(always)]
 fn start(layout: &mut Layout, record: &Record) -> WorkerStart {
     let lacks_classes = layout.is_before_1_4();
+    // 1.1 records neither the details of tasks nor the waits of the application.
+    let absent = if layout.is_1_1() { Classes::TASK_VERBOSE } else { Classes::default() };
     WorkerStart {
         kind: layout.worker_kind(record.word(0)),
         worker: record.word(1),
@@ -38,6 +40,7 @@ fn start(layout: &mut Layout, record: &Record) -> WorkerStart {
         core: record.int(4),
         synchronous: record.word(5) != 0,
         thread: record.word(6),
-        classes: layout.switch.set_lacks_classes(lacks_classes),
+        classes: layout.switch.set_version(lacks_classes, absent),
+        tasks_have_ids: !layout.is_1_1(),
     }
 }
