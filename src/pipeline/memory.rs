@@ -4,7 +4,7 @@
 //! its share, and not on how they were cut into reads.
 
 use super::decoder::Decoder;
-use super::{CHUNK_BYTES, Pipeline};
+use super::Pipeline;
 use crate::fxt::OwnedRecord;
 use crate::model::anomaly::Anomaly;
 use crate::model::memory::fair_share;
@@ -12,6 +12,8 @@ use crate::model::timeline::Timeline;
 use crate::model::vocabulary::Caveat;
 use crate::model::{Sink, Snapshot};
 
+/// These many bytes of records can add about five times as many to the tables.
+const CHECK_EVERY: usize = 64 << 10;
 /// Each part keeps this much however small the share is, which is all that most runs need.
 const SMALLEST_PART: usize = 64 << 10;
 
@@ -39,7 +41,7 @@ impl<S: Sink> Pipeline<S> {
 
     pub(super) fn feed_within(&mut self, share: usize, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let until_check = CHUNK_BYTES - (self.offset() % CHUNK_BYTES as u64) as usize;
+            let until_check = CHECK_EVERY - (self.offset() % CHECK_EVERY as u64) as usize;
             let (piece, rest) = bytes.split_at(until_check.min(bytes.len()));
             self.framer.feed(piece, &mut self.decoder);
             if piece.len() == until_check {
