@@ -7,11 +7,18 @@ mod damage;
 mod figures;
 mod late_records;
 mod layouts;
+mod memory;
+mod messages;
+mod names;
+mod pauses;
 mod properties;
+mod ranges;
 mod recorded;
+mod releases;
 mod runs;
 mod synthetic;
 
+use fxtail::fuzzing::Plan;
 use serde_json::Value;
 
 pub struct Outcome {
@@ -55,4 +62,20 @@ pub fn figures(bytes: &[u8]) -> Value {
     let outcome = summarise(bytes, &[]);
     assert!(outcome.succeeded, "{}", outcome.stderr);
     outcome.figures
+}
+
+/// The final figures that a daemon would have.
+pub fn figures_by(plan: &Plan, bytes: &[u8]) -> Value {
+    serde_json::from_str::<Value>(&plan.decode(bytes).unwrap().figures).unwrap()[1].take()
+}
+
+/// The bytes of a file of tests/recordings/special, such as "starpu-1.1".
+pub fn special(name: &str) -> Vec<u8> {
+    support::unxz(&support::recordings().join(format!("special/{name}.xz")))
+}
+
+#[track_caller]
+pub fn assert_near(found: &Value, expected: f64, tolerance: f64) {
+    let is_near = found.as_f64().is_some_and(|found| (found - expected).abs() <= tolerance);
+    assert!(is_near, "{found}, and not {expected}");
 }

@@ -1,6 +1,6 @@
 //! What holds for every input. The seed is fixed, so a failure comes again.
 
-use fxtail::fuzzing::trace_in_pieces;
+use fxtail::fuzzing::{Plan, trace_in_pieces};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::support::{Recording, damaged, pj_dump};
 use crate::synthetic::Trace;
-use crate::{convert, summarise};
+use crate::{convert, special, summarise};
 
 fn runner(cases: u32) -> TestRunner {
     TestRunner::new(Config {
@@ -33,7 +33,7 @@ fn samples(length: usize) -> Vec<Vec<u8>> {
     let whole = names
         .map(|name| Recording::unpack(name).bytes())
         .into_iter()
-        .chain([damaged("two-writers")]);
+        .chain([damaged("two-writers"), special("starpu-1.1")]);
     whole.map(|bytes| bytes[..bytes.len().min(length)].to_vec()).collect()
 }
 
@@ -68,6 +68,55 @@ fn any_cutting_gives_the_same_paje_and_figures() {
         Ok(())
     };
     runner(64).run(&(any::<Index>(), mutations(0..4), sizes), property).unwrap();
+}
+
+/// Restores after each read, and compares with one read of the whole.
+fn restores_alike(bytes: &[u8], plan: Plan) -> Result<(), TestCaseError> {
+    let outputs = |plan: Plan| {
+        plan.decode(bytes).map(|decoded| (decoded.appends.concat(), decoded.figures, decoded.state))
+    };
+    let whole = outputs(Plan { sizes: Vec::new(), ..plan.clone() });
+    let restored = outputs(Plan { restores: true, ..plan });
+    prop_assert_eq!(restored.is_some(), whole.is_some());
+    if let (Some(restored), Some(whole)) = (restored, whole) {
+        prop_assert_eq!(restored.1, whole.1);
+        prop_assert!(restored.0 == whole.0, "the Paje files differ");
+        prop_assert!(restored.2 == whole.2, "the states differ");
+    }
+    Ok(())
+}
+
+#[test]
+fn restoring_anywhere_gives_the_same_paje_figures_and_state() {
+    let samples = samples(150_000);
+    let sizes = || {
+        (vec(1..200usize, 0..3), 10_000..50_000usize)
+            .prop_map(|(small, large)| [small, vec![large]].concat())
+    };
+    let property = |(sample, damage, sizes): (Index, Vec<Mutation>, Vec<usize>)| {
+        let bytes = mutated(&samples[sample.index(samples.len())], &damage);
+        restores_alike(&bytes, Plan { sizes, ..Plan::default() })
+    };
+    runner(32).run(&(any::<Index>(), mutations(0..3), sizes()), property).unwrap();
+    let property = |(bytes, sizes, group_names): (Vec<u8>, Vec<usize>, bool)| {
+        restores_alike(&bytes, Plan { sizes, group_names, ..Plan::default() })
+    };
+    runner(6).run(&(arbitrary_trace(), sizes(), any::<bool>()), property).unwrap();
+}
+
+#[test]
+fn restoring_gives_the_same_while_a_run_loses_detail() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true);
+    for job in 1..12_000 {
+        trace.submit(job).text(0x517c, &[job << 10, 4, u64::MAX, 0], "V4");
+        if job % 8 == 0 {
+            trace.at(job).start(job / 8, 0, "work").end(job / 8, 0);
+        }
+    }
+    let plan = Plan { sizes: vec![333_333], memory_share: Some(1 << 20), ..Plan::default() };
+    assert!(plan.decode(&trace.bytes()).unwrap().figures.contains("pending_tasks_over_memory"));
+    restores_alike(&trace.bytes(), plan).unwrap();
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Tasks that run more than once or on several workers, and what is recorded with a run.
 
+use serde_json::json;
+
 use crate::synthetic::{MAIN, Trace};
 use crate::{convert, figures};
 
@@ -87,4 +89,36 @@ fn hardware_counters_are_named_if_they_are_presets() {
         output(&trace, "papi.rec"),
         "JobId: 1\nEvent: PAPI_TOT_INS\nValue: 1099511627776\n\nJobId: 2\nEvent: 0x40000007\nValue: 5\n\n"
     );
+}
+
+#[test]
+fn a_recursive_task_leaves_the_task_on_worker_0_alone() {
+    let mut trace = two_workers();
+    for job in (1..20).step_by(2) {
+        let recursive = job + 1;
+        trace.at(job * 10).submit(job).start(job, 0, "work").submit(recursive);
+        trace.add(0x5189, &[recursive, 1, 0]).text(0x512b, &[recursive, MAIN], "split");
+        trace.add(0x5102, &[recursive, 0, 0, 0]).text(0x513f, &[0], "V9");
+        trace.add(0x513e, &[0, 4, 0, 0, 0, 0, recursive]);
+        trace.text(0x5103, &[recursive, 0, 0, 0, MAIN], "").add(0x5125, &[recursive, MAIN]);
+        trace.at(job * 10 + 5).end(job, 0);
+    }
+    let found = figures(&trace.bytes());
+    assert_eq!([&found["tasks"], &found["anomalies"]], [&json!({"work": 10}), &json!({})]);
+    assert_eq!(found["task_details"][0]["seconds"], 0.05);
+    assert_eq!(counts(&trace), [0, 0, 10].map(Some));
+    assert!(!output(&trace, "tasks.rec").contains("V9"));
+}
+
+#[test]
+fn the_iteration_follows_the_order_of_submission() {
+    let mut trace = two_workers();
+    // The program starts counting again at its last task.
+    for (job, iteration) in (1..).zip([0, 1, 1, 2, 0]) {
+        trace.add(0x511a, &[job, iteration, u64::MAX, job, 0, 0, MAIN]);
+    }
+    for (job, shown) in [(2, 1), (1, 1), (4, 2), (3, 2), (5, 0)] {
+        trace.start(job, 0, "k").end(job, 0);
+        assert_eq!(figures(&trace.bytes())["iteration"], shown, "job {job}");
+    }
 }

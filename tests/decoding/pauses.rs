@@ -1,0 +1,23 @@
+//! Pauses of tracing and of StarPU, and the silence at the end of a trace.
+
+use crate::synthetic::{MAIN, Trace};
+use crate::{assert_near, figures, special};
+
+#[test]
+fn a_rate_is_over_the_time_that_was_traced() {
+    let found = figures(&special("rate-across-pause"));
+    assert_near(&found["traced_seconds"], 0.5476, 0.001);
+    assert_near(&found["kinds"][0]["recent_tasks_per_second"], 183.0, 0.5);
+    assert_near(&found["kinds"][0]["recent_flops_per_second"], 183e9, 0.5e9);
+}
+
+#[test]
+fn bandwidth_is_too_and_a_long_pause_has_no_rate() {
+    let mut trace = Trace::new();
+    trace.add(0x5122, &[1, MAIN]).worker(0x100, 0, true).submit(1).start(1, 0, "a");
+    trace.add(0x5133, &[0, 1, 500, 1, 0, 0]).at(500).add(0x5134, &[0, 1, 500, 1, 0]).end(1, 0);
+    trace.at(1000).add(0xfffe, &[1, MAIN]).at(4000).text(0x513c, &[], "still paused");
+    assert_eq!(figures(&trace.bytes())["transfers"][0]["bytes_per_second"], 500.0);
+    trace.at(9000).text(0x513c, &[], "still paused");
+    assert!(figures(&trace.bytes())["kinds"][0]["recent_tasks_per_second"].is_null());
+}
