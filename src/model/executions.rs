@@ -271,6 +271,7 @@ impl Model {
                 thread.activity = Activity::Sleeping;
             }
         }
+        self.workers.halts = 0;
         self.forget_waits();
         self.data.forget_open_transfers();
     }

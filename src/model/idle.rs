@@ -119,7 +119,10 @@ impl Model {
 
     fn situation(&self) -> Situation {
         let has_counts = self.classes().has(Classes::SCHEDULER.with(Classes::TASK));
-        let reason = if !has_counts {
+        let is_halted = self.workers.halts > 0;
+        let reason = if is_halted {
+            IdleReason::StarpuPause
+        } else if !has_counts {
             IdleReason::Unknown
         } else if self.queue.waiting() >= self.workers.list.len() as u64 {
             IdleReason::LowParallelism
@@ -133,7 +136,7 @@ impl Model {
             IdleReason::Unknown
         };
         Situation {
-            ready: if has_counts { self.queue.ready } else { 0 },
+            ready: if has_counts && !is_halted { self.queue.ready } else { 0 },
             reason,
             is_mpi: self.mpi.rank.is_some(),
             nothing_runs: self.executed.running == 0,

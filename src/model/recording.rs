@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::anomaly::Anomaly;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink};
-use crate::fxt::{Record, Text};
-use crate::starpu::{Classes, Layout, NoteEvent, STOP_TEXT, TraceEvent, acting_thread};
+use crate::fxt::Record;
+use crate::starpu::{Classes, Layout, NoteEvent, TraceEvent, acting_thread};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Recording {
@@ -87,8 +87,12 @@ impl Model {
             TraceEvent::Setup(classes) | TraceEvent::Classes(classes) => {
                 self.set_classes(time, classes, sink);
             }
-            TraceEvent::Stop(classes) => {
-                self.on_note(time, NoteEvent::Program(Text::new(STOP_TEXT)), sink);
+            TraceEvent::Halt { begins, text } => {
+                self.note_halt(begins);
+                self.on_note(time, NoteEvent::Program(text), sink);
+            }
+            TraceEvent::Stop { classes, text } => {
+                self.on_note(time, NoteEvent::Program(text), sink);
                 self.set_classes(time, classes, sink);
             }
             TraceEvent::FlushStart => {
@@ -125,9 +129,7 @@ impl Model {
             }
             _ => {}
         }
-        for worker in 0..self.workers.list.len() {
-            self.refresh_state(worker);
-        }
+        self.refresh_all_states();
     }
 
     /// Bytes were skipped. What follows may be the records of another job that wrote the same file.

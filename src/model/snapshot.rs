@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::diagnosis::{Diagnosis, PastDiagnosis, RankPace};
 use super::forecast::{Forecast, IterationFigures};
-use super::graph::{Annotations, GraphFigures};
+use super::graph::GraphFigures;
 use super::timeline::TimelineView;
 use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
 use crate::starpu::{Release, WorkerKind};
@@ -87,8 +87,6 @@ pub struct Snapshot {
     pub forecast: Option<Forecast>,
     pub iterations: Option<IterationFigures>,
     pub pace: Option<RankPace>,
-    #[serde(skip)]
-    pub annotations: Arc<Annotations>,
     #[serde(skip)]
     pub timeline: TimelineView,
 }

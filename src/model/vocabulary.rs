@@ -50,6 +50,8 @@ named_enum! {
         MpiWait = "mpi_wait",
         Transfers = "transfers",
         Overhead = "overhead",
+        /// The program has halted the workers with `starpu_pause`.
+        StarpuPause = "starpu_pause",
         /// The trace lacks the events that would tell.
         Unknown = "unknown",
     }
@@ -67,6 +69,7 @@ impl IdleReason {
             IdleReason::MpiWait => "waiting for MPI messages",
             IdleReason::Transfers => "transfers",
             IdleReason::Overhead => "overhead",
+            IdleReason::StarpuPause => "starpu_pause",
             IdleReason::Unknown => "unknown causes",
         }
     }

@@ -59,6 +59,9 @@ pub(super) struct Workers {
     by_id: Vec<Option<u32>>,
     /// The kinds that the job has, GPUs first.
     pub kinds: Vec<WorkerKind>,
+    /// The calls of `starpu_pause` that no `starpu_resume` has answered, and when the first came.
+    pub halts: u32,
+    halted_at: u64,
 }
 
 impl Model {
@@ -70,6 +73,26 @@ impl Model {
     #[inline]
     pub fn find_worker(&self, id: u64) -> Option<usize> {
         Some((*self.workers.by_id.get(usize::try_from(id).ok()?)?)? as usize)
+    }
+
+    /// Since when `starpu_pause` has kept the workers from taking tasks, if it does.
+    pub fn halted_since(&self) -> Option<u64> {
+        (self.workers.halts > 0).then_some(self.workers.halted_at)
+    }
+
+    pub(super) fn note_halt(&mut self, begins: bool) {
+        self.settle_idle();
+        if self.workers.halts == 0 {
+            self.workers.halted_at = self.now;
+        }
+        self.workers.halts = self.workers.halts.saturating_add_signed(if begins { 1 } else { -1 });
+        self.refresh_all_states();
+    }
+
+    pub(super) fn refresh_all_states(&mut self) {
+        for worker in 0..self.workers.list.len() {
+            self.refresh_state(worker);
+        }
     }
 
     /// A device is idle after a task, whatever its thread does.
@@ -234,6 +257,8 @@ impl Model {
             WorkerState::Inactive => WorkerState::Inactive,
             _ if !worker.running.is_empty() && classes.has(Classes::TASK) => WorkerState::Executing,
             _ if !classes.has(Classes::WORKER) => WorkerState::Unknown,
+            // A halted worker records no sleep, and would seem to stay in its last activity.
+            _ if self.workers.halts > 0 => WorkerState::Sleeping,
             _ if worker.fetching => WorkerState::Fetching,
             WorkerState::Sleeping => WorkerState::Sleeping,
             _ if !classes.has(Classes::TASK) => WorkerState::Unknown,

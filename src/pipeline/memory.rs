@@ -3,8 +3,8 @@
 //! The share is checked at fixed offsets of the file, so what a run loses depends on its bytes and
 //! its share, and not on how they were cut into reads.
 
-use super::decoder::Decoder;
 use super::Pipeline;
+use super::decoder::Decoder;
 use crate::fxt::OwnedRecord;
 use crate::model::anomaly::Anomaly;
 use crate::model::memory::fair_share;

@@ -153,13 +153,13 @@ impl<S: Sink> Pipeline<S> {
         snapshot.layout = layout.release().map(Release::name);
         snapshot.ends_unseen_in_pause = layout.hides_shutdown_in_pause();
         snapshot.caveats.extend(layout.is_assumed().then_some(Caveat::LayoutUncertain));
-        diagnoser.report(model, until, scope, &mut snapshot);
-        if snapshot.caveats.contains(&Caveat::NoDependencies) {
-            snapshot.graph = None;
-        }
         if let Some(timeline) = timeline {
             snapshot.timeline = timeline.view(model, until);
             memory::report_losses(timeline, &mut snapshot);
+        }
+        diagnoser.report(model, until, scope, &mut snapshot);
+        if snapshot.caveats.contains(&Caveat::NoDependencies) {
+            snapshot.graph = None;
         }
         snapshot
     }

@@ -9,7 +9,7 @@ use crate::fxt::{Record, Text};
 /// The rarer events; `Handler` has the others.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    Trace(TraceEvent),
+    Trace(TraceEvent<'a>),
     Data(DataEvent<'a>),
     Mpi(MpiEvent),
     Note(NoteEvent<'a>),
@@ -22,11 +22,19 @@ pub enum Event<'a> {
 
 /// The recording itself. The classes are those that are recorded from here on.
 #[derive(Clone, Copy, Debug)]
-pub enum TraceEvent {
+pub enum TraceEvent<'a> {
     Setup(Classes),
     Classes(Classes),
     /// The program announces a pause of tracing.
-    Stop(Classes),
+    Stop {
+        classes: Classes,
+        text: Text<'a>,
+    },
+    /// The program calls `starpu_pause` or `starpu_resume`. Tracing goes on.
+    Halt {
+        begins: bool,
+        text: Text<'a>,
+    },
     FlushStart,
     FlushStop,
 }

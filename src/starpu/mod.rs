@@ -29,9 +29,6 @@ use codes::*;
 
 use crate::fxt::{self, Framer, Habits, Header, Record};
 
-/// The program event that announces a pause of tracing.
-pub const STOP_TEXT: &[u8] = b"stop_profiling";
-
 /// StarPU passes the thread as a parameter and leaves FxT's own word for it at 0. A thread id in
 /// that word is tolerated.
 const HABITS: Habits =
@@ -93,10 +90,17 @@ impl Layout {
             fxt::MASK_CHANGE => Event::Trace(Trace::Classes(self.switch.set_mask(word(0)))),
             fxt::FLUSH_START => Event::Trace(Trace::FlushStart),
             fxt::FLUSH_STOP => Event::Trace(Trace::FlushStop),
-            EVENT if record.text(0).bytes() == STOP_TEXT => {
-                Event::Trace(Trace::Stop(self.switch.stop()))
+            EVENT => {
+                let text = record.text(0);
+                match text.bytes() {
+                    b"stop_profiling" => {
+                        Event::Trace(Trace::Stop { classes: self.switch.stop(), text })
+                    }
+                    b"starpu_pause" => Event::Trace(Trace::Halt { begins: true, text }),
+                    b"starpu_resume" => Event::Trace(Trace::Halt { begins: false, text }),
+                    _ => Event::Note(Note::Program(text)),
+                }
             }
-            EVENT => Event::Note(Note::Program(record.text(0))),
             THREAD_EVENT => Event::Note(Note::Thread { thread: word(0), text: record.text(1) }),
             USER_EVENT => Event::Note(Note::User { code: word(0), thread: word(1) }),
             SET_PROFILING => Event::Note(Note::Profiling { status: record.int(0) }),

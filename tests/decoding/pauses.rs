@@ -21,3 +21,25 @@ fn bandwidth_is_too_and_a_long_pause_has_no_rate() {
     trace.at(9000).text(0x513c, &[], "still paused");
     assert!(figures(&trace.bytes())["kinds"][0]["recent_tasks_per_second"].is_null());
 }
+
+#[test]
+fn workers_that_starpu_pause_halts_are_no_overhead() {
+    let found = figures(&special("starpu-pause-as-overhead"));
+    let idle = &found["kinds"][0]["idle_seconds"];
+    // Two workers for 8 s, less the ends of the tasks that they were running.
+    assert_near(&idle["starpu_pause"], 15.977, 0.005);
+    assert_near(&idle["overhead"], 0.0, 0.02);
+    let is_overhead = |diagnosis: &serde_json::Value| diagnosis["name"] == "overhead";
+    assert!(!found["diagnoses"].as_array().unwrap().iter().any(is_overhead));
+}
+
+#[test]
+fn the_workers_are_halted_until_every_pause_is_answered() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).submit(1).add(0x5104, &[1, 0, MAIN]);
+    trace.text(0x513c, &[], "starpu_pause").text(0x513c, &[], "starpu_pause");
+    trace.at(1000).text(0x513c, &[], "starpu_resume").at(3000).text(0x513c, &[], "starpu_resume");
+    trace.at(3500).add(0x5105, &[1, 0, 1000]);
+    let idle = &figures(&trace.bytes())["kinds"][0]["idle_seconds"];
+    assert_eq!([&idle["starpu_pause"], &idle["overhead"], &idle["imbalance"]], [3.0, 0.5, 0.0]);
+}
