@@ -20,8 +20,9 @@ pub enum OutputKind {
     Animation,
     #[value(alias = "data_trace")]
     DataTrace,
-    #[value(skip)]
+    #[value(alias = "pftrace")]
     Perfetto,
+    Otf2,
 }
 
 impl OutputKind {
@@ -41,6 +42,20 @@ impl OutputKind {
             OutputKind::Animation => "trace.html",
             OutputKind::DataTrace => "data_trace",
             OutputKind::Perfetto => "trace.pftrace",
+            OutputKind::Otf2 => "otf2",
         }
+    }
+
+    /// Whether it is written from the slice layer, as every input can be.
+    pub fn is_of_slices(self) -> bool {
+        matches!(self, OutputKind::Perfetto | OutputKind::Otf2)
+    }
+
+    pub fn is_side_file(self) -> bool {
+        self != OutputKind::Paje && !self.is_of_slices()
+    }
+
+    pub fn is_folder(self) -> bool {
+        matches!(self, OutputKind::DataTrace | OutputKind::Otf2)
     }
 }

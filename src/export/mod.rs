@@ -5,11 +5,13 @@
 pub mod buffer;
 mod exporters;
 mod kind;
+pub mod otf2;
 pub mod paje;
 mod parameters;
+pub mod perfetto;
 mod present;
 pub mod side_files;
 pub mod style;
 
-pub use exporters::Exporters;
+pub use exporters::{Exporters, slice_exporter};
 pub use kind::OutputKind;

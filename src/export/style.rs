@@ -39,6 +39,15 @@ pub struct Switches {
     /// Colour tasks in scheduling contexts as tasks, not by context
     #[arg(long)]
     pub use_task_color: bool,
+    /// Give the DAG a legend of the workers' colours
+    #[arg(long)]
+    pub show_workers: bool,
+    /// Group the tasks in the DAG by their iteration
+    #[arg(long)]
+    pub iter_clusters: bool,
+    /// Give each task in the Paje file the Priority field of StarPU 1.4.8, which StarVZ misreads
+    #[arg(long)]
+    pub paje_priority: bool,
     /// Write Paje with the standard fields only
     #[arg(long)]
     pub basic_header: bool,
@@ -52,6 +61,12 @@ pub fn color_of_name(name: &[u8]) -> [u32; 3] {
         bytes.iter().fold(start, |crc, &byte| (0..8).fold(crc ^ u32::from(byte) << 24, shift))
     };
     ["red", "green", "blue"].map(|channel| crc(crc(0, name), channel.as_bytes()) % 1024)
+}
+
+/// As `color_of_name`, in shares that sum to 1.
+pub fn color_shares_of_name(name: &str) -> [f64; 3] {
+    let channels = color_of_name(name.as_bytes());
+    channels.map(|channel| f64::from(channel) / f64::from(channels.iter().sum::<u32>().max(1)))
 }
 
 /// The program event that stands for one of FxT's flush records.

@@ -1,16 +1,17 @@
 //! Where inputs come from and where outputs go.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{Recording, clean_command, damaged, fxtail, recordings, stdout_of};
-use crate::{Converted, names_in};
+use crate::support::{FXTAIL, Recording, clean_command, damaged, fxtail, recordings, stdout_of};
+use crate::{Converted, names_in, unpack};
 
 #[test]
 fn the_default_is_every_output_and_only_picks_some() {
@@ -35,7 +36,9 @@ fn a_link_named_starpu_fxt_tool_is_that_command() {
     let printed = stdout_of(
         command.args(recording.traces.iter().flat_map(|trace| ["-i".as_ref(), trace.as_os_str()])),
     );
-    assert!(printed == Converted::ours(&recording.traces, &["--no-events"]).text("paje.trace"));
+    assert!(
+        printed == Converted::as_the_tool(&recording.traces, &["--no-events"]).text("paje.trace")
+    );
     assert!(
         recording.path().join("tasks.rec").exists()
             && !recording.path().join("paje.trace").exists()
@@ -145,10 +148,51 @@ fn outputs_are_as_private_as_the_trace() {
 }
 
 #[test]
+fn a_private_tail_or_folder_makes_the_outputs_private() {
+    let set_mode =
+        |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+    let modes = |inputs: &[PathBuf]| {
+        let mut command = clean_command("sh");
+        command.args(["-c", r#"umask 022; exec "$0" convert "$@""#, FXTAIL]);
+        let ours = Converted::by(command, inputs, &["--only", "paje,data-trace,otf2"]);
+        ["paje.trace", "data_trace", "data_trace/codelet_list", "otf2/traces.def", "otf2/traces"]
+            .map(|name| fs::metadata(ours.path(name)).unwrap().permissions().mode() & 0o077)
+    };
+    let (folder, tail) = unpack("hang-missing-in-paje");
+    let never_written = [folder.path().join("prof_file_user_0")];
+    set_mode(folder.path(), 0o755);
+    set_mode(&tail[0], 0o644);
+    assert_eq!(modes(&never_written), [0o44, 0o55, 0o44, 0o44, 0o55]);
+    set_mode(&tail[0], 0o600);
+    assert_eq!(modes(&never_written), [0; 5]);
+
+    let (folder, ranks) = unpack("one-host-clocks");
+    ranks.iter().for_each(|rank| set_mode(rank, 0o644));
+    set_mode(folder.path(), 0o700);
+    assert_eq!(modes(&ranks), [0; 5]);
+    set_mode(folder.path(), 0o755);
+    set_mode(&ranks[3], 0o600);
+    assert_eq!(modes(&ranks), [0; 5]);
+}
+
+#[test]
+fn the_results_beside_a_trace_are_no_inputs() {
+    let recording = Recording::unpack("1.4.7-opencl");
+    let folder = recording.path().to_str().unwrap();
+    Converted::ours(&recording.traces, &["-d", folder, "-number-events"]);
+    let all: Vec<_> =
+        names_in(recording.path()).iter().map(|it| recording.path().join(it)).collect();
+    let expected = fs::read_to_string(recording.path().join("paje.trace")).unwrap();
+    assert!(all.len() > 12 && Converted::ours(&all, &[]).text("paje.trace") == expected);
+}
+
+#[test]
 fn odd_names_give_harmless_file_names() {
     let ours =
         Converted::ours(&Recording::unpack("1.4.7-odd-names").traces, &["--only", "data-trace"]);
     let names = names_in(&ours.path("data_trace"));
     assert_eq!(names.len(), 15 + 2);
     assert_eq!(ours.text("data_trace/%3Cb%3Ebold%3C%2Fb%3E%26amp%3B").lines().count(), 3);
+    // A byte that is not UTF-8 becomes the replacement character.
+    assert_eq!(ours.text("data_trace/latin1_%EF%BF%BD").lines().count(), 3);
 }

@@ -4,11 +4,14 @@
 mod support;
 
 mod files;
+mod otf2;
+mod perfetto;
 mod ranks;
 mod readers;
 mod reference;
 mod side_files;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use support::{clean_command, fxtail, source, starpu, stdout_of};
@@ -36,6 +39,11 @@ impl Converted {
         Converted::by(command, traces, flags)
     }
 
+    /// With the clocks of ranks aligned as starpu_fxt_tool aligns them.
+    pub fn as_the_tool(traces: &[PathBuf], flags: &[&str]) -> Converted {
+        Converted::ours(traces, &[flags, &["--align", "barrier"]].concat())
+    }
+
     pub fn theirs(traces: &[PathBuf], flags: &[&str]) -> Converted {
         Converted::by(clean_command(starpu::tool("starpu_fxt_tool")), traces, flags)
     }
@@ -47,6 +55,32 @@ impl Converted {
     pub fn text(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
+}
+
+/// The files of a folder of tests/convert/recordings, in a temporary one.
+pub fn unpack(name: &str) -> (TempDir, Vec<PathBuf>) {
+    let packed = source("tests/convert/recordings").join(name);
+    let folder = tempfile::tempdir().unwrap();
+    let unpack = |file: &String| {
+        let path = folder.path().join(file).with_extension("");
+        std::fs::write(&path, support::unxz(&packed.join(file))).unwrap();
+        path
+    };
+    let files = names_in(&packed).iter().map(unpack).collect();
+    (folder, files)
+}
+
+/// The records of a rec file, each as its fields.
+pub fn records(text: &str) -> Vec<BTreeMap<&str, &str>> {
+    let records = text.split_terminator("\n\n");
+    records
+        .map(|record| record.lines().filter_map(|line| line.split_once(": ")).collect())
+        .collect()
+}
+
+/// Of a time in milliseconds.
+pub fn nanoseconds(text: &str) -> u64 {
+    (text.parse::<f64>().unwrap() * 1e6).round() as u64
 }
 
 /// Fails unless our file says all that the reference says.

@@ -54,7 +54,7 @@ fn the_state_statistics_are_the_same() {
                     .arg(converted.path("trace.rec")),
             )
         };
-        let ours = table(Converted::ours(&traces.traces, &[]));
+        let ours = table(Converted::as_the_tool(&traces.traces, &[]));
         assert!(ours.contains("Overhead"), "{ours}");
         let theirs = table(Converted::theirs(&traces.traces, &[]));
         // With a correction for drift, a time can round to the next nanosecond.
@@ -84,7 +84,7 @@ fn as_starvz_reads(converted: &Converted) -> (BTreeSet<(String, usize)>, BTreeSe
 fn starvz_finds_the_same_columns() {
     for name in ["1.4.7-out-of-core", "1.4.7-mpi-cholesky"] {
         let recording = Recording::unpack(name);
-        let ours = as_starvz_reads(&Converted::ours(&recording.traces, &["-memory-states"]));
+        let ours = as_starvz_reads(&Converted::as_the_tool(&recording.traces, &["-memory-states"]));
         assert!(ours.1.len() >= 160);
         assert_eq!(
             ours,

@@ -17,7 +17,7 @@ const FLAGS: [&str; 12] = [
 fn every_recording_is_valid_and_equals_its_reference() {
     for name in recording_names() {
         let recording = Recording::unpack(&name);
-        let ours = Converted::ours(&recording.traces, &["--only", "paje"]);
+        let ours = Converted::as_the_tool(&recording.traces, &["--only", "paje"]);
         assert!(pj_dump(&ours.path("paje.trace")).contains("Worker State"), "{name}");
         if let Some(reference) = recording.reference() {
             paje_diff(
@@ -56,7 +56,7 @@ fn vocabulary(paje: &str) -> std::collections::BTreeSet<String> {
 }
 
 fn compare(traces: &[PathBuf], flags: &[&str]) {
-    let (theirs, ours) = (Converted::theirs(traces, flags), Converted::ours(traces, flags));
+    let (theirs, ours) = (Converted::theirs(traces, flags), Converted::as_the_tool(traces, flags));
     let (what, reference) = (format!("{flags:?}"), theirs.text("paje.trace"));
     side_files::compare(&what, &theirs, &ours);
     assert_eq!(vocabulary(&reference), vocabulary(&ours.text("paje.trace")), "{what}");

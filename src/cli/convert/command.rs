@@ -4,11 +4,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use clap::{ArgAction, CommandFactory, ValueEnum};
 
-use crate::cli::convert::{self, Interruption, Request};
+use super::{Interruption, Request, inputs};
+use crate::cli::{self, Cli};
 use crate::export::OutputKind;
 use crate::export::style::Switches;
+use crate::pipeline::merge::Alignment;
+use crate::pipeline::slices::TimeRange;
 use crate::starpu::Release;
 
 const NAME: &str = "convert";
@@ -20,16 +24,17 @@ const REPLACED_TOOL: &str = "starpu_fxt_tool";
     after_help = "Long flags may be typed with one dash, as for starpu_fxt_tool: -no-events."
 )]
 pub struct Arguments {
-    /// The trace, or the ranks of an MPI job; gzip, xz and zstd are unpacked
-    #[arg(short, long = "input", required = true, num_args = 1.., value_name = "FILE")]
+    /// The trace, the ranks of an MPI job, or their folder; gzip, xz and zstd are unpacked
+    #[arg(short, long = "input", required = true, num_args = 1.., value_name = "PATH")]
     inputs: Vec<PathBuf>,
-    /// The Paje file, within the folder; it is compressed if its name ends in .gz
-    #[arg(short, long, default_value = OutputKind::Paje.file_name(), value_name = "FILE")]
-    output: PathBuf,
+    /// The Paje file, or with `--only perfetto` that file, within the folder; it is compressed if
+    /// its name ends in .gz [default: paje.trace]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// The folder for all outputs
     #[arg(short, long, default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    /// Write only these outputs [default: all but number-events]
+    /// Write only these outputs [default: all but number-events, perfetto and otf2]
     #[arg(long, value_delimiter = ',', value_name = "OUTPUT,...")]
     only: Vec<OutputKind>,
     /// Also count the records by code, in number_events.data
@@ -37,6 +42,18 @@ pub struct Arguments {
     number_events: bool,
     #[command(flatten)]
     switches: Switches,
+    /// How the clocks of ranks are aligned [default: host; as starpu_fxt_tool, barrier]
+    #[arg(long, value_name = "HOW")]
+    align: Option<Alignment>,
+    /// In Perfetto and OTF2, leave out what comes before this many seconds into the trace
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    from: Option<u64>,
+    /// In Perfetto and OTF2, leave out what comes after this many seconds into the trace
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    to: Option<u64>,
+    /// In Perfetto, also show what StarPU's threads do between tasks
+    #[arg(long)]
+    runtime_states: bool,
     /// Start the Paje file with a comment that names fxtail's version and the inputs
     #[arg(long)]
     comment: bool,
@@ -49,26 +66,55 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let is_wanted = |output: &OutputKind| match output {
-        OutputKind::NumberEvents => arguments.number_events || arguments.only.contains(output),
-        _ => arguments.only.is_empty() || arguments.only.contains(output),
-    };
-    let request = Request {
-        outputs: OutputKind::value_variants().iter().copied().filter(is_wanted).collect(),
-        inputs: crate::input::finished::distinct_runs(&arguments.inputs),
-        folder: arguments.directory,
-        paje: arguments.output,
-        switches: arguments.switches,
-        layout: arguments.layout,
-        comment: arguments.comment,
-    };
     let interruption = Interruption::default();
-    let Err(error) = convert::run(&request, interruption.clone()) else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    crate::cli::report(&error);
+    let Err(error) = convert(arguments, interruption.clone()) else { return Ok(ExitCode::SUCCESS) };
+    cli::report(&error);
     interruption.pass_on();
     Ok(ExitCode::FAILURE)
+}
+
+fn convert(arguments: Arguments, interruption: Interruption) -> anyhow::Result<()> {
+    let request = arguments.request(inputs::starpu_traces(&arguments.inputs)?)?;
+    ensure!(
+        request.range == TimeRange::default() || request.outputs.iter().all(|it| it.is_of_slices()),
+        "--from and --to cut only the outputs perfetto and otf2; name those with --only"
+    );
+    super::convert_starpu(&request, interruption)
+}
+
+impl Arguments {
+    fn request(&self, inputs: Vec<PathBuf>) -> anyhow::Result<Request> {
+        let is_wanted = |kind: &OutputKind| match kind {
+            _ if self.only.contains(kind) => true,
+            OutputKind::NumberEvents => self.number_events,
+            _ => self.only.is_empty() && !kind.is_of_slices(),
+        };
+        let outputs: Vec<_> =
+            OutputKind::value_variants().iter().copied().filter(is_wanted).collect();
+        let named = if outputs == [OutputKind::Perfetto] { outputs[0] } else { OutputKind::Paje };
+        let range = TimeRange { from: self.from.unwrap_or(0), to: self.to.unwrap_or(u64::MAX) };
+        ensure!(range.from < range.to, "--to must come after --from");
+        Ok(Request {
+            inputs,
+            folder: self.directory.clone(),
+            renamed: self.output.clone().map(|name| (named, name)),
+            outputs,
+            switches: self.switches,
+            layout: self.layout,
+            alignment: self.align.unwrap_or_default(),
+            range,
+            runtime_states: self.runtime_states,
+            comment: self.comment,
+        })
+    }
+}
+
+/// Gives nanoseconds.
+fn parse_seconds(text: &str) -> Result<u64, &'static str> {
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Ok((seconds * 1e9).round() as u64),
+        _ => Err("not a number of seconds, such as 90 or 1.5"),
+    }
 }
 
 /// Rewrites a command line in starpu_fxt_tool's manner as one that clap reads.
@@ -78,9 +124,9 @@ pub fn in_long_form(mut arguments: Vec<OsString>) -> Vec<OsString> {
         .and_then(|program| Path::new(program).file_name())
         .is_some_and(|name| name == REPLACED_TOOL)
     {
-        arguments.splice(..1, ["fxtail".into(), NAME.into()]);
+        arguments.splice(..1, ["fxtail", NAME, "--align=barrier"].map(OsString::from));
     }
-    let cli = crate::cli::Cli::command();
+    let cli = Cli::command();
     let named = arguments
         .iter()
         .enumerate()

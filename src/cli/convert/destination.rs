@@ -1,14 +1,16 @@
 //! An output file that appears whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempPath;
+use tracing::debug;
+
+use crate::os::audience::Audience;
 
 /// Starts the names of files that are not whole yet.
 pub const UNFINISHED: &str = ".fxtail-";
@@ -37,34 +39,35 @@ impl Destination {
     }
 }
 
-/// A file under a temporary name, which is removed unless it is put in place.
+/// A private file under a temporary name, which is removed unless it is put in place.
 pub struct Staged {
     temporary: TempPath,
     pub target: PathBuf,
 }
 
 impl Staged {
-    pub fn create(target: PathBuf, mode: u32) -> io::Result<(File, Staged)> {
+    fn create(target: PathBuf) -> io::Result<(File, Staged)> {
         let folder = target.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new()
-            .prefix(UNFINISHED)
-            .permissions(Permissions::from_mode(mode))
-            .tempfile_in(folder)?;
+        let file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(folder)?;
         let (file, temporary) = file.into_parts();
         Ok((file, Staged { temporary, target }))
     }
 
-    pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
-        File::options().append(true).open(&self.temporary)?.write_all(bytes)
-    }
-
-    pub fn put_in_place(self) -> io::Result<()> {
+    pub fn put_in_place(self, audience: Audience) -> io::Result<()> {
+        share(&self.temporary, audience);
         Ok(self.temporary.persist(&self.target)?)
     }
 }
 
+/// Opens a new file or folder to those who may read the inputs. Some file systems have no modes.
+pub fn share(path: &Path, audience: Audience) {
+    if let Err(error) = File::open(path).and_then(|file| audience.restrict(&file)) {
+        debug!("{} keeps its mode: {error}", path.display());
+    }
+}
+
 /// A pipe or a device is written as it is, and a link is kept.
-pub fn open(path: &Path, mode: u32) -> io::Result<(Destination, Option<Staged>)> {
+pub fn open(path: &Path) -> io::Result<(Destination, Option<Staged>)> {
     let is_descriptor =
         ["/dev/fd", "/dev/stderr", "/proc"].iter().any(|start| path.starts_with(start));
     let (file, staged) = if is_standard_output(path) {
@@ -73,15 +76,15 @@ pub fn open(path: &Path, mode: u32) -> io::Result<(Destination, Option<Staged>)>
         (File::create(path)?, None)
     } else {
         let (file, staged) =
-            Staged::create(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), mode)?;
+            Staged::create(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))?;
         (file, Some(staged))
     };
-    let stream = if path.extension().is_some_and(|extension| extension == "gz") {
+    let destination = if path.extension().is_some_and(|extension| extension == "gz") {
         Destination::Gzip(Box::new(GzEncoder::new(file, Compression::fast())))
     } else {
         Destination::Plain(file)
     };
-    Ok((stream, staged))
+    Ok((destination, staged))
 }
 
 fn is_standard_output(path: &Path) -> bool {

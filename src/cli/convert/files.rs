@@ -3,165 +3,190 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
 use super::Request;
 use super::destination::{self, Staged};
+use super::folders::StagedFolder;
 use super::interruption::Interruption;
 use super::writer::Writer;
 use crate::export::OutputKind;
 use crate::export::buffer::Buffer;
-use crate::export::side_files::{DataTrace, SideFiles};
+use crate::export::otf2::{self, Otf2Part, Otf2Writer};
+use crate::export::paje::Definitions;
+use crate::export::side_files::DataTraceFiles;
+use crate::os::audience::Audience;
 use crate::text::printable;
 
 /// Less than this is not worth a write.
-const BATCH_BYTES: usize = 128 << 10;
-/// The same for each of the many files of the data trace.
-const SMALL_BATCH_BYTES: usize = 16 << 10;
+pub const BATCH_BYTES: usize = 128 << 10;
+
+/// What a piece of text is for.
+#[derive(Clone)]
+pub enum Target {
+    File(OutputKind),
+    /// Lines of a rank's Paje text, with definitions that an earlier rank may have made.
+    PajeWithDefinitions,
+    /// The data trace of the tasks of this name.
+    DataTrace(Arc<str>),
+}
 
 pub struct Files {
-    /// In the order of the writer's streams.
-    outputs: Vec<OutputKind>,
+    /// The outputs that are single files, in the order of the writer's destinations.
+    kinds: Vec<OutputKind>,
     writer: Writer,
     staged: Vec<Staged>,
-    /// In the order of `DataTrace::files`. They are staged beside their folder, which may not exist yet.
-    data_trace: Vec<Staged>,
-    folder: PathBuf,
-    mode: u32,
-    interruption: Interruption,
+    definitions: Definitions,
+    data_trace: Option<(StagedFolder, DataTraceFiles)>,
+    otf2: Option<StagedFolder>,
+    /// Whoever may not read an input may not read what is made of it.
+    audience: Audience,
+    pub interruption: Interruption,
 }
 
 impl Files {
-    pub fn create(request: &Request, interruption: Interruption) -> anyhow::Result<Files> {
+    pub fn create(
+        request: &Request,
+        audience: Audience,
+        interruption: Interruption,
+    ) -> anyhow::Result<Files> {
         interruption.catch()?;
         fs::create_dir_all(&request.folder)
             .with_context(|| format!("cannot make the folder {}", request.folder.display()))?;
-        let inputs: Vec<_> =
-            request.inputs.iter().filter_map(|input| fs::metadata(input).ok()).collect();
-        // Whoever may not read a trace may not read what is made of it.
-        let mode = 0o600 | inputs.iter().fold(0o066, |mode, input| mode & input.mode());
-        let outputs: Vec<_> = request
-            .outputs
-            .iter()
-            .copied()
-            .filter(|&output| output != OutputKind::DataTrace)
-            .collect();
-        let (mut streams, mut staged) = (Vec::new(), Vec::new());
-        for &output in &outputs {
-            let path = request.folder.join(if output == OutputKind::Paje {
-                &request.paje
-            } else {
-                Path::new(output.file_name())
-            });
-            let is_input = |file: fs::Metadata| {
-                inputs.iter().any(|input| (input.dev(), input.ino()) == (file.dev(), file.ino()))
-            };
-            if fs::metadata(&path).is_ok_and(|file| file.is_file() && is_input(file)) {
+        let kinds: Vec<_> = request.outputs.iter().copied().filter(|it| !it.is_folder()).collect();
+        let mut destinations = Vec::new();
+        let mut staged = Vec::new();
+        for &kind in &kinds {
+            let path = request.path_of(kind);
+            if is_input(&path, request) {
                 bail!("{}: this output is also an input", path.display());
             }
-            if streams.iter().any(|(other, _)| *other == path) {
+            if request.outputs.iter().any(|&other| other != kind && request.path_of(other) == path)
+            {
                 bail!("{}: the Paje file cannot have the name of another output", path.display());
             }
-            let (stream, file) = destination::open(&path, mode)
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            streams.push((path, stream));
+            let (destination, file) = destination::open(&path).with_context(cannot_write(&path))?;
+            destinations.push((path, destination));
             staged.extend(file);
         }
-        let (writer, folder) = (Writer::start(streams)?, request.folder.clone());
-        let mut files =
-            Files { outputs, writer, staged, data_trace: Vec::new(), folder, mode, interruption };
-        if request.comment {
-            files.write(OutputKind::Paje, &mut comment(request))?;
+        let stage = |kind| {
+            let path = request.path_of(kind);
+            let folder = request.wants(kind).then(|| StagedFolder::create(path.clone()));
+            folder.transpose().with_context(cannot_write(&path))
+        };
+        let otf2 = stage(OutputKind::Otf2)?;
+        if let Some(folder) = &otf2 {
+            if otf2::ENTRIES.iter().any(|entry| is_input(&folder.target.join(entry), request)) {
+                bail!("{}: this output is also an input", folder.target.display());
+            }
+            otf2::prepare(folder.path()).with_context(cannot_write(&folder.target))?;
         }
+        let mut files = Files {
+            kinds,
+            writer: Writer::start(destinations)?,
+            staged,
+            definitions: Definitions::default(),
+            data_trace: stage(OutputKind::DataTrace)?.map(|folder| (folder, Default::default())),
+            otf2,
+            audience,
+            interruption,
+        };
+        let mut comments = Buffer::default();
+        for comment in request.comments() {
+            comments.put("# ").put(&*printable(&comment)).put("\n");
+        }
+        files.write_from(OutputKind::Paje, &mut comments, 0)?;
         Ok(files)
     }
 
-    /// A file that this conversion would replace.
-    pub fn earlier_result(&self) -> Option<&Path> {
-        self.staged.iter().map(|file| file.target.as_path()).find(|target| target.exists())
+    /// Something that this conversion would replace.
+    pub fn earlier_result(&self) -> Option<PathBuf> {
+        let files = self.staged.iter().map(|file| &file.target);
+        let folders = self.otf2.iter().map(|folder| &folder.target);
+        files.chain(folders).find(|target| target.exists()).cloned()
     }
 
-    pub fn write(&mut self, output: OutputKind, text: &mut Buffer) -> anyhow::Result<()> {
-        let stream = self.outputs.iter().position(|&wanted| wanted == output);
-        stream.map_or(Ok(()), |stream| self.writer.write(stream, text))
+    pub fn narrow_to(&mut self, audience: Audience) {
+        self.audience = self.audience.and(audience);
     }
 
-    /// Writes the buffers that have filled.
-    pub fn drain(
-        &mut self,
-        paje: Option<&mut Buffer>,
-        side_files: Option<&mut SideFiles>,
-    ) -> anyhow::Result<()> {
-        if self.interruption.has_come() {
-            bail!("interrupted; no file was changed");
+    /// Where the OTF2 archive is put together, if one is wanted.
+    pub fn otf2_folder(&self) -> Option<&Path> {
+        self.otf2.as_ref().map(StagedFolder::path)
+    }
+
+    /// `last` is the writer of the last part.
+    pub fn complete_otf2(&self, mut parts: Vec<Otf2Part>, last: Otf2Writer) -> anyhow::Result<()> {
+        let Some(folder) = &self.otf2 else { return Ok(()) };
+        parts.push(last.finish().with_context(cannot_write(&folder.target))?);
+        otf2::write_archive(folder.path(), parts).with_context(cannot_write(&folder.target))
+    }
+
+    /// Empties the buffer.
+    pub fn write(&mut self, target: &Target, text: &mut Buffer) -> anyhow::Result<()> {
+        self.interruption.check()?;
+        let kind = match target {
+            Target::File(kind) => *kind,
+            Target::PajeWithDefinitions => {
+                self.definitions.remove_repeats(text);
+                OutputKind::Paje
+            }
+            Target::DataTrace(task_name) => {
+                if let Some((folder, names)) = &mut self.data_trace {
+                    folder.append(names.name_for(task_name), text.bytes())?;
+                }
+                OutputKind::DataTrace
+            }
+        };
+        match self.kinds.iter().position(|&wanted| wanted == kind) {
+            Some(destination) => self.writer.write(destination, text)?,
+            None => text.clear(),
         }
-        if let Some(text) = paje.filter(|text| text.len() >= BATCH_BYTES) {
-            self.write(OutputKind::Paje, text)?;
-        }
-        let Some(side_files) = side_files else { return Ok(()) };
-        self.write_side_files(side_files, BATCH_BYTES)?;
-        side_files
-            .data_trace
-            .as_mut()
-            .map_or(Ok(()), |trace| self.write_data_trace(trace, SMALL_BATCH_BYTES))
+        Ok(())
     }
 
-    fn write_side_files(
+    /// Empties the buffer if it has this many bytes.
+    pub fn write_from(
         &mut self,
-        side_files: &mut SideFiles,
+        kind: OutputKind,
+        text: &mut Buffer,
         at_least: usize,
     ) -> anyhow::Result<()> {
-        for (stream, &output) in self.outputs.iter().enumerate() {
-            if let Some(text) = side_files.output(output).filter(|text| text.len() >= at_least) {
-                self.writer.write(stream, text)?;
-            }
-        }
-        Ok(())
+        if text.len() < at_least.max(1) { Ok(()) } else { self.write(&Target::File(kind), text) }
     }
 
-    fn write_data_trace(&mut self, trace: &mut DataTrace, at_least: usize) -> anyhow::Result<()> {
-        let folder = self.folder.join(OutputKind::DataTrace.file_name());
-        for (index, (name, text)) in trace.files.iter_mut().enumerate() {
-            let failed = || format!("cannot write {}", folder.join(&*name).display());
-            if index == self.data_trace.len() {
-                let (_, mut file) =
-                    Staged::create(folder.clone(), self.mode).with_context(failed)?;
-                file.target.push(&*name);
-                self.data_trace.push(file);
-            }
-            if text.len() >= at_least {
-                self.data_trace[index].append(text.bytes()).with_context(failed)?;
-                text.clear();
-            }
-        }
-        Ok(())
-    }
-
-    /// Writes the rest, and puts all files in place.
-    pub fn commit(mut self, side_files: &mut SideFiles) -> anyhow::Result<()> {
-        self.write_side_files(side_files, 0)?;
+    /// Puts all files in place.
+    pub fn commit(mut self) -> anyhow::Result<()> {
         self.writer.finish()?;
-        if let Some(trace) = &mut side_files.data_trace {
-            trace.finish();
-            self.write_data_trace(trace, 0)?;
-            let folder = self.folder.join(OutputKind::DataTrace.file_name());
-            fs::create_dir_all(&folder)
-                .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        if let Some((folder, names)) = &self.data_trace {
+            for (name, text) in names.list_and_script() {
+                folder.append(name, text.bytes())?;
+            }
         }
-        for file in self.staged.into_iter().chain(self.data_trace) {
+        self.interruption.check()?;
+        // The folders go first, since a file of the user's may stand in their way.
+        for folder in self.data_trace.map(|(folder, _)| folder).into_iter().chain(self.otf2) {
+            let target = folder.target.clone();
+            folder.put_in_place(self.audience).with_context(cannot_write(&target))?;
+        }
+        for file in self.staged {
             let target = file.target.clone();
-            file.put_in_place().with_context(|| format!("cannot write {}", target.display()))?;
+            file.put_in_place(self.audience).with_context(cannot_write(&target))?;
         }
         Ok(())
     }
 }
 
-fn comment(request: &Request) -> Buffer {
-    let mut text = Buffer::default();
-    text.put(concat!("# fxtail ", env!("CARGO_PKG_VERSION"), "\n"));
-    for input in &request.inputs {
-        text.put("# input: ").put(&*printable(&input.to_string_lossy())).put("\n");
-    }
-    text
+pub fn cannot_write(path: &Path) -> impl Fn() -> String {
+    move || format!("cannot write {}", path.display())
+}
+
+fn is_input(path: &Path, request: &Request) -> bool {
+    let identity = |path: &Path| {
+        let file = fs::metadata(path).ok()?;
+        file.is_file().then(|| (file.dev(), file.ino()))
+    };
+    identity(path).is_some_and(|own| request.inputs.iter().any(|it| identity(it) == Some(own)))
 }

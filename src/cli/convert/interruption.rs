@@ -17,7 +17,8 @@ pub struct Interruption {
 impl Interruption {
     /// A second signal does not wait, and one that the caller has turned off, as `nohup` does, stays off.
     pub fn catch(&self) -> std::io::Result<()> {
-        let (ignored, came) = (ignored_signals(), Arc::new(AtomicBool::new(false)));
+        let ignored = ignored_signals();
+        let came = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             if ignored >> (signal - 1) & 1 == 0 {
                 // A terminal that closes may send its signal twice.
@@ -31,7 +32,13 @@ impl Interruption {
         Ok(())
     }
 
-    pub fn has_come(&self) -> bool {
+    /// Fails once a signal has come.
+    pub fn check(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(!self.has_come(), "interrupted; no file was changed");
+        Ok(())
+    }
+
+    fn has_come(&self) -> bool {
         self.signal.load(Ordering::Relaxed) != 0
     }
 

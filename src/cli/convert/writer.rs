@@ -19,28 +19,28 @@ pub struct Writer {
 
 impl Writer {
     /// The paths are for error messages.
-    pub fn start(mut streams: Vec<(PathBuf, Destination)>) -> anyhow::Result<Writer> {
+    pub fn start(mut destinations: Vec<(PathBuf, Destination)>) -> anyhow::Result<Writer> {
         let (full, queue) = mpsc::sync_channel::<(usize, Buffer)>(QUEUED_BUFFERS);
         let (give_back, emptied) = mpsc::channel();
         let failed = |path: &PathBuf| format!("cannot write {}", path.display());
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             for (index, mut buffer) in queue {
-                let (path, stream) = &mut streams[index];
-                stream.write(buffer.bytes()).with_context(|| failed(path))?;
+                let (path, destination) = &mut destinations[index];
+                destination.write(buffer.bytes()).with_context(|| failed(path))?;
                 buffer.clear();
                 let _ = give_back.send(buffer);
             }
-            streams
-                .into_iter()
-                .try_for_each(|(path, stream)| stream.close().with_context(|| failed(&path)))
+            destinations.into_iter().try_for_each(|(path, destination)| {
+                destination.close().with_context(|| failed(&path))
+            })
         })?;
         Ok(Writer { full: Some(full), emptied, thread: Some(thread) })
     }
 
     /// Takes the buffer's text, and leaves an empty buffer in its place.
-    pub fn write(&mut self, stream: usize, buffer: &mut Buffer) -> anyhow::Result<()> {
+    pub fn write(&mut self, destination: usize, buffer: &mut Buffer) -> anyhow::Result<()> {
         let text = std::mem::replace(buffer, self.emptied.try_recv().unwrap_or_default());
-        match self.full.as_ref().map(|full| full.send((stream, text))) {
+        match self.full.as_ref().map(|full| full.send((destination, text))) {
             Some(Ok(())) => Ok(()),
             _ => self.finish(),
         }

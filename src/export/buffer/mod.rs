@@ -26,6 +26,12 @@ impl Buffer {
         self.len
     }
 
+    /// Replaces the text by this many bytes, which the caller fills in.
+    pub fn refill(&mut self, len: usize) -> &mut [u8] {
+        self.len = len;
+        room(&mut self.bytes, 0, len)
+    }
+
     pub fn clear(&mut self) {
         self.len = 0;
     }
@@ -77,6 +83,12 @@ impl Buffer {
     #[inline(always)]
     pub fn fine_time(&mut self, nanoseconds: u64) -> &mut Self {
         self.timed(|out| out, nanoseconds, |out| out.put(b"000"))
+    }
+
+    /// A time in seconds, with nine decimals.
+    #[inline]
+    pub fn seconds(&mut self, nanoseconds: u64) -> &mut Self {
+        self.short(|out| out.millionths(nanoseconds / 1000).three_digits(nanoseconds % 1000))
     }
 
     #[inline(always)]

@@ -103,7 +103,7 @@ impl<'a> Short<'a> {
     }
 
     #[inline(always)]
-    fn three_digits(self, value: u64) -> Self {
+    pub(super) fn three_digits(self, value: u64) -> Self {
         self.put_start(&TRIPLES[value as usize], 3)
     }
 

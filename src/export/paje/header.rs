@@ -44,6 +44,8 @@ const EXTENDED_EVENTS: [(u8, u8, &str); 7] = [
     (26, 10, "JobId"),
 ];
 
+const TASK_FIELDS_WITH_PRIORITY: &str = "Size Params Footprint Tag JobId SubmitOrder Priority GFlop X Y Iteration Subiteration NumaNodes";
+
 const TYPES: &str = include_str!("types.paje");
 
 /// The states that have their long name in each type. In the others they go by their short one.
@@ -75,19 +77,16 @@ const MPI_STATES: &[Activity] = &[
 
 /// The root container is created at `start`.
 pub fn write(out: &mut Buffer, switches: &Switches, start: u64) {
-    let mut text = String::new();
-    for (number, kind, fields) in STANDARD_EVENTS {
-        define_event(&mut text, number, kind, fields);
+    let mut extended = EXTENDED_EVENTS.to_vec();
+    extended.retain(|event| !switches.basic_header && (event.0 != 22 || switches.memory_states));
+    if switches.paje_priority && !switches.basic_header {
+        extended[0].2 = TASK_FIELDS_WITH_PRIORITY;
     }
-    for (number, base, more) in EXTENDED_EVENTS {
-        let wanted = !switches.basic_header && (number != 22 || switches.memory_states);
-        for (_, kind, fields) in STANDARD_EVENTS.iter().filter(|event| wanted && event.0 == base) {
-            define_event(&mut text, number, kind, &format!("{fields} {more}"));
-        }
-    }
+    let mut text = event_definitions(extended);
     text.push_str(TYPES);
     for (kind, groups) in NAMED_STATES {
-        let (named, is_mpi) = (groups.concat(), kind == "CtS");
+        let named = groups.concat();
+        let is_mpi = kind == "CtS";
         for activity in Activity::ALL {
             // Two activities share the alias "P"; no type has both.
             if (!is_mpi && MPI_STATES.contains(&activity)) || (is_mpi && activity == Progressing) {
@@ -111,6 +110,20 @@ pub fn write(out: &mut Buffer, switches: &Switches, start: u64) {
         );
     }
     out.put(text).put("7\t").fine_time(start).put("\tMPIroot\tMPIP\t0\troot\n");
+}
+
+/// The standard events, and then these extensions of them.
+pub fn event_definitions(extended: impl IntoIterator<Item = (u8, u8, &'static str)>) -> String {
+    let mut text = String::new();
+    for (number, kind, fields) in STANDARD_EVENTS {
+        define_event(&mut text, number, kind, fields);
+    }
+    for (number, base, more) in extended {
+        for (_, kind, fields) in STANDARD_EVENTS.iter().filter(|event| event.0 == base) {
+            define_event(&mut text, number, kind, &format!("{fields} {more}"));
+        }
+    }
+    text
 }
 
 fn define_event(text: &mut String, number: u8, kind: &str, fields: &str) {

@@ -5,10 +5,13 @@
 //!
 //! Make a [`PajeWriter`], give it to a pipeline as its sink, and take its `output` between feeds.
 //! The `segments` module starts a new file in the middle of a run. For several ranks, each has a
-//! writer of its own, and a [`MessageWriter`] ends the file.
+//! writer of its own, [`Definitions`] joins their texts, and a [`MessageWriter`] ends the file.
+//! [`SlicePaje`] writes the traces of other programs.
 
 mod counts;
+mod definitions;
 mod events;
+mod from_slices;
 mod header;
 mod hold_back;
 mod lines;
@@ -19,17 +22,20 @@ mod segments;
 mod tasks;
 mod threads;
 
+pub use definitions::Definitions;
+pub use from_slices::SlicePaje;
 pub use messages::{MessageWriter, RankEnd};
-pub use palette::Palette;
 
 use serde::{Deserialize, Serialize};
 
 use crate::export::buffer::{Buffer, Piece};
 use crate::export::style::Switches;
+use crate::model::vocabulary::Phase;
 use crate::model::{Change, Model, Sink, TICK};
 use crate::pipeline::merge::MergedRank;
 use crate::starpu::{Activity, Step};
 use lines::Lines;
+use palette::Palette;
 
 /// About what a container costs, with its lane and its line.
 const CONTAINER_BYTES: usize = 192;
@@ -39,8 +45,6 @@ const CONTAINER_BYTES: usize = 192;
 pub struct Options {
     pub switches: Switches,
     pub place: MergedRank,
-    /// What the earlier ranks of the same file have defined. `None` starts a file.
-    pub palette: Option<Palette>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,10 +67,10 @@ pub struct PajeWriter {
 
 impl PajeWriter {
     pub fn new(options: Options) -> PajeWriter {
-        let Options { switches, place, palette } = options;
+        let Options { switches, place } = options;
         let mut lines = Lines::default();
         let prefix = &place.prefix;
-        if palette.is_none() {
+        if place.position == 0 {
             header::write(&mut lines.out, &switches, 0);
         }
         let program = format!("{prefix}p");
@@ -87,7 +91,7 @@ impl PajeWriter {
             merged: place.rank.is_some(),
             prefix: place.prefix,
             settled: false,
-            palette: palette.unwrap_or_default(),
+            palette: Palette::new(place.rank.is_some()),
             events: Default::default(),
             threads: Default::default(),
             memory: Default::default(),
@@ -99,11 +103,14 @@ impl PajeWriter {
         &mut self.lines.out
     }
 
-    /// What the next rank and the messages need.
-    pub fn into_parts(self) -> (Palette, RankEnd) {
-        let end =
-            RankEnd { prefix: self.prefix, mpi_thread: self.threads.mpi.map(|mpi| mpi.stopped) };
-        (self.palette, end)
+    /// Whether the output may hold definitions, since this was last asked.
+    pub fn take_has_defined(&mut self) -> bool {
+        std::mem::take(&mut self.palette.has_defined)
+    }
+
+    /// What the messages between ranks need.
+    pub fn into_end(self) -> RankEnd {
+        RankEnd { prefix: self.prefix, mpi_thread: self.threads.mpi.map(|mpi| mpi.stopped) }
     }
 
     #[inline(always)]
@@ -138,6 +145,14 @@ impl PajeWriter {
             self.repeat_counts(model);
         }
     }
+
+    /// Without the counts, no line would show how long a job hung before it was killed.
+    #[cold]
+    fn end(&mut self, model: &Model) {
+        if self.switches.no_counter && !self.merged && model.phase() == Phase::Running {
+            self.lines.destroy(model.now(), "MPIroot", "MPIP");
+        }
+    }
 }
 
 impl Sink for PajeWriter {
@@ -169,6 +184,12 @@ impl Sink for PajeWriter {
             Change::TaskEnded { worker, job, execution, .. } => {
                 self.end_task(model, time, worker, job, execution)
             }
+            Change::TaskSubmitted(submit) if self.switches.paje_priority => {
+                *self.tasks.priorities.entry(submit.job) = submit.priority;
+            }
+            Change::TaskDone { job } if self.switches.paje_priority => {
+                self.tasks.priorities.remove(job);
+            }
             Change::TaskFact(fact) => self.task_fact(model, fact),
 
             Change::NodeAdded { node } => self.add_node(time, node),
@@ -188,6 +209,7 @@ impl Sink for PajeWriter {
             // A record is dated late by a few milliseconds when its thread is preempted.
             Change::Tick(_) => self.release(model, time.saturating_sub(TICK)),
             Change::Settled => self.settle(model),
+            Change::Ended => self.end(model),
             Change::Resumed => {
                 self.settled = false;
                 self.restart_counts(model);
@@ -197,8 +219,7 @@ impl Sink for PajeWriter {
             | Change::TaskSubmitted(_)
             | Change::TaskNamed { .. }
             | Change::TaskColored { .. }
-            | Change::TaskDone { .. }
-            | Change::Ended => {}
+            | Change::TaskDone { .. } => {}
         }
     }
 

@@ -1,5 +1,6 @@
 //! Task names as Paje states, each defined once in a file, with its colour.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::header::ALIAS_MARK;
 use super::lines::quoted;
 use crate::export::buffer::Buffer;
-use crate::export::style::{Switches, color_of_name};
+use crate::export::style::{Switches, color_shares_of_name};
 
 const TASK_COLOR: [f64; 3] = [0.0, 0.6, 0.4];
 const CONTEXT_COLORS: [[f64; 3]; 10] = [
@@ -25,7 +26,11 @@ const CONTEXT_COLORS: [[f64; 3]; 10] = [
 ];
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Palette {
+pub(super) struct Palette {
+    /// Other ranks define names in the same file, so a name must get the same alias in all.
+    is_shared: bool,
+    /// Whether a definition has been written since this was last cleared.
+    pub has_defined: bool,
     states: HashMap<Arc<str>, State>,
     contexts: HashSet<u32>,
     in_contexts: HashSet<(u32, Arc<str>)>,
@@ -39,6 +44,10 @@ pub(super) struct State {
 }
 
 impl Palette {
+    pub fn new(is_shared: bool) -> Palette {
+        Palette { is_shared, ..Palette::default() }
+    }
+
     /// An estimate, for names of usual length.
     pub(super) fn memory_bytes(&self) -> usize {
         (self.states.len() + self.in_contexts.len()) * 128
@@ -53,7 +62,11 @@ impl Palette {
         switches: &Switches,
         out: &mut Buffer,
     ) -> State {
-        let number = self.states.len();
+        let number = match self.is_shared {
+            true => foldhash::quality::FixedState::default().hash_one(name),
+            false => self.states.len() as u64,
+        };
+        self.has_defined = true;
         let state = self.states.entry(name.clone()).or_insert_with(|| {
             let is_plain =
                 name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.+:".contains(&byte));
@@ -83,6 +96,7 @@ impl Palette {
         if !self.in_contexts.insert((context, state.alias.clone())) {
             return;
         }
+        self.has_defined = true;
         if self.contexts.insert(context) {
             out.put(format!("3\tCtx{context}\tW\t\"InCtx{context}\"\n"));
         }
@@ -106,8 +120,7 @@ fn choose_color(name: &str, color: u32, switches: &Switches) -> [f64; 3] {
     if color != 0 {
         [16, 8, 0].map(|shift| f64::from(color >> shift & 0xff) / 255.0)
     } else if switches.color_by_name {
-        let channels = color_of_name(name.as_bytes());
-        channels.map(|channel| f64::from(channel) / f64::from(channels.iter().sum::<u32>().max(1)))
+        color_shares_of_name(name)
     } else {
         TASK_COLOR
     }

@@ -20,7 +20,7 @@ impl PajeWriter {
     pub fn begin_segment(&mut self, model: &Model) {
         let now = model.now();
         header::write(&mut self.lines.out, &self.switches, self.lines.clock.at(now));
-        self.palette = Palette::default();
+        self.palette = Palette::new(self.merged);
         self.lines.repeat_containers(now);
         self.repeat_counts(model);
         self.tasks.begin_segment(now, &mut self.lines);

@@ -24,6 +24,8 @@ pub(super) struct Tasks {
     states: Vec<Option<State>>,
     /// The data of the tasks that run. Only the first worker of a parallel task records them.
     accesses: JobTable<Accesses>,
+    /// Those of the pending tasks, if the file shows them.
+    pub priorities: JobTable<i64>,
     total: Option<Curve>,
     rates_added: u32,
 }
@@ -52,6 +54,7 @@ impl Tasks {
             lanes: Vec::new(),
             states: Vec::new(),
             accesses: JobTable::default(),
+            priorities: JobTable::default(),
             total,
             rates_added: 0,
         }
@@ -195,7 +198,7 @@ impl PajeWriter {
         if self.switches.basic_header || !self.shows(model, worker) {
             return;
         }
-        let Tasks { lanes, states, accesses, .. } = &mut self.tasks;
+        let Tasks { lanes, states, accesses, priorities, .. } = &mut self.tasks;
         let Some(Some(state)) = states.get(execution.name.index()) else { return };
         let WorkerLane { contexts, parameters, .. } = &mut lanes[worker];
         let write_common = |out: &mut Buffer| {
@@ -212,6 +215,9 @@ impl PajeWriter {
         let [x, y] = written.map_or([0; 2], |data| data.place());
         let out = self.lines.set(b"20\t", &mut self.threads.workers[worker], execution.start, TASK);
         write_common(out);
+        if self.switches.paje_priority {
+            out.put("\t").signed(priorities.get(details.job).copied().unwrap_or(0));
+        }
         out.short(|out| {
             let [outer, inner] = execution.iterations;
             let out = out.put(b"\t").millionths(details.kiloflops);

@@ -12,7 +12,7 @@ const PERIOD: u64 = 75_000_000;
 pub(super) struct ActivityFile {
     pub out: Buffer,
     periods: Vec<Period>,
-    sums: QueueSums,
+    pub sums: QueueSums,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,7 +68,6 @@ impl ActivityFile {
                 self.out.put("set_profiling\t").fine_time(time).put("\t").signed(status).put("\n");
             }
             Change::Resumed => self.sums = QueueSums::after_pause(model),
-            Change::Ended => (self.periods, self.sums) = Default::default(),
             _ => {}
         }
     }

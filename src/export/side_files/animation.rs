@@ -3,6 +3,7 @@
 use super::RankContext;
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, QueueSums};
+use crate::pipeline::merge::MergedRank;
 use crate::starpu::NoteEvent;
 
 const PAGE: &str = include_str!("../../../web/animation/animation.html");
@@ -11,24 +12,25 @@ const SCRIPT: &str = include_str!("../../../web/animation/animation.js");
 /// The page's data is a JSON array of rows, which animation.js describes.
 pub(super) struct Animation {
     pub out: Buffer,
-    /// The current rank's components, by address.
+    /// The number that each of the scheduler's parts has among those of all ranks, by its address.
     numbers: foldhash::HashMap<u64, i64>,
     components: i64,
-    sums: QueueSums,
+    pub sums: QueueSums,
+}
+
+/// Closes the data, and adds the script that reads it.
+pub(super) fn write_end(out: &mut Buffer) {
+    out.put("]</script>\n<script type=\"module\">\n").put(SCRIPT).put("</script>\n</html>\n");
 }
 
 impl Animation {
-    pub fn new() -> Animation {
+    pub fn new(place: &MergedRank) -> Animation {
         let mut out = Buffer::default();
-        out.put(PAGE).put("<script type=\"application/json\" id=\"rows\">[[\"start\"]");
-        Animation { out, numbers: Default::default(), components: 0, sums: QueueSums::default() }
-    }
-
-    pub fn finish(&mut self) {
-        self.out
-            .put("]</script>\n<script type=\"module\">\n")
-            .put(SCRIPT)
-            .put("</script>\n</html>\n");
+        if place.position == 0 {
+            out.put(PAGE).put("<script type=\"application/json\" id=\"rows\">[[\"start\"]");
+        }
+        let components = place.earlier.scheduler_parts;
+        Animation { out, numbers: Default::default(), components, sums: QueueSums::default() }
     }
 
     #[inline(always)]
@@ -37,7 +39,6 @@ impl Animation {
             Change::Queue { step, .. } => _ = self.sums.add(step, model),
             Change::Resumed => self.sums = QueueSums::after_pause(model),
             Change::Note { note, .. } => self.note(context, time, note),
-            Change::Ended => (self.numbers, self.sums) = Default::default(),
             _ => {}
         }
     }

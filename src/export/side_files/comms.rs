@@ -1,8 +1,7 @@
 //! comms.rec: the messages between ranks.
 
 use crate::export::buffer::Buffer;
-use crate::pipeline::merge::MergedRank;
-use crate::pipeline::merge::Message;
+use crate::pipeline::merge::{MergedRank, Message};
 
 pub(super) fn write(out: &mut Buffer, message: &Message, [sender, receiver]: [&MergedRank; 2]) {
     let Message { send, receive, .. } = *message;

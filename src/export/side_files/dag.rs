@@ -4,8 +4,7 @@ use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::export::style::color_of_name;
 use crate::model::Model;
-use crate::pipeline::merge::MergedRank;
-use crate::pipeline::merge::Message;
+use crate::pipeline::merge::{MergedRank, Message};
 use crate::starpu::{TaskFact, WorkerKind};
 
 /// Shades of Graphviz's colour schemes, given to workers in turn.
@@ -21,11 +20,21 @@ pub(super) struct Dag {
 }
 
 impl Dag {
-    pub fn new() -> Dag {
-        let mut dag =
-            Dag { out: Buffer::default(), clusters: 0, worker_colors: Vec::new(), colored: [0; 2] };
-        dag.out.put("digraph G {\n\tcolor=white\n\trankdir=LR;\n");
-        dag.open_cluster();
+    pub fn new(place: &MergedRank) -> Dag {
+        let earlier = place.earlier;
+        let mut dag = Dag {
+            out: Buffer::default(),
+            clusters: earlier.waits_for_all,
+            worker_colors: Vec::new(),
+            colored: [earlier.cpu_workers, earlier.other_workers],
+        };
+        if place.position == 0 {
+            dag.out.put("digraph G {\n\tcolor=white\n\trankdir=LR;\n");
+            dag.open_cluster();
+        } else {
+            // The previous rank's last cluster goes on.
+            dag.clusters += 1;
+        }
         dag
     }
 
@@ -34,15 +43,40 @@ impl Dag {
         self.clusters += 1;
     }
 
-    pub fn finish(&mut self) {
-        self.out.put("}\n}\n");
+    /// A box in each worker's colour, which `-show-workers` asks for.
+    pub fn write_legend(&mut self, context: &RankContext, model: &Model) {
+        self.out
+            .put("subgraph \"cluster_")
+            .piece(&context.prefix)
+            .put("workers\" {\n\tcolor=green;\n");
+        for (worker, color) in model.workers().iter().zip(&self.worker_colors) {
+            self.out.put("\t \"worker_").piece(&context.prefix).put(format!(
+                "{}_{}\" [ shape=box, style=filled, fillcolor=\"{color}\", fontcolor=\"black\"]\n",
+                worker.id,
+                worker.kind.title()
+            ));
+        }
+        self.out.put("}\n");
     }
 
-    pub fn add_worker(&mut self, worker: usize, kind: WorkerKind) {
+    /// Opens the clusters of an iteration and its subiteration, and gives their number.
+    pub fn open_iteration(&mut self, iterations: [i64; 2]) -> usize {
+        let depth = iterations.iter().take_while(|&&level| level >= 0).count();
+        for end in 1..=depth {
+            self.out.put("subgraph cluster_iterations_");
+            self.out.list(iterations[..end].iter().copied(), "_sub_", Buffer::signed).put(" {\n");
+        }
+        depth
+    }
+
+    pub fn close_clusters(&mut self, depth: usize) {
+        self.out.put("}\n".repeat(depth));
+    }
+
+    pub fn add_worker(&mut self, kind: WorkerKind) {
         let is_device = kind != WorkerKind::Cpu;
         let (scheme, shades) = if is_device { DEVICE_SHADES } else { CPU_SHADES };
         let count = &mut self.colored[usize::from(is_device)];
-        self.worker_colors.truncate(worker);
         self.worker_colors.push(format!("/{scheme}/{}", shades[*count % shades.len()]));
         *count += 1;
     }
@@ -136,28 +170,22 @@ impl Dag {
             _ => {}
         }
     }
+}
 
-    pub fn message(&mut self, message: &Message, [sender, receiver]: [&MergedRank; 2]) {
-        let node = format!("\"mpi_{}_{}\"", message.send.tag as u64, message.number);
-        if let Some(job) = message.send.job {
-            self.out
-                .put("\t \"task_")
-                .put(&sender.prefix)
-                .number(job)
-                .put("\"->")
-                .put(&node)
-                .put("\n");
-        }
-        if let Some(job) = message.receive.job {
-            self.out
-                .put("\t ")
-                .put(&node)
-                .put("->\"task_")
-                .put(&receiver.prefix)
-                .number(job)
-                .put("\"\n");
-        }
+pub(super) fn write_message(out: &mut Buffer, message: &Message, ends: [&MergedRank; 2]) {
+    let [sender, receiver] = ends;
+    let node = format!("\"mpi_{}_{}\"", message.send.tag as u64, message.number);
+    if let Some(job) = message.send.job {
+        out.put("\t \"task_").put(&sender.prefix).number(job).put("\"->").put(&node).put("\n");
     }
+    if let Some(job) = message.receive.job {
+        out.put("\t ").put(&node).put("->\"task_").put(&receiver.prefix).number(job).put("\"\n");
+    }
+}
+
+/// Closes the last cluster and the graph.
+pub(super) fn write_end(out: &mut Buffer) {
+    out.put("}\n}\n");
 }
 
 #[inline(always)]

@@ -2,11 +2,13 @@
 //! execution; their list; and a gnuplot script.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::RankContext;
 use crate::export::buffer::Buffer;
+use crate::model::snapshot::OTHER_TASKS;
 use crate::model::{Change, Model, NameId};
 
 const LIST: &str = "codelet_list";
@@ -15,14 +17,21 @@ const SCRIPT: &str = "data_trace.gp";
 const MAX_FILES: usize = 1000;
 const MAX_NAME_BYTES: usize = 200;
 
+/// One rank's lines.
 #[derive(Default)]
 pub struct DataTrace {
-    /// Each file's name, and its text so far, which the caller takes away.
-    pub files: Vec<(String, Buffer)>,
-    by_name: HashMap<std::sync::Arc<str>, usize>,
-    /// These two are the current rank's.
+    /// Each task name, in order of appearance, and its text so far, which the caller takes away.
+    pub texts: Vec<(Arc<str>, Buffer)>,
+    /// Indexes of `texts`, by the name's id.
     by_id: Vec<Option<usize>>,
     input_sizes: Vec<u64>,
+}
+
+/// The files that the lines of all ranks go to.
+#[derive(Default)]
+pub struct DataTraceFiles {
+    names: Vec<String>,
+    by_task_name: HashMap<Arc<str>, usize>,
 }
 
 impl DataTrace {
@@ -38,46 +47,54 @@ impl DataTrace {
             Change::WorkerAdded { .. } => self.input_sizes.push(0),
             Change::InputSize { worker, bytes } => self.input_sizes[worker] = bytes,
             Change::TaskEnded { worker, execution: Some(execution), .. } => {
-                let (file, size) = (self.file(model, execution.name), self.input_sizes[worker]);
-                let out = self.files[file]
-                    .1
-                    .millionths(time.saturating_sub(context.clock.at(execution.start)));
-                out.put(" ")
-                    .number(size)
-                    .put(" ")
-                    .number(model.workers()[worker].id.into())
-                    .put("\n");
+                let duration = time.saturating_sub(context.clock.at(execution.start));
+                let index = self.text_of(model, execution.name);
+                let out = self.texts[index].1.millionths(duration);
+                out.put(" ").number(self.input_sizes[worker]);
+                out.put(" ").number(model.workers()[worker].id.into()).put("\n");
             }
-            Change::Ended => (self.by_id, self.input_sizes) = Default::default(),
             _ => {}
         }
     }
 
-    fn file(&mut self, model: &Model, id: NameId) -> usize {
+    fn text_of(&mut self, model: &Model, id: NameId) -> usize {
+        if let Some(&Some(index)) = self.by_id.get(id.index()) {
+            return index;
+        }
+        if self.texts.len() >= MAX_FILES && id != NameId::OTHER {
+            return self.text_of(model, NameId::OTHER);
+        }
         self.by_id.resize(self.by_id.len().max(id.index() + 1), None);
-        *self.by_id[id.index()].get_or_insert_with(|| {
-            let has_room =
-                self.files.len() < MAX_FILES || self.by_name.contains_key(model.name(id));
-            let name = model.name(if has_room { id } else { NameId::OTHER });
-            *self.by_name.entry(name.clone()).or_insert_with(|| {
-                self.files.push((file_name(name, self.files.len()), Buffer::default()));
-                self.files.len() - 1
-            })
-        })
+        self.texts.push((model.name(id).clone(), Buffer::default()));
+        *self.by_id[id.index()].insert(self.texts.len() - 1)
+    }
+}
+
+impl DataTraceFiles {
+    /// The name of the file that a task name's lines go to.
+    pub fn name_for(&mut self, task_name: &str) -> &str {
+        let has_room = self.names.len() < MAX_FILES || self.by_task_name.contains_key(task_name);
+        let task_name = if has_room { task_name } else { OTHER_TASKS };
+        let index = *self.by_task_name.entry(task_name.into()).or_insert_with(|| {
+            self.names.push(file_name(task_name, self.names.len()));
+            self.names.len() - 1
+        });
+        &self.names[index]
     }
 
-    /// Adds the list and the script.
-    pub fn finish(&mut self) {
-        let (mut list, mut script) = (Buffer::default(), Buffer::default());
-        script.put("# TaskRun gnuplot on this file, in this folder.\nset terminal postscript eps color noenhanced\n");
+    /// The list of the files and the gnuplot script, each with its name.
+    pub fn list_and_script(&self) -> [(&'static str, Buffer); 2] {
+        let mut list = Buffer::default();
+        let mut script = Buffer::default();
+        script.put("# Run gnuplot on this file, in this folder.\nset terminal postscript eps color noenhanced\n");
         script.put("set output 'data_trace.eps'\nset logscale xy\nset xlabel 'data size (B)'\nset ylabel 'time (ms)'\n");
-        for (index, (name, _)) in self.files.iter().enumerate() {
+        for (index, name) in self.names.iter().enumerate() {
             list.put(name).put("\n");
             script.put(if index == 0 { "plot " } else { ", \\\n     " });
             script.put(format!("'./{name}' using 2:1 with dots title '{name}'"));
         }
         script.put("\n");
-        self.files.extend([(LIST.to_owned(), list), (SCRIPT.to_owned(), script)]);
+        [(LIST, list), (SCRIPT, script)]
     }
 }
 

@@ -44,7 +44,7 @@ pub(super) fn distrib(
 }
 
 #[derive(Default)]
-pub(super) struct EventCounts {
+pub struct EventCounts {
     pub out: Buffer,
     counts: HashMap<u32, u64>,
 }
@@ -53,6 +53,12 @@ impl EventCounts {
     #[inline]
     pub fn add(&mut self, code: u32) {
         *self.counts.entry(code).or_default() += 1;
+    }
+
+    pub fn add_all(&mut self, other: &EventCounts) {
+        for (&code, &count) in &other.counts {
+            *self.counts.entry(code).or_default() += count;
+        }
     }
 
     pub fn finish(&mut self) {

@@ -1,4 +1,7 @@
 //! The side files of starpu_fxt_tool. Each keeps what only it needs, and writes as it goes.
+//!
+//! Each rank has [`SideFiles`] of its own, whose outputs are put one after the other. Then a
+//! [`SideFilesEnding`] adds the messages and closes the files.
 
 mod activity;
 mod animation;
@@ -6,6 +9,7 @@ mod comms;
 mod dag;
 mod data;
 mod data_trace;
+mod ending;
 mod escape;
 
 mod lists;
@@ -14,18 +18,18 @@ mod states;
 mod task_tracker;
 mod tasks;
 
-pub use data_trace::DataTrace;
+pub use data_trace::{DataTrace, DataTraceFiles};
+pub use ending::SideFilesEnding;
+pub use lists::EventCounts;
 
-use crate::export::OutputKind;
+use self::task_tracker::TaskTracker;
 use crate::export::buffer::{Buffer, Piece};
 use crate::export::style::Switches;
-use crate::model::{Change, Model, Sink};
-use crate::pipeline::merge::Clock;
-use crate::pipeline::merge::MergedRank;
-use crate::pipeline::merge::Message;
+use crate::export::{OutputKind, present};
+use crate::model::{Change, Model, QueueSums, Sink};
+use crate::pipeline::merge::{Clock, MergedRank};
 
 /// The rank that is being read.
-#[derive(Default)]
 struct RankContext {
     switches: Switches,
     rank: Option<u32>,
@@ -40,92 +44,56 @@ impl RankContext {
     }
 }
 
-/// The wanted side files, over all ranks in turn.
+/// The wanted side files, for one rank.
 pub struct SideFiles {
     context: RankContext,
-    tracker: Option<task_tracker::TaskTracker>,
+    tracker: Option<TaskTracker>,
     states: Option<states::States>,
     activity: Option<activity::ActivityFile>,
     animation: Option<animation::Animation>,
-    event_counts: Option<lists::EventCounts>,
+    pub event_counts: Option<EventCounts>,
     pub data_trace: Option<DataTrace>,
     data: Option<Buffer>,
-    comms: Option<Buffer>,
     sched_tasks: Option<Buffer>,
     papi: Option<Buffer>,
     distrib: Option<Buffer>,
 }
 
 impl SideFiles {
-    pub fn new(wanted: &[OutputKind], switches: Switches) -> SideFiles {
+    pub fn new(wanted: &[OutputKind], switches: Switches, place: &MergedRank) -> SideFiles {
         let wants = |output| wanted.contains(&output);
         let plain = |output| wants(output).then(Buffer::default);
-        let (tasks, dag) = (plain(OutputKind::Tasks), wants(OutputKind::Dag).then(dag::Dag::new));
+        let tasks = plain(OutputKind::Tasks);
+        let dag = wants(OutputKind::Dag).then(|| dag::Dag::new(place));
+        let prefix = Piece::new(&place.prefix);
         SideFiles {
-            context: RankContext { switches, ..RankContext::default() },
-            tracker: (tasks.is_some() || dag.is_some())
-                .then(|| task_tracker::TaskTracker::new(tasks, dag)),
-            states: wants(OutputKind::States).then(states::States::new),
+            context: RankContext { switches, rank: place.rank, prefix, clock: place.clock },
+            tracker: (tasks.is_some() || dag.is_some()).then(|| TaskTracker::new(tasks, dag)),
+            states: wants(OutputKind::States).then(|| states::States::new(place)),
             activity: wants(OutputKind::Activity).then(Default::default),
-            animation: wants(OutputKind::Animation).then(animation::Animation::new),
+            animation: wants(OutputKind::Animation).then(|| animation::Animation::new(place)),
             event_counts: wants(OutputKind::NumberEvents).then(Default::default),
             data_trace: wants(OutputKind::DataTrace).then(Default::default),
             data: plain(OutputKind::Data),
-            comms: plain(OutputKind::Comms),
             sched_tasks: plain(OutputKind::SchedTasks),
             papi: plain(OutputKind::Papi),
             distrib: plain(OutputKind::Distrib),
         }
     }
 
-    pub fn begin_rank(&mut self, place: &MergedRank) {
-        let RankContext { rank, prefix, clock, .. } = &mut self.context;
-        (*rank, *prefix, *clock) = (place.rank, Piece::new(&place.prefix), place.clock);
-    }
-
-    /// `places` are in the order of the message's indexes.
-    pub fn message(&mut self, message: &Message, places: &[MergedRank]) {
-        let ends = [&places[message.sender], &places[message.receiver]];
-        if let Some(out) = &mut self.comms {
-            comms::write(out, message, ends);
-        }
-        if let Some(dag) = self.dag() {
-            dag.message(message, ends);
-        }
-    }
-
-    /// Writes what closes each file.
-    pub fn finish(&mut self) {
-        if let Some(dag) = self.dag() {
-            dag.finish();
-        }
-        if let Some(animation) = &mut self.animation {
-            animation.finish();
-        }
-        if let Some(counts) = &mut self.event_counts {
-            counts.finish();
-        }
-    }
-
-    fn dag(&mut self) -> Option<&mut dag::Dag> {
-        self.tracker.as_mut()?.dag.as_mut()
-    }
-
     /// The text so far of a wanted file. The caller takes it away.
     pub fn output(&mut self, output: OutputKind) -> Option<&mut Buffer> {
         match output {
-            OutputKind::Paje | OutputKind::Perfetto | OutputKind::DataTrace => None,
             OutputKind::Tasks => self.tracker.as_mut()?.tasks.as_mut(),
-            OutputKind::Dag => Some(&mut self.dag()?.out),
+            OutputKind::Dag => Some(&mut self.tracker.as_mut()?.dag.as_mut()?.out),
             OutputKind::States => Some(&mut self.states.as_mut()?.out),
             OutputKind::Activity => Some(&mut self.activity.as_mut()?.out),
             OutputKind::Animation => Some(&mut self.animation.as_mut()?.out),
-            OutputKind::NumberEvents => Some(&mut self.event_counts.as_mut()?.out),
             OutputKind::Data => self.data.as_mut(),
-            OutputKind::Comms => self.comms.as_mut(),
             OutputKind::SchedTasks => self.sched_tasks.as_mut(),
             OutputKind::Papi => self.papi.as_mut(),
             OutputKind::Distrib => self.distrib.as_mut(),
+            _ => None,
         }
     }
 }
@@ -162,6 +130,13 @@ impl Sink for SideFiles {
         if let Some(out) = &mut self.papi {
             papi::apply(out, context, change);
         }
+    }
+
+    fn join(&mut self, model: &Model) {
+        present::replay(model, self);
+        let sums = QueueSums::present(model);
+        self.activity.iter_mut().for_each(|activity| activity.sums = sums);
+        self.animation.iter_mut().for_each(|animation| animation.sums = sums);
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::model::{Change, Model, ThreadRole};
+use crate::pipeline::merge::MergedRank;
 use crate::starpu::Activity::{self, *};
 use crate::starpu::{MpiEvent, NoteEvent, Step};
 
@@ -32,9 +33,11 @@ pub(super) struct States {
 }
 
 impl States {
-    pub fn new() -> States {
+    pub fn new(place: &MergedRank) -> States {
         let mut out = Buffer::default();
-        out.put(LEGEND);
+        if place.position == 0 {
+            out.put(LEGEND);
+        }
         let mut openings = Vec::new();
         for owner in [Owner::Worker, Owner::Application, Owner::Mpi] {
             for step in [Step::Set, Step::Push, Step::Pop] {
@@ -89,7 +92,6 @@ impl States {
             Change::WorkerAdded { worker } => {
                 self.workers.push(format!("W: {}\nT: -1\nS: ", model.workers()[worker].id))
             }
-            Change::Ended => (self.threads, self.workers) = Default::default(),
             _ => {}
         }
     }

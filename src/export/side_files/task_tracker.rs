@@ -85,12 +85,16 @@ impl TaskTracker {
             Change::WorkerAdded { worker } => {
                 self.started.push(0);
                 if let Some(dag) = &mut self.dag {
-                    dag.add_worker(worker, model.workers()[worker].kind);
+                    dag.add_worker(model.workers()[worker].kind);
                 }
             }
             Change::Ended => {
                 self.table.jobs().into_iter().for_each(|job| self.retire(context, model, job));
-                (self.done, self.gone, self.started) = Default::default();
+                if let Some(dag) = self.dag.as_mut()
+                    && context.switches.show_workers
+                {
+                    dag.write_legend(context, model);
+                }
             }
             _ => {}
         }
@@ -119,9 +123,15 @@ impl TaskTracker {
     ) {
         let task = self.table.entry(job);
         task.hidden |= hidden;
-        let (name, color) = (*task.name.get_or_insert(name), task.color);
+        let name = *task.name.get_or_insert(name);
+        let Task { color, submitted, .. } = *task;
         if let Some(dag) = self.dag_for(context, job) {
+            let depth = match submitted {
+                Some(task) if context.switches.iter_clusters => dag.open_iteration(task.iterations),
+                _ => 0,
+            };
             dag.task(context, job, model.name(name).as_bytes(), color, worker);
+            dag.close_clusters(depth);
         }
     }
 

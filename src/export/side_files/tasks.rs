@@ -57,7 +57,9 @@ pub(super) struct TaskRun {
 
 impl TaskRun {
     pub fn clear(&mut self) {
-        (self.start, self.end, self.details) = (None, None, None);
+        self.start = None;
+        self.end = None;
+        self.details = None;
         self.parameters.clear();
         self.accesses.clear();
         self.end_dependencies.clear();

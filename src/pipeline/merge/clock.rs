@@ -28,6 +28,12 @@ impl Clock {
         }
     }
 
+    /// This clock, for a run whose own time starts at this time of it.
+    pub fn starting_at(self, start: u64) -> Clock {
+        let offset = self.offset.saturating_add(start);
+        Clock { offset, from: self.from.saturating_sub(start), ..self }
+    }
+
     #[inline(always)]
     pub fn at(&self, time: u64) -> u64 {
         let shifted = time.saturating_add(self.offset);

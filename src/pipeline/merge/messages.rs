@@ -1,107 +1,19 @@
-//! Each rank's sends and receives, and which belong together.
+//! Finds which sends and receives belong together.
+//!
+//! A record names its peer by a rank in a communicator that it does not name. That is taken as
+//! `MPI_COMM_WORLD`, and where the traces contradict this, the messages are left out.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{Clock, MergedRank};
-use crate::model::{Change, Model, Sink};
-use crate::starpu::MpiEvent;
+use super::Mailbox;
+use super::mailbox::{Received, Sent};
 
-/// Times are on the shared clock.
-pub struct Sent {
-    pub time: u64,
-    pub peer: i32,
-    pub tag: i64,
-    pub bytes: u64,
-    pub job: Option<u64>,
-    pub handle: u64,
-    pub name: Option<Arc<str>>,
-    pub place: [u64; 2],
-    pub priority: i32,
-    collective: bool,
-    pub numa_nodes: i64,
-}
-
-impl Sent {
-    pub fn kind(&self) -> &'static str {
-        if self.collective { "Collective" } else { "PointToPoint" }
-    }
-}
-
-pub struct Received {
-    pub time: u64,
-    peer: i32,
-    tag: i64,
-    pub job: Option<u64>,
-    pub handle: u64,
-    pub numa_nodes: i64,
-}
-
-/// Gathers one rank's halves of messages.
-pub struct Mailbox {
-    rank: Option<u32>,
-    clock: Clock,
-    sent: Vec<Sent>,
-    received: Vec<Received>,
-}
-
-impl Mailbox {
-    pub fn new(place: &MergedRank) -> Mailbox {
-        Mailbox { rank: place.rank, clock: place.clock, sent: Vec::new(), received: Vec::new() }
-    }
-
-    #[inline(never)]
-    fn add(&mut self, model: &Model, time: u64, event: MpiEvent) {
-        let time = self.clock.at(time);
-        match event {
-            MpiEvent::Sent(send) => {
-                let data = model.handle(send.handle);
-                self.sent.push(Sent {
-                    time,
-                    peer: send.peer,
-                    tag: send.tag,
-                    bytes: send.bytes,
-                    job: send.job,
-                    handle: send.handle,
-                    name: data.and_then(|data| data.name.clone()),
-                    place: data.map(|data| data.place()).unwrap_or_default(),
-                    priority: send.priority,
-                    collective: send.collective,
-                    numa_nodes: -1,
-                });
-            }
-            MpiEvent::Received { peer, tag, job, handle } => {
-                self.received.push(Received { time, peer, tag, job, handle, numa_nodes: -1 });
-            }
-            MpiEvent::Place { sent: true, peer, numa_nodes } => {
-                if let Some(sent) =
-                    self.sent.iter_mut().rev().take(64).find(|sent| sent.peer == peer)
-                {
-                    sent.numa_nodes = numa_nodes;
-                }
-            }
-            MpiEvent::Place { sent: false, peer, numa_nodes } => {
-                if let Some(received) =
-                    self.received.iter_mut().rev().take(64).find(|received| received.peer == peer)
-                {
-                    received.numa_nodes = numa_nodes;
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Sink for Mailbox {
-    #[inline(always)]
-    fn apply(&mut self, model: &Model, time: u64, change: Change) {
-        if let Change::Mpi(event) = change {
-            self.add(model, time, event);
-        }
-    }
-}
+/// Aligned clocks differ by less than this.
+const CLOCK_ERROR: u64 = 5_000_000;
+/// A rank that was killed has recorded its sends up to this long before its last record.
+const SETTLING_TIME: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
@@ -120,41 +32,99 @@ impl Message<'_> {
     }
 }
 
+#[derive(Default)]
 pub struct Matched<'a> {
     /// In the order of their sends.
     pub messages: Vec<Message<'a>>,
     /// Sends to a rank that is present, and has no receive for them.
     pub unmatched: usize,
+    /// Sends that are left out because they seem to go over another communicator.
+    pub of_other_communicators: usize,
 }
+
+/// The receives that no send has claimed yet, by sender, receiver and tag.
+type Receives<'a> = HashMap<(usize, usize, i64), VecDeque<&'a Received>>;
 
 /// MPI keeps the order of the messages that share a sender, a receiver and a tag.
 pub fn match_messages(mailboxes: &[Mailbox]) -> Matched<'_> {
-    let ranks = mailboxes
-        .iter()
-        .enumerate()
-        .filter_map(|(index, mailbox)| Some((mailbox.rank? as i32, index)));
-    let index_of: HashMap<i32, usize> = ranks.collect();
-    let mut receives: HashMap<(usize, usize, i64), VecDeque<&Received>> = HashMap::default();
-    for (receiver, mailbox) in mailboxes.iter().enumerate() {
+    let with_rank = || {
+        let all = mailboxes.iter().enumerate();
+        all.filter_map(|(index, mailbox)| Some((index, mailbox.rank? as i32, mailbox)))
+    };
+    let index_of: HashMap<i32, usize> = with_rank().map(|(index, rank, _)| (rank, index)).collect();
+    let mut receives = Receives::default();
+    for (receiver, _, mailbox) in with_rank() {
         for receive in &mailbox.received {
             if let Some(&sender) = index_of.get(&receive.peer) {
                 receives.entry((sender, receiver, receive.tag)).or_default().push_back(receive);
             }
         }
     }
-    let mut matched = Matched { messages: Vec::new(), unmatched: 0 };
-    for (sender, mailbox) in mailboxes.iter().enumerate() {
+    let is_trimmed = mailboxes.iter().any(|mailbox| mailbox.kept_from.is_some());
+    let mut matched = Matched::default();
+    let mut unmatched_tags = HashSet::default();
+    for (sender, _, mailbox) in with_rank() {
         for send in &mailbox.sent {
             let Some(&receiver) = index_of.get(&send.peer) else { continue };
-            match receives.get_mut(&(sender, receiver, send.tag)).and_then(VecDeque::pop_front) {
+            // Its receive may have been dropped, and a later message's must not stand in for it.
+            if mailboxes[receiver].kept_from.is_some_and(|kept| send.time < kept) {
+                continue;
+            }
+            let waiting = receives.get_mut(&(sender, receiver, send.tag));
+            match waiting.and_then(|waiting| claim(waiting, send, is_trimmed)) {
                 Some(receive) => {
                     matched.messages.push(Message { number: 0, sender, receiver, send, receive })
                 }
-                None => matched.unmatched += 1,
+                None => {
+                    matched.unmatched += 1;
+                    unmatched_tags.insert(send.tag);
+                }
             }
         }
+    }
+    if has_receive_without_send(&receives, mailboxes) {
+        let unclaimed = receives.iter().filter(|(_, waiting)| !waiting.is_empty());
+        unmatched_tags.extend(unclaimed.map(|(&(_, _, tag), _)| tag));
+        matched.leave_out(&unmatched_tags);
     }
     matched.messages.sort_by_key(|message| message.send.time);
     matched.messages.iter_mut().zip(0..).for_each(|(message, number)| message.number = number);
     matched
+}
+
+/// In a trimmed job, the first receives may be of sends that were dropped.
+fn claim<'a>(
+    waiting: &mut VecDeque<&'a Received>,
+    send: &Sent,
+    is_trimmed: bool,
+) -> Option<&'a Received> {
+    let is_too_early = |receive: &Received| receive.time.saturating_add(CLOCK_ERROR) < send.time;
+    while is_trimmed && waiting.front().is_some_and(|receive| is_too_early(receive)) {
+        waiting.pop_front();
+    }
+    waiting.pop_front()
+}
+
+/// Whether a message came from a rank that certainly did not send it.
+fn has_receive_without_send(receives: &Receives, mailboxes: &[Mailbox]) -> bool {
+    receives.iter().any(|(&(sender, receiver, _), waiting)| {
+        let complete_until = mailboxes[sender].complete_until;
+        mailboxes[receiver].kept_from.is_none()
+            && waiting
+                .front()
+                .is_some_and(|it| it.time.saturating_add(SETTLING_TIME) < complete_until)
+    })
+}
+
+impl Matched<'_> {
+    /// A wrong pair leaves the true partners of its halves alone, so their tags are known. Only a
+    /// rank that seems to talk to itself leaves none.
+    fn leave_out(&mut self, doubtful_tags: &HashSet<i64>) {
+        let before = self.messages.len();
+        self.messages.retain(|message| {
+            message.sender != message.receiver && !doubtful_tags.contains(&message.send.tag)
+        });
+        self.of_other_communicators = before - self.messages.len() + self.unmatched;
+        self.unmatched = 0;
+    }
 }

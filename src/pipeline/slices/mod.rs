@@ -4,9 +4,13 @@
 //! A reader calls [`Slices`], which keeps the rules that writers rely on and passes each item to
 //! a [`SliceSink`]. Times are nanoseconds since the start of the trace.
 
+mod from_model;
 mod order;
+mod range;
 
+pub use from_model::{ModelSlices, ModelSlicesOptions};
 pub use order::Slices;
+pub use range::{InRange, TimeRange};
 use serde::{Deserialize, Serialize};
 
 /// A trace may be written in parts, such as one for each rank, each with [`Slices`] of its own.

@@ -145,6 +145,11 @@ impl<S: SliceSink + ?Sized> Slices<S> {
         self.sink.end_track(at);
     }
 
+    /// Where the track's latest item went, which may be later than it was dated.
+    pub fn latest_point(&self, track: TrackId) -> Point {
+        Point { track, time: self.tracks.get(track.index()).map_or(0, |state| state.latest) }
+    }
+
     /// The latest time of any item so far.
     pub fn latest(&self) -> u64 {
         self.latest

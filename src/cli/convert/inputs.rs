@@ -1,0 +1,26 @@
+//! From the paths that the user names to the traces that are converted.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use tracing::debug;
+
+use crate::export::OutputKind;
+use crate::input::finished::distinct_runs;
+
+pub fn starpu_traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    // `FOLDER/*` also names what an earlier conversion, ours or StarPU's own, has left there.
+    let (results, mut traces): (Vec<_>, Vec<_>) =
+        paths.iter().cloned().partition(|it| is_result(it));
+    if traces.is_empty() {
+        traces = results;
+    } else {
+        results.iter().for_each(|path| debug!("{} is an output, and is left out", path.display()));
+    }
+    Ok(distinct_runs(&traces))
+}
+
+fn is_result(path: &Path) -> bool {
+    let mut names = OutputKind::value_variants().iter().map(|kind| kind.file_name());
+    path.file_name().is_some_and(|name| names.any(|known| name == known))
+}
