@@ -1,8 +1,11 @@
 //! Finds, pairs and reads traces and their tail files, whether they still grow or not.
 //!
 //! `opening` reads the beginning of a trace, and `pairing` says which files are of one run. Both
-//! serve `growing`, which the daemon follows, and `finished`, which the other commands read.
+//! serve `growing`, which the daemon follows, and `finished`, which the other commands read. Either
+//! can begin at a `checkpoint`, and must if the trace is `trimmed`.
 
+pub mod causes;
+pub mod checkpoint;
 pub mod finding;
 pub mod finished;
 pub mod foreign;
@@ -10,3 +13,4 @@ pub mod growing;
 pub mod opening;
 pub mod pairing;
 pub mod tail;
+pub mod trimmed;

@@ -106,6 +106,11 @@ impl TailFile {
         self.place.sibling(self.state.trace.as_os_str())
     }
 
+    /// Up to when, on the recorder's clock, the job had recorded nothing beyond `position`.
+    pub fn silent_until(&self, position: u64) -> Option<u64> {
+        if position == self.state.end { self.state.look.monotonic } else { None }
+    }
+
     /// Whether its process wrote this header. It is all that can be asked of a trace that lacks
     /// the start of its run.
     pub fn began_header(&self, header: &Header) -> bool {

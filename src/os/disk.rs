@@ -6,9 +6,11 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{FallocateFlags, StatVfs, fallocate, fstatvfs, statvfs};
+use rustix::fs::{FallocateFlags, StatVfs, StatVfsMountFlags, fallocate, fstatvfs, statvfs};
 
 const LARGEST_FLOOR: u64 = 1_000_000_000;
+/// A disk with less room than this has refused a write, or is about to.
+const NO_ROOM_BYTES: u64 = 64 << 10;
 /// The unit of `st_blocks`, whatever the file system's own is.
 const STAT_BLOCK_BYTES: u64 = 512;
 const PROBE_BYTES: usize = 64 << 10;
@@ -21,6 +23,13 @@ pub fn space(path: &Path) -> Option<(u64, u64)> {
 /// As `space`, for an open file.
 pub fn space_around(file: &File) -> Option<(u64, u64)> {
     free_and_total(fstatvfs(file).ok()?)
+}
+
+/// Whether the disk of this file has no room. A read-only one has none either, and is not full.
+pub fn is_full(file: &File) -> bool {
+    let Ok(disk) = fstatvfs(file) else { return false };
+    !disk.f_flag.contains(StatVfsMountFlags::RDONLY)
+        && free_and_total(disk).is_some_and(|(free, _)| free < NO_ROOM_BYTES)
 }
 
 fn free_and_total(disk: StatVfs) -> Option<(u64, u64)> {

@@ -52,12 +52,20 @@ fn below_the_floor_the_figures_go_on() {
 }
 
 #[test]
-fn with_paje_off_nothing_is_written() {
-    let (site, trace) = (Site::new(), Trace::small());
-    let daemon = Daemon::start(site.command("").arg("--no-paje").arg(&site.traces));
-    trace.write(&site.path);
-    finishes_with_output(&daemon, &trace, "off");
-    assert!(!site.output.exists());
+fn with_paje_off_only_the_result_is_written_unless_that_is_off_too() {
+    for keeps_results in [true, false] {
+        let (site, trace) = (Site::new(), Trace::small());
+        let mut command = site.command(&format!("output.results = {keeps_results}"));
+        let mut daemon = Daemon::start(command.arg("--no-paje").arg(&site.traces));
+        trace.write(&site.path);
+        finishes_with_output(&daemon, &trace, "off");
+        daemon.stop(Signal::SIGTERM);
+        let folders = site.run_folders();
+        assert_eq!(folders.len(), usize::from(keeps_results));
+        for folder in folders {
+            assert!(folder.join("summary.json").exists() && !folder.join("paje.trace").exists());
+        }
+    }
 }
 
 #[test]
@@ -112,7 +120,7 @@ fn retention_removes_only_what_fxtail_made_and_has_finished_with() {
     fs::create_dir(site.output.join("mine")).unwrap();
     theirs.iter().for_each(|path| trace.write(path));
 
-    let _daemon = site.watch("output.retention = '0s'");
+    let _daemon = site.watch("output.retention = '1ms'");
     wait_until("the removal", || !folder_of(&plain).exists() && !paje_of(&annotated).exists());
     assert!(theirs.iter().all(|path| path.exists()) && paje_of(&going_on).exists());
     assert_eq!(site.traces.read_dir().unwrap().count(), 3);

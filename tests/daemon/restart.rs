@@ -9,11 +9,13 @@ use crate::site::{Following, Site, assert_holds, paje_of};
 use crate::support::{Daemon, wait_until};
 use crate::trace::Trace;
 
+const CHECKPOINTS: &str = "output.checkpoint_every = '300 kB'";
+
 #[test]
 fn sigkill_at_any_point_changes_no_byte() {
     let (site, trace) = (Site::new(), Trace::recorded("1.4.7-simulated-gpus"));
     let mut random = fastrand::Rng::with_seed(7);
-    let mut daemon = site.watch("");
+    let mut daemon = site.watch(CHECKPOINTS);
     let mut writer = trace.begin(&site.path);
     for percent in (10..=100).step_by(10) {
         writer.flush(percent);
@@ -26,11 +28,11 @@ fn sigkill_at_any_point_changes_no_byte() {
                     .unwrap();
             }
         }
-        daemon = site.watch("");
+        daemon = site.watch(CHECKPOINTS);
     }
     daemon.ends(&trace, "finished");
     assert_eq!(site.run_folders().len(), 1);
-    assert_eq!(site.run_folders()[0].read_dir().unwrap().count(), 2);
+    assert!(!site.run_folders()[0].join("paje.trace.kept-1").exists());
 }
 
 #[test]

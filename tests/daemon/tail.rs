@@ -172,3 +172,13 @@ fn a_tail_of_a_newer_version_is_refused() {
     fs::write(site.traces.join("fxtail-node1-1-1.tail"), b"fxtail tail\n\x02\0\0\0").unwrap();
     daemon.wait_for_log("a tail file of version 2");
 }
+
+#[test]
+fn a_link_to_a_trace_leads_to_the_tail_beside_its_target() {
+    let (site, trace) = (Site::new(), Trace::small());
+    let flushed = trace.begin(&site.path).flush(30).flushed;
+    let mut tail = TailFile::create(&site, &trace);
+    tail.copy(&trace.records, flushed, trace.at(60));
+    std::os::unix::fs::symlink(&site.path, site.beside("link")).unwrap();
+    reads_until(&Daemon::start(site.command("").arg(site.beside("link"))), &trace, trace.at(60));
+}

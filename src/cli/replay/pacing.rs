@@ -13,6 +13,7 @@ use anyhow::Context;
 use crate::fxt::{BLOCK_HEADER_BYTES, Consumer, Damage, Framer, Header, Record};
 use crate::input::finished::compression;
 use crate::input::opening::Opening;
+use crate::starpu;
 
 const READ_BYTES: u64 = 256 << 10;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
@@ -78,7 +79,7 @@ impl Pacer {
     pub fn new(header: &Header) -> Pacer {
         let latest = Mark::default();
         let marker = Marker { header: header.clone(), origin: None, latest, marks: Vec::new() };
-        Pacer { framer: Framer::new(header.format, 0), marker }
+        Pacer { framer: starpu::framer(header), marker }
     }
 
     /// A mark for each record that these next bytes complete.
@@ -98,7 +99,7 @@ impl Consumer for Marker {
     }
 
     fn damage(&mut self, damage: Damage) {
-        self.latest.offset = damage.offset + damage.length;
+        self.latest.offset = damage.offset + damage.length - self.header.events_offset();
     }
 }
 

@@ -1,4 +1,6 @@
 //! A run's folder, and the manifest that says whose it is and how far it has come.
+//!
+//! `RunFolder::claim` finds or makes the folder, and holds it until the run's outputs are done.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
@@ -8,13 +10,18 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::result::{SUMMARY_NAME, TIMELINE_NAME};
+use super::{GROWING_KINDS, checkpoints, segments};
+use crate::export::OutputKind;
 use crate::input::growing::{Extent, GrowingTrace, RunKey};
+use crate::os::audience::Audience;
 use crate::os::safe_path::SafePath;
 
-pub const PAJE_NAME: &str = "paje.trace";
 pub const CONVERTED_NAME: &str = "converted";
-const MANIFEST_NAME: &str = "run.json";
-const DRAFT_NAME: &str = ".run.json.new";
+pub const MANIFEST_NAME: &str = "run.json";
+const DRAFT_NAME: &str = ".draft";
+/// The draft that fxtail 0.1.0 could leave.
+const MANIFEST_DRAFT_NAME: &str = ".run.json.new";
 const MANIFEST_VERSION: u32 = 1;
 const MAX_MANIFEST_BYTES: u64 = 64 << 10;
 /// Folders of one run: by other versions, with other options, or for copies of its trace.
@@ -28,9 +35,10 @@ pub struct Manifest {
     /// The version of fxtail, and the options that shape the Paje file.
     made_by: String,
     #[serde(flatten)]
-    key: RunKey,
+    pub key: RunKey,
     owner: u32,
-    trace: String,
+    /// The path of the trace when it was last seen.
+    pub trace: String,
     inode: Option<u64>,
     pub ended: Option<Completion>,
 }
@@ -67,7 +75,7 @@ impl Manifest {
     }
 
     /// `Ok(None)` if the folder has none.
-    fn read(folder: &Path) -> io::Result<Option<Manifest>> {
+    pub fn read(folder: &Path) -> io::Result<Option<Manifest>> {
         let file = match SafePath::named(folder.into()).child(MANIFEST_NAME.as_ref()).open() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             file => file?,
@@ -91,34 +99,46 @@ impl Manifest {
     }
 }
 
-/// The names that a run's folder can have, by preference. They sort by the time of the start,
-/// which is moved by `shift` seconds.
-pub fn names_for(stream: &GrowingTrace, shift: i64) -> impl Iterator<Item = String> + use<> {
-    let RunKey { host, pid, first_time } = &stream.key;
+/// The name of a run's folder, without the number of a variant. Names sort by the time of the
+/// start, which is in Unix seconds.
+fn plain_name(key: &RunKey, start: u64) -> String {
+    let RunKey { host, pid, first_time } = key;
     let plain = |c: &char| c.is_ascii_alphanumeric() || *c == '-';
     let host: String = host.chars().take_while(|&c| c != '.').filter(plain).take(40).collect();
-    let start = stream.header.start_time.min(LAST_DATE).saturating_add_signed(shift);
-    let date =
-        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(start));
-    let name = format!("{}-{host}-{pid}-{first_time:x}", date.to_string().replace(['-', ':'], ""));
+    let start = SystemTime::UNIX_EPOCH + Duration::from_secs(start.min(LAST_DATE));
+    let date = humantime::format_rfc3339_seconds(start).to_string().replace(['-', ':'], "");
+    format!("{date}-{host}-{pid}-{first_time:x}")
+}
+
+/// The names that a run's folder can have, by preference.
+pub fn names_for(key: &RunKey, start: u64) -> impl Iterator<Item = String> + use<> {
+    let name = plain_name(key, start);
     (1..=MAX_VARIANTS).map(move |n| if n == 1 { name.clone() } else { format!("{name}.{n}") })
 }
 
-/// The folders that have been made for this run. A tail file's start can be a little off the
-/// header's, and either may have named them.
-fn existing(dir: &Path, stream: &GrowingTrace) -> impl Iterator<Item = PathBuf> {
-    [0, -1, 1, -2, 2].into_iter().flat_map(|shift| {
-        let paths = names_for(stream, shift).map(|name| dir.join(name));
-        paths.take_while(|path| path.symlink_metadata().is_ok())
-    })
+/// The folders that have been made for this run, by preference. Any of its variants may have been
+/// removed. A tail file's start can be a little off the header's, and either may have named them.
+fn existing(dir: &Path, key: &RunKey, start: u64) -> Vec<PathBuf> {
+    let names = [0, -1, 1, -2, 2].map(|shift| plain_name(key, start.saturating_add_signed(shift)));
+    let preference = |name: &str| {
+        let (plain, variant) = name.split_once('.').unwrap_or((name, "1"));
+        Some((names.iter().position(|name| name == plain)?, variant.parse::<usize>().ok()?))
+    };
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut found: Vec<_> = entries
+        .filter_map(|entry| Some((preference(entry.file_name().to_str()?)?, entry.path())))
+        .collect();
+    found.sort();
+    found.into_iter().map(|(_, path)| path).collect()
 }
 
 /// Whether a daemon began this run's output and did not get to its end.
 pub fn is_unfinished(dir: &Path, stream: &GrowingTrace, converts: bool) -> bool {
-    let manifests = existing(dir, stream).filter_map(|path| Manifest::read(&path).ok().flatten());
+    let folders = existing(dir, &stream.key, stream.header.start_time);
+    let manifests = folders.iter().filter_map(|path| Manifest::read(path).ok().flatten());
     let is_open =
         |ended: Completion| (converts && ended.awaits_conversion) || !ended.covers(stream.extent());
-    let latest = manifests.filter(|manifest| manifest.key == stream.key).last();
+    let latest = manifests.rev().find(|manifest| manifest.key == stream.key);
     latest.is_some_and(|manifest| manifest.ended.is_none_or(is_open))
 }
 
@@ -130,10 +150,11 @@ impl Completion {
 }
 
 impl RunFolder {
-    /// Takes over the folder that an earlier daemon made for this run, or makes one.
-    pub fn claim(dir: &Path, stream: &GrowingTrace, wanted: Manifest) -> io::Result<RunFolder> {
+    /// Takes over the folder that an earlier daemon made for this run, or makes one. `start` is the
+    /// run's, in Unix seconds.
+    pub fn claim(dir: &Path, start: u64, wanted: Manifest) -> io::Result<RunFolder> {
         std::fs::create_dir_all(dir)?;
-        for path in existing(dir, stream) {
+        for path in existing(dir, &wanted.key, start) {
             let Ok(handle) = lock(&path) else { continue };
             let earlier = match Manifest::read(&path) {
                 Ok(Some(earlier)) if earlier.suits(&wanted) => earlier,
@@ -147,7 +168,7 @@ impl RunFolder {
             let manifest = Manifest { ended: earlier.ended, ..wanted };
             return RunFolder { path, handle, manifest }.saved();
         }
-        for path in names_for(stream, 0).map(|name| dir.join(name)) {
+        for path in names_for(&wanted.key, start).map(|name| dir.join(name)) {
             match DirBuilder::new().mode(0o700).create(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
                 outcome => outcome?,
@@ -161,10 +182,6 @@ impl RunFolder {
     pub fn open(path: PathBuf) -> Option<RunFolder> {
         let handle = lock(&path).ok()?;
         Some(RunFolder { manifest: Manifest::read(&path).ok()??, path, handle })
-    }
-
-    pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into()
     }
 
     pub fn is_removed(&self) -> bool {
@@ -181,11 +198,8 @@ impl RunFolder {
     }
 
     pub fn save(&self) -> io::Result<()> {
-        let draft = self.path.join(DRAFT_NAME);
-        let mut options = File::options();
-        options.write(true).create(true).truncate(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-        options.open(&draft)?.write_all(&serde_json::to_vec_pretty(&self.manifest)?)?;
-        std::fs::rename(draft, self.path.join(MANIFEST_NAME))
+        let text = serde_json::to_vec_pretty(&self.manifest)?;
+        write_whole(&self.path.join(MANIFEST_NAME), None, |mut file| file.write_all(&text))
     }
 
     /// Removes what fxtail has put here, and the folder if nothing else is in it.
@@ -193,17 +207,14 @@ impl RunFolder {
         let is_converted = |name: &str| {
             matches!(name.strip_prefix(CONVERTED_NAME), Some("" | ".part" | ".inputs"))
         };
-        let is_paje = |name: &str| {
-            name.strip_prefix(PAJE_NAME)
-                .is_some_and(|end| end.is_empty() || end.starts_with(".kept-"))
-        };
+        checkpoints::remove_all(&self.path)?;
         for entry in std::fs::read_dir(&self.path)? {
             let entry = entry?;
             match entry.file_name().to_string_lossy() {
                 name if is_converted(&name) && entry.file_type()?.is_dir() => {
                     std::fs::remove_dir_all(entry.path())?
                 }
-                name if is_paje(&name) || name == DRAFT_NAME => std::fs::remove_file(entry.path())?,
+                name if is_output(&name) || is_draft(&name) => std::fs::remove_file(entry.path())?,
                 _ => {}
             }
         }
@@ -215,14 +226,56 @@ impl RunFolder {
     }
 }
 
+/// Whether a file in a run's folder is one that fxtail made of the trace.
+pub fn is_output(name: &str) -> bool {
+    let is_of = |kind: OutputKind| {
+        let end = name.strip_prefix(kind.file_name());
+        end.is_some_and(|end| end.is_empty() || end.starts_with(".kept-"))
+            || segments::number_in(name, kind).is_some()
+    };
+    GROWING_KINDS.into_iter().any(is_of) || [SUMMARY_NAME, TIMELINE_NAME].contains(&name)
+}
+
+/// Each folder has one draft at a time, so a daemon that is killed leaves no more than that.
+pub fn draft_beside(path: &Path) -> PathBuf {
+    path.with_file_name(DRAFT_NAME)
+}
+
+fn is_draft(name: &str) -> bool {
+    name == DRAFT_NAME || name == MANIFEST_DRAFT_NAME
+}
+
+/// Replaces a file of ours whole, or not at all. Without an audience, it is private.
+pub fn write_whole(
+    path: &Path,
+    audience: Option<Audience>,
+    write: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let draft = draft_beside(path);
+    let _ = std::fs::remove_file(&draft);
+    let file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    if let Some(audience) = audience {
+        // Some file systems have no permissions to set; what we made there is private.
+        let _ = audience.admit_to(&file);
+    }
+    let outcome = write(&file).and_then(|()| std::fs::rename(&draft, path));
+    outcome.inspect_err(|_| _ = std::fs::remove_file(&draft))
+}
+
+/// Whether the output in a folder was completed.
+pub fn has_ended(folder: &Path) -> bool {
+    Manifest::read(folder).is_ok_and(|manifest| manifest.is_some_and(|it| it.ended.is_some()))
+}
+
 /// How long ago anything was written in a run's folder.
 pub fn age(folder: &Path) -> Option<Duration> {
     let modified = |name| folder.join(name).symlink_metadata().ok()?.modified().ok();
-    modified(MANIFEST_NAME).max(modified(PAJE_NAME))?.elapsed().ok()
+    let names = [MANIFEST_NAME, SUMMARY_NAME, OutputKind::Paje.file_name()];
+    names.into_iter().filter_map(modified).max()?.elapsed().ok()
 }
 
 /// Opens a folder that is ours and not in use. Anyone may have made one of that name.
-fn lock(path: &Path) -> io::Result<File> {
+pub fn lock(path: &Path) -> io::Result<File> {
     let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
     let handle = File::options().read(true).custom_flags(flags).open(path)?;
     if handle.metadata()?.uid() != nix::unistd::geteuid().as_raw() {
@@ -238,5 +291,5 @@ fn lock(path: &Path) -> io::Result<File> {
 /// A daemon that was killed just after making a folder leaves it so.
 fn is_unused(folder: &Path) -> bool {
     std::fs::read_dir(folder)
-        .is_ok_and(|all| all.flatten().all(|entry| entry.file_name() == DRAFT_NAME))
+        .is_ok_and(|all| all.flatten().all(|entry| is_draft(&entry.file_name().to_string_lossy())))
 }

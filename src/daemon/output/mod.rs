@@ -1,236 +1,369 @@
-//! A run's output: its folder, its Paje file, and what happens when that cannot be written.
+//! A run's output: its folder with its Paje file, checkpoints and result, and what happens when
+//! these cannot be written.
+//!
+//! `Output` is the run's side, and makes no call to the output disk: it hands tasks to the
+//! `writer_thread`, which does them on the run's `files`. A run calls `begin`, and then asks for
+//! the `next_event` in each turn. Once `Begun`, it gives lines, checkpoints and results, and at
+//! last calls `complete`.
 
+mod checkpoints;
 pub mod disk;
+mod files;
 pub mod folder;
-mod paje_file;
+mod growing_file;
+mod link;
+pub mod result;
+mod segments;
+mod settings;
 mod writer_thread;
 
-use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Config;
+use super::retry::Backoff;
 use crate::api::board::{self, OutputState};
-use crate::export::buffer::Buffer;
+use crate::export::{Exporters, OutputKind};
+use crate::input::checkpoint::Checkpoint;
 use crate::input::growing::GrowingTrace;
+use crate::model::Model;
 pub use crate::os::audience::Audience;
-use crate::os::safe_path::SafePath;
-use disk::DiskLimits;
-use folder::{Completion, Manifest, PAJE_NAME, RunFolder};
-use paje_file::{PajeFile, Stop};
-use writer_thread::{Target, WriterThread};
+use files::{Beginning, News, Request};
+pub use files::{Occasion, Resumed};
+use folder::{Completion, Manifest, RunFolder};
+use growing_file::Stop;
+use link::Link;
+use result::RunResult;
+pub use settings::Outputs;
+use settings::{GROWING_KINDS, Settings};
+use writer_thread::STALL;
 
-/// Each attempt decodes the run again, so they grow rarer.
-const RETRY_DELAYS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(120));
-/// An attempt is pointless with less room than this.
-const ROOM_TO_RETRY: u64 = 1 << 20;
+/// The longest that a turn waits for the writer thread.
+const PATIENCE: Duration = Duration::from_millis(30);
+/// Finding out whether writing is possible costs little.
+const ATTEMPTS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(5));
+/// Writing again costs decoding again, so it grows rarer if it fails each time.
+const REPLAYS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(120));
+pub const STALL_WARNING: &str =
+    "the output disk does not answer; the figures go on, and the files wait for it";
 
-/// What the outputs of all runs share.
-pub struct Outputs {
-    pub dir: PathBuf,
-    writer_thread: Mutex<WriterThread>,
-    pub limits: DiskLimits,
-    paje: bool,
-    converts: bool,
-    made_by: String,
-}
-
-impl Outputs {
-    pub fn new(config: &Config) -> io::Result<Outputs> {
-        let layout = config.watch.layout.map_or("auto", |release| release.name());
-        let (version, workers) = (env!("CARGO_PKG_VERSION"), config.limits.workers);
-        Ok(Outputs {
-            dir: config.output.dir(),
-            writer_thread: Mutex::new(WriterThread::start()?),
-            limits: DiskLimits::new(&config.output),
-            paje: config.output.paje,
-            converts: config.convert.enabled,
-            made_by: format!("fxtail {version}, layout {layout}, at most {workers} workers"),
-        })
-    }
-
-    pub fn writer_thread(&self) -> MutexGuard<'_, WriterThread> {
-        self.writer_thread.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// What a run must act on.
+pub enum Event {
+    /// The files take lines from a checkpoint on, or from where the trace's records begin.
+    Begun(Option<Box<Resumed>>),
+    /// The files have begun new segments, which take lines from the present on.
+    Rejoined,
+    /// The disk has answered again.
+    Recovered,
+    Warning(String),
 }
 
 pub struct Output {
+    /// The run has its folder back once its output is complete.
     pub folder: Option<RunFolder>,
     pub audience: Audience,
+    link: Link,
+    path: Option<PathBuf>,
     state: OutputState,
-    target: Option<Arc<Target>>,
-    bytes: u64,
-    retry_delay: Duration,
-    stopped_at: Instant,
-    /// The latest reason to stop, until it is taken.
-    news: Option<String>,
+    ended: Option<Completion>,
+    /// The files that take lines, each with the bytes that its segment has been given.
+    growing: Vec<(OutputKind, u64)>,
+    segment_bytes: Option<u64>,
+    /// Why each beginning that is still to be answered was asked for, in order.
+    asked: Vec<Occasion>,
+    is_stalled: bool,
+    is_complete: bool,
+    attempts: Backoff,
+    replays: Backoff,
 }
 
 impl Output {
-    pub fn new(stream: &GrowingTrace) -> Output {
+    pub fn new(stream: &GrowingTrace, outputs: &Outputs) -> Output {
+        let audience = Audience::private(stream.owner);
         Output {
             folder: None,
-            audience: Audience::private(stream.owner),
-            state: OutputState::Off,
-            target: None,
-            bytes: 0,
-            retry_delay: RETRY_DELAYS.0 / 2,
-            stopped_at: Instant::now(),
-            news: None,
+            audience,
+            link: Link::new(outputs, audience),
+            path: None,
+            state: OutputState::Writing,
+            ended: None,
+            growing: Vec::new(),
+            segment_bytes: None,
+            asked: Vec::new(),
+            is_stalled: false,
+            is_complete: false,
+            attempts: ATTEMPTS,
+            replays: REPLAYS,
         }
     }
 
-    /// Gets ready to take the run's lines from the first one on.
-    pub fn begin(&mut self, stream: &GrowingTrace, outputs: &Outputs) {
-        let was_writing = self.target.take().inspect(|target| target.abandon()).is_some();
-        if (outputs.paje || outputs.converts)
-            && let Err(stop) = self.open(stream, outputs, was_writing || self.bytes > 0)
-        {
-            self.stop(&stop);
-        }
-    }
-
-    fn open(&mut self, stream: &GrowingTrace, outputs: &Outputs, mends: bool) -> Result<(), Stop> {
-        let folder = match self.folder.take().filter(|folder| !folder.is_removed()) {
-            Some(folder) => folder,
-            None => {
-                RunFolder::claim(&outputs.dir, stream, Manifest::new(stream, &outputs.made_by))?
-            }
-        };
-        let folder = self.folder.insert(folder);
-        let path = folder.path.join(PAJE_NAME);
-        let ended = folder.manifest.ended;
-        self.bytes = path.symlink_metadata().map_or(0, |file| file.len());
-        if let Some(ended) = ended.filter(|ended| ended.covers(stream.extent()))
-            && (!outputs.paje
-                || (ended.paje_bytes == self.bytes && self.bytes > 0 && !ended.capped))
-        {
-            self.state = if outputs.paje { OutputState::Complete } else { OutputState::Off };
-        } else {
-            if folder.manifest.ended.take().is_some() {
-                folder.save()?;
-            }
-            self.state = OutputState::Off;
-            if outputs.paje {
-                let mends = mends
-                    || ended.is_some_and(|ended| !ended.clean && !ended.covers(stream.extent()));
-                self.target = Some(Target::new(PajeFile::open(path, outputs.limits, mends)?));
-                self.state = OutputState::Writing;
-            }
-        }
+    /// Asks for the files to be made ready. They take no lines until an event says from where.
+    pub fn begin(&mut self, stream: &GrowingTrace, occasion: Occasion) {
+        tracing::debug!("{}: its outputs begin ({occasion:?})", stream.place);
+        self.growing.clear();
+        self.folder = None;
+        self.ended = None;
+        self.is_complete = false;
         self.audience = stream.audience().unwrap_or(self.audience);
-        self.admit_audience();
-        Ok(())
-    }
-
-    /// Some file systems have no permissions to set; what we made there is private.
-    fn admit_audience(&self) {
-        if let Some(folder) = &self.folder {
-            let paje = SafePath::named(folder.path.clone()).child(PAJE_NAME.as_ref()).open();
-            let _ = paje.and_then(|paje| self.audience.admit_to(&paje));
-            let _ = self.audience.admit_to(&folder.handle);
-        }
-    }
-
-    pub fn takes_lines(&self) -> bool {
-        self.target.is_some()
-    }
-
-    pub fn write(&self, lines: &mut Buffer, is_last: bool, outputs: &Outputs) {
-        if let Some(target) = &self.target {
-            outputs.writer_thread().write(target, lines, is_last);
-        }
-    }
-
-    /// Whether all the lines so far have been dealt with.
-    pub fn is_written(&mut self) -> bool {
-        let Some(target) = self.target.clone() else { return true };
-        let is_written = target.is_written();
-        self.bytes = target.bytes();
-        target.stop().inspect(|stop| self.stop(stop)).is_some() || is_written
-    }
-
-    fn stop(&mut self, stop: &Stop) {
-        if let Some(target) = self.target.take() {
-            target.abandon();
-        }
-        self.state = match stop {
-            Stop::SizeCap => OutputState::SizeCap,
-            Stop::DiskFull => OutputState::DiskFull,
-            Stop::Failed(_) => OutputState::Failed,
+        self.asked.push(occasion);
+        let request = Request {
+            occasion,
+            manifest: Manifest::new(stream, &self.link.settings.made_by),
+            start: stream.header.start_time,
+            extent: stream.extent(),
+            audience: self.audience,
+            readable: stream.dropped_bytes()..=stream.available(),
         };
-        self.retry_delay = (self.retry_delay * 2).min(RETRY_DELAYS.1);
-        (self.stopped_at, self.news) = (Instant::now(), Some(stop.to_string()));
+        self.link.ask(move |files| files.begin(&request));
+    }
+
+    /// Waits a moment for the writer thread. Returns whether it has done all that it was asked.
+    pub fn wait(&self) -> bool {
+        self.link.wait(PATIENCE)
+    }
+
+    pub fn next_event(&mut self, now: Instant) -> Option<Event> {
+        let is_stalled = self.stalled_for(now) >= STALL;
+        if is_stalled != self.is_stalled {
+            self.is_stalled = is_stalled;
+            return Some(if is_stalled {
+                Event::Warning(STALL_WARNING.into())
+            } else {
+                Event::Recovered
+            });
+        }
+        while let Some(news) = self.link.next_news() {
+            if let Some(event) = self.take(news, now) {
+                return Some(event);
+            }
+        }
+        None
+    }
+
+    fn take(&mut self, news: News, now: Instant) -> Option<Event> {
+        match news {
+            News::Begun(beginning) => {
+                let occasion = self.asked.remove(0);
+                if self.asked.is_empty() {
+                    self.take_beginning(*beginning, occasion, now)
+                } else {
+                    None
+                }
+            }
+            News::Stopped(stop) => {
+                self.replays.fail(now);
+                Some(self.stop(&stop))
+            }
+            News::Capped(kind) => {
+                self.growing.retain(|&(growing, _)| growing != kind);
+                if kind == OutputKind::Paje {
+                    self.state = OutputState::SizeCap;
+                }
+                Some(Event::Warning(format!(
+                    "{} has reached output.max_size (unless set, a quarter of the room that was \
+                     free), and ends here; `fxtail convert` makes all of it",
+                    kind.file_name()
+                )))
+            }
+            News::Completed(folder) => {
+                self.growing.clear();
+                self.ended = folder.as_ref().and_then(|folder| folder.manifest.ended);
+                self.folder = folder;
+                self.is_complete = true;
+                if self.state == OutputState::Writing {
+                    self.state = OutputState::Complete;
+                }
+                None
+            }
+            News::Warning(warning) => Some(Event::Warning(warning)),
+        }
+    }
+
+    fn take_beginning(
+        &mut self,
+        begun: Beginning,
+        occasion: Occasion,
+        now: Instant,
+    ) -> Option<Event> {
+        let is_retry = occasion == Occasion::Retry;
+        self.path = begun.folder;
+        self.ended = begun.ended;
+        self.segment_bytes = begun.segment_bytes;
+        self.growing = begun.growing.iter().map(|&kind| (kind, 0)).collect();
+        self.state = match &begun.stop {
+            Some(stop) => state_after(stop),
+            None if begun.ended.is_some() => OutputState::Complete,
+            None if begun.capped.contains(&OutputKind::Paje) => OutputState::SizeCap,
+            None => OutputState::Writing,
+        };
+        match begun.stop {
+            Some(_) => self.attempts.fail(now),
+            None => self.attempts.reset(),
+        }
+        if is_retry && self.growing.is_empty() {
+            None
+        } else if is_retry && self.segment_bytes.is_some() {
+            Some(Event::Rejoined)
+        } else {
+            Some(Event::Begun(begun.resumed.map(Box::new)))
+        }
+    }
+
+    fn stop(&mut self, stop: &Stop) -> Event {
+        self.growing.clear();
+        self.state = state_after(stop);
+        Event::Warning(stop.to_string())
+    }
+
+    /// For how long the writer thread has been in one call, if this run waits for it.
+    pub fn stalled_for(&self, now: Instant) -> Duration {
+        if self.link.is_idle() { Duration::ZERO } else { self.link.writer.busy_for(now) }
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.is_stalled
+    }
+
+    pub fn is_held_up(&self) -> bool {
+        self.is_stalled || self.has_lost_lines()
+    }
+
+    /// Whether the files lack lines that only decoding again can give.
+    pub fn has_lost_lines(&self) -> bool {
+        matches!(self.state, OutputState::DiskFull | OutputState::Failed | OutputState::Stalled)
+    }
+
+    pub fn is_beginning(&self) -> bool {
+        !self.asked.is_empty()
+    }
+
+    pub fn wants_retry(&self, now: Instant) -> bool {
+        self.has_lost_lines()
+            && !self.is_beginning()
+            && !self.is_stalled
+            && self.attempts.is_due(now)
+            && self.replays.is_due(now)
+    }
+
+    pub fn takes(&self, kind: OutputKind) -> bool {
+        self.growing.iter().any(|&(growing, _)| growing == kind)
+    }
+
+    /// Whether the next bytes may be decoded, and if so gives the exporters their buffers. A slow
+    /// disk slows the decoding; one that does not answer loses its lines instead.
+    pub fn make_ready(&mut self, exporters: &mut Exporters, now: Instant) -> bool {
+        if !self.growing.is_empty() && !self.link.writer.has_room(PATIENCE) {
+            if self.link.writer.busy_for(now) < STALL {
+                return false;
+            }
+            self.growing.clear();
+            self.state = OutputState::Stalled;
+            self.replays.fail(now);
+        }
+        for kind in GROWING_KINDS {
+            match exporters.output(kind) {
+                Some(lines) if self.takes(kind) => self.link.writer.lend(lines),
+                _ => exporters.stop(kind),
+            }
+        }
+        true
+    }
+
+    /// Has the exporters' lines written. Under `--keep`, a file that has grown enough goes on in
+    /// a new segment, if `may_go_on`.
+    pub fn write(&mut self, exporters: &mut Exporters, model: &Model, may_go_on: bool) {
+        for (kind, given) in &mut self.growing {
+            let kind = *kind;
+            *given += exporters.output(kind).map_or(0, |lines| lines.len() as u64);
+            let is_full = may_go_on && self.segment_bytes.is_some_and(|bytes| *given >= bytes);
+            if is_full {
+                exporters.end_segment(kind, model);
+            }
+            if let Some(lines) = exporters.output(kind) {
+                self.link.write(lines, move |files, lines| files.write(kind, lines));
+            }
+            if is_full {
+                *given = 0;
+                exporters.begin_segment(kind, model);
+                if let Some(lines) = exporters.output(kind) {
+                    self.link.write(lines, move |files, lines| files.begin_segment(kind, lines));
+                }
+            }
+        }
+    }
+
+    /// Whether all the lines so far have been dealt with, as far as the disk allows.
+    pub fn is_written(&self) -> bool {
+        self.is_stalled || self.link.has_written_lines()
+    }
+
+    /// Whether a checkpoint in the run's folder could be saved, and be of use.
+    pub fn takes_checkpoints(&self) -> bool {
+        self.link.settings.keeps_checkpoints && self.path.is_some() && !self.is_stalled
+    }
+
+    /// `dropped` is how many bytes the trace has lost at its start.
+    pub fn save_checkpoint(&self, checkpoint: Checkpoint, dropped: u64) {
+        let written: Vec<_> = self.growing.iter().map(|&(kind, _)| kind).collect();
+        self.link.ask(move |files| files.save_checkpoint(checkpoint, &written, dropped));
+    }
+
+    /// No later result is expected after one that `is_last`.
+    pub fn save_result(&self, result: RunResult, is_last: bool) {
+        self.link.ask(move |files| files.save_result(result, is_last));
     }
 
     /// Follows changes that come from outside: to the trace's permissions, and to our files.
     pub fn review(&mut self, stream: &GrowingTrace) {
-        let Some(folder) = &self.folder else { return };
-        let is_gone = || folder.is_removed() || !folder.path.join(PAJE_NAME).exists();
-        if self.takes_lines() && is_gone() {
-            return self.stop(&Stop::Failed(io::Error::other("it has been removed")));
-        }
-        if let Some(audience) = stream.audience().filter(|&audience| audience != self.audience) {
+        if self.path.is_some() && !self.is_stalled {
+            let audience = stream.audience().unwrap_or(self.audience);
             self.audience = audience;
-            self.admit_audience();
-        }
-    }
-
-    pub fn is_held_up(&self) -> bool {
-        matches!(self.state, OutputState::DiskFull | OutputState::Failed)
-    }
-
-    /// Whether the run should be decoded again for its output's sake.
-    pub fn wants_replay(&self, stream: &GrowingTrace, outputs: &Outputs) -> bool {
-        match self.ended() {
-            Some(ended) => !ended.covers(stream.extent()),
-            None => {
-                self.is_held_up()
-                    && self.stopped_at.elapsed() > self.retry_delay
-                    && outputs.limits.has_room(&outputs.dir, ROOM_TO_RETRY)
-            }
+            let is_writing = self.state == OutputState::Writing;
+            self.link.ask(move |files| files.review(audience, is_writing));
         }
     }
 
     /// How the run ended, if its output is known to be complete.
     pub fn ended(&self) -> Option<Completion> {
-        self.folder.as_ref()?.manifest.ended
+        self.ended
     }
 
-    /// The run is over, and all its lines are written.
-    pub fn complete(&mut self, stream: &GrowingTrace, clean: bool, outputs: &Outputs) {
+    /// The run is over, and all its lines are written. `is_complete` says when this is done.
+    pub fn complete(&mut self, stream: &GrowingTrace, clean: bool, result: RunResult) {
         self.review(stream);
-        if self.is_held_up() {
-            return;
-        }
-        if self.target.take().is_some() {
-            self.state = OutputState::Complete;
-        }
-        let Some(folder) = self.folder.as_mut().filter(|folder| folder.manifest.ended.is_none())
-        else {
-            return;
-        };
+        let manifest = Manifest::new(stream, &self.link.settings.made_by);
         let ended = Completion {
             input: stream.extent(),
-            paje_bytes: if outputs.paje { self.bytes } else { 0 },
+            paje_bytes: 0,
             clean,
-            capped: self.state == OutputState::SizeCap,
-            awaits_conversion: outputs.converts,
+            capped: false,
+            awaits_conversion: self.link.settings.converts,
         };
-        folder.manifest = Manifest::new(stream, &outputs.made_by);
-        folder.manifest.ended = Some(ended);
-        if let Err(error) = folder.save() {
-            self.news = Some(format!("cannot note that the output is complete: {error}"));
-        }
+        self.link.ask(move |files| files.complete(manifest, ended, result));
     }
 
-    pub fn take_news(&mut self) -> Option<String> {
-        self.news.take()
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// The name of the run's folder, once it has one.
+    pub fn folder_name(&self) -> Option<String> {
+        Some(self.path.as_ref()?.file_name()?.to_string_lossy().into())
     }
 
     pub fn view(&self) -> board::Output {
-        let folder = self.folder.as_ref().map(|folder| folder.path.to_string_lossy().into());
-        board::Output { folder, state: self.state, paje_bytes: self.bytes }
+        let state = match self.state {
+            _ if !self.link.settings.kinds.contains(&OutputKind::Paje) => OutputState::Off,
+            OutputState::Writing if self.is_stalled => OutputState::Stalled,
+            state => state,
+        };
+        let folder = self.path.as_ref().map(|path| path.to_string_lossy().into());
+        board::Output { folder, state, paje_bytes: self.link.paje_bytes() }
+    }
+}
+
+fn state_after(stop: &Stop) -> OutputState {
+    match stop {
+        Stop::DiskFull => OutputState::DiskFull,
+        Stop::Failed(_) => OutputState::Failed,
     }
 }

@@ -1,25 +1,28 @@
 //! Reads a run that has stopped growing: its trace, compressed or not, and its tail file.
 //!
-//! A command calls `Recording::open`, then `decode`, and then asks for the warnings.
+//! A command calls `Recording::open`, then `decode`, and then asks for the warnings. One that
+//! wants only a part calls `skip_towards`, `begin` and `feed` in place of `decode`.
 
+mod close_up;
 pub mod compression;
+mod decode;
 mod open;
 mod trace;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
+pub use self::close_up::TraceCloseUps;
 pub use self::open::distinct_runs;
 use self::trace::StoredTrace;
-use super::pairing::TailFile;
-use super::tail::ProcessState;
+use super::checkpoint::CheckpointFile;
+use super::pairing::{RunMark, TailFile};
+use super::tail::State;
+use super::trimmed::{self, Dropped};
 use crate::fxt::Header;
-use crate::model::Sink;
-use crate::model::vocabulary::Phase;
 use crate::os::audience::Audience;
-use crate::pipeline::{CHUNK_BYTES, ForeignTrace, Identity, Options, Pipeline};
-use crate::text::printable;
+use crate::pipeline::CHUNK_BYTES;
 
 pub struct Recording {
     /// The trace's path, even if it was never written; the tail's if another run has that path.
@@ -27,6 +30,9 @@ pub struct Recording {
     pub header: Header,
     trace: Option<StoredTrace>,
     tail: Option<TailFile>,
+    /// The checkpoint that stands for the records that are not read.
+    start: Option<CheckpointFile>,
+    dropped: Option<Dropped>,
     /// The file that this run wrote at its end, and that another process has written since.
     overwritten_trace: Option<PathBuf>,
     /// How many bytes of records have been delivered.
@@ -49,6 +55,8 @@ impl Recording {
             header,
             trace,
             tail,
+            start: None,
+            dropped: None,
             overwritten_trace: None,
             position: 0,
             from_tail: 0,
@@ -73,6 +81,11 @@ impl Recording {
         {
             let outcome = trace.read(&mut self.chunk, &mut self.warnings);
             count = outcome.with_context(|| self.path.display().to_string())?;
+            let offset = self.header.events_offset() + self.position;
+            if !trace.is_reading_ahead() && trimmed::may_be_from_hole(offset, &self.chunk[..count])
+            {
+                self.check_for_hole()?;
+            }
         }
         if count == 0
             && let Some(tail) = &self.tail
@@ -89,71 +102,58 @@ impl Recording {
         Ok(&self.chunk[..count])
     }
 
+    /// A trace that `run` is trimming can lose its next records while it is read.
+    fn check_for_hole(&self) -> anyhow::Result<()> {
+        if let Ok(Some(base)) = self.find_base()
+            && base.head.position > self.position
+        {
+            bail!("{}: it was trimmed while it was read; try again", self.path.display());
+        }
+        Ok(())
+    }
+
+    /// Reads on from a checkpoint that lies ahead.
+    fn skip_to(&mut self, checkpoint: CheckpointFile) -> anyhow::Result<()> {
+        if let Some(trace) = &mut self.trace {
+            trace
+                .skip_to(checkpoint.head.position)
+                .with_context(|| self.path.display().to_string())?;
+        }
+        self.position = checkpoint.head.position;
+        self.start = Some(checkpoint);
+        Ok(())
+    }
+
     /// The tail file, if records have been read from it.
     pub fn tail_path(&self) -> Option<&Path> {
         let tail = self.tail.as_ref()?;
         (self.from_tail > 0).then(|| tail.place.path())
     }
 
+    /// What the tail file says of the run: its launch, its command, its user.
+    pub fn tail_state(&self) -> Option<&State> {
+        self.tail.as_ref().map(|tail| &tail.state)
+    }
+
+    /// `None` for a trace that lacks the beginning of its run.
+    pub fn mark(&self) -> Option<RunMark> {
+        let of_trace = self.trace.as_ref().and_then(|trace| trace.mark.clone());
+        of_trace.or_else(|| Some(self.tail.as_ref()?.mark()))
+    }
+
+    /// What a trimmed trace no longer holds. Reading begins after it.
+    pub fn dropped(&self) -> Option<Dropped> {
+        self.dropped
+    }
+
     /// Once all is read: up to when, on the recorder's clock, the job had recorded nothing more.
     pub fn known_until(&self) -> Option<u64> {
-        let state = &self.tail.as_ref()?.state;
-        let is_vouched = self.position == state.end && state.job != ProcessState::Closed;
-        if is_vouched { state.look.monotonic } else { None }
+        self.tail.as_ref()?.silent_until(self.position)
     }
 
     /// How many bytes of the stored files have been read.
     pub fn progress(&self) -> u64 {
         self.trace.as_ref().map_or(0, StoredTrace::progress) + self.from_tail
-    }
-
-    /// Runs the whole trace through a pipeline, calling `after_chunk` as it goes, and logs the warnings.
-    pub fn decode<S: Sink>(
-        &mut self,
-        options: Options,
-        sink: S,
-        mut after_chunk: impl FnMut(&mut S, u64) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Pipeline<S>> {
-        let mut pipeline = Pipeline::new(&self.header, options, sink);
-        loop {
-            let bytes = self.read()?;
-            let is_over = bytes.is_empty();
-            if is_over {
-                pipeline.finish()
-            } else {
-                pipeline.feed(bytes)
-            }
-            if pipeline.identity() == Identity::Foreign {
-                return Err(ForeignTrace).with_context(|| self.path.display().to_string());
-            }
-            after_chunk(pipeline.sink(), self.progress())?;
-            if is_over {
-                break;
-            }
-        }
-        self.collect_warnings(&mut pipeline);
-        for warning in &self.warnings {
-            tracing::warn!("{}: {warning}", printable(&self.path.to_string_lossy()));
-        }
-        Ok(pipeline)
-    }
-
-    fn collect_warnings<S: Sink>(&mut self, pipeline: &mut Pipeline<S>) {
-        self.warnings.extend(pipeline.take_warnings().iter().map(ToString::to_string));
-        if let Some(trace) = &self.trace {
-            self.warnings.extend(trace.size_warning());
-            if trace.has_foreign_header {
-                self.warnings.push("two processes wrote this file at once; it has the header of one and the records of the other".into());
-            }
-        }
-        if let Some(trace) = &self.overwritten_trace
-            && pipeline.model().phase() != Phase::Finished
-        {
-            self.warnings.push(format!(
-                "this process ended its trace, but another has overwritten {}; its last records are lost",
-                trace.display()
-            ));
-        }
     }
 
     /// What `decode` found wrong, a sentence each.

@@ -8,12 +8,21 @@ use anyhow::{Context, bail};
 
 use super::Recording;
 use super::trace::StoredTrace;
+use crate::input::checkpoint::{CheckpointFile, is_checkpoint};
 use crate::input::pairing::{self, TailFile};
 use crate::input::tail::{self, ProcessState, TailError};
+use crate::input::trimmed::{self, Dropped};
 use crate::os::safe_path::SafePath;
 
-/// Leaves out each tail file whose trace is named too, as by `FOLDER/*`: they are one run.
+/// `run` may drop the first records of a trace at any moment, so this much is read at once.
+const READ_AHEAD_BYTES: u64 = 16 << 20;
+const READ_AHEAD_ATTEMPTS: usize = 20;
+
+/// Leaves out the checkpoints, and each tail file whose trace is named too, as by `FOLDER/*`.
 pub fn distinct_runs(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut others = paths.to_vec();
+    others.retain(|path| !is_checkpoint(&SafePath::named(path.clone())));
+    let paths = if others.is_empty() { paths } else { &others };
     let is_tail = |path: &&PathBuf| matches!(open_tail(path), Ok(Some(_)));
     let real = |path: &Path| path.canonicalize().ok();
     let (tails, traces): (Vec<_>, Vec<_>) = paths.iter().partition(is_tail);
@@ -38,12 +47,50 @@ impl Recording {
         if path.is_dir() {
             bail!("{}: a folder; name its files, as {}", path.display(), path.join("*").display());
         }
+        if is_checkpoint(&SafePath::named(path.into())) {
+            bail!("{}: a checkpoint; name the trace that it lies beside", path.display());
+        }
         let opened = match open_tail(path) {
             Ok(Some(tail)) => Self::from_tail(tail),
             Ok(None) => Self::from_trace(path),
             Err(error) => Err(error.into()),
         };
-        opened.with_context(|| path.display().to_string())
+        let mut recording = opened.with_context(|| path.display().to_string())?;
+        recording.skip_dropped()?;
+        Ok(recording)
+    }
+
+    /// The checkpoint that stands for the trace's hole. An error is a sentence.
+    pub(super) fn find_base(&self) -> Result<Option<CheckpointFile>, String> {
+        let Some(mark) = self.trace.as_ref().and_then(|trace| trace.mark.as_ref()) else {
+            return Ok(None);
+        };
+        trimmed::find_base(mark, &SafePath::named(self.path.clone()))
+            .map_err(|(place, error)| format!("{} is not used: {error}", place.path().display()))
+    }
+
+    fn skip_dropped(&mut self) -> anyhow::Result<()> {
+        for _ in 0..READ_AHEAD_ATTEMPTS {
+            let base = match self.find_base() {
+                Ok(Some(base)) if base.head.position > self.position => base,
+                Ok(_) => break,
+                Err(warning) => {
+                    self.warnings.push(warning);
+                    break;
+                }
+            };
+            if let Err(error) = base.verify() {
+                self.warnings
+                    .push(format!("{} is not used: {error}", trimmed::base_name(&base.head.key)));
+                break;
+            }
+            self.dropped = Some(Dropped::before(&base.head));
+            self.skip_to(base)?;
+            if let Some(trace) = &mut self.trace {
+                trace.read_ahead(READ_AHEAD_BYTES);
+            }
+        }
+        Ok(())
     }
 
     fn from_trace(path: &Path) -> anyhow::Result<Recording> {

@@ -1,7 +1,7 @@
 //! The records of a trace file that has stopped growing, in order. It may be compressed, or a pipe.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -12,6 +12,7 @@ use anyhow::Context;
 
 use super::compression;
 use crate::fxt::Header;
+use crate::input::causes;
 use crate::input::opening::{Opening, OpeningError};
 use crate::input::pairing::RunMark;
 use crate::os::safe_path::SafePath;
@@ -29,9 +30,13 @@ pub struct StoredTrace {
     pub has_foreign_header: bool,
     /// Everything from the first record on.
     records: Box<dyn Read + Send>,
+    /// It is a plain file, in which any record can be reached at once.
+    can_seek: bool,
     /// How many bytes of records the header declares.
-    declared: u64,
+    pub declared: u64,
     delivered: u64,
+    /// The records up to here were read into memory in one go.
+    read_ahead_to: u64,
     progress: Arc<AtomicU64>,
 }
 
@@ -42,7 +47,9 @@ impl StoredTrace {
         } else {
             File::open(path)?
         };
-        let owner = file.metadata()?.uid();
+        let metadata = file.metadata()?;
+        let owner = metadata.uid();
+        let can_seek = metadata.is_file() && Opening::of_file(&file).is_ok();
         let progress = Arc::new(AtomicU64::new(0));
         let counted = CountedFile { file: file.try_clone()?, count: progress.clone() };
         let mut reader = compression::open(counted)?;
@@ -58,7 +65,9 @@ impl StoredTrace {
             has_foreign_header: pid != opening.header.pid,
             records: Box::new(io::Cursor::new(opening.records().to_vec()).chain(reader)),
             declared: opening.declared_bytes(),
+            can_seek,
             delivered: 0,
+            read_ahead_to: 0,
             progress,
             header: Header { pid, ..opening.header },
         })
@@ -86,17 +95,50 @@ impl StoredTrace {
         Ok(count)
     }
 
+    /// Goes on to a later position among the records.
+    pub fn skip_to(&mut self, position: u64) -> io::Result<()> {
+        if self.can_seek {
+            let mut file = self.file.try_clone()?;
+            let offset = file.seek(SeekFrom::Start(self.header.events_offset() + position))?;
+            self.progress.store(offset, Ordering::Relaxed);
+            self.records = Box::new(CountedFile { file, count: self.progress.clone() });
+        } else {
+            let mut skipped = self.records.by_ref().take(position - self.delivered);
+            io::copy(&mut skipped, &mut io::sink())?;
+        }
+        self.delivered = position;
+        self.read_ahead_to = 0;
+        Ok(())
+    }
+
+    /// Takes the next bytes into memory, where no hole can reach them.
+    pub fn read_ahead(&mut self, bytes: u64) {
+        let mut rest = std::mem::replace(&mut self.records, Box::new(io::empty()));
+        let mut ahead = Vec::new();
+        // An error comes again when reading gets there.
+        let _ = rest.by_ref().take(bytes).read_to_end(&mut ahead);
+        self.read_ahead_to = self.delivered + ahead.len() as u64;
+        self.records = Box::new(io::Cursor::new(ahead).chain(rest));
+    }
+
+    /// Whether the last bytes came from memory.
+    pub fn is_reading_ahead(&self) -> bool {
+        self.delivered <= self.read_ahead_to
+    }
+
     /// How many bytes of the file, as it is stored, have been read.
     pub fn progress(&self) -> u64 {
         self.progress.load(Ordering::Relaxed)
     }
 
     /// Once all is read: what is wrong with the size in the header.
-    pub fn size_warning(&self) -> Option<String> {
+    pub fn size_warning(&self, disk_is_full: bool) -> Option<String> {
         let declared = self.declared;
         let found = self.delivered;
         let offset = self.header.events_offset() + declared.min(found);
-        if found > declared {
+        if disk_is_full && found != declared {
+            Some(causes::full_disk_at(self.header.events_offset() + found))
+        } else if found > declared {
             Some(format!(
                 "at offset {offset}: {} bytes lie past the size in the header, and were read; \
                  the job was killed during a flush, or is in one now",

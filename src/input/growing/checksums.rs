@@ -1,45 +1,49 @@
 //! Checksums of bytes that were decoded, to notice when the trace file comes to say otherwise.
+//!
+//! The reader notes what it takes from either file, and calls `check` between reads.
 
 use std::collections::VecDeque;
 use std::io;
 
-use flate2::Crc;
+use serde::{Deserialize, Serialize};
 
 use super::trace_file::TraceFile;
 
 const SAMPLE_BYTES: usize = 256;
 const MAX_COPY_BYTES: u64 = 1 << 20;
-const MAX_DOUBTS: usize = 16;
+const MAX_DAMAGED_PLACES: usize = 16;
 
+/// The checksum of the bytes `start..end` of the records.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Sample {
     start: u64,
     end: u64,
-    checksum: Crc,
+    checksum: u32,
 }
 
 impl Sample {
     fn new(start: u64, bytes: &[u8]) -> Sample {
-        let mut witness = Sample { start, end: start, checksum: Crc::new() };
-        witness.extend(bytes);
-        witness
+        Sample { start, end: start + bytes.len() as u64, checksum: crc32fast::hash(bytes) }
     }
 
     fn extend(&mut self, bytes: &[u8]) {
-        self.checksum.update(bytes);
+        let mut checksum = crc32fast::Hasher::new_with_initial(self.checksum);
+        checksum.update(bytes);
+        self.checksum = checksum.finalize();
         self.end += bytes.len() as u64;
     }
 
-    /// `None` if the file does not hold these bytes at present.
-    fn agrees_with(&self, trace: &TraceFile, scratch: &mut [u8]) -> io::Result<Option<bool>> {
+    /// False if the file does not hold these bytes at present.
+    fn differs_from(&self, trace: &TraceFile, scratch: &mut [u8]) -> io::Result<bool> {
         let mut found = Sample::new(self.start, &[]);
         while found.end < self.end {
             let wanted = scratch.len().min((self.end - found.end) as usize);
             match trace.read(found.end, &mut scratch[..wanted])? {
-                0 => return Ok(None),
+                0 => return Ok(false),
                 count => found.extend(&scratch[..count]),
             }
         }
-        Ok(Some(found.checksum.sum() == self.checksum.sum()))
+        Ok(found.checksum != self.checksum)
     }
 }
 
@@ -52,23 +56,24 @@ pub enum Rewritten {
     File,
 }
 
-#[derive(Default)]
-pub(super) struct Checksums {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checksums {
     /// All that was taken from the tail file and is not checked yet, in order.
     copies: VecDeque<Sample>,
     /// How much the trace file held when the last copy was begun.
     copied_after: u64,
     /// The last bytes that were taken from the trace file.
-    seam: Option<Sample>,
+    last_read: Option<Sample>,
     /// Damaged places, which a slow file system or a second writer may yet fill in.
-    doubts: Vec<Sample>,
+    damaged: Vec<Sample>,
 }
 
 impl Checksums {
     /// `flushed` is what the trace file held when these bytes were copied. No checksum spans two
     /// flushes, so each flush can be checked in full.
-    pub fn note_copied(&mut self, offset: u64, bytes: &[u8], flushed: u64) {
-        let same_buffer = std::mem::replace(&mut self.copied_after, flushed) == flushed;
+    pub(super) fn note_copied(&mut self, offset: u64, bytes: &[u8], flushed: u64) {
+        let same_buffer = self.copied_after == flushed;
+        self.copied_after = flushed;
         match self.copies.back_mut() {
             Some(last)
                 if same_buffer && last.end == offset && offset - last.start < MAX_COPY_BYTES =>
@@ -79,41 +84,56 @@ impl Checksums {
         }
     }
 
-    pub fn note_read(&mut self, offset: u64, bytes: &[u8]) {
+    pub(super) fn note_read(&mut self, offset: u64, bytes: &[u8]) {
         let skipped = bytes.len().saturating_sub(SAMPLE_BYTES);
-        self.seam = Some(Sample::new(offset + skipped as u64, &bytes[skipped..]));
+        self.last_read = Some(Sample::new(offset + skipped as u64, &bytes[skipped..]));
     }
 
-    pub fn note_damage(&mut self, offset: u64, trace: &TraceFile) -> io::Result<()> {
-        if self.doubts.len() < MAX_DOUBTS && offset < trace.committed() {
+    pub(super) fn note_damage(&mut self, offset: u64, trace: &TraceFile) -> io::Result<()> {
+        if self.damaged.len() < MAX_DAMAGED_PLACES && offset < trace.committed() {
             let mut sample = [0; SAMPLE_BYTES];
             let wanted = SAMPLE_BYTES.min((trace.committed() - offset) as usize);
             let count = trace.read(offset, &mut sample[..wanted])?;
-            self.doubts.push(Sample::new(offset, &sample[..count]));
+            self.damaged.push(Sample::new(offset, &sample[..count]));
         }
         Ok(())
     }
 
-    pub fn has_copy_within(&self, limit: u64) -> bool {
+    /// Forgets the bytes before this position, which have been dropped from the trace.
+    pub(super) fn forget_before(&mut self, position: u64) {
+        self.copies.retain(|copy| copy.start >= position);
+        self.damaged.retain(|sample| sample.start >= position);
+        self.last_read.take_if(|sample| sample.start < position);
+    }
+
+    /// Where the first copy begins that has not been checked.
+    pub(super) fn first_unchecked(&self) -> Option<u64> {
+        self.copies.front().map(|copy| copy.start)
+    }
+
+    pub(super) fn has_copy_within(&self, limit: u64) -> bool {
         self.copies.front().is_some_and(|copy| copy.end <= limit)
     }
 
     /// Checks the samples, and the oldest copy, as far as they lie in the first `limit` bytes.
-    pub fn check(
+    pub(super) fn check(
         &mut self,
         trace: &TraceFile,
         limit: u64,
         scratch: &mut [u8],
     ) -> io::Result<Option<Rewritten>> {
-        for sample in self.seam.iter().chain(&self.doubts).filter(|sample| sample.end <= limit) {
-            if sample.agrees_with(trace, scratch)? == Some(false) {
+        for sample in self.last_read.iter().chain(&self.damaged) {
+            if sample.end <= limit && sample.differs_from(trace, scratch)? {
                 return Ok(Some(Rewritten::File));
             }
         }
-        if let Some(copy) = self.copies.pop_front_if(|copy| copy.end <= limit)
-            && copy.agrees_with(trace, scratch)? == Some(false)
+        if let Some(copy) = self.copies.front()
+            && copy.end <= limit
         {
-            return Ok(Some(Rewritten::Flush));
+            if copy.differs_from(trace, scratch)? {
+                return Ok(Some(Rewritten::Flush));
+            }
+            self.copies.pop_front();
         }
         Ok(None)
     }

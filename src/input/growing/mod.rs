@@ -6,7 +6,7 @@ mod checksums;
 mod stream;
 mod trace_file;
 
-pub use checksums::Rewritten;
+pub use checksums::{Checksums, Rewritten};
 pub use stream::{Extent, GrowingTrace};
 pub use trace_file::{OpenError, TraceFile};
 

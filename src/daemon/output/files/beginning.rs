@@ -1,0 +1,240 @@
+//! Claims a run's folder, opens its files, and finds the checkpoint that they go on from.
+
+use std::io;
+use std::ops::RangeInclusive;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use super::{News, RunFiles};
+use crate::daemon::output::folder::{Completion, Manifest, RunFolder};
+use crate::daemon::output::growing_file::{GrowingFile, Stop};
+use crate::daemon::output::result::RunResult;
+use crate::daemon::output::{checkpoints, segments};
+use crate::export::{Exporters, OutputKind};
+use crate::input::checkpoint::{self, CheckpointError, CheckpointFile, CheckpointHead};
+use crate::input::growing::Extent;
+use crate::os::audience::Audience;
+use crate::pipeline::Pipeline;
+
+/// Decoding again for the files' sake is pointless with less room than this.
+const ROOM_TO_RESUME: u64 = 1 << 20;
+
+/// Why a run's outputs begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// The run is new to this daemon, or has grown since it was completed.
+    Arrival,
+    /// Writing was held up. The run goes on as it is unless this succeeds.
+    Retry,
+    /// The trace no longer has what was decoded, so no checkpoint of it stands.
+    Rewritten,
+    /// Records were dropped from the trace before they were decoded.
+    Overtaken,
+}
+
+pub struct Request {
+    pub occasion: Occasion,
+    pub manifest: Manifest,
+    /// The run's start, in Unix seconds.
+    pub start: u64,
+    pub extent: Extent,
+    pub audience: Audience,
+    /// The positions that the trace can be read from. They start above 0 if it is trimmed.
+    pub readable: RangeInclusive<u64>,
+}
+
+/// How a run's outputs have begun.
+#[derive(Default)]
+pub struct Beginning {
+    pub folder: Option<PathBuf>,
+    /// An earlier daemon has written all that the trace gives.
+    pub ended: Option<Completion>,
+    /// Why nothing can be written for now.
+    pub stop: Option<Stop>,
+    /// The files that take lines, and those that have reached their cap.
+    pub growing: Vec<OutputKind>,
+    pub capped: Vec<OutputKind>,
+    /// The size at which a file's segment ends, under `--keep`.
+    pub segment_bytes: Option<u64>,
+    /// Without it, decoding begins where the trace's records do, and so do the files.
+    pub resumed: Option<Resumed>,
+}
+
+pub struct Resumed {
+    pub head: CheckpointHead,
+    pub pipeline: Pipeline<Exporters>,
+}
+
+impl RunFiles {
+    pub fn begin(&mut self, request: &Request) {
+        self.files.clear();
+        self.is_stopped = false;
+        self.has_false_checkpoints |= request.occasion == Occasion::Rewritten;
+        self.audience = request.audience;
+        let mut beginning = Beginning::default();
+        if self.settings.needs_folder() {
+            self.guarded(|files| {
+                if let Err(stop) = files.open(request, &mut beginning) {
+                    files.files.clear();
+                    files.is_stopped = true;
+                    files.tell(News::Warning(stop.to_string()));
+                    beginning.stop = Some(stop);
+                }
+            });
+        }
+        if self.is_stopped && beginning.stop.is_none() {
+            beginning.stop = Some(Stop::Failed(io::Error::other("an internal error")));
+        }
+        if self.files.is_empty() && request.occasion != Occasion::Retry {
+            // The figures need not wait for the files.
+            self.guarded(|files| beginning.resumed = files.resume(request));
+        }
+        for file in &self.files {
+            let list = if file.is_capped { &mut beginning.capped } else { &mut beginning.growing };
+            list.push(file.kind);
+        }
+        self.admit_audience();
+        beginning.folder = self.folder.as_ref().map(|folder| folder.path.clone());
+        self.tell(News::Begun(Box::new(beginning)));
+    }
+
+    fn open(&mut self, request: &Request, beginning: &mut Beginning) -> Result<(), Stop> {
+        // What this daemon has written itself is not all that is left of anything.
+        let may_mend = self.cap.is_some();
+        let folder = match self.folder.take().filter(|folder| !folder.is_removed()) {
+            Some(folder) => folder,
+            None => RunFolder::claim(&self.settings.dir, request.start, request.manifest.clone())?,
+        };
+        let path = folder.path.clone();
+        let ended = self.folder.insert(folder).manifest.ended;
+        let earlier = RunResult::load_figures(&path).ok();
+        if self.has_false_checkpoints {
+            checkpoints::remove_all(&path)?;
+            self.has_false_checkpoints = false;
+        } else if ended.is_some_and(|ended| self.is_complete(&path, ended, request.extent)) {
+            tracing::debug!("{} is complete, and is left as it is", path.display());
+            self.has_final_result = earlier.is_some_and(|result| result.run.status.has_ended());
+            beginning.ended = ended;
+            return Ok(());
+        }
+        self.has_final_result = false;
+        self.setup = self.setup.take().or(earlier.and_then(|result| result.setup));
+        if let Some(folder) = &mut self.folder
+            && folder.manifest.ended.take().is_some()
+        {
+            folder.save()?;
+        }
+        // A run whose end was only presumed has closing lines that do not belong there.
+        let went_on = ended.is_some_and(|ended| !ended.clean && !ended.covers(request.extent));
+        self.open_files(&path, may_mend || went_on)?;
+        if request.occasion == Occasion::Retry || !checkpoint::folder::positions(&path).is_empty() {
+            self.try_writing(&path)?;
+        }
+        match self.settings.segmented_bytes {
+            Some(_) => beginning.segment_bytes = self.cap.map(segments::size_for),
+            None if self.files.is_empty() => {}
+            None => beginning.resumed = self.resume(request),
+        }
+        let lacks_start = *request.readable.start() > 0 || beginning.segment_bytes.is_some();
+        if beginning.resumed.is_none() && lacks_start {
+            self.begin_segments()?;
+        }
+        Ok(())
+    }
+
+    fn is_complete(&self, folder: &Path, ended: Completion, extent: Extent) -> bool {
+        let length = |kind: OutputKind| {
+            folder.join(kind.file_name()).symlink_metadata().map_or(0, |file| file.len())
+        };
+        let is_whole = |&kind: &OutputKind| {
+            length(kind) > 0
+                && (kind != OutputKind::Paje || (length(kind) == ended.paje_bytes && !ended.capped))
+        };
+        if self.settings.kinds.contains(&OutputKind::Paje) {
+            self.paje_bytes.store(length(OutputKind::Paje), Ordering::Relaxed);
+        }
+        ended.covers(extent) && self.settings.kinds.iter().all(is_whole)
+    }
+
+    fn open_files(&mut self, folder: &Path, may_mend: bool) -> io::Result<()> {
+        let settings = &self.settings;
+        for &kind in &settings.kinds {
+            let file =
+                GrowingFile::open(folder.join(kind.file_name()), kind, settings.limits, may_mend)?;
+            if kind == OutputKind::Paje {
+                self.paje_bytes.store(file.len(), Ordering::Relaxed);
+            }
+            self.files.push(file);
+        }
+        if self.cap.is_none() {
+            let mut cap =
+                settings.limits.cap(folder, self.files.iter().map(GrowingFile::len).sum());
+            if let Some(room) = &settings.shared_room {
+                room.begin_with(cap);
+            }
+            if settings.limits.max_size.is_none() {
+                cap /= self.files.len().max(1) as u64;
+            }
+            self.cap = Some(cap.min(settings.segmented_bytes.unwrap_or(u64::MAX)));
+        }
+        Ok(())
+    }
+
+    /// Finds out whether the files could grow, without the cost of decoding for them.
+    fn try_writing(&self, folder: &Path) -> Result<(), Stop> {
+        if !self.settings.limits.has_room(folder, ROOM_TO_RESUME) && !self.files.is_empty() {
+            return Err(Stop::DiskFull);
+        }
+        // One byte, so far out, meets a quota, a limit on file sizes and a read-only disk alike.
+        let longest = self.files.iter().map(GrowingFile::len).max().unwrap_or(0);
+        Ok(tempfile::tempfile_in(folder)?.write_all_at(&[0], longest + ROOM_TO_RESUME)?)
+    }
+
+    /// What the files hold cannot be continued, so it becomes a segment.
+    fn begin_segments(&mut self) -> Result<(), Stop> {
+        for index in 0..self.files.len() {
+            if self.files[index].len() > 0 {
+                self.files[index] = self.replace_by_segment(self.files[index].kind, &[])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Restores the latest good checkpoint that the trace and all open files can go on from.
+    fn resume(&mut self, request: &Request) -> Option<Resumed> {
+        let folder = self.folder.as_ref()?;
+        if self.has_false_checkpoints {
+            return None;
+        }
+        for (place, found) in checkpoint::folder::latest_first(&folder.path, &request.manifest.key)
+        {
+            let head = &found.head;
+            let mark_of = |file: &GrowingFile| head.outputs.iter().find(|mark| file.fits(mark));
+            let marks: Option<Vec<_>> = self.files.iter().map(mark_of).collect();
+            let Some(marks) = marks.filter(|_| request.readable.contains(&head.position)) else {
+                tracing::debug!(
+                    "{place} is not used: the trace or an output file does not reach it"
+                );
+                continue;
+            };
+            match self.restore(&found) {
+                Ok(pipeline) => {
+                    tracing::debug!("resuming from {place}");
+                    self.files.iter_mut().zip(marks).for_each(|(file, mark)| file.resume_at(mark));
+                    if !self.files.is_empty() {
+                        self.resumable_at = Some(head.position);
+                    }
+                    return Some(Resumed { head: found.head, pipeline });
+                }
+                Err(error) => tracing::warn!("{place} is not used: {error}"),
+            }
+        }
+        None
+    }
+
+    fn restore(&self, found: &CheckpointFile) -> Result<Pipeline<Exporters>, CheckpointError> {
+        let writers = if self.files.is_empty() { Exporters::default() } else { found.writers()? };
+        found.restore(self.settings.options.clone(), writers, u64::MAX)
+    }
+}

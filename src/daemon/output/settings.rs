@@ -1,0 +1,102 @@
+//! What the outputs of all runs share: their settings, and the thread that writes them.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use super::disk::{DiskLimits, SharedRoom};
+use super::writer_thread::WriterThread;
+use crate::daemon::Config;
+use crate::export::OutputKind;
+use crate::pipeline;
+
+/// The files that can grow with a run.
+pub const GROWING_KINDS: [OutputKind; 2] = [OutputKind::Paje, OutputKind::Perfetto];
+/// The shares of `--keep`, in hundredths, of the growing files and of the result. The trace has
+/// the rest. A task takes about half as much Paje as trace, so both cover the same time.
+const FILES_PERCENT: u64 = 32;
+const RESULT_PERCENT: u64 = 5;
+/// A trace that is kept shorter than this is read again in a second, without more checkpoints.
+const SMALLEST_KEEP_WITH_CHECKPOINTS: u64 = 1_000_000_000;
+
+pub struct Outputs {
+    pub dir: PathBuf,
+    pub limits: DiskLimits,
+    /// What is left of `--keep` for the trace and the checkpoints beside it.
+    pub trace_share: Option<u64>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) writer: Arc<WriterThread>,
+}
+
+pub struct Settings {
+    pub dir: PathBuf,
+    pub limits: DiskLimits,
+    /// The files that grow.
+    pub kinds: Vec<OutputKind>,
+    pub keeps_results: bool,
+    pub keeps_checkpoints: bool,
+    pub converts: bool,
+    /// The version of fxtail, and the options that shape the Paje file.
+    pub made_by: String,
+    pub options: pipeline::Options,
+    /// Under `--keep`: the most that each growing file takes, with its segments.
+    pub segmented_bytes: Option<u64>,
+    pub timeline_bytes: usize,
+    /// Under `run`, unless `output.max_size` is set.
+    pub shared_room: Option<SharedRoom>,
+    /// How many runs have files.
+    pub runs: AtomicU32,
+}
+
+impl Outputs {
+    /// It makes no call to the disk.
+    pub fn new(config: &Config) -> io::Result<Outputs> {
+        let layout = config.watch.layout.map_or("auto", |release| release.name());
+        let version = env!("CARGO_PKG_VERSION");
+        let workers = config.limits.workers;
+        let options = config.pipeline_options();
+        let grouped = if options.group_names { ", names grouped" } else { "" };
+        let limits = DiskLimits::new(&config.output);
+        let wanted = [config.output.paje, config.output.perfetto];
+        let kinds: Vec<_> = GROWING_KINDS
+            .into_iter()
+            .zip(wanted)
+            .filter_map(|(kind, is)| is.then_some(kind))
+            .collect();
+        let keep = config.trimming.as_ref().and_then(|trimming| trimming.keep_bytes);
+        let share = |percent: u64| keep.map(|keep| keep / 100 * percent);
+        let files_percent = if kinds.is_empty() { 0 } else { FILES_PERCENT };
+        let is_of_one_job = config.launch.is_some() || config.trimming.is_some();
+        let settings = Settings {
+            dir: config.output.dir(),
+            limits,
+            keeps_results: config.output.results,
+            keeps_checkpoints: config.output.results
+                && keep.is_none_or(|keep| keep >= SMALLEST_KEEP_WITH_CHECKPOINTS),
+            converts: config.convert.enabled,
+            made_by: format!(
+                "fxtail {version}, layout {layout}, at most {workers} workers{grouped}"
+            ),
+            options,
+            segmented_bytes: share(files_percent).map(|bytes| bytes / kinds.len().max(1) as u64),
+            timeline_bytes: share(RESULT_PERCENT).map_or(usize::MAX, |bytes| bytes as usize),
+            shared_room: (is_of_one_job && limits.max_size.is_none()).then(SharedRoom::default),
+            runs: AtomicU32::new(0),
+            kinds,
+        };
+        Ok(Outputs {
+            dir: config.output.dir(),
+            limits,
+            trace_share: share(100 - files_percent - RESULT_PERCENT),
+            settings: Arc::new(settings),
+            writer: Arc::new(WriterThread::start()?),
+        })
+    }
+}
+
+impl Settings {
+    pub fn needs_folder(&self) -> bool {
+        self.keeps_results || self.converts || !self.kinds.is_empty()
+    }
+}

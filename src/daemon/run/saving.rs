@@ -1,0 +1,123 @@
+//! Saves a run's checkpoints and results as it goes, and the last of them when it or the daemon ends.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::schedule::Moment;
+use super::{FollowedRun, RunContext, Turn};
+use crate::api::board;
+use crate::daemon::output::result::RunResult;
+use crate::input::checkpoint::Checkpoint;
+use crate::model::vocabulary::Phase;
+use crate::os::clock;
+
+/// Once the job has ended, an output disk that does not answer is waited for this long.
+const LAST_PATIENCE: Duration = Duration::from_secs(8);
+
+impl FollowedRun {
+    /// The run as it has been decoded, without the writers of its files.
+    pub(super) fn checkpoint(&self) -> io::Result<Checkpoint> {
+        let mut head = self.stream.checkpoint_head(self.pipeline.model().now());
+        head.warnings = self.record_warnings.clone();
+        Checkpoint::of(head, &self.pipeline)
+    }
+
+    pub(super) fn save_checkpoint_if_due(&mut self, moment: Moment) {
+        let position = self.stream.position();
+        // After its end, a stream gives bytes that FxT has not declared, and may yet replace.
+        if self.stream.is_closed()
+            || self.awaits_start
+            || !self.output.takes_checkpoints()
+            || !self.checkpoints.is_due(position, moment)
+        {
+            return;
+        }
+        let cpu_before = clock::thread_cpu_time();
+        let made = self.checkpoint().and_then(|state| state.with_writers(self.pipeline.sink()));
+        self.checkpoints.note_saved(position, clock::thread_cpu_time().saturating_sub(cpu_before));
+        match made {
+            Ok(checkpoint) => {
+                let (decoding, spent) = self.checkpoints.costs();
+                tracing::debug!(
+                    "{}: a checkpoint of {} bytes at byte {position}; checkpoints have cost {:.4} s, and decoding {:.4} s",
+                    self.stream.place,
+                    checkpoint.bytes(),
+                    spent.as_secs_f64(),
+                    decoding.as_secs_f64()
+                );
+                self.output.save_checkpoint(checkpoint, self.stream.dropped_bytes());
+            }
+            Err(error) => self.warn(format!("cannot make a checkpoint: {error}")),
+        }
+    }
+
+    pub(super) fn save_result_if_due(&mut self, context: &RunContext, now: Instant) {
+        if let Some(shown) = self.shown.clone()
+            && shown.caught_up
+            && !self.has_saved_last
+            && !self.output.is_stalled()
+            && self.results.takes(&shown, now)
+        {
+            self.output.save_result(self.result(&shown, context), false);
+        }
+    }
+
+    fn result(&self, shown: &board::Run, context: &RunContext) -> RunResult {
+        let of_process = self.stream.tail().and_then(|state| state.invocation.clone());
+        let setup = of_process.or_else(|| context.config.invocation.clone());
+        RunResult::new(shown.clone(), self.stream.key.first_time, setup)
+    }
+
+    /// The daemon stops. Returns whether all that the next one needs is on the disk.
+    pub fn settle(&mut self, context: &RunContext) -> bool {
+        if self.ended || self.awaits_start {
+            return self.output.is_held_up() && (self.output.is_stalled() || self.output.wait());
+        }
+        self.save_checkpoint_if_due(Moment::Stopping);
+        if !self.has_saved_last {
+            self.has_saved_last = true;
+            let shown = self.show(&context.config, Instant::now());
+            if shown.caught_up {
+                self.output.save_result(self.result(&shown, context), true);
+            }
+        }
+        self.output.wait() || self.output.is_stalled()
+    }
+
+    /// Completes the output of a run that has ended. Returns whether nothing is left to do.
+    pub fn wind_up(&mut self, context: &RunContext, turn: &Turn) -> bool {
+        if !self.ended || self.awaits_start || !self.finish_trimming() {
+            return false;
+        }
+        if self.is_output_idle(context, turn.now) && !self.has_saved_last {
+            self.has_saved_last = true;
+            let shown = self.show(&context.config, turn.now);
+            let result = self.result(&shown, context);
+            if self.output.has_lost_lines() {
+                self.output.save_result(result, true);
+            } else {
+                let clean = self.phase() == Phase::Finished && self.pipeline.model().is_whole();
+                self.output.complete(&self.stream, clean, result);
+            }
+        }
+        if !self.is_output_idle(context, turn.now) {
+            return turn.finishing && self.output.stalled_for(turn.now) >= LAST_PATIENCE;
+        }
+        let may_be_written_later = !turn.finishing
+            && self.stream.can_rewind()
+            && self.liveness.quiet_for(turn.now) < context.config.watch.give_up_after;
+        if self.output.has_lost_lines() {
+            return self.has_saved_last && !may_be_written_later;
+        }
+        // A retry may have brought a folder to a run that has no lines to write again.
+        self.has_saved_last = self.output.is_complete();
+        self.output.is_complete()
+    }
+
+    /// Whether the writer thread has done all, and its news has not made the run begin again.
+    fn is_output_idle(&mut self, context: &RunContext, now: Instant) -> bool {
+        let is_idle = self.output.wait();
+        self.hear_output(context, now);
+        is_idle && self.ended
+    }
+}

@@ -1,0 +1,144 @@
+//! Where a run's decoding begins, at its arrival and whenever it must begin again.
+//!
+//! That is the latest checkpoint in its folder from which its files can go on; else the base of a
+//! trimmed trace; else its first record. While it catches up, its figures stand still.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{FollowedRun, RunContext};
+use crate::daemon::Config;
+use crate::daemon::output::{Event, Occasion, Resumed, STALL_WARNING};
+use crate::export::{Exporters, OutputKind};
+use crate::input::checkpoint::CheckpointHead;
+use crate::input::finished::TraceCloseUps;
+use crate::input::growing::Rewritten;
+use crate::input::trimmed;
+use crate::model::Sink;
+use crate::model::timeline::CloseUpReader;
+use crate::pipeline::Pipeline;
+
+/// A file that keeps being rewritten must not keep us decoding, so each time adds to a wait.
+const REWRITE_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_REWRITE_DELAY: Duration = Duration::from_secs(10);
+/// A saved state is about as large as the memory that it took, and has names for its fields.
+const SAVED_BYTES_PER_BYTE: u64 = 2;
+
+impl FollowedRun {
+    pub(super) fn start_again(&mut self, occasion: Occasion) {
+        self.awaits_start = true;
+        self.output.begin(&self.stream, occasion);
+    }
+
+    pub(super) fn mend(&mut self, rewritten: Rewritten, now: Instant) {
+        self.tail_mismatches += u64::from(rewritten == Rewritten::Flush);
+        self.warnings.clear();
+        self.warn(format!("{rewritten}; the trace file wins, and is read again"));
+        self.start_again(Occasion::Rewritten);
+        self.not_before = now + LONGEST_REWRITE_DELAY.min(REWRITE_DELAY * self.rewrites);
+        self.rewrites += 1;
+    }
+
+    /// Acts on what the writer thread has done since the last call.
+    pub(super) fn hear_output(&mut self, context: &RunContext, now: Instant) {
+        while let Some(event) = self.output.next_event(now) {
+            self.changed = true;
+            match event {
+                Event::Begun(resumed) => self.start(resumed, context),
+                Event::Rejoined if self.ended => self.start(None, context),
+                Event::Rejoined => self.rejoin(),
+                Event::Recovered => {
+                    tracing::info!("{}: the output disk answers again", self.stream.place);
+                    self.warnings.retain(|warning| warning != STALL_WARNING);
+                }
+                Event::Warning(warning) => self.warn(warning),
+            }
+            if let Some(name) = self.output.folder_name() {
+                self.id = name;
+            }
+        }
+        if self.awaits_start && self.output.is_stalled() {
+            self.start(None, context);
+        }
+    }
+
+    fn start(&mut self, resumed: Option<Box<Resumed>>, context: &RunContext) {
+        self.awaits_start = false;
+        self.ended = false;
+        self.has_saved_last = false;
+        self.catch_up_to = self.catch_up_to.max(self.stream.position());
+        self.stream.find_base();
+        let resumed = resumed.map(|resumed| *resumed).or_else(|| self.restore_base(context));
+        let head = match resumed {
+            Some(Resumed { head, pipeline }) => {
+                self.pipeline = pipeline;
+                Some(head)
+            }
+            None => {
+                let options = context.config.pipeline_options();
+                self.pipeline = Pipeline::new(&self.stream.header, options, self.new_exporters());
+                None
+            }
+        };
+        self.resume_at(head.as_ref());
+        self.pass_on();
+    }
+
+    fn resume_at(&mut self, head: Option<&CheckpointHead>) {
+        self.stream.resume(head);
+        let position = self.stream.position();
+        tracing::debug!("{}: decoding begins at byte {position} of its records", self.stream.place);
+        self.checkpoints.resume_at(position);
+        self.trace_disk.resume_at(position);
+        self.record_warnings.clear();
+        for warning in head.iter().flat_map(|head| &head.warnings) {
+            self.warn_of_records(warning.clone());
+        }
+    }
+
+    fn restore_base(&mut self, context: &RunContext) -> Option<Resumed> {
+        let base = self.stream.base()?;
+        let max_bytes = context.config.limits.memory.0.saturating_mul(SAVED_BYTES_PER_BYTE);
+        match base.restore(context.config.pipeline_options(), self.new_exporters(), max_bytes) {
+            Ok(mut pipeline) => {
+                let (model, exporters) = pipeline.model_and_sink();
+                exporters.join(model);
+                Some(Resumed { head: base.head.clone(), pipeline })
+            }
+            Err(error) => {
+                self.warn(format!("{} is not used: {error}", trimmed::base_name(&self.stream.key)));
+                self.stream.reject_base();
+                None
+            }
+        }
+    }
+
+    /// Under `--keep`, only the latest part is wanted, so the files go on from the present.
+    fn rejoin(&mut self) {
+        let mut joined = self.new_exporters();
+        let (model, exporters) = self.pipeline.model_and_sink();
+        joined.join(model);
+        *exporters = joined;
+        self.pass_on();
+    }
+
+    /// For a run that has ended: what reads the single tasks of a part of it from its trace.
+    pub(super) fn close_up_reader(&self, config: &Config) -> Option<Arc<dyn CloseUpReader>> {
+        if !self.ended {
+            return None;
+        }
+        Some(Arc::new(TraceCloseUps {
+            path: self.stream.unflushed_in().unwrap_or(&self.stream.place).path().into(),
+            key: self.stream.key.clone(),
+            owner: self.stream.owner,
+            run_folder: self.output.view().folder.map(PathBuf::from),
+            options: config.pipeline_options(),
+        }))
+    }
+
+    fn new_exporters(&self) -> Exporters {
+        let takes = |kind| self.output.takes(kind);
+        Exporters::for_run(takes(OutputKind::Paje), takes(OutputKind::Perfetto))
+    }
+}

@@ -1,0 +1,215 @@
+//! What a run's trace takes on its disk, how fast that grows, and how much of it may stay.
+
+use std::fs::File;
+
+use super::trimming::{Holdings, Trimmer};
+use super::{FollowedRun, RunContext};
+use crate::api::storage::{StorageFigures, smallest_keep};
+use crate::daemon::output::disk::DiskLimits;
+use crate::input::growing::GrowingTrace;
+use crate::model::seconds;
+use crate::model::vocabulary::Phase;
+use crate::os::disk;
+
+/// The growth is measured over one to two of these spans, in seconds of the trace's own time.
+const RATE_SECONDS: f64 = 30.0;
+const SHORTEST_RATE_SECONDS: f64 = 2.0;
+/// Trimming takes a moment, so it begins while the disk has room for this many more flushes.
+const FLUSHES_IN_RESERVE: u64 = 4;
+
+pub struct TraceDisk {
+    figures: StorageFigures,
+    limits: DiskLimits,
+    trimmer: Option<Trimmer>,
+    /// The trace's share of `--keep`.
+    share: Option<u64>,
+    /// How many bytes of records the trace file had when the disk was last measured.
+    held: u64,
+    /// The most that it has grown by between two looks: at least the job's buffer.
+    largest_flush: u64,
+    /// What the trace could take when the disk was last measured, and leave the floor free.
+    room: u64,
+    /// Two earlier points of the run, as seconds and bytes.
+    marks: [(f64, u64); 2],
+}
+
+impl TraceDisk {
+    pub fn new(stream: &GrowingTrace, context: &RunContext) -> TraceDisk {
+        let trimming = context.config.trimming.as_ref();
+        let trimming = trimming.filter(|it| stream.place.path().starts_with(&it.folder));
+        TraceDisk {
+            figures: StorageFigures {
+                keep_bytes: trimming.and_then(|trimming| trimming.keep_bytes),
+                trims: trimming.is_some(),
+                ..StorageFigures::default()
+            },
+            limits: context.outputs.limits,
+            trimmer: trimming.map(|trimming| Trimmer::new(trimming.folder.clone())),
+            share: trimming.and(context.outputs.trace_share),
+            held: 0,
+            largest_flush: 0,
+            room: u64::MAX,
+            marks: Default::default(),
+        }
+    }
+
+    pub fn figures(&self) -> &StorageFigures {
+        &self.figures
+    }
+
+    /// Decoding begins again at this position.
+    pub fn resume_at(&mut self, position: u64) {
+        self.marks = Default::default();
+        if let Some(trimmer) = &mut self.trimmer {
+            trimmer.forget_after(position);
+        }
+    }
+
+    /// Records are missing from the trace. A disk that has no room is taken to be why.
+    pub fn note_gap(&mut self, stream: &GrowingTrace) {
+        self.figures.is_full |= stream.trace().is_some_and(|trace| disk::is_full(&trace.file))
+            || stream.tail().is_some_and(|state| state.trace_disk_full);
+    }
+
+    fn measure(&mut self, stream: &GrowingTrace) {
+        let held = stream.trace().map_or(0, |trace| trace.held);
+        self.largest_flush = self.largest_flush.max(held.saturating_sub(self.held));
+        self.held = held;
+        if stream.trace().is_some_and(|trace| trace.declared > trace.held)
+            || stream.tail().is_some_and(|state| state.trace_disk_full)
+        {
+            self.note_gap(stream);
+        }
+
+        let on_disk = |file: &File| file.metadata().map_or(0, |found| disk::bytes_on_disk(&found));
+        let base = stream.base().map(|base| &base.file);
+        let files = || stream.files().map(|(_, file)| file);
+        let space = files().next().and_then(disk::space_around);
+        let figures = &mut self.figures;
+        figures.disk_bytes = files().chain(base).map(on_disk).sum::<u64>()
+            + self.trimmer.as_ref().map_or(0, Trimmer::candidate_bytes);
+        figures.disk_free_bytes = space.map(|(free, _)| free);
+        figures.disk_total_bytes = space.map(|(_, total)| total);
+        figures.trace_bytes = stream.available();
+        figures.dropped_bytes = stream.dropped_bytes();
+        figures.dropped_seconds = stream.dropped().map(|dropped| dropped.seconds);
+
+        let taken = self.trimmer.as_ref().map_or(0, |trimmer| trimmer.taken(Holdings::of(stream)));
+        let reserve = self.largest_flush.saturating_mul(FLUSHES_IN_RESERVE);
+        self.room = space.map_or(u64::MAX, |(free, total)| {
+            let left =
+                (taken + free).saturating_sub(self.limits.floor(total)).saturating_sub(reserve);
+            left.max(smallest_keep(self.largest_flush))
+        });
+    }
+
+    /// The run had recorded `position` bytes after so many seconds.
+    fn forecast(&mut self, elapsed: f64, position: u64) {
+        if elapsed - self.marks[1].0 >= RATE_SECONDS {
+            self.marks = [self.marks[1], (elapsed, position)];
+        }
+        let (since, from) = self.marks[0];
+        let span = elapsed - since;
+        let rate =
+            (span >= SHORTEST_RATE_SECONDS).then(|| position.saturating_sub(from) as f64 / span);
+        let figures = &mut self.figures;
+        figures.bytes_per_second = rate;
+        figures.full_in_seconds = None;
+        if let (Some(rate), Some(free), Some(total)) =
+            (rate, figures.disk_free_bytes, figures.disk_total_bytes)
+            && rate > 0.0
+            && self.share.is_none_or(|share| share > self.room)
+        {
+            figures.full_in_seconds =
+                Some(free.saturating_sub(self.limits.floor(total)) as f64 / rate);
+        }
+    }
+}
+
+impl FollowedRun {
+    /// A file system is asked when the trace has grown, or when it is `time` to.
+    pub(super) fn measure_trace_disk(&mut self, is_time: bool) {
+        let held = self.stream.trace().map_or(0, |trace| trace.held);
+        let is_first = self.trace_disk.figures.trace_bytes == 0;
+        if !is_time && !is_first && held == self.trace_disk.held {
+            return;
+        }
+        self.trace_disk.measure(&self.stream);
+        let model = self.pipeline.model();
+        if self.ended || self.phase() == Phase::Finished {
+            self.trace_disk.figures.full_in_seconds = None;
+        } else {
+            let silent =
+                self.vouched.zip(model.origin()).map(|(at, origin)| at.saturating_sub(origin));
+            let elapsed = seconds(model.now().max(silent.unwrap_or(0)));
+            self.trace_disk.forecast(elapsed, self.stream.position());
+        }
+    }
+
+    pub(super) fn storage_figures(&self) -> StorageFigures {
+        StorageFigures { trace_bytes: self.stream.available(), ..self.trace_disk.figures.clone() }
+    }
+
+    /// Makes the checkpoints that may come to stand for the oldest records, and has those dropped
+    /// if the trace takes more than it may.
+    pub(super) fn trim(&mut self) {
+        let Some(mut trimmer) = self.trace_disk.trimmer.take() else { return };
+        if self.hear_trimmer(&mut trimmer) {
+            self.trace_disk.trimmer = Some(trimmer);
+            self.measure_trace_disk(true);
+            return self.trim();
+        }
+        // A job that has written its last flush needs no more room.
+        let is_over = self.ended || self.phase() == Phase::Finished;
+        let room = if is_over || self.stream.trace().is_none() {
+            None
+        } else {
+            Some(self.trace_disk.room)
+        };
+        if let Some(allowed) = self.trace_disk.share.into_iter().chain(room).min() {
+            let holdings = Holdings::of(&self.stream);
+            if !self.ended && trimmer.wants_candidate(holdings, allowed) {
+                match self.checkpoint() {
+                    Ok(checkpoint) => trimmer.add_candidate(checkpoint, &self.stream),
+                    Err(error) => self.warn(format!("cannot make a checkpoint: {error}")),
+                }
+            }
+            if trimmer.trim_to(allowed, &self.stream) && Some(allowed) != self.trace_disk.share {
+                self.warn(
+                    "the trace disk is nearly full, so the oldest records are dropped; totals stay \
+                     exact. `--trace-dir` chooses another disk, and `--keep` a size"
+                        .into(),
+                );
+            }
+        }
+        self.trace_disk.trimmer = Some(trimmer);
+    }
+
+    /// Returns whether the trace has been trimmed since the last call.
+    fn hear_trimmer(&mut self, trimmer: &mut Trimmer) -> bool {
+        let (has_trimmed, problem) = trimmer.take_news();
+        if let Some(problem) = problem {
+            self.warn(format!("cannot drop the oldest records: {problem}"));
+        }
+        if has_trimmed {
+            self.stream.find_base();
+            self.changed = true;
+        }
+        has_trimmed
+    }
+
+    /// For a run that has ended. Returns whether its trace is as it will stay.
+    pub(super) fn finish_trimming(&mut self) -> bool {
+        self.trim();
+        let Some(trimmer) = &mut self.trace_disk.trimmer else { return true };
+        if !trimmer.finish() {
+            return false;
+        }
+        self.trace_disk.trimmer = None;
+        // If the trace cannot be looked at, its output is noted as complete for what it was.
+        let _ = self.stream.look();
+        self.measure_trace_disk(true);
+        self.changed = true;
+        true
+    }
+}

@@ -1,0 +1,211 @@
+//! Drops the oldest records of a trace that `run` has made, to hold it to a size.
+//!
+//! As the trace is decoded, a few checkpoints are written beside it as candidates. When it takes
+//! too much, the oldest candidate that frees enough becomes its base, and a hole is punched behind
+//! that. This module decides; `holes` makes the calls, on a thread of its own.
+
+mod holes;
+
+use std::path::PathBuf;
+
+use crate::input::checkpoint::{self, Checkpoint};
+use crate::input::growing::GrowingTrace;
+use crate::input::trimmed;
+use holes::{Answer, HoleThread, Task};
+
+/// A trace is trimmed in steps of about one part in this many of what it may take.
+const STEPS: u64 = 6;
+/// A trace that may take far more than it has gets a candidate after this much, and then more rarely.
+const FIRST_STEP_BYTES: u64 = 1 << 30;
+const MAX_CANDIDATES: usize = 8;
+
+/// How far a trace has come, in bytes of records.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Holdings {
+    pub dropped: u64,
+    /// What was decoded up to here is known to be what the file holds.
+    pub confirmed: u64,
+    pub decoded: u64,
+    pub held: u64,
+    /// The bytes that stay in the file before the hole.
+    pub opening: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    position: u64,
+    bytes: u64,
+}
+
+pub struct Trimmer {
+    /// The folder that `run` has made.
+    folder: PathBuf,
+    /// In the order of their positions.
+    candidates: Vec<Candidate>,
+    /// The position and size of the latest candidate, kept or not.
+    latest: Candidate,
+    base_bytes: u64,
+    thread: Option<HoleThread>,
+    is_trimming: bool,
+}
+
+impl Holdings {
+    pub fn of(stream: &GrowingTrace) -> Holdings {
+        let trace = stream.trace();
+        Holdings {
+            dropped: stream.dropped_bytes(),
+            confirmed: stream.confirmed(),
+            decoded: stream.position(),
+            held: trace.map_or(0, |trace| trace.held),
+            opening: trace.map_or(0, |trace| trimmed::hole_start(trace.header.events_offset())),
+        }
+    }
+}
+
+impl Trimmer {
+    pub fn new(folder: PathBuf) -> Trimmer {
+        Trimmer {
+            folder,
+            candidates: Vec::new(),
+            latest: Candidate { position: 0, bytes: 0 },
+            base_bytes: 0,
+            thread: None,
+            is_trimming: false,
+        }
+    }
+
+    pub fn candidate_bytes(&self) -> u64 {
+        self.candidates.iter().map(|candidate| candidate.bytes).sum()
+    }
+
+    /// The room that the trace and its checkpoints take.
+    pub fn taken(&self, holdings: Holdings) -> u64 {
+        let kept = holdings.held.saturating_sub(holdings.dropped);
+        holdings.opening + kept + self.base_bytes + self.candidate_bytes()
+    }
+
+    pub fn wants_candidate(&self, holdings: Holdings, allowed: u64) -> bool {
+        let kept = holdings.decoded.saturating_sub(holdings.dropped);
+        let step = (allowed / STEPS).min(FIRST_STEP_BYTES.max(kept / STEPS));
+        // A checkpoint must free more than it takes.
+        let step = step.max(2 * self.latest.bytes);
+        holdings.decoded >= self.latest.position.max(holdings.dropped) + step
+    }
+
+    pub fn add_candidate(&mut self, checkpoint: Checkpoint, stream: &GrowingTrace) {
+        self.latest = Candidate { position: checkpoint.head.position, bytes: checkpoint.bytes() };
+        self.candidates.push(self.latest);
+        self.ask(Task::Save {
+            checkpoint: Box::new(checkpoint),
+            folder: stream.place.folder().into(),
+        });
+        if self.candidates.len() > MAX_CANDIDATES {
+            let positions: Vec<_> = self.candidates.iter().map(|it| it.position).collect();
+            if let Some(index) = checkpoint::most_redundant(stream.dropped_bytes(), &positions) {
+                self.candidates.remove(index);
+                self.ask(Task::Discard(positions[index]..=positions[index]));
+            }
+        }
+    }
+
+    /// The records after this position will be decoded again, and may turn out to be others.
+    pub fn forget_after(&mut self, position: u64) {
+        self.latest.position = self.latest.position.min(position);
+        self.candidates.retain(|candidate| candidate.position <= position);
+        if self.thread.is_some() {
+            self.ask(Task::Discard(position + 1..=u64::MAX));
+        }
+    }
+
+    /// Has the oldest records dropped, if the trace takes more than `allowed`. Returns whether it did.
+    pub fn trim_to(&mut self, allowed: u64, stream: &GrowingTrace) -> bool {
+        if self.is_trimming {
+            return false;
+        }
+        let Some(index) = self.next_base(Holdings::of(stream), allowed) else { return false };
+        let Some(Ok(trace)) = stream.trace().map(|trace| trace.file.try_clone()) else {
+            return false;
+        };
+        let Candidate { position, bytes } = self.candidates[index];
+        tracing::debug!("{}: trimming to byte {position}, for {allowed} bytes", stream.place);
+        self.candidates.drain(..=index);
+        self.base_bytes = bytes;
+        self.is_trimming = true;
+        self.ask(Task::Trim { position, trace, key: stream.key.clone() });
+        true
+    }
+
+    /// The oldest candidate that brings the trace within `allowed`, or else the one that comes
+    /// nearest. Nothing is dropped before it is decoded, and confirmed by its flush.
+    fn next_base(&self, holdings: Holdings, allowed: u64) -> Option<usize> {
+        if self.taken(holdings) <= allowed {
+            return None;
+        }
+        let usable = self.candidates.partition_point(|it| it.position <= holdings.confirmed);
+        let frees_enough = |&index: &usize| {
+            let later = &self.candidates[index..];
+            let checkpoints: u64 = later.iter().map(|candidate| candidate.bytes).sum();
+            holdings.opening + holdings.held.saturating_sub(later[0].position) + checkpoints
+                <= allowed
+        };
+        (0..usable).find(frees_enough).or(usable.checked_sub(1))
+    }
+
+    /// Whether a trimming has ended since the last call, and what has gone wrong.
+    pub fn take_news(&mut self) -> (bool, Option<std::io::Error>) {
+        let mut has_trimmed = false;
+        let mut problem = None;
+        while let Some(answer) = self.thread.as_mut().and_then(HoleThread::next_answer) {
+            let (Answer::Trimmed(outcome) | Answer::Other(outcome)) = &answer;
+            if let Err(error) = outcome {
+                problem.get_or_insert(std::io::Error::new(error.kind(), error.to_string()));
+            }
+            if let Answer::Trimmed(_) = answer {
+                has_trimmed = true;
+                self.is_trimming = false;
+            }
+        }
+        (has_trimmed, problem)
+    }
+
+    /// No more records will come, so the candidates go. Returns whether all is done.
+    pub fn finish(&mut self) -> bool {
+        if !self.is_trimming && !self.candidates.is_empty() {
+            self.candidates.clear();
+            self.ask(Task::Discard(0..=u64::MAX));
+        }
+        self.thread.as_ref().is_none_or(HoleThread::is_idle)
+    }
+
+    fn ask(&mut self, task: Task) {
+        self.thread.get_or_insert_with(|| HoleThread::start(self.folder.clone())).ask(task);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_candidates(positions: &[u64]) -> Trimmer {
+        let candidates = positions.iter().map(|&position| Candidate { position, bytes: 10 });
+        Trimmer { candidates: candidates.collect(), ..Trimmer::new(PathBuf::new()) }
+    }
+
+    #[test]
+    fn no_more_is_dropped_than_must_be() {
+        let trimmer = with_candidates(&[200, 400, 600, 800]);
+        let holdings =
+            Holdings { confirmed: 1000, decoded: 1000, held: 1000, ..Holdings::default() };
+        let bases = [1040, 1039, 840, 839, 1].map(|allowed| trimmer.next_base(holdings, allowed));
+        assert_eq!(bases, [None, Some(0), Some(0), Some(1), Some(3)]);
+    }
+
+    #[test]
+    fn nothing_is_dropped_that_its_flush_has_not_confirmed() {
+        let trimmer = with_candidates(&[200, 400]);
+        let holdings =
+            |confirmed| Holdings { confirmed, decoded: 500, held: 500, ..Holdings::default() };
+        assert_eq!(trimmer.next_base(holdings(199), 1), None);
+        assert_eq!(trimmer.next_base(holdings(399), 1), Some(0));
+    }
+}

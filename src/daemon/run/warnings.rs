@@ -1,0 +1,68 @@
+//! The sentences that tell what is wrong with a run. Each is logged once, and the latest are shown.
+
+use super::FollowedRun;
+use crate::input::causes::{self, Circumstances};
+use crate::input::tail::ProcessState;
+use crate::model::vocabulary::Phase;
+use crate::pipeline::Warning;
+use crate::text::printable;
+
+const SHOWN_WARNINGS: usize = 8;
+
+impl FollowedRun {
+    pub(super) fn warn(&mut self, warning: String) {
+        if add(&mut self.warnings, &warning) {
+            tracing::warn!("{}: {}", self.stream.place, printable(&warning));
+            self.changed = true;
+        }
+    }
+
+    pub(super) fn warn_of_records(&mut self, warning: String) {
+        add(&mut self.record_warnings, &warning);
+        self.warn(warning);
+    }
+
+    pub(super) fn take_record_warnings(&mut self) {
+        // A pipeline that began on a tail file counts its offsets without the trace's header.
+        let events_offset = self.pipeline.offset().saturating_sub(self.stream.position());
+        for warning in self.pipeline.take_warnings() {
+            if let Warning::Damage(damage) | Warning::OpenDamage(damage) = warning {
+                // If the place cannot be read, the next look says so.
+                let _ = self.stream.watch_damage(damage.offset.saturating_sub(events_offset));
+                self.trace_disk.note_gap(&self.stream);
+            }
+            if let Warning::Damage(damage) = warning {
+                let open = Warning::OpenDamage(damage).to_string();
+                self.warnings.retain(|earlier| *earlier != open);
+                self.record_warnings.retain(|earlier| *earlier != open);
+            }
+            let circumstances = Circumstances {
+                key: Some(&self.stream.key),
+                events_offset,
+                disk_is_full: self.trace_disk.figures().is_full,
+            };
+            self.warn_of_records(circumstances.explain(warning));
+        }
+    }
+
+    /// For a run that has ended: why its last records may be missing.
+    pub(super) fn warn_of_lost_end(&mut self) {
+        let has_closed = self.stream.tail().is_some_and(|state| state.job == ProcessState::Closed);
+        if self.trace_disk.figures().is_full {
+            let end = self.stream.header.events_offset() + self.stream.position();
+            self.warn(causes::full_disk_at(end));
+        } else if has_closed && self.phase() != Phase::Finished && self.stream.is_of_another_run() {
+            self.warn(causes::overwritten(self.stream.place.path()));
+        }
+    }
+}
+
+/// Returns whether the warning is new.
+fn add(warnings: &mut Vec<String>, warning: &str) -> bool {
+    if warnings.iter().any(|earlier| earlier == warning) {
+        return false;
+    }
+    warnings.drain(..warnings.len().saturating_sub(SHOWN_WARNINGS - 1));
+    warnings.push(warning.into());
+    true
+}

@@ -1,0 +1,192 @@
+use std::io::{Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::sync::LazyLock;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use tempfile::NamedTempFile;
+
+use super::*;
+use crate::export::{Exporters, OutputKind};
+use crate::input::finished::compression;
+use crate::input::opening::Opening;
+
+/// Of each kind of record, release and damage that a state has to carry, the smallest.
+const RECORDINGS: [&str; 9] = [
+    "1.2.11-mpi-cholesky/prof_file_user_1",
+    "1.3.10-out-of-core/prof_file_user_0",
+    "1.4.7-lu-modular/prof_file_user_0",
+    "1.4.7-odd-names/prof_file_user_0",
+    "1.4.7-opencl/prof_file_user_0",
+    "1.4.7-parallel-tasks/prof_file_user_0",
+    "1.4.7-paused/prof_file_user_0",
+    "1.5-mpi-cholesky/prof_file_user_0",
+    "damaged/two-writers",
+];
+const FILES: [OutputKind; 2] = [OutputKind::Paje, OutputKind::Perfetto];
+
+struct Recorded {
+    opening: Opening,
+    records: Vec<u8>,
+}
+
+/// All that a run gives.
+#[derive(PartialEq)]
+struct Outcome {
+    files: [Vec<u8>; 2],
+    figures: serde_json::Value,
+    timeline: Vec<u8>,
+}
+
+impl Recorded {
+    fn load(name: &str) -> Recorded {
+        let path = format!("{}/tests/recordings/{name}.xz", env!("CARGO_MANIFEST_DIR"));
+        let mut reader = compression::open(File::open(path).unwrap()).unwrap();
+        let opening = Opening::read(&mut reader).unwrap();
+        let mut records = opening.records().to_vec();
+        reader.read_to_end(&mut records).unwrap();
+        Recorded { opening, records }
+    }
+
+    fn pipeline(&self) -> Pipeline<Exporters> {
+        Pipeline::new(&self.opening.header, options(), Exporters::for_run(true, true))
+    }
+
+    fn save(&self, pipeline: &mut Pipeline<Exporters>, position: usize) -> NamedTempFile {
+        let head = CheckpointHead {
+            key: self.opening.key().unwrap(),
+            position: position as u64,
+            time: pipeline.model().now(),
+            checksums: Checksums::default(),
+            warnings: Vec::new(),
+            outputs: Vec::new(),
+        };
+        let checkpoint = Checkpoint::of(head, pipeline).unwrap().with_writers(pipeline.sink());
+        let file = NamedTempFile::new().unwrap();
+        checkpoint.unwrap().write_to(file.as_file()).unwrap();
+        file
+    }
+
+    /// Feeds the records up to each cut in turn. At those that say so, it goes on from a file.
+    fn decode(&self, cuts: &[(usize, bool)]) -> Outcome {
+        let mut pipeline = self.pipeline();
+        let mut files = [Vec::new(), Vec::new()];
+        let mut position = 0;
+        for &(cut, restarts) in cuts {
+            pipeline.feed(&self.records[position..cut]);
+            position = cut;
+            take_outputs(&mut pipeline, &mut files);
+            if restarts {
+                pipeline = restore(&self.save(&mut pipeline, position)).unwrap();
+            }
+        }
+        pipeline.feed(&self.records[position..]);
+        pipeline.finish();
+        take_outputs(&mut pipeline, &mut files);
+        let snapshot = pipeline.snapshot(None);
+        let timeline = rmp_serde::to_vec(&snapshot.timeline).unwrap();
+        Outcome { files, figures: serde_json::to_value(snapshot).unwrap(), timeline }
+    }
+}
+
+fn options() -> Options {
+    Options { timeline: true, ..Options::default() }
+}
+
+fn take_outputs(pipeline: &mut Pipeline<Exporters>, files: &mut [Vec<u8>; 2]) {
+    for (kind, file) in FILES.into_iter().zip(files) {
+        if let Some(lines) = pipeline.sink().output(kind) {
+            file.extend(std::mem::take(lines).bytes());
+        }
+    }
+}
+
+fn restore(file: &NamedTempFile) -> Result<Pipeline<Exporters>, CheckpointError> {
+    let found = CheckpointFile::open(&SafePath::named(file.path().into()))?;
+    found.restore(options(), found.writers()?, u64::MAX)
+}
+
+fn seeded(cases: u32) -> TestRunner {
+    let config =
+        Config { cases, max_shrink_iters: 40, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
+
+#[test]
+fn restoring_at_any_checkpoint_under_any_cutting_changes_no_byte_and_no_figure() {
+    for name in RECORDINGS {
+        let recorded = Recorded::load(name);
+        let whole = recorded.decode(&[]);
+        assert!(whole.files[0].len() > 1000 && whole.figures["events"] != 0, "{name}");
+        let length = recorded.records.len();
+        // Most happens once, at either end of a run.
+        let place =
+            prop_oneof![3 => 0..=length, 1 => 0..length.min(3000), 1 => length - 3000..=length];
+        let cuts = prop::collection::vec((place, prop::bool::weighted(0.6)), 1..10);
+        let outcome = seeded(6).run(&cuts, |mut cuts| {
+            cuts.sort_unstable();
+            let found = recorded.decode(&cuts);
+            prop_assert!(found.files[0] == whole.files[0], "the Paje files differ");
+            prop_assert!(found.files[1] == whole.files[1], "the Perfetto files differ");
+            prop_assert_eq!(&found.figures, &whole.figures);
+            prop_assert!(found.timeline == whole.timeline, "the timelines differ");
+            Ok(())
+        });
+        outcome.unwrap_or_else(|failure| panic!("{name}: {failure}"));
+    }
+}
+
+static SAVED: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let recorded = Recorded::load("1.4.7-odd-names/prof_file_user_0");
+    let mut pipeline = recorded.pipeline();
+    pipeline.feed(&recorded.records[..30_001]);
+    let mut file = recorded.save(&mut pipeline, 30_001);
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+    bytes
+});
+
+fn restore_from(bytes: &[u8]) -> Result<Pipeline<Exporters>, CheckpointError> {
+    let file = NamedTempFile::new().unwrap();
+    file.as_file().write_all_at(bytes, 0).unwrap();
+    restore(&file)
+}
+
+#[test]
+fn a_checkpoint_that_is_cut_or_changed_anywhere_is_refused() {
+    assert!(restore_from(&SAVED).is_ok());
+    for offset in (0..100).chain((100..SAVED.len()).step_by(97)) {
+        let mut changed = SAVED.clone();
+        changed[offset] ^= 0x10;
+        assert!(restore_from(&changed).is_err(), "changed at {offset}");
+        assert!(restore_from(&SAVED[..offset]).is_err(), "cut at {offset}");
+    }
+}
+
+#[test]
+fn a_newer_version_is_named() {
+    let mut newer = SAVED.clone();
+    newer[b"fxtail checkpoint\n".len()] = 2;
+    assert!(matches!(restore_from(&newer), Err(CheckpointError::Version(2))));
+}
+
+#[test]
+fn a_state_that_unpacks_to_too_much_is_refused() {
+    let file = NamedTempFile::new().unwrap();
+    file.as_file().write_all_at(&SAVED, 0).unwrap();
+    let found = CheckpointFile::open(&SafePath::named(file.path().into())).unwrap();
+    assert!(found.restore(options(), (), 1000).is_err());
+}
+
+#[test]
+fn thinning_keeps_checkpoints_all_along_a_run() {
+    let mut positions = Vec::new();
+    for position in 1..=1000 {
+        positions.push(position);
+        if positions.len() > 10 {
+            positions.remove(most_redundant(0, &positions).unwrap());
+        }
+    }
+    let widest = positions.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap();
+    assert!(positions[0] <= 250 && widest <= 250 && positions[9] == 1000, "{positions:?}");
+}

@@ -1,0 +1,57 @@
+//! The single tasks of a part of a finished run, read again from the nearest checkpoint.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::Recording;
+use crate::input::pairing::RunKey;
+use crate::model::seconds;
+use crate::model::timeline::{CloseUpReader, TimelineView};
+use crate::pipeline::Options;
+use crate::text::duration;
+
+/// Where a run's records were. They may have gone since.
+#[derive(Debug)]
+pub struct TraceCloseUps {
+    /// Its trace, or its tail file.
+    pub path: PathBuf,
+    pub key: RunKey,
+    pub owner: u32,
+    /// Its output folder, which has its checkpoints.
+    pub run_folder: Option<PathBuf>,
+    pub options: Options,
+}
+
+impl CloseUpReader for TraceCloseUps {
+    fn read(&self, times: Range<u64>) -> Result<TimelineView, String> {
+        self.decode(times).map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl TraceCloseUps {
+    fn decode(&self, times: Range<u64>) -> anyhow::Result<TimelineView> {
+        let gone = || format!("{} no longer holds this run", self.path.display());
+        // Whoever owns the trace could have put a pipe in its place.
+        ensure!(self.path.is_file(), gone());
+        let mut recording = Recording::open(&self.path).map_err(|_| anyhow::anyhow!(gone()))?;
+        let mark = recording.mark();
+        ensure!(mark.is_some_and(|mark| mark.key == self.key && mark.owner == self.owner), gone());
+        if let Some(dropped) = recording.dropped() {
+            ensure!(
+                seconds(times.end) > dropped.seconds,
+                "the trace is trimmed: the single tasks of its first {} were dropped",
+                duration(dropped.seconds)
+            );
+        }
+        if let Some(folder) = &self.run_folder {
+            recording.skip_towards(times.start, folder)?;
+        }
+        let mut pipeline =
+            recording.begin(Options { timeline: true, ..self.options.clone() }, ())?;
+        pipeline.start_close_up(times);
+        while !pipeline.has_close_up() && recording.feed(&mut pipeline)? {}
+        Ok(pipeline.snapshot(recording.known_until()).timeline)
+    }
+}
