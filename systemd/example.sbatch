@@ -6,14 +6,26 @@
 #
 # usage: sbatch example.sbatch PROGRAM [ARGUMENT]...
 #
-# Each rank runs under an fxtail of its own, which prints its URL and an ssh tunnel command into
-# the job's output, and a verdict at the end. What a rank recorded survives the time limit.
+# The job's output gets one URL and one ssh command at the start, and one verdict at the end, also
+# at the time limit. docs/cluster.md explains both.
 set -euo pipefail
 
-# Where the node's service finds the traces, also if the site gives each job a private /tmp.
+# The traces stay on each node's own disk: where the node's service finds them, if there is one.
+# STARPU_FXT_PREFIX keeps them private; --trace-dir would let the node's other users read them.
 spool=/var/spool/fxtail
 [ -d "$spool" ] || spool=${TMPDIR:-/tmp}
-
-# STARPU_FXT_PREFIX keeps the traces private; --trace-dir would let the node's other users read them.
 export STARPU_FXT_PREFIX=$spool
-srun fxtail run --output "$SLURM_SUBMIT_DIR/fxtail-$SLURM_JOB_ID" -- "$@"
+
+options=(
+    # All nodes must share this folder. It has what outlives them: the verdict, the report
+    # (job-ID.html), and each rank's result and Paje file. `fxtail open` serves it afterwards.
+    --output "$SLURM_SUBMIT_DIR/fxtail-$SLURM_JOB_ID"
+    # The most disk that a rank may take, however long the job runs.
+    --keep 10G
+    # Other users of the nodes do not see the page.
+    --per-user
+    # Add --convert for one merged Paje file with the MPI messages, made after a normal end.
+)
+
+# Without exec, Slurm kills srun as soon as this shell has died, and the verdict is lost.
+exec srun fxtail run "${options[@]}" -- "$@"

@@ -3,7 +3,7 @@
 use crate::setup::*;
 use crate::support::{Daemon, get, get_with};
 
-const ROUTES: [&str; 4] = ["/", "/metrics", "/api/v1/traces", "/ws"];
+const ROUTES: [&str; 5] = ["/", "/metrics", "/api/v1/traces", "/api/v1/jobs", "/ws"];
 
 fn status(daemon: &Daemon, route: &str, host: &str, header: &str) -> u16 {
     let upgrade = if route.starts_with("/ws") { UPGRADE } else { "" };
@@ -34,8 +34,8 @@ fn a_tunnel_on_another_port_is_served_and_other_sites_are_not() {
             assert_eq!(status(&daemon, route, "localhost:8080", &origin), 403, "{route} {origin}");
         }
     }
-    wait_for_refusals(&daemon, "host", 16);
-    wait_for_refusals(&daemon, "origin", 12);
+    wait_for_refusals(&daemon, "host", 20);
+    wait_for_refusals(&daemon, "origin", 15);
     assert_eq!(daemon.get("/healthz").body, "ok\n");
     assert_eq!(daemon.get("/nothing").status, 404);
 }
@@ -77,7 +77,7 @@ fn a_token_guards_everything_but_the_health_check() {
     }
     assert_eq!(daemon.get("/healthz").status, 200);
     let scrape = daemon.get(&format!("/metrics?token={TOKEN}")).body;
-    assert!(scrape.contains("fxtail_refusals_total{reason=\"token\"} 24\n"), "{scrape}");
+    assert!(scrape.contains("fxtail_refusals_total{reason=\"token\"} 29\n"), "{scrape}");
     daemon.wait_for_log("/?token=TOKEN");
     assert!(!daemon.logs().contains(&TOKEN[..16]));
 }
@@ -104,12 +104,35 @@ fn a_link_with_the_token_becomes_a_cookie() {
 }
 
 #[test]
+fn a_missing_a_wrong_and_a_changed_token_are_each_named() {
+    let setup = Setup::new("[server]\ntoken_file = 'FOLDER/token'");
+    let daemon = setup.start();
+    assert!(daemon.get("/").body.contains("A token is needed."));
+    assert!(daemon.get("/?token=other").body.contains("That token is wrong."));
+    let cookie = format!("fxtail_token_{}=the-earlier-token", daemon.address.port());
+    for route in ["/", "/ws"] {
+        let answer = get_with(&daemon.url(route), &[("Cookie", &cookie)]);
+        assert!(answer.status == 401 && answer.body.contains("The token has changed"), "{route}");
+    }
+}
+
+#[test]
+fn a_token_file_may_come_from_a_windows_editor() {
+    let setup = Setup::new("[server]\ntoken_file = 'FOLDER/token'");
+    setup.write("token", &format!("\u{feff}{TOKEN}\r\n"));
+    let bearer = format!("Authorization: Bearer {TOKEN}");
+    assert_eq!(status(&setup.start(), "/metrics", "localhost", &bearer), 200);
+    std::fs::write(setup.path("token"), b"\xff\xfe0\x001\x00").unwrap();
+    assert!(setup.refusal("127.0.0.1:0").contains("UTF-16"));
+}
+
+#[test]
 fn the_metrics_can_be_opened_on_their_own() {
     let setup = Setup::new(
         "[server]\ntoken_file = 'FOLDER/token'\nopen_metrics = true\nmetrics_listen = '127.0.0.1:0'",
     );
     let daemon = setup.start();
-    assert_eq!(ROUTES.map(|route| daemon.get(route).status), [401, 200, 401, 401]);
+    assert_eq!(ROUTES.map(|route| daemon.get(route).status), [401, 200, 401, 401, 401]);
 
     daemon.wait_for_log("the link for a browser");
     let logs = daemon.logs();
@@ -117,7 +140,7 @@ fn the_metrics_can_be_opened_on_their_own() {
     assert_eq!(get(&format!("{url}/metrics")).status, 200);
     let bearer = format!("Bearer {TOKEN}");
     let with_token = |route| get_with(&format!("{url}{route}"), &[("Authorization", &bearer)]);
-    assert_eq!(ROUTES.map(|route| with_token(route).status), [404, 200, 404, 404]);
+    assert_eq!(ROUTES.map(|route| with_token(route).status), [404, 200, 404, 404, 404]);
 }
 
 #[test]

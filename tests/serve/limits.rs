@@ -29,11 +29,14 @@ fn five_hundred_viewers_fit_by_default() {
 fn a_viewer_too_many_is_refused_until_another_leaves() {
     let setup = Setup::new("[server]\nmax_viewers = 2\nmax_connections = 2");
     let daemon = setup.start();
+    // The page asks in this way why its socket was refused. That takes no viewer's place.
+    assert_eq!(daemon.get("/ws").status, 204);
     let (mut first, second) = (daemon.websocket(), daemon.websocket());
     let mut third = connect(&daemon);
     assert_eq!(status_of(&mut third, &request("/ws", "localhost", UPGRADE)), 503);
     assert!(rest_of(third).contains("max_viewers"));
-    wait_for_refusals(&daemon, "viewers", 1);
+    assert!(daemon.get("/ws").body.contains("max_viewers"));
+    wait_for_refusals(&daemon, "viewers", 2);
     assert_eq!(first.receive().unwrap()["type"], "snapshot");
 
     drop(second);

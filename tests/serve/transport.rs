@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use flate2::read::GzDecoder;
 use nix::sys::signal::Signal;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
@@ -90,4 +91,19 @@ fn a_chosen_address_that_is_taken_is_an_error() {
     let holder = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = holder.local_addr().unwrap().to_string();
     assert!(Setup::new("").refusal(&address).contains(&format!("cannot listen on {address}")));
+}
+
+#[test]
+fn the_metrics_are_packed_for_a_client_that_asks() {
+    let setup = Setup::new("");
+    let daemon = setup.start();
+    for (codings, is_packed) in [("br, GZIP;q=0.5", true), ("gzip;q=0", false), ("identity", false)]
+    {
+        let request = crate::support::agent().get(daemon.url("/metrics"));
+        let mut answer = request.header("Accept-Encoding", codings).call().unwrap();
+        assert_eq!(answer.headers().contains_key("content-encoding"), is_packed, "{codings}");
+        let body = answer.body_mut().read_to_vec().unwrap();
+        let text = if is_packed { rest_of(GzDecoder::new(&body[..])) } else { rest_of(&body[..]) };
+        assert!(text.contains("\nfxtail_viewers 0\n"), "{text}");
+    }
 }

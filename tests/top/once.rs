@@ -42,14 +42,14 @@ fn a_daemon_that_is_still_reading_at_the_timeout_is_a_failure() {
 }
 
 #[test]
-fn a_job_that_its_daemon_lags_behind_is_stale_and_newer_jobs_come_first() {
-    let job = |program: &str, start_time: u64, mpi_key: u64, backlog_bytes: u64| {
+fn a_job_past_its_deadline_is_stale_and_newer_jobs_come_first() {
+    let job = |program: &str, start_time: u64, mpi_key: u64, stale_at: u64| {
         json!({
             "id": program, "program": program, "start_time": start_time, "mpi_key": mpi_key,
-            "backlog_bytes": backlog_bytes, "caught_up": true, "severity": "healthy", "known_until": 700,
+            "stale_at": stale_at, "caught_up": true, "severity": "healthy", "known_until": 700,
         })
     };
-    let jobs = [job("older", 1, 9, 0), job("newer", 2, 8, 0), job("lagging", 0, 7, 900)];
+    let jobs = [job("older", 1, 9, 1100), job("newer", 2, 8, 1100), job("lagging", 0, 7, 900)];
     let stdout = once_told(vec![snapshot(1000, &jobs)], "90s").stdout;
     let rows = stdout.lines().skip(1).take(3);
     let rows: Vec<_> = rows.map(|row| row.split_whitespace().take(2).collect::<Vec<_>>()).collect();
@@ -81,6 +81,19 @@ fn the_ranks_of_a_job_stand_side_by_side_once() {
     let [_, table] = text.split("MEAN TASK").collect::<Vec<_>>()[..] else { panic!("{text}") };
     let ranks = table.lines().skip(1).take(4).filter_map(|line| line.split_whitespace().next());
     assert_eq!(ranks.collect::<Vec<_>>(), ["0", "1", "2", "3"]);
+    let list: Vec<_> = text.lines().take_while(|line| !line.is_empty()).collect();
+    assert!(list.len() == 2 && list[1].contains(" 4/4 "), "{text}");
+}
+
+#[test]
+fn the_time_left_is_shown_with_what_it_covers() {
+    let forecast = json!({"progress": 0.25, "covers_whole_run": false, "sentence": "About 5 min."});
+    let trace = json!({
+        "id": "x", "caught_up": true, "status": "running", "severity": "healthy",
+        "remaining_seconds": 300, "forecast": forecast,
+    });
+    let stdout = once_told(vec![snapshot(0, &[trace])], "90s").stdout;
+    assert!(stdout.contains(" 5m+ ") && stdout.contains("25% done. About 5 min."), "{stdout}");
 }
 
 #[test]
@@ -117,15 +130,18 @@ fn a_server_that_never_answers_is_given_up() {
 #[test]
 fn no_text_of_a_message_can_act_on_the_terminal() {
     let text = "a\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}b";
-    let task = json!({"name": text, "kind": text, "count": 1, "timed": 0, "seconds": 0});
-    let worker =
-        json!({"name": text, "state": text, "running": [{"name": text, "since_seconds": 0}]});
+    let task = json!({"name": text, "kind": "cpu", "count": 1, "timed": 0, "seconds": 0});
+    let worker = json!({
+        "id": 0, "name": text, "kind": "cpu", "memory_node": 0, "state": "executing",
+        "running": [{"name": text, "job": 1, "since_seconds": 0}],
+        "tasks_executed": 0, "state_seconds": {},
+    });
     let mut trace = json!({
         "id": "x", "caught_up": true, "severity": "a later one", "notes": [text],
         "task_details": [task], "worker_details": [worker],
-        "diagnoses": [{"name": text, "message": text, "advice": text}],
+        "diagnoses": [{"name": text, "message": text, "advice": text, "critical": false}],
     });
-    for key in ["file", "path", "host", "program", "user", "hpc_job", "status", "headline"] {
+    for key in ["file", "path", "host", "program", "user", "hpc_job", "job", "status", "headline"] {
         trace[key] = text.into();
     }
     let messages = vec![json!({"type": "a later one"}).to_string(), snapshot(0, &[trace])];

@@ -13,7 +13,7 @@ fn at_80_by_24_the_worst_job_shows_with_its_essentials_and_the_keys_reach_the_ot
     let (hung, ranks) = (stuck(), watching("1.4.7-mpi-cholesky"));
     let tmux = Tmux::top(80, 24, &[&ranks.url(), &hung.url()]);
     tmux.wait_for(&[
-        "2 nodes · 5 jobs: 1 stuck, 4 finished",
+        "2 nodes · 2 jobs: 1 stuck, 1 finished",
         "›stuck",
         "Stuck: task \"hang\"",
         "Try ",
@@ -21,11 +21,11 @@ fn at_80_by_24_the_worst_job_shows_with_its_essentials_and_the_keys_reach_the_ot
         "1 running · 0 ready · 10 submitted",
         "last task ended",
         "% busy",
-        "job 1 of 5",
+        "job 1 of 2",
     ]);
     tmux.press("Down");
-    tmux.wait_for(&["rank 0 of 4", "job 2 of 5"]);
-    tmux.press("End");
+    tmux.wait_for(&["4 of 4 ranks", "rank 0 of 4", "job 2 of 2"]);
+    tmux.press("Left");
     tmux.wait_for(&["rank 3 of 4", "more below"]);
     tmux.press("Enter");
     tmux.wait_until(|screen| screen.contains("MEAN TASK") && !screen.contains("PROGRAM"));

@@ -1,0 +1,214 @@
+//! What a job of 1,000 ranks costs the `run` that gathers them, and how old its page is.
+//!
+//! Rank 0 is a real `fxtail run`. The others are simulated: each has its own TLS connection, and
+//! reports a recorded rank's figures, widened to 16 workers, as often as a real one would.
+//!
+//! usage: cargo bench --bench ranks [-- --quick]     ($FXTAIL names another binary)
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use rustix::fs::inotify;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use support::{Daemon, Recording};
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio_rustls::TlsConnector;
+
+const RANKS: u32 = 1000;
+const WORKERS: usize = 16;
+/// As in src/server/gather/reporter.rs, for this many ranks.
+const PERIOD: Duration = Duration::from_millis(550);
+/// How old a real rank's figures are when it reports them.
+const DECODING_DELAY_SECONDS: f64 = 0.1;
+
+/// What is measured of a message. Reading all of it would take the core that the server needs.
+#[derive(Deserialize)]
+struct Update {
+    #[serde(default)]
+    jobs: Vec<Job>,
+}
+
+#[derive(Deserialize)]
+struct Job {
+    ranks_seen: u32,
+    rank_figures: Vec<Rank>,
+}
+
+#[derive(Deserialize)]
+struct Rank {
+    known_until: f64,
+}
+
+fn main() {
+    let has = |flag: &str| std::env::args().any(|argument| argument == flag);
+    if !has("--bench") {
+        return;
+    }
+    let span = Duration::from_secs(if has("--quick") { 5 } else { 30 });
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, most, most).unwrap();
+
+    let folder = TempDir::new().unwrap();
+    let report = recorded_report(folder.path());
+    let output = folder.path().join("output");
+    let gatherer = start_rank_0(folder.path(), &output);
+    let invitation = support::wait_for("the invitation", || {
+        serde_json::from_slice(&std::fs::read(output.join(".job-1.0.invitation")).ok()?).ok()
+    });
+    println!("{RANKS} ranks, whose reports have {} bytes each\n", report.len());
+    std::thread::spawn(move || simulate(&invitation, &report));
+    support::wait_until("every rank", || {
+        gatherer.get("/api/v1/jobs").json()["jobs"][0]["ranks_seen"] == RANKS - 1
+    });
+
+    let touches = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
+    inotify::add_watch(&touches, &output, inotify::WatchFlags::ALL_EVENTS).unwrap();
+    println!(
+        "| Viewers | Share of a core | Peak memory | Oldest rank: median | Worst |\n|---|---|---|---|---|"
+    );
+    measure(&gatherer, span, false);
+    measure(&gatherer, span, true);
+    let is_touched = rustix::io::read(&touches, &mut [0; 4096]).is_ok();
+    println!(
+        "\nFiles touched in the output folder meanwhile: {}",
+        if is_touched { "some" } else { "none" }
+    );
+}
+
+fn start_rank_0(folder: &Path, output: &Path) -> Daemon {
+    let binary = std::env::var("FXTAIL").unwrap_or(support::FXTAIL.to_owned());
+    let mut command = support::clean_command(binary);
+    command.args(["run", "--listen", "127.0.0.1:0", "--output"]).arg(output).env("TMPDIR", folder);
+    command.envs([("SLURM_JOB_ID", "1"), ("SLURM_STEP_ID", "0"), ("SLURM_PROCID", "0")]);
+    command.env("SLURM_STEP_NUM_NODES", "1").env("SLURM_STEP_NUM_TASKS", RANKS.to_string());
+    Daemon::start(command.args(["--", "sleep", "600"]))
+}
+
+/// A running rank's report, with words in place of what differs between ranks and between reports.
+fn recorded_report(folder: &Path) -> String {
+    let recording = Recording::unpack("1.4.7-mpi-cholesky");
+    let daemon = Daemon::watch(&recording.traces[0], &folder.join("template"));
+    let ended = |message: &Value| message["traces"][0]["status"] == "finished";
+    let mut snapshot = daemon.websocket().wait_for("the recording", ended)["traces"][0].take();
+    let strip = snapshot["strip"].take();
+    let mut run = json!({});
+    let own = ["file", "path", "host", "pid", "program", "user", "owner", "storage", "output"];
+    for key in own.into_iter().chain(["recent_tasks", "headline", "notes"]) {
+        let value = snapshot.as_object_mut().unwrap().remove(key).unwrap();
+        if own.contains(&key) {
+            run[key] = value;
+        }
+    }
+    let workers = snapshot["worker_details"].as_array().unwrap().iter().cycle().take(WORKERS);
+    snapshot["worker_details"] = workers.cloned().collect();
+    snapshot["rank"] = "<RANK>".into();
+    snapshot["ranks"] = RANKS.into();
+    snapshot["phase"] = "running".into();
+    let running = json!({
+        "id": "20260101T000000Z-node-4711-1a2b3c4d5e6f-<RANK>", "job": "1.0", "status": "running",
+        "live": true, "caught_up": true, "known_until": "<KNOWN>",
+    });
+    run.as_object_mut().unwrap().extend(running.as_object().unwrap().clone());
+    let buckets = vec![[1; 8]; snapshot["task_details"].as_array().unwrap().len()];
+    let changed = json!([{"run": run, "snapshot": snapshot, "strip": strip, "buckets": buckets}]);
+    let period = PERIOD.as_secs_f64();
+    json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}}).to_string()
+}
+
+fn simulate(invitation: &Value, report: &str) {
+    let mut roots = rustls::RootCertStore::empty();
+    let certificate = invitation["certificate"].as_str().unwrap();
+    roots.add(CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()).unwrap();
+    #[allow(deprecated, reason = "the provider that the server uses")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = rustls::ClientConfig::builder_with_provider(provider.into());
+    let config = config.with_safe_default_protocol_versions().unwrap();
+    let tls =
+        TlsConnector::from(Arc::new(config.with_root_certificates(roots).with_no_client_auth()));
+
+    let tls = &tls;
+    let rank = async |rank: u32| -> std::io::Result<()> {
+        let report = report.replace("\"<RANK>\"", "<RANK>").replace("<RANK>", &rank.to_string());
+        tokio::time::sleep(PERIOD * rank / RANKS).await;
+        let stream =
+            tokio::net::TcpStream::connect(format!("127.0.0.1:{}", invitation["port"])).await?;
+        stream.set_nodelay(true)?;
+        let mut stream = tls.connect("fxtail-job".try_into().unwrap(), stream).await?;
+        let mut message = invitation["secret"].to_string();
+        let mut ticks = tokio::time::interval(PERIOD);
+        loop {
+            let length = (message.len() as u32).to_be_bytes();
+            stream.write_all(&[&length, message.as_bytes()].concat()).await?;
+            stream.flush().await?;
+            ticks.tick().await;
+            let known = now() - DECODING_DELAY_SECONDS;
+            message = report.replacen("\"<KNOWN>\"", &known.to_string(), 1);
+            message = message.replacen("\"<NOW>\"", &now().to_string(), 1);
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(futures_util::future::join_all((1..RANKS).map(rank)));
+}
+
+fn measure(gatherer: &Daemon, span: Duration, with_viewer: bool) {
+    let used_before = usage(gatherer.pid()).0;
+    let began = Instant::now();
+    let mut ages = Vec::new();
+    if with_viewer {
+        let mut socket = gatherer.websocket();
+        let mut oldest = None;
+        while began.elapsed() < span {
+            let message = socket.0.read().unwrap();
+            // The page is at its oldest just before it gets news.
+            ages.extend(oldest.map(|known: f64| now() - known));
+            let update: Update = serde_json::from_str(message.to_text().unwrap()).unwrap();
+            if let Some(job) = update.jobs.first() {
+                assert_eq!(job.ranks_seen, RANKS - 1);
+                oldest = job.rank_figures.iter().map(|rank| rank.known_until).reduce(f64::min);
+            }
+        }
+    } else {
+        std::thread::sleep(span);
+    }
+    let (used, peak_bytes) = usage(gatherer.pid());
+    let share = (used - used_before) / began.elapsed().as_secs_f64();
+    ages.sort_by(f64::total_cmp);
+    let [median, worst] = [ages.get(ages.len() / 2), ages.last()]
+        .map(|age| age.map_or("-".to_owned(), |age| format!("{age:.2} s")));
+    let viewers = u8::from(with_viewer);
+    println!(
+        "| {viewers} | {:.1}% | {} MB | {median} | {worst} |",
+        100.0 * share,
+        peak_bytes / 1_000_000
+    );
+}
+
+/// The processor seconds and the peak memory of a process and all its descendants.
+fn usage(pid: u32) -> (f64, u64) {
+    let read = |name: &str| std::fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap();
+    let stat = read("stat");
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    let mut seconds = ticks.map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum();
+    let status = read("status");
+    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    let mut bytes = 1024 * peak.parse::<u64>().unwrap();
+    for child in read(&format!("task/{pid}/children")).split_whitespace() {
+        let (more_seconds, more_bytes) = usage(child.parse().unwrap());
+        seconds += more_seconds;
+        bytes += more_bytes;
+    }
+    (seconds, bytes)
+}
+
+fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64()
+}

@@ -1,0 +1,189 @@
+//! Several `run`s as the ranks of one job, started as srun would. Their programs replay a recording.
+
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{Daemon, FXTAIL, Process, Recording, get, wait_for};
+
+/// It writes the rank's trace, and ends with the status in a file once that is there.
+const PROGRAM: &str = r#""$0" replay --log off --speed "$2" "$1" "$STARPU_FXT_PREFIX" &
+    until [ -s "end-$SLURM_PROCID" ]; do sleep 0.05; done
+    kill $! 2>/dev/null; exit "$(cat "end-$SLURM_PROCID")""#;
+
+struct Step {
+    folder: TempDir,
+    recording: Recording,
+}
+
+impl Step {
+    fn new() -> Step {
+        Step { folder: TempDir::new().unwrap(), recording: Recording::unpack("1.4.7-mpi-cholesky") }
+    }
+
+    fn output(&self, name: &str) -> PathBuf {
+        self.folder.path().join("fxtail-output").join(name)
+    }
+
+    fn command(&self, rank: usize, speed: &str) -> std::process::Command {
+        let mut command = Daemon::command("run");
+        command.current_dir(&self.folder).env("TMPDIR", self.folder.path());
+        command.envs([
+            ("SLURM_JOB_ID", "7"),
+            ("SLURM_STEP_ID", "0"),
+            ("SLURM_STEP_NUM_NODES", "1"),
+        ]);
+        command.env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PROCID", rank.to_string());
+        command
+            .args(["--", "sh", "-c", PROGRAM, FXTAIL])
+            .arg(&self.recording.traces[rank])
+            .arg(speed);
+        command
+    }
+
+    /// Rank 0, and the three others.
+    fn start(&self, speeds: [&str; 4]) -> (Daemon, [Process; 3]) {
+        let others = [1, 2, 3].map(|rank| Process::spawn(&mut self.command(rank, speeds[rank])));
+        (Daemon::start(&mut self.command(0, speeds[0])), others)
+    }
+
+    fn end(&self, rank: usize, status: u8) {
+        std::fs::write(self.folder.path().join(format!("end-{rank}")), status.to_string()).unwrap();
+    }
+
+    fn saved_job(&self) -> Value {
+        let saved = std::fs::read(self.output("job-7.0.json")).unwrap();
+        serde_json::from_slice::<Value>(&saved).unwrap()["jobs"][0].take()
+    }
+
+    fn tasks(&self) -> u64 {
+        let expected = self.recording.expected();
+        let ranks = expected["traces"].as_array().unwrap().iter();
+        ranks.map(|rank| rank["tasks_executed"].as_u64().unwrap()).sum()
+    }
+}
+
+#[track_caller]
+fn wait_for_job(daemon: &Daemon, what: &str, wanted: impl Fn(&Value) -> bool) -> Value {
+    wait_for(what, || Some(daemon.get("/api/v1/jobs").json()["jobs"][0].take()).filter(&wanted))
+}
+
+fn kill_with_its_program(run: &mut Process) {
+    killpg(Pid::from_raw(run.pid() as i32), Signal::SIGKILL).unwrap();
+    run.wait();
+}
+
+#[test]
+fn rank_0_shows_all_and_the_last_to_end_gives_the_verdict() {
+    let step = Step::new();
+    let (mut first, mut others) = step.start(["inf"; 4]);
+    let is_whole = |job: &Value| job["severity"] == "finished" && job["ranks_seen"] == 4;
+    let job = wait_for_job(&first, "every rank's end", is_whole);
+    assert_eq!((&job["id"], &job["tasks_executed"]), (&json!("7.0"), &json!(step.tasks())));
+    let metrics = first.metrics();
+    let counted = metrics.sum("starpu_task_duration_seconds_bucket", &[("le", "100")]);
+    assert_eq!(counted, Some(step.tasks() as f64));
+
+    let mut socket = first.websocket();
+    let remote = &job["rank_figures"][3]["trace"];
+    let view = json!({"type": "view", "trace": remote, "span_seconds": 100, "columns": 50});
+    socket.0.send(view.to_string().into()).unwrap();
+    let view = socket.wait_for("rank 3's timeline", |message| message["type"] == "view");
+    assert!(view["legend"]["names"].to_string().contains("gemm"), "{view}");
+
+    step.end(0, 0);
+    assert!(first.wait().success() && !first.logs().contains("job 7.0"), "{}", first.logs());
+    for (rank, run) in (1..).zip(&mut others) {
+        step.end(rank, 0);
+        assert!(run.wait().success());
+    }
+    assert_eq!([others[0].logs(), others[1].logs()], ["", ""]);
+    assert!(others[2].logs().starts_with("fxtail: job 7.0: "), "{}", others[2].logs());
+    assert_eq!(step.saved_job()["tasks_executed"], step.tasks());
+}
+
+#[test]
+fn a_rank_whose_run_is_killed_is_missing_from_the_page() {
+    let step = Step::new();
+    let (first, mut others) = step.start(["inf", "inf", "0.01", "inf"]);
+    wait_for_job(&first, "every rank", |job| job["ranks_seen"] == 4);
+    kill_with_its_program(&mut others[1]);
+    let job = wait_for_job(&first, "a missing rank", |job| job["ranks_seen"] == 3);
+    assert_eq!((&job["severity"], &job["missing_ranks"]), (&json!("stale"), &json!([2])));
+    assert!(job["headline"].as_str().unwrap().ends_with("rank 2 is missing."), "{job}");
+}
+
+#[test]
+fn without_the_gathering_process_the_verdict_is_made_from_the_folder() {
+    let step = Step::new();
+    let (mut first, mut others) = step.start(["inf"; 4]);
+    wait_for_job(&first, "every rank's end", |job| job["tasks_executed"] == step.tasks());
+    let own = first.wait_for_trace("rank 0", |run| run["rank"] == 0 && run["status"] == "finished");
+    wait_for("its result", || {
+        let saved = std::fs::read(step.output(own["id"].as_str()?).join("summary.json")).ok()?;
+        let saved: Value = serde_json::from_slice(&saved).ok()?;
+        (saved["tasks_executed"] == own["tasks_executed"]).then_some(())
+    });
+    kill_with_its_program(&mut first);
+
+    // Each of the others still serves its own rank.
+    let urls = step.output("").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let suffix = format!("-{}.txt", others[0].pid());
+    let url = urls.into_iter().find(|path| path.to_str().unwrap().ends_with(&suffix)).unwrap();
+    let url = std::fs::read_to_string(url).unwrap();
+    let jobs = get(&format!("{}/api/v1/jobs", url.trim())).json();
+    assert_eq!(jobs["jobs"][0]["missing_ranks"], json!([0, 2, 3]));
+
+    (1..4).for_each(|rank| step.end(rank, 0));
+    assert!(others.iter_mut().all(|run| run.wait().success()));
+    let logs: String = others.iter().map(Process::logs).collect();
+    assert_eq!(logs.matches("fxtail: job 7.0: ").count(), 1, "{logs}");
+    assert_eq!(step.saved_job()["tasks_executed"], step.tasks());
+}
+
+#[test]
+fn the_first_rank_to_fail_is_named() {
+    let step = Step::new();
+    let (mut first, mut others) = step.start(["inf"; 4]);
+    wait_for_job(&first, "every rank's end", |job| job["tasks_executed"] == step.tasks());
+    step.end(2, 3);
+    assert_eq!(others[1].wait().code(), Some(3));
+    // A launcher may kill the rest for it, so the files are there already.
+    assert_eq!(step.saved_job()["tasks_executed"], step.tasks());
+    [1, 3].into_iter().for_each(|rank| step.end(rank, 1));
+    assert!([0, 2].into_iter().all(|other| others[other].wait().code() == Some(1)));
+    step.end(0, 0);
+    first.wait();
+    assert!(first.logs().contains("rank 2 failed first, with status 3."), "{}", first.logs());
+    assert_eq!(step.saved_job()["culprit_rank"], 2);
+}
+
+#[test]
+fn the_secret_is_private_and_a_rank_without_it_is_not_heard() {
+    let step = Step::new();
+    let first = Daemon::start(&mut step.command(0, "inf"));
+    let path = step.output(".job-7.0.invitation");
+    let text = wait_for("the invitation", || std::fs::read_to_string(&path).ok());
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let mut invitation: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(invitation["hosts"], json!(["127.0.0.1"]));
+
+    let mut plain = TcpStream::connect(format!("127.0.0.1:{}", invitation["port"])).unwrap();
+    std::io::Write::write_all(&mut plain, b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    let mut answer = Vec::new();
+    let _ = std::io::Read::read_to_end(&mut plain, &mut answer);
+    assert!(!answer.starts_with(b"HTTP"));
+
+    invitation["secret"] = "0".repeat(64).into();
+    std::fs::write(&path, invitation.to_string()).unwrap();
+    let other = Process::spawn(step.command(1, "inf").env("FXTAIL_LOG", "debug"));
+    other.wait_for_log("cannot report to the job's first rank");
+    assert_eq!(wait_for_job(&first, "rank 0", |job| job.is_object())["ranks_seen"], 1);
+    std::fs::write(&path, text).unwrap();
+    wait_for_job(&first, "rank 1", |job| job["ranks_seen"] == 2);
+}

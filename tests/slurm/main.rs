@@ -1,0 +1,116 @@
+//! An MPI job of four ranks on two nodes of a real Slurm, through each way in which it can end.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cluster;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cluster::{Cluster, the_one_verdict};
+use serde_json::{Value, json};
+use support::{Metrics, Process, get, starpu, stdout_of};
+
+/// MPI's ranks poll, so two jobs at once would starve each other on a small machine.
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[test]
+#[ignore = "needs Slurm and StarPU"]
+fn as_root_a_job_that_ends_has_one_url_one_verdict_and_one_conversion() {
+    let (_turn, cluster) = (alone(), Cluster::start());
+    let mut command = cluster.command("srun");
+    command.args(["--nodes=2", "--ntasks-per-node=2", "fxtail", "run", "--convert", "--"]);
+    let mut srun = Process::spawn(command.arg(starpu::program("mpi-hang")).args(["ok", "20"]));
+    assert!(srun.wait().success());
+
+    let (output, folder) = (srun.logs(), cluster.work().join("fxtail-output"));
+    assert_eq!(output.matches("http://").count(), 1, "{output}");
+    assert_eq!(output.matches("ssh -N -L").count(), 1, "{output}");
+    let job = the_one_verdict(&output, &folder, "1.0");
+    let figures = ["severity", "ranks_seen", "tasks_executed", "culprit_rank"].map(|key| &job[key]);
+    assert_eq!(json!(figures), json!(["finished", 4, 80, null]));
+    assert!(folder.join("job-1.0.html").exists());
+
+    let entries: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let name = |path: &std::path::PathBuf| path.file_name().unwrap().to_string_lossy().into_owned();
+    assert!(entries.iter().map(name).all(|name| !name.starts_with('.')), "{entries:?}");
+    assert!(entries.iter().all(|run| !run.join("converted.inputs").exists()));
+    let merged = entries.iter().map(|run| run.join("converted/paje.trace"));
+    let [merged] = &merged.filter(|path| path.exists()).collect::<Vec<_>>()[..] else {
+        panic!("not one conversion: {output}")
+    };
+    let dump = support::pj_dump(merged);
+    let messages = dump.lines().filter(|line| line.starts_with("Link") && line.contains("MPI"));
+    assert_eq!(messages.count(), 80);
+}
+
+#[test]
+#[ignore = "needs Slurm and StarPU"]
+fn as_root_one_page_shows_every_rank_and_the_slow_one_until_scancel() {
+    let (_turn, cluster) = (alone(), Cluster::start());
+    let batch = cluster.submit(&["slowrank", "2000"]);
+    let job = batch.wait_for("the slow rank", |job| job["culprit_rank"] == 2);
+    assert_eq!(
+        (&job["severity"], &job["diagnoses"][0]["name"]),
+        (&json!("slow"), &json!("slow_rank"))
+    );
+    assert!(job["elapsed_seconds"].as_f64() < Some(15.0), "{job}");
+
+    let metrics = Metrics::parse(get(&format!("{}/metrics", batch.url())).body);
+    for (rank, host) in [("0", "n1"), ("1", "n1"), ("2", "n2"), ("3", "n2")] {
+        let labels = [("rank", rank), ("host", host), ("starpu_job", "1.0")];
+        assert_eq!(metrics.sum("starpu_run_info", &labels), Some(1.0), "rank {rank}");
+    }
+    let targets = std::fs::read(batch.folder().join("prometheus-1.0.json")).unwrap();
+    let targets: Value = serde_json::from_slice(&targets).unwrap();
+    assert_eq!(format!("http://{}", targets[0]["targets"][0].as_str().unwrap()), batch.url());
+
+    let mut socket = batch.websocket();
+    let view = json!({"type": "view", "trace": job["traces"][0], "span_seconds": 5, "columns": 50});
+    socket.0.send(view.to_string().into()).unwrap();
+    let view = socket.wait_for("the other node's timeline", |message| message["type"] == "view");
+    assert!(view["legend"]["names"].as_array().unwrap().contains(&json!("step")), "{view}");
+
+    stdout_of(cluster.command("scancel").arg(&batch.id));
+    let output = batch.end();
+    let job = the_one_verdict(&output, &batch.folder(), "1.0");
+    assert!(
+        job["severity"] == "aborted" && output.contains("told to end with SIGTERM"),
+        "{output}"
+    );
+}
+
+#[test]
+#[ignore = "needs Slurm and StarPU"]
+fn as_root_the_time_limit_leaves_the_verdict_on_a_hang() {
+    let (_turn, cluster) = (alone(), Cluster::start());
+    let batch = cluster.submit(&["nosend"]);
+    batch.wait_for_work_on_every_rank();
+    // Slurm looks at its jobs' limits twice a minute.
+    stdout_of(cluster.command("scontrol").args(["update", "JobId=1", "EndTime=now+2"]));
+    let output = batch.end();
+    assert!(output.contains("DUE TO TIME LIMIT"), "{output}");
+    let job = the_one_verdict(&output, &batch.folder(), "1.0");
+    assert!(
+        job["severity"] == "aborted" && output.contains("told to end with SIGTERM"),
+        "{output}"
+    );
+}
+
+#[test]
+#[ignore = "needs Slurm and StarPU"]
+fn as_root_the_verdict_names_the_rank_that_was_killed() {
+    let (_turn, cluster) = (alone(), Cluster::start());
+    let batch = cluster.submit(&["ok", "2000"]);
+    batch.wait_for_work_on_every_rank();
+    let runs = get(&format!("{}/api/v1/traces", batch.url())).json();
+    let victim = runs["traces"].as_array().unwrap().iter().find(|run| run["rank"] == 3).unwrap();
+    stdout_of(cluster.command("bash").args(["-c", &format!("kill -KILL {}", victim["pid"])]));
+    let output = batch.end();
+    let job = the_one_verdict(&output, &batch.folder(), "1.0");
+    assert!(output.contains("rank 3 died first, of SIGKILL."), "{output}");
+    assert_eq!((&job["severity"], &job["culprit_rank"]), (&json!("aborted"), &json!(3)));
+}
