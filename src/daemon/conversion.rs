@@ -1,4 +1,6 @@
 //! Runs `fxtail convert` on each job whose ranks have all ended: one at a time, at low priority.
+//!
+//! The daemon `offer`s each run that has ended, and calls `advance` regularly.
 
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -8,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
@@ -16,6 +18,7 @@ use super::output::Audience;
 use super::output::folder::{CONVERTED_NAME, RunFolder};
 use super::run::{FollowedRun, RunContext};
 use crate::api::board;
+use crate::api::job::settle_job_ids;
 use crate::input::growing::{Extent, GrowingTrace};
 use crate::os::safe_path::handle_path;
 use crate::text::printable;
@@ -27,44 +30,37 @@ const IO_PRIORITY: (libc::c_int, libc::c_int) = (1, 3 << 13);
 
 #[derive(Default)]
 pub struct Conversions {
-    waiting: Vec<Job>,
-    running: Option<(Job, Child)>,
+    /// In the order of their ends.
+    waiting: Vec<Rank>,
+    running: Option<(Conversion, Child)>,
 }
 
-struct Job {
-    key: Option<JobKey>,
+/// The ranks of one job that are converted together, lowest first.
+struct Conversion {
     ranks: Vec<Rank>,
-    last_end: Instant,
-}
-
-/// What the ranks of one MPI job share.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct JobKey {
-    owner: u32,
-    mpi_key: Option<u64>,
-    size: u32,
 }
 
 struct Rank {
-    number: Option<u32>,
+    shown: Arc<board::Run>,
+    ended_at: Instant,
     stream: GrowingTrace,
     extent: Extent,
     folder: RunFolder,
     audience: Audience,
 }
 
-fn job_key(run: &board::Run) -> Option<JobKey> {
-    let snapshot = &run.snapshot;
-    let size = snapshot.ranks.filter(|&size| size > 1)?;
-    Some(JobKey { owner: run.owner, mpi_key: snapshot.mpi_key, size })
+/// Whether two runs are different ranks of one MPI job.
+fn are_fellows(one: &board::Run, other: &board::Run) -> bool {
+    let is_same_job = one.job == other.job && one.owner == other.owner;
+    let is_same_size = one.snapshot.ranks > Some(1) && one.snapshot.ranks == other.snapshot.ranks;
+    is_same_job && is_same_size && one.snapshot.rank != other.snapshot.rank
 }
 
-impl JobKey {
-    /// A rank shows its key only some way into its trace.
-    fn may_include(self, run: &board::Run) -> bool {
-        job_key(run).is_some_and(|key| key == self || key == JobKey { mpi_key: None, ..self })
-            || (!run.caught_up && run.owner == self.owner)
-    }
+/// Without a launcher's word, a rank shows its job only some way into its trace.
+fn may_turn_out_a_fellow(ended: &board::Run, running: &board::Run) -> bool {
+    let lacks_key =
+        running.snapshot.ranks == ended.snapshot.ranks && running.snapshot.mpi_key.is_none();
+    running.owner == ended.owner && (lacks_key || !running.caught_up)
 }
 
 impl Conversions {
@@ -74,12 +70,11 @@ impl Conversions {
 
     /// Takes a run that has ended, if it is to be converted.
     pub fn offer(&mut self, run: FollowedRun, context: &RunContext) {
-        let key = run.shown().and_then(|shown| job_key(shown));
-        let number = run.shown().and_then(|shown| shown.snapshot.rank);
+        let Some(shown) = run.shown().cloned() else { return };
         let awaits =
             |folder: &RunFolder| folder.manifest.ended.is_some_and(|ended| ended.awaits_conversion);
         let Some(folder) = run.output.folder.filter(awaits) else { return };
-        let waiting: usize = self.waiting.iter().map(|job| job.ranks.len()).sum();
+        let waiting = self.waiting.len();
         if !context.config.convert.enabled {
             return;
         } else if waiting >= context.config.limits.traces.get() {
@@ -88,20 +83,14 @@ impl Conversions {
                 run.stream.place
             );
         }
-        let (extent, audience) = (run.stream.extent(), run.output.audience);
-        let rank = Rank { number, stream: run.stream, extent, folder, audience };
-        // The key is only a time in seconds, so a rank that is there already shows another job.
-        let lacks_it = |job: &&mut Job| {
-            key.is_some() && job.key == key && job.ranks.iter().all(|rank| rank.number != number)
-        };
-        match self.waiting.iter_mut().find(lacks_it) {
-            Some(job) => {
-                job.ranks.push(rank);
-                job.ranks.sort_by_key(|rank| rank.number);
-                job.last_end = Instant::now();
-            }
-            None => self.waiting.push(Job { key, ranks: vec![rank], last_end: Instant::now() }),
-        }
+        self.waiting.push(Rank {
+            shown,
+            ended_at: Instant::now(),
+            extent: run.stream.extent(),
+            audience: run.output.audience,
+            stream: run.stream,
+            folder,
+        });
     }
 
     pub fn advance(
@@ -116,15 +105,53 @@ impl Conversions {
             job.conclude(outcome);
             self.running = None;
         }
-        if let Some(index) =
-            self.waiting.iter().position(|job| job.is_ready(following, context, finishing))
-        {
-            let mut job = self.waiting.remove(index);
+        let patience =
+            if finishing { Duration::ZERO } else { context.config.convert.wait_for_ranks };
+        if let Some(mut job) = self.take_ready(following, patience) {
             match job.start(context) {
                 Ok(child) => self.running = Some((job, child)),
                 Err(error) => job.conclude(Err(error)),
             }
         }
+    }
+
+    /// The first job that has no rank left to wait for. Other ranks may run on other nodes, so
+    /// those that have not appeared get only `patience`.
+    fn take_ready(
+        &mut self,
+        following: &[Arc<board::Run>],
+        patience: Duration,
+    ) -> Option<Conversion> {
+        let ended = self.waiting.iter().map(|rank| &rank.shown);
+        let mut runs: Vec<_> = ended.chain(following).cloned().collect();
+        settle_job_ids(&mut runs);
+        let (ended, running) = runs.split_at(self.waiting.len());
+        let ready = (0..ended.len()).find_map(|first| {
+            let mut members = vec![first];
+            for (index, run) in ended.iter().enumerate() {
+                if members.iter().all(|&member| are_fellows(&ended[member], run)) {
+                    members.push(index);
+                }
+            }
+            let run = &ended[first];
+            let is_whole = Some(members.len() as u32) >= run.snapshot.ranks;
+            let is_awaited =
+                |other: &Arc<_>| are_fellows(run, other) || may_turn_out_a_fellow(run, other);
+            let has_waited = |&member: &usize| self.waiting[member].ended_at.elapsed() >= patience;
+            let is_given_up = !running.iter().any(is_awaited) && members.iter().all(has_waited);
+            (is_whole || is_given_up).then_some(members)
+        });
+        let mut members = ready?;
+        members.sort_unstable();
+        let mut ranks: Vec<_> =
+            members.into_iter().rev().map(|at| self.waiting.remove(at)).collect();
+        ranks.sort_by_key(|rank| rank.shown.snapshot.rank);
+        tracing::debug!(
+            "{}: converting it with {} ranks in all",
+            ranks[0].stream.place,
+            ranks.len()
+        );
+        Some(Conversion { ranks })
     }
 }
 
@@ -138,21 +165,7 @@ impl Drop for Conversions {
     }
 }
 
-impl Job {
-    /// Other ranks may run on other nodes, so those that never appear are not waited for.
-    fn is_ready(
-        &self,
-        following: &[Arc<board::Run>],
-        context: &RunContext,
-        finishing: bool,
-    ) -> bool {
-        let Some(key) = self.key.filter(|key| self.ranks.len() < key.size as usize) else {
-            return true;
-        };
-        !following.iter().any(|run| key.may_include(run))
-            && (finishing || self.last_end.elapsed() >= context.config.convert.wait_for_ranks)
-    }
-
+impl Conversion {
     /// The results go to the lowest rank's folder.
     fn path(&self, suffix: &str) -> PathBuf {
         self.ranks[0].folder.path.join(format!("{CONVERTED_NAME}{suffix}"))
@@ -178,7 +191,8 @@ impl Job {
 
     fn start(&mut self, context: &RunContext) -> anyhow::Result<Child> {
         self.check_inputs()?;
-        let (inputs, part) = (self.path(".inputs"), self.path(".part"));
+        let inputs = self.path(".inputs");
+        let part = self.path(".part");
         // All outputs together are some three times as large as the traces.
         let needed = self.ranks.iter().map(|rank| rank.stream.position().saturating_mul(3)).sum();
         ensure!(context.outputs.limits.has_room(&part, needed), "the output disk is too full");
@@ -213,12 +227,13 @@ impl Job {
             .env_remove("NOTIFY_SOCKET");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         // SAFETY: the closure makes only system calls, which are allowed between fork and exec.
-        unsafe { command.pre_exec(move || step_back(&inherited)) };
+        unsafe { command.pre_exec(move || prepare_converter(&inherited)) };
         command.spawn().context("cannot start the converter")
     }
 
     fn collect(&mut self, status: ExitStatus) -> anyhow::Result<()> {
-        let (part, converted) = (self.path(".part"), self.path(""));
+        let part = self.path(".part");
+        let converted = self.path("");
         let log = std::fs::read_to_string(part.join(LOG_NAME)).unwrap_or_default();
         ensure!(
             status.success(),
@@ -260,7 +275,7 @@ impl Job {
 }
 
 /// Runs in the converter's process, before it starts. What a sandbox forbids is left out.
-fn step_back(inherited: &[RawFd]) -> io::Result<()> {
+fn prepare_converter(inherited: &[RawFd]) -> io::Result<()> {
     // SAFETY: these calls take no pointers.
     unsafe {
         libc::setpriority(libc::PRIO_PROCESS, 0, LOWEST_PRIORITY);
