@@ -13,7 +13,7 @@ const BOB: u32 = 61_002;
 const MONITOR: u32 = 61_003;
 const STRANGER: u32 = 61_004;
 const CONFIG: &str = "[server]\nper_user = true\nprivileged_users = ['61003', 'root']\n\
-    socket_mode = '0666'\n[output]\npaje = false";
+    socket_mode = '0666'";
 
 /// A finished trace of Ada's, and one of Bob's.
 fn two_users_traces() -> [Recording; 2] {
