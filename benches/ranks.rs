@@ -118,8 +118,7 @@ fn recorded_report(folder: &Path) -> String {
         "live": true, "caught_up": true, "known_until": "<KNOWN>",
     });
     run.as_object_mut().unwrap().extend(running.as_object().unwrap().clone());
-    let buckets = vec![[1; 8]; snapshot["task_details"].as_array().unwrap().len()];
-    let changed = json!([{"run": run, "snapshot": snapshot, "strip": strip, "buckets": buckets}]);
+    let changed = json!([{"run": run, "snapshot": snapshot, "strip": strip}]);
     let period = PERIOD.as_secs_f64();
     json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}}).to_string()
 }

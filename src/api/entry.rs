@@ -41,10 +41,11 @@ impl RunEntry {
         }
     }
 
-    /// The order in which runs are listed: the worst first, then the newest.
+    /// The order in which runs are listed: the worst first, then the newest. Results of earlier
+    /// times come last, however they ended.
     pub fn compare(&self, other: &RunEntry) -> std::cmp::Ordering {
         let newer = other.run.start_time.total_cmp(&self.run.start_time);
-        self.severity.cmp(&other.severity).then(newer)
+        (self.run.is_past, self.severity).cmp(&(other.run.is_past, other.severity)).then(newer)
     }
 }
 

@@ -98,14 +98,17 @@ pub fn notes(run: &Run) -> Vec<String> {
         _ => None,
     };
     let caveats = run.snapshot.caveats.iter().map(|caveat| caveat.explanation());
-    let sentence = |clause: &str| {
-        let mut sentence = format!("{clause}.");
-        sentence[..1].make_ascii_uppercase();
-        sentence
-    };
     let storage = run.storage.sentence();
     let clauses = caveats.chain(stopped).chain(storage.as_deref());
-    clauses.map(sentence).chain(run.warnings.iter().cloned()).collect()
+    clauses.map(as_sentence).chain(run.warnings.iter().cloned()).collect()
+}
+
+pub(super) fn as_sentence(clause: &str) -> String {
+    let mut sentence = format!("{clause}.");
+    if let Some(initial) = sentence.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    sentence
 }
 
 fn is_idle(kinds: &[KindFigures]) -> bool {

@@ -16,11 +16,12 @@ use serde::{Deserialize, Serialize};
 
 use super::board::Run;
 use super::entry::RunEntry;
-use super::severity::Severity;
-use crate::model::Snapshot;
+use super::severity::{Severity, as_sentence};
 use crate::model::diagnosis::Diagnosis;
 use crate::model::forecast::Forecast;
 use crate::model::timeline::Strip;
+use crate::model::vocabulary::Caveat;
+use crate::model::{Snapshot, peers_are_in_doubt};
 pub use collisions::settle_job_ids;
 
 /// A trace can claim any number of ranks, so the list of missing ones has an end.
@@ -40,6 +41,10 @@ pub struct Job {
     pub headline: String,
     /// Worst first, and each name once.
     pub diagnoses: Vec<Diagnosis>,
+    /// What only the ranks together show of their figures' limits, a sentence each.
+    pub notes: Vec<String>,
+    /// All its runs are results from the output folder, which the daemon no longer follows.
+    pub is_past: bool,
     /// How many ranks were launched. Processes that have no rank count as one each.
     pub ranks: u32,
     pub ranks_seen: u32,
@@ -93,7 +98,10 @@ pub fn jobs_of_entries<'a>(entries: impl IntoIterator<Item = &'a RunEntry>) -> V
         by_id.entry(&entry.run.job).or_default().push(entry);
     }
     let mut jobs: Vec<_> = by_id.into_values().map(Job::of).collect();
-    jobs.sort_by(|a, b| a.severity.cmp(&b.severity).then(b.start_time.total_cmp(&a.start_time)));
+    jobs.sort_by(|a, b| {
+        let newer = b.start_time.total_cmp(&a.start_time);
+        (a.is_past, a.severity).cmp(&(b.is_past, b.severity)).then(newer)
+    });
     jobs
 }
 
@@ -121,6 +129,8 @@ impl Job {
             severity: judgement.severity,
             headline: judgement.headline,
             diagnoses: judgement.diagnoses,
+            notes: notes(&members),
+            is_past: runs().all(|run| run.is_past),
             ranks: attendance.ranks,
             ranks_seen: attendance.seen,
             missing_ranks: attendance.missing,
@@ -180,6 +190,16 @@ impl Attendance {
 fn by_rank(a: &Run, b: &Run) -> Ordering {
     let started = a.start_time.total_cmp(&b.start_time);
     a.rank_in_job().cmp(&b.rank_in_job()).then(started).then_with(|| a.id.cmp(&b.id))
+}
+
+fn notes(members: &[&RunEntry]) -> Vec<String> {
+    // Only whole runs show it, and the test is too dear to repeat while a large job runs.
+    let is_over = members.iter().all(|entry| entry.run.status.has_ended());
+    let figures: Vec<_> = members.iter().map(|entry| &entry.run.snapshot).collect();
+    if is_over && peers_are_in_doubt(&figures) {
+        return vec![as_sentence(Caveat::SubCommunicator.explanation())];
+    }
+    Vec::new()
 }
 
 fn tasks_executed(members: &[&RunEntry]) -> Option<u64> {

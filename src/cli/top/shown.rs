@@ -50,7 +50,7 @@ impl ShownRun<'_> {
         if self.state.is_outdated() {
             None
         } else if self.run().status.has_ended() {
-            let seconds = figures.elapsed_seconds; //MODEL
+            let seconds = figures.traced_seconds;
             if seconds > 0.0 { Some(figures.tasks_executed? as f64 / seconds) } else { None }
         } else {
             figures
@@ -108,7 +108,8 @@ pub fn jobs(nodes: &[Node]) -> Vec<ShownJob<'_>> {
 
 fn runs_of(node: &Node) -> impl Iterator<Item = ShownRun<'_>> {
     let now = node.now();
-    node.runs().map(move |(entry, busy_history)| {
+    // A daemon also lists the results of earlier times, which are not what `top` is asked for.
+    node.runs().filter(|(entry, _)| !entry.run.is_past).map(move |(entry, busy_history)| {
         let run = &entry.run;
         let is_overdue = run.stale_at.is_some_and(|deadline| now > deadline);
         let state = match entry.severity {

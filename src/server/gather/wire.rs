@@ -15,7 +15,6 @@ use crate::api::board::Run;
 use crate::api::entry::RunEntry;
 use crate::api::view::ViewerRequest;
 use crate::model::Snapshot;
-use crate::model::snapshot::DURATION_BOUNDS;
 use crate::model::timeline::{EndedTask, Strip};
 
 /// How long the other side may take to accept a message, or to greet.
@@ -66,8 +65,6 @@ pub struct ReportedRun {
     snapshot: Snapshot,
     strip: Strip,
     recent_tasks: Vec<EndedTask>,
-    /// The histograms of `task_details`, which the metrics need and its JSON leaves out.
-    buckets: Vec<[u64; DURATION_BOUNDS.len()]>,
 }
 
 impl ReportedRun {
@@ -75,7 +72,6 @@ impl ReportedRun {
         let mut run = Run::clone(&entry.run);
         let snapshot = std::mem::take(&mut run.snapshot);
         ReportedRun {
-            buckets: snapshot.task_details.iter().map(|task| task.buckets).collect(),
             recent_tasks: if with_recent_tasks { entry.recent_tasks.clone() } else { Vec::new() },
             strip: entry.strip.clone(),
             run,
@@ -85,11 +81,8 @@ impl ReportedRun {
 
     /// `shift` moves the reporter's Unix times onto this host's clock.
     pub fn into_entry(self, shift: f64) -> RunEntry {
-        let ReportedRun { mut run, snapshot, strip, recent_tasks, buckets } = self;
+        let ReportedRun { mut run, snapshot, strip, recent_tasks } = self;
         run.snapshot = snapshot;
-        for (task, buckets) in run.snapshot.task_details.iter_mut().zip(buckets) {
-            task.buckets = buckets;
-        }
         run.start_time += shift;
         run.known_until += shift;
         run.stale_at = run.stale_at.map(|time| time + shift);

@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::plan::Offer;
@@ -115,12 +116,21 @@ fn gzip(text: &str) -> std::io::Result<Vec<u8>> {
     encoder.finish()
 }
 
+#[derive(Deserialize)]
+struct TraceQuery {
+    /// Also list the results of earlier times.
+    #[serde(default)]
+    past: bool,
+}
+
 async fn traces(
     State(routes): State<Arc<Routes>>,
     Extension(visibility): Extension<Visibility>,
+    Query(query): Query<TraceQuery>,
 ) -> Response {
     let list = move |routes: &Routes| {
-        let board = routes.source.board(visibility);
+        let mut board = routes.source.board(visibility);
+        board.runs.retain(|run| query.past || !run.is_past);
         Json(TraceList { traces: board.runs, hints: board.hints }).into_response()
     };
     routes.aside(list).await

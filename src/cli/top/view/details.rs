@@ -118,7 +118,7 @@ fn data(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
     lines.extend(
         page.items("Memory", used.map(|(node, &used)| format!("node {node}: {}", bytes(used)))),
     );
-    let traffic = [(&figures.mpi_sent_bytes, "sent") /*MODEL*/];
+    let traffic = [(&figures.mpi_sent_bytes, "sent"), (&figures.mpi_received_bytes, "received")];
     let totals = traffic.into_iter().filter_map(|(by_peer, way)| {
         let total = by_peer.as_ref()?.values().copied().reduce(u64::saturating_add)?;
         Some(format!("{} {way}", bytes(total)))

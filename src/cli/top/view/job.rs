@@ -30,6 +30,7 @@ pub fn summary(shown: &ShownJob, page: Page) -> Vec<Line<'static>> {
         lines.extend(page.paragraph("Try", &worst.advice, Style::new()));
     }
     lines.extend(super::time_left(job.forecast.as_ref(), shown.state, page));
+    lines.extend(job.notes.iter().flat_map(|note| page.paragraph("Note", note, Style::new())));
     lines.push(Line::default());
     lines.extend(ranks(shown, page));
     lines.push(Line::default());
