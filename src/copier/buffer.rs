@@ -26,7 +26,7 @@ pub struct Buffer {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub enum BufferPhase {
     /// FxT is not set up: not yet, or no longer.
     Idle,
     Recording,
@@ -36,23 +36,23 @@ pub enum Phase {
     Closed,
 }
 
-/// The beginning of a recording.
+/// The record with which a recording begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Setup {
+pub struct SetupRecord {
     pub first_time: u64,
     pub thread: u64,
 }
 
-impl Setup {
+impl SetupRecord {
     /// Enough for the setup record and the one that may precede it.
-    pub const BYTES: usize = 96;
+    const BYTES: usize = 96;
 
-    pub fn parse(records: &[u8]) -> Option<Setup> {
+    fn parse(records: &[u8]) -> Option<SetupRecord> {
         let format = Format::NATIVE;
         let first = format.head(records)?;
         let setup = if first.code == SETUP { records } else { records.get(first.size..)? };
         let thread = setup.get(format.head_bytes() + WORD_BYTES..)?.first_chunk()?;
-        (format.head(setup)?.code == SETUP).then_some(Setup {
+        (format.head(setup)?.code == SETUP).then_some(SetupRecord {
             first_time: first.time,
             thread: usize::from_ne_bytes(*thread) as u64,
         })
@@ -81,34 +81,40 @@ impl Buffer {
         self.array(address).map(i32::from_ne_bytes)
     }
 
-    fn capacity(&self) -> io::Result<u64> {
+    pub fn capacity(&self) -> io::Result<u64> {
         self.array(self.variables.allocated).map(u64::from_ne_bytes)
     }
 
-    pub fn phase(&self) -> io::Result<Phase> {
+    pub fn phase(&self) -> io::Result<BufferPhase> {
         Ok(if self.capacity()? == 0 {
-            Phase::Idle
+            BufferPhase::Idle
         } else if self.int(self.variables.allow_flush)? == 1 {
-            Phase::Recording
+            BufferPhase::Recording
         } else if self.int(self.variables.active)? == 0 {
-            Phase::Closing
+            BufferPhase::Closing
         } else {
-            Phase::Closed
+            BufferPhase::Closed
         })
     }
 
+    /// Whether a flush is under way at this moment.
+    pub fn is_writing(&self) -> io::Result<bool> {
+        Ok(self.int(self.variables.flush_lock)? != 0 || self.phase()? == BufferPhase::Closing)
+    }
+
+    /// As `is_writing`, and also once the last flush is over.
     pub fn is_flushing(&self) -> io::Result<bool> {
-        Ok(self.int(self.variables.flush_lock)? != 0 || self.phase()? != Phase::Recording)
+        Ok(self.int(self.variables.flush_lock)? != 0 || self.phase()? != BufferPhase::Recording)
     }
 
     /// The address of the buffer in use, and its setup record if it is the run's first.
     /// `None` while it is empty: the buffers are never cleared, so what it shows then is old.
-    pub fn beginning(&self) -> io::Result<Option<(u64, Option<Setup>)>> {
+    pub fn beginning(&self) -> io::Result<Option<(u64, Option<SetupRecord>)>> {
         let address = self.word(self.variables.first_slot)?;
         if self.word(self.variables.filled)? == 0 {
             return Ok(None);
         }
-        Ok(Some((address, Setup::parse(&self.array::<{ Setup::BYTES }>(address)?))))
+        Ok(Some((address, SetupRecord::parse(&self.array::<{ SetupRecord::BYTES }>(address)?))))
     }
 
     /// How many bytes the buffer at `address` holds, if a moment comes when all are written.

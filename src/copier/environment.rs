@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
 
@@ -25,7 +25,7 @@ impl Environment {
     }
 
     /// As it was when the program started.
-    pub(super) fn of(process: &Process) -> Option<Self> {
+    pub fn of(process: &Process) -> Option<Self> {
         Some(Self::parse(&std::fs::read(process.file("environ")).ok()?))
     }
 
@@ -44,7 +44,7 @@ impl Environment {
     /// An empty variable counts as unset.
     pub fn text(&self, name: &str) -> Option<String> {
         let value = self.get(name).filter(|value| !value.is_empty())?;
-        Some(value.to_string_lossy().into_owned())
+        Some(lossy(value))
     }
 
     fn first_of(&self, names: &[&str]) -> Option<String> {
@@ -61,9 +61,18 @@ impl Environment {
     }
 
     pub(super) fn invocation(&self, process: &Process) -> Invocation {
-        let text = |word: &OsString| word.to_string_lossy().into_owned();
-        let variables = self.0.iter().map(|(name, value)| (text(name), text(value)));
-        Invocation::new(process.whole_name(), process.command(), variables)
+        Invocation::new(process.whole_name(), process.command(), self.texts())
+    }
+
+    /// That of a command which is started with this environment.
+    pub fn invocation_of(&self, words: &[OsString]) -> Invocation {
+        let program =
+            words.first().and_then(|word| Path::new(word).file_name()).unwrap_or_default();
+        Invocation::new(lossy(program), words.iter().map(|word| lossy(word)), self.texts())
+    }
+
+    fn texts(&self) -> impl Iterator<Item = (String, String)> {
+        self.0.iter().map(|(name, value)| (lossy(name), lossy(value)))
     }
 
     pub fn user(&self, uid: u32) -> Option<String> {
@@ -74,12 +83,17 @@ impl Environment {
         self.get("STARPU_FXT_TRACE").is_some_and(|value| value != "0")
     }
 
-    pub(super) fn trace_folder(&self) -> &OsStr {
+    /// Whether StarPU converts its trace at its shutdown.
+    pub fn generates_paje(&self) -> bool {
+        self.text("STARPU_GENERATE_TRACE").is_some_and(|value| value.trim() == "1")
+    }
+
+    pub fn trace_folder(&self) -> &OsStr {
         self.get("STARPU_FXT_PREFIX").unwrap_or("/tmp".as_ref())
     }
 
     /// Where StarPU will write, unless the program changes its environment or its rank.
-    pub(super) fn likely_trace(&self) -> PathBuf {
+    pub fn likely_trace(&self) -> PathBuf {
         let mut path = self.trace_folder().to_owned();
         match self.get("STARPU_FXT_SUFFIX") {
             Some(suffix) => path.extend(["/".as_ref(), suffix]),
@@ -88,6 +102,10 @@ impl Environment {
         path.push(format!("_{}", self.first_of(&RANKS).as_deref().unwrap_or("0")));
         path.into()
     }
+}
+
+fn lossy(text: &OsStr) -> String {
+    text.to_string_lossy().into_owned()
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
-//! Finds the descendants of some processes.
+//! Finds the children of a process, and knows when there can be no new ones.
+//!
+//! Each look calls `note_births`. A process needs `children_of` only if the `generation` has
+//! changed since its last search.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -8,81 +11,84 @@ use std::time::{Duration, Instant};
 use crate::os::process::Process;
 
 /// A container's /proc/loadavg may not tell of births, so it is not trusted for longer.
-const MAX_SEARCH_INTERVAL: Duration = Duration::from_secs(1);
-/// Between two uses of one pid, a search must see it unused. This bounds the harm if none did.
-const STRANGERS_LIFETIME: Duration = Duration::from_secs(30);
+const MAX_GENERATION_TIME: Duration = Duration::from_secs(1);
+/// A pid that is used again between two listings keeps its old parent, for at most this long.
+const PARENTS_LIFETIME: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Family {
-    /// The host's newest pid at the last two searches, and when the last one was.
+    /// The host's newest pid at the start of the last two generations.
     newest: [Option<String>; 2],
-    searched: Option<Instant>,
-    /// Pids that are known to be no descendants, and since when they are collected.
-    strangers: HashSet<u32>,
-    strangers_since: Option<Instant>,
+    generation: u64,
+    generation_began: Option<Instant>,
+    /// For kernels that list no children: the parent of every process, and since when it is kept.
+    parents: HashMap<u32, u32>,
+    parents_since: Option<Instant>,
 }
 
 impl Family {
-    /// The descendants of `members` that are not among them.
-    pub fn newcomers(&mut self, members: BTreeSet<u32>) -> Vec<Process> {
-        if members.is_empty() || !self.may_have_grown() {
-            Vec::new()
-        } else if Path::new("/proc/thread-self/children").exists() {
-            by_children("/proc".as_ref(), members).into_iter().filter_map(Process::find).collect()
-        } else {
-            self.by_parents(members)
-        }
-    }
-
-    /// A pid is given out a moment before its process shows, so each birth is searched for twice.
-    fn may_have_grown(&mut self) -> bool {
+    /// A pid is given out a moment before its process shows, so each birth starts two generations.
+    pub fn note_births(&mut self) {
         let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
         let newest = load.split_whitespace().last().map(String::from);
-        let quiet = self.newest.iter().all(|earlier| earlier.is_some() && *earlier == newest);
-        if quiet && self.searched.is_some_and(|at| at.elapsed() < MAX_SEARCH_INTERVAL) {
-            return false;
+        let is_quiet = self.newest.iter().all(|earlier| earlier.is_some() && *earlier == newest);
+        if is_quiet && self.generation_began.is_some_and(|at| at.elapsed() < MAX_GENERATION_TIME) {
+            return;
         }
         self.newest = [self.newest[1].take(), newest];
-        self.searched = Some(Instant::now());
-        true
+        self.generation += 1;
+        self.generation_began = Some(Instant::now());
+        if self.parents_since.is_some() || !Path::new("/proc/thread-self/children").exists() {
+            self.list_parents();
+        }
     }
 
-    /// For kernels that list no children: asks each new process for its parent, and nothing else.
-    fn by_parents(&mut self, mut members: BTreeSet<u32>) -> Vec<Process> {
-        if self.strangers_since.is_none_or(|since| since.elapsed() > STRANGERS_LIFETIME) {
-            self.strangers.clear();
-            self.strangers_since = Some(Instant::now());
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn children_of(&self, pid: u32) -> Vec<u32> {
+        if self.parents_since.is_none() {
+            return listed_children("/proc".as_ref(), pid);
         }
-        let present: HashSet<_> = numbered_entries(Path::new("/proc")).collect();
-        self.strangers.retain(|pid| present.contains(pid));
-        let is_new = |pid: &u32| !members.contains(pid) && !self.strangers.contains(pid);
-        let mut new: Vec<_> =
-            present.into_iter().filter(is_new).filter_map(Process::find).collect();
-        let mut found = Vec::new();
-        while let Some(index) = new.iter().position(|process| members.contains(&process.parent)) {
-            members.insert(new[index].pid);
-            found.push(new.swap_remove(index));
+        self.parents.iter().filter(|(_, parent)| **parent == pid).map(|(child, _)| *child).collect()
+    }
+
+    /// Asks each new process of the host for its parent, and for nothing else.
+    fn list_parents(&mut self) {
+        if self.parents_since.is_none_or(|since| since.elapsed() > PARENTS_LIFETIME) {
+            self.parents.clear();
+            self.parents_since = Some(Instant::now());
         }
-        self.strangers.extend(new.iter().map(|process| process.pid));
-        found
+        let with_parent = |pid| match self.parents.get(&pid) {
+            Some(&parent) => Some((pid, parent)),
+            None => Some((pid, Process::find(pid)?.parent)),
+        };
+        self.parents = numbered_entries("/proc".as_ref()).filter_map(with_parent).collect();
     }
 }
 
-fn by_children(proc: &Path, mut members: BTreeSet<u32>) -> Vec<u32> {
-    let (mut parents, mut found) = (Vec::from_iter(members.clone()), Vec::new());
-    while let Some(parent) = parents.pop() {
-        let threads = proc.join(format!("{parent}/task"));
-        for thread in numbered_entries(&threads) {
-            let children = fs::read_to_string(threads.join(format!("{thread}/children")));
-            for child in children.unwrap_or_default().split_whitespace().flat_map(str::parse) {
-                if members.insert(child) {
-                    parents.push(child);
-                    found.push(child);
-                }
-            }
-        }
+/// All that descend from this process at present.
+pub fn descendants(pid: u32) -> Vec<Process> {
+    let mut family = Family::default();
+    family.note_births();
+    let mut found = Vec::new();
+    let mut unsearched = family.children_of(pid);
+    while let Some(pid) = unsearched.pop() {
+        found.extend(Process::find(pid));
+        unsearched.extend(family.children_of(pid));
     }
     found
+}
+
+fn listed_children(proc: &Path, pid: u32) -> Vec<u32> {
+    let threads = proc.join(format!("{pid}/task"));
+    let mut children = Vec::new();
+    for thread in numbered_entries(&threads) {
+        let list = fs::read_to_string(threads.join(format!("{thread}/children")));
+        children.extend(list.unwrap_or_default().split_whitespace().flat_map(str::parse::<u32>));
+    }
+    children
 }
 
 fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
@@ -90,20 +96,29 @@ fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// The integration tests take only the way that their kernel offers.
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The integration tests take only the way that their kernel offers.
     #[test]
-    fn the_children_of_every_thread_are_followed_down() {
+    fn the_children_of_every_thread_are_found() {
         let proc = tempfile::tempdir().unwrap();
-        for (thread, children) in
-            [("1/task/1", "2 9 "), ("2/task/2", "3 "), ("2/task/4", "5 6 "), ("5/task/5", "7 ")]
-        {
+        for (thread, children) in [("1/task/1", "2 9 "), ("2/task/2", "3 "), ("2/task/4", "5 6 ")] {
             fs::create_dir_all(proc.path().join(thread)).unwrap();
             fs::write(proc.path().join(thread).join("children"), children).unwrap();
         }
-        assert_eq!(BTreeSet::from_iter(by_children(proc.path(), [2, 3].into())), [5, 6, 7].into());
+        let mut children = listed_children(proc.path(), 2);
+        children.sort();
+        assert_eq!(children, [3, 5, 6]);
+    }
+
+    #[test]
+    fn without_such_lists_children_are_found_by_their_parent() {
+        let mut family = Family::default();
+        family.list_parents();
+        let parent = std::os::unix::process::parent_id();
+        assert!(family.children_of(parent).contains(&std::process::id()));
+        assert!(!family.children_of(parent).contains(&parent));
     }
 }

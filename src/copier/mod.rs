@@ -1,16 +1,31 @@
 //! Copies the unflushed FxT buffers of running jobs to their tail files, without stopping them.
+//!
+//! [`Copier::start`] starts a thread that takes a look every 100 ms, until [`Copier::stop`]. A look
+//! goes down this list:
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `round`, `family` | find the job's new processes, and choose which are due |
+//! | `target`, `symbols` | learn whether one process has FxT loaded, and where its variables are |
+//! | `session`, `buffer` | copy what one recording has added to its buffer |
+//! | `location`, `mirror`, `trace` | find its trace, also inside a container |
+//! | `tail_keeper` | write its tail file, as far as the disk has room |
+//! | `claims` | keep processes from overwriting each other's traces |
 
 mod buffer;
+mod claims;
 mod environment;
 mod family;
-mod run;
+mod location;
+mod mirror;
+mod round;
 mod session;
 mod symbols;
+mod tail_keeper;
 mod target;
 mod trace;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -19,14 +34,12 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use crate::os::process::Process;
-pub use environment::Environment;
-use family::Family;
-use symbols::SymbolCache;
-use target::Target;
-
 use crate::text::printable;
+use claims::Claims;
+pub use environment::Environment;
+pub use family::descendants;
+use round::Round;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_HINTS: usize = 8;
 
 pub struct Copier {
@@ -35,17 +48,34 @@ pub struct Copier {
     thread: JoinHandle<()>,
 }
 
+/// A folder that was made for the job's traces. In no other does the copier move or add a trace.
+#[derive(Clone, Debug)]
+pub struct OwnFolder {
+    pub path: PathBuf,
+    /// The job's STARPU_FXT_PREFIX: the same path, or a link to it.
+    pub prefix: PathBuf,
+}
+
+/// What the copier tells its owner.
+pub enum Discovery<'a> {
+    /// A file to follow. It is a run's tail file; for a run that cannot have one, its trace, which
+    /// may not exist yet; and if that cannot be known either, the folder where traces usually are.
+    Path(&'a Path),
+    /// One of the job's processes has begun to run a program.
+    Program(&'a Process),
+}
+
 enum Request {
     /// Answered, after a look, with whether any job is still recording.
     Look(mpsc::Sender<bool>),
     Stop,
 }
 
-/// Asks a copier for a look out of turn.
+/// Asks a copier for a look out of turn, from any thread.
 #[derive(Clone)]
-pub struct Prompter(mpsc::Sender<Request>);
+pub struct LookRequester(mpsc::Sender<Request>);
 
-impl Prompter {
+impl LookRequester {
     /// Whether any job is still recording; `None` if the copier gave no answer in time.
     pub fn look(&self, patience: Duration) -> Option<bool> {
         let (answer, answered) = mpsc::channel();
@@ -55,24 +85,33 @@ impl Prompter {
 }
 
 impl Copier {
-    /// Follows these processes and their descendants. `found` gets the path of each tail file;
-    /// for a run that cannot have one, that of its trace, which may not exist yet; and if that
-    /// cannot be known either, the folder in which traces usually appear.
+    /// Follows these processes and their descendants. `found` gets each [`Discovery::Path`].
     pub fn start(pids: &[u32], found: impl Fn(&Path) + Send + 'static) -> anyhow::Result<Copier> {
+        Copier::start_with(pids, None, move |discovery| {
+            if let Discovery::Path(path) = discovery {
+                found(path);
+            }
+        })
+    }
+
+    pub fn start_with(
+        pids: &[u32],
+        own_folder: Option<OwnFolder>,
+        tell: impl Fn(Discovery) + Send + 'static,
+    ) -> anyhow::Result<Copier> {
         let find = |&pid| Process::find(pid).with_context(|| format!("there is no process {pid}"));
         let roots = pids.iter().map(find).collect::<Result<Vec<_>, _>>()?;
         let (requests, requested) = mpsc::channel();
         let hints = Arc::<Mutex<_>>::default();
-        let work = Work {
-            family: Family::default(),
-            targets: roots.into_iter().map(|root| (root.pid, Target::new(root))).collect(),
-            symbols: SymbolCache::default(),
-            found: Box::new(found),
-            hints: hints.clone(),
+        let shared_hints = hints.clone();
+        let requester = LookRequester(requests.clone());
+        let work = move || {
+            let claims = Claims::new(own_folder.as_ref().map(|it| &*it.path), requester);
+            let round = Round::new(roots, own_folder, claims, Box::new(tell));
+            look_until_stopped(round, &requested, &shared_hints);
         };
-        let thread = std::thread::Builder::new().name("copier".into());
-        let thread = thread.spawn(move || work.run(&requested)).context("cannot start a thread")?;
-        Ok(Copier { requests, hints, thread })
+        let thread = std::thread::Builder::new().name("copier".into()).spawn(work);
+        Ok(Copier { requests, hints, thread: thread.context("cannot start a thread")? })
     }
 
     /// Why a job is not being copied, a sentence each.
@@ -80,8 +119,8 @@ impl Copier {
         self.hints.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub fn prompter(&self) -> Prompter {
-        Prompter(self.requests.clone())
+    pub fn requester(&self) -> LookRequester {
+        LookRequester(self.requests.clone())
     }
 
     /// Takes a last look, and says in each tail file that nobody looks any more.
@@ -92,45 +131,35 @@ impl Copier {
     }
 }
 
-struct Work {
-    family: Family,
-    targets: BTreeMap<u32, Target>,
-    symbols: SymbolCache,
-    found: Box<dyn Fn(&Path) + Send>,
-    hints: Arc<Mutex<Vec<String>>>,
+fn look_until_stopped(
+    mut round: Round,
+    requests: &mpsc::Receiver<Request>,
+    shared_hints: &Mutex<Vec<String>>,
+) {
+    let mut pause = Duration::ZERO;
+    loop {
+        let request = requests.recv_timeout(pause);
+        let began = Instant::now();
+        round.look(request.is_ok());
+        publish_hints(round.problems(), shared_hints);
+        pause = round.interval().saturating_sub(began.elapsed());
+        match request {
+            Ok(Request::Look(answer)) => _ = answer.send(round.is_any_recording()),
+            Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+    }
+    round.leave();
 }
 
-impl Work {
-    fn run(mut self, requests: &mpsc::Receiver<Request>) {
-        let mut pause = Duration::ZERO;
-        loop {
-            let request = requests.recv_timeout(pause);
-            let began = Instant::now();
-            self.look();
-            pause = LOOK_INTERVAL.saturating_sub(began.elapsed());
-            match request {
-                Ok(Request::Look(answer)) => {
-                    let _ = answer.send(self.targets.values().any(Target::is_recording));
-                }
-                Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) => break,
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-        }
-        self.targets.into_values().for_each(Target::leave);
-    }
-
-    fn look(&mut self) {
-        for child in self.family.newcomers(self.targets.keys().copied().collect()) {
-            self.targets.insert(child.pid, Target::new(child));
-        }
-        self.targets.retain(|_, target| target.look(&mut self.symbols, &self.found));
-
-        let problems = self.targets.values().filter_map(Target::problem);
-        let hints: Vec<_> = problems.map(|text| printable(&text).into()).take(MAX_HINTS).collect();
-        let shared = || self.hints.lock().unwrap_or_else(PoisonError::into_inner);
-        let earlier = std::mem::replace(&mut *shared(), hints.clone());
-        for hint in hints.iter().filter(|hint| !earlier.contains(hint)) {
-            tracing::warn!("{hint}");
-        }
+/// Logs the hints that are new.
+fn publish_hints(problems: impl Iterator<Item = String>, shared: &Mutex<Vec<String>>) {
+    let hints: Vec<_> = problems.map(|text| printable(&text).into()).take(MAX_HINTS).collect();
+    let earlier = {
+        let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut *shared, hints.clone())
+    };
+    for hint in hints.iter().filter(|hint| !earlier.contains(hint)) {
+        tracing::warn!("{hint}");
     }
 }

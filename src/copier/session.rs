@@ -1,13 +1,24 @@
 //! Copies one recording process's buffer, and keeps only what no flush can have disturbed.
+//!
+//! `look` is called for as long as FxT is set up in the process, and `publish_if_closed` after
+//! each look. `end` comes last.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::buffer::{Buffer, Phase};
-use super::run::{Moment, Run};
-use super::trace::Trace;
+use super::Discovery;
+use super::buffer::{Buffer, BufferPhase};
+use super::environment::Environment;
+use super::location::Location;
+use super::mirror::Mirror;
+use super::round::Shared;
+use super::tail_keeper::{Moment, TailKeeper};
+use super::trace;
+use crate::input::growing::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::process::{Account, Process};
+use crate::os::safe_path::SafePath;
+use crate::text::printable;
 
 /// A buffer can have gigabytes, so it is copied in steps, and only so many at one look.
 const STEP_BYTES: u64 = 1 << 20;
@@ -15,6 +26,10 @@ const STEPS_PER_LOOK: usize = 64;
 /// The kernel copies from the start of a page. AMD's Zen 3 is three times slower at that if the
 /// target lies 1 to 31 bytes into a page, which is where `malloc` puts a large block.
 const COPY_ALIGNMENT: usize = 64;
+/// Until the next look, a buffer is expected to do no more than double, and to gain this much.
+const GROWTH_BYTES: u64 = 4 << 20;
+/// A header lists every thread of the host.
+const HEADER_ROOM_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Obstacle {
@@ -25,9 +40,16 @@ pub enum Obstacle {
     Memory(io::Error),
     #[error("FxT does not tell where its trace goes")]
     NoPath,
+    #[error(
+        "it cannot reach the folder of {}, so it runs untraced; in a container, bind the trace \
+         folder, or choose one that is bound with --trace-dir", .0.display()
+    )]
+    NoFolder(PathBuf),
     #[error("{} is no longer its trace; was it removed, or does another job write it?", .0.display())]
     TraceLost(PathBuf),
-    #[error("cannot write a tail file beside {}: {}", .0.display(), .1)]
+    #[error("the disk of {} is nearly full, and its last room is left to the trace", .0.display())]
+    NoRoom(PathBuf),
+    #[error("cannot write beside {}: {}", .0.display(), .1)]
     Tail(PathBuf, TailError),
 }
 
@@ -37,181 +59,329 @@ impl From<io::Error> for Obstacle {
     }
 }
 
-/// Which buffer is in use, and where its bytes belong. Every flush changes it.
+/// Which buffer is in use, and where in the stream its bytes belong. Every flush changes it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Place {
+struct BufferPosition {
     address: u64,
     first_time: u64,
     offset: u64,
 }
 
 pub struct Session {
+    pub pid: u32,
+    /// STARPU_GENERATE_TRACE is set.
+    pub converts_own_trace: bool,
+    /// Another process has claimed the same path.
+    pub is_contested: bool,
     buffer: Buffer,
     /// Room for one step's bytes.
     copy: Vec<u8>,
     account: Account,
-    /// The trace's path as the job has it, and as we do.
-    paths: Option<(PathBuf, PathBuf)>,
-    trace: Option<Trace>,
-    run: Option<Run>,
+    /// An MPI process has rank 0 in its trace's name until it learns that it is another.
+    has_other_rank: bool,
+    location: Option<Location>,
+    trace: Option<TraceFile>,
+    mirror: Option<Mirror>,
+    tail: Option<TailKeeper>,
+    /// FxT has written its last flush.
+    is_closed: bool,
+    has_exited: bool,
     /// The buffer that a forked child has inherited.
     foreign_buffer: Option<u64>,
-    /// The file that the caller was last told of.
+    /// The run and the file that the copier's owner was last told of.
     announced: Option<(u64, PathBuf)>,
 }
 
 impl Session {
-    pub fn new(buffer: Buffer, account: Account) -> Self {
-        Session {
+    pub fn new(process: &Process, buffer: Buffer, uses_mpi: bool) -> Option<Session> {
+        let environment = Environment::of(process).unwrap_or_default();
+        let rank = environment.launch().and_then(|launch| launch.rank);
+        Some(Session {
+            pid: process.pid,
+            converts_own_trace: environment.generates_paje(),
+            is_contested: false,
             buffer,
             copy: Vec::new(),
-            account,
-            paths: None,
+            account: process.account().ok()?,
+            has_other_rank: uses_mpi && rank.is_some_and(|rank| rank > 0),
+            location: None,
             trace: None,
-            run: None,
+            mirror: None,
+            tail: None,
+            is_closed: false,
+            has_exited: false,
             foreign_buffer: None,
             announced: None,
-        }
+        })
     }
 
     pub fn is_recording(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.state().job != ProcessState::Closed)
+        self.tail.is_some() && !self.is_closed
     }
 
-    pub fn look(&mut self, process: &Process, found: &dyn Fn(&Path)) -> Result<Phase, Obstacle> {
+    pub fn is_over(&self) -> bool {
+        self.is_closed || self.has_exited
+    }
+
+    pub fn note_exit(&mut self) {
+        self.has_exited = true;
+    }
+
+    /// The path that its first flush will truncate, until its own trace is known.
+    pub fn claim(&self) -> Option<&Path> {
+        let location = self.location.as_ref().filter(|it| !it.is_private())?;
+        let will_rename =
+            self.has_other_rank && location.theirs.as_os_str().as_encoded_bytes().ends_with(b"_0");
+        (self.tail.is_some() && self.trace.is_none() && !will_rename).then_some(&location.source)
+    }
+
+    /// Whether it is in a flush at this moment.
+    pub fn is_writing(&self) -> bool {
+        self.buffer.is_writing().unwrap_or(false)
+    }
+
+    pub fn has_not_begun_to_write(&self) -> bool {
+        let is_first_buffer = matches!(self.buffer.beginning(), Ok(Some((_, Some(_)))));
+        is_first_buffer && self.buffer.is_flushing().is_ok_and(|is_flushing| !is_flushing)
+    }
+
+    /// Whether the trace is partly this run's, and partly another's.
+    pub fn contradicts(&self, trace: &TraceFile) -> bool {
+        let Some(tail) = &self.tail else { return false };
+        let has_header = trace.header.pid == tail.state().pid;
+        if trace.mark.key.first_time != tail.state().first_time {
+            return has_header;
+        }
+        !has_header || trace.held != trace.declared || !tail.agrees_with(trace)
+    }
+
+    pub fn look(&mut self, process: &Process, shared: &Shared) -> Result<BufferPhase, Obstacle> {
         let phase = self.buffer.phase()?;
-        let trace = self.trace_path(process);
-        if phase == Phase::Recording {
-            let trace = trace.as_ref().ok_or(Obstacle::NoPath)?;
-            for _ in 0..STEPS_PER_LOOK {
-                if !self.step(process, trace, found)? {
-                    break;
-                }
+        self.is_closed |=
+            self.tail.is_some() && matches!(phase, BufferPhase::Idle | BufferPhase::Closed);
+        // If another process has opened the same file, this copy is all that will be left.
+        let is_last_chance =
+            phase == BufferPhase::Closing && self.is_contested && self.trace.is_none();
+        if phase != BufferPhase::Recording && !is_last_chance {
+            return Ok(phase);
+        }
+        let shown = self.locate(process, shared)?;
+        for _ in 0..STEPS_PER_LOOK {
+            if !self.step(process, &shown, shared)? {
+                break;
             }
         }
-        let (Some(run), Some(trace)) = (&mut self.run, trace) else { return Ok(phase) };
-        let job = match phase {
-            _ if run.state().job == ProcessState::Closed => ProcessState::Closed,
-            Phase::Idle | Phase::Closed => ProcessState::Closed,
-            _ if process.stopped => ProcessState::Stopped,
-            _ => ProcessState::Recording,
-        };
-        if job == ProcessState::Recording {
-            run.sample_threads(process);
+        self.note_trace_name();
+        let Some(tail) = self.tail.as_mut().filter(|_| !self.is_closed) else { return Ok(phase) };
+        let failed = |error| Obstacle::Tail(shown.clone(), error);
+        if let Some(trace) = &self.trace {
+            tail.restrict_like(trace).map_err(failed)?;
         }
-        if run.lies_beside(&trace) {
-            run.rename_trace(&trace);
+        if tail.has_yielded {
+            tail.publish(ProcessState::Unwatched).map_err(failed)?;
+            return Err(Obstacle::NoRoom(shown));
         }
-        let rights = self.trace.as_ref().and_then(Trace::metadata);
-        let restricted = rights.map_or(Ok(()), |rights| run.restrict_like(&rights));
-        restricted.and_then(|()| run.publish(job)).map_err(|error| Obstacle::Tail(trace, error))?;
+        if process.stopped {
+            tail.publish(ProcessState::Stopped).map_err(failed)?;
+        } else {
+            tail.sample_threads(process);
+            tail.publish(ProcessState::Recording).map_err(failed)?;
+        }
         Ok(phase)
     }
 
-    pub fn end(self, job: ProcessState) {
-        if let Some(run) = self.run {
-            let closed = run.state().job == ProcessState::Closed && job == ProcessState::Unwatched;
-            run.end(if closed { ProcessState::Closed } else { job });
+    /// A process can live on long after its last flush, as after Ctrl-C.
+    pub fn publish_if_closed(&mut self) {
+        let is_news = |tail: &TailKeeper| tail.state().job != ProcessState::Closed;
+        if self.is_closed && self.tail.as_ref().is_some_and(is_news) {
+            self.find_final_trace();
+            let _ = self.tail.as_mut().map(|tail| tail.publish(ProcessState::Closed));
         }
     }
 
-    fn trace_path(&mut self, process: &Process) -> Option<PathBuf> {
-        if let Some(theirs) = self.buffer.trace_path()
-            && self.paths.as_ref().is_none_or(|(known, _)| *known != theirs)
-        {
-            self.paths = Some((theirs.clone(), process.locate(&theirs)));
+    pub fn end(mut self, state: ProcessState) {
+        self.end_tail(state);
+    }
+
+    fn end_tail(&mut self, mut state: ProcessState) {
+        if self.is_closed && state == ProcessState::Unwatched {
+            state = ProcessState::Closed;
         }
-        self.paths.as_ref().map(|(_, ours)| ours.clone())
+        let in_trace = self.find_final_trace();
+        let Some(tail) = self.tail.take() else { return };
+        if in_trace.is_none() && self.is_contested && state != ProcessState::Unwatched {
+            tracing::warn!(
+                "process {} has no trace of its own: it was killed, or opened the file at the same \
+                 moment as another. Its records are in {}",
+                self.pid,
+                printable(&tail.path().to_string_lossy())
+            );
+        }
+        tail.end(state, in_trace, &self.account);
+        self.trace = None;
+        self.mirror = None;
+        self.is_closed = false;
+    }
+
+    /// Returns how many bytes of records readers will find in the run's trace.
+    fn find_final_trace(&mut self) -> Option<u64> {
+        let first_time = self.tail.as_ref()?.state().first_time;
+        let in_trace = self.look_at_trace(Some(first_time)).ok()?.map(|(_, committed)| committed);
+        self.note_trace_name();
+        in_trace
+    }
+
+    /// Has the tail file name the trace as it is called now.
+    fn note_trace_name(&mut self) {
+        let (Some(tail), Some(location)) = (&mut self.tail, &self.location) else { return };
+        let mirror = self.mirror.as_ref().map(|mirror| &mirror.file);
+        let file = mirror.or(self.trace.as_ref().map(|trace| &trace.file));
+        let place = file.and_then(|file| SafePath::of(file).ok());
+        let path = place.as_ref().map(SafePath::path).filter(|path| path.exists());
+        let path = path.unwrap_or(&location.shown);
+        if tail.lies_beside(path) {
+            tail.rename_trace(path);
+        }
+    }
+
+    /// Returns where readers will find the trace.
+    fn locate(&mut self, process: &Process, shared: &Shared) -> Result<PathBuf, Obstacle> {
+        if let Some(theirs) = self.buffer.trace_path()
+            && self.location.as_ref().is_none_or(|known| known.theirs != theirs)
+        {
+            let own_folder = shared.own_folder.as_ref();
+            let location = Location::of(process, &theirs, own_folder);
+            let is_gone = location.is_none() && process.again().is_none();
+            let obstacle = if is_gone { Obstacle::Ended } else { Obstacle::NoFolder(theirs) };
+            self.location = Some(location.ok_or(obstacle)?);
+        }
+        self.location.as_ref().map(|location| location.shown.clone()).ok_or(Obstacle::NoPath)
     }
 
     /// Copies some bytes, and says whether more are waiting.
-    fn step(
-        &mut self,
-        process: &Process,
-        trace: &Path,
-        found: &dyn Fn(&Path),
-    ) -> Result<bool, Obstacle> {
-        let Some(place) = self.place(process, trace)? else { return Ok(false) };
+    fn step(&mut self, process: &Process, shown: &Path, shared: &Shared) -> Result<bool, Obstacle> {
+        let Some(position) = self.position(process)? else { return Ok(false) };
         let moment = Moment::now();
-        let Some(length) = self.buffer.complete_length(place.address)? else { return Ok(false) };
-        let is_current =
-            |run: &Run| run.state().first_time == place.first_time && run.lies_beside(trace);
-        let current = self.run.as_ref().filter(|run| is_current(run)).map(Run::state);
-        if current.is_some_and(|state| state.job == ProcessState::Closed) {
+        let Some(length) = self.buffer.complete_length(position.address)? else { return Ok(false) };
+        let is_current = |tail: &&mut TailKeeper| {
+            tail.state().first_time == position.first_time && tail.lies_beside(shown)
+        };
+        let Some(tail) = self.tail.as_mut().filter(is_current) else {
+            if self.buffer.is_flushing()? || self.position(process)? != Some(position) {
+                return Ok(false);
+            }
+            // It may hold records already, which the next step allows for.
+            return self.begin_tail(process, position.first_time, shown, shared).map(|()| true);
+        };
+        if self.is_closed {
             return Ok(false);
         }
-        let held = current.filter(|state| state.start == place.offset);
-        let held = held.map_or(0, |state| state.end - state.start);
-        let Some(missing) = length.checked_sub(held) else { return Ok(false) };
-        let is_new = current.is_none();
-        let count = if is_new { 0 } else { missing.min(STEP_BYTES) as usize };
-        self.copy.resize(self.copy.len().max(count + COPY_ALIGNMENT), 0);
-        let start = self.copy.as_ptr().addr().wrapping_neg() % COPY_ALIGNMENT;
-        let copied = start..start + count;
-        self.buffer.read(place.address + held, &mut self.copy[copied.clone()])?;
-        if self.buffer.is_flushing()? || self.place(process, trace)? != Some(place) {
+        let failed = |error| Obstacle::Tail(shown.into(), error);
+        let next_flush = self.buffer.capacity()?.min(2 * length + GROWTH_BYTES) + HEADER_ROOM_BYTES;
+        tail.make_room(next_flush * shared.recorders.max(1) as u64, length).map_err(failed)?;
+        if tail.has_yielded {
             return Ok(false);
         }
 
-        let failed = |error| Obstacle::Tail(trace.into(), error);
-        let Some(run) = self.run.as_mut().filter(|_| !is_new) else {
-            if let Some(earlier) = self.run.take() {
-                let same_run = earlier.state().first_time == place.first_time;
-                earlier.end(if same_run { ProcessState::Unwatched } else { ProcessState::Closed });
-            }
-            // Without a tail file, the trace is all there is to follow.
-            let run = Run::begin(process, place.first_time, trace);
-            let path = run.as_ref().map_or(trace, Run::path);
-            let news = Some((place.first_time, path.to_owned()));
-            if run.is_ok() || self.announced != news {
-                found(path);
-            }
-            self.announced = news;
-            // It may hold records already, which the next step allows for.
-            self.run = Some(run.map_err(failed)?);
-            return Ok(true);
-        };
-        run.append(place.offset, &self.copy[copied]).map_err(failed)?;
-        if missing <= STEP_BYTES {
-            run.was_complete_at(moment);
+        let state = tail.state();
+        let held = if state.start == position.offset { state.end - state.start } else { 0 };
+        let Some(missing) = length.checked_sub(held) else { return Ok(false) };
+        let count = missing.min(STEP_BYTES) as usize;
+        self.copy.resize(self.copy.len().max(count + COPY_ALIGNMENT), 0);
+        let start = self.copy.as_ptr().addr().wrapping_neg() % COPY_ALIGNMENT;
+        let copied = start..start + count;
+        self.buffer.read(position.address + held, &mut self.copy[copied.clone()])?;
+        // A first buffer is known by its own first record, so a flush cannot misplace it.
+        let may_read_in_flush = self.is_contested && position.offset == 0;
+        let may_be_misplaced = !may_read_in_flush && self.buffer.is_flushing()?;
+        if may_be_misplaced || self.position(process)? != Some(position) {
+            return Ok(false);
+        }
+
+        let Some(tail) = &mut self.tail else { return Ok(false) };
+        tail.append(position.offset, &self.copy[copied]).map_err(failed)?;
+        // The figures of a stopped job stand still.
+        if missing <= STEP_BYTES && !process.stopped {
+            tail.was_complete_at(moment);
         }
         Ok(missing > STEP_BYTES)
     }
 
+    fn begin_tail(
+        &mut self,
+        process: &Process,
+        first_time: u64,
+        shown: &Path,
+        shared: &Shared,
+    ) -> Result<(), Obstacle> {
+        if let Some(earlier) = &self.tail {
+            let is_same_run = earlier.state().first_time == first_time;
+            self.end_tail(if is_same_run { ProcessState::Unwatched } else { ProcessState::Closed });
+        }
+        let tail = TailKeeper::begin(process, &self.account, first_time, shown);
+        // Without a tail file, the trace is all there is to follow.
+        let path = tail.as_ref().map_or(shown, TailKeeper::path);
+        let news = Some((first_time, path.to_owned()));
+        if tail.is_ok() || self.announced != news {
+            tracing::debug!("process {} records; following {}", self.pid, path.display());
+            (shared.tell)(Discovery::Path(path));
+        }
+        self.announced = news;
+        self.tail = Some(tail.map_err(|error| Obstacle::Tail(shown.into(), error))?);
+        Ok(())
+    }
+
     /// `None` while that cannot be told, and for the frozen copy that a forked child holds.
-    fn place(&mut self, process: &Process, path: &Path) -> Result<Option<Place>, Obstacle> {
+    fn position(&mut self, process: &Process) -> Result<Option<BufferPosition>, Obstacle> {
         let Some((address, setup)) = self.buffer.beginning()? else { return Ok(None) };
-        let known = self.run.as_ref().map(|run| run.state().first_time);
+        let known = self.tail.as_ref().map(|tail| tail.state().first_time);
         if let Some(setup) = setup {
             let is_own = !process.forked
                 || known == Some(setup.first_time)
                 || setup.thread == u64::from(self.account.own_pid)
                 || process.file(&format!("task/{}", setup.thread)).exists();
-            self.trace = None;
-            return Ok(is_own.then_some(Place {
-                address,
-                first_time: setup.first_time,
-                offset: 0,
-            }));
-        }
-        let place = |trace: &Trace| {
-            Some(Place { address, first_time: trace.first_time, offset: trace.committed()? })
-        };
-        if let Some(place) = self.trace.as_ref().and_then(place) {
-            return Ok(Some(place));
+            let position = BufferPosition { address, first_time: setup.first_time, offset: 0 };
+            return Ok(is_own.then_some(position));
         }
         if self.foreign_buffer == Some(address) {
             return Ok(None);
         }
-        self.trace = self.account.acting(|| Trace::open(path, self.account.own_pid));
-        match self.trace.as_ref().and_then(place) {
+        // The process may have begun another run, and flushed it, since the last look.
+        let mut found = self.look_at_trace(known)?;
+        if found.is_none() && known.is_some() {
+            found = self.look_at_trace(None)?;
+        }
+        match found {
+            Some((first_time, offset)) => Ok(Some(BufferPosition { address, first_time, offset })),
             None if self.buffer.is_flushing()? => Ok(None),
             None if process.forked && known.is_none() => {
                 self.foreign_buffer = Some(address);
                 Ok(None)
             }
-            None => Err(Obstacle::TraceLost(path.into())),
-            place => Ok(place),
+            None => Err(Obstacle::TraceLost(self.location.iter().map(|it| &it.shown).collect())),
         }
+    }
+
+    /// The time of the run's first record, and how many bytes of records its trace holds.
+    fn look_at_trace(&mut self, first_time: Option<u64>) -> Result<Option<(u64, u64)>, Obstacle> {
+        let Some(location) = &self.location else { return Ok(None) };
+        let is_still_ours = |trace: &mut TraceFile| {
+            let is_wanted = first_time.is_none_or(|time| time == trace.mark.key.first_time);
+            is_wanted && trace.look().is_ok() && trace.is_ours()
+        };
+        if !self.trace.as_mut().is_some_and(is_still_ours) {
+            let find = || trace::find(&location.source, self.account.own_pid, first_time);
+            self.trace = self.account.acting(find);
+        }
+        let Some(trace) = &self.trace else { return Ok(None) };
+        if location.is_private() {
+            let failed = |error: io::Error| Obstacle::Tail(location.shown.clone(), error.into());
+            let mirror = match &mut self.mirror {
+                Some(mirror) if mirror.first_time == trace.mark.key.first_time => mirror,
+                other => other.insert(Mirror::create(trace, &location.shown).map_err(failed)?),
+            };
+            mirror.catch_up(trace).map_err(failed)?;
+        }
+        Ok(Some((trace.mark.key.first_time, trace.committed())))
     }
 }

@@ -43,6 +43,7 @@ pub struct Loaded {
     /// One for each copy of FxT.
     pub recorders: Vec<Variables>,
     pub starpu: bool,
+    pub starpu_mpi: bool,
 }
 
 /// FxT's symbols that one file defines, with their distance from the file's first mapped byte.
@@ -65,7 +66,9 @@ impl SymbolCache {
         if self.0.len() > MAX_CACHED_FILES {
             self.0.clear();
         }
-        let (mut loaded, mut program, mut definers) = (Loaded::default(), Symbols::new(), vec![]);
+        let mut loaded = Loaded::default();
+        let mut program = Symbols::new();
+        let mut definers = Vec::new();
         for module in maps.split(|&byte| byte == b'\n').filter_map(parse_module) {
             let is_program = module.path == program_path;
             let name = module.path.file_name().unwrap_or_default().to_string_lossy();
@@ -73,6 +76,7 @@ impl SymbolCache {
                 continue;
             }
             loaded.starpu |= name.starts_with("libstarpu-");
+            loaded.starpu_mpi |= name.starts_with("libstarpumpi-");
             let symbols = self.0.entry(module.identity).or_insert_with(|| {
                 let path = if is_program {
                     process.file("exe")
@@ -133,7 +137,8 @@ fn read_symbols(path: &Path, thorough: bool) -> Option<Symbols> {
         return None;
     }
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
-    let (data, endian) = (&ReadCache::new(file), NativeEndian);
+    let data = &ReadCache::new(file);
+    let endian = NativeEndian;
     let header = NativeHeader::parse(data).ok()?;
     let segments = header.program_headers(endian, data).ok()?;
     let first = segments.iter().find(|segment| segment.p_type(endian) == PT_LOAD)?;

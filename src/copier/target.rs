@@ -2,15 +2,18 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use nix::unistd::geteuid;
 
-use super::buffer::{Buffer, Phase};
+use super::Discovery;
+use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
+use super::location::Location;
+use super::round::Shared;
 use super::session::{Obstacle, Session};
-use super::symbols::{Loaded, SymbolCache};
+use super::symbols::Loaded;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::process::Process;
 
@@ -22,15 +25,24 @@ const YOUTH: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_millis(500);
 /// A program may load StarPU long before it calls it.
 const PATIENCE_WITH_SILENCE: Duration = Duration::from_secs(5);
+/// A recording process has many threads, and each has its own list of children.
+const RECORDER_SEARCH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Target {
+    pub session: Option<Session>,
+    pub looked: Instant,
+    /// When it last ran, loaded something, or gained or lost a child.
+    pub changed: Instant,
     process: Process,
     met: Instant,
+    /// The name under which the copier's owner was last told of it.
+    announced_name: Option<String>,
+    /// The family's generation at the last search for its children, and when that was.
+    searched: Option<(u64, Instant)>,
     /// When the memory map was last read, and the virtual size then.
     inspected: Option<(Instant, u64)>,
     loaded: Loaded,
     memory: Option<File>,
-    session: Option<Session>,
     has_recorded: bool,
     guessed_trace: bool,
     /// A sentence, and from when on it is worth saying.
@@ -39,59 +51,106 @@ pub struct Target {
 
 impl Target {
     pub fn new(process: Process) -> Self {
+        let now = Instant::now();
         Target {
+            session: None,
+            looked: now,
+            changed: now,
             process,
-            met: Instant::now(),
+            met: now,
+            announced_name: None,
+            searched: None,
             inspected: None,
             loaded: Loaded::default(),
             memory: None,
-            session: None,
             has_recorded: false,
             guessed_trace: false,
             problem: None,
         }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.pid
+    }
+
+    pub fn parent(&self) -> u32 {
+        self.process.parent
+    }
+
+    pub fn note_change(&mut self) {
+        self.changed = Instant::now();
+    }
+
     pub fn is_recording(&self) -> bool {
         self.session.as_ref().is_some_and(Session::is_recording)
     }
 
-    pub fn problem(&self) -> Option<String> {
+    /// Says yes at most once for each generation of the family.
+    pub fn may_have_new_children(&mut self, generation: u64) -> bool {
+        let is_due = self.searched.is_none_or(|(searched, at)| {
+            searched != generation
+                && (self.session.is_none() || at.elapsed() > RECORDER_SEARCH_INTERVAL)
+        });
+        if is_due {
+            self.searched = Some((generation, Instant::now()));
+        }
+        is_due
+    }
+
+    pub fn problem(&self, do_others_record: bool) -> Option<String> {
         let (text, _) = self.problem.as_ref().filter(|(_, due)| *due <= Instant::now())?;
-        Some(format!("process {} ({}): {text}", self.process.pid, self.process.name))
+        let is_odd_rank = do_others_record && self.loaded.starpu_mpi && text == TRACING_IS_OFF;
+        let danger = if is_odd_rank { SOME_RANKS_TRACE } else { "" };
+        Some(format!("process {} ({}): {text}{danger}", self.process.pid, self.process.name))
     }
 
     /// Returns whether the process still exists.
-    pub fn look(&mut self, symbols: &mut SymbolCache, found: &dyn Fn(&Path)) -> bool {
+    pub fn look(&mut self, shared: &mut Shared) -> bool {
         let Some(process) = self.process.again() else {
-            self.end_session(ProcessState::Gone);
+            self.end_session(ProcessState::Gone, shared);
             return false;
         };
+        if process.cpu_ticks != self.process.cpu_ticks
+            || process.virtual_size != self.process.virtual_size
+        {
+            self.note_change();
+        }
         self.process = process;
         if self.session.is_none() {
-            self.inspect(symbols, found);
+            self.announce_program(shared);
+            self.inspect(shared);
             self.session = self.find_recorder();
         }
         let Some(session) = &mut self.session else { return true };
         self.has_recorded = true;
-        match session.look(&self.process, found) {
-            Ok(Phase::Idle) => self.end_session(ProcessState::Closed),
+        match session.look(&self.process, shared) {
+            Ok(BufferPhase::Idle) => self.end_session(ProcessState::Closed, shared),
             Ok(_) | Err(Obstacle::Tail(_, TailError::Taken)) => self.problem = None,
-            Err(Obstacle::Ended) => self.end_session(ProcessState::Gone),
+            Err(Obstacle::Ended) => self.end_session(ProcessState::Gone, shared),
+            Err(obstacle @ Obstacle::NoFolder(_)) => {
+                self.note(obstacle.to_string(), Duration::ZERO)
+            }
             Err(obstacle) => self.note(format!("{obstacle}; {FALLBACK}"), PATIENCE),
         }
         true
     }
 
-    pub fn leave(mut self) {
-        self.end_session(ProcessState::Unwatched);
+    pub fn end_session(&mut self, state: ProcessState, shared: &mut Shared) {
+        if let Some(mut session) = self.session.take() {
+            tracing::debug!("the recording of process {} is {state:?}", self.process.pid);
+            session.note_exit();
+            shared.ended.push((session, state));
+        }
+        self.inspected = None;
+        self.problem = None;
+        self.note_change();
     }
 
-    fn end_session(&mut self, job: ProcessState) {
-        if let Some(session) = self.session.take() {
-            session.end(job);
+    fn announce_program(&mut self, shared: &Shared) {
+        if !self.process.forked && self.announced_name.as_ref() != Some(&self.process.name) {
+            self.announced_name = Some(self.process.name.clone());
+            (shared.tell)(Discovery::Program(&self.process));
         }
-        (self.inspected, self.problem) = (None, None);
     }
 
     fn note(&mut self, text: String, patience: Duration) {
@@ -101,7 +160,7 @@ impl Target {
     }
 
     /// Learns what the process has loaded, if that may have changed.
-    fn inspect(&mut self, symbols: &mut SymbolCache, found: &dyn Fn(&Path)) {
+    fn inspect(&mut self, shared: &mut Shared) {
         let size = self.process.virtual_size;
         let due = self.inspected.is_none_or(|(at, earlier_size)| {
             earlier_size != size
@@ -111,8 +170,9 @@ impl Target {
             return;
         }
         self.inspected = Some((Instant::now(), size));
-        (self.loaded, self.memory) = (Loaded::default(), None);
-        let outcome = symbols.inspect(&self.process).and_then(|loaded| {
+        self.loaded = Loaded::default();
+        self.memory = None;
+        let outcome = shared.symbols.inspect(&self.process).and_then(|loaded| {
             self.loaded = loaded;
             if !self.loaded.recorders.is_empty() {
                 let memory = File::open(self.process.file("mem"))?;
@@ -124,11 +184,9 @@ impl Target {
         let environment = || Environment::of(&self.process);
         match outcome {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && size > 0 => {
-                if !std::mem::replace(&mut self.guessed_trace, true) {
-                    found(&match environment() {
-                        Some(environment) => self.process.locate(&environment.likely_trace()),
-                        None => Environment::own().trace_folder().into(),
-                    });
+                if !self.guessed_trace {
+                    self.guessed_trace = true;
+                    (shared.tell)(Discovery::Path(&self.guess_trace()));
                 }
                 let remedy = remedy(&self.process);
                 self.note(format!("its memory may not be read, so {FALLBACK}. {remedy}"), PATIENCE);
@@ -142,11 +200,19 @@ impl Target {
                     && !self.has_recorded
                     && environment().is_some_and(|environment| !environment.turns_tracing_on()) =>
             {
-                let text = "it records nothing; start it with STARPU_FXT_TRACE=1";
-                self.note(text.into(), PATIENCE_WITH_SILENCE);
+                self.note(TRACING_IS_OFF.into(), PATIENCE_WITH_SILENCE);
             }
             _ => self.problem = None,
         }
+    }
+
+    /// For a process whose memory is closed: its likely trace, or else the usual folder.
+    fn guess_trace(&self) -> PathBuf {
+        let Some(environment) = Environment::of(&self.process) else {
+            return Environment::own().trace_folder().into();
+        };
+        let likely = environment.likely_trace();
+        Location::of(&self.process, &likely, None).map_or(likely, |location| location.shown)
     }
 
     fn find_recorder(&self) -> Option<Session> {
@@ -155,12 +221,15 @@ impl Target {
             memory.try_clone().ok().map(|memory| Buffer::new(memory, variables))
         });
         let buffer =
-            buffers.find(|buffer| buffer.phase().is_ok_and(|it| it == Phase::Recording))?;
-        Some(Session::new(buffer, self.process.account().ok()?))
+            buffers.find(|buffer| buffer.phase().is_ok_and(|it| it == BufferPhase::Recording))?;
+        Session::new(&self.process, buffer, self.loaded.starpu_mpi)
     }
 }
 
 const FALLBACK: &str = "only what it flushes to its trace can be shown";
+const TRACING_IS_OFF: &str = "it records nothing; start it with STARPU_FXT_TRACE=1";
+const SOME_RANKS_TRACE: &str =
+    ". Others do record, and StarPU-MPI deadlocks at its start if only some of its ranks trace";
 
 /// Why the kernel refuses, and what would make it agree.
 fn remedy(process: &Process) -> &'static str {

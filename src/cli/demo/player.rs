@@ -6,12 +6,11 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-
 use crate::api::board::Board;
 use crate::cli::replay::pacing::{Flusher, Mark, Pacer};
 use crate::daemon::RunFolder;
 use crate::fxt::Header;
+use crate::input::opening::Opening;
 use crate::input::tail::{Look, ProcessState, State, TailWriter, TraceName};
 use crate::os::clock;
 
@@ -43,10 +42,12 @@ struct Round {
 impl Demo {
     /// The job's files go to `folder`.
     pub fn new(folder: &Path) -> anyhow::Result<Demo> {
-        let mut front = Vec::new();
-        liblzma::read::XzDecoder::new(RECORDING).read_to_end(&mut front)?;
-        let header = Header::parse(&front)?.context("the embedded recording has no header")?;
-        let records = front.split_off(header.events_offset() as usize);
+        let mut recording = liblzma::read::XzDecoder::new(RECORDING);
+        let opening = Opening::read(&mut recording)?;
+        let front = opening.front().to_vec();
+        let mut records = opening.records().to_vec();
+        recording.read_to_end(&mut records)?;
+        let header = opening.header;
         let marks = Pacer::new(&header).feed(&records);
         Ok(Demo {
             folder: folder.into(),

@@ -120,14 +120,9 @@ impl State {
     /// Stands in for the header of a trace that is not written yet. Its size is unknown, so
     /// `block_offset` is 0, and its `start_time` may differ by a second.
     pub fn header(&self) -> Header {
-        Header {
-            format: self.format(),
-            host: self.host.clone(),
-            pid: self.pid,
-            program: self.program.clone(),
-            start_time: self.start_time as u64,
-            block_offset: 0,
-        }
+        let start_time = self.start_time as u64;
+        let State { host, pid, program, .. } = self;
+        Header::unwritten(self.format(), host.clone(), *pid, program.clone(), start_time)
     }
 
     /// Where the trace is or will be, given the tail file's own path.

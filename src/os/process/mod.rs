@@ -10,8 +10,7 @@ mod threads;
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::{SysconfVar, sysconf};
 
@@ -23,6 +22,7 @@ pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};
 
 /// The kernel's flag for a process that has forked and not executed a program since.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
+const MAX_LINKS: usize = 40;
 const MAX_NAME_BYTES: usize = 15;
 const MAX_FILE_NAME_BYTES: usize = 255;
 
@@ -116,16 +116,28 @@ impl Process {
         self.file("root").join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// Our path for a file that the process names so, and which need not exist.
-    pub fn locate(&self, path: &Path) -> PathBuf {
-        let path = fs::read_link(self.file("cwd")).unwrap_or_default().join(path);
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return path };
-        let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
-        let theirs = self.through_root(folder);
-        match identity(&theirs) {
-            Some(found) if Some(found) != identity(folder) => theirs.join(name),
-            _ => folder.canonicalize().unwrap_or_else(|_| folder.into()).join(name),
+    /// As `canonicalize` would give it in the process, whose links may lead elsewhere than ours.
+    pub fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let mut rest = fs::read_link(self.file("cwd")).unwrap_or_default().join(path);
+        'restart: for _ in 0..MAX_LINKS {
+            let mut resolved = PathBuf::from("/");
+            let mut components = rest.components();
+            while let Some(component) = components.next() {
+                match component {
+                    Component::Normal(name) => resolved.push(name),
+                    Component::ParentDir => _ = resolved.pop(),
+                    _ => continue,
+                }
+                let ours = self.through_root(&resolved);
+                if ours.symlink_metadata().ok()?.is_symlink() {
+                    resolved.pop();
+                    rest = resolved.join(ours.read_link().ok()?).join(components.as_path());
+                    continue 'restart;
+                }
+            }
+            return Some(resolved);
         }
+        None
     }
 }
 

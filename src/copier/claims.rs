@@ -1,0 +1,214 @@
+//! Keeps the programs of one job from overwriting each other's traces.
+//!
+//! StarPU gives every program of a user the same file name, and FxT truncates that file at its
+//! first flush. From then on it writes through its handle, so the file can be renamed. A process
+//! *claims* its path until that flush. In the job's own folder, `settle` does this after each look:
+//!
+//! - A file at a claimed path is set aside, as `NAME.1`, `NAME.2` and so on.
+//! - Where several claim one path, a watcher hides each new file there the moment it appears. Two
+//!   processes may still have opened it, so it is shown again only if it is one process's alone.
+//!
+//! Elsewhere nothing is moved, and a collision is only reported.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+use super::session::Session;
+use super::{LookRequester, trace};
+use crate::text::printable;
+
+/// The daemon's finder passes over such names.
+const HIDDEN_NAME_START: &str = ".fxtail-shared-";
+/// A process that stays in its first flush, because it is stopped, holds the others up this long.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Claims {
+    own_folder: Option<PathBuf>,
+    files: Arc<Mutex<Files>>,
+    /// The paths outside the own folder whose collision has been reported.
+    reported: BTreeSet<PathBuf>,
+}
+
+/// What the watcher's thread shares with the copier's.
+#[derive(Default)]
+struct Files {
+    /// The paths that several processes claim.
+    contested: BTreeSet<PathBuf>,
+    hidden: Vec<HiddenFile>,
+    hidden_count: u64,
+    /// Finished traces that still have the name which the next program would use.
+    exposed: BTreeSet<PathBuf>,
+}
+
+struct HiddenFile {
+    path: PathBuf,
+    claimed: PathBuf,
+    since: Instant,
+}
+
+impl Claims {
+    pub fn new(own_folder: Option<&Path>, copier: LookRequester) -> Claims {
+        let files = Arc::<Mutex<Files>>::default();
+        // Without a watcher, files are hidden at the next look.
+        if let Some(folder) = own_folder
+            && let Err(error) = start_watcher(folder.into(), files.clone(), copier)
+        {
+            tracing::debug!("cannot watch the trace folder: {error}");
+        }
+        Claims { own_folder: own_folder.map(PathBuf::from), files, reported: BTreeSet::new() }
+    }
+
+    pub fn has_exposed_trace(&self) -> bool {
+        !lock(&self.files).exposed.is_empty()
+    }
+
+    /// Returns whether every trace is in its place. With `is_last`, it waits for nobody.
+    pub fn settle(&mut self, sessions: &mut [&mut Session], is_last: bool) -> bool {
+        let hidden = {
+            let mut files = lock(&self.files);
+            for path in files.contested.clone() {
+                files.hide(&path);
+            }
+            std::mem::take(&mut files.hidden)
+        };
+        let mut waiting = Vec::new();
+        for file in hidden {
+            let is_writing =
+                |it: &&mut Session| it.claim() == Some(&*file.claimed) && it.is_writing();
+            if !is_last && file.since.elapsed() < PATIENCE && sessions.iter().any(is_writing) {
+                waiting.push(file);
+            } else {
+                file.show_if_sound(sessions);
+            }
+        }
+        self.update_claims(sessions);
+        let mut files = lock(&self.files);
+        files.hidden.extend(waiting);
+        files.hidden.is_empty()
+    }
+
+    fn update_claims(&mut self, sessions: &mut [&mut Session]) {
+        let mut claimants = BTreeMap::<PathBuf, Vec<&mut Session>>::new();
+        for session in sessions {
+            if let Some(path) = session.claim().filter(|_| !session.is_over()) {
+                claimants.entry(path.into()).or_default().push(session);
+            }
+        }
+        let mut contested = BTreeSet::new();
+        for (path, claimants) in claimants {
+            let is_own = path.parent() == self.own_folder.as_deref();
+            if is_own && path.exists() && claimants.iter().any(|it| it.has_not_begun_to_write()) {
+                set_aside(&path, &path);
+                lock(&self.files).exposed.remove(&path);
+            }
+            if claimants.len() < 2 {
+                continue;
+            }
+            // StarPU's own conversion opens the trace by its name.
+            if is_own && !claimants.iter().any(|session| session.converts_own_trace) {
+                claimants.into_iter().for_each(|session| session.is_contested = true);
+                contested.insert(path);
+            } else if self.reported.insert(path.clone()) {
+                tracing::warn!(
+                    "processes {} and {} both trace to {}, and will overwrite each other; give \
+                     each its own STARPU_FXT_SUFFIX",
+                    claimants[0].pid,
+                    claimants[1].pid,
+                    printable(&path.to_string_lossy())
+                );
+            }
+        }
+        lock(&self.files).contested = contested;
+    }
+}
+
+/// Its thread lasts as long as the process.
+fn start_watcher(
+    folder: PathBuf,
+    files: Arc<Mutex<Files>>,
+    copier: LookRequester,
+) -> io::Result<()> {
+    let events = inotify::init(CreateFlags::CLOEXEC)?;
+    inotify::add_watch(&events, &folder, WatchFlags::CREATE | WatchFlags::CLOSE_WRITE)?;
+    let watch = move || {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut reader = inotify::Reader::new(&events, &mut buffer);
+        loop {
+            let event = match reader.next() {
+                Ok(event) => event,
+                Err(rustix::io::Errno::INTR) => continue,
+                Err(_) => return,
+            };
+            let name = OsStr::from_bytes(event.file_name().unwrap_or_default().to_bytes());
+            if !ends_with_rank(name) {
+                continue;
+            }
+            let path = folder.join(name);
+            let mut files = lock(&files);
+            if event.events().contains(ReadFlags::CLOSE_WRITE) {
+                files.exposed.insert(path);
+            } else if files.contested.contains(&path) {
+                files.hide(&path);
+            }
+            copier.look(Duration::ZERO);
+        }
+    };
+    std::thread::Builder::new().name("trace names".into()).spawn(watch).map(drop)
+}
+
+/// As every name does that StarPU gives a trace.
+fn ends_with_rank(name: &OsStr) -> bool {
+    name.to_string_lossy().rsplit_once('_').is_some_and(|(_, rank)| rank.parse::<u32>().is_ok())
+}
+
+impl Files {
+    fn hide(&mut self, claimed: &Path) {
+        let path = claimed.with_file_name(format!("{HIDDEN_NAME_START}{}", self.hidden_count));
+        if fs::rename(claimed, &path).is_ok() {
+            self.hidden_count += 1;
+            self.hidden.push(HiddenFile { path, claimed: claimed.into(), since: Instant::now() });
+        }
+    }
+}
+
+impl HiddenFile {
+    fn show_if_sound(self, sessions: &mut [&mut Session]) {
+        let is_sound = trace::open(&self.path).is_some_and(|trace| {
+            let mut claimants = sessions.iter().filter(|it| it.claim() == Some(&*self.claimed));
+            !claimants.any(|session| session.contradicts(&trace))
+        });
+        if is_sound {
+            set_aside(&self.path, &self.claimed);
+        } else {
+            // Its writers are told of when they end, and their tail files stay.
+            tracing::debug!("two processes have written {}", self.claimed.display());
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// `NAME`, `NAME.1`, `NAME.2` and so on.
+pub fn candidate_paths(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let numbered = (1..u32::MAX).map(|number| path.with_added_extension(number.to_string()));
+    std::iter::once(path.into()).chain(numbered)
+}
+
+fn set_aside(file: &Path, claimed: &Path) {
+    let is_free = |path: &PathBuf| path.symlink_metadata().is_err();
+    if let Some(aside) = candidate_paths(claimed).skip(1).find(is_free) {
+        let outcome = fs::rename(file, &aside);
+        tracing::debug!("setting {} aside as {}: {outcome:?}", claimed.display(), aside.display());
+    }
+}
+
+fn lock(files: &Mutex<Files>) -> MutexGuard<'_, Files> {
+    files.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,156 @@
+//! One look at all of a job's processes, at a cost that does not grow with the idle ones.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::claims::Claims;
+use super::family::Family;
+use super::session::Session;
+use super::symbols::SymbolCache;
+use super::target::Target;
+use super::{Discovery, OwnFolder};
+use crate::input::tail::ProcessState;
+use crate::os::process::Process;
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+/// While a finished trace lies where the next program would write, that program has to be found
+/// before its first flush, however short it is. The hurry fades as nothing happens.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(4);
+const LONGEST_HURRIED_INTERVAL: Duration = Duration::from_millis(20);
+/// The processes that record nothing share one look in this time, once they are quiet.
+const INTERVAL_PER_BYSTANDER: Duration = Duration::from_millis(8);
+
+/// What the look at each process shares.
+pub struct Shared {
+    pub symbols: SymbolCache,
+    pub own_folder: Option<OwnFolder>,
+    pub tell: Box<dyn Fn(Discovery) + Send>,
+    /// How many processes were recording at the last look.
+    pub recorders: usize,
+    /// Recordings that are over, and whose tail files do not say so yet.
+    pub ended: Vec<(Session, ProcessState)>,
+}
+
+pub struct Round {
+    targets: BTreeMap<u32, Target>,
+    family: Family,
+    claims: Claims,
+    shared: Shared,
+    last_end: Option<Instant>,
+}
+
+impl Round {
+    pub fn new(
+        roots: Vec<Process>,
+        own_folder: Option<OwnFolder>,
+        claims: Claims,
+        tell: Box<dyn Fn(Discovery) + Send>,
+    ) -> Round {
+        let symbols = SymbolCache::default();
+        Round {
+            targets: roots.into_iter().map(|root| (root.pid, Target::new(root))).collect(),
+            family: Family::default(),
+            claims,
+            shared: Shared { symbols, own_folder, tell, recorders: 0, ended: Vec::new() },
+            last_end: None,
+        }
+    }
+
+    /// `is_urgent` makes every recording process due.
+    pub fn look(&mut self, is_urgent: bool) {
+        let now = Instant::now();
+        let is_due = |target: &Target| {
+            if target.session.is_some() {
+                // A timer may fire a little early.
+                is_urgent || now - target.looked > LOOK_INTERVAL - SHORTEST_INTERVAL
+            } else {
+                now - target.looked + SHORTEST_INTERVAL >= self.bystander_interval(target, now)
+            }
+        };
+        let mut due: Vec<_> =
+            self.targets.values().filter(|it| is_due(it)).map(Target::pid).collect();
+        self.family.note_births();
+        while let Some(pid) = due.pop() {
+            for child in self.look_at(pid, now) {
+                due.push(child.pid);
+                self.targets.insert(child.pid, Target::new(child));
+            }
+        }
+        self.shared.recorders = self.targets.values().filter(|it| it.is_recording()).count();
+        self.settle(false);
+    }
+
+    /// Returns the new children of the process.
+    fn look_at(&mut self, pid: u32, now: Instant) -> Vec<Process> {
+        let Some(target) = self.targets.get_mut(&pid) else { return Vec::new() };
+        target.looked = now;
+        if !target.look(&mut self.shared) {
+            let parent = target.parent();
+            self.targets.remove(&pid);
+            // A script goes on with its next command.
+            self.targets.entry(parent).and_modify(Target::note_change);
+            return Vec::new();
+        }
+        if !target.may_have_new_children(self.family.generation()) {
+            return Vec::new();
+        }
+        let children = self.family.children_of(pid).into_iter();
+        let new = children.filter(|child| !self.targets.contains_key(child));
+        let new: Vec<_> = new.filter_map(Process::find).collect();
+        if !new.is_empty() {
+            self.targets.entry(pid).and_modify(Target::note_change);
+        }
+        new
+    }
+
+    fn bystander_interval(&self, target: &Target, now: Instant) -> Duration {
+        let longest = INTERVAL_PER_BYSTANDER * self.targets.len() as u32;
+        if longest <= LOOK_INTERVAL {
+            return Duration::ZERO;
+        }
+        ((now - target.changed) / 2).min(longest)
+    }
+
+    /// Puts each trace in its place. Only then may a tail file say that its run is over, since a
+    /// reader takes the trace to be whole from then on.
+    fn settle(&mut self, is_last: bool) {
+        let live = self.targets.values_mut().filter_map(|target| target.session.as_mut());
+        let ended = self.shared.ended.iter_mut().map(|(session, _)| session);
+        let mut sessions: Vec<_> = live.chain(ended).collect();
+        if !self.claims.settle(&mut sessions, is_last) {
+            return;
+        }
+        sessions.into_iter().for_each(Session::publish_if_closed);
+        for (session, state) in self.shared.ended.drain(..) {
+            session.end(state);
+            self.last_end = Some(Instant::now());
+        }
+    }
+
+    /// The time from this look to the next.
+    pub fn interval(&self) -> Duration {
+        if !self.shared.ended.is_empty() {
+            return SHORTEST_INTERVAL;
+        }
+        if !self.claims.has_exposed_trace() || self.shared.recorders > 0 {
+            return LOOK_INTERVAL;
+        }
+        let quiet = self.last_end.map_or(Duration::ZERO, |at| at.elapsed());
+        (quiet / 1000).clamp(SHORTEST_INTERVAL, LONGEST_HURRIED_INTERVAL)
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        self.targets.values().filter_map(|target| target.problem(self.shared.recorders > 0))
+    }
+
+    pub fn is_any_recording(&self) -> bool {
+        self.shared.recorders > 0
+    }
+
+    pub fn leave(mut self) {
+        for target in self.targets.values_mut() {
+            target.end_session(ProcessState::Unwatched, &mut self.shared);
+        }
+        self.settle(true);
+    }
+}
