@@ -71,7 +71,7 @@ fn judge_ptrace_scope(scope: &str, root: bool) -> Finding {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Verdict::{Fine, Warning};
+    use super::super::Grade::{Fine, Warning};
     use super::judge_ptrace_scope;
 
     #[test]
@@ -79,8 +79,8 @@ mod tests {
         for (scope, user, root) in
             [("", Fine, Fine), ("0", Fine, Fine), ("1", Warning, Fine), ("2", Warning, Fine)]
         {
-            assert!(judge_ptrace_scope(scope, false).verdict == user, "{scope}");
-            assert!(judge_ptrace_scope(scope, true).verdict == root, "{scope}");
+            assert!(judge_ptrace_scope(scope, false).grade == user, "{scope}");
+            assert!(judge_ptrace_scope(scope, true).grade == root, "{scope}");
         }
         assert!(judge_ptrace_scope("3", true).to_string().contains("only what they flush"));
     }

@@ -79,11 +79,16 @@ fn check_output(config: &Config) -> Finding {
 
 /// Writes a nameless file in the folder, or in the one where it would be made.
 pub fn try_writing(folder: &Path) -> io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let is_missing =
-        |path: &&Path| path.symlink_metadata().is_err_and(|e| e.kind() == ErrorKind::NotFound);
-    let nearest = folder.ancestors().find(|path| !is_missing(path)).unwrap_or(&folder);
+    let nearest = nearest_existing(folder)?;
     // Without the name that tempfile adds to its errors.
     let plain = |error: io::Error| io::Error::from(error.kind());
     io::Write::write_all(&mut tempfile::tempfile_in(nearest).map_err(plain)?, b"x")
+}
+
+/// The folder, or the one in which it would be made.
+pub fn nearest_existing(folder: &Path) -> io::Result<PathBuf> {
+    let folder = std::path::absolute(folder)?;
+    let is_missing =
+        |path: &&Path| path.symlink_metadata().is_err_and(|e| e.kind() == ErrorKind::NotFound);
+    Ok(folder.ancestors().find(|path| !is_missing(path)).unwrap_or(&folder).into())
 }

@@ -1,4 +1,6 @@
 //! Checks that a job can be traced and that the daemon can run. It changes nothing.
+//!
+//! `examine` goes through the program, the environment, the folders and the server, in that order.
 
 mod command;
 mod elf;
@@ -6,9 +8,10 @@ mod environment;
 mod folders;
 mod libraries;
 mod program;
+mod run_folder;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::daemon::Config;
 use crate::server;
@@ -16,14 +19,14 @@ use crate::text::printable;
 pub use command::{Arguments, execute};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Grade {
     Fine,
     Warning,
     Failure,
 }
 
 pub struct Finding {
-    pub verdict: Verdict,
+    pub grade: Grade,
     subject: &'static str,
     fact: String,
     /// What to change.
@@ -32,35 +35,40 @@ pub struct Finding {
 
 impl Finding {
     fn fine(subject: &'static str, fact: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Fine, subject, fact: fact.into(), advice: None }
+        Self { grade: Grade::Fine, subject, fact: fact.into(), advice: None }
     }
 
     fn warning(subject: &'static str, fact: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Warning, subject, fact: fact.into(), advice: Some(advice.into()) }
+        Self { grade: Grade::Warning, subject, fact: fact.into(), advice: Some(advice.into()) }
     }
 
     fn failure(subject: &'static str, fact: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Failure, ..Self::warning(subject, fact, advice) }
+        Self { grade: Grade::Failure, ..Self::warning(subject, fact, advice) }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         const INDENT: &str = "\n               ";
-        let verdict = match self.verdict {
-            Verdict::Fine => "ok",
-            Verdict::Warning => "warn",
-            Verdict::Failure => "FAIL",
+        let grade = match self.grade {
+            Grade::Fine => "ok",
+            Grade::Warning => "warn",
+            Grade::Failure => "FAIL",
         };
         let lines: Vec<_> = self.fact.trim_end().split('\n').map(printable).collect();
-        write!(out, "{verdict:<6}{:<9}{}", self.subject, lines.join(INDENT))?;
+        write!(out, "{grade:<6}{:<9}{}", self.subject, lines.join(INDENT))?;
         self.advice.iter().try_for_each(|advice| write!(out, "{INDENT}-> {}", printable(advice)))
     }
 }
 
-pub fn examine(program: Option<&Path>, config: anyhow::Result<Config>) -> Vec<Finding> {
+pub fn examine(
+    program: Option<&Path>,
+    trace_dir: Option<PathBuf>,
+    config: anyhow::Result<Config>,
+) -> Vec<Finding> {
     let mut findings = program.map_or_else(|| environment::check_tracing(None), program::check);
     findings.push(environment::check_memory_access());
+    findings.extend(run_folder::check(trace_dir));
     match config {
         Ok(config) => {
             findings.push(Finding::fine("config", "the settings are valid"));
