@@ -8,5 +8,6 @@ mod finding;
 mod killed;
 mod passing_through;
 mod same_output;
+#[allow(dead_code, reason = "the tests of `run` use the rest")]
 mod scene;
 mod serving;

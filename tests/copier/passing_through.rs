@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigHandler, Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::scene::Scene;
@@ -22,6 +22,16 @@ const NAME_SIGNALS: &str = r#"
 fn name_signals(scene: &Scene) -> Command {
     let mut command = scene.run();
     command.args(["bash", "-c", NAME_SIGNALS]);
+    // `nohup` and `&` leave some signals ignored, and a shell cannot trap those.
+    let restore_signals = || {
+        for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+            // SAFETY: No handler is installed.
+            unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }?;
+        }
+        Ok(())
+    };
+    // SAFETY: The calls in it are async-signal-safe.
+    unsafe { command.pre_exec(restore_signals) };
     command
 }
 
@@ -58,7 +68,7 @@ fn death_by_a_signal_and_a_missing_command_look_as_in_a_shell() {
 }
 
 #[test]
-fn the_job_inherits_all_but_the_two_tracing_variables() {
+fn the_job_inherits_all_and_gains_only_the_variables_that_trace_it() {
     let scene = Scene::new();
     let report = "grep '^Sig[BI]' /proc/self/status; ls /proc/self/fd; umask; ulimit -a; nice; env";
     let under_nohup = |launcher: &[&str]| {
@@ -72,14 +82,18 @@ fn the_job_inherits_all_but_the_two_tracing_variables() {
     let (added, same): (Vec<_>, Vec<_>) =
         under_nohup(&[FXTAIL, "run", "--listen", "127.0.0.1:0", "--"])
             .into_iter()
-            .partition(|line| line.starts_with("STARPU_"));
+            .partition(|line| line.contains("STARPU_") || line.starts_with("FXTAIL_JOB_ID="));
     let sorted = |mut lines: Vec<String>| {
         lines.sort();
         lines
     };
     assert_eq!(sorted(same), sorted(alone));
-    assert!(matches!(&sorted(added)[..], [prefix, on]
-        if prefix.starts_with("STARPU_FXT_PREFIX=/tmp/fxtail-") && on == "STARPU_FXT_TRACE=1"));
+    let added = sorted(added);
+    let names: Vec<_> = added.iter().map(|line| line.split_once('=').unwrap().0).collect();
+    let forwarding = ["OMPI_MCA_orte_launch_agent", "PMIX_MCA_pmdl_ompi_include_envars"];
+    let tracing = ["STARPU_FXT_PREFIX", "STARPU_FXT_TRACE"];
+    assert_eq!(names, [&["FXTAIL_JOB_ID"][..], &forwarding, &tracing].concat());
+    assert!(added[3].starts_with("STARPU_FXT_PREFIX=/tmp/fxtail-") && added[4].ends_with("=1"));
 }
 
 #[test]

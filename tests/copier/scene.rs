@@ -20,13 +20,22 @@ impl Scene {
         Scene(tempfile::tempdir().unwrap())
     }
 
+    pub fn under(folder: &str) -> Scene {
+        Scene(tempfile::tempdir_in(folder).unwrap())
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
     /// `fxtail run`, to add a command to.
     pub fn run(&self) -> Command {
+        self.run_with(&[])
+    }
+
+    pub fn run_with(&self, flags: &[&str]) -> Command {
         let mut command = Daemon::command("run");
+        command.args(flags);
         command.args(["--output", "output", "--trace-dir", "traces", "--"]);
         command.current_dir(&self.0);
         command
@@ -129,4 +138,33 @@ pub fn work_in_paje(paje: &Path) -> usize {
             && fields.len() > 8
     };
     crate::support::pj_dump(paje).replace('"', "").lines().filter(is_work).count()
+}
+
+/// Runs a command to its end, checks its status, and returns its standard error.
+#[track_caller]
+pub fn finish(command: &mut Command, code: i32) -> String {
+    let mut process = Process::spawn(command);
+    assert_eq!(process.wait().code(), Some(code));
+    process.logs()
+}
+
+/// The newer whole state of a tail file, as docs/live.md describes it.
+pub fn tail_state(path: &Path) -> Value {
+    let bytes = fs::read(path).unwrap();
+    let slots = bytes[16..8192].chunks(4088).filter_map(|slot| {
+        let length = u32::from_le_bytes(slot[4..8].try_into().unwrap()) as usize;
+        let sequence = u64::from_le_bytes(slot[8..16].try_into().unwrap());
+        Some((sequence, serde_json::from_slice(slot.get(16..16 + length)?).ok()?))
+    });
+    slots.max_by_key(|(sequence, _)| *sequence).unwrap().1
+}
+
+pub fn children_of(pid: u32) -> Vec<u32> {
+    let parent_of = |child: u32| {
+        let stat = fs::read_to_string(format!("/proc/{child}/stat")).ok()?;
+        stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse::<u32>().ok()
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|&child| parent_of(child) == Some(pid)).collect()
 }

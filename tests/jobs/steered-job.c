@@ -6,6 +6,9 @@
  *   work=N           run N tasks named "work", and wait for them
  *   compute=N        the same with tasks that compute for 1 ms; print the seconds that it took
  *   await=FILE       print "awaiting FILE" and its pid, and wait until that file exists
+ *   block=FILE       the same in a task, which is named after the file
+ *   trickle=FILE     run a task every 10 ms until that file exists
+ *   iterate=N        run N iterations, each of one task that sleeps for 50 ms
  *   fork             leave a child that only waits for its parent's end
  *   hide             forbid others to read its memory
  *   survive-sigint   go on after SIGINT, as Python does
@@ -37,6 +40,18 @@ static void compute(void *buffers[], void *arg)
 		;
 }
 
+static void await(void *buffers[], void *file)
+{
+	printf("awaiting %s %d\n", (char *)file, getpid());
+	fflush(stdout);
+	while (access(file, F_OK))
+		usleep(10000);
+}
+
+static void nap(void *buffers[], void *arg) { usleep(50000); }
+
+static struct starpu_codelet await_codelet = {.cpu_funcs = {await}};
+static struct starpu_codelet nap_codelet = {.cpu_funcs = {nap}, .name = "nap"};
 static struct starpu_codelet work_codelet = {.cpu_funcs = {work}, .name = "work"};
 static struct starpu_codelet compute_codelet = {.cpu_funcs = {compute}, .name = "compute"};
 
@@ -62,10 +77,20 @@ void step(const char *word)
 		run_tasks(&compute_codelet, atol(word + 8));
 		printf("%f\n", seconds(CLOCK_MONOTONIC) - start);
 	} else if (!strncmp(word, "await=", 6)) {
-		printf("awaiting %s %d\n", word + 6, getpid());
-		fflush(stdout);
-		while (access(word + 6, F_OK))
-			usleep(10000);
+		await(NULL, (char *)word + 6);
+	} else if (!strncmp(word, "block=", 6)) {
+		starpu_task_insert(&await_codelet, STARPU_CL_ARGS_NFREE, word + 6, strlen(word + 6) + 1,
+				   STARPU_NAME, word + 6, 0);
+		starpu_task_wait_for_all();
+	} else if (!strncmp(word, "trickle=", 8)) {
+		for (; access(word + 8, F_OK); usleep(10000))
+			run_tasks(&work_codelet, 1);
+	} else if (!strncmp(word, "iterate=", 8)) {
+		for (long i = 0; i < atol(word + 8); i++) {
+			starpu_iteration_push(i);
+			run_tasks(&nap_codelet, 1);
+			starpu_iteration_pop();
+		}
 	} else if (!strcmp(word, "fork")) {
 		if (!fork()) {
 			prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,54 +1,81 @@
-//! `fxtail run`.
+//! The flags of `fxtail run`, and the fork that makes its two processes.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
+use std::time::Duration;
 
-use crate::cli::run::{Job, Observer, make_trace_folder};
+use anyhow::Context;
+use bytesize::ByteSize;
+use nix::unistd::{ForkResult, fork, getpid};
+
+use super::channel::Channel;
+use super::front::{Front, HeldSignals};
+use super::supervisor;
 use crate::daemon::Flags;
-use crate::os::environment::variable;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+#[derive(clap::Args)]
+pub struct JobOptions {
     /// Make the job's trace folder in DIR, where a service can follow it too [default: a private
     /// one in $STARPU_FXT_PREFIX, $TMPDIR or /tmp] [env: FXTAIL_TRACE_DIR]
     #[arg(long, value_name = "DIR")]
-    trace_dir: Option<PathBuf>,
+    pub trace_dir: Option<PathBuf>,
+    /// The most disk that each process's trace and Paje files may take, such as 10GB. The oldest
+    /// records go, and the totals still cover the whole run
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub keep: Option<u64>,
+    /// How many iterations the job will mark with starpu_iteration_push, to tell the time left
+    #[arg(long, value_name = "N", conflicts_with = "like")]
+    pub iterations: Option<NonZeroU64>,
+    /// An earlier run of the same work (its output folder or its traces), to tell the time left
+    #[arg(long, value_name = "RESULT")]
+    pub like: Option<PathBuf>,
+    /// Run this shell command once for each hang, with the facts in FXTAIL_HANG_* variables
+    #[arg(long, value_name = "COMMAND")]
+    pub on_hang: Option<OsString>,
+    /// Save everything and send the job SIGTERM once a hang has lasted this long, such as 15m
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub end_after_hang: Option<Duration>,
     /// The job and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
+    pub command: Vec<OsString>,
 }
 
+/// To be called before any thread is started.
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let Arguments { flags, trace_dir, command: words } = arguments;
-    let trace_dir = trace_dir.or(variable("FXTAIL_TRACE_DIR").map(PathBuf::from));
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    let folder = make_trace_folder(trace_dir.as_deref())
-        .inspect_err(|error| tracing::warn!("{error:#}; the job runs unwatched"))
-        .ok();
-    if let Some(folder) = &folder {
-        // StarPU 1.2 adds no slash itself.
-        command.env("STARPU_FXT_TRACE", "1").env("STARPU_FXT_PREFIX", folder.join(""));
-    }
-
-    let mut job = match Job::start(&mut command) {
-        Ok(job) => job,
-        Err(error) => {
-            // As a shell has it.
-            let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-            crate::cli::report(&anyhow::Error::new(error).context(words[0].display().to_string()));
-            let _ = folder.map(std::fs::remove_dir);
-            return Ok(ExitCode::from(code));
+    let signals = HeldSignals::hold()?;
+    let (front_end, supervisor_end) = Channel::pair()?;
+    let front_pid = getpid();
+    // If the supervisor dies, the job passes to us, and its status is not lost.
+    let _ = nix::sys::prctl::set_child_subreaper(true);
+    // SAFETY: The process has only this thread, so the child may do anything.
+    match unsafe { fork() }.context("cannot start a process")? {
+        ForkResult::Child => {
+            drop(front_end);
+            supervisor::supervise(
+                arguments.job,
+                arguments.flags,
+                front_pid,
+                signals.inherited,
+                &supervisor_end,
+            )
         }
-    };
-    let observer = folder.and_then(|folder| Observer::start(job.pid(), folder, flags));
-    let status = job.wait(|| observer.iter().for_each(Observer::look_now))?;
-    if let Some(observer) = observer {
-        observer.finish(|patience| job.is_interrupted_within(patience));
+        ForkResult::Parent { child } => {
+            drop(supervisor_end);
+            Front::stand_in(signals, front_end, child)
+        }
     }
-    Ok(job.pass_on(status))
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    text.parse().map(|ByteSize(bytes)| bytes).map_err(|_| "expected a size, such as 10GB or 500MiB")
 }

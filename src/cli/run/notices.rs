@@ -5,34 +5,36 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 
-use crate::api::board::{Board, OutputState, Run};
-use crate::cli::summary::verdict;
+use super::trace_plan::TracePlan;
+use crate::api::board::Board;
 use crate::daemon::Daemon;
+use crate::os::{disk, host};
 use crate::text::printable;
 
-const MAX_VERDICTS: usize = 8;
 /// Slurm, PBS and LSF, in that order.
 const SUBMIT_HOSTS: [&str; 3] = ["SLURM_SUBMIT_HOST", "PBS_O_HOST", "LSB_SUB_HOST"];
 
+/// The opening lines.
 pub fn announce(daemon: &Daemon) {
     if daemon.url().is_empty() {
         return;
     }
-    let host = crate::os::host::name();
-    let login_node = SUBMIT_HOSTS.iter().find_map(|name| std::env::var(name).ok());
     let mut text = format!("watch the job at {}\n", daemon.url());
     text.extend(daemon.token_notice().map(|notice| format!("{notice}\n")));
     if let Some(address) = daemon.address() {
-        let command = tunnel(address, host, login_node.as_deref());
+        let command = tunnel_command(address);
         text += &format!("from another machine, first run: {command}\n");
     }
-    // The tasks of one step share the output folder.
-    let name = format!("url-{}-{}.txt", host.replace('/', "_"), std::process::id());
-    let path = daemon.output_dir().join(name);
-    if let Err(error) = write_url(&path, &daemon.url()) {
-        text += &format!("cannot write {}: {error}\n", path.display());
+    if daemon.server().is_open_to_others() {
+        text += "others on this node can see the page too; --per-user keeps it to you\n";
     }
     say(&text);
+}
+
+/// The ssh command that brings this address of ours to the user's own machine.
+pub fn tunnel_command(address: SocketAddr) -> String {
+    let login_node = SUBMIT_HOSTS.iter().find_map(|name| std::env::var(name).ok());
+    tunnel(address, host::name(), login_node.as_deref())
 }
 
 fn tunnel(address: SocketAddr, host: &str, login_node: Option<&str>) -> String {
@@ -47,6 +49,18 @@ fn tunnel(address: SocketAddr, host: &str, login_node: Option<&str>) -> String {
     format!("ssh -N -L {port}:{target} {jump}{host}")
 }
 
+pub fn store_url(daemon: &Daemon, run_pid: u32) {
+    if daemon.url().is_empty() {
+        return;
+    }
+    // The tasks of one step share the output folder.
+    let name = format!("url-{}-{run_pid}.txt", host::name().replace('/', "_"));
+    let path = daemon.output_dir().join(name);
+    if let Err(error) = write_url(&path, &daemon.url()) {
+        say(&format!("cannot write {}: {error}", path.display()));
+    }
+}
+
 fn write_url(path: &Path, url: &str) -> io::Result<()> {
     let _ = fs::remove_file(path);
     path.parent().map(fs::create_dir_all).transpose()?;
@@ -54,43 +68,27 @@ fn write_url(path: &Path, url: &str) -> io::Result<()> {
     file.write_all(format!("{url}\n").as_bytes())
 }
 
-/// `traces` is the trace folder, unless it was left empty.
-pub fn conclude(board: Option<&Board>, traces: Option<&Path>) {
-    let mut runs: Vec<_> = board.iter().flat_map(|board| &board.runs).collect();
-    runs.sort_by_key(|run| run.snapshot.rank);
-    let mut text: String =
-        runs.iter().take(MAX_VERDICTS).map(|run| describe(run, runs.len() > 1)).collect();
-    if runs.len() > MAX_VERDICTS {
-        text += &format!("and {} more; `fxtail summary` shows them\n", runs.len() - MAX_VERDICTS);
+pub fn note_generated_files(plan: &TracePlan) {
+    if let Some(folder) = plan.move_generated_files() {
+        say(&format!("StarPU's own paje.trace and its companions are in {}", folder.display()));
     }
-    if let Some(folder) = traces {
-        text += &format!("traces: {}\n", printable(&folder.to_string_lossy()));
-    } else if runs.is_empty() {
-        text +=
-            "the job left no trace; `fxtail doctor PROGRAM` says whether its StarPU can trace\n";
-    }
-    say(&text);
 }
 
-fn describe(run: &Run, among_others: bool) -> String {
-    let mut text = match run.snapshot.rank {
-        Some(rank) => format!("rank {rank}: "),
-        None if among_others => format!("process {}: ", run.pid),
-        None => String::new(),
-    };
-    text += &verdict(&run.snapshot);
-    if let Some(folder) = run.output.folder.as_deref().map(printable) {
-        text += &match run.output.state {
-            OutputState::Complete => format!("Paje file: {folder}/paje.trace\n"),
-            OutputState::Off => String::new(),
-            state => format!("Paje file, incomplete ({state}): {folder}/paje.trace\n"),
-        };
+/// A disk can be too full for any run to appear and tell of it.
+pub fn note_full_disk(board: &Board, traces: Option<&Path>) {
+    let is_full = |folder: &&Path| disk::space(folder).is_some_and(|(free, _)| free == 0);
+    if let Some(folder) = traces.filter(is_full)
+        && !board.runs.iter().any(|run| run.storage.is_full)
+    {
+        say(&format!(
+            "the trace disk is full, so records may be missing from {}; see --keep and --trace-dir",
+            folder.display()
+        ));
     }
-    text
 }
 
 /// In one write, so that the lines of several tasks do not mix.
-fn say(text: &str) {
+pub fn say(text: &str) {
     let lines: String = text.lines().map(|line| format!("fxtail: {}\n", printable(line))).collect();
     let _ = io::stderr().write_all(lines.as_bytes());
 }

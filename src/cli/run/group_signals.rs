@@ -9,36 +9,29 @@ use nix::sys::signal::Signal;
 
 use crate::os::process::Status;
 
-pub struct Witness {
-    child: Option<Child>,
+pub struct GroupSignals {
+    /// It ends when this is dropped, which closes its input. The front reaps it.
+    idle_child: Option<Child>,
     /// Signals that an earlier child had, and that nobody has asked for yet.
     unclaimed: u64,
 }
 
-impl Witness {
-    pub fn start() -> Witness {
-        Witness { child: spawn(), unclaimed: 0 }
+impl GroupSignals {
+    pub fn start() -> GroupSignals {
+        GroupSignals { idle_child: spawn(), unclaimed: 0 }
     }
 
     /// Says yes once for each time that the signal came.
     pub fn has_received(&mut self, signal: Signal) -> bool {
-        if let Some(pending @ 1..) = self.child.as_ref().and_then(pending_signals) {
+        if let Some(pending @ 1..) = self.idle_child.as_ref().and_then(pending_signals) {
             // Only the process itself could clear them.
-            let earlier = std::mem::replace(self, Witness::start());
-            self.unclaimed = earlier.unclaimed | pending;
+            self.idle_child = spawn();
+            self.unclaimed |= pending;
         }
         let bit = 1 << (signal as u32 - 1);
         let received = self.unclaimed & bit != 0;
         self.unclaimed &= !bit;
         received
-    }
-}
-
-impl Drop for Witness {
-    fn drop(&mut self) {
-        if let Some(child) = &mut self.child {
-            let _ = child.kill().and_then(|()| child.wait());
-        }
     }
 }
 

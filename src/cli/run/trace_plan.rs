@@ -1,0 +1,165 @@
+//! Where a job's traces go, and the variables that send them there without endangering the job.
+//!
+//! `make` comes before the job's start, and `clean_up` after its end.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Context;
+
+use super::launchers;
+use crate::api::board::Board;
+use crate::copier::{Environment, OwnFolder};
+use crate::os::environment::variable;
+
+const DEFAULT_BUFFER_MEBIBYTES: u64 = 64;
+/// What StarPU writes beside its trace with STARPU_GENERATE_TRACE=1.
+const GENERATED_FILES: [&str; 12] = [
+    "paje.trace",
+    "dag.dot",
+    "tasks.rec",
+    "comms.rec",
+    "data.rec",
+    "papi.rec",
+    "trace.rec",
+    "sched_tasks.rec",
+    "trace.html",
+    "distrib.data",
+    "activity.data",
+    "number_events.data",
+];
+
+pub struct TracePlan {
+    /// `None` if the traces go where StarPU puts them by itself.
+    pub folder: Option<OwnFolder>,
+    /// What is added to the job's environment.
+    pub variables: Vec<(String, OsString)>,
+    /// The user has named the place of the traces.
+    chosen: Option<PathBuf>,
+}
+
+/// The folder in which `run` makes a job's own, and whether the user has chosen it for fxtail.
+pub fn trace_parent(flag: Option<PathBuf>) -> (PathBuf, bool) {
+    let chosen = flag.or(variable("FXTAIL_TRACE_DIR").map(PathBuf::from));
+    let is_chosen = chosen.is_some();
+    let prefix = variable("STARPU_FXT_PREFIX").map(PathBuf::from);
+    let parent = chosen.or(prefix).unwrap_or_else(std::env::temp_dir);
+    (std::path::absolute(&parent).unwrap_or(parent), is_chosen)
+}
+
+/// The size of the trace buffer that a job gets from our environment.
+pub fn buffer_bytes() -> u64 {
+    let size = variable("STARPU_TRACE_BUFFER_SIZE");
+    let mebibytes = size.and_then(|size| size.to_str()?.trim().parse().ok());
+    mebibytes.unwrap_or(DEFAULT_BUFFER_MEBIBYTES).saturating_mul(1 << 20)
+}
+
+impl TracePlan {
+    pub fn make(trace_dir: Option<PathBuf>, words: &[OsString]) -> anyhow::Result<TracePlan> {
+        let (parent, is_chosen) = trace_parent(trace_dir);
+        let mut plan = TracePlan::in_starpus_own_place();
+        plan.chosen = is_chosen.then(|| parent.clone());
+        // StarPU writes its conversion to its prefix, or without one to the working folder.
+        if !Environment::own().generates_paje() {
+            let path = make_folder(&parent, is_chosen)?;
+            // Other nodes lack a link in our /tmp, and should use the shared folder itself.
+            let is_shared = is_chosen && launchers::spreads_without_container(words);
+            let link = if is_shared { None } else { link_in_tmp(&path) };
+            let prefix = link.unwrap_or_else(|| path.clone());
+            // StarPU 1.2 adds no slash itself.
+            plan.variables.push(("STARPU_FXT_PREFIX".into(), prefix.join("").into()));
+            plan.folder = Some(OwnFolder { path, prefix });
+        }
+        let forwarding = launchers::forwarding(&plan.variables, plan.folder.as_ref(), words);
+        plan.variables.extend(forwarding);
+        Ok(plan)
+    }
+
+    pub fn in_starpus_own_place() -> TracePlan {
+        let variables = vec![("STARPU_FXT_TRACE".into(), "1".into())];
+        TracePlan { folder: None, variables, chosen: None }
+    }
+
+    /// Returns the folder, unless it was empty and is removed. A process that outlives the command
+    /// still needs the link.
+    pub fn clean_up(&self, is_still_used: bool) -> Option<&Path> {
+        let folder = self.folder.as_ref()?;
+        if is_still_used {
+            return Some(&folder.path);
+        }
+        if folder.prefix != folder.path {
+            let _ = fs::remove_file(&folder.prefix);
+        }
+        fs::remove_dir(&folder.path).is_err().then_some(&folder.path)
+    }
+
+    /// Without a folder of ours: the trace that a job too short for the copier has left.
+    pub fn trace_outside(&self, since: SystemTime) -> Option<PathBuf> {
+        if self.folder.is_some() {
+            return None;
+        }
+        let path = std::path::absolute(Environment::own().likely_trace()).ok()?;
+        (path.metadata().and_then(|found| found.modified()).ok()? >= since).then_some(path)
+    }
+
+    /// Without a folder of ours, --trace-dir still gets the traces. Returns the folder of the copies.
+    pub fn copy_traces_to_chosen(&self, board: &Board) -> Option<PathBuf> {
+        if self.folder.is_some() || board.runs.is_empty() {
+            return None;
+        }
+        let folder = make_folder(self.chosen.as_ref()?, true).ok()?;
+        let files = board.runs.iter().flat_map(|run| run.tail.iter().chain([&run.path]));
+        for file in files.map(Path::new).filter(|file| file.exists()) {
+            if let Err(error) = fs::copy(file, folder.join(file.file_name()?)) {
+                tracing::warn!("cannot copy {file:?} to {folder:?}: {error}");
+            }
+        }
+        Some(folder)
+    }
+
+    /// A script may set STARPU_GENERATE_TRACE where we cannot see it. Moves what StarPU then made
+    /// to where it would be without us, and returns that place.
+    pub fn move_generated_files(&self) -> Option<PathBuf> {
+        let folder = &self.folder.as_ref()?.path;
+        if !folder.join(GENERATED_FILES[0]).exists() {
+            return None;
+        }
+        let home = std::path::absolute(variable("STARPU_FXT_PREFIX").unwrap_or(".".into())).ok()?;
+        let made = || GENERATED_FILES.iter().filter(|name| folder.join(name).exists());
+        if made().any(|name| home.join(name).exists()) {
+            return Some(folder.clone());
+        }
+        for name in made() {
+            let from = folder.join(name);
+            let to = home.join(name);
+            let copy = |_| fs::copy(&from, &to).and_then(|_| fs::remove_file(&from));
+            if fs::rename(&from, &to).or_else(copy).is_err() {
+                return Some(folder.clone());
+            }
+        }
+        Some(home)
+    }
+}
+
+/// Makes a new folder, so that no rerun and no other task of the same step overwrites a trace.
+/// It is private, as StarPU's own are, unless the user has chosen a place to share.
+fn make_folder(parent: &Path, is_chosen: bool) -> anyhow::Result<PathBuf> {
+    let mode = if is_chosen { 0o755 } else { 0o700 };
+    let made = DirBuilder::new().recursive(true).mode(mode).create(parent).and_then(|()| {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("fxtail-").permissions(Permissions::from_mode(mode));
+        builder.tempdir_in(parent.canonicalize()?)
+    });
+    Ok(made.with_context(|| format!("cannot make a trace folder in {}", parent.display()))?.keep())
+}
+
+/// StarPU aborts if it can neither find nor make its prefix, as in a container or on a node that
+/// lacks the folder. A name in /tmp is safe there: either the link is seen, which satisfies StarPU
+/// even if it leads nowhere, or StarPU can make a folder of that name.
+fn link_in_tmp(folder: &Path) -> Option<PathBuf> {
+    let link = Path::new("/tmp").join(folder.file_name()?);
+    symlink(folder, &link).ok().map(|()| link)
+}
