@@ -1,7 +1,9 @@
 // Draws the charts with uPlot, over the same range of time as the timeline.
 
 import { byId, h, patch, swatch } from "./dom.js";
-import { TIME_STEPS, instant } from "./format.js";
+import { TIME_STEPS, clamp, instant } from "./format.js";
+import { atTime, overRange } from "./means.js";
+import { hatch } from "./scale.js";
 import { ink } from "./theme.js";
 import uPlot from "./uplot.js";
 
@@ -9,6 +11,7 @@ import uPlot from "./uplot.js";
 /** @typedef {(start: number, span: number) => void} OnSelect */
 
 const HEIGHT = 150;
+const MAX_LABEL_CHARACTERS = 11;
 
 export class Charts {
   /** By title. @type {Map<string, Chart>} */
@@ -22,10 +25,9 @@ export class Charts {
 
   /**
    * @param {Plan[]} plans
-   * @param {number[]} time The ends of the curves' intervals.
    * @param {[number, number]} range
    */
-  show(plans, time, range) {
+  show(plans, range) {
     const old = this.#charts;
     const chartFor = (/** @type {Plan} */ { title }) =>
       old.get(title) ?? new Chart(title, this.#onSelect);
@@ -35,7 +37,15 @@ export class Charts {
     if (charts.some((chart) => !chart.element.isConnected)) {
       byId("charts").append(...charts.map((chart) => chart.element));
     }
-    charts.forEach((chart, index) => chart.show(plans[index], time, range));
+    charts.forEach((chart, index) => chart.show(plans[index], range));
+  }
+
+  /**
+   * Shows the values at the timeline's cursor, for viewers who have no pointer.
+   * @param {number | undefined} time
+   */
+  pin(time) {
+    for (const chart of this.#charts.values()) chart.pin(time);
   }
 
   redraw() {
@@ -55,6 +65,8 @@ class Chart {
   #plan;
   /** @type {[number, number]} */
   #range = [0, 1];
+  /** @type {number | undefined} */
+  #pinned;
   #onSelect;
 
   /**
@@ -69,16 +81,17 @@ class Chart {
 
   /**
    * @param {Plan} plan
-   * @param {number[]} time
    * @param {[number, number]} range
    */
-  show(plan, time, range) {
+  show(plan, range) {
     const looks = (/** @type {Plan | undefined} */ of) =>
       of?.series.map(({ colour }) => colour).join();
     const reusable = looks(plan) === looks(this.#plan);
-    [this.#plan, this.#range] = [plan, range];
-    // A value holds for the interval that it ends, and the first also starts it.
-    const curves = plan.series.map(({ values }) => [values[0], ...values]);
+    this.#plan = plan;
+    this.#range = range;
+    // Each interval is drawn from its own two ends, so that a gap beside it takes nothing from it.
+    const time = plan.time.flatMap((end) => [end, end]).slice(1, -1);
+    const curves = plan.series.map(({ values }) => values.flatMap((value) => [value, value]));
     if (plan.stacked) {
       for (let layer = 1; layer < curves.length; layer++) {
         curves[layer] = curves[layer].map((value, at) => {
@@ -105,30 +118,43 @@ class Chart {
     this.element.remove();
   }
 
-  /** The values under the cursor, or else the mean over the range. */
+  /** @param {number | undefined} time */
+  pin(time) {
+    this.#pinned = time;
+    this.#showValues();
+  }
+
+  /** The values under the cursor, or else those of the range. */
   #showValues() {
-    if (!this.#plan || !this.#plot) return;
-    const { series, show } = this.#plan;
-    const [[time], { left = -1 }] = [this.#plot.data, this.#plot.cursor];
-    const pointed = this.#plot.posToVal(left, "x");
-    const [from, to] = left < 0 ? this.#range : [pointed, pointed + 1e-9];
-    const entries = series.map(({ label, colour, values }) => {
-      let [total, covered] = [0, 0];
-      values.forEach((value, at) => {
-        const overlap = Math.min(time[at + 1], to) - Math.max(time[at], from);
-        if (value !== null && overlap > 0)
-          [total, covered] = [total + value * overlap, covered + overlap];
-      });
-      return h(
-        "span",
-        {},
-        swatch(colour),
-        label,
-        h("b", {}, show(covered > 0 ? total / covered : null)),
-      );
+    const plan = this.#plan;
+    if (!plan || !this.#plot) return;
+    const { left = -1 } = this.#plot.cursor;
+    const pointed = left < 0 ? this.#pinned : this.#plot.posToVal(left, "x");
+    const { words, values } =
+      pointed === undefined ? overRange(plan, this.#range) : atTime(plan, pointed, this.#range);
+    const entries = plan.series.map(({ label, colour }, index) => {
+      const figure = h("data", { value: String(values[index]) }, plan.show(values[index]));
+      return h("span", {}, swatch(colour), label, figure);
     });
-    const moment = instant(pointed, (this.#range[1] - this.#range[0]) / 200);
-    patch(this.#legend, h("em", {}, left < 0 ? "mean" : `at ${moment}`), entries);
+    patch(this.#legend, h("em", {}, words), entries);
+  }
+
+  /**
+   * Hatches the intervals of which nothing is known.
+   * @param {uPlot} plot
+   */
+  #drawUnknown(plot) {
+    const { time = [], series = [] } = this.#plan ?? {};
+    const { left, top, width, height } = plot.bbox;
+    const x = (/** @type {number} */ at) =>
+      clamp(plot.valToPos(time[at], "x", true), left, left + width);
+    plot.ctx.save();
+    plot.ctx.fillStyle = hatch(plot.ctx);
+    for (let at = 0; at < time.length - 1; at++) {
+      const isUnknown = series.every(({ values }) => values[at] === null);
+      if (isUnknown) plot.ctx.fillRect(x(at), top, x(at + 1) - x(at), height);
+    }
+    plot.ctx.restore();
   }
 
   /**
@@ -142,7 +168,6 @@ class Chart {
       ticks: { show: false },
       gap: 4,
     };
-    const paths = uPlot.paths.stepped?.({ align: -1 });
     const layers = stacked ? series.slice(1) : [];
     return {
       width: this.#holder.clientWidth,
@@ -172,7 +197,7 @@ class Chart {
           ...axis,
           space: 28,
           grid: { stroke: () => ink.grid, width: 1 },
-          size: 14 + 5.5 * show(top ?? 888e9).length,
+          size: 14 + 5.5 * Math.min(show(top ?? 888e9).length, MAX_LABEL_CHARACTERS),
           values: (_plot, marks) => marks.map(show),
         },
       ],
@@ -182,12 +207,12 @@ class Chart {
           stroke: colour,
           width: stacked ? 0 : 1.5,
           fill: colour + (stacked ? "d8" : series.length > 2 ? "00" : "1c"),
-          paths,
           points: { show: false },
         })),
       ],
       bands: layers.map((_, layer) => ({ series: [layer + 2, layer + 1] })),
       hooks: {
+        drawClear: [(plot) => this.#drawUnknown(plot)],
         setCursor: [() => this.#showValues()],
         setSelect: [(plot) => this.#select(plot)],
       },

@@ -1,18 +1,41 @@
-// The socket, kept open, and the runs as it last told them.
+// The socket, kept open, and the jobs and runs as it last told them.
 
-/** @import { Message, Trace, Update } from "./messages.js" */
+/** @import { Job, Trace, Update, ViewerMessage, ViewerRequest } from "./messages.js" */
+/** @typedef {Update | ViewerMessage} Message */
+/**
+ * Where the page gets its figures: from a `Connection`, or in a report from a `Recording`.
+ * @typedef {object} Feed
+ * @property {"connecting" | "connected" | "disconnected" | "report"} state
+ * @property {Job[]} jobs Worst first.
+ * @property {Map<string, Trace>} traces By id. With many runs, some come later than their jobs.
+ * @property {string[]} hints
+ * @property {number} now fxtail's time, in Unix seconds.
+ * @property {number} silence Seconds since the latest message.
+ * @property {Refusal} [refusal] Why the socket does not open, if that is known.
+ * @property {(request: ViewerRequest) => void} send
+ */
+/** @typedef {"stopped" | "token" | "viewers" | "forbidden"} Refusal */
 
 /** Updates come several times a second, so silence means that the daemon or the link is down. */
 const SILENT_SECONDS = 5;
 const ABANDON_SECONDS = 15;
 const FIRST_RETRY_SECONDS = 0.5;
 const LAST_RETRY_SECONDS = 4;
+/** The code with which fxtail closes its sockets when it stops. */
+const GOING_AWAY = 1001;
+/** @type {Record<number, Refusal>} */
+const REFUSALS = { 401: "token", 403: "forbidden", 503: "viewers" };
 
+/** @implements {Feed} */
 export class Connection {
-  /** Worst first. @type {Trace[]} */
-  traces = [];
+  /** @type {Job[]} */
+  jobs = [];
+  /** @type {Map<string, Trace>} */
+  traces = new Map();
   /** @type {string[]} */
   hints = [];
+  /** @type {Refusal | undefined} */
+  refusal;
   /** @type {WebSocket | undefined} */
   #socket;
   #open = false;
@@ -33,22 +56,22 @@ export class Connection {
     }, 1000);
   }
 
+  /** @returns {Feed["state"]} */
   get state() {
     if (this.#open && this.silence < SILENT_SECONDS) return "connected";
     return this.#failures === 0 && this.silence === Infinity ? "connecting" : "disconnected";
   }
 
-  /** Seconds since the latest message. */
   get silence() {
     return clock() - this.#heardAt;
   }
 
-  /** The daemon's time. The browser's clock may be wrong, so only its pace is used. */
+  /** The browser's clock may be wrong, so only its pace is used. */
   get now() {
     return clock() + this.#offset;
   }
 
-  /** @param {object} request */
+  /** @param {ViewerRequest} request */
   send(request) {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(request));
   }
@@ -58,7 +81,11 @@ export class Connection {
     url.protocol = url.protocol.replace("http", "ws");
     this.#openedAt = clock();
     this.#socket = new WebSocket(url);
-    this.#socket.onclose = () => this.#retry();
+    this.#socket.onclose = ({ code }) => {
+      if (code === GOING_AWAY) this.refusal = "stopped";
+      else if (!this.#open) this.#askWhy();
+      this.#retry();
+    };
     this.#socket.onmessage = ({ data }) => {
       const message = /** @type {Message} */ (JSON.parse(data));
       this.#heardAt = clock();
@@ -67,19 +94,36 @@ export class Connection {
     };
   }
 
+  /** A browser hides why a socket was refused, but not why a plain request was. */
+  async #askWhy() {
+    const answer = await fetch("ws").catch(() => undefined);
+    if (this.#open) return;
+    if (answer) this.refusal = REFUSALS[answer.status];
+    else if (this.refusal !== "stopped") this.refusal = undefined;
+  }
+
   #retry() {
     if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
-    [this.#socket, this.#open] = [undefined, false];
+    this.#socket = undefined;
+    this.#open = false;
     const wait = Math.min(FIRST_RETRY_SECONDS * 2 ** this.#failures++, LAST_RETRY_SECONDS);
     setTimeout(() => this.#connect(), 1000 * wait * (0.75 + Math.random() / 2));
   }
 
   /** @param {Update} update */
-  #absorb({ type, time, hints, order, traces }) {
-    if (type === "snapshot") [this.#open, this.#failures, this.traces] = [true, 0, []];
-    this.#offset = Math.max(time - clock(), type === "snapshot" ? -Infinity : this.#offset);
-    const known = new Map([...this.traces, ...traces].map((trace) => [trace.id, trace]));
-    this.traces = order.flatMap((id) => known.get(id) ?? []);
+  #absorb({ type, time, hints, order, jobs, traces }) {
+    if (type === "snapshot") {
+      this.#open = true;
+      this.#failures = 0;
+      this.#offset = -Infinity;
+      this.refusal = undefined;
+      this.traces.clear();
+    }
+    this.#offset = Math.max(time - clock(), this.#offset);
+    for (const trace of traces) this.traces.set(trace.id, trace);
+    const listed = new Set(order);
+    for (const id of this.traces.keys()) if (!listed.has(id)) this.traces.delete(id);
+    this.jobs = jobs ?? this.jobs;
     this.hints = hints;
   }
 }

@@ -1,21 +1,25 @@
 // Which charts a run has, and what is in each.
 
 import { GREY, PALETTE, nthColour } from "./colours.js";
-import { percent, scaled, sum } from "./format.js";
+import { duration, percent, scaled, sum } from "./format.js";
 import { kindName, linkName, nodeName } from "./names.js";
 
-/** @import { Curve, Curves, Trace } from "./messages.js" */
+/** @import { Charts, Marks, Trace } from "./messages.js" */
+/** @typedef {(number | null)[]} Curve One value for each interval; `null` if it is not known. */
 /** @typedef {{ label: string, colour: string, values: Curve }} Series */
 /**
  * @typedef {object} Plan
  * @property {string} title
+ * @property {number[]} time The ends of the intervals.
+ * @property {number[]} [weights] Of each interval in a mean. Without them, the values are levels.
+ * @property {boolean} [whole] An interval is one thing, which the range's edge does not divide.
  * @property {Series[]} series
  * @property {(value: number | null | undefined) => string} show
  * @property {boolean} [stacked]
  * @property {number} [top] The fixed top of the axis.
  */
 
-const [BLUE, ORANGE, PINK, VIOLET, CYAN, YELLOW, RED, , PURPLE, , BROWN] = PALETTE;
+const [BLUE, ORANGE, PINK, VIOLET, CYAN, YELLOW, RED, , PURPLE, SKY, BROWN] = PALETTE;
 /** @type {Record<string, [label: string, colour: string]>} */
 const IDLE_REASONS = {
   submission: ["slow submission", PINK],
@@ -25,6 +29,7 @@ const IDLE_REASONS = {
   low_parallelism: ["low parallelism", YELLOW],
   mpi_wait: ["MPI wait", VIOLET],
   transfers: ["transfers", CYAN],
+  starpu_pause: ["starpu_pause", SKY],
   overhead: ["overhead", ORANGE],
 };
 /** A cause that never takes this share of an interval is not worth a place in the legend. */
@@ -33,20 +38,134 @@ const MAX_SERIES = PALETTE.length;
 
 /**
  * A chart for which the trace has nothing is left out.
- * @param {Curves} curves
+ * @param {Charts} charts
+ * @param {Marks} marks
  * @param {Trace} trace
  * @returns {Plan[]}
  */
-export function planCharts(curves, trace) {
-  const inUnit = (/** @type {string} */ unit) => (/** @type {number | null | undefined} */ value) =>
-    scaled(value, unit);
-  const byKind = (/** @type {"tasks_per_second" | "flops_per_second"} */ key) =>
-    curves.kinds.map((kind, index) => ({
-      label: kindName(kind.kind),
-      colour: nthColour(index),
-      values: kind[key],
-    }));
-  const links = Object.entries(curves.transfer_bytes_per_second)
+export function planCharts(charts, marks, trace) {
+  const { time, fine } = charts;
+  const rates = { time, weights: charts.traced_seconds, stacked: true };
+  const memory = Object.entries(charts.memory_used_bytes).map(([node, values], index) => ({
+    label: nodeName(trace, Number(node)),
+    colour: nthColour(index),
+    values,
+  }));
+  const messages = [
+    { label: "sent", colour: VIOLET, values: charts.mpi_sent_bytes_per_second },
+    { label: "received", colour: CYAN, values: charts.mpi_received_bytes_per_second },
+  ];
+  const queues = [
+    { label: "submitted and not started", colour: BLUE, values: charts.submitted },
+    { label: "ready to run", colour: ORANGE, values: charts.ready },
+  ];
+  const hasMpi = trace.rank !== null && trace.mpi_sent_bytes !== null;
+  const plans = [
+    ...charts.kinds.map((kind) => workerTime(kind, charts)),
+    { title: "Ready and submitted tasks", time, series: queues, show: inUnit("") },
+    {
+      title: "Tasks per second",
+      ...rates,
+      ...(fine && { time: fine.time, weights: lengths(fine.time) }),
+      series: (fine ?? charts).kinds.map((of, index) =>
+        ofKind(of.kind, index, of.tasks_per_second),
+      ),
+      show: inUnit(""),
+    },
+    {
+      title: "Floating-point speed",
+      ...rates,
+      series: charts.kinds.map((of, index) => ofKind(of.kind, index, of.flops_per_second)),
+      show: inUnit("Flop/s"),
+    },
+    iterationTimes(marks),
+    { title: "Bandwidth", ...rates, series: busiest(links(charts, trace)), show: inUnit("B/s") },
+    { title: "Memory in use", time, series: memory, show: inUnit("B") },
+    {
+      title: "MPI traffic",
+      ...rates,
+      stacked: false,
+      series: hasMpi ? messages : [],
+      show: inUnit("B/s"),
+    },
+  ];
+  return plans.filter(({ series }) =>
+    series.some(({ values }) => values.some((value) => value !== null)),
+  );
+}
+
+/**
+ * @param {string} unit
+ * @returns {Plan["show"]}
+ */
+function inUnit(unit) {
+  return (value) => scaled(value, unit);
+}
+
+/**
+ * @param {string} kind
+ * @param {number} index
+ * @param {Curve} values
+ */
+function ofKind(kind, index, values) {
+  return { label: kindName(kind), colour: nthColour(index), values };
+}
+
+/** @param {number[]} time */
+function lengths(time) {
+  return time.slice(1).map((end, at) => end - time[at]);
+}
+
+/**
+ * The single tasks of a very short range tell how busy the workers were, but not why they were idle.
+ * @param {Charts["kinds"][number]} curves
+ * @param {Charts} charts
+ * @returns {Plan}
+ */
+function workerTime(
+  { kind, busy_share: busy, idle_share: idle, observed_seconds: weights },
+  { time, fine },
+) {
+  const title = `${kindName(kind)} workers: busy, or why not`;
+  const look = { title, show: percent, stacked: true, top: 1 };
+  const fineBusy = fine?.kinds.find((of) => of.kind === kind)?.busy_share;
+  if (fine && fineBusy) {
+    const series = [{ label: "busy", colour: BLUE, values: fineBusy }];
+    return { ...look, time: fine.time, weights: lengths(fine.time), series };
+  }
+  const causes = Object.entries(idle)
+    .filter(([, values]) => values.some((share) => (share ?? 0) >= VISIBLE_SHARE))
+    .map(([reason, values]) => {
+      const [label, colour] = IDLE_REASONS[reason] ?? [reason, GREY];
+      return { label, colour, values };
+    });
+  return {
+    ...look,
+    time,
+    weights,
+    series: [{ label: "busy", colour: BLUE, values: busy }, ...causes],
+  };
+}
+
+/**
+ * A long run marks only some of its iterations, so an interval may hold several.
+ * @param {Marks} marks
+ * @returns {Plan}
+ */
+function iterationTimes({ iterations }) {
+  const time = iterations.map(([start]) => start);
+  const weights = lengths(iterations.map(([, number]) => number));
+  const values = lengths(time).map((length, at) => length / weights[at]);
+  const series = [{ label: "from start to start", colour: BLUE, values }];
+  return { title: "Time per iteration", time, weights, series, show: duration, whole: true };
+}
+
+/**
+ * @param {Charts} charts
+ * @param {Trace} trace
+ */
+function links(charts, trace) {
+  return Object.entries(charts.transfer_bytes_per_second)
     .map(([key, values]) => ({
       nodes: key.split(">").map(Number),
       values,
@@ -58,60 +177,6 @@ export function planCharts(curves, trace) {
       label: linkName(trace, link.nodes),
       colour: nthColour(index),
     }));
-  const memory = Object.entries(curves.memory_used_bytes).map(([node, values], index) => ({
-    label: nodeName(trace, Number(node)),
-    colour: nthColour(index),
-    values,
-  }));
-  const hasMpi = trace.rank !== null && trace.mpi_sent_bytes !== null;
-  const sent = { label: "to all peers", colour: VIOLET, values: curves.mpi_sent_bytes_per_second };
-  const queues = [
-    { label: "submitted", colour: BLUE, values: curves.submitted },
-    { label: "ready", colour: ORANGE, values: curves.ready },
-  ];
-  const plans = [
-    ...curves.kinds.map(workerTime),
-    { title: "Ready and submitted tasks", series: queues, show: inUnit("") },
-    {
-      title: "Tasks per second",
-      series: byKind("tasks_per_second"),
-      show: inUnit(""),
-      stacked: true,
-    },
-    {
-      title: "Floating-point speed",
-      series: byKind("flops_per_second"),
-      show: inUnit("Flop/s"),
-      stacked: true,
-    },
-    { title: "Bandwidth", series: busiest(links), show: inUnit("B/s"), stacked: true },
-    { title: "Memory in use", series: memory, show: inUnit("B") },
-    { title: "MPI traffic sent", series: hasMpi ? [sent] : [], show: inUnit("B/s") },
-  ];
-  return plans.filter(({ series }) =>
-    series.some(({ values }) => values.some((value) => value !== null)),
-  );
-}
-
-/**
- * @param {Curves["kinds"][number]} kind
- * @returns {Plan}
- */
-function workerTime({ kind, busy_share: busy, idle_share: idle }) {
-  const causes = Object.entries(idle)
-    .filter(([, values]) => values.some((share) => (share ?? 0) >= VISIBLE_SHARE))
-    .map(([reason, values]) => {
-      const [label, colour] = IDLE_REASONS[reason] ?? [reason, GREY];
-      return { label, colour, values };
-    });
-  const series = [{ label: "busy", colour: BLUE, values: busy }, ...causes];
-  return {
-    title: `${kindName(kind)} workers: busy, or why not`,
-    series,
-    show: percent,
-    stacked: true,
-    top: 1,
-  };
 }
 
 /**

@@ -18,27 +18,53 @@ export function h(tag, attributes = {}, ...children) {
 
 /**
  * Makes the parent's children like these, but keeps the nodes that it has, and with them the
- * focus, the selection and a click that is under way.
+ * focus, the selection and a click that is under way. An element with a `data-key` is kept for the
+ * same key, wherever that has moved.
  * @param {Node} parent
  * @param {(Child | Child[])[]} children
  */
 export function patch(parent, ...children) {
-  const wanted = nodes(children);
-  wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.appendChild(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (old instanceof HTMLElement && node instanceof HTMLElement) {
-      for (const { name } of [...old.attributes]) {
-        if (!node.hasAttribute(name)) old.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) {
-        if (old.getAttribute(name) !== value) setAttribute(old, name, value);
-      }
-      patch(old, [...node.childNodes]);
-    } else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+  const old = [...parent.childNodes];
+  const keyed = new Map(old.map((node) => [keyOf(node), node]));
+  const plain = old.filter((node) => keyOf(node) === undefined);
+  const wanted = nodes(children).map((node) => {
+    const key = keyOf(node);
+    const kept = key === undefined ? plain.shift() : keyed.get(key);
+    keyed.delete(key);
+    return kept?.nodeName === node.nodeName ? update(kept, node) : node;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+  const staying = new Set(wanted);
+  for (const node of old) if (!staying.has(node)) node.remove();
+  wanted.forEach((node, index) => {
+    // Moving a node would take the focus from it, so those before it make way.
+    const hasFocus = node.parentNode === parent && node.contains(document.activeElement);
+    while (hasFocus && parent.childNodes[index] !== node) parent.childNodes[index].remove();
+    const there = parent.childNodes[index] ?? null;
+    if (there !== node) parent.insertBefore(node, there);
+  });
+}
+
+/**
+ * Patches an element, or hides it if there is nothing to show.
+ * @param {string} id
+ * @param {Child[] | false | undefined} children
+ */
+export function fill(id, children) {
+  byId(id).hidden = !children;
+  patch(byId(id), children);
+}
+
+/**
+ * Handles clicks on those buttons within a parent that have a certain `data-` attribute.
+ * @param {HTMLElement} parent
+ * @param {string} key
+ * @param {(value: string) => void} handle
+ */
+export function onButton(parent, key, handle) {
+  parent.addEventListener("click", ({ target }) => {
+    const value = target instanceof Element ? target.closest("button")?.dataset[key] : undefined;
+    if (value !== undefined) handle(value);
+  });
 }
 
 /** @param {string} id */
@@ -56,6 +82,23 @@ export function swatch(colour) {
 /** @param {number} share */
 export function meter(share) {
   return h("span.meter", {}, h("i", { style: `width: ${(100 * share).toFixed(1)}%` }));
+}
+
+/**
+ * A label and its value on one line.
+ * @param {string} label
+ * @param {string} value
+ */
+export function pair(label, value) {
+  return h("p.pair", {}, h("span", {}, label), value);
+}
+
+/**
+ * fxtail's sentences quote commands in backticks.
+ * @param {string} sentence
+ */
+export function withCode(sentence) {
+  return sentence.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
 /** @param {HTMLElement} canvas */
@@ -80,6 +123,29 @@ export function resetCanvas(context, width, height) {
   }
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, width, height);
+}
+
+/** @param {Node} node */
+function keyOf(node) {
+  return node instanceof HTMLElement ? node.dataset.key : undefined;
+}
+
+/**
+ * @param {Node} old
+ * @param {Node} node
+ */
+function update(old, node) {
+  if (old instanceof HTMLElement && node instanceof HTMLElement) {
+    // Whether a disclosure is open is the viewer's choice.
+    for (const { name } of [...old.attributes]) {
+      if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
+    }
+    for (const { name, value } of node.attributes) {
+      if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+    }
+    patch(old, [...node.childNodes]);
+  } else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+  return old;
 }
 
 /** @param {(Child | Child[])[]} children */

@@ -4,6 +4,7 @@
 
 const UNKNOWN = "–";
 const PREFIXES = ["", "k", "M", "G", "T", "P", "E"];
+const DATED = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 const GROUPED = new Intl.NumberFormat("en-US");
 
 /** @param {Figure} value */
@@ -36,6 +37,14 @@ export function duration(seconds) {
 }
 
 /**
+ * A time that is known to two digits at best.
+ * @param {Figure} seconds
+ */
+export function estimate(seconds) {
+  return seconds == null ? UNKNOWN : `≈ ${duration(Number(seconds.toPrecision(2)))}`;
+}
+
+/**
  * A time that keeps growing, in a form that does not flicker.
  * @param {Figure} seconds
  */
@@ -63,12 +72,35 @@ export function instant(seconds, step) {
   return `${lead}:${twoDigits(time % 60)}${rest}`;
 }
 
+/** @param {number} seconds Since 1970. */
+export function date(seconds) {
+  return Math.abs(seconds) < 1e12 ? DATED.format(1000 * seconds) : UNKNOWN;
+}
+
 /** The steps between the marks of a time axis, in seconds. */
 export const TIME_STEPS = [
   ...[1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1].flatMap((unit) => [unit, 2 * unit, 5 * unit]),
   ...[10, 15, 30, 60, 120, 300, 600, 900, 1800],
   ...[1, 2, 3, 6, 12, 24, 48, 168, 720, 8760].map((hours) => hours * 3600),
 ];
+
+/**
+ * "1 task", "1,200 tasks".
+ * @param {number} number
+ * @param {string} noun
+ */
+export function counted(number, noun) {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export function clamp(value, low, high) {
+  return Math.max(Math.min(value, high), low);
+}
 
 /** @param {number[]} values */
 export function sum(values) {

@@ -1,102 +1,93 @@
-// Pausing, zooming and panning, by buttons, pointer and keys.
+// Steering the timeline by mouse and by touch.
 
 import { byId } from "./dom.js";
-import { GUTTER } from "./timeline.js";
+import { clamp } from "./format.js";
+import { gutter } from "./scale.js";
 
-/** @import { Viewport } from "./viewport.js" */
+/** @import { Viewer } from "./viewer.js" */
+/** @typedef {(change: (viewer: Viewer) => void) => void} Steer Applies a change, and shows it. */
 
-/** @type {Record<string, (viewport: Viewport) => void>} */
-const KEYS = {
-  " ": (viewport) => viewport.togglePause(),
-  ArrowLeft: (viewport) => viewport.pan(-0.2),
-  ArrowRight: (viewport) => viewport.pan(0.2),
-  "+": (viewport) => viewport.zoom(0.5, 0.5),
-  "=": (viewport) => viewport.zoom(0.5, 0.5),
-  "-": (viewport) => viewport.zoom(2, 0.5),
-  0: (viewport) => viewport.choose("whole"),
-};
+/** A pointer that moves fewer pixels than this taps, and does not drag. */
+const TAP_DISTANCE = 5;
 
-/** @param {(change: (viewport: Viewport) => void) => void} steer Applies a change. */
+const [lanes, minimap] = [byId("lanes"), byId("minimap")];
+
+/** @param {Steer} steer */
 export function listenForGestures(steer) {
-  const [lanes, minimap] = [byId("lanes"), byId("minimap")];
-  const width = () => lanes.clientWidth - GUTTER;
-  const part = (/** @type {MouseEvent} */ event) => Math.max(event.offsetX - GUTTER, 0) / width();
-
-  byId("pause").addEventListener("click", () => steer(KEYS[" "]));
-  onButton(byId("spans"), "span", (span) =>
-    steer((viewport) => viewport.choose(span === "whole" ? span : Number(span))),
-  );
-  document.addEventListener("keydown", (event) => {
-    // Space presses a button that has the focus.
-    const isOurs = event.key !== " " || !(event.target instanceof HTMLButtonElement);
-    if (
-      !isOurs ||
-      !Object.hasOwn(KEYS, event.key) ||
-      event.ctrlKey ||
-      event.metaKey ||
-      event.altKey
-    )
-      return;
-    event.preventDefault();
-    steer(KEYS[event.key]);
-  });
-  // After a click with a pointer, Space should pause and not press that button again.
-  document.addEventListener("click", ({ detail }) => {
-    if (detail > 0 && document.activeElement instanceof HTMLButtonElement)
-      document.activeElement.blur();
-  });
   lanes.addEventListener("dblclick", (event) =>
-    steer((viewport) => viewport.zoom(event.shiftKey ? 3 : 1 / 3, part(event))),
+    steer(({ viewport }) => viewport.zoom(event.shiftKey ? 3 : 1 / 3, partAt(event.clientX))),
   );
   // A plain wheel scrolls the page, until a click has given the timeline the focus.
   const onWheel = (/** @type {WheelEvent} */ event) => {
     const sideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
     if (!sideways && !event.ctrlKey && !event.metaKey && document.activeElement !== lanes) return;
     event.preventDefault();
-    const factor = Math.exp(Math.max(Math.min(event.deltaY, 30), -30) / 100);
-    steer((viewport) =>
-      sideways ? viewport.pan(event.deltaX / width()) : viewport.zoom(factor, part(event)),
+    const factor = Math.exp(clamp(event.deltaY, -30, 30) / 100);
+    steer(({ viewport, width }) =>
+      sideways ? viewport.pan(event.deltaX / width) : viewport.zoom(factor, partAt(event.clientX)),
     );
   };
   lanes.addEventListener("wheel", onWheel, { passive: false });
-  onDrag(lanes, (_, moved) => {
-    if (moved !== 0) steer((viewport) => viewport.pan(-moved / width()));
-  });
-  onDrag(minimap, (event) =>
-    steer((viewport) =>
-      viewport.show(part(event) * viewport.until - viewport.span / 2, viewport.span),
-    ),
-  );
+  listenToLanes(steer);
+  const onMinimap = (/** @type {PointerEvent} */ event) => {
+    if (event.type === "pointerdown" && event.button === 0)
+      minimap.setPointerCapture(event.pointerId);
+    if (!minimap.hasPointerCapture(event.pointerId)) return;
+    steer(({ viewport }) =>
+      viewport.show(partAt(event.clientX) * viewport.until - viewport.span / 2, viewport.span),
+    );
+  };
+  minimap.addEventListener("pointerdown", onMinimap);
+  minimap.addEventListener("pointermove", onMinimap);
 }
 
 /**
- * Handles clicks on those buttons within a parent that have a certain `data-` attribute.
- * @param {HTMLElement} parent
- * @param {string} key
- * @param {(value: string) => void} handle
+ * One pointer that is down drags, two pinch, and a finger that does neither pins the cursor.
+ * @param {Steer} steer
  */
-export function onButton(parent, key, handle) {
-  parent.addEventListener("click", ({ target }) => {
-    const value = target instanceof Element ? target.closest("button")?.dataset[key] : undefined;
-    if (value !== undefined) handle(value);
+function listenToLanes(steer) {
+  /** Where each pointer that is down was last. @type {Map<number, number>} */
+  const down = new Map();
+  let hasMoved = false;
+  const hover = (/** @type {{ x: number, y: number } | undefined} */ mouse) =>
+    steer(({ inspector }) => (inspector.mouse = mouse));
+  lanes.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    lanes.setPointerCapture(event.pointerId);
+    hasMoved = down.size > 0;
+    down.set(event.pointerId, event.clientX);
   });
+  lanes.addEventListener("pointermove", ({ pointerId, pointerType, clientX: x, clientY: y }) => {
+    const before = down.get(pointerId);
+    if (before === undefined) return pointerType === "touch" ? undefined : hover({ x, y });
+    hasMoved ||= Math.abs(x - before) >= TAP_DISTANCE;
+    if (!hasMoved) return;
+    const other = [...down].find(([id]) => id !== pointerId)?.[1];
+    down.set(pointerId, x);
+    steer(({ viewport, inspector, width }) => {
+      inspector.mouse = undefined;
+      if (other === undefined) return viewport.pan((before - x) / width);
+      const [was, is] = [before, x].map((at) => Math.max(Math.abs(at - other), 4 * TAP_DISTANCE));
+      viewport.zoom(was / is, partAt(other));
+    });
+  });
+  lanes.addEventListener("pointerup", ({ pointerId, pointerType, clientX, clientY }) => {
+    if (!down.delete(pointerId) || hasMoved) return;
+    const { left, top } = lanes.getBoundingClientRect();
+    const pins = pointerType !== "mouse" && clientX - left >= gutter();
+    steer((viewer) =>
+      pins ? viewer.pin(viewer.scale.time(clientX - left), clientY - top) : viewer.unpin(),
+    );
+  });
+  lanes.addEventListener("pointercancel", ({ pointerId }) => down.delete(pointerId));
+  lanes.addEventListener("pointerleave", () => hover(undefined));
 }
 
 /**
- * @param {HTMLElement} element
- * @param {(event: PointerEvent, moved: number) => void} handle
+ * How far along the lanes a place in the window is, from 0 to 1.
+ * @param {number} x
  */
-function onDrag(element, handle) {
-  let x = 0;
-  element.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0 || !event.isPrimary) return;
-    element.setPointerCapture(event.pointerId);
-    x = event.clientX;
-    handle(event, 0);
-  });
-  element.addEventListener("pointermove", (event) => {
-    if (!event.isPrimary) return;
-    if (element.hasPointerCapture(event.pointerId)) handle(event, event.clientX - x);
-    x = event.clientX;
-  });
+function partAt(x) {
+  const { left, width } = lanes.getBoundingClientRect();
+  return clamp((x - left - gutter()) / (width - gutter()), 0, 1);
 }

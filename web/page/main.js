@@ -1,156 +1,130 @@
-// Wires the socket to the parts of the page.
+// Wires the feed to the parts of the page. Text is renewed by `render`, and canvases by `frame`.
 
 import { Charts } from "./charts.js";
 import { forgetColours } from "./colours.js";
 import { Connection } from "./connection.js";
-import { planCharts } from "./curves.js";
-import { byId, h, patch } from "./dom.js";
-import { age } from "./format.js";
-import { listenForGestures, onButton } from "./gestures.js";
-import { chosenId, groupJobs, jobList, rankCards } from "./jobs.js";
-import { drawMinimap } from "./minimap.js";
-import { jobName } from "./names.js";
-import { identity, isOver, severityOf, stateName, status, waiting } from "./status.js";
+import { listenToControls, showControls } from "./controls.js";
+import { byId, fill, onButton, patch } from "./dom.js";
+import { listenForGestures } from "./gestures.js";
+import { jobList } from "./jobs.js";
+import { legend } from "./legend.js";
+import { programName } from "./names.js";
+import { allAreOver, notFound, outage, waiting } from "./notices.js";
+import { RankPicture } from "./ranks.js";
+import { Recording } from "./recorded.js";
+import { Selection } from "./selection.js";
+import { speed } from "./speed.js";
+import { severityOf, stateName } from "./states.js";
+import { identity, jobStatus, runStatus } from "./status.js";
+import { holdStill, offer } from "./stillness.js";
 import { DEFAULT_SORT, taskTable } from "./table.js";
 import { followTheme } from "./theme.js";
-import { GUTTER, Timeline } from "./timeline.js";
-import { Tooltip } from "./tooltip.js";
-import { Viewport } from "./viewport.js";
+import { Viewer } from "./viewer.js";
 
-/** @import { Curves, Message, Trace, View, WholeRun } from "./messages.js" */
+/** @import { Feed, Message } from "./connection.js" */
+/** @import { Trace } from "./messages.js" */
 
 /** Figures that change faster than this cannot be read. */
 const TEXT_MILLISECONDS = 250;
 
-const connection = new Connection(receive);
-const charts = new Charts((start, span) => steer((viewport) => viewport.show(start, span)));
-const tooltip = new Tooltip();
-/** @type {Trace | undefined} */
-let shown;
-let [viewport, timeline] = [new Viewport(), new Timeline()];
-/** @type {WholeRun | undefined} */
-let wholeRun;
-/** Drawing waits for the next frame, so a slow browser skips work. @type {Curves | undefined} */
-let newCurves;
+const recorded = document.getElementById("recording")?.textContent;
+/** @type {Feed} */
+const feed = recorded ? new Recording(JSON.parse(recorded), receive) : new Connection(receive);
+const selection = new Selection();
+const ranks = new RankPicture();
+const charts = new Charts((start, span) => steer(({ viewport }) => viewport.show(start, span)));
+let viewer = new Viewer(undefined, feed, charts);
 let sort = DEFAULT_SORT;
-let width = 0;
-/** The latest request for a view. Only one is under way, so a slow link builds no queue. */
-let asked = { request: 0, question: "", answered: true };
-/** What the canvases show; they are drawn again when it changes. */
-let drawn = "";
+let showsAllNames = false;
 
 /** @param {Message} message */
 function receive(message) {
-  if (message.type === "view") absorb(message);
-  else if (message.type === "inspection") tooltip.show(message);
-  else if (message.type === "snapshot") {
-    asked = { ...asked, question: "", answered: true };
+  if (message.type === "view") viewer.absorb(message, selection.trace);
+  else if (message.type === "inspection") viewer.inspector.absorb(message);
+  else if (message.type === "update") select();
+  else {
+    viewer.reconnect();
     render();
-  } else select();
-}
-
-/** Shows the run that the address names, or else stays with one until it is over and another runs. */
-function select() {
-  const { traces } = connection;
-  const current = traces.find(({ id }) => id === shown?.id);
-  const untouched = viewport.choice === "automatic" && viewport.pausedAt === null;
-  const running =
-    current && isOver(current) && untouched ? traces.find((trace) => !isOver(trace)) : undefined;
-  const chosen = chosenId();
-  const next = traces.find(({ id }) => id === chosen) ?? running ?? current ?? traces.at(0);
-  if (next?.id !== shown?.id) {
-    [viewport, timeline, wholeRun, drawn] = [new Viewport(), new Timeline(), undefined, ""];
-    [asked.answered, newCurves] = [true, undefined];
-    charts.show([], [], [0, 1]);
-    const ranks = groupJobs(traces).find((job) => current && job.includes(current));
-    if (!next || !ranks?.includes(next)) forgetColours();
   }
-  shown = next;
-  if (shown) viewport.fit(shown);
-  askForView();
 }
 
-function askForView() {
-  const trace = document.hidden || width <= 0 ? undefined : shown?.id;
-  const view = {
-    trace,
-    end_seconds: viewport.pausedAt,
-    span_seconds: viewport.askedSpan,
-    columns: width,
-  };
-  const question = JSON.stringify(trace ? view : {});
-  if (question === asked.question || (trace && !asked.answered)) return;
-  asked = { request: asked.request + 1, question, answered: !trace };
-  connection.send({ type: "view", request: asked.request, ...view });
+function select() {
+  const earlierJob = selection.job?.id;
+  selection.update(feed, viewer.isUntouched);
+  if (selection.id !== viewer.id) {
+    viewer.inspector.forget();
+    viewer = new Viewer(selection.id, feed, charts);
+    holdStill(false);
+    if (selection.job?.id !== earlierJob) forgetColours();
+  }
+  if (selection.trace) viewer.viewport.fit(selection.trace);
+  viewer.ask();
 }
 
-/** @param {View} view */
-function absorb(view) {
-  if (view.request !== asked.request || !shown) return;
-  [asked.answered, viewport.until, drawn] = [true, view.until_seconds, ""];
-  timeline.absorb(view, shown);
-  wholeRun = view.whole_run ?? wholeRun;
-  newCurves = view.charts ?? newCurves;
-  askForView();
-}
-
-/** @param {(viewport: Viewport) => void} change */
+/** @param {(viewer: Viewer) => void} change */
 function steer(change) {
-  change(viewport);
+  change(viewer);
+  viewer.redraw();
   select();
-  renderControls();
+  holdStill(viewer.isPaused);
+  if (selection.trace) showControls(viewer, selection.trace, feed);
 }
 
 function render() {
   select();
-  const { state, now, traces, silence } = connection;
-  const connected = state === "connected";
-  const label = !connected ? state : shown ? stateName(shown, now) : "waiting";
-  document.body.dataset.state = connected && shown ? severityOf(shown, now) : label;
-  document.title = [label, shown && jobName(shown), "fxtail"].filter(Boolean).join(" · ");
-  patch(byId("connection"), state);
-  patch(byId("identity"), shown && identity(shown));
-  document.body.dataset.final = String(traces.length > 0 && traces.every(isOver));
-  const heard = silence < Infinity ? `Nothing heard for ${age(silence)}` : "It does not answer";
-  fill(
-    "outage",
-    state === "disconnected" && [
-      h("b", {}, "Disconnected from fxtail. "),
-      `${heard}; trying again.`,
-    ],
+  const { job, trace, isGone } = selection;
+  const isHeard = feed.state === "connected" || feed.state === "report";
+  const ofMany = job && Math.max(job.ranks, job.traces.length) > 1 ? job : undefined;
+  const judged = ofMany ?? trace;
+  const label = !isHeard
+    ? feed.state
+    : judged
+      ? stateName(judged, feed.now)
+      : isGone
+        ? "not found"
+        : "waiting";
+  document.body.dataset.state = isHeard && judged ? severityOf(judged, feed.now) : label;
+  document.body.dataset.final = String(allAreOver(feed) || (isHeard && isGone));
+  document.title = [label, trace && programName(trace), "fxtail"].filter(Boolean).join(" · ");
+  patch(byId("connection"), feed.state);
+  patch(byId("identity"), trace && identity(trace));
+  fill("outage", outage(feed, selection));
+  fill("waiting", isHeard && !job && (isGone ? notFound() : waiting(feed.hints)));
+  byId("shown").hidden = !job;
+  offer(
+    "jobs",
+    feed.jobs.some(({ id }) => id !== job?.id),
   );
-  fill("waiting", connected && !shown && waiting(connection.hints));
-  byId("run").hidden = !shown;
-  const trace = shown;
-  if (!trace) return;
-  const jobs = groupJobs(traces);
-  const ranks = jobs.find((job) => job.includes(trace)) ?? [];
-  fill("jobs", jobs.length > 1 && jobList(jobs, trace, now));
-  fill("ranks", ranks.length > 1 && rankCards(ranks, trace, now));
-  fill("status", status(trace, now, connected));
-  fill("tasks", taskTable(trace, sort));
-  renderControls();
-}
-
-function renderControls() {
-  const paused = viewport.pausedAt !== null;
-  patch(byId("pause"), paused ? "Follow" : "Pause");
-  byId("pause").dataset.paused = String(paused);
-  byId("pause").hidden = !shown || isOver(shown);
-  for (const button of byId("spans").querySelectorAll("button")) {
-    button.ariaPressed = String(
-      button.dataset.span === String(viewport.whole ? "whole" : viewport.span),
-    );
+  patch(byId("jobs"), jobList(feed, job));
+  if (!job) return;
+  for (const id of ["job", "ranks"]) offer(id, ofMany !== undefined);
+  if (ofMany) {
+    patch(byId("job"), jobStatus(ofMany, feed));
+    ranks.show(ofMany, selection.id, feed.now);
   }
+  byId("one-run").ariaBusy = String(!trace);
+  if (trace) renderRun(trace, ofMany);
+  holdStill(viewer.isPaused);
 }
 
 /**
- * @param {string} id
- * @param {import("./dom.js").Child[] | false} children `false` hides the element.
+ * @param {Trace} trace
+ * @param {Selection["job"]} job Its job, if that has several ranks.
  */
-function fill(id, children) {
-  byId(id).hidden = !children;
-  patch(byId(id), children);
+function renderRun(trace, job) {
+  byId("status").dataset.state =
+    feed.state === "disconnected" ? feed.state : severityOf(trace, feed.now);
+  patch(byId("status"), runStatus(trace, feed, job));
+  patch(byId("names"), legend(viewer.timeline.legend.names, viewer.stressed, showsAllNames));
+  fill("speed", trace.graph?.work_seconds ? speed(trace.graph, viewer.showsChain) : false);
+  patch(byId("tasks"), taskTable(trace, sort, viewer.stressed));
+  showControls(viewer, trace, feed);
+}
+
+/** What the viewer does may change the layout, also of a paused view. */
+function renderAfresh() {
+  holdStill(false);
+  render();
 }
 
 /**
@@ -159,32 +133,23 @@ function fill(id, children) {
  */
 function frame(time, previous) {
   requestAnimationFrame((next) => frame(next, time));
-  if (!shown || width <= 0) return;
-  viewport.glide((time - previous) / 1000);
-  tooltip.follow(timeline, viewport, width, (request) => connection.send(request));
-  if (newCurves) charts.show(planCharts(newCurves, shown), newCurves.time, viewport.target);
-  newCurves = undefined;
-  const picture = [viewport.end, viewport.span, width, devicePixelRatio].join();
-  if (picture === drawn) return;
-  drawn = picture;
-  timeline.draw(viewport, width);
-  drawMinimap(wholeRun, viewport, width);
+  if (selection.trace) viewer.frame(selection.trace, (time - previous) / 1000);
 }
 
 followTheme(() => {
-  drawn = "";
+  viewer.redraw();
   charts.redraw();
 });
 listenForGestures(steer);
-onButton(byId("names"), "name", (name) => {
-  timeline.toggleAlone(Number(name));
-  drawn = "";
+listenToControls(steer, () => selection.trace);
+onButton(byId("tasks"), "sort", (title) => (sort = title));
+onButton(byId("names"), "more", () => (showsAllNames = !showsAllNames));
+byId("run").addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("button:not(#pause)")) renderAfresh();
 });
-onButton(byId("tasks"), "sort", (title) => {
-  sort = title;
-  render();
-});
-new ResizeObserver(() => (width = byId("lanes").clientWidth - GUTTER)).observe(byId("lanes"));
+byId("run").addEventListener("toggle", renderAfresh, { capture: true });
+new ResizeObserver(() => viewer.measure()).observe(byId("lanes"));
+addEventListener("resize", renderAfresh);
 addEventListener("hashchange", render);
 document.addEventListener("visibilitychange", render);
 setInterval(render, TEXT_MILLISECONDS);

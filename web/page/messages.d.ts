@@ -5,7 +5,7 @@ export type Message = Update | ViewerMessage;
 /**
  * Why figures are absent or inexact.
  */
-export type Caveat = "paused" | "damaged" | "no_setup_record" | "layout_uncertain" | "no_task_events" | "no_scheduler_events" | "no_worker_events" | "no_transfer_events" | "no_mpi_events";
+export type Caveat = "paused" | "damaged" | "no_setup_record" | "layout_uncertain" | "no_task_events" | "no_scheduler_events" | "no_worker_events" | "no_transfer_events" | "no_mpi_events" | "memory_limit" | "sub_communicator" | "too_many_names" | "no_dependencies";
 
 /**
  * The chain that held the run up: the last task, what released it, and so on back to the first.
@@ -166,7 +166,7 @@ progress_seconds: Array<number>, };
 /**
  * Why a worker that is up executes nothing.
  */
-export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "unknown";
+export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "starpu_pause" | "unknown";
 
 export type InspectRequest = { request: number, lane: Lane, start_seconds: number, end_seconds: number, };
 
@@ -356,7 +356,7 @@ export type Output = { folder: string | null, state: OutputState, paje_bytes: nu
 /**
  * Whether the Paje file grows, and if not, why.
  */
-export type OutputState = "writing" | "complete" | "off" | "size_cap" | "disk_full" | "failed";
+export type OutputState = "writing" | "complete" | "off" | "size_cap" | "disk_full" | "failed" | "stalled";
 
 /**
  * The busy share of all workers together, over the whole run.
@@ -494,7 +494,11 @@ export type TaskFigures = { name: string, kind: WorkerKind, count: number,
 /**
  * How many of them have a known duration: a pause can hide a start.
  */
-timed: number, seconds: number, flops: number | null, min_seconds: number | null, p50_seconds: number | null, p90_seconds: number | null, p99_seconds: number | null, max_seconds: number | null, };
+timed: number, seconds: number, flops: number | null, min_seconds: number | null, p50_seconds: number | null, p90_seconds: number | null, p99_seconds: number | null, max_seconds: number | null,
+/**
+ * Cumulative counts for `DURATION_BOUNDS`.
+ */
+buckets: [number, number, number, number, number, number, number, number], };
 
 /**
  * An entry of `traces`.
@@ -531,7 +535,15 @@ job: string, launch: Launch | null,
 /**
  * How the process ended, if the `run` that started it has told.
  */
-exit: Exit | null, status: Status,
+exit: Exit | null,
+/**
+ * When the batch system will end the job, if `run` has learnt that.
+ */
+time_limit: number | null, status: Status,
+/**
+ * It ended some time ago, and is listed from its result in the output folder. It has no series.
+ */
+is_past: boolean,
 /**
  * The time of the first record, which is the snapshot's time 0.
  */
@@ -588,11 +600,23 @@ layout: string | null, phase: Phase, caveats: Array<Caveat>, events: number,
 /**
  * The time until which these figures are known.
  */
-elapsed_seconds: number, last_record_seconds: number,
+elapsed_seconds: number,
+/**
+ * Where the figures begin, if they are of a range of the run.
+ */
+from_seconds: number | null,
+/**
+ * The time that the figures cover, without the pauses of tracing. A mean rate is over this.
+ */
+traced_seconds: number, last_record_seconds: number,
 /**
  * When the latest task ended.
  */
-last_task_seconds: number | null, iteration: number | null, ready: number | null, ready_peak: number | null,
+last_task_seconds: number | null,
+/**
+ * That of the latest submitted task that has started.
+ */
+iteration: number | null, ready: number | null, ready_peak: number | null,
 /**
  * StarPU's own count: submitted, and not yet taken by a worker.
  */
@@ -608,7 +632,11 @@ transfer_bytes: { [key in string]: number } | null, transfers: Array<TransferFig
 /**
  * By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
  */
-mpi_sent_bytes: { [key in string]: number } | null, flushes: number, flush_seconds: number,
+mpi_sent_bytes: { [key in string]: number } | null,
+/**
+ * The same for what has arrived. Traces tell this from StarPU 1.4 on.
+ */
+mpi_received_bytes: { [key in string]: number } | null, flushes: number, flush_seconds: number,
 /**
  * The anomalies that occurred, by name.
  */
@@ -750,7 +778,7 @@ name: string, kind: WorkerKind, memory_node: number, state: WorkerState,
  */
 running: Array<RunningTask>, tasks_executed: number,
 /**
- * Sums to `elapsed_seconds`. A state that the trace cannot show is absent.
+ * Sums to `elapsed_seconds`, or to the length of the range. A state that the trace cannot show is absent.
  */
 state_seconds: { [key in WorkerState]?: number }, };
 

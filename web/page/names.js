@@ -1,6 +1,11 @@
 // What things are called on the page.
 
+import { h } from "./dom.js";
+
 /** @import { Trace } from "./messages.js" */
+
+/** A name that is too long for its place keeps this many of its last characters. */
+const NAME_END = 10;
 
 /** @type {Record<string, string>} */
 const KINDS = { opencl: "OpenCL", mpi: "MPI_MS", tcpip: "TCPIP_MS", unknown: "Unknown" };
@@ -11,8 +16,30 @@ export function kindName(kind) {
 }
 
 /** @param {Trace} trace */
-export function jobName(trace) {
+export function programName(trace) {
   return visible(trace.program ?? trace.file);
+}
+
+/**
+ * A task's name that loses its middle when there is no room, since names often differ at the end.
+ * @param {string} name
+ */
+export function taskName(name) {
+  const characters = [...visible(name)];
+  const end = characters.splice(-NAME_END);
+  const parts = [characters, end].map((part) => h("span", {}, part.join("")));
+  return h("span.task-name", { title: visible(name) }, parts);
+}
+
+/**
+ * "0–3, 7"
+ * @param {number[]} ranks In rising order.
+ */
+export function rankList(ranks) {
+  const follows = (/** @type {number} */ at) => ranks[at] === ranks[at - 1] + 1;
+  const part = (/** @type {number} */ rank, /** @type {number} */ at) =>
+    !follows(at) ? `, ${rank}` : follows(at + 1) ? "" : `–${rank}`;
+  return ranks.map(part).join("").slice(2);
 }
 
 /**

@@ -4,9 +4,10 @@ import { contextOf } from "./dom.js";
 
 /** @import { View } from "./messages.js" */
 
-const NAME_SHIFT = 4;
-const STARTS = 8;
-const SHADE = 7;
+/** A cell's code is its name, then whether a task starts in it, then how busy it is. */
+export const NAME_SHIFT = 4;
+export const STARTS = 8;
+export const SHADE = 7;
 /** Opacity by the lower bits of a code. Little work must still show. */
 const OPACITY = Array.from({ length: 1 << NAME_SHIFT }, (_, bits) => {
   const shade = bits & SHADE;
@@ -41,7 +42,32 @@ export class Raster {
         cells.fill(runs[run + 1], at, (at += runs[run]));
       return cells;
     });
-    [this.#firstColumn, this.start, this.span] = [first, first * step, (end - first) * step];
+    this.#firstColumn = first;
+    this.start = first * step;
+    this.span = (end - first) * step;
+  }
+
+  /**
+   * The middle of the next task in a lane, or of the next stretch of like cells.
+   * @param {number} lane
+   * @param {number} time
+   * @param {number} direction 1 is later, and -1 earlier.
+   */
+  nextTask(lane, time, direction) {
+    const cells = this.#lanes[lane] ?? [];
+    const step = this.span / cells.length;
+    const isFirst = (/** @type {number} */ at) =>
+      cells[at] !== 0 &&
+      (cells[at] & STARTS ||
+        !cells[at - 1] ||
+        cells[at] >> NAME_SHIFT !== cells[at - 1] >> NAME_SHIFT);
+    const middles = [...cells.keys()].filter(isFirst).map((first) => {
+      let end = first + 1;
+      while (cells[end] && !isFirst(end)) end++;
+      return this.start + (Math.floor((first + end - 1) / 2) + 0.5) * step;
+    });
+    if (direction < 0) middles.reverse();
+    return middles.find((middle) => (middle - time) * direction > step);
   }
 
   /**
@@ -54,7 +80,8 @@ export class Raster {
     const image = new ImageData(width, height);
     const pixels = new Uint32Array(image.data.buffer);
     order.forEach((lane, row) => {
-      const [cells, shades, offset] = [this.#lanes[lane], shadesOf(row), row * width];
+      const cells = this.#lanes[lane] ?? [];
+      const [shades, offset] = [shadesOf(row), row * width];
       for (let at = 0; at < width; at++) pixels[offset + at] = shades[cells[at]];
     });
     Object.assign(this.#context.canvas, { width, height });

@@ -1,45 +1,23 @@
-// The first screen: how the job is doing, and the few figures that say so.
+// The first screen: how the job is doing and why, and the same for the run that is shown.
 
-import { h, meter } from "./dom.js";
-import { age, count, duration, percent, scaled, sum } from "./format.js";
-import { jobName, kindName, visible } from "./names.js";
+import { h, withCode } from "./dom.js";
+import { instant } from "./format.js";
+import { programName, rankList, visible } from "./names.js";
+import { isOver, stateName } from "./states.js";
+import { jobTiles, runTiles } from "./tiles.js";
 
-/** @import { KindFigures, Trace } from "./messages.js" */
+/** @import { Feed } from "./connection.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Diagnosis, Job, Trace, WaitsFor } from "./messages.js" */
 
-/** Data of this age is stale if newer data exists: the daemon or the link lags. */
-const LAG_SECONDS = 10;
-
-/** @param {Trace} trace */
-export function isOver(trace) {
-  return trace.status === "finished" || trace.status === "aborted";
-}
-
-/**
- * @param {Trace} trace
- * @param {number} now
- */
-export function severityOf(trace, now) {
-  const lags = (trace.live || trace.backlog_bytes > 0) && now - trace.known_until > LAG_SECONDS;
-  return lags && trace.severity === "healthy" ? "stale" : trace.severity;
-}
-
-/**
- * @param {Trace} trace
- * @param {number} now
- */
-export function stateName(trace, now) {
-  const severity = severityOf(trace, now);
-  return { unknown: trace.status, critical: "stuck" }[severity] ?? severity;
-}
-
-/**
- * Recent while the job runs, and of the whole run once it is over.
- * @param {Trace} trace
- * @param {KindFigures | undefined} kind
- */
-export function busyShare(trace, kind) {
-  return isOver(trace) ? kind?.busy_share : kind?.recent_busy_share;
-}
+/** @type {Record<string, string>} */
+const WAITS = {
+  tag: "a tag that no task carries",
+  cycle: "a ring of dependencies",
+  data: "data that the application holds",
+  message: "an MPI message",
+  pause: "starpu_resume",
+};
 
 /** @param {Trace} trace */
 export function identity(trace) {
@@ -50,138 +28,120 @@ export function identity(trace) {
     trace.hpc_job && `job ${trace.hpc_job}`,
     trace.path,
   ];
-  return [h("b", {}, jobName(trace)), visible(details.filter(Boolean).join(" · "))];
+  const text = visible(details.filter(Boolean).join(" · "));
+  return [h("b", {}, programName(trace)), h("span", { title: text }, text)];
 }
 
 /**
- * @param {Trace} trace
- * @param {number} now
- * @param {boolean} connected
+ * @param {Job} job One of several ranks.
+ * @param {Feed} feed
  */
-export function status(trace, now, connected) {
-  const [worst, ...others] = trace.diagnoses;
-  const advice = (/** @type {string} */ text) => h("p.advice", {}, withCode(text));
-  const inHeadline = ["critical", "slow", "aborted", "finished"].includes(trace.severity);
-  const listed = inHeadline ? others : trace.diagnoses;
+export function jobStatus(job, feed) {
+  const hasEnded = job.severity === "finished" || job.severity === "aborted";
+  const state =
+    feed.state === "disconnected" && !hasEnded ? "last known" : stateName(job, feed.now);
+  const missing =
+    job.missing_ranks.length > 0 ? [`Missing ranks: ${rankList(job.missing_ranks)}.`] : [];
   return [
-    h(
-      "div.verdict",
-      {},
-      h(
-        "span.badge",
-        { id: "badge" },
-        connected || isOver(trace) ? stateName(trace, now) : "last known",
-      ),
-      h(
-        "div",
-        {},
-        h("h1", { id: "headline" }, visible(trace.headline)),
-        inHeadline && worst && advice(worst.advice),
-        listed.map((also) =>
-          h("details", {}, h("summary", {}, visible(also.message)), advice(also.advice)),
-        ),
-        trace.notes.map((note) => h("p.note", {}, visible(note))),
-      ),
-    ),
-    h("dl.tiles", {}, tiles(trace, now)),
+    verdict(h("span.badge", { id: "job-badge" }, state), [
+      h("h1", { id: "job-headline" }, visible(job.headline)),
+      ...findings(job, missing),
+    ]),
+    h("dl.tiles", {}, jobTiles(job)),
   ];
 }
 
 /**
  * @param {Trace} trace
- * @param {number} now
+ * @param {Feed} feed
+ * @param {Job | undefined} job The job that is shown above, if it has several ranks.
  */
-function tiles(trace, now) {
-  const [over, workers] = [isOver(trace), trace.worker_details.length];
-  const lastTask =
-    trace.last_task_seconds === null ? null : now - trace.start_time - trace.last_task_seconds;
-  const rate = over
-    ? (trace.tasks_executed ?? 0) / (trace.elapsed_seconds || 1)
-    : sum(trace.kinds.map((kind) => kind.recent_tasks_per_second ?? 0));
-  const source = over
-    ? "the run is over"
-    : trace.live
-      ? "from the job’s buffer"
-      : "from FxT’s flushes";
-  const busy = (/** @type {KindFigures} */ kind) => {
-    const share = busyShare(trace, kind);
-    return tile(
-      `busy-${kind.kind}`,
-      `${kindName(kind.kind)} busy`,
-      percent(share),
-      meter(share ?? 0),
+export function runStatus(trace, feed, job) {
+  const state =
+    feed.state === "disconnected" && !isOver(trace) ? "last known" : stateName(trace, feed.now);
+  const rank = job?.rank_figures.find((figures) => figures.trace === trace.id)?.rank;
+  const name = job && h("span.lead", {}, rank == null ? `Process ${trace.pid}` : `Rank ${rank}`);
+  const outlook = [trace.forecast?.sentence, trace.iterations?.sentence].filter(Boolean).join(" ");
+  return [
+    verdict(h("span.badge", { id: "badge" }, state), [
+      h(job ? "h2" : "h1", { id: "headline" }, name, visible(trace.headline)),
+      ...findings(trace, trace.notes, job?.diagnoses[0]?.advice),
+      outlook && h("p.advice", { id: "outlook" }, withCode(visible(outlook))),
+      history(trace),
+    ]),
+    h("dl.tiles", {}, runTiles(trace, feed)),
+  ];
+}
+
+/**
+ * @param {HTMLElement} badge
+ * @param {Child[]} lines
+ */
+function verdict(badge, lines) {
+  return h("div.verdict", {}, badge, h("div", {}, lines));
+}
+
+/**
+ * The worst diagnosis is explained at once if the headline is about it. The others can be opened.
+ * @param {Job | Trace} judged
+ * @param {string[]} notes
+ * @param {string} [given] Advice that stands above already.
+ */
+function findings({ severity, diagnoses }, notes, given) {
+  const inHeadline = ["critical", "slow", "aborted", "finished"].includes(severity);
+  const [worst, ...others] = inHeadline ? diagnoses : [undefined, ...diagnoses];
+  const explain = (/** @type {Diagnosis} */ { waits_for: root, advice }) => [
+    root && waitsFor(root),
+    h("p.advice", {}, withCode(visible(advice))),
+  ];
+  const further = (/** @type {Diagnosis | undefined} */ also) =>
+    also &&
+    h("details", { "data-key": also.name }, h("summary", {}, visible(also.message)), explain(also));
+  return [
+    ...(worst && worst.advice !== given ? explain(worst) : []),
+    ...others.map(further),
+    ...notes.map((note) => h("p.note", {}, withCode(visible(note)))),
+  ];
+}
+
+/** @param {WaitsFor} root */
+function waitsFor(root) {
+  const facts = {
+    "Waits for": WAITS[root.kind],
+    "Began on": root.rank !== null && `rank ${root.rank}`,
+    "Last heard from": root.last_heard_from !== null && `rank ${root.last_heard_from}`,
+    Tags: root.tags.join(", "),
+    Data: root.data,
+    Task: root.task,
+    "Job ids": root.jobs.join(", "),
+    Source: root.source,
+    Since: instant(root.since_seconds, 0.1),
+  };
+  const fact = (/** @type {[string, string | false | null]} */ [name, value]) =>
+    value && h("div", {}, h("dt", {}, name), h("dd", {}, visible(value)));
+  return h("dl.waits-for", {}, Object.entries(facts).map(fact));
+}
+
+/** @param {Trace} trace */
+function history({ past_diagnoses: all }) {
+  const past = all.filter(({ end_seconds: end }) => end !== null);
+  const entry = (/** @type {Trace["past_diagnoses"][number]} */ diagnosis) => {
+    const range = [diagnosis.start_seconds, diagnosis.end_seconds ?? 0];
+    const times = range.map((time) => instant(time, 0.1)).join(" to ");
+    return h(
+      "li",
+      {},
+      h("button.link", { "data-range": range.join() }, times),
+      ` ${visible(diagnosis.message)}`,
     );
   };
-  return [
-    tile("age", "Data age", age(now - trace.known_until), source),
-    tile(
-      "last-task",
-      "Last task ended",
-      age(lastTask),
-      lastTask === null ? "" : over || trace.live ? "ago" : "ago, as far as known",
-    ),
-    tile(
-      "executed",
-      "Tasks done",
-      count(trace.tasks_executed),
-      trace.tasks_executed === null ? "" : `${scaled(rate)} per second`,
-    ),
-    tile(
-      "running",
-      "Running",
-      count(trace.running),
-      workers === 1 ? "on 1 worker" : `on ${count(workers)} workers`,
-    ),
-    tile(
-      "ready",
-      "Ready",
-      count(trace.ready),
-      h("span", {}, "of ", h("span", { id: "submitted" }, count(trace.submitted)), " submitted"),
-    ),
-    ...trace.kinds.map(busy),
-    tile(
-      "iteration",
-      "Iteration",
-      count(trace.iteration),
-      `${(over ? duration : age)(trace.elapsed_seconds)} into the run`,
-    ),
-  ];
-}
-
-/**
- * @param {string} id
- * @param {string} title
- * @param {string} value
- * @param {string | Node} note
- */
-function tile(id, title, value, note) {
-  return h("div", {}, h("dt", {}, title), h("dd.value", { id }, value), h("dd", {}, note));
-}
-
-/** @param {string[]} hints */
-export function waiting(hints) {
-  return [
-    h("div.pulse", {}, h("i"), h("i"), h("i")),
-    h("h1", {}, "Waiting for a trace"),
-    h(
-      "p",
-      {},
-      "A job appears here as soon as it writes one. To see it from its first task, start it with",
-    ),
-    h("code", {}, "fxtail run -- ./your-program"),
-    hints.length > 0 &&
-      h(
-        "ul.card",
-        {},
-        hints.map((hint) => h("li", {}, withCode(visible(hint)))),
-      ),
-  ];
-}
-
-/**
- * The daemon quotes commands in backticks.
- * @param {string} sentence
- */
-function withCode(sentence) {
-  return sentence.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+  const title = h(
+    "summary",
+    {},
+    `Earlier in the run: ${past.length} ${past.length === 1 ? "diagnosis" : "diagnoses"}`,
+  );
+  return (
+    past.length > 0 &&
+    h("details", { "data-key": "past" }, title, h("ul.advice", {}, past.map(entry)))
+  );
 }

@@ -2,8 +2,8 @@
 
 import { colourOf } from "./colours.js";
 import { h, meter, swatch } from "./dom.js";
-import { count, duration, percent, scaled, sum } from "./format.js";
-import { kindName, visible } from "./names.js";
+import { count, duration, estimate, percent, scaled, sum } from "./format.js";
+import { kindName, taskName } from "./names.js";
 
 /** @import { TaskFigures, Trace } from "./messages.js" */
 
@@ -11,9 +11,10 @@ import { kindName, visible } from "./names.js";
 const FIGURES = [
   { title: "Count", value: (task) => task.count, show: count },
   { title: "Min", value: (task) => task.min_seconds, show: duration },
-  { title: "Median", value: (task) => task.p50_seconds, show: duration },
-  { title: "90%", value: (task) => task.p90_seconds, show: duration },
-  { title: "99%", value: (task) => task.p99_seconds, show: duration },
+  // Percentiles come from a histogram.
+  { title: "Median", value: (task) => task.p50_seconds, show: estimate },
+  { title: "90%", value: (task) => task.p90_seconds, show: estimate },
+  { title: "99%", value: (task) => task.p99_seconds, show: estimate },
   { title: "Max", value: (task) => task.max_seconds, show: duration },
   {
     title: "Speed",
@@ -28,8 +29,9 @@ export const DEFAULT_SORT = "Total";
 /**
  * @param {Trace} trace
  * @param {string} sort The title of a column: the largest figure comes first, or else the name.
+ * @param {string | undefined} stressed The name that stands out on the timeline.
  */
-export function taskTable({ task_details: tasks }, sort) {
+export function taskTable({ task_details: tasks }, sort, stressed) {
   const value = FIGURES.find(({ title }) => title === sort)?.value ?? (() => 0);
   const sorted = [...tasks].sort((a, b) => (value(b) ?? 0) - (value(a) ?? 0));
   const total = sum(tasks.map((task) => task.seconds)) || 1;
@@ -37,20 +39,33 @@ export function taskTable({ task_details: tasks }, sort) {
     const order = title !== sort ? "none" : title === "Name" ? "ascending" : "descending";
     return h("th", { "aria-sort": order }, h("button", { "data-sort": title }, title));
   };
-  const row = (/** @type {TaskFigures} */ task) =>
-    h(
+  const row = (/** @type {TaskFigures} */ task) => {
+    const key = JSON.stringify([task.name, task.kind]);
+    const cell = (/** @type {(typeof FIGURES)[number]} */ { title, value, show }) => {
+      const text = show(value(task));
+      const link = { "data-longest": key, title: "Show this task on the timeline" };
+      return h(
+        "td",
+        { "data-title": title },
+        title === "Max" && task.timed ? h("button.link", link, text) : text,
+      );
+    };
+    const name = { "data-name": task.name, "aria-pressed": String(task.name === stressed) };
+    const share = task.timed ? task.seconds / total : null;
+    return h(
       "tr",
-      {},
-      h("td.name", { title: visible(task.name) }, swatch(colourOf(task.name)), visible(task.name)),
-      h("td", {}, kindName(task.kind)),
-      FIGURES.map((figure) => h("td", {}, figure.show(figure.value(task)))),
+      { "data-key": key },
+      h("td.name", {}, h("button", name, swatch(colourOf(task.name)), taskName(task.name))),
+      h("td", { "data-title": "Worker" }, kindName(task.kind)),
+      FIGURES.map(cell),
       h(
         "td.share",
-        {},
-        meter(task.seconds / total),
-        h("span", {}, percent(task.timed ? task.seconds / total : null)),
+        { "data-title": "Share of task time" },
+        meter(share ?? 0),
+        h("span", {}, percent(share)),
       ),
     );
+  };
   const headings = [
     heading("Name"),
     h("th", {}, "Worker"),

@@ -6,7 +6,19 @@ const KEY = "fxtail-theme";
 const root = document.documentElement;
 
 /** The theme's colours, for what is drawn on a canvas. */
-export const ink = { text: "", grid: "", lane: "", accent: "", font: "" };
+export const ink = {
+  strong: "",
+  text: "",
+  grid: "",
+  lane: "",
+  card: "",
+  accent: "",
+  amber: "",
+  red: "",
+  font: "",
+};
+/** The properties of the style sheet that differ in name from their ink. @type {Record<string, string>} */
+const PROPERTIES = { strong: "text", text: "muted", grid: "line" };
 
 /** @param {() => void} onChange */
 export function followTheme(onChange) {
@@ -15,9 +27,9 @@ export function followTheme(onChange) {
   const apply = (chosen) => {
     root.dataset.theme = chosen ?? (system.matches ? "dark" : "light");
     const style = getComputedStyle(root);
-    const names = ["--muted", "--line", "--lane", "--accent", "--font"];
-    const [text, grid, lane, accent, font] = names.map((name) => style.getPropertyValue(name));
-    Object.assign(ink, { text, grid, lane, accent, font });
+    for (const name of Object.keys(ink)) {
+      Object.assign(ink, { [name]: style.getPropertyValue(`--${PROPERTIES[name] ?? name}`) });
+    }
     onChange();
   };
   const applyStored = () => apply(withStorage((storage) => storage.getItem(KEY)));

@@ -1,7 +1,7 @@
 // The range of time that the timeline and the charts show.
 
-import { meanTaskSeconds } from "./jobs.js";
-import { isOver } from "./status.js";
+import { clamp, sum } from "./format.js";
+import { isOver } from "./states.js";
 
 /** @import { Trace } from "./messages.js" */
 
@@ -56,7 +56,7 @@ export class Viewport {
     this.#room = null;
     if (this.pausedAt !== null) return;
     const elapsed = Math.max(trace.elapsed_seconds, MIN_SPAN);
-    const wanted = Math.max(TASKS_IN_VIEW * (meanTaskSeconds(trace) ?? 0), this.#automaticSpan);
+    const wanted = Math.max(TASKS_IN_VIEW * meanTaskSeconds(trace), this.#automaticSpan);
     this.#automaticSpan = AUTOMATIC_SPANS.find((span) => span >= wanted) ?? wanted;
     this.#wasLive ||= trace.live;
     // Flushes come in bursts, which a short span would mostly miss.
@@ -80,13 +80,25 @@ export class Viewport {
     if (this.#room !== null) this.span = Math.max(this.#eased[1], MIN_SPAN);
   }
 
-  /** @param {number | "whole"} choice */
+  /** @param {Viewport["choice"]} choice */
   choose(choice) {
-    [this.choice, this.pausedAt] = [choice, null];
+    this.choice = choice;
+    this.pausedAt = null;
+  }
+
+  pause() {
+    this.pausedAt ??= this.end;
+  }
+
+  /** Follows the run again, with a span that does not rush by. */
+  follow() {
+    const tooShort = typeof this.choice === "number" && this.choice < AUTOMATIC_SPANS[0];
+    this.choose(tooShort ? "automatic" : this.choice);
   }
 
   togglePause() {
-    this.pausedAt = this.pausedAt === null ? this.end : null;
+    if (this.pausedAt === null) this.pause();
+    else this.follow();
   }
 
   /**
@@ -97,7 +109,7 @@ export class Viewport {
   show(start, span) {
     this.choice = this.span = this.#allowed(span);
     this.whole = false;
-    this.pausedAt = Math.max(Math.min(start + this.span, this.until), this.span);
+    this.pausedAt = clamp(start + this.span, this.span, this.until);
   }
 
   /**
@@ -116,6 +128,11 @@ export class Viewport {
 
   /** @param {number} span */
   #allowed(span) {
-    return Math.max(Math.min(span, Math.max(this.until, this.span)), MIN_SPAN);
+    return clamp(span, MIN_SPAN, Math.max(this.until, this.span));
   }
+}
+
+/** @param {Trace} trace */
+function meanTaskSeconds({ task_details: tasks }) {
+  return sum(tasks.map((task) => task.seconds)) / (sum(tasks.map((task) => task.timed)) || 1);
 }

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { launchChromium, newFolder, openPage, startDaemon } from "./harness.js";
+import { launchBrowser, newFolder, openPage, startDaemon } from "./harness.js";
 import { SyntheticJob } from "./synthetic.js";
 
 const [workers = 256, tasksPerSecond = 100_000] = process.argv.slice(2).map(Number);
@@ -14,8 +14,8 @@ const CLOCK_TICKS_PER_SECOND = 100;
 
 const folder = newFolder();
 const daemon = await startDaemon(["watch", "--no-paje", folder]);
-const browser = await launchChromium();
-const { page, problems } = await openPage(browser, daemon.url, "dark");
+const browser = await launchBrowser();
+const { page, problems } = await openPage(browser, daemon.url, { scheme: "dark" });
 const devtools = await page.context().newCDPSession(page);
 await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
 await devtools.send("Network.enable");

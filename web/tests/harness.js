@@ -1,4 +1,4 @@
-// A real daemon and a real Chromium, for the page's tests and its benchmark.
+// A real daemon and a real browser, for the page's tests and its benchmark.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -6,15 +6,18 @@ import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-/** @import { Browser } from "playwright-core" */
+/** @import { Browser, Page } from "playwright-core" */
 /** @import { Trace } from "../page/messages.js" */
+/** @typedef {{ config?: string, port?: string, output?: string, token?: string }} DaemonSettings */
+/** @typedef {{ scheme?: "light" | "dark", phone?: boolean, prepare?: (page: Page) => unknown }} PageSettings */
 
 /** Only a failing test waits this long. */
 const DEADLINE_MILLISECONDS = 90_000;
-const ROOT = join(import.meta.dirname, "../..");
+export const ROOT = join(import.meta.dirname, "../..");
 const FXTAIL = process.env.FXTAIL ?? join(ROOT, "target/debug/fxtail");
+const IN_FIREFOX = process.env.FXTAIL_BROWSER === "firefox";
 
 const scratch = mkdtempSync(join(tmpdir(), "fxtail-page-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
@@ -30,11 +33,27 @@ export function newFolder() {
 export function unpack(name) {
   const [packed, folder] = [join(ROOT, "tests/recordings", name), newFolder()];
   const traces = readdirSync(packed).filter((file) => file.startsWith("prof_file"));
-  return traces.map((file) => {
-    const path = join(folder, file.replace(/\.xz$/, ""));
-    writeFileSync(path, execFileSync("xz", ["-dc", join(packed, file)], { maxBuffer: 1 << 28 }));
-    return path;
-  });
+  return traces.map((file) =>
+    decompress(join(packed, file), join(folder, file.replace(/\.xz$/, ""))),
+  );
+}
+
+/**
+ * Unpacks the recording of a job with a known fault, and returns its path.
+ * @param {string} name
+ */
+export function unpackSick(name) {
+  const packed = join(ROOT, "tests/diagnoses/recordings", `${name}.xz`);
+  return decompress(packed, join(newFolder(), "prof_file_user_0"));
+}
+
+/**
+ * @param {string} packed
+ * @param {string} path
+ */
+function decompress(packed, path) {
+  writeFileSync(path, execFileSync("xz", ["-dc", packed], { maxBuffer: 1 << 28 }));
+  return path;
 }
 
 /**
@@ -53,19 +72,21 @@ export async function waitFor(what, probe) {
 
 /**
  * @param {string[]} command The subcommand and its paths.
- * @param {{ config?: string, port?: string }} settings
+ * @param {DaemonSettings} settings
  */
-export async function startDaemon(command, { config = "", port = "0" } = {}) {
+export async function startDaemon(
+  command,
+  { config = "", port = "0", output = newFolder(), token } = {},
+) {
   const folder = newFolder();
   writeFileSync(join(folder, "config.toml"), config);
-  const flags = [
-    "--listen",
-    `127.0.0.1:${port}`,
-    "--output",
-    join(folder, "output"),
-    "--config",
-    join(folder, "config.toml"),
-  ];
+  const flags = ["--listen", `127.0.0.1:${port}`];
+  if (command[0] !== "open")
+    flags.push("--output", output, "--config", join(folder, "config.toml"));
+  if (token) {
+    writeFileSync(join(folder, "token"), token, { mode: 0o600 });
+    flags.push("--token-file", join(folder, "token"));
+  }
   const child = spawn(FXTAIL, [...command, ...flags], { stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
   process.on("exit", () => child.kill("SIGKILL"));
@@ -77,9 +98,16 @@ export async function startDaemon(command, { config = "", port = "0" } = {}) {
   });
   return {
     url,
+    port: new URL(url).port,
+    output,
     process: child,
     /** @returns {Promise<Trace[]>} */
     traces: async () => (await (await fetch(`${url}/api/v1/traces`)).json()).traces,
+    /** Stops it as a user does. */
+    end: async () => {
+      child.kill("SIGTERM");
+      await exited;
+    },
     stop: async () => {
       child.kill("SIGKILL");
       await exited;
@@ -87,28 +115,50 @@ export async function startDaemon(command, { config = "", port = "0" } = {}) {
   };
 }
 
-export function launchChromium() {
+/**
+ * Runs a command that ends by itself, and returns its output.
+ * @param {string[]} command
+ */
+export function fxtail(...command) {
+  return execFileSync(FXTAIL, command, { encoding: "utf8", maxBuffer: 1 << 28, stdio: "pipe" });
+}
+
+/** Chromium, or Firefox if FXTAIL_BROWSER says so. CHROMIUM and FIREFOX can name their programs. */
+export function launchBrowser() {
+  const [name, given] = IN_FIREFOX
+    ? ["firefox-esr", process.env.FIREFOX]
+    : ["chromium", process.env.CHROMIUM];
   const folders = (process.env.PATH ?? "").split(delimiter);
-  const executablePath =
-    process.env.CHROMIUM ?? folders.map((folder) => join(folder, "chromium")).find(existsSync);
-  if (!executablePath) throw new Error("no chromium on PATH, and CHROMIUM is not set");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const executablePath = given ?? folders.map((folder) => join(folder, name)).find(existsSync);
+  if (!executablePath) throw new Error(`no ${name} on PATH`);
+  return IN_FIREFOX
+    ? firefox.launch({ executablePath, channel: "moz-firefox" })
+    : chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
 /**
  * `problems` gathers console errors, exceptions, and requests for anything outside of `url`.
  * @param {Browser} browser
  * @param {string} url
- * @param {"light" | "dark"} colorScheme
+ * @param {PageSettings} settings
  */
-export async function openPage(browser, url, colorScheme = "light") {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 1000 }, colorScheme });
+export async function openPage(browser, url, { scheme = "light", phone = false, prepare } = {}) {
+  const page = await browser.newPage({
+    viewport: phone ? { width: 390, height: 800 } : { width: 1440, height: 1000 },
+    // A stock Firefox cannot be told any of this.
+    ...(IN_FIREFOX
+      ? { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null }
+      : { colorScheme: scheme, hasTouch: phone, isMobile: phone }),
+  });
   page.setDefaultTimeout(DEADLINE_MILLISECONDS);
   /** @type {string[]} */
   const problems = [];
+  const isOurs = (/** @type {string} */ asked) =>
+    asked.startsWith(url.split(/[#?]/)[0]) || asked.startsWith("data:");
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(String(error.stack)));
-  page.on("request", (request) => request.url().startsWith(url) || problems.push(request.url()));
+  page.on("request", (request) => isOurs(request.url()) || problems.push(request.url()));
+  await prepare?.(page);
   await page.goto(url);
   return { page, problems };
 }

@@ -12,6 +12,7 @@ mod names;
 mod raster;
 mod samples;
 mod span;
+mod stored;
 mod strip;
 mod track;
 mod view;
@@ -103,6 +104,7 @@ impl Timeline {
             names: self.names.texts.clone(),
             chain: Arc::default(),
             reader: None,
+            stored: None,
             kinds: workers.iter().map(|worker| worker.kind).collect(),
             tasks: self.tasks.pages(),
             running: Arc::new(Page::new(running.collect())),

@@ -20,6 +20,9 @@ pub struct Strip {
 
 impl TimelineView {
     pub fn strip(&self) -> Strip {
+        if let Some(stored) = &self.stored {
+            return stored.strip.clone();
+        }
         let main = self.samples.iter().next_back().and_then(|last| last.sums.kinds.first());
         let Some(kind) = main.map(|totals| totals.kind) else { return Strip::default() };
         let sums = |sample: &Sample| {

@@ -12,6 +12,7 @@ use super::names::LongestSpans;
 use super::raster::{Grid, draw};
 use super::samples::SamplesView;
 use super::span::{Page, Span};
+use super::stored::StoredView;
 use crate::model::graph::ChainStep;
 use crate::model::seconds;
 use crate::starpu::WorkerKind;
@@ -40,6 +41,9 @@ pub struct TimelineView {
     /// Set by whoever knows where the trace is, while it exists.
     #[serde(skip)]
     pub reader: Option<Arc<dyn CloseUpReader>>,
+    /// Set if this view only stands in for the real one.
+    #[serde(skip)]
+    pub stored: Option<StoredView>,
     /// The kind of each lane's worker.
     pub(super) kinds: Arc<[WorkerKind]>,
     pub(super) tasks: Arc<[Arc<Page>]>,

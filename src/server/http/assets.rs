@@ -1,4 +1,4 @@
-//! The page's files, embedded.
+//! The page's files, embedded. The server hands them out one by one, and a report holds them all.
 
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
@@ -9,53 +9,78 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'; \
     require-trusted-types-for 'script'";
 
+/// It refers to each of the other files as `assets/NAME`.
+pub const INDEX: &str = include_str!("../../../web/page/index.html");
+
 macro_rules! own_files {
     ($($name:literal),+ $(,)?) => {
-        [$((concat!("/assets/", $name), include_str!(concat!("../../../web/page/", $name)))),+]
+        [$(($name, include_str!(concat!("../../../web/page/", $name)))),+]
     };
 }
 
-pub fn routes() -> Router {
+/// The name and the text of each file but the index.
+pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
     let own = own_files![
         "charts.js",
         "colours.js",
         "connection.js",
+        "controls.js",
         "curves.js",
         "dom.js",
+        "figures.css",
         "format.js",
         "gestures.js",
         "icon.svg",
+        "inspector.js",
+        "jobs.css",
         "jobs.js",
         "layout.css",
+        "legend.js",
         "main.js",
+        "marks.js",
+        "means.js",
         "minimap.js",
         "names.js",
+        "notices.js",
+        "ranks.js",
         "raster.js",
+        "recorded.js",
+        "scale.js",
+        "selection.js",
+        "speed.js",
+        "states.js",
         "status.js",
+        "stillness.js",
         "table.js",
         "theme.css",
         "theme.js",
+        "tiles.js",
         "timeline.css",
         "timeline.js",
         "tooltip.js",
+        "viewer.js",
         "viewport.js",
     ];
-    let others = [
-        ("/", include_str!("../../../web/page/index.html")),
-        ("/assets/uplot.js", include_str!("../../../web/vendor/uplot/uPlot.esm.js")),
-        ("/assets/uplot.css", include_str!("../../../web/vendor/uplot/uPlot.min.css")),
+    let vendored = [
+        ("uplot.js", include_str!("../../../web/vendor/uplot/uPlot.esm.js")),
+        ("uplot.css", include_str!("../../../web/vendor/uplot/uPlot.min.css")),
     ];
-    own.into_iter().chain(others).fold(Router::new(), |router, (path, text)| {
+    own.into_iter().chain(vendored)
+}
+
+pub fn routes() -> Router {
+    let assets = files().map(|(name, text)| (format!("/assets/{name}"), text));
+    assets.chain([("/".to_owned(), INDEX)]).fold(Router::new(), |router, (path, text)| {
         let headers = [
-            (CONTENT_TYPE, media_type(path)),
+            (CONTENT_TYPE, media_type(&path)),
             (CONTENT_SECURITY_POLICY, POLICY),
             (CACHE_CONTROL, "no-cache"),
         ];
-        router.route(path, get(async move || (headers, text)))
+        router.route(&path, get(async move || (headers, text)))
     })
 }
 
-fn media_type(path: &str) -> &'static str {
+pub fn media_type(path: &str) -> &'static str {
     match path.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

@@ -5,6 +5,7 @@
 //! `catch_up` returns.
 
 mod close_up;
+mod loading;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ use crate::api::view::{
 use crate::model::seconds;
 use crate::model::timeline::{DISORDER, Found, Grid, TimelineView};
 use close_up::CloseUp;
+use loading::Loading;
 
 const MAX_COLUMNS: u64 = 4096;
 /// Lanes times columns. With more lanes, columns get wider.
@@ -29,6 +31,7 @@ pub struct Viewer {
     inspect: Option<InspectRequest>,
     sent: Option<Sent>,
     close_up: CloseUp,
+    loading: Loading,
 }
 
 /// What the client has of its view.
@@ -55,6 +58,7 @@ impl Viewer {
             ViewerRequest::View(view) => {
                 if view.trace.as_deref() != self.trace() {
                     self.close_up = CloseUp::default();
+                    self.loading = Loading::default();
                 }
                 self.view = Some(view);
                 self.sent = None;
@@ -74,6 +78,7 @@ impl Viewer {
 
     /// The messages that bring the client up to date with the viewed run.
     pub fn catch_up(&mut self, timeline: &TimelineView, revision: u64) -> Vec<String> {
+        let Some(timeline) = &self.loading.resolve(timeline) else { return Vec::new() };
         let mut messages = Vec::new();
         if let Some(inspect) = self.inspect.take() {
             let found = self.find(timeline, &inspect);
