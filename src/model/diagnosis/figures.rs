@@ -90,8 +90,8 @@ pub struct RankPace {
     /// The length of the judged span, or 0 if it is too short to judge.
     pub judged_seconds: f64,
     pub busy_share: f64,
-    /// The share of the span in which a task waited for nothing but a message.
-    pub message_wait_share: f64,
+    /// The share lost to waits for messages or for the application, which may itself wait for ranks.
+    pub wait_share: f64,
     /// How many tasks each worker ended in the span.
     pub tasks_per_worker: f64,
     /// When the rank passed StarPU-MPI's first barrier, which all ranks do together.
@@ -99,4 +99,6 @@ pub struct RankPace {
     pub first_submission_seconds: Option<f64>,
     /// The rank runs tasks, or its application is known to compute or write.
     pub working: bool,
+    /// The threshold `slow_rank`, so that a reader without the configuration judges alike.
+    pub slow_rank_factor: f64,
 }

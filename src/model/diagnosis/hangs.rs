@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Evidence, Finding, Judges, Rule};
-use super::{Scope, quoted};
+use super::threads::Application;
+use super::{Scope, WaitKind, WaitsFor, quoted, waits_for};
 use crate::model::anomaly::Anomaly;
 use crate::model::vocabulary::{Phase, WorkerState};
 use crate::model::{Execution, Model, NameId, Worker, seconds};
@@ -21,7 +22,7 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn tick(&mut self, model: &Model, time: u64) {
-        if !is_blocked(model) {
+        if !is_idle(model) || pending(model) == 0 {
             self.note(time);
         }
         let damaged_bytes = model.anomalies().get(Anomaly::DamagedBytes);
@@ -46,114 +47,128 @@ pub(super) const STUCK_TASK: Rule = Rule::new("stuck_task", Judges::Progress, st
 pub(super) const STALLED: Rule = Rule::new("stalled", Judges::Progress, stalled);
 
 fn stuck_task(evidence: &Evidence) -> Option<Finding> {
-    let Evidence { model, until, scope, .. } = *evidence;
-    let progress = &evidence.diagnoser.progress;
+    let Evidence { diagnoser, model, until, scope, .. } = *evidence;
     let thresholds = evidence.thresholds();
-    if !progress.can_tell(model) {
+    if !diagnoser.progress.can_tell(model) {
         return None;
     }
-    let overdue = |worker: &Worker, task: &Execution| {
+    let is_working =
+        |worker| diagnoser.threads.is_working(model, worker, until, thresholds.stuck_after.0 / 2);
+    let overdue = |worker, task: &Execution| {
         let age = until.saturating_sub(task.start);
-        let usual = || longest(model, task.name, worker.kind).unwrap_or(0) as f64;
-        task.start >= progress.whole_since
-            && age >= thresholds.stuck_after.0
-            && age as f64 >= usual() * thresholds.stuck_factor.0
+        if task.start < diagnoser.progress.whole_since || age < thresholds.stuck_after.0 {
+            return false;
+        }
+        match longest(model, task.name, worker) {
+            Some(usual) => age as f64 >= usual as f64 * thresholds.stuck_factor.0,
+            None => age >= thresholds.working_after.0 || !is_working(worker),
+        }
     };
     // On a GPU, the later tasks only wait behind the first.
     let running = model
         .workers()
         .iter()
         .filter_map(|worker| model.running_on(worker).first().map(|task| (worker, task)));
-    let stuck: Vec<_> = running.filter(|(worker, task)| overdue(worker, task)).collect();
-    let (worker, task) = stuck.iter().min_by_key(|(_, task)| task.start)?;
+    let stuck: Vec<_> = running.filter(|&(worker, task)| overdue(worker, task)).collect();
+    let &(worker, task) = stuck.iter().min_by_key(|(_, task)| task.start)?;
     let (opening, has) = match scope {
         Scope::Now => ("Task", "has"),
         Scope::LatestRecords => ("At the latest record, task", "had"),
         Scope::WholeRun => ("When the trace ends, task", "has"),
     };
-    let usual = match longest(model, task.name, worker.kind) {
+    let usual = match longest(model, task.name, worker) {
         Some(time) => format!("the longest before it took {}", duration(seconds(time))),
         None => format!("none of that name {has} ever ended"),
     };
+    let source = diagnoser.graph.source_of(task.job);
+    let place = source.as_ref().map(|source| format!("; it was submitted at {source}"));
     let others = match stuck.len() - 1 {
         0 => String::new(),
         1 => "; 1 more worker is stuck".into(),
         more => format!("; {more} more workers are stuck"),
     };
-    Some(Finding::new(
-        format!(
-            "{opening} {} {has} been running on {} for {}, and {usual}{others}.",
-            quoted(model, task.name),
-            worker.name,
-            duration(seconds(until - task.start)),
-        ),
-        "See where that worker's thread is (gdb -p PID -batch -ex 'thread apply all bt'). If \
-             the task is meant to be this long, raise stuck_after.",
-    ))
+    let message = format!(
+        "{opening} {} {has} been running on {} for {}, and {usual}{}{others}.",
+        quoted(model, task.name),
+        worker.name,
+        duration(seconds(until - task.start)),
+        place.unwrap_or_default(),
+    );
+    let advice = match scope {
+        Scope::WholeRun => {
+            "Look for what that task can wait for. If it is meant to be this long, raise stuck_after."
+        }
+        _ => {
+            "See where that worker's thread is (gdb -p PID -batch -ex 'thread apply all bt'). If the \
+             task is meant to be this long, raise stuck_after."
+        }
+    };
+    Some(Finding::new(message, advice).waiting_for(WaitsFor {
+        jobs: vec![task.job],
+        task: Some(model.name(task.name).to_string()),
+        source,
+        since_seconds: seconds(task.start),
+        ..WaitsFor::default()
+    }))
 }
 
 fn stalled(evidence: &Evidence) -> Option<Finding> {
-    let Evidence { model, until, scope, .. } = *evidence;
-    let progress = &evidence.diagnoser.progress;
+    let Evidence { diagnoser, model, until, scope, .. } = *evidence;
     let thresholds = evidence.thresholds();
-    if !progress.can_tell(model) {
-        return None;
-    }
-    let since = progress.unblocked.max(model.executed.last_end.unwrap_or(0));
-    let blocked_for = until.saturating_sub(since);
+    let progress = &diagnoser.progress;
     // Damage may hide the ends of the tasks that seem to be pending.
     let trusted = scope != Scope::LatestRecords && progress.damaged_bytes == 0;
-    if !trusted || blocked_for < thresholds.stalled_after.0 || !is_blocked(model) {
+    if !trusted || !progress.can_tell(model) || !is_idle(model) {
         return None;
     }
-    let (cause, advice) = if fetching(model) > 0 {
-        (
-            ": workers wait for their input",
-            "Check the disk or the device that holds the data, and that a task's data fit in \
-                 memory.",
-        )
-    } else if model.queue.ready > 0 {
-        (
-            ", some of them ready",
-            "Check for starpu_pause without starpu_resume, and for tasks that no worker of \
-                 their context can run.",
-        )
-    } else if model.rank().is_some() {
-        (
-            ", perhaps held up by another rank",
-            "Look for a rank that is stuck or dead, and for a receive that no rank sends to.",
-        )
-    } else {
-        (
-            ", none of them ready",
-            "Look for data that are acquired and never released, a tag that is never notified, \
-                 or a dependency on a task that was never submitted.",
-        )
-    };
-    let pending = match model.queue.waiting() + fetching(model) {
+    let pending = pending(model);
+    // With no task pending, messages and acquisitions are progress too.
+    let moved = if pending > 0 { progress.unblocked } else { diagnoser.graph.last_step() };
+    let since = moved.max(model.executed.last_end.unwrap_or(0));
+    let blocked_for = until.saturating_sub(since);
+    if blocked_for < thresholds.stalled_after.0 {
+        return None;
+    }
+    let application = diagnoser.threads.application(model, until, thresholds.stalled_after.0);
+    let is_busy = matches!(application, Application::Working | Application::Elsewhere);
+    // Without a task, a busy application is starting up, however long that takes.
+    if is_busy && (blocked_for < thresholds.working_after.0 || diagnoser.graph.began().is_none()) {
+        return None;
+    }
+    let mut cause = waits_for::explain(evidence, pending, application);
+    // A serial phase looks the same in the trace, unless the graph shows something that is awaited.
+    if pending == 0 && application == Application::Unknown && cause.root.kind == WaitKind::Unknown {
+        return None;
+    }
+    cause.root.since_seconds = seconds(since);
+    let pending = match pending {
+        0 => "none is".into(),
         1 => "1 is".into(),
         count => format!("{count} are"),
     };
     let opening = if scope == Scope::Now { "No" } else { "When the trace ends, no" };
     let span = duration(seconds(blocked_for));
-    let message = format!("{opening} task has run for {span}, and {pending} pending{cause}.");
-    Some(Finding::new(message, advice))
+    let message =
+        format!("{opening} task has run for {span}, and {pending} pending{}.", cause.clause);
+    Some(Finding::new(message, cause.advice).waiting_for(cause.root))
 }
 
-/// Tasks are pending and none runs, not even one that began before a pause.
-fn is_blocked(model: &Model) -> bool {
-    model.executed.running == 0
-        && model.queue.waiting() + fetching(model) > 0
-        && model.workers().iter().all(|worker| worker.suspended.is_empty())
+/// No task runs, not even one that began before a pause.
+fn is_idle(model: &Model) -> bool {
+    model.executed.running == 0 && model.workers().iter().all(|worker| worker.suspended.is_empty())
 }
 
-fn fetching(model: &Model) -> u64 {
+fn pending(model: &Model) -> u64 {
+    model.queue.waiting() + fetching(model)
+}
+
+pub(super) fn fetching(model: &Model) -> u64 {
     model.workers().iter().filter(|worker| worker.state == WorkerState::Fetching).count() as u64
 }
 
 /// The longest ended task of this name on this kind of worker, or else on any. A name beyond the
 /// label limit is compared with the others that are.
-fn longest(model: &Model, name: NameId, kind: WorkerKind) -> Option<u64> {
+fn longest(model: &Model, name: NameId, worker: &Worker) -> Option<u64> {
     let of = |name, kind: Option<WorkerKind>| {
         let groups = model.executed.groups.iter().filter(|group| {
             group.name == name
@@ -162,5 +177,5 @@ fn longest(model: &Model, name: NameId, kind: WorkerKind) -> Option<u64> {
         });
         groups.map(|group| group.durations.max).max()
     };
-    of(name, Some(kind)).or_else(|| of(name, None)).or_else(|| of(NameId::OTHER, None))
+    of(name, Some(worker.kind)).or_else(|| of(name, None)).or_else(|| of(NameId::OTHER, None))
 }

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::quoted;
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::sums::Sums;
 use super::thresholds::Share;
-use super::{Thresholds, quoted};
 use crate::model::vocabulary::IdleReason;
-use crate::model::{Model, seconds};
+use crate::model::{Execution, Model, NameId, seconds};
 use crate::text::{duration, percent};
 
 /// Below this mean task time, in nanoseconds, StarPU's own cost per task shows.
@@ -16,6 +16,8 @@ const SHORT_TASK: f64 = 200_000.0;
 const LONG_TASK: u64 = 5_000_000_000;
 /// Workers that are busy for less than this share have as good as no task.
 const HARDLY_BUSY: f64 = 0.001;
+const MOST_BOTTLENECKS: usize = 24;
+const MOST_OF_A_LOSS: f64 = 0.6;
 
 /// Gives what follows "Workers lost 40% of their time", and what to try.
 type Explain = fn(&Model, &Sums) -> (String, &'static str);
@@ -75,54 +77,77 @@ fn judge(
     threshold: Share,
     explain: Explain,
 ) -> Option<Finding> {
-    use IdleReason::{LowParallelism, Submission, Synchronisation, Throttled};
     let Evidence { model, sums, .. } = *evidence;
     let share = sums.lost_to(reason);
     // With no task at all, the graph is blocked rather than narrow: a stall, if it lasts.
-    let blocked = reason == LowParallelism && model.executed.running == 0 && sums.tasks < 1.0;
-    let excused = if reason == Submission { sums.excused } else { 0.0 };
-    if share - sums.share(excused) < threshold.0 || blocked {
+    let blocked =
+        reason == IdleReason::LowParallelism && model.executed.running == 0 && sums.tasks < 1.0;
+    let threshold = if evidence.recurs { for_recurring(threshold.0) } else { threshold.0 };
+    if share < threshold || blocked {
         return None;
     }
-    let culprit = match reason {
-        LowParallelism | Synchronisation | Throttled => long_task(model, sums.time),
-        _ => None,
-    };
+    let culprit = long_task(model, sums, reason);
     let (cause, advice) = culprit.unwrap_or_else(|| explain(model, sums));
     let message = format!("{} lost {} of their time {cause}.", sums.subject(), percent(share));
     Some(Finding::new(message, advice).costing(share))
 }
 
-/// The time without submissions before the first task and after the last. Every program has some,
-/// and it would be the main finding of every short run.
-#[derive(Default, Deserialize, Serialize)]
-pub(super) struct StartAndShutdown {
-    before_first_task: f64,
-    /// The count of ended tasks at the latest tick, and the time lost when it last changed.
-    latest: (u64, f64),
+/// The threshold for a loss that returns as a lull in every iteration: 15% in place of 25%.
+fn for_recurring(threshold: f64) -> f64 {
+    (threshold - 0.1).max(threshold * 0.6)
 }
 
-impl StartAndShutdown {
-    pub fn tick(&mut self, model: &Model, sums: &Sums) {
-        let executed = &model.executed;
-        let lost = sums.idle[IdleReason::Submission as usize];
-        if executed.total + executed.running == 0 {
-            self.before_first_task = lost;
-        } else if executed.total != self.latest.0 || executed.running > 0 {
-            self.latest = (executed.total, lost);
+/// Worker time that was lost for a reason while the oldest running task had a name.
+pub(super) type Bottleneck = (IdleReason, NameId, f64);
+
+/// Which tasks ran while the other workers waited for tasks. It is sampled at each tick.
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Bottlenecks {
+    /// In order of appearance, so that an index means the same in all of a run's sums.
+    lost: Vec<Bottleneck>,
+    idle_at_tick: [f64; IdleReason::ALL.len()],
+}
+
+impl Bottlenecks {
+    pub fn until(&self, model: &Model, run: &Sums) -> Vec<Bottleneck> {
+        let mut lost = self.lost.clone();
+        let Some(task) = oldest_task(model) else { return lost };
+        for reason in
+            [IdleReason::LowParallelism, IdleReason::Synchronisation, IdleReason::Throttled]
+        {
+            let time = run.idle[reason as usize] - self.idle_at_tick[reason as usize];
+            let has_room = lost.len() < MOST_BOTTLENECKS;
+            match lost.iter_mut().find(|known| (known.0, known.1) == (reason, task.name)) {
+                Some(known) => known.2 += time,
+                None if has_room && time > 0.0 => lost.push((reason, task.name, time)),
+                None => {}
+            }
         }
+        lost
     }
 
-    /// At most the warm-up time at each end of the whole run.
-    pub fn excused(&self, model: &Model, run: &Sums, thresholds: &Thresholds) -> f64 {
-        let (tasks, lost_then) = self.latest;
-        let after_last_task = if tasks > 0 && tasks == model.executed.total {
-            run.idle[IdleReason::Submission as usize] - lost_then
-        } else {
-            0.0
-        };
-        let most = thresholds.warm_up.0 as f64 * f64::from(run.workers);
-        self.before_first_task.min(most) + after_last_task.min(most)
+    pub fn tick(&mut self, run: &Sums) {
+        self.lost.clone_from(&run.bottlenecks);
+        self.idle_at_tick = run.idle;
+    }
+}
+
+fn oldest_task(model: &Model) -> Option<&Execution> {
+    let running = model.workers().iter().flat_map(|worker| model.running_on(worker));
+    running.min_by_key(|task| task.start)
+}
+
+/// The name of the tasks that ran during most of a loss, if those of one name did.
+fn bottleneck(sums: &Sums, reason: IdleReason) -> Option<NameId> {
+    let most = sums.lost_to(reason) * sums.observed * MOST_OF_A_LOSS;
+    let found = sums.bottlenecks.iter().find(|known| known.0 == reason && known.2 >= most);
+    found.map(|&(_, name, _)| name)
+}
+
+fn mostly_behind(model: &Model, sums: &Sums, reason: IdleReason) -> String {
+    match bottleneck(sums, reason) {
+        None | Some(NameId::UNKNOWN | NameId::OTHER) => String::new(),
+        Some(name) => format!(", mostly behind {} tasks", quoted(model, name)),
     }
 }
 
@@ -149,9 +174,12 @@ fn throttled(_: &Model, _: &Sums) -> (String, &'static str) {
     )
 }
 
-fn synchronisation(_: &Model, _: &Sums) -> (String, &'static str) {
+fn synchronisation(model: &Model, sums: &Sums) -> (String, &'static str) {
     (
-        "without tasks while the application waited for earlier ones".into(),
+        format!(
+            "without tasks while the application waited for earlier ones{}",
+            mostly_behind(model, sums, IdleReason::Synchronisation)
+        ),
         "Take starpu_task_wait_for_all, starpu_task_wait and synchronous tasks out of the loop, and \
          let the data dependencies order the tasks.",
     )
@@ -169,9 +197,9 @@ fn imbalance(_: &Model, sums: &Sums) -> (String, &'static str) {
 }
 
 /// The task that has lately been all that happens: a hang, too young to be called stuck.
-fn long_task(model: &Model, time: u64) -> Option<(String, &'static str)> {
-    let running = model.workers().iter().flat_map(|worker| model.running_on(worker));
-    let task = running.min_by_key(|task| task.start)?;
+fn long_task(model: &Model, sums: &Sums, reason: IdleReason) -> Option<(String, &'static str)> {
+    let time = sums.time;
+    let task = oldest_task(model).filter(|task| bottleneck(sums, reason) == Some(task.name))?;
     let quiet_since = task.start.max(model.executed.last_end.unwrap_or(0));
     (time.saturating_sub(quiet_since) >= LONG_TASK).then(|| {
         let name = quoted(model, task.name);
@@ -183,9 +211,12 @@ fn long_task(model: &Model, time: u64) -> Option<(String, &'static str)> {
     })
 }
 
-fn low_parallelism(_: &Model, _: &Sums) -> (String, &'static str) {
+fn low_parallelism(model: &Model, sums: &Sums) -> (String, &'static str) {
     (
-        "to dependencies: enough tasks were submitted, but none was ready".into(),
+        format!(
+            "to dependencies{}: enough tasks were submitted, but none was ready",
+            mostly_behind(model, sums, IdleReason::LowParallelism)
+        ),
         "Split the data into more blocks, give the critical path priority, use STARPU_COMMUTE or \
          STARPU_REDUX for accumulations, or run on fewer workers.",
     )

@@ -1,33 +1,45 @@
 //! Why a job hangs or is slow.
 //!
-//! The `Diagnoser` is a sink that gathers evidence as records go by. When a snapshot is taken,
-//! `Diagnoser::report` has each of `RULES` judge that evidence, and changes nothing.
+//! The `Diagnoser` is a sink that gathers evidence as records go by, the task graph among it. When a
+//! snapshot is taken, `Diagnoser::report` has every rule judge that evidence, and changes nothing.
+//! `diagnose_job` then judges the snapshots of a job's ranks together.
 
 mod figures;
 mod hangs;
+mod job;
 mod lost_time;
 mod memory;
+mod past;
+mod recurring;
+mod report;
 mod rule;
+mod slow_rank;
 mod slow_worker;
+mod slowdown;
+mod span;
 mod speeds;
 mod sums;
+mod threads;
 mod thresholds;
+mod waits_for;
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use super::vocabulary::Phase;
-use super::{Change, Model, NameId, Sink, Snapshot, Totals};
-use crate::starpu::{DataFact, MemoryActivity, TaskFact};
-use crate::text::printable;
+use super::forecast::{Expected, Forecaster};
+use super::graph::{self, Graph};
+use super::{Change, Model, NameId, Sink, Totals};
+use crate::os::process::ThreadsSample;
+use crate::starpu::{DataFact, MemoryActivity, MpiEvent, TaskFact};
 pub use figures::*;
+pub use job::{JOB_DIAGNOSIS_NAMES, JobFindings, diagnose_job};
 pub use rule::DIAGNOSIS_NAMES;
 use rule::{Evidence, Judges};
 use sums::{RecentSums, Sums};
 pub use thresholds::Thresholds;
 
-/// At how many points of the hold time a diagnosis is checked.
-const HOLD_CHECKS: u64 = 6;
-const LONGEST_QUOTED_NAME: usize = 60;
+/// The pending graph is never this small, so dropping it would free nothing.
+const SMALLEST_GRAPH: usize = 16 << 10;
 
 /// What a diagnosis is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,94 +56,147 @@ pub enum Scope {
 #[derive(Deserialize, Serialize)]
 pub struct Diagnoser {
     thresholds: Thresholds,
+    graph: Graph,
+    forecaster: Forecaster,
+    threads: threads::ThreadFacts,
     progress: hangs::Progress,
     speeds: speeds::Speeds,
+    trends: slowdown::Trends,
     evictions: memory::Evictions,
-    start_and_shutdown: lost_time::StartAndShutdown,
+    bottlenecks: lost_time::Bottlenecks,
+    computation: span::Computation,
+    /// The run's sums when the rank passed its first barrier.
+    at_barrier: Sums,
     history: RecentSums,
+    rounds: recurring::Rounds,
+    log: past::DiagnosisLog,
+    /// When the judged range begins; 0 for the whole run.
+    range_start: u64,
 }
 
 impl Diagnoser {
     pub fn new(thresholds: Thresholds) -> Diagnoser {
         Diagnoser {
+            graph: Default::default(),
+            forecaster: Default::default(),
+            threads: Default::default(),
             progress: Default::default(),
             speeds: speeds::Speeds::new(&thresholds),
+            trends: Default::default(),
             evictions: Default::default(),
-            start_and_shutdown: Default::default(),
+            bottlenecks: Default::default(),
+            computation: Default::default(),
+            at_barrier: Default::default(),
             history: RecentSums::new(&thresholds),
+            rounds: Default::default(),
+            log: Default::default(),
+            range_start: 0,
             thresholds,
         }
     }
 
-    /// Fills in a snapshot's diagnoses.
-    pub fn report(&self, model: &Model, until: u64, scope: Scope, snapshot: &mut Snapshot) {
-        snapshot.diagnoses = self.diagnose(model, until, scope);
+    /// For a restored diagnoser, whose configuration may have changed. The evidence stays.
+    pub fn set_thresholds(&mut self, thresholds: Thresholds) {
+        self.speeds.set_thresholds(&thresholds);
+        self.history.set_thresholds(&thresholds);
+        self.thresholds = thresholds;
     }
 
-    /// The diagnoses that hold, worst first.
-    pub fn diagnose(&self, model: &Model, until: u64, scope: Scope) -> Vec<Diagnosis> {
-        let whole_run = scope == Scope::WholeRun;
-        if !whole_run && model.phase() != Phase::Running {
-            return Vec::new();
-        }
-        let mut sums = self.sums(model, &model.totals(until));
-        if whole_run {
-            sums.excused = self.start_and_shutdown.excused(model, &sums, &self.thresholds);
-        }
-        let evidence = Evidence { diagnoser: self, model, until, scope, sums: &sums };
-        let mut found = evidence.judge(Judges::Progress);
-        // The workers that sleep around a hang are its symptom, so their lost time is not judged.
-        if found.is_empty() {
-            found = if whole_run { evidence.judge(Judges::Span) } else { self.held(evidence) };
-        }
-        found.extend(evidence.judge(Judges::TaskTimes));
-        rule::rank(&mut found);
-        found
+    /// Says how much work the job will do in all, which the trace cannot.
+    pub fn expect(&mut self, expected: Expected) {
+        self.forecaster.expect(expected);
     }
 
-    /// What the latest window shows, and so did every window of the hold time that can be judged.
-    fn held(&self, evidence: Evidence) -> Vec<Diagnosis> {
-        let model = evidence.model;
-        let silence = [self.sums(model, &model.totals(model.now())), evidence.sums.clone()];
-        let window = |ago| {
-            let sums = self.history.window(&silence, ago)?;
-            Some(Evidence { sums: &sums, ..evidence }.judge(Judges::Span))
-        };
-        let mut found = window(0).unwrap_or_default();
-        for check in 1..=HOLD_CHECKS {
-            if !found.is_empty()
-                && let Some(earlier) = window(self.thresholds.hold.0 / HOLD_CHECKS * check)
-            {
-                found.retain(|now| earlier.iter().any(|then| then.name == now.name));
-            }
-        }
-        found
+    /// Takes the latest sample of the job's threads. The model must have caught up with its time.
+    pub fn observe_threads(&mut self, model: &Model, sample: &ThreadsSample) {
+        self.threads.observe(model, sample, self.thresholds.window.0);
     }
 
     fn sums(&self, model: &Model, totals: &Totals) -> Sums {
         let mut sums = Sums::new(totals);
         sums.misplaced = self.speeds.misplaced_until(model, totals.time);
         sums.nodes = self.evictions.nodes().to_vec();
+        sums.message_wait = self.graph.message_wait(model, totals.time) as f64;
+        sums.knows_message_wait = !self.graph.is_partial(model);
+        sums.bottlenecks = self.bottlenecks.until(model, &sums);
         sums
     }
 
     #[cold]
+    fn sums_now(&self, model: &Model) -> Sums {
+        self.sums(model, &model.totals(model.now()))
+    }
+
+    #[cold]
+    fn begin(&mut self, model: &Model) {
+        self.computation.start = Some(self.sums_now(model));
+        self.forecaster.tick(model, &model.totals(model.now()));
+    }
+
+    #[cold]
     fn tick(&mut self, model: &Model, totals: &Totals) {
-        self.progress.tick(model, totals.time);
-        self.speeds.tick(model, totals.time);
-        let sums = self.sums(model, totals);
-        self.start_and_shutdown.tick(model, &sums);
-        self.history.push(sums);
+        let time = totals.time;
+        self.progress.tick(model, time);
+        self.speeds.tick(model, time);
+        self.trends.tick(model, time, &self.speeds, &self.thresholds);
+        let run = self.sums(model, totals);
+        self.bottlenecks.tick(&run);
+        self.computation.look(model, &run);
+        if self.computation.start.is_some() {
+            self.forecaster.tick(model, totals);
+            self.judge_round(model, &run);
+        }
+        if self.log.is_due(time, &self.thresholds) {
+            let holding = self.diagnose(model, &run, Scope::Now);
+            self.log.note(time, &holding, &self.thresholds);
+        }
+        self.history.push(run);
+    }
+
+    fn judge_round(&mut self, model: &Model, run: &Sums) {
+        let iterations = self.forecaster.iterations_begun();
+        let Some(round) = self.rounds.tick(run, iterations, &self.thresholds) else { return };
+        let evidence = Evidence {
+            diagnoser: self,
+            model,
+            until: run.time,
+            scope: Scope::Now,
+            sums: &round.sums,
+            recurs: round.had_lull,
+        };
+        let found = evidence.judge(Judges::Span);
+        debug!(time = run.time, found = found.len(), "a round has ended and is judged");
+        self.rounds.record(&round, found);
     }
 }
 
 impl Sink for Diagnoser {
     #[inline(always)]
     fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        self.graph.apply(model, time, change);
         match change {
             Change::Tick(totals) => self.tick(model, totals),
             Change::Resumed => self.progress.note(time),
+            Change::Settled | Change::ThreadEnded { .. } => {
+                self.computation.look(model, &self.sums_now(model))
+            }
+            Change::Mpi(MpiEvent::Barrier { .. }) if self.at_barrier.time == 0 => {
+                self.at_barrier = self.sums_now(model)
+            }
             Change::WorkerAdded { worker } => self.speeds.add_worker(&model.workers()[worker]),
+            Change::TaskSubmitted(submit) if !submit.role.is_acquisition() => {
+                self.forecaster.submit(submit.job, submit.iterations[0]);
+                if self.computation.start.is_none() && self.graph.began().is_some() {
+                    self.begin(model);
+                }
+            }
+            Change::TaskStarted { execution, .. } => {
+                self.forecaster.start_task(execution.job, time);
+                if self.computation.start.is_none() {
+                    self.graph.begin(time);
+                    self.begin(model);
+                }
+            }
             Change::TaskDetailed { worker, details, .. } => {
                 self.speeds.note_footprint(worker, details.footprint)
             }
@@ -153,20 +218,50 @@ impl Sink for Diagnoser {
         }
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.speeds.memory_bytes() + self.evictions.memory_bytes() + self.history.memory_bytes()
+    /// All that adds up starts afresh, as the model's sums just have. What is pending stays.
+    fn start_range(&mut self, model: &Model) {
+        let time = model.now();
+        let mut fresh = Diagnoser::new(self.thresholds.clone());
+        model.workers().iter().for_each(|worker| fresh.speeds.add_worker(worker));
+        fresh.speeds.start_at(time);
+        fresh.range_start = time;
+        std::mem::swap(&mut fresh.graph, &mut self.graph);
+        std::mem::swap(&mut fresh.forecaster, &mut self.forecaster);
+        std::mem::swap(&mut fresh.threads, &mut self.threads);
+        std::mem::swap(&mut fresh.progress, &mut self.progress);
+        *self = fresh;
+        self.graph.start_range(time);
+        self.forecaster.start_range();
+        self.at_barrier = self.sums_now(model);
+        self.history.push(self.at_barrier.clone());
+        if self.graph.began().is_some() {
+            self.begin(model);
+        }
     }
 
+    fn memory_bytes(&self) -> usize {
+        self.graph.memory_bytes()
+            + self.forecaster.memory_bytes()
+            + self.speeds.memory_bytes()
+            + self.trends.memory_bytes()
+            + self.evictions.memory_bytes()
+            + self.history.memory_bytes()
+    }
+
+    /// The rest is bounded, and small beside these two.
     fn shed(&mut self, _: &Model, keep_bytes: usize) -> u64 {
-        if self.memory_bytes() > keep_bytes { self.evictions.shed() } else { 0 }
+        let mut lost = 0;
+        if self.memory_bytes() > keep_bytes && self.graph.pending_bytes() > SMALLEST_GRAPH {
+            lost += self.graph.shed();
+        }
+        if self.memory_bytes() > keep_bytes {
+            lost += self.evictions.shed();
+        }
+        lost
     }
 }
 
 /// A task's name as part of a sentence.
 fn quoted(model: &Model, name: NameId) -> String {
-    let name = model.name(name);
-    match name.char_indices().nth(LONGEST_QUOTED_NAME) {
-        Some((cut, _)) => format!("\"{}…\"", printable(&name[..cut])),
-        None => format!("\"{}\"", printable(name)),
-    }
+    graph::quoted(model.name(name))
 }

@@ -3,7 +3,7 @@
 use super::sums::Sums;
 use super::{
     Diagnoser, Diagnosis, Scope, Thresholds, WaitsFor, hangs, lost_time, memory, slow_worker,
-    speeds,
+    slowdown, speeds, threads,
 };
 use crate::model::Model;
 
@@ -23,6 +23,8 @@ const RULES: &[Rule] = &[
     lost_time::SYNCHRONISATION,
     lost_time::LOW_PARALLELISM,
     lost_time::OVERHEAD,
+    threads::OVERSUBSCRIBED,
+    slowdown::SLOWDOWN,
 ];
 
 /// The name of every diagnosis that a run can have.
@@ -53,8 +55,8 @@ pub(super) enum Judges {
     Progress,
     /// The sums of a span: a window, or the whole run.
     Span,
-    /// The times of tasks, of which it keeps its own history.
-    TaskTimes,
+    /// Times of tasks or of threads, of which it keeps its own history.
+    OwnHistory,
 }
 
 impl Rule {
@@ -88,6 +90,10 @@ impl Finding {
     pub fn costing(self, share: f64) -> Finding {
         Finding { share: Some(share), ..self }
     }
+
+    pub fn waiting_for(self, root: WaitsFor) -> Finding {
+        Finding { waits_for: Some(root), ..self }
+    }
 }
 
 /// All that a rule may look at.
@@ -98,6 +104,8 @@ pub(super) struct Evidence<'a> {
     pub until: u64,
     pub scope: Scope,
     pub sums: &'a Sums,
+    /// The span is one of a loss that comes and goes, which is worth naming at a smaller share.
+    pub recurs: bool,
 }
 
 impl Evidence<'_> {

@@ -6,7 +6,7 @@ use crate::model::{NameId, seconds};
 use crate::starpu::WorkerKind;
 use crate::text::duration;
 
-pub(super) const SLOW_WORKER: Rule = Rule::new("slow_worker", Judges::TaskTimes, slow_worker);
+pub(super) const SLOW_WORKER: Rule = Rule::new("slow_worker", Judges::OwnHistory, slow_worker);
 
 fn slow_worker(evidence: &Evidence) -> Option<Finding> {
     let model = evidence.model;
@@ -32,7 +32,7 @@ fn slow_worker(evidence: &Evidence) -> Option<Finding> {
         quoted(model, name),
     );
     let since = match evidence.scope {
-        Scope::WholeRun => 0,
+        Scope::WholeRun => evidence.diagnoser.range_start,
         _ => evidence.diagnoser.speeds.recent_since(),
     };
     let span = evidence.until.saturating_sub(since).max(1);
@@ -54,7 +54,7 @@ fn compare(evidence: &Evidence) -> Vec<Comparison> {
     let thresholds = evidence.thresholds();
     let whole_run = evidence.scope == Scope::WholeRun;
     let mut comparisons = vec![Comparison::default(); workers.len()];
-    for (name, cells) in evidence.diagnoser.speeds.by_work() {
+    for ((name, _), cells) in evidence.diagnoser.speeds.by_work() {
         let mut counts = [0.0; WorkerKind::ALL.len()];
         let mut times = [0.0; WorkerKind::ALL.len()];
         for (cell, worker) in cells.iter().zip(workers) {

@@ -14,14 +14,14 @@ use crate::text::percent;
 const MAX_CELLS: usize = 1 << 14;
 
 /// Tasks of one name on data of one footprint take the same time.
-type Work = (NameId, u32);
+pub(super) type Work = (NameId, u32);
 
 /// The count and the times of some tasks. It is saved as a tuple, since there are many.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(from = "[u64; 3]", into = "[u64; 3]")]
 pub(super) struct Tally {
     pub count: u64,
-    total: u64,
+    pub total: u64,
     longest: u64,
 }
 
@@ -42,7 +42,7 @@ impl Tally {
         Tally { count: 1, total: duration, longest: duration }
     }
 
-    fn with(self, other: Tally) -> Tally {
+    pub fn with(self, other: Tally) -> Tally {
         Tally {
             count: self.count + other.count,
             total: self.total.saturating_add(other.total),
@@ -104,6 +104,21 @@ impl Speeds {
             misplaced: 0.0,
             last_tick: 0,
         }
+    }
+
+    pub fn set_thresholds(&mut self, thresholds: &Thresholds) {
+        let fresh = Speeds::new(thresholds);
+        self.period = fresh.period;
+        self.speedup = fresh.speedup;
+        if self.shortest > 0 {
+            self.shortest = fresh.shortest;
+        }
+    }
+
+    pub fn start_at(&mut self, time: u64) {
+        self.current_since = time;
+        self.previous_since = time;
+        self.last_tick = time;
     }
 
     #[cold]
@@ -201,9 +216,13 @@ impl Speeds {
         means.is_some_and(|(cpu, gpu)| cpu >= gpu * self.speedup)
     }
 
-    /// Each piece of work's name, and its times by worker, in no fixed order.
-    pub fn by_work(&self) -> impl Iterator<Item = (NameId, &[WorkerTimes])> {
-        self.cells.iter().map(|(&(name, _), cells)| (name, cells.as_slice()))
+    /// Each piece of work, and its times by worker, in no fixed order.
+    pub fn by_work(&self) -> impl Iterator<Item = (Work, &[WorkerTimes])> {
+        self.cells.iter().map(|(&work, cells)| (work, cells.as_slice()))
+    }
+
+    pub fn follows(&self, work: Work) -> bool {
+        self.cells.contains_key(&work)
     }
 
     /// When the recent tallies began.

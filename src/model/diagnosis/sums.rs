@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
+use super::lost_time::Bottleneck;
 use super::memory::NodeTraffic;
 use crate::model::Totals;
 use crate::model::vocabulary::IdleReason;
@@ -24,8 +25,10 @@ pub(super) struct Sums {
     pub busy: f64,
     pub tasks: f64,
     pub idle: [f64; IdleReason::ALL.len()],
-    /// Time without submissions that is only the program's start-up and shutdown.
-    pub excused: f64,
+    /// The time during which some task waited for nothing but a message. It is not summed by worker.
+    pub message_wait: f64,
+    pub knows_message_wait: bool,
+    pub bottlenecks: Vec<Bottleneck>,
     /// The time that GPUs slept while CPUs ran tasks that suit them.
     pub misplaced: f64,
     pub nodes: Vec<NodeTraffic>,
@@ -53,8 +56,25 @@ impl Sums {
         if self.observed > 0.0 { (time / self.observed).clamp(0.0, 1.0) } else { 0.0 }
     }
 
+    /// The model books a sleep as `MpiWait` if the MPI thread ends it, even where the task had been
+    /// waiting for another task all along. That is how the slowest rank sleeps, so it is moved back.
     pub fn lost_to(&self, reason: IdleReason) -> f64 {
-        self.share(self.idle[reason as usize])
+        let mut misread = 0.0;
+        if self.knows_message_wait {
+            let most = self.message_wait * f64::from(self.workers);
+            misread = (self.idle[IdleReason::MpiWait as usize] - most).max(0.0);
+        }
+        let idle = self.idle[reason as usize];
+        self.share(match reason {
+            IdleReason::MpiWait => idle - misread,
+            IdleReason::LowParallelism => idle + misread,
+            _ => idle,
+        })
+    }
+
+    /// What was added since an earlier time.
+    pub fn since(&self, earlier: &Sums) -> Sums {
+        self.zip(earlier, |now, then| (now - then).max(0.0))
     }
 
     /// How a sentence calls the judged workers.
@@ -72,7 +92,12 @@ impl Sums {
                 fetched_again: combine(node.fetched_again, earlier.fetched_again),
             }
         };
+        let bottleneck = |(index, &(reason, name, time)): (usize, &Bottleneck)| {
+            (reason, name, combine(time, earlier.bottlenecks.get(index).map_or(0.0, |then| then.2)))
+        };
         Sums {
+            message_wait: combine(self.message_wait, earlier.message_wait),
+            bottlenecks: self.bottlenecks.iter().enumerate().map(bottleneck).collect(),
             observed: combine(self.observed, earlier.observed),
             busy: combine(self.busy, earlier.busy),
             tasks: combine(self.tasks, earlier.tasks),
@@ -103,8 +128,13 @@ impl RecentSums {
             step: (window / SAMPLES_PER_WINDOW).max(hold / MOST_SAMPLES_PER_HOLD),
             window,
             reach: window.saturating_add(hold),
-            warm_up: thresholds.warm_up.0.min(window / 2),
+            warm_up: thresholds.shortest_window(),
         }
+    }
+
+    pub fn set_thresholds(&mut self, thresholds: &Thresholds) {
+        let samples = std::mem::take(&mut self.samples);
+        *self = RecentSums { samples, ..RecentSums::new(thresholds) };
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -126,11 +156,15 @@ impl RecentSums {
     }
 
     /// The window that ended `ago` before the end of `silence`, unless too little of it was traced
-    /// to judge. `silence` has the sums at the latest record, and at the snapshot's time.
-    pub fn window(&self, silence: &[Sums; 2], ago: u64) -> Option<Sums> {
-        let end = silence[1].time.checked_sub(ago)?;
-        let start = self.at(silence, end.saturating_sub(self.window));
-        let window = self.at(silence, end).zip(&start, |end, start| (end - start).max(0.0));
+    /// to judge. `silence` has the sums at the latest record, and at the snapshot's time. The window
+    /// reaches back no further than `first`.
+    pub fn window(&self, silence: &[Sums; 2], ago: u64, first: &Sums) -> Option<Sums> {
+        let end = silence[1].time.checked_sub(ago).filter(|&end| end > first.time)?;
+        let start = match end.saturating_sub(self.window) {
+            start if start > first.time => &self.at(silence, start),
+            _ => first,
+        };
+        let window = self.at(silence, end).since(start);
         (window.observed > self.warm_up as f64 * f64::from(window.workers)).then_some(window)
     }
 

@@ -19,6 +19,7 @@ pub struct Thresholds {
     pub(super) stuck_factor: Factor,
     #[serde(deserialize_with = "above_zero")]
     pub(super) stalled_after: Span,
+    pub(super) working_after: Span,
     pub(super) submission: Share,
     pub(super) throttled: Share,
     pub(super) synchronisation: Share,
@@ -34,6 +35,16 @@ pub struct Thresholds {
     pub(super) slow_worker: Factor,
     pub(super) slow_worker_samples: std::num::NonZeroU64,
     pub(super) slow_worker_min_task: Span,
+    pub(super) oversubscribed: Share,
+    pub(super) slowdown: Factor,
+    pub(super) slow_rank: Factor,
+}
+
+impl Thresholds {
+    /// A window with no more traced time than this is not judged.
+    pub(super) fn shortest_window(&self) -> u64 {
+        self.warm_up.0.min(self.window.0 / 2)
+    }
 }
 
 impl Default for Thresholds {
@@ -45,6 +56,7 @@ impl Default for Thresholds {
             stuck_after: Span(30 * SECOND),
             stuck_factor: Factor(10.0),
             stalled_after: Span(60 * SECOND),
+            working_after: Span(600 * SECOND),
             submission: Share(0.25),
             throttled: Share(0.25),
             synchronisation: Share(0.25),
@@ -60,6 +72,9 @@ impl Default for Thresholds {
             slow_worker: Factor(1.5),
             slow_worker_samples: const { std::num::NonZeroU64::new(20).unwrap() },
             slow_worker_min_task: Span(SECOND / 1000),
+            oversubscribed: Share(0.25),
+            slowdown: Factor(1.5),
+            slow_rank: Factor(1.25),
         }
     }
 }

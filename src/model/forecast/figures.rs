@@ -48,11 +48,3 @@ pub struct IterationFigures {
     pub drift: Option<f64>,
     pub sentence: String,
 }
-
-/// When an iteration's first task started.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct IterationMark {
-    pub iteration: i64,
-    pub start_seconds: f64,
-}

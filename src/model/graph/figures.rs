@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::forecast::IterationMark;
 use crate::starpu::WorkerKind;
 use crate::text::named::named_enum;
 
@@ -19,7 +18,7 @@ pub struct GraphFigures {
     pub critical_path_seconds: f64,
     /// The least time in which these workers could do the work, were there no dependencies.
     pub area_bound_seconds: f64,
-    /// From the first task's start to the last one's end, without the time that was not traced.
+    /// From the first task's submission to the last one's end, without the time that was not traced.
     pub span_seconds: f64,
     /// Part of the graph is unknown, so the true critical path may be longer.
     pub partial: bool,
@@ -32,9 +31,9 @@ pub struct GraphFigures {
     pub outliers: Vec<OutlierFigures>,
     /// Names the worst outlier, if it is long enough to matter.
     pub outlier_sentence: Option<String>,
-    /// When each twentieth of the tasks had ended, since the first began. Empty until the run is
-    /// over. A later run's `--like` reads it.
-    pub progress_seconds: Vec<f64>,
+    /// How many tasks had ended at each fiftieth of the time from the first submission to the last
+    /// end. Empty until the run is over. A later run's `--like` reads it.
+    pub progress: Vec<u64>,
 }
 
 /// The chain that held the run up: the last task, what released it, and so on back to the first.
@@ -58,8 +57,7 @@ pub struct ChainTasks {
     pub seconds: f64,
 }
 
-/// A part of that chain, for the timeline. From `start` to `end` it ran tasks on one worker, and
-/// before that it waited since the previous step's end.
+/// A part of that chain, for the timeline. From `start` to `end` it ran a task on a worker.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ChainStep {
@@ -68,7 +66,9 @@ pub struct ChainStep {
     /// The worker's id.
     pub worker: u32,
     pub name: Arc<str>,
-    /// What took most of the wait before it.
+    /// For how long the chain waited just before, and what took most of that time.
+    #[serde(default)]
+    pub wait_seconds: f64,
     pub waited_for: ChainWait,
 }
 
@@ -109,15 +109,4 @@ pub struct OutlierTask {
     pub tag: Option<String>,
     /// Where it was submitted, like "solver.c:42".
     pub source: Option<String>,
-}
-
-/// What the timeline shows beside tasks and transfers. Each list is bounded, and in order of time.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(default)]
-pub struct Annotations {
-    /// Of a long run, only every second, fourth or further iteration.
-    pub iterations: Vec<IterationMark>,
-    /// The chain that held the run up. Of its older part, the longest steps stay.
-    pub chain: Vec<ChainStep>,
 }

@@ -1,5 +1,290 @@
-//! The task graph.
+//! The task graph: its critical path, the chain that held the run up, and the root of a hang.
+//!
+//! The diagnoser hands every change to `Graph::apply`. `Graph::figures`, `Graph::root` and
+//! `Graph::steps_left` may be asked at any moment. Only what is pending or lately done is kept.
 
+mod acquisitions;
+mod bounds;
+mod chain;
+mod dependencies;
 mod figures;
+mod levels;
+mod node;
+mod nodes;
+mod outliers;
+mod root;
+mod sources;
+mod tags;
 
+use std::cell::RefCell;
+
+use serde::{Deserialize, Serialize};
+use tracing::debug;
+
+use super::anomaly::Anomaly;
+use super::vocabulary::WorkerState;
+use super::{Change, Execution, Model, NameId, QueueStep, seconds};
+use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
+use crate::text::printable;
+use chain::Link;
 pub use figures::*;
+pub use levels::StepsLeft;
+use node::{Gate, Path};
+pub use root::{Root, Waiter};
+
+const LONGEST_QUOTED_NAME: usize = 60;
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Graph {
+    nodes: nodes::Nodes,
+    tags: tags::Tags,
+    levels: levels::Levels,
+    chain: chain::Chain,
+    outliers: outliers::Outliers,
+    sources: sources::Sources,
+    acquisitions: acquisitions::Acquisitions,
+    workers: Vec<WorkerNotes>,
+    work: u64,
+    critical_path: u64,
+    /// When the first task was submitted. What comes before is start-up.
+    began: Option<u64>,
+    /// StarPU has counted a task of the application's, whose submission is the next.
+    counting: bool,
+    /// The task that had ended last when the application last ended a wait.
+    awaited_link: u64,
+    /// For how long a task has waited for nothing but a message, and until when that is counted.
+    message_wait: u64,
+    message_wait_until: u64,
+    /// When a job was last done, or a message last went or came.
+    last_step: u64,
+    last_task: Option<(NameId, u16)>,
+    /// Part of the graph was dropped to save memory, or was submitted while tracing was paused.
+    has_gaps: bool,
+    #[serde(skip)]
+    known_root: RefCell<Option<(u64, Option<Root>)>>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+struct WorkerNotes {
+    /// For how long it had fetched input, in all, when its latest task ended.
+    fetched: u64,
+    /// The tag of the task that it started last.
+    tag: u64,
+}
+
+impl Graph {
+    #[inline(always)]
+    pub fn apply(&mut self, model: &Model, time: u64, change: Change) {
+        match change {
+            Change::Queue { step: QueueStep::Submit, .. } => self.counting = true,
+            Change::TaskSubmitted(submit) => self.submit(model, time, submit.job, submit.thread),
+            Change::TaskFact(TaskFact::Dependency { before, after, role, .. }) => {
+                self.depend(before, after);
+                if role.is_acquisition() {
+                    self.note_acquisition(model, before, after);
+                }
+            }
+            Change::TaskFact(TaskFact::Line { job, line, file }) => {
+                self.place(job, line, file.bytes())
+            }
+            Change::TaskFact(TaskFact::Tag { tag, job }) => self.carry_tag(tag, job),
+            Change::TaskFact(TaskFact::TagDependency { before, after }) => {
+                self.tags.depend(before, after)
+            }
+            Change::TaskFact(TaskFact::TagDone { tag, .. }) => self.finish_tag(time, tag),
+            Change::TaskDetailed { worker, details, .. } => self.workers[worker].tag = details.tag,
+            Change::TaskEnded { worker, execution: Some(task), .. } => {
+                self.end_task(model, time, worker, task)
+            }
+            Change::TaskDone { job } => self.mark_done(model, time, job),
+            Change::DataFact(DataFact::Coherency { handle, .. }) => {
+                self.acquisitions.note_state(model, handle)
+            }
+            Change::ThreadActivity {
+                step: Step::Pop,
+                activity: Activity::WaitingForTask | Activity::WaitingForAll | Activity::Throttling,
+                ..
+            } => self.awaited_link = self.chain.latest(),
+            Change::Mpi(MpiEvent::Received { job, .. }) => self.receive(time, job),
+            Change::Mpi(MpiEvent::Sent(_)) => self.last_step = time,
+            Change::WorkerAdded { .. } => {
+                self.workers.push(WorkerNotes::default());
+                self.outliers.add_worker();
+            }
+            Change::Resumed => {
+                self.has_gaps |= self.began.is_some();
+                self.forget_pending();
+                self.chain.begin_at(time);
+                self.last_step = time;
+            }
+            _ => {}
+        }
+    }
+
+    /// Ends the start-up, unless a submission already has.
+    #[cold]
+    pub fn begin(&mut self, time: u64) {
+        if self.began.is_none() {
+            self.began = Some(time);
+            self.chain.begin_at(time);
+        }
+    }
+
+    /// All figures start afresh, and a task that is under way counts from here.
+    pub fn start_range(&mut self, time: u64) {
+        self.nodes.forget_lengths();
+        self.tags.forget_lengths();
+        self.chain.restart_at(time);
+        self.outliers.clear();
+        self.work = 0;
+        self.critical_path = 0;
+        self.message_wait = 0;
+        self.last_task = None;
+        self.began = self.began.map(|_| time);
+    }
+
+    fn place(&mut self, job: u64, line: i32, file: &[u8]) {
+        if let Some(node) = self.nodes.get_mut(job) {
+            node.source = self.sources.number(line, file);
+        }
+    }
+
+    fn receive(&mut self, time: u64, job: Option<u64>) {
+        self.last_step = time;
+        if let Some(node) = job.and_then(|job| self.nodes.get_mut(job)) {
+            node.path.join(Path { gate: Gate::new(time, true), ..Path::default() });
+        }
+    }
+
+    fn end_task(&mut self, model: &Model, end: u64, worker: usize, task: &Execution) {
+        let time = end.saturating_sub(task.start.max(self.began.unwrap_or(0)));
+        self.work = self.work.saturating_add(time);
+        let Some((before, source)) = self.run(task.job) else { return };
+        let notes = &mut self.workers[worker];
+        let state = &model.workers()[worker];
+        let fetched = state.time_by_state(end)[WorkerState::Fetching as usize];
+        let fetching = fetched.saturating_sub(notes.fetched);
+        notes.fetched = fetched;
+        self.outliers.add(model, worker, task, time, (notes.tag, source));
+        self.last_task = Some((task.name, source));
+        if before.gate.by_message() {
+            let since = self.chain.end_of(before.link).max(self.message_wait_until);
+            self.message_wait += before.gate.time().saturating_sub(since);
+            self.message_wait_until = before.gate.time().max(self.message_wait_until);
+        }
+        let link = self.chain.push(Link {
+            previous: before.link,
+            gate: before.gate,
+            fetching,
+            start: task.start,
+            end,
+            name: task.name,
+            worker: state.id,
+        });
+        let length = before.length.saturating_add(time);
+        self.critical_path = self.critical_path.max(length);
+        self.hand_on(task.job, Path { length, link, gate: Gate::default() });
+    }
+
+    fn forget_pending(&mut self) {
+        self.nodes = self.nodes.emptied();
+        self.tags = self.tags.emptied();
+        self.levels = Default::default();
+        self.acquisitions = Default::default();
+        self.known_root.take();
+    }
+
+    /// Whether dependencies may be missing. Those on jobs that are done need a class of their own.
+    pub fn is_partial(&self, model: &Model) -> bool {
+        self.has_gaps
+            || model.anomalies().get(Anomaly::DamagedBytes) > 0
+            || !model.has_recorded(Classes::TASK_VERBOSE)
+    }
+
+    /// The figures and the chain's steps, once a task has ended.
+    pub fn figures(&self, model: &Model, is_over: bool) -> Option<(GraphFigures, Vec<ChainStep>)> {
+        self.last_task?;
+        let (chain, steps) = self.chain.figures(model);
+        let mut graph = GraphFigures {
+            work_seconds: seconds(self.work),
+            critical_path_seconds: seconds(self.critical_path),
+            area_bound_seconds: bounds::area_bound(model, self.work),
+            span_seconds: chain.total_seconds(),
+            partial: self.is_partial(model),
+            chain,
+            ..GraphFigures::default()
+        };
+        graph.sentence = bounds::sentence(&graph);
+        self.outliers.report(model, &self.sources, is_over, &mut graph);
+        Some((graph, steps))
+    }
+
+    /// When the first task was submitted.
+    #[inline(always)]
+    pub fn began(&self) -> Option<u64> {
+        self.began
+    }
+
+    /// When anything last moved: a job of any sort, or a message.
+    pub fn last_step(&self) -> u64 {
+        self.last_step
+    }
+
+    /// The name of the task that ended last, and where it was submitted.
+    pub fn last_task(&self) -> Option<(NameId, Option<String>)> {
+        self.last_task.map(|(name, source)| (name, self.sources.text(source)))
+    }
+
+    /// Where a task that has started was submitted.
+    pub fn source_of(&self, job: u64) -> Option<String> {
+        self.sources.text(self.nodes.get(job)?.source)
+    }
+
+    /// For how long, in all, some task has waited for nothing but a message. A rank that has tasks
+    /// and can run none is taken to be in such a wait.
+    pub fn message_wait(&self, model: &Model, until: u64) -> u64 {
+        let is_starved =
+            model.executed.running == 0 && model.queue.ready == 0 && model.queue.waiting() > 0;
+        if model.rank().is_none() || !is_starved {
+            return self.message_wait;
+        }
+        let since = self.chain.end_of(self.chain.latest()).max(self.message_wait_until);
+        self.message_wait.saturating_add(until.saturating_sub(since))
+    }
+
+    /// Whether older tags are forgotten, so that an unknown one may have been done long ago.
+    pub fn has_forgotten_tags(&self) -> bool {
+        self.tags.has_forgotten
+    }
+
+    pub fn steps_left(&self, tasks: u64, workers: usize) -> StepsLeft {
+        self.levels.steps_left(tasks, workers)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.pending_bytes() + self.chain.memory_bytes() + self.outliers.memory_bytes()
+    }
+
+    /// The part of `memory_bytes` that `shed` frees.
+    pub fn pending_bytes(&self) -> usize {
+        self.nodes.memory_bytes() + self.tags.memory_bytes()
+    }
+
+    /// Drops the pending graph, and returns how many jobs it had. Work, the area bound and outliers
+    /// stay exact, and the critical path becomes a lower bound.
+    pub fn shed(&mut self) -> u64 {
+        let jobs = self.nodes.needed().count() as u64;
+        debug!(jobs, "the pending graph is dropped, since the run has passed its share of memory");
+        self.forget_pending();
+        self.has_gaps = true;
+        jobs
+    }
+}
+
+/// A name from the trace as part of a sentence.
+pub fn quoted(name: &str) -> String {
+    match name.char_indices().nth(LONGEST_QUOTED_NAME) {
+        Some((cut, _)) => format!("\"{}…\"", printable(&name[..cut])),
+        None => format!("\"{}\"", printable(name)),
+    }
+}

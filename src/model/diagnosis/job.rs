@@ -1,0 +1,108 @@
+//! What the ranks of an MPI job show together: where a hang began, or which rank is slow.
+//!
+//! These rules read nothing but snapshots, so every process that has them comes to one verdict.
+
+use super::{Diagnosis, RankPace, WaitKind, slow_rank};
+use crate::model::Snapshot;
+
+/// The name of every diagnosis that only a job can have.
+pub const JOB_DIAGNOSIS_NAMES: &[&str] = &[slow_rank::NAME];
+
+#[derive(Clone, Debug, Default)]
+pub struct JobFindings {
+    /// Empty if the ranks together show nothing beyond what each shows alone.
+    pub diagnoses: Vec<Diagnosis>,
+    pub culprit_rank: Option<u32>,
+}
+
+/// One rank that has told its number and its pace.
+#[derive(Clone, Copy)]
+pub(super) struct Rank<'a> {
+    pub number: u32,
+    pub pace: &'a RankPace,
+    pub snapshot: &'a Snapshot,
+}
+
+impl Rank<'_> {
+    /// A time of this rank's on the clock that all ranks share.
+    pub fn since_barrier(&self, seconds: f64) -> f64 {
+        seconds - self.pace.barrier_seconds.unwrap_or(0.0)
+    }
+
+    fn hang(&self) -> Option<&Diagnosis> {
+        self.snapshot.diagnoses.iter().find(|diagnosis| diagnosis.critical)
+    }
+
+    /// A rank that waits for a message may only be a victim.
+    fn waits_for_others(&self) -> bool {
+        let kind = |hang: &Diagnosis| hang.waits_for.as_ref().map(|root| root.kind);
+        self.hang().is_some_and(|hang| kind(hang) == Some(WaitKind::Message))
+    }
+
+    /// Whether its hang has a cause within the rank: a stuck task, or a root that is no message.
+    fn has_own_cause(&self) -> bool {
+        let root = self.hang().and_then(|hang| hang.waits_for.as_ref());
+        let is_known =
+            root.is_some_and(|root| root.kind != WaitKind::Unknown || !root.jobs.is_empty());
+        is_known && !self.waits_for_others()
+    }
+
+    fn stopped_at(&self) -> f64 {
+        self.since_barrier(self.snapshot.last_task_seconds.unwrap_or(0.0))
+    }
+}
+
+/// Ranks may be missing, and in any order.
+pub fn diagnose_job(snapshots: &[&Snapshot]) -> JobFindings {
+    let mut ranks: Vec<_> = snapshots
+        .iter()
+        .filter_map(|&snapshot| {
+            Some(Rank { number: snapshot.rank?, pace: snapshot.pace.as_ref()?, snapshot })
+        })
+        .collect();
+    ranks.sort_by_key(|rank| rank.number);
+    if ranks.len() < 2 {
+        return JobFindings::default();
+    }
+    match hang(&ranks).or_else(|| slow_rank::find(&ranks)) {
+        Some((rank, diagnosis)) => {
+            JobFindings { diagnoses: vec![diagnosis], culprit_rank: Some(rank) }
+        }
+        None => JobFindings::default(),
+    }
+}
+
+fn hang(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
+    let hung = ranks.iter().filter(|rank| rank.hang().is_some());
+    let count = hung.clone().count();
+    let origin = hung.min_by(|a, b| {
+        let by_cause = b.has_own_cause().cmp(&a.has_own_cause());
+        by_cause.then(a.stopped_at().total_cmp(&b.stopped_at()))
+    })?;
+    let is_victim = origin.waits_for_others();
+    if is_victim
+        && let Some(busy) = ranks.iter().find(|rank| rank.pace.working && rank.hang().is_none())
+    {
+        let working = ranks.iter().filter(|rank| rank.pace.working).count();
+        // Where most ranks go on, the few that wait are not waiting for one of them in particular.
+        if working <= count {
+            return Some((busy.number, slow_rank::still_working(busy, count)));
+        }
+    }
+    let mut diagnosis = origin.hang()?.clone();
+    let opening = match count {
+        _ if is_victim => format!("Rank {} stopped first", origin.number),
+        1 => format!("Rank {} hangs", origin.number),
+        _ => format!("The hang began on rank {}", origin.number),
+    };
+    let others = match count - 1 {
+        0 => String::new(),
+        1 => " 1 more rank hangs.".into(),
+        more => format!(" {more} more ranks hang."),
+    };
+    diagnosis.message = format!("{opening}. {}{others}", diagnosis.message);
+    if let Some(root) = &mut diagnosis.waits_for {
+        root.rank = Some(origin.number);
+    }
+    Some((origin.number, diagnosis))
+}

@@ -1,0 +1,142 @@
+//! Judges the evidence for a snapshot. Nothing here changes the diagnoser.
+
+use super::rule::{self, Evidence, Judges};
+use super::sums::Sums;
+use super::threads::Application;
+use super::{Diagnoser, Diagnosis, RankPace, Scope};
+use crate::model::graph::GraphFigures;
+use crate::model::vocabulary::{IdleReason, Phase};
+use crate::model::{Model, Snapshot, seconds};
+use crate::text::duration;
+
+/// At how many points of the hold time a diagnosis is checked.
+const HOLD_CHECKS: u64 = 6;
+/// A start-up or a shutdown is mentioned from this many seconds, and this share of the tasks' time.
+const NOTABLE_SECONDS: f64 = 1.0;
+const NOTABLE_SHARE: f64 = 0.1;
+
+impl Diagnoser {
+    /// Fills in a snapshot's diagnoses, graph figures and forecast.
+    pub fn report(&self, model: &Model, until: u64, scope: Scope, snapshot: &mut Snapshot) {
+        let is_over = scope == Scope::WholeRun;
+        let totals = model.totals(until);
+        let run = self.sums(model, &totals);
+        let diagnoses = self.diagnose(model, &run, scope);
+        let hangs = diagnoses.iter().take_while(|diagnosis| diagnosis.critical).count();
+        // Of what is said of a whole run, only a hang is about its last moment.
+        let holding = if is_over { &diagnoses[..hangs] } else { &diagnoses };
+        snapshot.past_diagnoses = self.log.until(until, holding, &self.thresholds);
+        snapshot.diagnoses = diagnoses;
+        snapshot.iterations = self.forecaster.iteration_figures();
+        snapshot.pace = model.rank().map(|_| self.pace(model, &run, scope));
+
+        if let Some((mut graph, steps)) = self.graph.figures(model, is_over) {
+            self.add_ends(model, until, is_over, &mut graph);
+            snapshot.graph = Some(graph);
+            snapshot.timeline.chain = steps.into();
+        }
+
+        let advances = !is_over && hangs == 0 && model.phase() == Phase::Running;
+        if advances
+            && let Some((left, forecast)) = self.forecaster.forecast(model, &self.graph, &totals)
+        {
+            snapshot.remaining_seconds = Some(left);
+            snapshot.forecast = Some(forecast);
+        }
+    }
+
+    /// Adds what lies before the first task and, of a run that is over, after the last.
+    fn add_ends(&self, model: &Model, until: u64, is_over: bool, graph: &mut GraphFigures) {
+        let began = self.graph.began().unwrap_or(0);
+        let mut ends = vec![("start-up", began.saturating_sub(self.range_start))];
+        if is_over {
+            graph.progress = self.forecaster.progress_curve(model, began);
+        }
+        if model.phase() == Phase::Finished {
+            ends.push(("shutdown", until.saturating_sub(model.executed.last_end.unwrap_or(until))));
+        }
+        let least = NOTABLE_SECONDS.max(graph.span_seconds * NOTABLE_SHARE);
+        let notable = ends.into_iter().filter(|&(_, time)| seconds(time) >= least);
+        let parts: Vec<_> =
+            notable.map(|(end, time)| format!("{} of {end}", duration(seconds(time)))).collect();
+        if !parts.is_empty() {
+            graph.sentence.push_str(&format!(" That leaves out {}.", parts.join(" and ")));
+        }
+    }
+
+    /// The diagnoses that hold when the run's sums are these, worst first.
+    pub(super) fn diagnose(&self, model: &Model, run: &Sums, scope: Scope) -> Vec<Diagnosis> {
+        if scope != Scope::WholeRun && model.phase() != Phase::Running {
+            return Vec::new();
+        }
+        let evidence =
+            Evidence { diagnoser: self, model, until: run.time, scope, sums: run, recurs: false };
+        let mut found = evidence.judge(Judges::Progress);
+        // The workers that sleep around a hang are its symptom, so their lost time is not judged.
+        if found.is_empty() && scope != Scope::WholeRun {
+            found = self.held(evidence);
+            self.rounds.add_recent(run.time, &mut found);
+        } else if found.is_empty()
+            && let Some(sums) = &self.computation.of(model, run)
+        {
+            let evidence = Evidence { sums, ..evidence };
+            found = evidence.judge(Judges::Span);
+            self.rounds.add_overall(evidence, &mut found);
+        }
+        found.extend(evidence.judge(Judges::OwnHistory));
+        rule::rank(&mut found);
+        found
+    }
+
+    /// The run's sums at the latest record, and at the snapshot's time.
+    fn silence(&self, model: &Model, run: &Sums) -> [Sums; 2] {
+        [self.sums(model, &model.totals(model.now())), run.clone()]
+    }
+
+    /// What the latest window shows, and so did every window of the hold time that can be judged.
+    fn held(&self, evidence: Evidence) -> Vec<Diagnosis> {
+        let Some(start) = &self.computation.start else { return Vec::new() };
+        let silence = self.silence(evidence.model, evidence.sums);
+        let window = |ago| {
+            let sums = self.history.window(&silence, ago, start)?;
+            Some(Evidence { sums: &sums, ..evidence }.judge(Judges::Span))
+        };
+        let mut found = window(0).unwrap_or_default();
+        for check in 1..=HOLD_CHECKS {
+            if !found.is_empty()
+                && let Some(earlier) = window(self.thresholds.hold.0 / HOLD_CHECKS * check)
+            {
+                found.retain(|now| earlier.iter().any(|then| then.name == now.name));
+            }
+        }
+        found
+    }
+
+    /// Ranks are compared from their barrier on, so a late start and an early end both show.
+    fn pace(&self, model: &Model, run: &Sums, scope: Scope) -> RankPace {
+        let quiet_after = self.thresholds.stalled_after.0;
+        let mut pace = RankPace {
+            slow_rank_factor: self.thresholds.slow_rank.0,
+            barrier_seconds: model.barriers().first().copied().map(seconds),
+            first_submission_seconds: self.graph.began().map(seconds),
+            working: model.executed.running > 0
+                || self.threads.application(model, run.time, quiet_after) == Application::Working,
+            ..RankPace::default()
+        };
+        let sums = match scope {
+            Scope::WholeRun => Some(run.since(&self.at_barrier)),
+            _ => self.history.window(&self.silence(model, run), 0, &self.at_barrier),
+        };
+        if let Some(sums) = sums.filter(|sums| sums.observed > 0.0) {
+            let workers = f64::from(sums.workers);
+            let waits = sums.share(sums.message_wait * workers)
+                + sums.lost_to(IdleReason::Submission)
+                + sums.lost_to(IdleReason::Synchronisation);
+            pace.judged_seconds = sums.observed / workers / 1e9;
+            pace.busy_share = sums.share(sums.busy);
+            pace.wait_share = waits.min(1.0 - pace.busy_share);
+            pace.tasks_per_worker = sums.tasks / workers;
+        }
+        pace
+    }
+}

@@ -1,0 +1,179 @@
+//! What the kernel tells of the job's threads: whether they work, and whether they get a core.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::Scope;
+use super::rule::{Evidence, Finding, Judges, Rule};
+use crate::model::vocabulary::WorkerState;
+use crate::model::{Model, ThreadRole, Worker};
+use crate::os::process::{Doing, ThreadSample, ThreadsSample};
+use crate::text::percent;
+
+/// A sample comes every second, so one that is older than this no longer tells what a thread does.
+const FRESH_FOR: u64 = 15_000_000_000;
+/// Over a shorter run, waits for a core are those of its start.
+const SHORTEST_RUN: u64 = 2_000_000_000;
+const READINGS_PER_WINDOW: u64 = 3;
+
+/// What the application's own threads do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Application {
+    /// All of them sleep on a lock or a condition, and have for some time.
+    Blocked,
+    /// One has lately computed, read or written.
+    Working,
+    /// One waits for something outside StarPU, or is stopped.
+    Elsewhere,
+    Unknown,
+}
+
+/// For each worker, for how long it had waited for a core and had not executed.
+#[derive(Clone, Default, Deserialize, Serialize)]
+struct CoreWaits {
+    time: u64,
+    workers: Vec<Option<(u64, u64)>>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct ThreadFacts {
+    latest: Option<ThreadsSample>,
+    waits: CoreWaits,
+    /// Earlier readings, as far back as one window.
+    earlier_waits: VecDeque<CoreWaits>,
+}
+
+impl ThreadFacts {
+    pub fn observe(&mut self, model: &Model, sample: &ThreadsSample, window: u64) {
+        let Some(origin) = model.origin() else { return };
+        if self.latest.as_ref().is_some_and(|latest| latest.taken_at == sample.taken_at) {
+            return;
+        }
+        let mut sample = sample.clone();
+        sample.threads.sort_by_key(|thread| thread.tid);
+        let time = sample.taken_at.saturating_sub(origin).max(model.now());
+        self.latest = Some(sample);
+        let reading = |worker: &Worker| {
+            // A driver's thread works while its device does something else.
+            if model.threads()[worker.thread].role == ThreadRole::Driver {
+                return None;
+            }
+            let busy = worker.time_by_state(time)[WorkerState::Executing as usize];
+            Some((self.thread_of(model, worker)?.waited_for_core, time.saturating_sub(busy)))
+        };
+        self.waits = CoreWaits { time, workers: model.workers().iter().map(reading).collect() };
+        let earlier = &mut self.earlier_waits;
+        if earlier
+            .back()
+            .is_none_or(|last| time.saturating_sub(last.time) >= window / READINGS_PER_WINDOW)
+        {
+            earlier.push_back(self.waits.clone());
+        }
+        while earlier.get(1).is_some_and(|next| time.saturating_sub(next.time) >= window) {
+            earlier.pop_front();
+        }
+    }
+
+    fn thread_of(&self, model: &Model, worker: &Worker) -> Option<&ThreadSample> {
+        let threads = &self.latest.as_ref()?.threads;
+        let id = model.threads()[worker.thread].id;
+        threads
+            .binary_search_by_key(&id, |thread| thread.tid.into())
+            .ok()
+            .map(|found| &threads[found])
+    }
+
+    /// The latest sample, if it tells of this time.
+    fn fresh(&self, model: &Model, until: u64) -> Option<&ThreadsSample> {
+        let now = model.origin()?.saturating_add(until);
+        self.latest.as_ref().filter(|sample| sample.taken_at.abs_diff(now) <= FRESH_FOR)
+    }
+
+    /// Whether a worker's thread has computed, read or written `within` this time.
+    pub fn is_working(&self, model: &Model, worker: &Worker, until: u64, within: u64) -> bool {
+        let found = self.fresh(model, until).zip(self.thread_of(model, worker));
+        found.is_some_and(|(sample, thread)| was_active(sample, thread, within))
+    }
+
+    /// Idle workers and the MPI thread spin, so they say nothing. Libraries have threads that poll
+    /// for ever, so of the threads that the trace does not know only those that work count.
+    pub fn application(&self, model: &Model, until: u64, within: u64) -> Application {
+        let Some(sample) = self.fresh(model, until) else { return Application::Unknown };
+        let mut doings = Vec::new();
+        for thread in &sample.threads {
+            let id = u64::from(thread.tid);
+            if model.worker_of_thread(id).is_some() || model.mpi.thread == Some(id) {
+                continue;
+            }
+            if was_active(sample, thread, within) {
+                return Application::Working;
+            }
+            if thread.is_main || model.threads().iter().any(|known| known.id == id) {
+                doings.push(thread.doing);
+            }
+        }
+        if doings.is_empty() || doings.contains(&Doing::Unknown) {
+            Application::Unknown
+        } else if doings.iter().all(|&doing| doing == Doing::Futex) {
+            Application::Blocked
+        } else {
+            Application::Elsewhere
+        }
+    }
+}
+
+fn was_active(sample: &ThreadsSample, thread: &ThreadSample, within: u64) -> bool {
+    thread.active_at.is_some_and(|time| sample.taken_at.saturating_sub(time) < within)
+}
+
+pub(super) const OVERSUBSCRIBED: Rule =
+    Rule::new("oversubscribed", Judges::OwnHistory, oversubscribed).root_cause(&[]);
+
+fn oversubscribed(evidence: &Evidence) -> Option<Finding> {
+    let facts = &evidence.diagnoser.threads;
+    let (start, span) = if evidence.scope == Scope::WholeRun {
+        // The kernel's sums are those of the whole run, and say nothing of a part of it.
+        if evidence.diagnoser.range_start > 0 {
+            return None;
+        }
+        let began = evidence.diagnoser.graph.began()?;
+        let end = evidence.model.executed.last_end?.min(facts.waits.time);
+        (&CoreWaits::default(), end.checked_sub(began).filter(|&span| span >= SHORTEST_RUN)?)
+    } else {
+        facts.fresh(evidence.model, evidence.until)?;
+        let start = facts.earlier_waits.front()?;
+        let span = facts.waits.time.saturating_sub(start.time);
+        (start, Some(span).filter(|&span| span > evidence.thresholds().shortest_window())?)
+    };
+    let mut workers = 0.0;
+    let mut lost = 0.0;
+    for (index, now) in facts.waits.workers.iter().enumerate() {
+        let Some((waited, idle)) = *now else { continue };
+        let (waited_then, idle_then) =
+            start.workers.get(index).copied().flatten().unwrap_or_default();
+        // An idle worker spins and waits for a core too. Only the rest has surely delayed a task.
+        lost += waited.saturating_sub(waited_then).saturating_sub(idle.saturating_sub(idle_then))
+            as f64;
+        workers += 1.0;
+    }
+    let share = (lost / (span as f64 * workers).max(1.0)).min(1.0);
+    if share < evidence.thresholds().oversubscribed.0 {
+        return None;
+    }
+    let cores = facts.latest.as_ref()?.allowed_cpus;
+    let crowding = match cores {
+        0 => String::new(),
+        _ if f64::from(cores) >= workers => ": other threads or processes use their cores".into(),
+        1 => format!(": {workers} workers share one core"),
+        _ => format!(": {workers} workers share {cores} cores"),
+    };
+    let message = format!(
+        "Workers lost {} of their time within tasks, waiting for a core{crowding}.",
+        percent(share)
+    );
+    let advice = "Give each worker a core of its own: check STARPU_NCPU against the job's cores \
+                  (--cpus-per-task, --bind-to), that ranks do not share cores, and that BLAS is not \
+                  threaded (OMP_NUM_THREADS=1).";
+    Some(Finding::new(message, advice).costing(share))
+}

@@ -1,0 +1,128 @@
+//! The iterations that the program marks, and how long they take.
+//!
+//! A program may submit far ahead, so an iteration begins when its first task starts.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::IterationFigures;
+use super::thinned::Thinned;
+use crate::model::seconds;
+use crate::text::{duration, percent};
+
+/// Of the iterations that are submitted and have not begun, this many are told apart.
+const MOST_AHEAD: usize = 4096;
+const FEWEST_FOR_DRIFT: u64 = 8;
+/// A smaller drift is not worth a word.
+const NOTABLE_DRIFT: f64 = 0.05;
+
+/// The program's own numbers may skip or start again, so iterations are counted apart from them.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+struct Start {
+    /// How many iterations came before.
+    index: u64,
+    time: u64,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Iterations {
+    /// The number of the latest submitted task's iteration.
+    submitting: Option<i64>,
+    pub submitted: u64,
+    /// The first job and the index of each that has yet to begin.
+    ahead: VecDeque<(u64, u64)>,
+    starts: Thinned<Start, 256>,
+}
+
+/// Seconds for each iteration.
+#[derive(Clone, Copy)]
+pub(super) struct IterationTimes {
+    pub mean: f64,
+    pub earliest: f64,
+    pub recent: f64,
+}
+
+impl Iterations {
+    #[inline(always)]
+    pub fn submit(&mut self, job: u64, number: i64) {
+        if number >= 0 && self.submitting != Some(number) {
+            self.submit_next(job, number);
+        }
+    }
+
+    #[cold]
+    fn submit_next(&mut self, job: u64, number: i64) {
+        if self.ahead.len() >= MOST_AHEAD {
+            self.ahead.pop_back();
+        }
+        self.ahead.push_back((job, self.submitted));
+        self.submitting = Some(number);
+        self.submitted += 1;
+    }
+
+    #[inline(always)]
+    pub fn start_task(&mut self, job: u64, time: u64) {
+        while let Some(&(first_job, index)) = self.ahead.front()
+            && job >= first_job
+        {
+            self.ahead.pop_front();
+            self.starts.push(Start { index, time });
+        }
+    }
+
+    /// How many have begun, and when the latest did.
+    pub fn begun(&self) -> (u64, u64) {
+        self.starts.items().last().map_or((0, 0), |start| (start.index + 1, start.time))
+    }
+
+    pub fn forget_times(&mut self) {
+        self.starts = Thinned::default();
+    }
+
+    /// `None` until one has been followed by another.
+    pub fn times(&self) -> Option<IterationTimes> {
+        let starts = self.starts.items();
+        let last = starts.len().checked_sub(1).filter(|&last| last > 0)?;
+        let mean = |from: usize, to: usize| {
+            seconds(starts[to].time.saturating_sub(starts[from].time))
+                / (starts[to].index - starts[from].index) as f64
+        };
+        let quarter = last.div_ceil(4);
+        // The first iteration allocates and calibrates, which the others need not do.
+        let first = usize::from(last as u64 >= FEWEST_FOR_DRIFT);
+        Some(IterationTimes {
+            mean: mean(0, last),
+            earliest: mean(first, first + quarter),
+            recent: mean(last - quarter.max(3).min(last), last),
+        })
+    }
+
+    pub fn figures(&self, total: Option<u64>) -> Option<IterationFigures> {
+        let times = self.times()?;
+        let completed = self.begun().0 - 1;
+        let has_drift = completed >= FEWEST_FOR_DRIFT && times.earliest > 0.0;
+        let drift = has_drift.then(|| times.recent / times.earliest - 1.0);
+        let trend = match drift.filter(|drift| drift.abs() >= NOTABLE_DRIFT) {
+            Some(drift) => format!(
+                ", and the latest take {}, {} {} than the earliest",
+                duration(times.recent),
+                percent(drift.abs()),
+                if drift > 0.0 { "more" } else { "less" },
+            ),
+            None => String::new(),
+        };
+        Some(IterationFigures {
+            completed,
+            total,
+            mean_seconds: times.mean,
+            recent_seconds: times.recent,
+            drift,
+            sentence: format!("An iteration takes {} on average{trend}.", duration(times.mean)),
+        })
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        (self.ahead.len() + self.starts.items().len()) * size_of::<Start>()
+    }
+}

@@ -1,0 +1,42 @@
+//! The places in the program's source that submit tasks, each kept once.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::printable;
+
+const MOST_SOURCES: usize = 1024;
+const LONGEST_PATH: usize = 256;
+
+/// Numbers them from 1. The number 0 stands for a place that is not known.
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Sources {
+    /// Lines and their files, by number.
+    places: Vec<(i32, Vec<u8>)>,
+    /// Lines and their numbers, in order.
+    by_line: Vec<(i32, u16)>,
+}
+
+impl Sources {
+    #[inline]
+    pub fn number(&mut self, line: i32, file: &[u8]) -> u16 {
+        let file = &file[file.len().saturating_sub(LONGEST_PATH)..];
+        let first = self.by_line.partition_point(|entry| entry.0 < line);
+        let mut same_line = self.by_line[first..].iter().take_while(|entry| entry.0 == line);
+        match same_line.find(|entry| self.places[usize::from(entry.1) - 1].1 == file) {
+            Some(&(_, number)) => number,
+            None if self.places.len() >= MOST_SOURCES => 0,
+            None => {
+                self.places.push((line, file.to_vec()));
+                let number = self.places.len() as u16;
+                self.by_line.insert(first, (line, number));
+                number
+            }
+        }
+    }
+
+    /// Like "solver.c:42".
+    pub fn text(&self, number: u16) -> Option<String> {
+        let (line, file) = self.places.get(usize::from(number).checked_sub(1)?)?;
+        Some(format!("{}:{line}", printable(&String::from_utf8_lossy(file))))
+    }
+}
