@@ -113,17 +113,17 @@ impl Tally {
         let counters = self.tracks.iter().filter_map(|track| track.counter.clone());
         TallyFigures {
             elapsed_seconds: seconds(self.latest),
-            states: self.states(),
+            states: self.states().map(|(name, total)| (name.into(), total)).collect(),
             threads: self.tracks.iter().filter(is_thread).map(thread).collect(),
             counters: counters.filter(|counter| !counter.last.is_nan()).collect(),
             events: instants.map(|name| (name.name.to_string(), name.instants)).collect(),
         }
     }
 
-    /// The totals over all threads.
-    pub fn states(&self) -> BTreeMap<String, StateTotal> {
+    /// The totals over all threads, in the order in which the names first came.
+    pub fn states(&self) -> impl Iterator<Item = (&str, StateTotal)> {
         let states = self.names.iter().filter(|name| name.as_state.count > 0);
-        states.map(|name| (name.name.to_string(), name.as_state.total())).collect()
+        states.map(|name| (&*name.name, name.as_state.total()))
     }
 
     fn number_of(&mut self, name: &str) -> usize {

@@ -4,10 +4,11 @@ mod calls;
 mod record;
 mod sync;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::messages::{Departure, Key};
 use super::source::nanoseconds;
@@ -37,7 +38,7 @@ pub struct Rastro {
     calls: HashMap<u16, String>,
     root: Option<TrackId>,
     /// The name of each rank whose file has begun.
-    names: HashMap<u64, Arc<str>>,
+    names: BTreeMap<u64, Arc<str>>,
     hosts_without_sync: BTreeSet<String>,
     unknown_records: u64,
 }
@@ -75,7 +76,7 @@ impl Rastro {
             sync,
             calls: calls::by_entering_type(),
             root: None,
-            names: HashMap::default(),
+            names: BTreeMap::new(),
             hosts_without_sync: BTreeSet::new(),
             unknown_records: 0,
         }
@@ -116,9 +117,11 @@ impl Rastro {
         let Some(&first) = record.ints.first() else { return };
         // The root of a collective gives the number of ranks, where the others give a peer.
         let is_root = if is_send { kind.starts_with('1') } else { kind.ends_with('1') };
-        let peers = if is_root { 0..first.min(self.files.len() as u64) } else { first..first + 1 };
+        let others =
+            self.names.range(..first).map(|(&other, _)| other).filter(|&other| other != rank);
+        let peers: SmallVec<[u64; 1]> = if is_root { others.collect() } else { [first].into() };
         let bytes = record.ints.get(1).copied().unwrap_or_default();
-        for peer in peers.filter(|&peer| !is_root || peer != rank) {
+        for peer in peers {
             let key =
                 |sender, receiver| Key::Mpi { kind, sender, receiver, communicator: 0, tag: 0 };
             if !is_send {
@@ -202,7 +205,7 @@ impl Format for Rastro {
         } else if let Some(name) = self.calls.get(&record.kind) {
             let bytes = record.ints.first().map(|&bytes| (BYTES, Value::Unsigned(bytes)));
             let mark = record.longs.first().map(|&mark| (MARK, Value::Unsigned(mark)));
-            let details: smallvec::SmallVec<[_; 2]> = bytes.into_iter().chain(mark).collect();
+            let details: SmallVec<[_; 2]> = bytes.into_iter().chain(mark).collect();
             target.begin(track, time, name, &details);
         } else if self.calls.contains_key(&(record.kind - 1)) {
             target.end(track, time);
