@@ -1,9 +1,12 @@
 //! The command line. One definition gives the help, the man page and the completions.
 
+mod compare;
 mod convert;
 mod demo;
 mod doctor;
 mod generate;
+mod open;
+mod paths;
 mod replay;
 mod run;
 mod summary;
@@ -18,6 +21,9 @@ use tracing::level_filters::LevelFilter;
 
 use crate::os::environment::variable;
 use crate::text::printable;
+
+/// The status of `summary --fail-on` and `compare --tolerance` when the check fails.
+const GATE_FAILED: u8 = 3;
 
 /// Shows a running StarPU job from its FxT trace.
 #[derive(Parser)]
@@ -42,6 +48,10 @@ enum Command {
     Replay(replay::Arguments),
     /// Print the figures of whole runs
     Summary(summary::Arguments),
+    /// Serve finished results or traces, until stopped
+    Open(open::Arguments),
+    /// Say which of two runs is faster, and why
+    Compare(compare::Arguments),
     /// Convert finished traces, as starpu_fxt_tool does
     Convert(convert::Arguments),
     /// Show the jobs of one or more daemons in the terminal
@@ -69,6 +79,8 @@ pub fn main() -> ExitCode {
         Command::Demo(arguments) => demo::execute(arguments),
         Command::Replay(arguments) => replay::execute(arguments),
         Command::Summary(arguments) => summary::execute(arguments),
+        Command::Open(arguments) => open::execute(arguments),
+        Command::Compare(arguments) => compare::execute(arguments),
         Command::Convert(arguments) => convert::execute(arguments),
         Command::Top(arguments) => top::execute(arguments),
         Command::Doctor(arguments) => doctor::execute(arguments),

@@ -48,3 +48,13 @@ pub fn lines_that_count(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
+
+/// A time as people type it on a command line: "90", "1.5", or with units, as "2min 30s".
+pub fn parse_nanoseconds(text: &str) -> Result<u64, String> {
+    let time = match text.trim().parse::<f64>() {
+        Ok(seconds) => std::time::Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    let nanoseconds = time.and_then(|time| u64::try_from(time.as_nanos()).ok());
+    nanoseconds.ok_or_else(|| "expected seconds, such as 1.5, or a time such as 2min".into())
+}

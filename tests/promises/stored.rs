@@ -89,3 +89,24 @@ fn the_installed_configuration_starts_a_daemon() {
     let daemon = Daemon::start(watch.args(&recording.traces));
     daemon.wait_for_trace("its end", |trace| trace["status"] == "finished");
 }
+
+#[test]
+fn an_output_folder_opens_from_its_trace_or_says_what_is_missing() {
+    let recording = Recording::unpack("1.4.7-opencl");
+    for name in ["finished", "unfinished"] {
+        let output = OutputFolder::unpack(name, &recording.traces[0]);
+        let server = Daemon::start(Daemon::command("open").arg(output.folder.path()));
+        let trace = &server.traces()[0];
+        assert_eq!(trace["id"], RUN);
+        assert_eq!(trace["tasks"], recording.expected()["traces"][0]["tasks"]);
+    }
+
+    let output = OutputFolder::unpack("finished", &recording.path().join("removed"));
+    let summary = fxtail().arg("summary").arg(output.folder.path()).output().unwrap();
+    let errors = String::from_utf8_lossy(&summary.stderr);
+    assert_eq!(summary.status.code(), Some(1));
+    assert!(
+        errors.contains("removed, is gone") && errors.contains("only its Paje file"),
+        "{errors}"
+    );
+}

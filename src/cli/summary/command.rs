@@ -1,28 +1,45 @@
-//! `fxtail summary`.
+//! `fxtail summary`: its flags, its JSON, and its exit status.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use anyhow::{anyhow, ensure};
+use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
 use super::other_trace::OtherTrace;
-use crate::daemon::Config;
-use crate::input::finished::{Recording, distinct_runs};
+use super::{figures, gate};
+use crate::api::board::Run;
+use crate::api::job::{Job, jobs_of};
+use crate::cli::GATE_FAILED;
+use crate::cli::paths::{self, Rereading};
+use crate::daemon::{Config, RunResult};
 use crate::input::foreign::{ForeignOptions, ForeignTrace};
-use crate::model::Snapshot;
 use crate::pipeline::Options;
 use crate::starpu::Release;
-use crate::text::printable;
+use crate::text::{self, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Traces, which may be compressed with gzip, xz or zstd, or the tail files of killed jobs
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    #[arg(required = true, value_name = "PATH", help = paths::HELP)]
+    paths: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Exit with 3 if a job hung, was aborted, or has one of these diagnoses
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = PossibleValuesParser::new(gate::names()))]
+    fail_on: Vec<String>,
+    /// Judge only the time from here on, counted from each trace's start
+    #[arg(long, value_name = "SECONDS", value_parser = text::parse_nanoseconds)]
+    from: Option<u64>,
+    /// Judge only the time up to here
+    #[arg(long, value_name = "SECONDS", value_parser = text::parse_nanoseconds)]
+    to: Option<u64>,
+    /// Count tasks whose names carry coordinates, like "dgemm( A(1, 2) )", under their codelet
+    #[arg(long)]
+    group_names: bool,
     /// Take the thresholds of the diagnoses from this configuration file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -33,85 +50,91 @@ pub struct Arguments {
     foreign: ForeignOptions,
 }
 
-#[derive(Serialize)]
-struct Trace {
-    file: String,
-    path: String,
-    /// The tail file that gave the last records.
-    tail: Option<String>,
-    host: String,
-    pid: u32,
-    program: Option<String>,
-    start_time: u64,
-    warnings: Vec<String>,
-    #[serde(flatten)]
-    snapshot: Snapshot,
+#[derive(Default, Serialize)]
+struct Summary<'a> {
+    traces: &'a [RunResult],
+    jobs: &'a [Job],
+    errors: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_trace: Option<&'a OtherTrace>,
 }
 
-#[derive(Default, Serialize)]
-struct Summary {
-    traces: Vec<Trace>,
-    errors: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    other_trace: Option<OtherTrace>,
+impl Summary<'_> {
+    fn json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is text or a number") + "\n"
+    }
+}
+
+/// What `summary --json` prints for these runs.
+pub fn json(results: &[RunResult]) -> String {
+    let runs: Vec<Arc<Run>> = results.iter().map(|result| Arc::new(result.run.clone())).collect();
+    Summary { traces: results, jobs: &jobs_of(&runs), ..Summary::default() }.json()
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let mut options = Options::offline(arguments.layout);
-    if let Some(path) = &arguments.config {
-        options.thresholds = Config::load(path)?.diagnoses;
+    if let Some(trace) = ForeignTrace::open(&arguments.paths, &arguments.foreign)? {
+        return summarise_other(trace, &arguments);
     }
-    let mut summary = Summary::default();
-    let mut files = distinct_runs(&arguments.files);
-    if let Some(mut trace) = ForeignTrace::open(&arguments.files, &arguments.foreign)? {
-        files.clear();
-        summary.other_trace = Some(OtherTrace::read(&mut trace)?);
-        summary.errors = trace.errors();
-        summary.errors.iter().for_each(|error| crate::cli::report(&anyhow::anyhow!("{error}")));
-    }
-    for path in &files {
-        match read(path, options.clone()) {
-            Ok(trace) => summary.traces.push(trace),
-            Err(error) => {
-                crate::cli::report(&error);
-                summary.errors.push(format!("{error:#}"));
-            }
-        }
-    }
+    let options = arguments.options()?;
+    let rereading =
+        if arguments.changes_figures() { Rereading::Always } else { Rereading::IfUnfinished };
+    let loaded = paths::load(&arguments.paths, &options, rereading);
+    let runs = loaded.runs();
+    let jobs = jobs_of(&runs);
     let text = if arguments.json {
-        serde_json::to_string_pretty(&summary)? + "\n"
+        Summary { traces: &loaded.results, jobs: &jobs, errors: &loaded.errors, other_trace: None }
+            .json()
     } else {
-        summary
-            .traces
-            .iter()
-            .map(describe)
-            .chain(summary.other_trace.as_ref().map(OtherTrace::describe))
-            .collect::<Vec<_>>()
-            .join("\n")
+        figures::describe_all(&loaded.results, &jobs)
     };
     std::io::stdout().write_all(text.as_bytes())?;
-    Ok(if summary.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
 
-fn read(path: &Path, options: Options) -> anyhow::Result<Trace> {
-    let mut recording = Recording::open(path)?;
-    let pipeline = recording.decode(options, (), |_, _| Ok(()))?;
-    let (path, header) = (&recording.path, recording.header.clone());
-    Ok(Trace {
-        file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        path: path.to_string_lossy().into_owned(),
-        tail: recording.tail_path().map(|path| path.to_string_lossy().into_owned()),
-        host: header.host,
-        pid: header.pid,
-        program: header.program,
-        start_time: header.start_time,
-        warnings: recording.warnings().to_vec(),
-        snapshot: pipeline.snapshot(recording.known_until()),
+    let failures = gate::failures(&arguments.fail_on, &jobs, &runs);
+    for failure in &failures {
+        let _ = writeln!(std::io::stderr(), "fxtail: {}", printable(failure));
+    }
+    Ok(match (loaded.errors.is_empty(), failures.is_empty()) {
+        (_, false) => ExitCode::from(GATE_FAILED),
+        (false, _) => ExitCode::FAILURE,
+        _ => ExitCode::SUCCESS,
     })
 }
 
-fn describe(trace: &Trace) -> String {
-    let rank = trace.snapshot.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
-    let title = format!("{} ({rank}process {} on {})", trace.path, trace.pid, trace.host);
-    format!("{}\n{}", printable(&title), crate::cli::summary::report(&trace.snapshot))
+impl Arguments {
+    fn changes_figures(&self) -> bool {
+        self.from.or(self.to).is_some()
+            || self.group_names
+            || self.config.is_some()
+            || self.layout.is_some()
+    }
+
+    fn options(&self) -> anyhow::Result<Options> {
+        let mut options = Options::offline(self.layout);
+        if let Some(path) = &self.config {
+            options.thresholds = Config::load(path)?.diagnoses;
+        }
+        options.group_names = self.group_names;
+        if self.from.or(self.to).is_some() {
+            let range = self.from.unwrap_or(0)..self.to.unwrap_or(u64::MAX);
+            ensure!(!range.is_empty(), "--to must be later than --from");
+            options.range = Some(range);
+        }
+        Ok(options)
+    }
+}
+
+fn summarise_other(mut trace: ForeignTrace, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    ensure!(
+        !arguments.changes_figures() && arguments.fail_on.is_empty(),
+        "--from, --to, --fail-on, --group-names, --config and --layout are only for StarPU's traces"
+    );
+    let other = OtherTrace::read(&mut trace)?;
+    let errors = trace.errors();
+    errors.iter().for_each(|error| crate::cli::report(&anyhow!("{error}")));
+    let text = match arguments.json {
+        true => Summary { other_trace: Some(&other), errors: &errors, ..Summary::default() }.json(),
+        false => other.describe(),
+    };
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -224,7 +224,8 @@ fn is_archive_part(path: &Path) -> bool {
     (is_part && path.is_file() && !is_fxt(path)) || path.join("0.evt").is_file()
 }
 
-fn is_fxt(path: &Path) -> bool {
+/// Whether this is a regular file with an FxT header, compressed or not.
+pub fn is_fxt(path: &Path) -> bool {
     let stream = SafePath::named(path.into()).open().and_then(compression::open);
     stream.is_ok_and(|mut stream| Opening::read(&mut stream).is_ok())
 }

@@ -1,0 +1,32 @@
+//! `--fail-on`: what makes a job fail a check.
+
+use std::sync::Arc;
+
+use crate::api::board::{Run, Status};
+use crate::api::job::Job;
+use crate::model::diagnosis::DIAGNOSIS_NAMES;
+
+/// Any diagnosis by which a job makes no progress.
+const HANG: &str = "hang";
+const ABORTED: &str = "aborted";
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    [HANG, ABORTED].iter().chain(DIAGNOSIS_NAMES).chain(&["slow_rank"]).copied()
+}
+
+/// A sentence for each job and each of these names that holds for it, or for one of its runs.
+pub fn failures(names: &[String], jobs: &[Job], runs: &[Arc<Run>]) -> Vec<String> {
+    let failure = |job: &Job, name: &str| {
+        let mut members = runs.iter().filter(|run| run.job == job.id);
+        let evidence = if name == ABORTED {
+            let run = members.find(|run| run.status == Status::Aborted)?;
+            format!("{} ended without a clean shutdown.", run.name_in_job())
+        } else {
+            let mut diagnoses =
+                job.diagnoses.iter().chain(members.flat_map(|run| &run.snapshot.diagnoses));
+            diagnoses.find(|it| it.name == name || (name == HANG && it.critical))?.message.clone()
+        };
+        Some(format!("job {} fails on `{name}`: {evidence}", job.id))
+    };
+    jobs.iter().flat_map(|job| names.iter().filter_map(|name| failure(job, name))).collect()
+}
