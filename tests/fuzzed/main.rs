@@ -38,3 +38,13 @@ fn no_tail_file_panics_and_the_sound_one_is_read() {
     let summary: serde_json::Value = serde_json::from_str(&summary).unwrap();
     assert_eq!(summary["traces"][0]["workers"]["cpu"], 4);
 }
+
+#[test]
+fn no_foreign_input_panics_and_the_sound_ones_are_read() {
+    use fxtail::fuzzing::foreign::{mapped, otf2, rastro};
+    let readers = [("otf2", otf2 as fn(&[u8]) -> u64), ("rastro", rastro), ("mapped", mapped)];
+    for (target, read) in readers {
+        let states: u64 = inputs(target).iter().map(|input| read(input)).sum();
+        assert!(states > 10, "{target} gives {states} states");
+    }
+}
