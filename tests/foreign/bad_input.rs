@@ -100,3 +100,19 @@ fn a_mistaken_flag_or_mixture_is_refused() {
         assert!(errors.contains(cause), "{errors}");
     }
 }
+
+#[test]
+fn without_a_map_the_codes_are_listed_and_nothing_is_called_damage() {
+    let cases = [
+        ("fxt-probes-logged", "0x7010 (80)"),
+        ("fxt-probes-parameter", "0x120010 (80)"),
+        ("eztrace-0.8-pthread", "0x20033 (60)"),
+    ];
+    for (name, code) in cases {
+        let (errors, _) = refusal(&Foreign::unpack(name).traces);
+        assert!(
+            errors.contains(code) && errors.contains("--map") && !errors.contains("damage"),
+            "{errors}"
+        );
+    }
+}

@@ -5,6 +5,8 @@ mod support;
 
 mod bad_input;
 mod figures;
+mod paje;
+mod watching;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

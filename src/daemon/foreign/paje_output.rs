@@ -1,0 +1,88 @@
+//! The Paje file of another program's trace. It is written anew whenever its trace is read anew.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+
+use crate::daemon::config::OutputSettings;
+use crate::daemon::output::disk::DiskLimits;
+use crate::daemon::output::folder::lock;
+use crate::export::OutputKind;
+use crate::os::audience::Audience;
+use crate::text::printable;
+
+pub struct PajeOutput {
+    path: PathBuf,
+    limits: DiskLimits,
+    length: u64,
+    /// The locked folder and the file, or why the file grows no more.
+    open: io::Result<(File, File)>,
+}
+
+impl PajeOutput {
+    pub fn create(settings: &OutputSettings, folder_name: &str, audience: Audience) -> PajeOutput {
+        let folder = settings.dir().join(folder_name);
+        let path = folder.join(OutputKind::Paje.file_name());
+        let create = || {
+            match DirBuilder::new().mode(0o700).create(&folder) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+            let handle = lock(&folder)?;
+            let mut options = File::options();
+            options.write(true).create(true).truncate(true).mode(0o600);
+            let file = options.custom_flags(libc::O_NOFOLLOW).open(&path)?;
+            audience.admit_to(&file)?;
+            audience.admit_to(&handle)?;
+            Ok((handle, file))
+        };
+        let output = PajeOutput { open: create(), path, limits: DiskLimits::new(settings), length: 0 };
+        output.report_trouble();
+        output
+    }
+
+    /// Takes whole lines. After a failure the file still ends with one.
+    pub fn append(&mut self, lines: &[u8]) {
+        let Ok((_, file)) = &self.open else { return };
+        if lines.is_empty() {
+            return;
+        }
+        let added = lines.len() as u64;
+        let written = if self.length + added > self.limits.cap(&self.path, self.length) {
+            Err(io::Error::other("it has reached its size cap"))
+        } else if !self.limits.has_room(&self.path, added) {
+            Err(io::Error::other("the disk is down to output.min_free"))
+        } else {
+            file.write_all_at(lines, self.length).inspect_err(|_| _ = file.set_len(self.length))
+        };
+        match written {
+            Ok(()) => self.length += added,
+            Err(error) => {
+                self.open = Err(error);
+                self.report_trouble();
+            }
+        }
+    }
+
+    pub fn path(&self) -> Option<String> {
+        self.open.is_ok().then(|| self.path.to_string_lossy().into_owned())
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        let error = self.open.as_ref().err()?;
+        Some(format!("{} grows no more: {error}", self.path.display()))
+    }
+
+    fn report_trouble(&self) {
+        if let Some(trouble) = self.trouble() {
+            tracing::warn!("{}", printable(&trouble));
+        }
+    }
+
+    pub fn remove(self) {
+        if self.open.is_ok() && std::fs::remove_file(&self.path).is_ok() {
+            let _ = self.path.parent().map(std::fs::remove_dir);
+        }
+    }
+}
