@@ -1,4 +1,4 @@
-//! What is installed: the Debian package, the crate, the man pages and the completions.
+//! What is installed: the packages' files, the crate, the man pages and the completions.
 
 use std::process::Command;
 
@@ -6,14 +6,13 @@ use tempfile::TempDir;
 
 use crate::support::{Daemon, FXTAIL, clean_command, fxtail, source, stdout_of, wait_until};
 
+/// scripts/check-release installs the packages themselves, which take too long to build here.
 #[test]
-#[ignore = "needs dpkg-dev, man and systemd"]
-fn the_debian_package_is_complete_and_its_demo_works() {
+#[ignore = "needs binutils, man and systemd"]
+fn what_the_packages_hold_is_complete_and_its_demo_works() {
     let folder = TempDir::new().unwrap();
     let root = folder.path().join("root");
-    let package =
-        stdout_of(clean_command(source("scripts/build-deb")).arg(FXTAIL).arg(folder.path()));
-    stdout_of(clean_command("dpkg-deb").arg("--extract").arg(package.trim_end()).arg(&root));
+    stdout_of(clean_command(source("scripts/stage")).arg(FXTAIL).arg(root.join("usr")));
 
     for file in [
         "usr/lib/systemd/system/fxtail.service",
@@ -23,6 +22,7 @@ fn the_debian_package_is_complete_and_its_demo_works() {
         "usr/share/fxtail/config.example.toml",
         "usr/share/fxtail/dashboards/grafana",
         "usr/share/fxtail/dashboards/prometheus",
+        "usr/share/fxtail/maps/eztrace.toml",
     ] {
         assert!(root.join(file).exists(), "{file}");
     }
@@ -34,7 +34,7 @@ fn the_debian_package_is_complete_and_its_demo_works() {
 
     let mut demo = clean_command(root.join("usr/bin/fxtail"));
     demo.current_dir(&folder).args(["demo", "--listen", "127.0.0.1:0", "--output", "output"]);
-    let daemon = Daemon::start(demo.arg("--config").arg(root.join("etc/fxtail/config.toml")));
+    let daemon = Daemon::start(demo.arg("--config").arg(root.join("usr/etc/fxtail/config.toml")));
     wait_until("a task", || daemon.metrics().sum("starpu_tasks_executed_total", &[]) > Some(0.0));
     assert!(daemon.get("/").body.contains("<html"));
 }
@@ -68,7 +68,8 @@ fn every_command_has_a_man_page_and_completions() {
     let folder = TempDir::new().unwrap();
     stdout_of(fxtail().arg("generate").arg(folder.path()));
     let read = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
-    for command in ["watch", "run", "demo", "replay", "summary", "convert", "top", "doctor"] {
+    for command in "watch run demo replay summary open report compare convert top doctor".split(' ')
+    {
         assert!(read(&format!("man/man1/fxtail-{command}.1")).contains(".SH OPTIONS"));
         for file in [
             "man/man1/fxtail.1",
