@@ -8,6 +8,7 @@ mod generate;
 mod open;
 mod paths;
 mod replay;
+mod report;
 mod run;
 mod summary;
 mod top;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use crate::api::board::{Run, Status};
 use crate::api::job::Job;
-use crate::model::diagnosis::DIAGNOSIS_NAMES;
+use crate::model::diagnosis::{DIAGNOSIS_NAMES, JOB_DIAGNOSIS_NAMES};
 
 /// Any diagnosis by which a job makes no progress.
 const HANG: &str = "hang";
 const ABORTED: &str = "aborted";
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    [HANG, ABORTED].iter().chain(DIAGNOSIS_NAMES).chain(&["slow_rank"]).copied()
+    [HANG, ABORTED].iter().chain(DIAGNOSIS_NAMES).chain(JOB_DIAGNOSIS_NAMES).copied()
 }
 
 /// A sentence for each job and each of these names that holds for it, or for one of its runs.
