@@ -12,6 +12,8 @@ pub mod perfetto;
 mod present;
 pub mod side_files;
 pub mod style;
+#[cfg(test)]
+mod tests;
 
 pub use exporters::{Exporters, slice_exporter};
 pub use kind::OutputKind;

@@ -4,6 +4,8 @@
 mod support;
 
 mod files;
+mod foreign;
+mod newest_tool;
 mod otf2;
 mod perfetto;
 mod ranks;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::support::{Recording, clean_command, pj_dump, starpu, stdout_of};
-use crate::{Converted, names_in, side_files};
+use crate::{Converted, names_in, side_files, unpack};
 
 #[test]
 #[ignore = "needs recutils and graphviz"]
@@ -107,6 +107,19 @@ fn a_basic_header_has_no_extra_fields() {
         );
         assert!(!text.contains("JobId") && !text.contains("Handle"));
         assert!(pj_dump(&ours.path("paje.trace")).lines().all(|row| row.split(", ").count() <= 10));
+    }
+}
+
+#[test]
+#[ignore = "needs pj_dump"]
+fn a_task_that_hung_lasts_until_its_job_was_killed() {
+    let (_folder, tail) = unpack("hang-missing-in-paje");
+    for flags in [&[][..], &["-no-counter", "-no-flops"]] {
+        let dump = pj_dump(&Converted::ours(&tail, flags).path("paje.trace"));
+        let rows = dump.lines().map(|row| row.split(", ").collect::<Vec<_>>());
+        let hangs = rows.filter(|row| row[0] == "State" && row[7] == "hang");
+        let milliseconds: f64 = hangs.map(|row| row[5].parse::<f64>().unwrap()).sum();
+        assert_eq!((milliseconds / 100.0).round(), 312.0, "{flags:?}");
     }
 }
 

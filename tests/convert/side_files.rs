@@ -54,6 +54,9 @@ pub fn compare(what: &str, theirs: &Converted, ours: &Converted) {
     let optional = Some("number_events.data").filter(|name| theirs.path(name).exists());
     assert_eq!(optional.is_some(), ours.path("number_events.data").exists());
     for name in REC_FILES.into_iter().chain(LINE_FILES).chain(optional) {
-        assert_same(&format!("{what}: {name}"), &theirs.text(name), &ours.text(name));
+        // The tool of 1.4.7 does not have this field yet.
+        let text = ours.text(name);
+        let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("ReadyTime: "));
+        assert_same(&format!("{what}: {name}"), &theirs.text(name), &lines.collect::<String>());
     }
 }

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use clap::{ArgAction, CommandFactory, ValueEnum};
 
 use super::{Interruption, Request, inputs};
 use crate::cli::{self, Cli};
 use crate::export::OutputKind;
 use crate::export::style::Switches;
+use crate::input::foreign::{ForeignOptions, ForeignTrace, read_text};
 use crate::pipeline::merge::Alignment;
 use crate::pipeline::slices::TimeRange;
 use crate::starpu::Release;
@@ -57,12 +58,20 @@ pub struct Arguments {
     /// Start the Paje file with a comment that names fxtail's version and the inputs
     #[arg(long)]
     comment: bool,
+    /// Start the Paje file with this text, as a comment
+    #[arg(long, value_name = "TEXT")]
+    comment_text: Option<String>,
+    /// Start the Paje file with the lines of this file, as comments
+    #[arg(long, alias = "commentfile", value_name = "FILE")]
+    comment_file: Option<PathBuf>,
     /// Read the traces as written by this StarPU, whatever they show
     #[arg(long, value_name = "VERSION")]
     layout: Option<Release>,
     /// Print the version
     #[arg(short = 'v', long, action = ArgAction::Version)]
     version: (),
+    #[command(flatten)]
+    foreign: ForeignOptions,
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -74,10 +83,22 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 fn convert(arguments: Arguments, interruption: Interruption) -> anyhow::Result<()> {
-    let request = arguments.request(inputs::starpu_traces(&arguments.inputs)?)?;
+    let paths = inputs::without_results(&arguments.inputs);
+    if let Some(trace) = ForeignTrace::open(&paths, &arguments.foreign)? {
+        let mut request = arguments.request(trace.paths.clone())?;
+        if let Some(kind) = arguments.only.iter().find(|kind| kind.is_side_file()) {
+            bail!(
+                "{} is made only of StarPU's traces; others give paje, perfetto and otf2",
+                kind.file_name()
+            );
+        }
+        request.outputs.retain(|kind| !kind.is_side_file());
+        return super::foreign::convert(&request, trace, interruption);
+    }
+    let request = arguments.request(crate::input::finished::distinct_runs(&paths))?;
     ensure!(
         request.range == TimeRange::default() || request.outputs.iter().all(|it| it.is_of_slices()),
-        "--from and --to cut only the outputs perfetto and otf2; name those with --only"
+        "--from and --to cut only the outputs perfetto and otf2 of a StarPU trace; name those with --only"
     );
     super::convert_starpu(&request, interruption)
 }
@@ -95,6 +116,7 @@ impl Arguments {
         let range = TimeRange { from: self.from.unwrap_or(0), to: self.to.unwrap_or(u64::MAX) };
         ensure!(range.from < range.to, "--to must come after --from");
         Ok(Request {
+            comments: self.comments(&inputs)?,
             inputs,
             folder: self.directory.clone(),
             renamed: self.output.clone().map(|name| (named, name)),
@@ -104,8 +126,20 @@ impl Arguments {
             alignment: self.align.unwrap_or_default(),
             range,
             runtime_states: self.runtime_states,
-            comment: self.comment,
         })
+    }
+
+    fn comments(&self, inputs: &[PathBuf]) -> anyhow::Result<Vec<String>> {
+        let mut lines = Vec::new();
+        if self.comment {
+            lines.push(concat!("fxtail ", env!("CARGO_PKG_VERSION")).into());
+            lines.extend(inputs.iter().map(|input| format!("input: {}", input.display())));
+        }
+        lines.extend(self.comment_text.iter().flat_map(|text| text.lines()).map(String::from));
+        if let Some(file) = &self.comment_file {
+            lines.extend(read_text(file)?.trim_start_matches('\u{feff}').lines().map(String::from));
+        }
+        Ok(lines)
     }
 }
 

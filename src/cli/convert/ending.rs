@@ -12,7 +12,6 @@ use crate::export::perfetto::PerfettoWriter;
 use crate::export::side_files::SideFilesEnding;
 use crate::pipeline::merge::{self, Matched, MergedRank, Message, Plan};
 use crate::pipeline::slices::{InRange, Link, LinkKind, Point, SliceSink, TrackId, Value};
-use crate::text::duration;
 
 pub fn write(
     request: &Request,
@@ -50,10 +49,7 @@ pub fn write(
         let writer = MessageWriter::new(ends.zip(clocks), &request.switches);
         write_paje(writer, &mut matched.messages, end, files)?;
     }
-    if request.range.from > end {
-        let length = duration(crate::model::seconds(end));
-        warn!("--from lies after the end of the trace, which lasts {length}");
-    }
+    request.warn_if_range_is_after(end);
     warn_of_doubts(&matched);
     Ok(())
 }

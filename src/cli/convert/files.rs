@@ -94,8 +94,8 @@ impl Files {
             interruption,
         };
         let mut comments = Buffer::default();
-        for comment in request.comments() {
-            comments.put("# ").put(&*printable(&comment)).put("\n");
+        for comment in &request.comments {
+            comments.put("# ").put(&*printable(comment)).put("\n");
         }
         files.write_from(OutputKind::Paje, &mut comments, 0)?;
         Ok(files)

@@ -6,18 +6,15 @@ use clap::ValueEnum;
 use tracing::debug;
 
 use crate::export::OutputKind;
-use crate::input::finished::distinct_runs;
 
-pub fn starpu_traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    // `FOLDER/*` also names what an earlier conversion, ours or StarPU's own, has left there.
-    let (results, mut traces): (Vec<_>, Vec<_>) =
-        paths.iter().cloned().partition(|it| is_result(it));
-    if traces.is_empty() {
-        traces = results;
-    } else {
-        results.iter().for_each(|path| debug!("{} is an output, and is left out", path.display()));
+/// `FOLDER/*` also names what an earlier conversion, ours or StarPU's own, has left there.
+pub fn without_results(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let (results, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|it| is_result(it));
+    if others.is_empty() {
+        return results;
     }
-    Ok(distinct_runs(&traces))
+    results.iter().for_each(|path| debug!("{} is an output, and is left out", path.display()));
+    others
 }
 
 fn is_result(path: &Path) -> bool {

@@ -2,12 +2,14 @@
 //!
 //! For StarPU's traces, `survey` places the ranks, `ranks` decodes them side by side, `turns` puts
 //! their outputs in order, and `ending` adds the messages. `files` then puts all in place at once.
+//! The traces of other programs take the shorter way through `foreign`.
 
 mod command;
 mod destination;
 mod ending;
 mod files;
 mod folders;
+mod foreign;
 mod inputs;
 mod interruption;
 mod ranks;
@@ -40,8 +42,8 @@ struct Request {
     /// What the outputs that are made of slices hold.
     range: TimeRange,
     runtime_states: bool,
-    /// Name the version and the inputs at the top of the Paje file.
-    comment: bool,
+    /// The lines that open the Paje file.
+    comments: Vec<String>,
 }
 
 impl Request {
@@ -56,13 +58,11 @@ impl Request {
         }
     }
 
-    /// The lines that open the Paje file.
-    fn comments(&self) -> Vec<String> {
-        if !self.comment {
-            return Vec::new();
+    fn warn_if_range_is_after(&self, end: u64) {
+        if self.range.from > end {
+            let length = crate::text::duration(crate::model::seconds(end));
+            tracing::warn!("--from lies after the end of the trace, which lasts {length}");
         }
-        let inputs = self.inputs.iter().map(|input| format!("input: {}", input.display()));
-        [concat!("fxtail ", env!("CARGO_PKG_VERSION")).into()].into_iter().chain(inputs).collect()
     }
 }
 

@@ -18,6 +18,7 @@ use crate::export::side_files::{EventCounts, SideFiles};
 use crate::export::{Exporters, OutputKind, slice_exporter};
 use crate::fxt::Header;
 use crate::input::finished::Recording;
+use crate::model::TICK;
 use crate::os::audience::Audience;
 use crate::pipeline::merge::{Mailbox, MergedRank, Plan};
 use crate::pipeline::slices::{ModelSlicesOptions, TrackId};
@@ -101,10 +102,10 @@ impl Conversion<'_> {
         outlet: &mut RankOutlet,
     ) -> anyhow::Result<ConvertedRank> {
         let exporters = self.exporters(&recording.header, place);
-        let options = Options::offline(self.request.layout);
+        let options = self.pipeline_options(place);
         let mut counted = 0;
         let mut data_trace_names = 0;
-        let pipeline = recording.decode(options, exporters, |exporters, read| {
+        let mut pipeline = recording.decode(options, exporters, |exporters, read| {
             self.advance_progress(read.saturating_sub(counted));
             counted = read;
             self.interruption.check()?;
@@ -117,6 +118,8 @@ impl Conversion<'_> {
             )?;
             self.drain(exporters, outlet, place, BATCH_BYTES)
         })?;
+        // Reading may have stopped at the end of the range.
+        pipeline.finish();
         if pipeline.identity() != Identity::Starpu
             && let Some(earlier) = &self.earlier_result
         {
@@ -145,6 +148,14 @@ impl Conversion<'_> {
             otf2: (otf2.map(|otf2| otf2.slices.sink.sink.finish()).transpose())
                 .with_context(|| self.cannot_write_otf2())?,
         })
+    }
+
+    /// A trace on its own is read only a little past the range. Ranks are read whole, so that all
+    /// their messages are paired.
+    fn pipeline_options(&self, place: &MergedRank) -> Options {
+        let end = self.request.range.to.checked_add(TICK);
+        let range = if place.rank.is_none() { end.map(|end| 0..end) } else { None };
+        Options { range, ..Options::offline(self.request.layout) }
     }
 
     fn exporters(&self, header: &Header, place: &MergedRank) -> Exporters {

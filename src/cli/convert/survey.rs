@@ -8,6 +8,7 @@ use tracing::warn;
 use super::Request;
 use super::turns::side_by_side;
 use crate::input::finished::Recording;
+use crate::pipeline::Options;
 use crate::pipeline::merge::{self, Plan, Survey};
 use crate::starpu;
 use crate::text::printable;
@@ -45,7 +46,11 @@ fn survey(path: &Path) -> anyhow::Result<Survey> {
         );
     }
     let mut recording = Recording::open(path)?;
-    let mut survey = Survey::new(&recording.header, None);
+    let launch = recording.tail_state().and_then(|state| state.launch.clone());
+    let mut survey = Survey::new(&recording.header, launch);
+    if recording.dropped().is_some() {
+        survey.start_from(recording.begin(Options::default(), ())?.model());
+    }
     let mut framer = starpu::framer(&recording.header);
     loop {
         match recording.read()? {

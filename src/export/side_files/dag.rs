@@ -1,5 +1,6 @@
 //! dag.dot: tasks, tags and messages, and what depends on what. StarVZ reads it line by line.
 
+use super::tasks::Recursion;
 use super::{RankContext, escape};
 use crate::export::buffer::Buffer;
 use crate::export::style::color_of_name;
@@ -134,6 +135,15 @@ impl Dag {
 
     pub fn end_dependency(&mut self, context: &RankContext, before: u64, after: u64) {
         self.start(context, after).put(" [ end_dep=\"").number(before).put("\"]\n");
+    }
+
+    pub fn recursion(&mut self, context: &RankContext, job: u64, recursion: Recursion) {
+        let out = self.start(context, job).put(" [ recursive_task=\"");
+        out.number(recursion.is_recursive.into()).put("\" ");
+        if recursion.parent != 0 {
+            out.put(", recursive_task_parent=\"").number(recursion.parent).put("\"");
+        }
+        out.put("]\n");
     }
 
     fn end_edge(&mut self, context: &RankContext, label: &[u8]) {

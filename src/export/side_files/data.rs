@@ -30,6 +30,9 @@ fn write(out: &mut Buffer, context: &RankContext, handle: u64, data: &Handle) {
     if let Some(description) = &data.description {
         escape::field(out.put("\nDescription: "), description.as_bytes());
     }
+    if let Some(parent) = data.parent {
+        out.put("\nParentHandle: ").hex(parent, 1);
+    }
     if !data.coordinates.is_empty() {
         out.put("\nCoordinates: ").list(data.coordinates.iter().copied(), " ", Buffer::number);
     }

@@ -15,6 +15,7 @@ use crate::starpu::{DataFact, TaskFact, TaskRole};
 /// Some versions name a task just after it is done, so this many are kept a little longer.
 const KEPT_WHEN_DONE: usize = 256;
 
+#[derive(Default)]
 pub(super) struct TaskTracker {
     pub tasks: Option<Buffer>,
     pub dag: Option<Dag>,
@@ -37,8 +38,7 @@ fn is_drawn(task: &Task, switches: &Switches) -> bool {
 
 impl TaskTracker {
     pub fn new(tasks: Option<Buffer>, dag: Option<Dag>) -> TaskTracker {
-        let (table, done, gone, texts, started, spare_runs) = Default::default();
-        TaskTracker { tasks, dag, table, done, gone, texts, started, spare_runs }
+        TaskTracker { tasks, dag, ..TaskTracker::default() }
     }
 
     #[inline(always)]
@@ -49,20 +49,23 @@ impl TaskTracker {
                 if self.table.entry(submit.job).submitted.is_some() {
                     self.run_again(context, model, submit.job);
                 }
-                let (task, priority) = (self.table.entry(submit.job), submit.priority as i32);
+                let task = self.table.entry(submit.job);
                 task.submitted = Some(Submission {
                     time,
                     order: submit.order,
                     iterations: submit.iterations,
-                    priority,
+                    priority: submit.priority as i32,
                 });
                 task.role = submit.role;
             }
-            // A task that regenerates is pushed again with no submission.
-            Change::Queue { step: QueueStep::Push, job, .. }
-                if job != 0 && self.table.get_mut(job).is_some_and(|task| task.done) =>
-            {
-                self.run_again(context, model, job)
+            Change::Queue { step: QueueStep::Push, job: job @ 1.., .. } => {
+                // A task that regenerates is pushed again with no submission.
+                if self.table.get(job).is_some_and(|task| task.done) {
+                    self.run_again(context, model, job);
+                }
+                if let Some(task) = self.table.get_mut(job) {
+                    task.ready = time;
+                }
             }
             Change::TaskNamed { job, name, worker, hidden } => {
                 self.name(context, model, job, name, worker, hidden)
@@ -142,8 +145,10 @@ impl TaskTracker {
                 self.table.entry(job).model = Some(self.texts.intern(name.bytes()))
             }
             TaskFact::Line { job, line, file } => {
-                let (task, file) = (self.table.entry(job), file.bytes());
-                (task.file, task.line) = (Some(self.texts.intern(file)), line);
+                let file = file.bytes();
+                let task = self.table.entry(job);
+                task.file = Some(self.texts.intern(file));
+                task.line = line;
                 if let Some(dag) = self.dag_for(context, job) {
                     dag.line(context, job, file, line);
                 }
@@ -167,6 +172,20 @@ impl TaskTracker {
             }
             TaskFact::Dependency { before, after, role, label } => {
                 self.depend(context, before, after, role, label.bytes())
+            }
+            TaskFact::Recursive { job, is_recursive, parent } => {
+                let recursion = self.run(job).recursion.get_or_insert_default();
+                recursion.is_recursive = is_recursive;
+                recursion.parent = recursion.parent.max(parent);
+                let recursion = *recursion;
+                if let Some(dag) = self.dag_for(context, job) {
+                    dag.recursion(context, job, recursion);
+                }
+            }
+            TaskFact::RecursiveLevel { job, level, parent } => {
+                let recursion = self.run(job).recursion.get_or_insert_default();
+                recursion.level = level;
+                recursion.parent = parent;
             }
             TaskFact::EndDependency { before, after } => {
                 self.run(after).end_dependencies.push(before);

@@ -12,6 +12,8 @@ use crate::starpu::{AccessMode, Details, TaskRole};
 #[derive(Default)]
 pub(super) struct Task {
     pub submitted: Option<Submission>,
+    /// When it was last pushed to the scheduler. 0 for never.
+    pub ready: u64,
     pub dependencies: SmallVec<[Dependency; 2]>,
     pub run: Option<Box<TaskRun>>,
     pub name: Option<NameId>,
@@ -53,6 +55,15 @@ pub(super) struct TaskRun {
     pub parameters: Parameters,
     pub accesses: Vec<Access>,
     pub end_dependencies: Vec<u64>,
+    pub recursion: Option<Recursion>,
+}
+
+/// Only a StarPU that was built with recursive tasks records these.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Recursion {
+    pub is_recursive: bool,
+    pub level: u32,
+    pub parent: u64,
 }
 
 impl TaskRun {
@@ -60,6 +71,7 @@ impl TaskRun {
         self.start = None;
         self.end = None;
         self.details = None;
+        self.recursion = None;
         self.parameters.clear();
         self.accesses.clear();
         self.end_dependencies.clear();
@@ -128,8 +140,13 @@ pub(super) fn write(
         out.put("\nDepLabels: ")
             .list(&task.dependencies, " ", |out, before| out.put(texts.field(before.label)));
     }
-    write_run(out, task.submitted, task.run.as_deref().unwrap_or(&TaskRun::default()));
+    write_run(out, task, task.run.as_deref().unwrap_or(&TaskRun::default()));
     out.put("\nMPIRank: ").signed(context.rank_number());
+    if let Some(recursion) = task.run.as_ref().and_then(|run| run.recursion) {
+        out.put("\nRecursiveTask: ").number(recursion.is_recursive.into());
+        out.put("\nLevel: ").number(recursion.level.into());
+        out.put("\nParentRecursiveTask: ").number(recursion.parent);
+    }
     if let Some(run) = task.run.as_ref().filter(|run| !run.end_dependencies.is_empty()) {
         out.put("\nEndDependencies: ").list(
             run.end_dependencies.iter().copied(),
@@ -140,7 +157,8 @@ pub(super) fn write(
     out.put("\n\n");
 }
 
-fn write_run(out: &mut Buffer, submitted: Option<Submission>, run: &TaskRun) {
+fn write_run(out: &mut Buffer, task: &Task, run: &TaskRun) {
+    let submitted = task.submitted;
     let (tag, footprint, kiloflops) =
         run.details.map_or((0, 0, 0), |run| (run.tag, run.footprint, run.kiloflops));
     out.put("\nTag: ").hex(tag, 1);
@@ -149,6 +167,9 @@ fn write_run(out: &mut Buffer, submitted: Option<Submission>, run: &TaskRun) {
     }
     if let Some(submission) = submitted {
         out.put("\nSubmitTime: ").millionths(submission.time);
+    }
+    if task.ready != 0 {
+        out.put("\nReadyTime: ").millionths(task.ready);
     }
     if let Some((time, ..)) = run.start {
         out.put("\nStartTime: ").time(time);
