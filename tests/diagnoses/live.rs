@@ -57,3 +57,60 @@ fn a_deadlock_is_stalled() {
     let daemon = run(folder.path(), TIMERS, "sick-job", &["deadlock"]);
     diagnosed(&daemon, "stalled", "10 are pending");
 }
+
+#[test]
+#[ignore = "needs StarPU"]
+fn a_hang_names_its_root_live_and_from_the_files_that_it_leaves() {
+    for (mode, kind, evidence) in [
+        ("reacquire", "data", "\"pressure\""),
+        ("tagwait", "tag", "0xdead"),
+        ("lock", "unknown", "every thread of the application is blocked"),
+    ] {
+        let folder = TempDir::new().unwrap();
+        let mut daemon = run(folder.path(), TIMERS, "hang", &[mode]);
+        let trace = diagnosed(&daemon, "stalled", evidence);
+        assert_eq!(trace["diagnoses"][0]["waits_for"]["kind"], kind);
+
+        // The tail file has to hold a later look at the threads than the first that showed the hang.
+        daemon.wait_for_trace("one more second", |later| elapsed(later) > elapsed(&trace) + 1.0);
+        kill(Pid::from_raw(trace["pid"].as_i64().unwrap() as i32), Signal::SIGKILL).unwrap();
+        daemon.wait();
+        let mut summary = fxtail();
+        summary.args(["summary", "--config"]).arg(folder.path().join("config.toml"));
+        let summary = stdout_of(summary.arg(trace["path"].as_str().unwrap()));
+        assert!(summary.contains("no task has run for") && summary.contains(evidence), "{summary}");
+    }
+}
+
+fn elapsed(trace: &Value) -> f64 {
+    trace["elapsed_seconds"].as_f64().unwrap()
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn what_writes_is_a_hang_only_after_the_longer_time() {
+    let timers = "[diagnoses]\nstalled_after = '4s'\nstuck_after = '4s'\nworking_after = '7s'\n";
+    for (mode, name) in [("output", "stalled"), ("save", "stuck_task")] {
+        let folder = TempDir::new().unwrap();
+        let daemon = run(folder.path(), timers, "hang", &[mode]);
+        let trace = daemon.wait_for_trace(name, |trace| trace["diagnoses"][0]["critical"] == true);
+        let hang = &trace["diagnoses"][0];
+        assert_eq!(hang["name"], name);
+        assert!(
+            elapsed(&trace) >= hang["waits_for"]["since_seconds"].as_f64().unwrap() + 6.99,
+            "{trace}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn workers_that_share_one_core_are_oversubscribed() {
+    let folder = TempDir::new().unwrap();
+    let daemon =
+        run(folder.path(), "[diagnoses]\nwarm_up = '1s'\n", "sick-job", &["oversubscribed"]);
+    let trace = daemon
+        .wait_for_trace("the diagnosis", |trace| trace["diagnoses"][0]["name"] == "oversubscribed");
+    let message = trace["diagnoses"][0]["message"].as_str().unwrap();
+    assert!(message.contains("2 workers share one core"), "{message}");
+}

@@ -95,3 +95,26 @@ fn the_text_summary_gives_the_sentence_and_what_to_try() {
     assert!(text.contains("throttled the application"), "{text}");
     assert!(text.contains("STARPU_LIMIT_MAX_SUBMITTED_TASKS"), "{text}");
 }
+
+#[test]
+fn time_under_starpu_pause_is_not_called_overhead() {
+    assert!(!names(&sick("starpu_pause")).contains(&"overhead".into()));
+}
+
+#[test]
+fn the_hang_of_a_job_stopped_by_ctrl_c_is_in_its_trace_alone() {
+    let found = &diagnoses(&sick("hang_after_ctrl_c"))[0];
+    assert_eq!(found["name"], "stuck_task");
+    assert!(found["message"].as_str().unwrap().contains("\"hang\" has been running"), "{found}");
+}
+
+#[test]
+fn a_jobs_summary_names_its_slow_rank_and_no_rank_of_an_even_job() {
+    for (mode, culprit) in [("slowrank", Value::from(2)), ("ok", Value::Null)] {
+        let traces = (0..4).map(|rank| sick(&format!("ring_{mode}_{rank}")));
+        let json = stdout_of(fxtail().args(["summary", "--json"]).args(traces));
+        let summary: Value = serde_json::from_str(&json).unwrap();
+        assert_eq!(summary["jobs"][0]["culprit_rank"], culprit, "{}", summary["jobs"]);
+        assert_eq!(summary["jobs"][0]["ranks_seen"], 4);
+    }
+}

@@ -4,6 +4,8 @@
  *
  * The illnesses that move data keep it in FOLDER, and want STARPU_LIMIT_CPU_MEM=4 where they say so.
  */
+#define _GNU_SOURCE
+#include <sched.h>
 #include <starpu.h>
 #include <stdio.h>
 #include <string.h>
@@ -102,6 +104,29 @@ static void misplaced_tasks(void)
 		starpu_task_insert(&codelet, STARPU_EXECUTE_ON_WORKER, i % 4, 0);
 }
 
+static void compute(void *buffers[], void *arg)
+{
+	for (volatile int i = 0; i < 5000000; i++)
+		;
+}
+
+/* The only illness whose tasks compute. */
+static void oversubscribed(void)
+{
+	static struct starpu_codelet computing = {.cpu_funcs = {compute}, .name = "compute"};
+	for (int i = 0; i < 10000; i++)
+		starpu_task_insert(&computing, 0);
+}
+
+/* To be called before the workers exist, which then inherit it. */
+static void keep_to_one_core(void)
+{
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof one, &one);
+}
+
 /* Ten tasks wait for a tag that nothing notifies. */
 static void deadlock(void)
 {
@@ -167,7 +192,7 @@ static const struct {
 	ILLNESS(healthy), ILLNESS(submission), ILLNESS(synchronisation), ILLNESS(imbalance),
 	ILLNESS(low_parallelism), ILLNESS(overhead), ILLNESS(slow_worker), ILLNESS(misplaced_tasks),
 	ILLNESS(deadlock), ILLNESS(transfers), ILLNESS(memory_pressure), ILLNESS(thrashing),
-	ILLNESS(serial_phase),
+	ILLNESS(serial_phase), ILLNESS(oversubscribed),
 };
 
 int main(int argc, char **argv)
@@ -177,6 +202,8 @@ int main(int argc, char **argv)
 			continue;
 		folder = argc > 2 ? argv[2] : ".";
 		set_task_time(40 * MS);
+		if (illnesses[i].run == oversubscribed)
+			keep_to_one_core();
 		if (starpu_init(NULL))
 			return 1;
 		illnesses[i].run();

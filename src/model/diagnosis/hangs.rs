@@ -136,9 +136,12 @@ fn stalled(evidence: &Evidence) -> Option<Finding> {
         return None;
     }
     let mut cause = waits_for::explain(evidence, pending, application);
-    // A serial phase looks the same in the trace, unless the graph shows something that is awaited.
-    if pending == 0 && application == Application::Unknown && cause.root.kind == WaitKind::Unknown {
-        return None;
+    if pending == 0 && cause.root.kind == WaitKind::Unknown {
+        // In the trace alone this is a serial phase, and on a rank it may be a wait at a barrier.
+        let may_wait_for_ranks = model.rank().is_some() && blocked_for < thresholds.working_after.0;
+        if application == Application::Unknown || may_wait_for_ranks {
+            return None;
+        }
     }
     cause.root.since_seconds = seconds(since);
     let pending = match pending {

@@ -29,22 +29,18 @@ impl Rank<'_> {
         seconds - self.pace.barrier_seconds.unwrap_or(0.0)
     }
 
-    fn hang(&self) -> Option<&Diagnosis> {
+    pub fn hang(&self) -> Option<&Diagnosis> {
         self.snapshot.diagnoses.iter().find(|diagnosis| diagnosis.critical)
-    }
-
-    /// A rank that waits for a message may only be a victim.
-    fn waits_for_others(&self) -> bool {
-        let kind = |hang: &Diagnosis| hang.waits_for.as_ref().map(|root| root.kind);
-        self.hang().is_some_and(|hang| kind(hang) == Some(WaitKind::Message))
     }
 
     /// Whether its hang has a cause within the rank: a stuck task, or a root that is no message.
     fn has_own_cause(&self) -> bool {
         let root = self.hang().and_then(|hang| hang.waits_for.as_ref());
-        let is_known =
-            root.is_some_and(|root| root.kind != WaitKind::Unknown || !root.jobs.is_empty());
-        is_known && !self.waits_for_others()
+        root.is_some_and(|root| match root.kind {
+            WaitKind::Message => false,
+            WaitKind::Unknown => !root.jobs.is_empty(),
+            _ => true,
+        })
     }
 
     fn stopped_at(&self) -> f64 {
@@ -79,15 +75,10 @@ fn hang(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
         let by_cause = b.has_own_cause().cmp(&a.has_own_cause());
         by_cause.then(a.stopped_at().total_cmp(&b.stopped_at()))
     })?;
-    let is_victim = origin.waits_for_others();
-    if is_victim
-        && let Some(busy) = ranks.iter().find(|rank| rank.pace.working && rank.hang().is_none())
-    {
-        let working = ranks.iter().filter(|rank| rank.pace.working).count();
-        // Where most ranks go on, the few that wait are not waiting for one of them in particular.
-        if working <= count {
-            return Some((busy.number, slow_rank::still_working(busy, count)));
-        }
+    let is_victim = !origin.has_own_cause();
+    // A true hang reaches every rank in the end, at the latest at the last barrier.
+    if is_victim && let Some(found) = slow_rank::still_working(ranks, count) {
+        return Some(found);
     }
     let mut diagnosis = origin.hang()?.clone();
     let opening = match count {

@@ -30,7 +30,9 @@ impl Diagnoser {
         snapshot.iterations = self.forecaster.iteration_figures();
         snapshot.pace = model.rank().map(|_| self.pace(model, &run, scope));
 
-        if let Some((mut graph, steps)) = self.graph.figures(model, is_over) {
+        let worker =
+            self.computation.of(model, &run).map(|sums| sums.mean_worker()).unwrap_or_default();
+        if let Some((mut graph, steps)) = self.graph.figures(model, &worker, is_over) {
             self.add_ends(model, until, is_over, &mut graph);
             snapshot.graph = Some(graph);
             snapshot.timeline.chain = steps.into();

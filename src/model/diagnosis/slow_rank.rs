@@ -6,9 +6,9 @@ use crate::model::graph::quoted;
 use crate::text::{duration, percent};
 
 pub(super) const NAME: &str = "slow_rank";
-/// The others must wait for this share of their time, and for this much more of it than the culprit.
+/// The others must wait for this share of their time, and the culprit for clearly less of it.
 const LEAST_WAIT: f64 = 0.15;
-const LEAST_EXTRA_WAIT: f64 = 0.1;
+const CULPRITS_WAIT: f64 = 0.75;
 /// A start is late from this many seconds after the others', and this share of the time since.
 const LEAST_DELAY: f64 = 1.0;
 const LEAST_DELAY_SHARE: f64 = 0.2;
@@ -25,7 +25,8 @@ const LATE_START: &str = "See what that rank does before its first task, such as
 pub(super) fn find(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
     let judged: Vec<_> =
         ranks.iter().copied().filter(|rank| rank.pace.judged_seconds > 0.0).collect();
-    busiest(&judged).or_else(|| latest(&judged))
+    // While one rank is late, those far from it get further than those beside it, and look busier.
+    latest(&judged).or_else(|| busiest(&judged))
 }
 
 /// Splits off the rank with the highest value.
@@ -52,8 +53,7 @@ fn busiest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
     let usual = median(&others, busy);
     let wait = median(&others, |rank| rank.pace.wait_share);
     let limit = usual * culprit.pace.slow_rank_factor;
-    if busy(&culprit) <= limit || wait < LEAST_WAIT.max(culprit.pace.wait_share + LEAST_EXTRA_WAIT)
-    {
+    if busy(&culprit) <= limit || wait < LEAST_WAIT.max(culprit.pace.wait_share / CULPRITS_WAIT) {
         return None;
     }
     let (evidence, advice) = match longer_tasks(&culprit, &others) {
@@ -136,12 +136,19 @@ fn latest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
     ))
 }
 
-/// For a rank that still works while others have long waited for a message.
-pub(super) fn still_working(rank: &Rank, waiting: usize) -> Diagnosis {
+/// For the busiest of the ranks that still work, while others have long waited for other ranks.
+pub(super) fn still_working(ranks: &[Rank], waiting: usize) -> Option<(u32, Diagnosis)> {
+    let working = ranks.iter().filter(|rank| rank.pace.working && rank.hang().is_none());
+    let busiest = working.clone().max_by(|a, b| a.pace.busy_share.total_cmp(&b.pace.busy_share))?;
+    let company = match working.count() - 1 {
+        0 => String::new(),
+        1 => ", as is 1 more rank".into(),
+        more => format!(", as are {more} more ranks"),
+    };
     let waiting = if waiting == 1 { "1 rank has".into() } else { format!("{waiting} ranks have") };
-    let evidence = format!("it is still at work, and {waiting} stopped to wait for a message");
+    let evidence = format!("it is still at work{company}, while {waiting} stopped to wait");
     let advice = "Look at what that rank does meanwhile, and share that work among the ranks.";
-    diagnosis(rank, &evidence, advice, None)
+    Some((busiest.number, diagnosis(busiest, &evidence, advice, None)))
 }
 
 fn diagnosis(

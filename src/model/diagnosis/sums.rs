@@ -8,6 +8,7 @@ use super::Thresholds;
 use super::lost_time::Bottleneck;
 use super::memory::NodeTraffic;
 use crate::model::Totals;
+use crate::model::graph::MeanWorker;
 use crate::model::vocabulary::IdleReason;
 
 const SAMPLES_PER_WINDOW: u64 = 30;
@@ -70,6 +71,12 @@ impl Sums {
             IdleReason::LowParallelism => idle + misread,
             _ => idle,
         })
+    }
+
+    pub fn mean_worker(&self) -> MeanWorker {
+        let span = self.observed / f64::from(self.workers.max(1)) / 1e9;
+        let idle = IdleReason::ALL.map(|reason| self.lost_to(reason) * span);
+        MeanWorker { busy: self.share(self.busy) * span, idle }
     }
 
     /// What was added since an earlier time.

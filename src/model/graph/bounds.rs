@@ -3,11 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::{GraphFigures, quoted};
+use crate::model::vocabulary::IdleReason;
 use crate::model::{Model, NameId, seconds};
 use crate::text::{duration, percent};
 
 /// A run that takes less than this many times its bound has little to gain from scheduling.
 const NEAR_BOUND: f64 = 1.15;
+
+/// The seconds that a worker has spent on average, from the first submission on.
+#[derive(Default)]
+pub struct MeanWorker {
+    pub busy: f64,
+    /// By `IdleReason::ALL`.
+    pub idle: [f64; IdleReason::ALL.len()],
+}
 
 /// The least time in which the tasks of each name can be shared, in fractions and at their mean
 /// times, among the kinds of worker that have run that name.
@@ -69,7 +78,7 @@ fn least_time(demands: &[Demand], workers: &[f64]) -> f64 {
 }
 
 /// How far the run is from the larger bound, and what could close the gap.
-pub(super) fn sentence(graph: &GraphFigures) -> String {
+pub(super) fn sentence(graph: &GraphFigures, worker: &MeanWorker) -> String {
     let path_binds = graph.critical_path_seconds >= graph.area_bound_seconds;
     let (bound, name) = match path_binds {
         true => (graph.critical_path_seconds, "critical path"),
@@ -83,7 +92,7 @@ pub(super) fn sentence(graph: &GraphFigures) -> String {
     let at_least = if graph.partial && path_binds { "at least " } else { "" };
     let bound = format!("{name} of {at_least}{}", duration(bound));
     if ratio >= NEAR_BOUND {
-        let remedy = remedy(graph, path_binds);
+        let remedy = remedy(graph, worker, path_binds);
         return format!("The tasks took {span}, {ratio:.1} times their {bound}: {remedy}.");
     }
     let remedy = match graph.chain.tasks.first() {
@@ -97,30 +106,45 @@ pub(super) fn sentence(graph: &GraphFigures) -> String {
     format!("The tasks took {span}, within {gap} of their {bound}: {remedy}.")
 }
 
-/// Goes by the largest part of the chain that the bound does not explain.
-fn remedy(graph: &GraphFigures, path_binds: bool) -> &'static str {
+/// Names the largest part of the gap. Over the critical path that is what the chain waited for, and
+/// over the area bound it is what the workers lost.
+fn remedy(graph: &GraphFigures, worker: &MeanWorker, path_binds: bool) -> &'static str {
+    use IdleReason::*;
     let chain = &graph.chain;
-    // Where the area binds, the chain has to wait for workers for as long as it is shorter.
-    let unavoidable_wait = (graph.area_bound_seconds - chain.task_seconds()).max(0.0);
-    let worker_wait = match path_binds {
-        true => "its tasks waited for a worker, so give them priority or try another scheduler",
-        false => {
-            "tasks waited while workers were not executing, so try larger tasks or another scheduler"
-        }
-    };
-    let parts = [
-        (chain.worker_wait_seconds - unavoidable_wait, worker_wait),
-        (chain.transfer_seconds, "tasks waited for their data, so prefetch or keep data local"),
+    let lost = |reason: IdleReason| worker.idle[reason as usize];
+    let transfers = "tasks waited for their data, so prefetch or keep data local";
+    let waits =
+        "the application waited for tasks before it submitted others, so let those phases overlap";
+    let mut parts = vec![
         (chain.submission_seconds, "tasks waited for the application, so submit further ahead"),
         (
             chain.message_seconds,
             "tasks waited for messages, so look at the other ranks and the network",
         ),
-        (
-            chain.task_seconds() - graph.critical_path_seconds,
-            "the application waited for tasks before it submitted others, so let those phases overlap",
-        ),
+        (lost(StarpuPause), "the application had stopped the workers with starpu_pause"),
     ];
+    if path_binds {
+        parts.extend([
+            (
+                chain.worker_wait_seconds - lost(StarpuPause),
+                "its tasks waited for a worker, so give them priority or try another scheduler",
+            ),
+            (chain.transfer_seconds, transfers),
+            (chain.task_seconds() - graph.critical_path_seconds, waits),
+        ]);
+    } else {
+        parts.extend([
+            (lost(Imbalance), "workers slept while tasks were ready, so try another scheduler"),
+            (lost(Overhead), "the runtime took the workers' time, so try larger tasks"),
+            (lost(Transfers), transfers),
+            (lost(Synchronisation) + lost(Throttled), waits),
+            (lost(LowParallelism), "too few tasks were ready at times, so split the narrow phases or let them overlap"),
+            (
+                worker.busy - graph.area_bound_seconds,
+                "tasks ran on kinds of worker that are slow at them, so try a scheduler with performance models",
+            ),
+        ]);
+    }
     parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |part| part.1)
 }
 

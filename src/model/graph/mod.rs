@@ -26,6 +26,7 @@ use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, NameId, QueueStep, seconds};
 use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
 use crate::text::printable;
+pub use bounds::MeanWorker;
 use chain::Link;
 pub use figures::*;
 pub use levels::StepsLeft;
@@ -202,7 +203,12 @@ impl Graph {
     }
 
     /// The figures and the chain's steps, once a task has ended.
-    pub fn figures(&self, model: &Model, is_over: bool) -> Option<(GraphFigures, Vec<ChainStep>)> {
+    pub fn figures(
+        &self,
+        model: &Model,
+        worker: &MeanWorker,
+        is_over: bool,
+    ) -> Option<(GraphFigures, Vec<ChainStep>)> {
         self.last_task?;
         let (chain, steps) = self.chain.figures(model);
         let mut graph = GraphFigures {
@@ -214,7 +220,7 @@ impl Graph {
             chain,
             ..GraphFigures::default()
         };
-        graph.sentence = bounds::sentence(&graph);
+        graph.sentence = bounds::sentence(&graph, worker);
         self.outliers.report(model, &self.sources, is_over, &mut graph);
         Some((graph, steps))
     }

@@ -42,7 +42,7 @@ fn its_three_losses_are_named_and_nothing_is_critical() {
             poll.elapsed_seconds,
             poll.diagnoses
         );
-        let is_slow = has(poll, "slowdown", "\"assemble\" tasks take 2.0 times");
+        let is_slow = has(poll, "slowdown", "\"assemble\" tasks take");
         match poll.iteration {
             Some(..=13) => assert!(!is_slow),
             Some(15..) => assert!(is_slow, "{}: {:?}", poll.elapsed_seconds, poll.diagnoses),

@@ -35,7 +35,7 @@ fn the_slow_rank_is_named_with_its_evidence_while_it_runs_and_afterwards() {
         for ranks in [ring(mode, running), ring(mode, Patient::last_snapshot)] {
             let found = judge(&ranks);
             assert_eq!(names(&found.diagnoses), ["slow_rank"], "{mode}");
-            assert_eq!(found.culprit_rank, Some(2));
+            assert_eq!(found.culprit_rank, Some(2), "{found:?}");
             assert!(found.diagnoses[0].message.contains(evidence), "{found:?}");
         }
     }
