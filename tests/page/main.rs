@@ -5,6 +5,7 @@ mod support;
 
 mod crowd;
 mod messages;
+mod report;
 mod views;
 
 use std::path::Path;
@@ -55,12 +56,24 @@ fn every_file_of_the_page_is_served() {
     }
 }
 
+/// Runs those of the browser tests whose names match.
+fn browse(browser: &str, names: &str) {
+    let mut node = clean_command("node");
+    node.arg(format!("--test-name-pattern={names}")).arg(source("web/tests/browser.js"));
+    let report = node.env("FXTAIL", FXTAIL).env("FXTAIL_BROWSER", browser).output().unwrap();
+    let (text, errors) =
+        (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));
+    assert!(report.status.success() && !text.contains("# pass 0\n"), "{text}{errors}");
+}
+
 #[test]
 #[ignore = "needs Chromium, Node and `npm ci`"]
 fn the_page_works_in_chromium() {
-    let mut node = clean_command("node");
-    let report = node.arg(source("web/tests/browser.js")).env("FXTAIL", FXTAIL).output().unwrap();
-    let (text, errors) =
-        (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));
-    assert!(report.status.success(), "{text}{errors}");
+    browse("chromium", ".");
+}
+
+#[test]
+#[ignore = "needs Firefox, Node and `npm ci`"]
+fn the_page_works_in_firefox() {
+    browse("firefox", "the demo's|by keys alone|drawn as unknown|one picture|its file alone");
 }

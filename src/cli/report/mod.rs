@@ -52,7 +52,9 @@ fn inputs(named: &[PathBuf], board: &Board) -> Vec<PathBuf> {
 fn save(text: &str, output: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     if let Ok(existing) = output.metadata() {
         let is_same = |input: &PathBuf| {
-            input.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (existing.dev(), existing.ino()))
+            input
+                .metadata()
+                .is_ok_and(|it| (it.dev(), it.ino()) == (existing.dev(), existing.ino()))
         };
         ensure!(!existing.is_dir(), "it is a folder; name a file");
         ensure!(!inputs.iter().any(is_same), "it is one of the inputs");
