@@ -51,6 +51,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Serve finished results or traces, until stopped
     Open(open::Arguments),
+    /// Write the page of finished runs as one HTML file that needs nothing else
+    Report(report::Arguments),
     /// Say which of two runs is faster, and why
     Compare(compare::Arguments),
     /// Convert finished traces, as starpu_fxt_tool does
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Replay(arguments) => replay::execute(arguments),
         Command::Summary(arguments) => summary::execute(arguments),
         Command::Open(arguments) => open::execute(arguments),
+        Command::Report(arguments) => report::execute(arguments),
         Command::Compare(arguments) => compare::execute(arguments),
         Command::Convert(arguments) => convert::execute(arguments),
         Command::Top(arguments) => top::execute(arguments),
