@@ -6,4 +6,5 @@ mod support;
 mod doctor;
 mod doctor_program;
 mod package;
+mod rooms;
 mod units;
