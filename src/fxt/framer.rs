@@ -2,41 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Format, Record, RecordHead};
+use super::filter::{Habits, HeadFilter};
+use super::record::{Format, Record};
 
-/// A thread takes its slot and then reads the clock, so times step back. But of this many records
-/// in a row, some were dated before any later slot was taken: no host has that many threads.
-const ORDERING_WINDOW: u32 = 4096;
-/// Allows for clocks that differ between cores.
-const CLOCK_SLACK: u64 = 100_000;
-/// A little over a year of silence.
-const MAX_SILENCE: u64 = 1 << 55;
-/// After damage, one plausible record this close in time to the last good one ends the damage.
-const NEARBY: u64 = 10_000_000_000;
-/// Otherwise it takes this many plausible records in a row.
+/// Damage ends at this many plausible records in a row, or at one that is close in time.
 const RECORDS_TO_RESUME: usize = 3;
 /// Room for that many records of the largest size.
 const LOOKAHEAD: usize = 8192;
-
-/// What the recording program is known to put in a record's head. The narrower this is, the sooner
-/// damage is noticed, and the more surely its end is found.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Habits {
-    /// A larger thread word is damage.
-    pub max_thread: u64,
-    /// The thread word that it nearly always writes, if there is one.
-    pub usual_thread: Option<u64>,
-    pub max_code: u32,
-}
-
-impl Habits {
-    pub const ANY_PROGRAM: Habits =
-        Habits { max_thread: u64::MAX, usual_thread: None, max_code: 0xff_ffff };
-
-    fn is_usual_thread(&self, thread: u64) -> bool {
-        self.usual_thread.is_none_or(|usual| thread == usual)
-    }
-}
 
 pub trait Consumer {
     fn record(&mut self, record: Record);
@@ -91,78 +63,14 @@ pub struct Framer {
     damage: Option<Damage>,
 }
 
-/// Which heads a record can have at this place in the stream.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct HeadFilter {
-    habits: Habits,
-    /// A record's time lies from `floor` to `floor + span`.
-    floor: u64,
-    span: u64,
-    /// The earliest time in the current window of records, and how many of them are yet to come.
-    window_min: u64,
-    window_left: u32,
-}
-
-impl HeadFilter {
-    #[inline(always)]
-    fn admits(&self, head: &RecordHead) -> bool {
-        head.size != 0
-            && head.thread <= self.habits.max_thread
-            && head.time.wrapping_sub(self.floor) <= self.span
-    }
-
-    /// What a head that is not admitted looks like.
-    fn kind_of_damage(&self, head: &RecordHead) -> DamageKind {
-        let is_well_formed = head.size != 0 && self.habits.is_usual_thread(head.thread);
-        if head.time == 0 && head.code == 0 {
-            DamageKind::Zeros
-        } else if is_well_formed && head.time < self.floor {
-            DamageKind::Stale
-        } else if self.admits(&RecordHead { thread: 0, ..*head }) {
-            DamageKind::UnusualThread
-        } else {
-            DamageKind::Garbage
-        }
-    }
-
-    /// Stricter than `admits`, since within damage every byte is a candidate.
-    fn may_resume_at(&self, head: &RecordHead) -> bool {
-        self.admits(head)
-            && self.habits.is_usual_thread(head.thread)
-            && (1..=self.habits.max_code).contains(&head.code)
-    }
-
-    #[inline(always)]
-    fn note(&mut self, time: u64) {
-        self.window_min = self.window_min.min(time);
-        self.window_left -= 1;
-        if self.window_left == 0 {
-            std::hint::cold_path();
-            let first = self.span == u64::MAX;
-            // The first record may itself be a late one.
-            self.floor = self.window_min.saturating_sub(if first { NEARBY } else { CLOCK_SLACK });
-            self.span = MAX_SILENCE.min(u64::MAX - 1 - self.floor);
-            self.window_min = u64::MAX;
-            self.window_left = ORDERING_WINDOW;
-        }
-    }
-}
-
 impl Framer {
-    /// For a program whose thread word is 0.
-    pub fn new(format: Format, offset: u64) -> Self {
-        let habits = Habits { max_thread: (1 << 22) - 1, usual_thread: Some(0), max_code: 0xffff };
-        Framer::with_habits(format, offset, habits)
-    }
-
     pub fn for_any_program(format: Format, offset: u64) -> Self {
         Framer::with_habits(format, offset, Habits::ANY_PROGRAM)
     }
 
     /// `offset` is where the first record lies in the file.
     pub fn with_habits(format: Format, offset: u64, habits: Habits) -> Self {
-        let filter =
-            HeadFilter { habits, floor: 0, span: u64::MAX, window_min: u64::MAX, window_left: 1 };
+        let filter = HeadFilter::new(habits);
         Framer { format, offset, carry: Vec::new(), filter, damage: None }
     }
 
@@ -268,9 +176,7 @@ impl Framer {
             if !self.filter.may_resume_at(&head) {
                 return Some(false);
             }
-            // Under a simulator's clock, which starts at 0, any small number is nearby.
-            if at == 0 && self.filter.floor > 10 * NEARBY && head.time - self.filter.floor < NEARBY
-            {
+            if at == 0 && self.filter.is_nearby(&head) {
                 return Some(true);
             }
             at += head.size;

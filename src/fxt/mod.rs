@@ -4,11 +4,13 @@
 //! `Framer` is then fed the bytes from `Header::events_offset` on, in pieces of any size, and hands
 //! each record and each damaged stretch to a `Consumer`.
 
+mod filter;
 mod framer;
 mod header;
 mod record;
 
-pub use framer::{Consumer, Damage, DamageKind, Framer, Habits};
+pub use filter::Habits;
+pub use framer::{Consumer, Damage, DamageKind, Framer};
 pub use header::{BLOCK_HEADER_BYTES, Header, HeaderError, MAX_HEADER_BYTES};
 use record::until_nul;
 pub use record::{

@@ -111,7 +111,8 @@ impl<T: Default> JobTable<T> {
 
     #[inline]
     pub fn remove(&mut self, job: u64) -> Option<T> {
-        let (slot, place) = (self.find(job)?, self.place(job));
+        let slot = self.find(job)?;
+        let place = self.place(job);
         if self.ring[place] == slot as u32 {
             self.ring[place] = NO_SLOT;
         } else {

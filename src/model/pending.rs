@@ -222,6 +222,10 @@ impl Queue {
             self.untaken -= u64::from(self.forgotten.take(job, false));
             return;
         };
+        if task.open_runs == 0 && !task.submitted && !task.started {
+            // Only its name was known, which comes just before such a task is done.
+            self.untaken -= u64::from(self.forgotten.take(job, false));
+        }
         if task.open_runs > 1 {
             *self.tasks.entry(job) = Task { open_runs: task.open_runs - 1, ..task };
         } else {

@@ -91,7 +91,7 @@ impl Model {
     /// The job, if its records can be tied to one another.
     #[inline(always)]
     fn followed(&self, job: Option<u64>) -> Option<u64> {
-        job.filter(|_| self.classes().has(Classes::TASK))
+        if self.classes().has(Classes::TASK) { job } else { None }
     }
 
     #[inline]

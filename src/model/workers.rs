@@ -251,7 +251,8 @@ impl Model {
 
     #[inline(always)]
     fn state_of(&self, worker: &Worker) -> WorkerState {
-        let (thread, classes) = (&self.threads.list[worker.thread], self.recording.classes);
+        let thread = &self.threads.list[worker.thread];
+        let classes = self.recording.classes;
         match state_in(thread.activity) {
             _ if thread.ended => WorkerState::Inactive,
             WorkerState::Inactive => WorkerState::Inactive,

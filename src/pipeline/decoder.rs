@@ -57,6 +57,11 @@ impl<S: Sink> Decoder<S> {
             return;
         }
         self.layout.assume();
+        tracing::debug!(
+            records = self.waiting.len(),
+            assumed = self.layout.is_assumed(),
+            "the records that waited for evidence of the layout are decoded"
+        );
         if self.layout.is_assumed() {
             self.warnings.add(Warning::LayoutUncertain);
         }
@@ -84,6 +89,7 @@ impl<S: Sink> Consumer for Decoder<S> {
         if self.model.is_past_range() {
             return;
         }
+        tracing::debug!(?damage, "bytes that hold no record are skipped");
         self.model.note_damage(damage.length);
         if let Some(timeline) = &mut self.sinks.0.timeline {
             timeline.note_damage(&self.model);

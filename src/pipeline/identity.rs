@@ -23,10 +23,6 @@ pub enum Identity {
     Foreign,
 }
 
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("an FxT trace of a program other than StarPU")]
-pub struct ForeignTrace;
-
 /// Why a trace is not read. The caller adds the file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

@@ -18,7 +18,7 @@ mod warnings;
 use std::ops::Range;
 
 use decoder::{Decoder, Observers};
-pub use identity::{ForeignTrace, Identity, Refusal};
+pub use identity::{Identity, Refusal};
 pub use warnings::Warning;
 
 use crate::fxt::{Framer, Header};

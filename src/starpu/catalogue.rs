@@ -177,7 +177,10 @@ static ACTIVITY_TABLE: [Option<(u8, Step, Activity)>; 256] = {
 
 #[inline(always)]
 fn activity_of(record: Record) -> Option<(usize, Step, Activity)> {
-    let row = ACTIVITY_TABLE[record.code as u8 as usize].filter(|_| CODES.contains(&record.code));
+    if !CODES.contains(&record.code) {
+        return None;
+    }
+    let row = ACTIVITY_TABLE[record.code as u8 as usize];
     row.map(|(thread, step, activity)| (thread.into(), step, activity))
 }
 

@@ -16,7 +16,6 @@ pub(super) fn decode<'a>(layout: &Layout, record: Record<'a>) -> Option<DataEven
         DATA_COORDINATES => DataEvent::Coordinates { handle: word(0), values: Coordinates(record) },
         USED_MEM => DataEvent::Used { node: word(0), bytes: word(1) },
         START_DRIVER_COPY => {
-            let (src, dst, bytes, id) = (word(0), word(1), word(2), word(3));
             let urgency = match word(4) {
                 0 => Urgency::Fetch,
                 // 1.4 put a level in between.
@@ -25,7 +24,14 @@ pub(super) fn decode<'a>(layout: &Layout, record: Record<'a>) -> Option<DataEven
                 2 if !layout.is_before_1_4() => Urgency::Prefetch,
                 _ => Urgency::IdleFetch,
             };
-            DataEvent::TransferStart { id, src, dst, bytes, urgency, handle: word(5) }
+            DataEvent::TransferStart {
+                src: word(0),
+                dst: word(1),
+                bytes: word(2),
+                id: word(3),
+                urgency,
+                handle: word(5),
+            }
         }
         END_DRIVER_COPY => {
             DataEvent::TransferEnd { src: word(0), dst: word(1), bytes: word(2), id: word(3) }
@@ -67,18 +73,15 @@ pub(super) fn decode_fact(_: &Layout, record: Record) -> Option<DataFact> {
         START_MEMRECLAIM | END_MEMRECLAIM => {
             memory(Reclaiming, record.code == START_MEMRECLAIM, 0, 0, 0)
         }
-        START_DRIVER_COPY_ASYNC | END_DRIVER_COPY_ASYNC => {
-            let (node, peer, started) = (word(1), first, record.code == START_DRIVER_COPY_ASYNC);
-            DataFact::Memory(MemoryStep {
-                node,
-                activity: CopyingAsync,
-                started,
-                handle: 0,
-                bytes: 0,
-                info: 0,
-                peer,
-            })
-        }
+        START_DRIVER_COPY_ASYNC | END_DRIVER_COPY_ASYNC => DataFact::Memory(MemoryStep {
+            node: word(1),
+            activity: CopyingAsync,
+            started: record.code == START_DRIVER_COPY_ASYNC,
+            handle: 0,
+            bytes: 0,
+            info: 0,
+            peer: first,
+        }),
         DATA_STATE_INVALID => coherency(Coherency::Invalid),
         DATA_STATE_OWNER => coherency(Coherency::Owner),
         DATA_STATE_SHARED => coherency(Coherency::Shared),

@@ -66,16 +66,6 @@ pub trait Handler {
 }
 
 impl Layout {
-    /// Reads only the records that tell a rank and its barriers.
-    #[inline(always)]
-    pub fn decode_mpi_identity<'a>(&mut self, record: Record<'a>) -> Event<'a> {
-        if matches!(record.code, MPI_START | MPI_BARRIER) {
-            self.decode_rare(record)
-        } else {
-            Event::Ignored
-        }
-    }
-
     /// Reads a record that `decode_common` does not know.
     #[inline(never)]
     pub fn decode_rare<'a>(&mut self, record: Record<'a>) -> Event<'a> {

@@ -37,7 +37,8 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Event<'a> 
         MPI_ISEND_SUBMIT_END => event(4, MpiEvent::Sent(send(record))),
         MPI_IRECV_TERMINATED => event(4, received(record)),
         MPI_IRECV_NUMA_NODE | MPI_ISEND_NUMA_NODE => {
-            let (sent, numa_nodes) = (code == MPI_ISEND_NUMA_NODE, record.signed(2));
+            let sent = code == MPI_ISEND_NUMA_NODE;
+            let numa_nodes = record.signed(2);
             event(3, MpiEvent::Place { sent, peer: record.int(0), numa_nodes })
         }
         MPI_CHECKPOINT_BEGIN | MPI_CHECKPOINT_END => event(

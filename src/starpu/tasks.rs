@@ -126,7 +126,8 @@ fn name<'a>(layout: &Layout, record: &Record<'a>) -> TaskEvent<'a> {
 /// 1.4, nothing; in 1.5, the thread and whether the task has no code, which is no execution.
 #[inline(always)]
 fn start<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<TaskEvent<'a>> {
-    let (count, fifth) = (record.count(), record.word(4));
+    let count = record.count();
+    let fifth = record.word(4);
     // A container's first thread has the id 1, and no name is that short.
     let has_thread =
         fifth > 1 || (fifth == 1 && count == 6 && record.word(5) <= 1 && !layout.is_before_1_4());

@@ -122,3 +122,21 @@ fn a_run_that_fits_loses_nothing() {
     let bytes = Recording::unpack("1.4.7-out-of-core").bytes();
     assert_eq!(figures_by(&within_share(), &bytes), figures_by(&Plan::default(), &bytes));
 }
+
+#[test]
+fn real_runs_keep_their_counts_with_no_share_at_all() {
+    let starved = Plan { memory_share: Some(0), ..Plan::default() };
+    let mut forgotten = 0;
+    for name in ["1.3.10-cholesky", "1.4.7-cholesky", "1.4.7-contexts", "1.5-cholesky"] {
+        let bytes = Recording::unpack(name).bytes();
+        for part in [&bytes[..bytes.len() / 2], &bytes] {
+            let limited = figures_by(&starved, part);
+            let whole = figures_by(&Plan::default(), part);
+            for key in COUNTS {
+                assert_eq!(limited[key], whole[key], "{name}: {key}");
+            }
+            forgotten += limited["anomalies"]["pending_tasks_over_memory"].as_u64().unwrap_or(0);
+        }
+    }
+    assert!(forgotten > 100, "{forgotten}");
+}
