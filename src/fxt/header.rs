@@ -11,6 +11,9 @@ pub const BLOCK_HEADER_BYTES: usize = 16;
 /// Far above the header of a host with a million threads.
 pub const MAX_HEADER_BYTES: usize = 64 << 20;
 
+/// The unit of `times(2)` on Linux.
+const TICKS_PER_SECOND: u64 = 100;
+
 const INFO_BLOCK: u32 = 0x1;
 const TIME_BLOCK: u32 = 0x10;
 const UNAME_BLOCK: u32 = 0x11;
@@ -30,6 +33,10 @@ pub struct Header {
     pub program: Option<String>,
     /// Unix seconds at which recording began.
     pub start_time: u64,
+    /// Nanoseconds from then until the file was first written, to a hundredth of a second.
+    pub first_flush_after: Option<u64>,
+    /// Where the records that FxT had declared complete ended when this was read.
+    pub declared_end: u64,
     /// Where the event block begins; its first 8 bytes are its size.
     pub block_offset: u64,
 }
@@ -53,7 +60,16 @@ impl Header {
         program: Option<String>,
         start_time: u64,
     ) -> Header {
-        Header { format, host, pid, program, start_time, block_offset: 0 }
+        Header {
+            format,
+            host,
+            pid,
+            program,
+            start_time,
+            first_flush_after: None,
+            declared_end: 0,
+            block_offset: 0,
+        }
     }
 
     /// Reads the header from the first bytes of a file. `Ok(None)` means "not yet": more bytes
@@ -91,15 +107,14 @@ impl Header {
         };
         let mut header = read_info(Cursor { bytes: info, ..file })?;
         file.at = block_offset;
-        header.format.wide = match file.block_header() {
-            None => return Ok(None),
-            Some((_, WIDE_EVENTS)) => true,
-            Some((_, NARROW_EVENTS)) => false,
-            Some((_, kind)) if KERNEL_EVENTS.contains(&kind) => {
-                return Err(HeaderError::KernelTrace);
-            }
-            Some(_) => return Err(damaged(block_offset, "no event block follows")),
+        let Some((size, kind)) = file.block_header() else { return Ok(None) };
+        header.format.wide = match kind {
+            WIDE_EVENTS => true,
+            NARROW_EVENTS => false,
+            _ if KERNEL_EVENTS.contains(&kind) => return Err(HeaderError::KernelTrace),
+            _ => return Err(damaged(block_offset, "no event block follows")),
         };
+        header.declared_end = header.block_offset.saturating_add(size);
         Ok(Some(header))
     }
 
@@ -119,14 +134,8 @@ fn damaged(offset: usize, what: &'static str) -> HeaderError {
 }
 
 fn read_info(mut info: Cursor) -> Result<Header, HeaderError> {
-    let mut header = Header {
-        format: info.format,
-        host: String::new(),
-        pid: 0,
-        program: None,
-        start_time: 0,
-        block_offset: info.bytes.len() as u64,
-    };
+    let mut header = Header::unwritten(info.format, String::new(), 0, None, 0);
+    header.block_offset = info.bytes.len() as u64;
     let mut has_time = false;
     while info.at < info.bytes.len() {
         let offset = info.at;
@@ -138,7 +147,8 @@ fn read_info(mut info: Cursor) -> Result<Header, HeaderError> {
                 if block.u32().ok_or_else(cut)? == 0 {
                     return Err(HeaderError::KernelTrace);
                 }
-                (header.pid, header.start_time) = read_pid_and_start(block).ok_or_else(cut)?;
+                (header.pid, header.start_time) = read_pid_and_start(&mut block).ok_or_else(cut)?;
+                header.first_flush_after = read_duration(block, header.start_time);
                 has_time = true;
             }
             UNAME_BLOCK => header.host = read_host(block).unwrap_or_default(),
@@ -149,12 +159,22 @@ fn read_info(mut info: Cursor) -> Result<Header, HeaderError> {
     if has_time { Ok(header) } else { Err(damaged(info.at, "it has no time block")) }
 }
 
-fn read_pid_and_start(mut block: Cursor) -> Option<(u32, u64)> {
+fn read_pid_and_start(block: &mut Cursor) -> Option<(u32, u64)> {
     let cpus = block.u32()? as usize;
     block.take(cpus.checked_mul(4)?)?;
     let pid = block.u32()?;
     let _traced_pid = block.u32()?;
     Some((pid, block.u64()?))
+}
+
+/// The time block ends with the stop in Unix seconds, and with the start and the stop in ticks. The
+/// ticks are finer, and are believed if the seconds agree with them.
+fn read_duration(mut block: Cursor, start_time: u64) -> Option<u64> {
+    let seconds = block.u64()?.checked_sub(start_time)?;
+    let start = block.u64()?;
+    let ticks = block.u64()?.checked_sub(start)?;
+    let agree = (ticks / TICKS_PER_SECOND).abs_diff(seconds) <= 1;
+    if agree { ticks.checked_mul(1_000_000_000 / TICKS_PER_SECOND) } else { None }
 }
 
 fn read_host(mut block: Cursor) -> Option<String> {

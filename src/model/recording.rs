@@ -8,6 +8,12 @@ use super::{Change, Model, Sink};
 use crate::fxt::Record;
 use crate::starpu::{Classes, Layout, NoteEvent, TraceEvent, acting_thread};
 
+/// A simulator's clock starts at 0, and its seconds are not the header's. A host's is past this by
+/// the time that it has booted.
+const FIRST_REAL_TIME: u64 = 1_000_000_000;
+/// A shorter gap before the flush may be no more than the time that the flush took.
+const SHORTEST_FINAL_SILENCE: u64 = 2_000_000_000;
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Recording {
     pub has_setup: bool,
@@ -167,6 +173,19 @@ impl Model {
         self.begin_range(sink);
         sink.apply(self, self.now, Change::Settled);
         sink.apply(self, self.now, Change::Ended);
+    }
+
+    /// When the job wrote its trace, on the recorder's clock, if it did so only once and after a
+    /// silence, as a hung job does at Ctrl-C. `flushed` is the header's time of the first flush.
+    pub fn flushed_after_silence(&self, flushed: u64) -> Option<u64> {
+        let origin = self.origin?;
+        // Later flushes leave no time behind, and damage may hide the ends of tasks.
+        let tells_the_end = self.recording.has_setup
+            && self.recording.flushes == 0
+            && self.anomalies.get(Anomaly::DamagedBytes) == 0
+            && origin >= FIRST_REAL_TIME;
+        let was_silent = flushed >= self.now.saturating_add(SHORTEST_FINAL_SILENCE);
+        (tells_the_end && was_silent).then(|| origin.saturating_add(flushed))
     }
 
     /// The event classes that are being recorded.

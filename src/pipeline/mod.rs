@@ -19,6 +19,7 @@ use std::ops::Range;
 
 use decoder::{Decoder, Observers};
 pub use identity::{Identity, Refusal};
+use serde::{Deserialize, Serialize};
 pub use warnings::Warning;
 
 use crate::fxt::{Framer, Header};
@@ -26,6 +27,7 @@ use crate::model::diagnosis::{Diagnoser, Scope, Thresholds};
 use crate::model::timeline::Timeline;
 use crate::model::vocabulary::{Caveat, Phase};
 use crate::model::{Limits, Model, Sink, Snapshot};
+use crate::os::process::ThreadsSample;
 use crate::starpu::{self, Layout, Release};
 
 /// How much to feed at once: little enough to stay in the processor's cache.
@@ -74,10 +76,20 @@ impl Options {
     }
 }
 
+/// What the header tells of the time at which the file was written.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct FirstFlush {
+    /// Nanoseconds since the first record.
+    time: u64,
+    /// The time says nothing of a trace that ends elsewhere: it has been cut, or has grown.
+    end_offset: u64,
+}
+
 pub struct Pipeline<S> {
     framer: Framer,
     decoder: Decoder<S>,
     events_offset: u64,
+    first_flush: Option<FirstFlush>,
     finished: bool,
     memory_share: Option<usize>,
 }
@@ -100,6 +112,9 @@ impl<S: Sink> Pipeline<S> {
                 warnings: Default::default(),
             },
             events_offset: header.events_offset(),
+            first_flush: header
+                .first_flush_after
+                .map(|time| FirstFlush { time, end_offset: header.declared_end }),
             finished: false,
             memory_share: None,
         }
@@ -125,8 +140,19 @@ impl<S: Sink> Pipeline<S> {
             self.finished = true;
             self.framer.finish(&mut self.decoder);
             self.decoder.stop_waiting();
+            let known_until = known_until.or_else(|| self.flushed_after_silence());
             self.decoder.model.end(known_until, &self.decoder.layout, &mut self.decoder.sinks);
         }
+    }
+
+    fn flushed_after_silence(&self) -> Option<u64> {
+        let flush = self.first_flush.filter(|flush| flush.end_offset == self.offset())?;
+        self.model().flushed_after_silence(flush.time)
+    }
+
+    /// Tells the diagnoses what the job's threads were last seen to do.
+    pub fn observe_threads(&mut self, sample: &ThreadsSample) {
+        self.decoder.sinks.0.diagnoser.observe_threads(&self.decoder.model, sample);
     }
 
     /// The figures so far. `known_until` is a time on the recorder's clock up to which the job is

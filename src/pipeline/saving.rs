@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decoder::{Decoder, Observers};
 use super::warnings::Warnings;
-use super::{Options, Pipeline};
+use super::{FirstFlush, Options, Pipeline};
 use crate::fxt::{Framer, OwnedRecord};
 use crate::model::timeline::Timeline;
 use crate::model::{Model, Sink};
@@ -29,6 +29,7 @@ pub enum RestoreError {
 #[derive(Serialize, Deserialize)]
 struct Saved<Fr, La, Wt, Mo, Ob, Wn> {
     events_offset: u64,
+    first_flush: Option<FirstFlush>,
     finished: bool,
     framer: Fr,
     layout: La,
@@ -57,6 +58,7 @@ fn read(input: &mut dyn Read, options: Options) -> Result<Owned, RestoreError> {
     }
     let mut saved: Owned = rmp_serde::from_read(input)?;
     options.configure(&mut saved.model);
+    saved.observers.diagnoser.set_thresholds(options.thresholds);
     let timeline = &mut saved.observers.timeline;
     if !options.timeline {
         *timeline = None;
@@ -72,6 +74,7 @@ impl<S: Sink> Pipeline<S> {
         let Decoder { layout, waiting, model, sinks: (observers, _), warnings } = &self.decoder;
         let saved = Saved {
             events_offset: self.events_offset,
+            first_flush: self.first_flush,
             finished: self.finished,
             framer: &self.framer,
             layout,
@@ -87,9 +90,18 @@ impl<S: Sink> Pipeline<S> {
     /// give it a buffered input. All of `options` holds, but for the layout.
     /// Call `Sink::join` on a sink that was not saved with it.
     pub fn restore(mut input: impl Read, options: Options, sink: S) -> Result<Self, RestoreError> {
-        let Saved { events_offset, finished, framer, layout, waiting, model, observers, warnings } =
-            read(&mut input, options)?;
+        let Saved {
+            events_offset,
+            first_flush,
+            finished,
+            framer,
+            layout,
+            waiting,
+            model,
+            observers,
+            warnings,
+        } = read(&mut input, options)?;
         let decoder = Decoder { layout, waiting, model, sinks: (observers, sink), warnings };
-        Ok(Pipeline { framer, decoder, events_offset, finished, memory_share: None })
+        Ok(Pipeline { framer, decoder, events_offset, first_flush, finished, memory_share: None })
     }
 }

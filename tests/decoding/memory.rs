@@ -127,7 +127,7 @@ fn a_run_that_fits_loses_nothing() {
 fn real_runs_keep_their_counts_with_no_share_at_all() {
     let starved = Plan { memory_share: Some(0), ..Plan::default() };
     let mut forgotten = 0;
-    for name in ["1.3.10-cholesky", "1.4.7-cholesky", "1.4.7-contexts", "1.5-cholesky"] {
+    for name in ["1.4.7-killed", "1.4.7-simulated-gpus"] {
         let bytes = Recording::unpack(name).bytes();
         for part in [&bytes[..bytes.len() / 2], &bytes] {
             let limited = figures_by(&starved, part);

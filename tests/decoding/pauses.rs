@@ -43,3 +43,17 @@ fn the_workers_are_halted_until_every_pause_is_answered() {
     let idle = &figures(&trace.bytes())["kinds"][0]["idle_seconds"];
     assert_eq!([&idle["starpu_pause"], &idle["overhead"], &idle["imbalance"]], [3.0, 0.5, 0.0]);
 }
+
+#[test]
+fn a_hang_lasts_until_ctrl_c_wrote_the_trace() {
+    let bytes = special("hang-lost-after-ctrl-c");
+    let found = figures(&bytes);
+    assert_near(&found["elapsed_seconds"], 31.82, 0.001);
+    assert_near(&found["last_record_seconds"], 0.673, 0.001);
+    let message = found["diagnoses"][0]["message"].as_str().unwrap();
+    assert!(message.contains("\"hang\"") && message.contains("31.1 s"), "{message}");
+
+    // A copy that lacks its last record says nothing of the time after the one before.
+    let cut = figures(&bytes[..bytes.len() - 40]);
+    assert_near(&cut["elapsed_seconds"], 0.673, 0.001);
+}
