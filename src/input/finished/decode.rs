@@ -8,8 +8,8 @@ use super::Recording;
 use crate::input::causes::{self, Circumstances};
 use crate::input::checkpoint::{self, CheckpointFile};
 use crate::input::foreign;
-use crate::model::Sink;
 use crate::model::vocabulary::Phase;
+use crate::model::{Sink, seconds};
 use crate::os::disk;
 use crate::pipeline::{Options, Pipeline, Refusal};
 use crate::text::printable;
@@ -28,7 +28,7 @@ impl Recording {
         loop {
             let goes_on = self.feed(&mut pipeline)?;
             after_chunk(pipeline.sink(), self.progress())?;
-            if !goes_on || pipeline.model().is_past_range() {
+            if !goes_on {
                 break;
             }
         }
@@ -44,6 +44,11 @@ impl Recording {
         let Some(start) = &self.start else {
             return Ok(Pipeline::new(&self.header, options, sink));
         };
+        if let (Some(range), Some(dropped)) = (&options.range, self.dropped)
+            && seconds(range.end) <= dropped.seconds
+        {
+            bail!("{}: nothing is left of that range; {}", self.path.display(), dropped.sentence());
+        }
         let mut pipeline = start.restore(options, sink, u64::MAX).with_context(|| {
             format!("{}: cannot use the checkpoint of its start", self.path.display())
         })?;
@@ -54,7 +59,7 @@ impl Recording {
 
     /// Feeds the next bytes, or finishes the pipeline. Returns whether more may follow.
     pub fn feed<S: Sink>(&mut self, pipeline: &mut Pipeline<S>) -> anyhow::Result<bool> {
-        let bytes = self.read()?;
+        let bytes = if pipeline.model().is_past_range() { &[] } else { self.read()? };
         let goes_on = !bytes.is_empty();
         if goes_on {
             pipeline.feed(bytes);
