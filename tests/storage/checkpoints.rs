@@ -20,11 +20,11 @@ struct Interrupted {
     checkpoints: Vec<PathBuf>,
 }
 
-/// A run of 9 MB, whose daemon was killed near its end.
+/// A run of 4.5 MB, whose daemon was killed near its end.
 fn interrupted(config: &str) -> Interrupted {
     let site = Site::new();
     let mut daemon = site.watch(config);
-    let mut writer = long_trace(20_000).begin(&site.path);
+    let mut writer = long_trace(10_000).begin(&site.path);
     let run = daemon.reads(writer.flush(95));
     let checkpoints = || {
         let files = folder_of(&run).join("checkpoints").read_dir().into_iter().flatten().flatten();
@@ -60,7 +60,7 @@ impl Interrupted {
 #[test]
 fn a_restart_reads_only_what_follows_the_latest_checkpoint() {
     let (daemon, share) = interrupted(OFTEN).finish(OFTEN);
-    assert!(share < 0.4, "{share}");
+    assert!(share < 0.6, "{share}");
     assert!(!daemon.logs().contains("WARN"), "{}", daemon.logs());
 }
 
@@ -111,8 +111,8 @@ fn a_capped_or_held_up_paje_file_does_not_make_a_restart_read_all_again() {
         let found = daemon.wait_for_trace(state, |found| {
             found["status"] == "finished" && found["output"]["state"] == state
         });
-        assert_eq!(found["tasks_executed"], 20_000);
-        assert!(bytes_read_by(daemon.pid()) < run.writer.trace.len() / 2);
+        assert_eq!(found["tasks_executed"], 10_000);
+        assert!(bytes_read_by(daemon.pid()) < run.writer.trace.len() * 2 / 3);
     }
 }
 

@@ -12,10 +12,10 @@ use crate::site::Site;
 use crate::support::{Daemon, pj_dump, starpu, wait_for, wait_until};
 
 const KEEP_BYTES: u64 = 4_000_000;
-/// A round records about a buffer. The job waits after each, so that even an unoptimised fxtail
+/// A round records about two buffers. The job waits after each, so that even an unoptimised fxtail
 /// on a busy machine keeps up: nothing is dropped before it is decoded.
-const ROUNDS: u64 = 90;
-const TASKS_PER_ROUND: u64 = 700;
+const ROUNDS: u64 = 42;
+const TASKS_PER_ROUND: u64 = 1500;
 
 fn record_twenty_times_the_keep(is_killed: bool) {
     let site = Site::new();

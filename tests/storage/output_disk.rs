@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::long_trace::{bytes_read_by, long_trace};
 use crate::mounts::Disk;
 use crate::site::{Following, Site, paje_of};
+use crate::support::{Daemon, wait_until};
 use crate::trace::Trace;
 
 #[test]
@@ -13,7 +14,7 @@ fn as_root_the_paje_file_takes_a_quarter_of_the_free_room_unless_configured() {
     let (site, trace) = (Site::new(), Trace::recorded("1.4.7-simulated-gpus"));
     let _disk = Disk::in_memory(&site.output, 8);
     trace.write(&site.path);
-    let daemon = crate::support::Daemon::start(site.command("").arg(&site.path));
+    let daemon = Daemon::start(site.command("").arg(&site.path));
     let run = daemon.wait_for_trace("the cap", |run| {
         run["status"] == "finished" && run["output"]["state"] == "size_cap"
     });
@@ -21,7 +22,7 @@ fn as_root_the_paje_file_takes_a_quarter_of_the_free_room_unless_configured() {
     assert!((2_000_000..=2 << 20).contains(&length), "{length}");
     daemon.wait_for_log("a quarter of the room");
     drop(daemon);
-    crate::support::Daemon::start(site.command("output.max_size = '7 MB'").arg(&site.path))
+    Daemon::start(site.command("output.max_size = '7 MB'").arg(&site.path))
         .ends(&trace, "finished");
 }
 
@@ -31,7 +32,7 @@ fn as_root_a_trace_is_read_once_while_its_output_cannot_be_opened() {
     let (site, trace) = (Site::new(), long_trace(10_000));
     let disk = Disk::in_memory(&site.output, 100);
     let daemon = site.watch("");
-    crate::support::wait_until("the daemon's mark", || site.output.read_dir().unwrap().count() > 0);
+    wait_until("the daemon's mark", || site.output.read_dir().unwrap().count() > 0);
     disk.remount("bind,ro");
     trace.write(&site.path);
     daemon.wait_for_trace("the figures", |run| {
@@ -48,7 +49,7 @@ fn as_root_a_trace_is_read_once_while_its_output_cannot_be_opened() {
 #[ignore = "needs root, and loop devices"]
 fn as_root_a_frozen_output_disk_stalls_no_figures_and_loses_no_line() {
     let site = Site::new();
-    let (long, short) = (long_trace(20_000), Trace::small().with_pid(7));
+    let (long, short) = (long_trace(14_000), Trace::small().with_pid(7));
     let disk = Disk::on_image(&site.output);
     let daemon = site.watch("output.checkpoint_every = '500 kB'");
     let mut writer = long.begin(&site.path);
@@ -57,12 +58,11 @@ fn as_root_a_frozen_output_disk_stalls_no_figures_and_loses_no_line() {
     let frozen = disk.freeze();
     daemon.reads(writer.flush(90));
     short.write(&site.traces.join("short"));
-    for (trace, status) in [(&long, "stale"), (&short, "finished")] {
-        let run = daemon.wait_for_trace("the stall", |run| {
-            trace.is(run)
-                && run["output"]["state"] == "stalled"
-                && (status == "stale" || run["status"] == status)
-        });
+    daemon.wait_for_trace("its end", |run| short.is(run) && run["status"] == "finished");
+    for trace in [&long, &short] {
+        let is_stalled =
+            |run: &serde_json::Value| trace.is(run) && run["output"]["state"] == "stalled";
+        let run = daemon.wait_for_trace("the stall", is_stalled);
         assert!(run["warnings"].to_string().contains("the output disk does not answer"), "{run}");
     }
     daemon.wait_for_log("the output disk does not answer");

@@ -3,10 +3,11 @@
 use std::fs;
 use std::io::Write;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::long_trace::summary_of;
-use crate::support::{fxtail, recordings, stdout_of, unxz};
+use crate::support::{Daemon, fxtail, recordings, stdout_of, unxz, wait_for};
 use crate::trace::Trace;
 
 #[test]
@@ -53,20 +54,19 @@ fn an_archive_that_is_not_unpacked_is_named() {
 #[test]
 fn processes_that_overwrote_each_other_are_four_runs_and_no_phantom() {
     let folder = tempfile::tempdir().unwrap();
-    let mut paths = Vec::new();
-    for packed in recordings().join("same-rank-twice").read_dir().unwrap() {
-        let packed = packed.unwrap().path();
-        paths.push(folder.path().join(packed.file_stem().unwrap()));
-        fs::write(&paths[paths.len() - 1], unxz(&packed)).unwrap();
-    }
+    let output = tempfile::tempdir().unwrap();
+    let daemon = Daemon::watch(folder.path(), output.path());
+    let packed = recordings().join("same-rank-twice").read_dir().unwrap();
+    let packed: Vec<_> = packed.map(|entry| entry.unwrap().path()).collect();
+    let paths: Vec<_> =
+        packed.iter().map(|it| folder.path().join(it.file_stem().unwrap())).collect();
+    daemon.signal(Signal::SIGSTOP);
+    packed.iter().zip(&paths).for_each(|(packed, path)| fs::write(path, unxz(packed)).unwrap());
+    daemon.signal(Signal::SIGCONT);
     let json = stdout_of(fxtail().args(["summary", "--json"]).args(&paths));
     let summed =
         serde_json::from_str::<Value>(&json).unwrap()["traces"].as_array().unwrap().clone();
-    let output = tempfile::tempdir().unwrap();
-    let mut command = crate::support::Daemon::command("watch");
-    let daemon =
-        crate::support::Daemon::start(command.arg("--output").arg(output.path()).args(&paths));
-    let followed = crate::support::wait_for("four ends", || {
+    let followed = wait_for("four ends", || {
         let has_ended = |run: &Value| run["status"] == "finished" || run["status"] == "aborted";
         Some(daemon.traces()).filter(|runs| runs.len() >= 4 && runs.iter().all(has_ended))
     });

@@ -28,7 +28,11 @@ impl Recorder {
         let run = Daemon::start(command.env("STARPU_TRACE_BUFFER_SIZE", "1"));
         let folder =
             wait_for("the trace folder", || Some(run.stdout().strip_suffix('\n')?.to_owned()));
-        Recorder { run, site, trace: Path::new(&folder).join("prof_file_user_0") }
+        Recorder {
+            run,
+            site,
+            trace: Path::new(&folder).canonicalize().unwrap().join("prof_file_user_0"),
+        }
     }
 
     /// Flushes a buffer at a time, no faster than they are decoded, and calls `after` for each.

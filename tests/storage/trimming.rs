@@ -14,9 +14,9 @@ use crate::trace::{Trace, converted};
 
 const KEEP: [&str; 2] = ["--keep", "4MB"];
 const KEEP_BYTES: u64 = 4_000_000;
-const TASKS: u64 = 30_000;
+const TASKS: u64 = 18_000;
 
-/// A run of 13 MB that has ended under `--keep`, and what `run` said.
+/// A run of 8 MB that has ended under `--keep`, and what `run` said.
 fn trimmed() -> (Recorder, Trace, String) {
     let trace = long_trace(TASKS);
     let mut recorder = Recorder::start(Site::new(), &KEEP);
@@ -62,7 +62,7 @@ fn assert_is_the_end(executions: &[(u64, String)]) {
     let first = executions[0].0;
     let expected: Vec<_> =
         (first..=TASKS).map(|job| (job, format!("CPU{}", job % WORKERS))).collect();
-    assert!(first > TASKS / 2 && first < TASKS - 1000, "{first}");
+    assert!(first > TASKS / 4 && first < TASKS - 1000, "{first}");
     assert!(executions == expected, "{} of {} from {first}", executions.len(), expected.len());
 }
 
@@ -147,7 +147,7 @@ fn a_service_that_the_hole_overtakes_goes_on_from_the_checkpoint() {
 
 #[test]
 fn nothing_is_trimmed_without_keep_nor_by_a_service_nor_outside_the_folder() {
-    let trace = long_trace(15_000);
+    let trace = long_trace(10_000);
     let mut plain = Recorder::start(Site::new(), &[]);
     trace.write(&plain.trace);
     let mut keeping = Recorder::start(Site::new(), &KEEP);

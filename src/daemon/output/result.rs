@@ -16,7 +16,7 @@ use crate::api::exit::Exit;
 use crate::input::checkpoint::{pack, unpack};
 use crate::input::finished::TraceCloseUps;
 use crate::input::pairing::RunKey;
-use crate::model::timeline::{RESULT_BYTES, TimelineView};
+use crate::model::timeline::{RESULT_BYTES, Strip, TimelineView};
 use crate::os::audience::Audience;
 use crate::os::process::Invocation;
 use crate::os::safe_path::SafePath;
@@ -39,13 +39,17 @@ pub struct RunResult {
     pub first_time: u64,
     /// The command and its STARPU_* variables, if a copier or `run` saw them.
     pub setup: Option<Invocation>,
+    /// How busy the run was over time, so that a job's ranks are drawn without their timelines.
+    #[serde(default)]
+    pub strip: Strip,
     #[serde(flatten)]
     pub run: Run,
 }
 
 impl RunResult {
     pub fn new(run: Run, first_time: u64, setup: Option<Invocation>) -> RunResult {
-        RunResult { result_version: VERSION, first_time, setup, run }
+        let strip = run.snapshot.timeline.strip();
+        RunResult { result_version: VERSION, first_time, setup, strip, run }
     }
 
     /// The run folders in an output folder, in the order of their starts. Those of fxtail 0.1.0

@@ -10,6 +10,7 @@ use crate::input::growing::GrowingTrace;
 use crate::model::seconds;
 use crate::model::vocabulary::Phase;
 use crate::os::disk;
+use crate::os::safe_path::SafePath;
 
 /// The growth is measured over one to two of these spans, in seconds of the trace's own time.
 const RATE_SECONDS: f64 = 30.0;
@@ -36,7 +37,11 @@ pub struct TraceDisk {
 impl TraceDisk {
     pub fn new(stream: &GrowingTrace, context: &RunContext) -> TraceDisk {
         let trimming = context.config.trimming.as_ref();
-        let trimming = trimming.filter(|it| stream.place.path().starts_with(&it.folder));
+        // The job may have reached the folder through a link.
+        let real_place = stream.files().next().and_then(|(_, file)| SafePath::of(file).ok());
+        let is_within =
+            |folder| real_place.as_ref().is_some_and(|it| it.path().starts_with(folder));
+        let trimming = trimming.filter(|trimming| is_within(&trimming.folder));
         TraceDisk {
             figures: StorageFigures {
                 keep_bytes: trimming.and_then(|trimming| trimming.keep_bytes),
