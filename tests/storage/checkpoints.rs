@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use nix::sys::signal::Signal;
 
 use crate::long_trace::{assert_same_totals, bytes_read_by, long_trace, whole_summary};
-use crate::site::{Following, Site, folder_of, paje_of};
-use crate::support::{Daemon, wait_until};
+use crate::site::{Following, Site, assert_holds, folder_of, paje_of};
+use crate::support::{Daemon, fxtail, stdout_of, wait_until};
 use crate::trace::{Trace, Writer};
 
 const OFTEN: &str = "output.checkpoint_every = '500 kB'";
@@ -165,4 +165,19 @@ fn a_second_folder_is_resumed_after_the_first_was_removed() {
 
 fn hostname() -> String {
     nix::unistd::gethostname().unwrap().to_string_lossy().into()
+}
+
+#[test]
+fn the_perfetto_file_grows_and_goes_on_from_a_checkpoint_too() {
+    let config = format!("{OFTEN}\noutput.perfetto = true");
+    let mut run = interrupted(&config);
+    let file = run.paje.with_file_name("trace.pftrace");
+    let so_far = fs::read(&file).unwrap();
+    let (_daemon, share) = run.finish(&config);
+    let mut convert = fxtail();
+    convert.args(["convert", "--only", "perfetto", "-i"]).arg(&run.site.path);
+    stdout_of(convert.current_dir(run.site.beside("")));
+    let whole = fs::read(run.site.beside("trace.pftrace")).unwrap();
+    assert!(share < 0.7 && so_far.len() > whole.len() / 2 && whole.starts_with(&so_far), "{share}");
+    assert_holds(&file, &whole);
 }
