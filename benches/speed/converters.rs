@@ -5,9 +5,9 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use crate::measure::{self, Cost, FXTAIL};
+use crate::measure::{self, Cost};
 use crate::support::records::{events_offset, records};
-use crate::support::{fxtail, starpu, stdout_of};
+use crate::support::{clean_command, starpu, stdout_of};
 
 /// The tools take turns, so that a slow spell of the machine hits both.
 const ROUNDS: usize = 3;
@@ -34,7 +34,7 @@ pub fn run(scratch: &Path) {
         let folder = tempfile::tempdir_in(scratch).unwrap();
         let traces = record(folder.path(), name, arguments, ranks);
         let ours = |one_core, arguments: &[&str]| {
-            measure::command(scratch, RUNS, one_core, FXTAIL.as_ref(), arguments, &traces)
+            measure::command(scratch, RUNS, one_core, &measure::binary(), arguments, &traces)
         };
         let tool = starpu::tool("starpu_fxt_tool");
         let (input, output) = (
@@ -47,6 +47,11 @@ pub fn run(scratch: &Path) {
                 ("starpu_fxt_tool", measure::command(scratch, 1, false, &tool, &["-i"], &traces)),
                 ("`convert`, every output", ours(false, &["convert", "-i"])),
                 ("`convert --only paje`", ours(false, &["convert", "--only", "paje", "-i"])),
+                (
+                    "`convert --only perfetto`",
+                    ours(false, &["convert", "--only", "perfetto", "-i"]),
+                ),
+                ("`convert --only otf2`", ours(false, &["convert", "--only", "otf2", "-i"])),
                 ("the daemon catching up", measure::catching_up(scratch, RUNS, true, &traces)),
                 ("`summary`, one core", ours(true, &["summary"])),
                 (
@@ -74,14 +79,17 @@ pub fn run(scratch: &Path) {
             millions(input),
             millions(output)
         );
-        println!("| Work | Seconds | Times as fast | Peak MB |\n|---|---|---|---|");
+        println!(
+            "| Work | Seconds | Times as fast | CPU seconds | Peak MB |\n|---|---|---|---|---|"
+        );
         for (work, cost) in rows {
             let peak =
                 if cost.megabytes > 0.0 { format!("{:.0}", cost.megabytes) } else { String::new() };
             println!(
-                "| {work} | {:.3} | {:.1} | {peak} |",
+                "| {work} | {:.3} | {:.1} | {:.2} | {peak} |",
                 cost.seconds,
-                reference.seconds / cost.seconds
+                reference.seconds / cost.seconds,
+                cost.cpu_seconds
             );
         }
         println!();
@@ -97,7 +105,9 @@ fn size_of(path: &Path) -> u64 {
 
 fn output_bytes(scratch: &Path, traces: &[PathBuf]) -> u64 {
     let folder = tempfile::tempdir_in(scratch).unwrap();
-    stdout_of(fxtail().current_dir(&folder).args(["convert", "-i"]).args(traces));
+    stdout_of(
+        clean_command(measure::binary()).current_dir(&folder).args(["convert", "-i"]).args(traces),
+    );
     size_of(folder.path())
 }
 
@@ -105,7 +115,8 @@ fn floor(mut work: impl FnMut()) -> Cost {
     measure::fastest(RUNS, || {
         let start = Instant::now();
         work();
-        Cost { seconds: start.elapsed().as_secs_f64(), megabytes: 0.0 }
+        let seconds = start.elapsed().as_secs_f64();
+        Cost { seconds, cpu_seconds: seconds, ..Cost::default() }
     })
 }
 

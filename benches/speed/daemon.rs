@@ -4,7 +4,7 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::measure::{core_percent, peak_megabytes};
+use crate::measure::{core_percent, peak_megabytes, serving};
 use crate::support::{Daemon, Process, starpu, wait_until};
 use crate::synthetic::Trace;
 
@@ -19,8 +19,12 @@ pub fn run(scratch: &Path) {
     scrape(tempfile::tempdir_in(scratch).unwrap().path());
 }
 
+fn watch(path: &Path, folder: &Path) -> Daemon {
+    Daemon::start(serving("watch", false).arg("--output").arg(folder.join("output")).arg(path))
+}
+
 fn idle(folder: &Path) {
-    let daemon = Daemon::watch(folder, &folder.join("output"));
+    let daemon = watch(folder, folder);
     sleep(Duration::from_secs(1));
     let percent = core_percent(daemon.pid(), || sleep(SPAN));
     println!("| with no job | {percent:.3}% of a core, {:.1} MB |", peak_megabytes(daemon.pid()));
@@ -29,7 +33,7 @@ fn idle(folder: &Path) {
 /// Two workers sleep some 200 µs a task. `run` copies the job's buffer; `watch` reads its flushes.
 fn beside_a_job(folder: &Path, copies: bool, paje: bool) {
     let (name, arguments) = (if copies { "run" } else { "watch" }, ["400000", "120", "64"]);
-    let mut command = Daemon::command(name);
+    let mut command = serving(name, false);
     command.arg("--output").arg(folder.join("output")).args((!paje).then_some("--no-paje"));
     if copies {
         command
@@ -62,7 +66,8 @@ fn beside_a_job(folder: &Path, copies: bool, paje: bool) {
     let rate = (executed() - before) / start.elapsed().as_secs_f64();
     let paje = if paje { "Paje, " } else { "" };
     println!(
-        "| `{name}` beside a job of {rate:.0} tasks a second, with {paje}a viewer and a scrape a second | {percent:.1}% of a core |"
+        "| `{name}` beside a job of {rate:.0} tasks a second, with {paje}a viewer and a scrape a second | {percent:.1}% of a core, or {:.1}% for 10,000 tasks a second |",
+        percent * 1e4 / rate
     );
 }
 
@@ -78,7 +83,7 @@ fn scrape(folder: &Path) {
             .end(job, job % 256);
     }
     std::fs::write(folder.join("trace"), trace.bytes()).unwrap();
-    let daemon = Daemon::watch(&folder.join("trace"), &folder.join("output"));
+    let daemon = watch(&folder.join("trace"), folder);
     daemon.wait_for_metric("starpu_tasks_submitted_total", &[], 2000.0);
     let timed = |_| {
         let start = Instant::now();

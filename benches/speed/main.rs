@@ -1,6 +1,7 @@
 //! Speed and memory, beside starpu_fxt_tool: `cargo bench --bench speed [-- SECTION...]`.
 //!
 //! It records its traces with the StarPU of the tests, in /dev/shm, and prints Markdown tables.
+//! `$FXTAIL` names another binary to measure.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -6,11 +6,23 @@ use std::time::{Duration, Instant};
 
 use crate::support::{Daemon, clean_command};
 
-pub const FXTAIL: &str = env!("CARGO_BIN_EXE_fxtail");
+/// The binary that is measured: `$FXTAIL`, or else the one that cargo has built.
+pub fn binary() -> PathBuf {
+    std::env::var_os("FXTAIL").map_or(crate::support::FXTAIL.into(), PathBuf::from)
+}
 
-#[derive(Clone, Copy)]
+/// A command of that binary that serves on a free port.
+pub fn serving(subcommand: &str, on_one_core: bool) -> Command {
+    let mut command = pinned(&binary(), on_one_core);
+    command.args([subcommand, "--listen", "127.0.0.1:0"]);
+    command
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub seconds: f64,
+    /// Of all its threads, with the kernel's share. A busy machine changes this far less.
+    pub cpu_seconds: f64,
     pub megabytes: f64,
 }
 
@@ -25,15 +37,15 @@ pub fn command(
 ) -> Cost {
     fastest(runs, || {
         let folder = tempfile::tempdir_in(scratch).unwrap();
-        let mut command = pinned("/usr/bin/time", on_one_core);
-        command.args(["-f", "%M", "-o", "peak"]).arg(program).args(arguments).args(traces);
+        let mut command = pinned("/usr/bin/time".as_ref(), on_one_core);
+        command.args(["-f", "%M %U %S", "-o", "cost"]).arg(program).args(arguments).args(traces);
         command.current_dir(&folder).stdout(Stdio::null()).stderr(Stdio::null());
         let start = Instant::now();
         assert!(command.status().unwrap().success(), "{command:?}");
         let seconds = start.elapsed().as_secs_f64();
-        let kibibytes: f64 =
-            std::fs::read_to_string(folder.path().join("peak")).unwrap().trim().parse().unwrap();
-        Cost { seconds, megabytes: kibibytes * 1024e-6 }
+        let printed = std::fs::read_to_string(folder.path().join("cost")).unwrap();
+        let figures: Vec<f64> = printed.split_whitespace().map(|it| it.parse().unwrap()).collect();
+        Cost { seconds, cpu_seconds: figures[1] + figures[2], megabytes: figures[0] * 1024e-6 }
     })
 }
 
@@ -41,8 +53,8 @@ pub fn command(
 pub fn catching_up(scratch: &Path, runs: usize, paje: bool, traces: &[PathBuf]) -> Cost {
     fastest(runs, || {
         let folder = tempfile::tempdir_in(scratch).unwrap();
-        let mut command = pinned(FXTAIL, !paje);
-        command.args(["watch", "--listen", "127.0.0.1:0", "--output"]).arg(folder.path());
+        let mut command = serving("watch", !paje);
+        command.arg("--output").arg(folder.path());
         command.args((!paje).then_some("--no-paje")).args(traces);
         let start = Instant::now();
         let daemon = Daemon::start(&mut command);
@@ -51,16 +63,20 @@ pub fn catching_up(scratch: &Path, runs: usize, paje: bool, traces: &[PathBuf]) 
             assert!(start.elapsed().as_secs() < 300, "{}", daemon.logs());
             std::thread::sleep(Duration::from_millis(5));
         }
-        Cost { seconds: start.elapsed().as_secs_f64(), megabytes: peak_megabytes(daemon.pid()) }
+        Cost {
+            seconds: start.elapsed().as_secs_f64(),
+            cpu_seconds: cpu_time(daemon.pid()).as_secs_f64(),
+            megabytes: peak_megabytes(daemon.pid()),
+        }
     })
 }
 
-fn pinned(program: &str, on_one_core: bool) -> Command {
+fn pinned(program: &Path, on_one_core: bool) -> Command {
     if !on_one_core {
         return clean_command(program);
     }
     let mut command = clean_command("taskset");
-    command.args(["-c", "0", program]);
+    command.args(["-c", "0"]).arg(program);
     command
 }
 
@@ -76,10 +92,13 @@ pub fn peak_megabytes(pid: u32) -> f64 {
 
 /// The percentage of one core that a process uses while `work` runs.
 pub fn core_percent(pid: u32, work: impl FnOnce()) -> f64 {
-    use nix::time::{clock_getcpuclockid, clock_gettime};
-    let clock = clock_getcpuclockid(nix::unistd::Pid::from_raw(pid as i32)).unwrap();
-    let used = || Duration::from(clock_gettime(clock).unwrap());
-    let (before, start) = (used(), Instant::now());
+    let before = cpu_time(pid);
+    let start = Instant::now();
     work();
-    (used() - before).as_secs_f64() / start.elapsed().as_secs_f64() * 100.0
+    (cpu_time(pid) - before).as_secs_f64() / start.elapsed().as_secs_f64() * 100.0
+}
+
+fn cpu_time(pid: u32) -> Duration {
+    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid as i32)).unwrap();
+    nix::time::clock_gettime(clock).unwrap().into()
 }

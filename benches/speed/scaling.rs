@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::converters::{count_records, record};
-use crate::measure::{self, Cost, FXTAIL};
+use crate::measure::{self, Cost};
 use crate::synthetic::{MAIN, Trace};
 
 const RUNS: usize = 2;
@@ -46,7 +46,7 @@ pub fn run(scratch: &Path) {
                     scratch,
                     RUNS,
                     false,
-                    FXTAIL.as_ref(),
+                    &measure::binary(),
                     &["convert", "-i"],
                     &traces,
                 ),

@@ -10,7 +10,9 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{FXTAIL, Recording, clean_command, damaged, fxtail, recordings, stdout_of};
+use crate::support::{
+    Daemon, FXTAIL, Recording, clean_command, damaged, fxtail, recordings, stdout_of, wait_until,
+};
 use crate::{Converted, names_in, unpack};
 
 #[test]
@@ -184,6 +186,26 @@ fn the_results_beside_a_trace_are_no_inputs() {
         names_in(recording.path()).iter().map(|it| recording.path().join(it)).collect();
     let expected = fs::read_to_string(recording.path().join("paje.trace")).unwrap();
     assert!(all.len() > 12 && Converted::ours(&all, &[]).text("paje.trace") == expected);
+}
+
+#[test]
+fn a_folder_of_traces_or_of_results_stands_for_its_ranks() {
+    let (folder, ranks) = unpack("one-host-clocks");
+    let expected = Converted::ours(&ranks, &[]).text("paje.trace");
+    let output = tempfile::tempdir().unwrap();
+    let daemon = Daemon::watch(folder.path(), output.path());
+    wait_until("four results", || {
+        let runs = daemon.traces();
+        runs.len() == 4 && runs.iter().all(|run| run["output"]["state"] == "complete")
+    });
+    drop(daemon);
+    for path in [folder.path(), output.path()] {
+        assert!(Converted::ours(&[path.into()], &[]).text("paje.trace") == expected, "{path:?}");
+    }
+    drop(folder);
+    let refused = fxtail().current_dir(&output).args(["convert", "-i", "."]).output().unwrap();
+    let stderr = String::from_utf8_lossy(&refused.stderr);
+    assert!(!refused.status.success() && stderr.contains("prof_file_user_"), "{stderr}");
 }
 
 #[test]

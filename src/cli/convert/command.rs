@@ -25,8 +25,8 @@ const REPLACED_TOOL: &str = "starpu_fxt_tool";
     after_help = "Long flags may be typed with one dash, as for starpu_fxt_tool: -no-events."
 )]
 pub struct Arguments {
-    /// The trace, the ranks of an MPI job, or their folder; gzip, xz and zstd are unpacked
     #[arg(short, long = "input", required = true, num_args = 1.., value_name = "PATH")]
+    #[arg(help = cli::paths::HELP)]
     inputs: Vec<PathBuf>,
     /// The Paje file, or with `--only perfetto` that file, within the folder; it is compressed if
     /// its name ends in .gz [default: paje.trace]
@@ -95,7 +95,7 @@ fn convert(arguments: Arguments, interruption: Interruption) -> anyhow::Result<(
         request.outputs.retain(|kind| !kind.is_side_file());
         return super::foreign::convert(&request, trace, interruption);
     }
-    let request = arguments.request(crate::input::finished::distinct_runs(&paths))?;
+    let request = arguments.request(cli::paths::traces(&paths)?)?;
     ensure!(
         request.range == TimeRange::default() || request.outputs.iter().all(|it| it.is_of_slices()),
         "--from and --to cut only the outputs perfetto and otf2 of a StarPU trace; name those with --only"
