@@ -70,10 +70,13 @@ function fnv1a(text) {
 }
 
 /**
- * Any colour that is neither too dark nor too pale.
+ * Any hue, vivid enough to stand out from faded tasks, and neither too dark nor too pale.
  * @param {number} hash
  */
 function mixed(hash) {
-  const channel = (/** @type {number} */ shift) => (64 + ((hash >>> shift) % 176)).toString(16);
-  return `#${channel(0)}${channel(8)}${channel(16)}`;
+  const [low, high] = [48 + (hash % 48), 192 + ((hash >>> 6) % 48)];
+  const between = low + ((hash >>> 12) % (high - low));
+  const channels = (hash >>> 20) % 2 ? [low, between, high] : [high, between, low];
+  const turned = channels.map((_, at) => channels[(at + (hash >>> 24)) % 3]);
+  return `#${turned.map((channel) => channel.toString(16)).join("")}`;
 }

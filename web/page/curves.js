@@ -2,6 +2,7 @@
 
 import { GREY, PALETTE, nthColour } from "./colours.js";
 import { duration, percent, scaled, sum } from "./format.js";
+import { cover } from "./means.js";
 import { kindName, linkName, nodeName } from "./names.js";
 
 /** @import { Charts, Marks, Trace } from "./messages.js" */
@@ -12,6 +13,7 @@ import { kindName, linkName, nodeName } from "./names.js";
  * @property {string} title
  * @property {number[]} time The ends of the intervals.
  * @property {number[]} [weights] Of each interval in a mean. Without them, the values are levels.
+ * @property {boolean[]} [steady] For each interval, whether it is a silence, in which nothing changes.
  * @property {boolean} [whole] An interval is one thing, which the range's edge does not divide.
  * @property {Series[]} series
  * @property {(value: number | null | undefined) => string} show
@@ -34,6 +36,8 @@ const IDLE_REASONS = {
 };
 /** A cause that never takes this share of an interval is not worth a place in the legend. */
 const VISIBLE_SHARE = 0.02;
+/** A longer interval in which no task ends is a silence. Any activity is sampled more often. */
+const SILENCE_SECONDS = 0.15;
 const MAX_SERIES = PALETTE.length;
 
 /**
@@ -41,11 +45,18 @@ const MAX_SERIES = PALETTE.length;
  * @param {Charts} charts
  * @param {Marks} marks
  * @param {Trace} trace
+ * @param {[number, number]} range
  * @returns {Plan[]}
  */
-export function planCharts(charts, marks, trace) {
-  const { time, fine } = charts;
-  const rates = { time, weights: charts.traced_seconds, stacked: true };
+export function planCharts(charts, marks, trace, range) {
+  const endsNoTask = (/** @type {number} */ at) =>
+    charts.kinds.every((kind) => !kind.tasks_per_second[at]);
+  const steady = lengths(charts.time).map(
+    (length, at) => length > SILENCE_SECONDS && endsNoTask(at),
+  );
+  const intervals = { time: charts.time, steady };
+  const fine = cover(intervals, range).isCoarse ? charts.fine : null;
+  const rates = { ...intervals, weights: charts.traced_seconds, stacked: true };
   const memory = Object.entries(charts.memory_used_bytes).map(([node, values], index) => ({
     label: nodeName(trace, Number(node)),
     colour: nthColour(index),
@@ -55,18 +66,20 @@ export function planCharts(charts, marks, trace) {
     { label: "sent", colour: VIOLET, values: charts.mpi_sent_bytes_per_second },
     { label: "received", colour: CYAN, values: charts.mpi_received_bytes_per_second },
   ];
+  const whileTraced = (/** @type {Curve} */ levels) =>
+    levels.map((level, at) => (charts.traced_seconds[at] > 0 ? level : null));
   const queues = [
-    { label: "submitted and not started", colour: BLUE, values: charts.submitted },
-    { label: "ready to run", colour: ORANGE, values: charts.ready },
+    { label: "submitted and not started", colour: BLUE, values: whileTraced(charts.submitted) },
+    { label: "ready to run", colour: ORANGE, values: whileTraced(charts.ready) },
   ];
   const hasMpi = trace.rank !== null && trace.mpi_sent_bytes !== null;
   const plans = [
-    ...charts.kinds.map((kind) => workerTime(kind, charts)),
-    { title: "Ready and submitted tasks", time, series: queues, show: inUnit("") },
+    ...charts.kinds.map((kind) => workerTime(kind, intervals, fine)),
+    { title: "Ready and submitted tasks", ...intervals, series: queues, show: inUnit("") },
     {
       title: "Tasks per second",
       ...rates,
-      ...(fine && { time: fine.time, weights: lengths(fine.time) }),
+      ...(fine && { time: fine.time, weights: lengths(fine.time), steady: undefined }),
       series: (fine ?? charts).kinds.map((of, index) =>
         ofKind(of.kind, index, of.tasks_per_second),
       ),
@@ -80,7 +93,7 @@ export function planCharts(charts, marks, trace) {
     },
     iterationTimes(marks),
     { title: "Bandwidth", ...rates, series: busiest(links(charts, trace)), show: inUnit("B/s") },
-    { title: "Memory in use", time, series: memory, show: inUnit("B") },
+    { title: "Memory in use", ...intervals, series: memory, show: inUnit("B") },
     {
       title: "MPI traffic",
       ...rates,
@@ -119,12 +132,14 @@ function lengths(time) {
 /**
  * The single tasks of a very short range tell how busy the workers were, but not why they were idle.
  * @param {Charts["kinds"][number]} curves
- * @param {Charts} charts
+ * @param {Pick<Plan, "time" | "steady">} intervals
+ * @param {Charts["fine"]} fine
  * @returns {Plan}
  */
 function workerTime(
   { kind, busy_share: busy, idle_share: idle, observed_seconds: weights },
-  { time, fine },
+  intervals,
+  fine,
 ) {
   const title = `${kindName(kind)} workers: busy, or why not`;
   const look = { title, show: percent, stacked: true, top: 1 };
@@ -141,7 +156,7 @@ function workerTime(
     });
   return {
     ...look,
-    time,
+    ...intervals,
     weights,
     series: [{ label: "busy", colour: BLUE, values: busy }, ...causes],
   };

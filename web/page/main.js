@@ -14,7 +14,7 @@ import { RankPicture } from "./ranks.js";
 import { Recording } from "./recorded.js";
 import { Selection } from "./selection.js";
 import { speed } from "./speed.js";
-import { severityOf, stateName } from "./states.js";
+import { isOver, severityOf, stateName } from "./states.js";
 import { identity, jobStatus, runStatus } from "./status.js";
 import { holdStill, offer } from "./stillness.js";
 import { DEFAULT_SORT, taskTable } from "./table.js";
@@ -113,7 +113,7 @@ function render() {
  */
 function renderRun(trace, job) {
   byId("status").dataset.state =
-    feed.state === "disconnected" ? feed.state : severityOf(trace, feed.now);
+    feed.state === "disconnected" && !isOver(trace) ? feed.state : severityOf(trace, feed.now);
   patch(byId("status"), runStatus(trace, feed, job));
   patch(byId("names"), legend(viewer.timeline.legend.names, viewer.stressed, showsAllNames));
   fill("speed", trace.graph?.work_seconds ? speed(trace.graph, viewer.showsChain) : false);

@@ -10,17 +10,31 @@ import { instant } from "./format.js";
 const OVERHANG = 0.25;
 
 /**
+ * The intervals that touch a range, and the times that they stand for. A steady interval is the
+ * same throughout, so the range's edge can cut it.
+ * @param {Pick<Plan, "time" | "steady">} plan
+ * @param {[number, number]} range
+ */
+export function cover({ time, steady }, [from, to]) {
+  const shown = [...time.keys()].slice(0, -1).filter((at) => time[at] < to && time[at + 1] > from);
+  const [head, tail] = [shown[0], shown[shown.length - 1]];
+  const first = steady?.[head] ? Math.max(time[head], from) : time[head];
+  const last = steady?.[tail] ? Math.min(time[tail + 1], to) : time[tail + 1];
+  const isCoarse = Math.max(from - first, 0) + Math.max(last - to, 0) > OVERHANG * (to - from);
+  return { shown, first, last, isCoarse };
+}
+
+/**
  * Where only coarse intervals are kept, the words say which times the figures are really of.
  * @param {Plan} plan
  * @param {[number, number]} range
  * @returns {Reading}
  */
-export function overRange({ time, weights, whole, series }, [from, to]) {
-  const shown = [...time.keys()].slice(0, -1).filter((at) => time[at] < to && time[at + 1] > from);
-  const [first, last] = [time[shown[0]], time[shown[shown.length - 1] + 1]];
-  const isCoarse = Math.max(from - first, 0) + Math.max(last - to, 0) > OVERHANG * (to - from);
+export function overRange(plan, [from, to]) {
+  const { time, weights, whole, series } = plan;
+  const { shown, first, last, isCoarse } = cover(plan, [from, to]);
   const inside = (/** @type {number} */ at) =>
-    isCoarse || whole
+    (isCoarse && !plan.steady?.[at]) || whole
       ? 1
       : (Math.min(time[at + 1], to) - Math.max(time[at], from)) / (time[at + 1] - time[at]);
   const figure = (/** @type {Curve} */ values) => {

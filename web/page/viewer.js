@@ -42,7 +42,7 @@ export class Viewer {
   /** Drawing waits for the next frame, so a slow browser skips work. @type {View["charts"]} */
   #newCharts;
   /** Only one request is under way, so a slow link builds no queue. */
-  #asked = { request: 0, question: "", answered: true };
+  #asked = { request: 0, question: "", answered: true, hasWidth: false };
   /** What the canvases show; they are drawn again when it changes. */
   #drawn = "";
   #feed;
@@ -73,8 +73,10 @@ export class Viewer {
     return new Scale(this.viewport, this.width);
   }
 
+  /** Lanes that are hidden keep the width that they had. */
   measure() {
-    this.width = byId("lanes").clientWidth - gutter();
+    const width = byId("lanes").clientWidth - gutter();
+    if (width > 0) this.width = width;
   }
 
   /** A hidden page asks for nothing. A run whose figures have not come yet gets them first by this. */
@@ -83,13 +85,18 @@ export class Viewer {
       trace: (!document.hidden && this.id) || null,
       end_seconds: this.viewport.pausedAt,
       span_seconds: this.viewport.askedSpan,
-      columns: Math.max(this.width, 1),
+      columns: this.width,
       stressed_name: this.timeline.stressedNumber ?? null,
       chain: this.showsChain,
     };
     const question = JSON.stringify(view.trace ? view : {});
     if (question === this.#asked.question || (view.trace && !this.#asked.answered)) return;
-    this.#asked = { request: ++requests, question, answered: !view.trace };
+    this.#asked = {
+      request: ++requests,
+      question,
+      answered: !view.trace,
+      hasWidth: this.width > 0,
+    };
     this.#feed.send({ type: "view", request: requests, ...view });
   }
 
@@ -107,6 +114,7 @@ export class Viewer {
     if (!trace) return this.reconnect();
     const isFirstAnswer = !this.#asked.answered;
     this.#asked.answered = true;
+    if (!this.#asked.hasWidth) return this.ask();
     if (view.detail.state !== this.detail?.state) this.inspector.refresh();
     this.viewport.until = view.until_seconds;
     this.detail = view.detail;
@@ -132,7 +140,10 @@ export class Viewer {
     viewport.glide(seconds);
     inspector.follow(timeline, this.scale, this.#feed);
     if (this.#newCharts)
-      this.#charts.show(planCharts(this.#newCharts, timeline.marks, trace), viewport.target);
+      this.#charts.show(
+        planCharts(this.#newCharts, timeline.marks, trace, viewport.target),
+        viewport.target,
+      );
     this.#newCharts = undefined;
     const picture = [viewport.end, viewport.span, this.width, devicePixelRatio].join();
     if (picture === this.#drawn) return;

@@ -42,9 +42,9 @@ export function unpack(name) {
  * Unpacks the recording of a job with a known fault, and returns its path.
  * @param {string} name
  */
-export function unpackSick(name) {
+export function unpackSick(name, rank = 0) {
   const packed = join(ROOT, "tests/diagnoses/recordings", `${name}.xz`);
-  return decompress(packed, join(newFolder(), "prof_file_user_0"));
+  return decompress(packed, join(newFolder(), `prof_file_user_${rank}`));
 }
 
 /**
@@ -89,7 +89,9 @@ export async function startDaemon(
   }
   const child = spawn(FXTAIL, [...command, ...flags], { stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
-  process.on("exit", () => child.kill("SIGKILL"));
+  const kill = () => child.kill("SIGKILL");
+  process.on("exit", kill);
+  child.on("exit", () => process.off("exit", kill));
   let logs = "";
   child.stderr.on("data", (text) => (logs += text));
   const url = await waitFor("the daemon's URL", () => {

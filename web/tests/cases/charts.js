@@ -137,16 +137,16 @@ test("a pause is drawn as unknown, with the task that runs into it and all that 
   await pointAt(page, 0.2, 8, /^long[^]*Traced for\s+2 s/);
   await pointAt(page, 0.45, 34, /CPU1: not traced/);
 
-  // The three seconds after the pause are one interval, which must be painted.
+  // The chart is painted from the very end of the pause.
   const isPainted = await page.locator("figure", { hasText: BUSY }).evaluate((chart) => {
     const [canvas, area] = [chart.querySelector("canvas"), chart.querySelector(".u-over")];
     if (!canvas || !(area instanceof HTMLElement)) return false;
     const [x, y] = [
       area.offsetLeft + 0.604 * area.clientWidth,
-      area.offsetTop + 0.9 * area.clientHeight,
+      area.offsetTop + 0.85 * area.clientHeight,
     ];
-    const [red, , blue] = canvas.getContext("2d")?.getImageData(x + 1, y, 1, 1).data ?? [];
-    return blue > red + 100;
+    const [, , , opacity] = canvas.getContext("2d")?.getImageData(x + 1, y, 1, 1).data ?? [];
+    return opacity > 200;
   });
   assert.ok(isPainted);
   await screenshot(page, "pause");

@@ -20,6 +20,13 @@ test("a further diagnosis stays open while the figures are renewed", async (cont
   assert.equal(problems.join("\n"), "");
 });
 
+test("a hang says what it waits for", async (context) => {
+  const { page } = await visit(context, ["open", unpackSick("hang_tag")]);
+  await textLike(page, ".waits-for", /Waits for\s*a tag that no task carries\s+Tags\s*0x/);
+  await drawn(page);
+  await screenshot(page, "hang");
+});
+
 test("the bounds are summary's, and the chain and an outlier can be shown on the timeline", async (context) => {
   const { daemon, page, problems } = await visit(context, [
     "watch",

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { unpack } from "../harness.js";
+import { unpack, unpackSick } from "../harness.js";
 import { drawn, figure, screenshot, textLike, visit } from "../steps.js";
 
 /** @import { Page } from "playwright-core" */
@@ -23,6 +23,17 @@ test("the ranks of an MPI job are one job and one picture, and each is a click a
   assert.equal(await figure(page, "executed"), rank?.tasks_executed);
   await textLike(page, "#status", /MPI sent\s+[\d.]+ .?B\s+[\d.]+ .?B received/);
   await screenshot(page, "ranks");
+  assert.equal(problems.join("\n"), "");
+});
+
+test("the job's sentence names the rank that holds the others up, and that rank is shown", async (context) => {
+  const paths = [0, 1, 2, 3].map((rank) => unpackSick(`ring_slowrank_${rank}`, rank));
+  const { page, problems } = await visit(context, ["open", ...paths]);
+  await textLike(page, "#job-headline", /rank 2/i);
+  await textLike(page, "#rank-rows", /^Rank 2\s+Culprit/);
+  await textLike(page, "#headline", /^Rank 2/);
+  await drawn(page);
+  await screenshot(page, "culprit");
   assert.equal(problems.join("\n"), "");
 });
 

@@ -167,10 +167,10 @@ test("a rare name, a thirteenth name and a name's longest task can be made to st
   await page.locator("#names [data-name=rare]").click();
   await page.locator("#tasks tr", { hasText: "common" }).locator("[data-longest]").click();
   await textLike(page, "#tooltip:visible", /^common[^]*Job id\s+70001[^]*95 µs/);
-  assert.deepEqual(
-    [await look(page, 0.45, 8), await look(page, 0.28, 8)].map((seen) => seen === "task"),
-    [true, false],
-  );
+  await waitFor("that task alone", async () => {
+    const [own, neighbour] = [await look(page, 0.45, 8), await look(page, 0.28, 8)];
+    return own === "task" && neighbour !== "task";
+  });
   await screenshot(page, "longest");
   assert.equal(problems.join("\n"), "");
 });

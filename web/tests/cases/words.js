@@ -33,6 +33,14 @@ test("a killed job's figures are in the past tense, and nobody is sent to a debu
   assert.doesNotMatch(text, /Running|Waiting to run|gdb|attach/);
 });
 
+test("a run that has lost detail to the memory limit says so", async (context) => {
+  const path = scripted(1, (trace) => {
+    for (let job = 1; job <= 200_000; job++) trace.at(job / 1e5).submit(job);
+  });
+  const { page } = await visit(context, ["watch", path], { config: "[limits]\nmemory = '4MB'" });
+  await textLike(page, "#status .note", /memory/);
+});
+
 test("names that differ at their end are told apart, and percentiles are marked as estimates", async (context) => {
   const names = ["A", "B"].map(
     (end) => `${"a_kernel_with_a_very_long_name_".repeat(3)}variant_${end}`,
