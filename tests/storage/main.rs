@@ -14,6 +14,7 @@ mod synthetic;
 mod trace;
 
 mod checkpoints;
+mod close_ups;
 mod jobs;
 mod long_trace;
 mod mounts;

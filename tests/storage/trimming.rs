@@ -17,7 +17,7 @@ const KEEP_BYTES: u64 = 4_000_000;
 const TASKS: u64 = 18_000;
 
 /// A run of 8 MB that has ended under `--keep`, and what `run` said.
-fn trimmed() -> (Recorder, Trace, String) {
+pub fn trimmed() -> (Recorder, Trace, String) {
     let trace = long_trace(TASKS);
     let mut recorder = Recorder::start(Site::new(), &KEEP);
     let site = &recorder.site;

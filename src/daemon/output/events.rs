@@ -1,0 +1,126 @@
+//! Turns the writer thread's news into the output's state, and into what its run must act on.
+
+use std::time::Instant;
+
+use super::files::{Beginning, News};
+use super::growing_file::Stop;
+use super::writer_thread::STALL;
+use super::{Occasion, Output, Resumed};
+use crate::api::board::OutputState;
+use crate::export::OutputKind;
+
+pub const STALL_WARNING: &str =
+    "the output disk does not answer; the figures go on, and the files wait for it";
+
+/// What a run must act on.
+pub enum Event {
+    /// The files take lines from a checkpoint on, or from where the trace's records begin.
+    Begun(Option<Box<Resumed>>),
+    /// The files have begun new segments, which take lines from the present on.
+    Rejoined,
+    /// The disk has answered again.
+    Recovered,
+    Warning(String),
+}
+
+impl Output {
+    pub fn next_event(&mut self, now: Instant) -> Option<Event> {
+        let is_stalled = self.stalled_for(now) >= STALL;
+        if is_stalled != self.is_stalled {
+            self.is_stalled = is_stalled;
+            return Some(if is_stalled {
+                Event::Warning(STALL_WARNING.into())
+            } else {
+                Event::Recovered
+            });
+        }
+        while let Some(news) = self.link.next_news() {
+            if let Some(event) = self.take(news, now) {
+                return Some(event);
+            }
+        }
+        None
+    }
+
+    fn take(&mut self, news: News, now: Instant) -> Option<Event> {
+        match news {
+            News::Begun(beginning) => {
+                let occasion = self.asked.remove(0);
+                if self.asked.is_empty() {
+                    self.take_beginning(*beginning, occasion, now)
+                } else {
+                    None
+                }
+            }
+            News::Stopped(stop) => {
+                self.replays.fail(now);
+                Some(self.stop(&stop))
+            }
+            News::Capped(kind) => {
+                self.growing.retain(|&(growing, _)| growing != kind);
+                if kind == OutputKind::Paje {
+                    self.state = OutputState::SizeCap;
+                }
+                Some(Event::Warning(format!(
+                    "{} has reached output.max_size (unless set, a quarter of the room that was \
+                     free), and ends here; `fxtail convert` makes all of it",
+                    kind.file_name()
+                )))
+            }
+            News::Completed(folder) => {
+                self.growing.clear();
+                self.ended = folder.as_ref().and_then(|folder| folder.manifest.ended);
+                self.folder = folder;
+                self.is_complete = true;
+                if self.state == OutputState::Writing {
+                    self.state = OutputState::Complete;
+                }
+                None
+            }
+            News::Warning(warning) => Some(Event::Warning(warning)),
+        }
+    }
+
+    fn take_beginning(
+        &mut self,
+        begun: Beginning,
+        occasion: Occasion,
+        now: Instant,
+    ) -> Option<Event> {
+        let is_retry = occasion == Occasion::Retry;
+        self.path = begun.folder;
+        self.ended = begun.ended;
+        self.segment_bytes = begun.segment_bytes;
+        self.growing = begun.growing.iter().map(|&kind| (kind, 0)).collect();
+        self.state = match &begun.stop {
+            Some(stop) => state_after(stop),
+            None if begun.ended.is_some() => OutputState::Complete,
+            None if begun.capped.contains(&OutputKind::Paje) => OutputState::SizeCap,
+            None => OutputState::Writing,
+        };
+        match begun.stop {
+            Some(_) => self.attempts.fail(now),
+            None => self.attempts.reset(),
+        }
+        if is_retry && self.growing.is_empty() {
+            None
+        } else if is_retry && self.segment_bytes.is_some() {
+            Some(Event::Rejoined)
+        } else {
+            Some(Event::Begun(begun.resumed.map(Box::new)))
+        }
+    }
+
+    fn stop(&mut self, stop: &Stop) -> Event {
+        self.growing.clear();
+        self.state = state_after(stop);
+        Event::Warning(stop.to_string())
+    }
+}
+
+fn state_after(stop: &Stop) -> OutputState {
+    match stop {
+        Stop::DiskFull => OutputState::DiskFull,
+        Stop::Failed(_) => OutputState::Failed,
+    }
+}

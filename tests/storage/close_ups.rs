@@ -1,0 +1,72 @@
+//! Zooming into a finished run reads its single tasks from the nearest checkpoint.
+
+use std::path::Path;
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::Message;
+
+use crate::long_trace::{bytes_read_by, long_trace};
+use crate::site::{Site, folder_of};
+use crate::support::Daemon;
+use crate::trimming::trimmed;
+
+fn open(folder: &Path) -> Daemon {
+    let daemon = Daemon::start(Daemon::command("open").arg(folder));
+    daemon.wait_for_trace("the result", |run| run["status"] == "finished");
+    daemon
+}
+
+/// Zooms in on a task. Returns how detailed the view comes to be, and what is found there.
+fn zoom_in(daemon: &Daemon, job: u64) -> (Value, Value) {
+    let start = job as f64 / 1000.0;
+    let mut socket = daemon.websocket();
+    let view = json!({
+        "type": "view", "request": 1, "trace": daemon.traces()[0]["id"],
+        "end_seconds": start + 0.01, "span_seconds": 0.02, "columns": 1000,
+    });
+    socket.0.send(Message::text(view.to_string())).unwrap();
+    let is_settled = |view: &Value| view["request"] == 1 && view["detail"]["state"] != "reading";
+    let detail = socket.wait_for("the close-up", is_settled)["detail"].take();
+    let inspect = json!({
+        "type": "inspect", "request": 2, "lane": {"worker": job % 2},
+        "start_seconds": start + 0.0004, "end_seconds": start + 0.0006,
+    });
+    socket.0.send(Message::text(inspect.to_string())).unwrap();
+    (detail, socket.wait_for("the task", |message| message["request"] == 2)["found"].take())
+}
+
+#[test]
+fn an_old_part_of_a_result_shows_single_tasks_while_its_trace_is_there() {
+    let (site, trace) = (Site::new(), long_trace(70_000));
+    trace.write(&site.path);
+    let config = "output = { checkpoint_every = '1 MB', paje = false }";
+    let mut service = Daemon::start(site.command(config).arg(&site.path));
+    service.wait_for_log("finished, after");
+    let folder = folder_of(&service.traces()[0]).to_owned();
+    service.stop(Signal::SIGTERM);
+    let checkpoints = folder.join("checkpoints").read_dir().unwrap().flatten();
+    let positions =
+        checkpoints.map(|it| it.file_name().to_str().unwrap().parse::<usize>().unwrap());
+    let first = positions.min().unwrap();
+    let job = (first * 70_000 / trace.len() + 200) as u64;
+
+    // Only a checkpoint can tell of the workers now.
+    let mut blanked = trace.cut(trace.len());
+    blanked.records[trace.at(0) + 40..first - 1000].fill(0xff);
+    blanked.write(&site.path);
+    let daemon = open(&folder);
+    let (detail, found) = zoom_in(&daemon, job);
+    assert!(detail["state"] == "full" && found["job"] == job, "{detail} {found}");
+    assert!(bytes_read_by(daemon.pid()) < trace.len() / 4);
+
+    std::fs::remove_file(&site.path).unwrap();
+    assert_eq!(zoom_in(&open(&folder), job).0["state"], "merged");
+}
+
+#[test]
+fn the_dropped_part_of_a_trimmed_trace_says_why_it_stays_coarse() {
+    let (recorder, ..) = trimmed();
+    let (detail, _) = zoom_in(&open(&recorder.site.run_folders()[0]), 500);
+    assert!(detail["reason"].as_str().unwrap().contains("were dropped"), "{detail}");
+}
