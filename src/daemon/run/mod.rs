@@ -231,6 +231,9 @@ impl FollowedRun {
             && state.end <= self.stream.position()
         {
             self.vouched = self.stream.silent_until();
+            if let Some(threads) = &state.threads {
+                self.pipeline.observe_threads(threads);
+            }
         }
         if let Some(warning) = self.unfinished_flush(now) {
             self.warn(warning);

@@ -64,6 +64,9 @@ impl Recording {
         if goes_on {
             pipeline.feed(bytes);
         } else {
+            if let Some(threads) = self.tail_state().and_then(|state| state.threads.as_ref()) {
+                pipeline.observe_threads(threads);
+            }
             pipeline.finish_at(self.known_until());
         }
         let path = self.path.display();
