@@ -18,13 +18,46 @@ groups:
         annotations:
           summary: A task of job {{ $labels.starpu_job }} runs far longer than the others did.
 
+      # Between rare flushes there is no ratio, so the latest one stands. A start-up is not judged.
       - alert: StarpuGpusIdle
-        expr: starpu_job_kind:starpu_worker_busy:ratio_rate5m{kind=~"cuda|hip|opencl|sycl"} < 0.1
+        expr: |
+          max by (user, starpu_job, kind) (
+            last_over_time(starpu_job_kind:starpu_worker_busy:ratio_rate5m{kind=~"cuda|hip|opencl|sycl"}[1h])
+          ) < 0.1
+          and on (user, starpu_job) starpu_job:starpu_run_info:count
+          unless on (user, starpu_job) starpu_job:starpu_trace_seconds:max < 5 * 60
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: The GPUs of job {{ $labels.starpu_job }} are {{ $value | humanizePercentage }} busy.
+
+      - alert: StarpuSlowRank
+        expr: |
+          max by (user, starpu_job) (starpu_job_diagnosis{name="slow_rank"})
+          and on (user, starpu_job) starpu_job:starpu_run_info:count
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: One rank of job {{ $labels.starpu_job }} holds the others up.
+
+      # Even the low end of the forecast is past the limit.
+      - alert: StarpuJobWillMissTimeLimit
+        expr: starpu_job:starpu_time_limit_overrun_seconds:max > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Job {{ $labels.starpu_job }} will miss its time limit by {{ $value | humanizeDuration }} or more.
+
+      - alert: StarpuTraceDiskFilling
+        expr: starpu_job:fxtail_trace_disk_full_in_seconds:min < 2 * 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The trace disk of job {{ $labels.starpu_job }} is full, or will be in two hours. See run --keep.
 
       # Without a copier, a healthy job may flush only once in minutes.
       - alert: StarpuDataStale
@@ -77,12 +110,28 @@ groups:
           summary: The output disk on {{ $labels.instance }} is nearly full, or will be in two hours.
 
       - alert: FxtailOutputStopped
-        expr: sum by (job, instance, state) (fxtail_output_state{state=~"disk_full|failed"}) > 0
+        expr: sum by (job, instance, state) (fxtail_output_state{state=~"disk_full|failed|stalled"}) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: fxtail on {{ $labels.instance }} cannot write Paje files ({{ $labels.state }}).
+
+      - alert: FxtailStalled
+        expr: fxtail_stalled_paths > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A file system does not answer fxtail on {{ $labels.instance }}. Its log names the paths.
+
+      - alert: FxtailShortOfMemory
+        expr: sum by (job, instance) (starpu_trace_caveat{caveat="memory_limit"}) > 0
+        for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: Runs on {{ $labels.instance }} have lost detail. See limits.memory.
 
       - alert: FxtailSeriesOmitted
         expr: fxtail_omitted_series > 0

@@ -58,6 +58,30 @@ groups:
             (time() - starpu_trace_timestamp_seconds)
             * on (job, instance, trace) group_left (starpu_job) trace:starpu_run_info:ongoing
           )
+      - record: starpu_job:starpu_trace_seconds:max
+        expr: |
+          max by (user, starpu_job) (
+            starpu_trace_seconds_total
+            * on (job, instance, trace) group_left (starpu_job) trace:starpu_run_info:ongoing
+          )
+      - record: starpu_job:starpu_remaining_seconds:max
+        expr: |
+          max by (user, starpu_job) (
+            starpu_remaining_seconds
+            * on (job, instance, trace) group_left (starpu_job) trace:starpu_run_info:ongoing
+          )
+      - record: starpu_job:starpu_time_limit_overrun_seconds:max
+        expr: |
+          max by (user, starpu_job) (
+            (starpu_trace_timestamp_seconds + starpu_remaining_low_seconds - starpu_time_limit_timestamp_seconds)
+            * on (job, instance, trace) group_left (starpu_job) trace:starpu_run_info:ongoing
+          )
+      - record: starpu_job:fxtail_trace_disk_full_in_seconds:min
+        expr: |
+          min by (user, starpu_job) (
+            (0 * (fxtail_trace_disk_full == 1) or fxtail_trace_disk_full_in_seconds)
+            * on (job, instance, trace) group_left (starpu_job) trace:starpu_run_info:ongoing
+          )
       - record: starpu_job_name:starpu_diagnosis:max
         expr: |
           max by (user, starpu_job, name) (

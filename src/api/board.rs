@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::exit::Exit;
+use super::other_run::OtherRun;
 use super::storage::StorageFigures;
 use crate::model::Snapshot;
 use crate::pipeline::job_identity::Launch;
@@ -18,9 +19,11 @@ pub type BoardFeed = tokio::sync::watch::Receiver<Arc<Board>>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Board {
-    /// In the order of their arrival; after a rerun, two have the same path.
+    /// The past ones, then the others in the order of their arrival; after a rerun, two have the same path.
     /// A run that has not changed keeps its `Arc` from one board to the next.
     pub runs: Vec<Arc<Run>>,
+    /// The traces of other programs than StarPU.
+    pub other_runs: Vec<Arc<OtherRun>>,
     /// While nothing has appeared: why that may be, a sentence each.
     pub hints: Vec<String>,
     pub health: Health,

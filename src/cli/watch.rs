@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Leave other hosts' traces alone, as on a shared file system
     #[arg(long)]
     this_host_only: bool,
+    /// Follow FxT traces that are not StarPU's through this event map; `eztrace` names the shipped one
+    #[arg(long, value_name = "FILE")]
+    map: Option<PathBuf>,
     #[command(flatten)]
     daemon: Flags,
 }
@@ -30,6 +33,7 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut config = arguments.daemon.into_config()?;
     config.watch.this_host_only |= arguments.this_host_only;
+    config.watch.map = arguments.map.or(config.watch.map);
     if !arguments.paths.is_empty() {
         config.watch.paths = arguments.paths;
     }

@@ -15,6 +15,7 @@ use super::output::disk::DiskLimits;
 use crate::api::storage::Trimming;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
+use crate::model::forecast::Expected;
 use crate::os::clock;
 use crate::os::process::Invocation;
 use crate::pipeline::{self, job_identity::Launch};
@@ -49,6 +50,9 @@ pub struct Config {
     /// For a job that ends before it has a tail file.
     #[serde(skip)]
     pub invocation: Option<Invocation>,
+    /// How much work a rank will do in all. The first entry with its rank, or with none, counts.
+    #[serde(skip)]
+    pub expected: Vec<(Option<u32>, Expected)>,
     /// The Unix time at which the batch system will end the job. It can change at any moment.
     #[serde(skip)]
     pub(super) time_limit: Arc<Mutex<Option<f64>>>,
@@ -67,6 +71,9 @@ pub struct WatchSettings {
     pub this_host_only: bool,
     #[serde(deserialize_with = "release")]
     pub layout: Option<Release>,
+    pub group_names: bool,
+    #[serde(deserialize_with = "crate::os::config_path::optional")]
+    pub map: Option<PathBuf>,
     pub notify: bool,
     #[serde(deserialize_with = "interval", serialize_with = "humantime_serde::serialize")]
     pub poll_interval: Duration,
@@ -76,6 +83,7 @@ pub struct WatchSettings {
     pub give_up_after: Duration,
     #[serde(with = "humantime_serde")]
     pub linger: Duration,
+    pub past_runs: usize,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -145,11 +153,14 @@ impl Default for WatchSettings {
             depth: 2,
             this_host_only: false,
             layout: None,
+            group_names: false,
+            map: None,
             notify: true,
             poll_interval: Duration::from_millis(500),
             stale_after: Duration::from_secs(10),
             give_up_after: Duration::from_secs(12 * 3600),
             linger: Duration::from_secs(300),
+            past_runs: 256,
         }
     }
 }
@@ -230,6 +241,7 @@ impl Config {
         let mut options = pipeline::Options::offline(self.watch.layout);
         options.limits = limits;
         options.thresholds = self.diagnoses.clone();
+        options.group_names = self.watch.group_names;
         options.timeline = true;
         options
     }
@@ -316,7 +328,7 @@ fn at_most<'de, D: Deserializer<'de>, const MOST: usize>(
 fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Release>, D::Error> {
     Release::deserialize(deserializer)
         .map(Some)
-        .map_err(|_| D::Error::custom(r#"expected "1.2", "1.3", "1.4" or "1.5", in quotes"#))
+        .map_err(|_| D::Error::custom(r#"expected "1.1", "1.2", "1.3", "1.4" or "1.5", in quotes"#))
 }
 
 #[cfg(test)]

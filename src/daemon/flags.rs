@@ -27,6 +27,9 @@ pub struct Flags {
     /// Read records as this StarPU wrote them, whatever the trace shows
     #[arg(long, value_name = "RELEASE")]
     layout: Option<Release>,
+    /// Count tasks whose names carry coordinates, as dgemm( A(1, 2) ), under their codelet's name
+    #[arg(long)]
+    group_names: bool,
     #[command(flatten)]
     serve: server::Flags,
 }
@@ -39,6 +42,7 @@ impl Flags {
         config.output.perfetto |= self.perfetto;
         config.convert.enabled |= self.convert;
         config.watch.layout = self.layout.or(config.watch.layout);
+        config.watch.group_names |= self.group_names;
         self.serve.apply(&mut config.server, &mut config.metrics);
         Ok(config)
     }

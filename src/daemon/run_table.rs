@@ -50,7 +50,7 @@ struct Slot {
 #[derive(Default)]
 pub struct Returned {
     pub has_new_view: bool,
-    /// The id of a run that is shown for the first time.
+    /// The run's id, if it has not been shown under it before.
     pub new_id: Option<String>,
     /// The run, if it is no longer followed.
     pub released: Option<Box<FollowedRun>>,
@@ -209,7 +209,8 @@ impl RunTable {
             let rest = if slot.state == StepState::Busy { TICK } else { TICK / 2 };
             slot.view_due = now + rest.max(stepped.view_cost * VIEW_THRIFT * runs as u32);
             returned.has_new_view = true;
-            returned.new_id = slot.view.is_none().then(|| view.id.clone());
+            returned.new_id =
+                slot.view.as_ref().is_none_or(|old| old.id != view.id).then(|| view.id.clone());
             slot.view = Some(view);
         }
         if slot.state == StepState::Retired {

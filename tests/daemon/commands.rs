@@ -48,6 +48,17 @@ fn watch_says_what_to_do_with_a_compressed_trace() {
 }
 
 #[test]
+fn watch_says_that_an_otf2_archive_cannot_be_followed() {
+    let site = Site::new();
+    let daemon = site.watch("");
+    Trace::small().write(&site.beside("trace"));
+    let mut convert = fxtail();
+    convert.args(["convert", "--only", "otf2", "-i"]).arg(site.beside("trace"));
+    stdout_of(convert.current_dir(&site.traces));
+    daemon.wait_for_log("traces.otf2: not followed: an OTF2 archive cannot be followed");
+}
+
+#[test]
 fn replay_keeps_the_pace_of_the_job() {
     let (site, job) = (Site::new(), Recording::unpack("1.4.7-simulated-gpus"));
     let daemon = site.watch("");

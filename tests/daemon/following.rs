@@ -176,7 +176,7 @@ fn a_trace_that_grows_without_its_process_goes_on() {
     writer.finish();
     daemon.ends(&trace, "finished");
     assert_eq!((daemon.traces().len(), site.run_folders().len()), (1, 1));
-    assert_eq!(site.run_folders()[0].read_dir().unwrap().count(), 2);
+    assert!(!site.run_folders()[0].join("paje.trace.kept-1").exists());
 }
 
 #[test]

@@ -64,6 +64,65 @@ tests:
           - exp_labels: { severity: warning, starpu_job: sick, kind: cuda }
             exp_annotations: { summary: The GPUs of job sick are 5% busy. }
 
+  - name: idle GPUs fire for a job that flushes every twelve minutes, but not for its start-up
+    interval: 1m
+    input_series:
+      - { series: 'starpu_run_info{trace="0", starpu_job="sick"}', values: 1x47 }
+      - { series: 'starpu_run_info{trace="1", starpu_job="starting"}', values: 1x47 }
+      - { series: 'starpu_trace_seconds_total{trace="0"}', values: 0x11 720x11 1440x11 2160x11 }
+      - { series: 'starpu_trace_seconds_total{trace="1"}', values: 0x1 20x45 }
+      - { series: 'starpu_worker_state_seconds_total{trace="0", kind="cuda", state="executing"}', values: 0x47 }
+      - { series: 'starpu_worker_state_seconds_total{trace="0", kind="cuda", state="sleeping"}', values: 0x11 720x11 1440x11 2160x11 }
+      - { series: 'starpu_worker_state_seconds_total{trace="1", kind="cuda", state="executing"}', values: 0x47 }
+      - { series: 'starpu_worker_state_seconds_total{trace="1", kind="cuda", state="sleeping"}', values: 0x1 20x45 }
+    alert_rule_test:
+      - alertname: StarpuGpusIdle
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: { severity: warning, starpu_job: sick, kind: cuda }
+            exp_annotations: { summary: The GPUs of job sick are 0% busy. }
+
+  - name: a slow rank, a time limit that will be missed, and a trace disk that fills
+    interval: 1m
+    input_series:
+      - { series: 'starpu_run_info{trace="0", starpu_job="sick"}', values: 1x30 }
+      - { series: 'starpu_run_info{trace="1", starpu_job="well"}', values: 1x30 }
+      - { series: 'starpu_run_info{trace="2", starpu_job="full"}', values: 1x30 }
+      - { series: 'starpu_job_diagnosis{starpu_job="sick", name="slow_rank"}', values: 1x30 }
+      - { series: 'starpu_job_diagnosis{starpu_job="well", name="overhead"}', values: 1x30 }
+      - { series: 'starpu_job_diagnosis{starpu_job="ended", name="slow_rank"}', values: 1x30 }
+      - { series: 'starpu_trace_timestamp_seconds{trace="0"}', values: 0+60x30 }
+      - { series: 'starpu_trace_timestamp_seconds{trace="1"}', values: 0+60x30 }
+      - { series: 'starpu_remaining_low_seconds{trace="0"}', values: 4200-60x30 }
+      - { series: 'starpu_remaining_low_seconds{trace="1"}', values: 3000-60x30 }
+      - { series: 'starpu_time_limit_timestamp_seconds{trace="0"}', values: 3600x30 }
+      - { series: 'starpu_time_limit_timestamp_seconds{trace="1"}', values: 3600x30 }
+      - { series: 'fxtail_trace_disk_full_in_seconds{trace="0"}', values: 5000-60x30 }
+      - { series: 'fxtail_trace_disk_full_in_seconds{trace="1"}', values: 90000-60x30 }
+      - { series: 'fxtail_trace_disk_full{trace="1"}', values: 0x30 }
+      - { series: 'fxtail_trace_disk_full{trace="2"}', values: 1x30 }
+    alert_rule_test:
+      - { alertname: StarpuSlowRank, eval_time: 10m, exp_alerts: [] }
+      - { alertname: StarpuJobWillMissTimeLimit, eval_time: 2m, exp_alerts: [] }
+      - { alertname: StarpuTraceDiskFilling, eval_time: 2m, exp_alerts: [] }
+      - alertname: StarpuSlowRank
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, starpu_job: sick }
+            exp_annotations: { summary: One rank of job sick holds the others up. }
+      - alertname: StarpuJobWillMissTimeLimit
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, starpu_job: sick }
+            exp_annotations: { summary: Job sick will miss its time limit by 10m 0s or more. }
+      - alertname: StarpuTraceDiskFilling
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, starpu_job: sick }
+            exp_annotations: { summary: "The trace disk of job sick is full, or will be in two hours. See run --keep." }
+          - exp_labels: { severity: warning, starpu_job: full }
+            exp_annotations: { summary: "The trace disk of job full is full, or will be in two hours. See run --keep." }
+
   - name: stale data fires; a job that flushes every ten minutes does not, nor a finished one
     interval: 1m
     input_series:
@@ -95,6 +154,10 @@ tests:
       - { series: 'fxtail_output_state{instance="sick", state="disk_full"}', values: 1x40 }
       - { series: 'fxtail_output_state{instance="well", state="disk_full"}', values: 0x40 }
       - { series: 'fxtail_output_state{instance="well", state="off"}', values: 1x40 }
+      - { series: 'fxtail_stalled_paths{instance="sick"}', values: 2x40 }
+      - { series: 'fxtail_stalled_paths{instance="well"}', values: 0x40 }
+      - { series: 'starpu_trace_caveat{instance="sick", trace="0", caveat="memory_limit"}', values: 1x40 }
+      - { series: 'starpu_trace_caveat{instance="well", trace="0", caveat="layout_uncertain"}', values: 1x40 }
       - { series: 'fxtail_omitted_series{instance="sick"}', values: 7x40 }
       - { series: 'fxtail_omitted_series{instance="well"}', values: 0x40 }
       - { series: 'fxtail_disk_free_bytes{instance="filling"}', values: 300-4x40 }
@@ -110,6 +173,18 @@ tests:
       - { alertname: FxtailOutputStopped, eval_time: 2m, exp_alerts: [] }
       - { alertname: FxtailSeriesOmitted, eval_time: 2m, exp_alerts: [] }
       - { alertname: FxtailDiskFilling, eval_time: 2m, exp_alerts: [] }
+      - { alertname: FxtailStalled, eval_time: 2m, exp_alerts: [] }
+      - { alertname: FxtailShortOfMemory, eval_time: 2m, exp_alerts: [] }
+      - alertname: FxtailStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: sick }
+            exp_annotations: { summary: A file system does not answer fxtail on sick. Its log names the paths. }
+      - alertname: FxtailShortOfMemory
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: sick }
+            exp_annotations: { summary: Runs on sick have lost detail. See limits.memory. }
       - alertname: FxtailDown
         eval_time: 30m
         exp_alerts:

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::dashboard_rules::{files, list, panels, queries, read};
 use crate::setup::Setup;
-use crate::support::{Daemon, Prometheus, Recording, clean_command, source, stdout_of};
+use crate::support::{Daemon, Prometheus, Recording, clean_command, source, starpu, stdout_of};
 
 fn text_of(path: &str) -> String {
     std::fs::read_to_string(source(path)).unwrap()
@@ -36,7 +36,14 @@ fn each_alert_has_a_firing_and_a_quiet_case() {
 fn expand(query: &str, job: &str) -> String {
     let all =
         ["$job", "$instance", "$trace"].iter().fold(query.to_owned(), |q, v| q.replace(v, ".+"));
-    all.replace("$user", ".*").replace("$starpu_job", job).replace("$__rate_interval", "5m")
+    let all = all.replace("$user", ".*").replace("$__range", "30m");
+    all.replace("$starpu_job", job).replace("$__rate_interval", "5m")
+}
+
+/// A finished recording has no time left, no time limit and no growing trace.
+fn needs_a_live_job(query: &str) -> bool {
+    let metrics = ["_remaining_", "_progress_", "_time_limit_", "_full_in_"];
+    metrics.iter().any(|metric| query.contains(metric))
 }
 
 fn panel_query(dashboard: &Value, title: &str, index: usize, job: &str) -> String {
@@ -71,7 +78,9 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
     grow_to(9);
     prometheus.wait_for("count(rate(starpu_trace_seconds_total[5m]) > 0) == 5");
     for rule in values(&text_of("dashboards/prometheus/rules.yml"), "- record: ") {
-        prometheus.wait_for(rule);
+        if !needs_a_live_job(rule) {
+            prometheus.wait_for(rule);
+        }
     }
     let job_of = |ranks| {
         let jobs = prometheus.wait_for(&format!("starpu_job:starpu_run_info:count == {ranks}"));
@@ -91,7 +100,7 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
         }
         for panel in panels(dashboard) {
             let is_share = panel["fieldConfig"]["defaults"]["unit"] == "percentunit";
-            for query in queries(panel) {
+            for query in queries(panel).filter(|query| !needs_a_live_job(query)) {
                 let samples = jobs.iter().flat_map(|job| prometheus.query(&expand(query, job)));
                 let figures: Vec<_> = samples.map(|s| s.value).filter(|v| !v.is_nan()).collect();
                 assert!(!figures.is_empty(), "no data for {}: {query}", panel["title"]);
@@ -113,8 +122,39 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
     assert_eq!((figure("Processes"), figure("Condition")), (4.0, 0.0));
     assert_eq!(prometheus.query(&panel_query(&job, "Busy share by rank", 0, &jobs[0])).len(), 4);
     assert_eq!(prometheus.query(&panel_query(&cluster, "Jobs, worst first", 0, "")).len(), 2);
+    let workers = prometheus.query(&panel_query(&job, "Busy share by worker", 0, &jobs[1]));
+    let names: Vec<_> = workers.iter().map(|row| row.labels["worker"].as_str()).collect();
+    assert!(names.contains(&"CPU0002") && names.contains(&"CUDA0001_0"), "{names:?}");
     let failures = crate::support::get(&format!("{}/api/v1/rules", prometheus.url)).body;
     assert!(!failures.contains("\"health\":\"err\""), "{failures}");
+}
+
+#[test]
+#[ignore = "needs StarPU and Prometheus"]
+fn a_job_under_run_gives_its_time_left_and_warns_that_it_will_miss_its_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let limit = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 30;
+    let mut command = Daemon::command("run");
+    starpu::environment(&mut command).current_dir(&folder).env("TMPDIR", folder.path());
+    command.env("SLURM_JOB_ID", "7").env("SLURM_JOB_END_TIME", limit.to_string());
+    // These 11,480 tasks would take some minutes.
+    command.arg("--").arg(starpu::program("cholesky")).args(["40", "50000"]);
+    let run = Daemon::start(&mut command);
+    let rules = ["rules", "alerts"].map(|name| source(format!("dashboards/prometheus/{name}.yml")));
+    let prometheus = Prometheus::start(&[run.address], &rules);
+
+    prometheus.wait_for("ALERTS{alertname='StarpuJobWillMissTimeLimit'}");
+    assert_eq!(prometheus.query("starpu_time_limit_timestamp_seconds")[0].value, limit as f64);
+    prometheus.wait_for(
+        "starpu_remaining_low_seconds <= starpu_remaining_seconds <= starpu_remaining_high_seconds",
+    );
+    let records = text_of("dashboards/prometheus/rules.yml");
+    let boards = files().each_ref().map(read);
+    let all =
+        boards.iter().flat_map(panels).flat_map(queries).chain(values(&records, "- record: "));
+    for query in all.filter(|query| needs_a_live_job(query)) {
+        prometheus.wait_for(&expand(query, ".+"));
+    }
 }
 
 #[test]
@@ -156,9 +196,69 @@ fn the_table_of_jobs_shows_each_in_its_worst_condition() {
         expected.push(json!({"labels": format!("{{starpu_job='{job}'}}"), "value": value}));
     }
     let query = panel_query(&cluster, "Jobs, worst first", 0, "");
-    let checks = json!([{"expr": query, "eval_time": "0m", "exp_samples": expected}]);
+    check(&inputs, json!([{"expr": query, "eval_time": "0m", "exp_samples": expected}]));
+}
+
+/// Has promtool evaluate queries on series that have a value each minute.
+#[track_caller]
+fn check(inputs: &[Value], checks: Value) {
     let case = json!({"interval": "1m", "input_series": inputs, "promql_expr_test": checks});
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, json!({"tests": [case]}).to_string()).unwrap();
     stdout_of(clean_command("promtool").args(["test", "rules"]).arg(file.path()));
+}
+
+fn series(name: &str, labels: &str, values: &str) -> Value {
+    json!({"series": format!("{name}{{job='nodes', instance='n1', {labels}}}"), "values": values})
+}
+
+/// A check that a panel with one figure has this value, twenty minutes in.
+fn shows(dashboard: &Value, title: &str, value: f64) -> Value {
+    let query = format!("sum({})", panel_query(dashboard, title, 0, "7"));
+    json!({"expr": query, "eval_time": "20m", "exp_samples": [{"labels": "{}", "value": value}]})
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_boards_have_figures_when_all_daemons_are_down_or_no_job_runs() {
+    let [cluster, daemon, _] = files().each_ref().map(read);
+    let down = [series("up", "", "1x5 0x20"), series("fxtail_build_info", "", "1x5 stale")];
+    check(&down, json!([shows(&daemon, "Down", 1.0), shows(&daemon, "Daemons", 0.0)]));
+    let figures = panels(&cluster).filter(|panel| panel["type"] == "stat");
+    let zeros = figures.map(|panel| shows(&cluster, panel["title"].as_str().unwrap(), 0.0));
+    check(&[series("fxtail_build_info", "", "1x25")], zeros.collect());
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn an_ended_job_keeps_its_last_figures_though_another_takes_its_path() {
+    let job = read(&files()[2]);
+    let words = list(&job["panels"])[0].pointer("/fieldConfig/defaults/mappings/0/options");
+    let value_of = |word: &str| {
+        let mut words = words.unwrap().as_object().unwrap().iter();
+        words.find(|(_, shown)| shown["text"] == word).unwrap().0.parse().unwrap()
+    };
+    for (status, word) in [("finished", "Finished"), ("running", "No longer seen")] {
+        let inputs = [
+            series("starpu_run_info", "trace='t', starpu_job='7'", "1x5 stale"),
+            series("starpu_run_info", "trace='t', starpu_job='8'", "_x6 1x20"),
+            series("starpu_trace_status", &format!("trace='t', status='{status}'"), "1x25"),
+            series("starpu_tasks_executed_total", "trace='t', task='a'", "0+10x5 3x20"),
+        ];
+        let figures = [("Tasks done", 50.0), ("Processes", 1.0), ("Condition", value_of(word))];
+        check(&inputs, figures.map(|(title, value)| shows(&job, title, value)).into());
+    }
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_job_board_tells_two_users_jobs_of_one_name_apart() {
+    let inputs = [
+        series("starpu_run_info", "trace='a', user='ada', starpu_job='7'", "1x25"),
+        series("starpu_run_info", "trace='b', user='bob', starpu_job='7'", "1x25"),
+    ];
+    let mut one_user = shows(&read(&files()[2]), "Processes", 1.0);
+    one_user["expr"] =
+        one_user["expr"].as_str().unwrap().replace(r#"user=~".*""#, "user='ada'").into();
+    check(&inputs, json!([one_user]));
 }

@@ -8,7 +8,8 @@ import cluster from "./cluster.js";
 import daemon from "./daemon.js";
 import job from "./job.js";
 
-const folder = process.argv[2] ?? fileURLToPath(new URL("../../dashboards/grafana", import.meta.url));
+const folder =
+  process.argv[2] ?? fileURLToPath(new URL("../../dashboards/grafana", import.meta.url));
 for (const dashboard of [cluster, daemon, job]) {
   writeFileSync(join(folder, `${dashboard.uid}.json`), `${JSON.stringify(dashboard, null, 2)}\n`);
 }

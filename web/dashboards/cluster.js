@@ -1,8 +1,8 @@
-import { SCOPE, chart, choice, dashboard, figure, selector, table } from "./parts.js";
+import { SCOPE, chart, choice, dashboard, figure, selector, table, total } from "./parts.js";
 import { CONDITION_WORDS, NO_PROGRESS, RUN, runQueries } from "./queries.js";
 
 const select = selector(`${SCOPE}, user=~"$user"`);
-const { age, condition, current, diagnosed, executing, traced } = runQueries(select);
+const { age, condition, current, diagnosed, executing, stale, traced } = runQueries(select);
 const JOB = "user, starpu_job";
 
 /**
@@ -29,7 +29,7 @@ const worstFirst = `${select(position, NO_PROGRESS)} - 100 or ${select(position)
 const worstDiagnosis = `max by (${JOB}, name) (bottomk by (${JOB}) (1, ${named(worstFirst)}))`;
 const jobLink =
   "/d/fxtail-job?var-starpu_job=${__value.raw:percentencode}" +
-  "&${datasource:queryparam}&${__url_time_range}";
+  "&var-user=${__data.fields.User:percentencode}&${datasource:queryparam}&${__url_time_range}";
 
 export default dashboard(
   {
@@ -41,7 +41,7 @@ export default dashboard(
   [
     figure(
       { title: "Jobs", description: "Jobs that have not ended.", unit: "short" },
-      `sum(${byJob("max", select("starpu_trace_status", 'status!~"finished|aborted"'))})`,
+      total(byJob("max", select("starpu_trace_status", 'status!~"finished|aborted"'))),
     ),
     figure(
       {
@@ -50,7 +50,7 @@ export default dashboard(
         unit: "short",
         steps: [[1, "red"]],
       },
-      `sum(${byJob("max", diagnosed(NO_PROGRESS))})`,
+      total(byJob("max", diagnosed(NO_PROGRESS))),
     ),
     figure(
       {
@@ -59,19 +59,19 @@ export default dashboard(
         unit: "short",
         steps: [[1, "orange"]],
       },
-      `sum(${byJob("max", select("starpu_trace_status", 'status="stale"'))})`,
+      total(byJob("max", stale)),
     ),
     figure(
       { title: "Workers", description: "Workers of the jobs that have not ended.", unit: "short" },
-      `sum(${current("starpu_workers")})`,
+      total(current("starpu_workers")),
     ),
     figure(
       { title: "Task rate", description: "Tasks that end each second.", unit: "ops" },
-      `sum(${current("starpu_tasks_executed_per_second")})`,
+      total(current("starpu_tasks_executed_per_second")),
     ),
     figure(
       { title: "Flop rate", description: "Of the programs that declare flops.", unit: "flops" },
-      `sum(${current("starpu_floating_point_operations_per_second")})`,
+      total(current("starpu_floating_point_operations_per_second")),
     ),
     table(
       {
@@ -94,6 +94,7 @@ export default dashboard(
         },
         { title: "Data age", query: byJob("max", age), unit: "s" },
         { title: "Processes", query: `count by (${JOB}) (${select("starpu_run_info")})` },
+        { title: "Time left", query: byJob("max", select("starpu_remaining_seconds")), unit: "s" },
         {
           title: "Tasks done",
           query: byJob("sum", `sum without (task) (${select("starpu_tasks_executed_total")})`),

@@ -5,16 +5,20 @@ import {
   dashboard,
   figure,
   heatmap,
+  latest,
+  padded,
   rate,
   row,
   selector,
   table,
 } from "./parts.js";
-import { CONDITION_WORDS, RUN, OLD_SECONDS, runQueries } from "./queries.js";
+import { CONDITION_WORDS, ENDED, GONE, RUN, runQueries } from "./queries.js";
 
+const USER = 'user=~"$user"';
 const CHOSEN = 'starpu_job=~"$starpu_job"';
-const select = selector(`${SCOPE}, trace=~"$trace"`);
-const { age, condition, current, executing, traced } = runQueries(select);
+const select = selector(`${SCOPE}, ${USER}, trace=~"$trace"`);
+const ofJob = selector(`${SCOPE}, ${USER}, ${CHOSEN}`);
+const { condition, current, executing, traced } = runQueries(select);
 
 /**
  * Aggregates over the chosen job. Another job may use the same path on another node, or later.
@@ -46,6 +50,13 @@ const durations = (part) => select(`starpu_task_duration_seconds_${part}`);
 const meanDuration = (labels, read) =>
   `${sumBy(labels, read(durations("sum")))} / ${sumBy(labels, read(durations("count")))}`;
 
+/** @type {(aggregation: string, metric: string) => string} */
+const across = (aggregation, metric) => over(aggregation, select(metric));
+
+const worst = over("max", condition);
+const lastWorst = `last_over_time((${worst})[$__range:])`;
+const lastKnown = [worst, ...ENDED.map((ended) => `${lastWorst} == ${ended}`)];
+
 const headlines = [
   figure(
     {
@@ -54,32 +65,31 @@ const headlines = [
       unit: "none",
       mappings: CONDITION_WORDS,
     },
-    over("max", condition),
+    `${lastKnown.join(" or ")} or 0 * ${lastWorst} + ${GONE}`,
   ),
   figure(
     {
       title: "Data age",
       description: "How far the figures lag. Without a copier, they wait for FxT to flush.",
       unit: "s",
-      steps: [[OLD_SECONDS, "orange"]],
     },
-    over("max", age),
+    `time() - (${latest(across("min", "starpu_trace_timestamp_seconds"))})`,
   ),
   figure(
     { title: "Since the last task", description: "Time since a task last ended.", unit: "s" },
-    over("min", `time() - ${select("starpu_last_task_timestamp_seconds")}`),
+    `time() - (${latest(across("max", "starpu_last_task_timestamp_seconds"))})`,
   ),
   figure(
     { title: "Tasks done", description: "Tasks that have ended.", unit: "short" },
-    over("sum", select("starpu_tasks_executed_total")),
+    latest(across("sum", "starpu_tasks_executed_total")),
   ),
   figure(
     { title: "Iteration", description: "As announced by the slowest process.", unit: "none" },
-    over("min", select("starpu_iteration")),
+    latest(across("min", "starpu_iteration")),
   ),
   figure(
     { title: "Processes", description: "The job's processes that are watched.", unit: "short" },
-    `count(${select("starpu_run_info", CHOSEN)})`,
+    latest(`count(${select("starpu_run_info", CHOSEN)})`),
   ),
   chart(
     { title: "Queues", description: "Submitted tasks include the ready ones.", unit: "short" },
@@ -97,6 +107,93 @@ const headlines = [
       stacked: true,
     },
     { "{{name}}": `${sumBy("name", select("starpu_diagnosis"))} > 0` },
+  ),
+];
+
+const outlook = [
+  row("Could it be faster, and when will it end"),
+  chart(
+    {
+      title: "Time left",
+      description: "Of the process that ends last. It may cover only the tasks that are submitted.",
+      unit: "s",
+      width: 8,
+    },
+    {
+      likely: across("max", "starpu_remaining_seconds"),
+      "at least": across("max", "starpu_remaining_low_seconds"),
+      "at most": across("max", "starpu_remaining_high_seconds"),
+      "time limit": `${across("min", "starpu_time_limit_timestamp_seconds")} - time()`,
+    },
+  ),
+  chart(
+    {
+      title: "Progress",
+      description: "Of the slowest process, as a share of what the time left covers.",
+      unit: "percentunit",
+      width: 8,
+    },
+    { progress: across("min", "starpu_progress_ratio") },
+  ),
+  chart(
+    {
+      title: "Time for an iteration",
+      description: "The mean of the latest iterations, in the slowest process.",
+      unit: "s",
+      width: 8,
+    },
+    { iteration: across("max", "starpu_iteration_duration_seconds") },
+  ),
+  chart(
+    {
+      title: "Time and its bounds",
+      description: "No schedule of these tasks is faster than the larger bound.",
+      unit: "s",
+      width: 8,
+    },
+    {
+      taken: across("max", "starpu_span_seconds"),
+      "critical path": across("max", "starpu_critical_path_seconds"),
+      "area bound": across("max", "starpu_area_bound_seconds"),
+    },
+  ),
+  chart(
+    {
+      title: "What held the run up",
+      description: "The parts of the chain that ends in the latest task, averaged over processes.",
+      unit: "s",
+      width: 8,
+      stacked: true,
+    },
+    { "{{part}}": across("avg by (part)", "starpu_chain_seconds") },
+  ),
+  chart(
+    {
+      title: "Outlier tasks",
+      description: "Tasks so far that took far longer than others of their name.",
+      unit: "short",
+      width: 8,
+    },
+    { outliers: across("sum", "starpu_outlier_tasks") },
+  ),
+];
+
+const disk = [
+  row("The trace's disk"),
+  chart(
+    { title: "Trace disk", description: "On the node where it is tightest.", unit: "bytes" },
+    {
+      "largest trace": across("max", "fxtail_trace_disk_bytes"),
+      free: across("min", "fxtail_trace_disk_free_bytes"),
+    },
+  ),
+  chart(
+    {
+      title: "Time until the disk is full",
+      description: "At the traces' present rate. Empty if --keep bounds them.",
+      unit: "s",
+    },
+    { "time left": across("min", "fxtail_trace_disk_full_in_seconds") },
   ),
 ];
 
@@ -122,16 +219,21 @@ const workers = [
   heatmap(
     {
       title: "Busy share by worker",
-      description: "Node, rank and worker. A row is a kind of worker where the daemon sums them.",
+      description: "Rank, node and worker. A row is a kind of worker where the daemon sums them.",
     },
-    { "{{instance}} {{rank}} {{kind}} {{worker}}": busyBy("instance, rank, kind, worker") },
+    {
+      "{{rank}} {{instance}} {{kind}} {{worker}}": padded(
+        "worker",
+        padded("rank", busyBy("instance, rank, kind, worker")),
+      ),
+    },
   ),
   heatmap(
     {
       title: "Busy share by rank",
-      description: "Node and rank. The rank that holds the others up is the busiest.",
+      description: "Rank and node. The rank that holds the others up is the busiest.",
     },
-    { "{{instance}} {{rank}}": busyBy("instance, rank") },
+    { "{{rank}} {{instance}}": padded("rank", busyBy("instance, rank")) },
   ),
 ];
 
@@ -168,9 +270,9 @@ const tasks = [
       labels: { task: "Task", kind: "Kind of worker" },
     },
     [
-      { title: "Total time", query: sumBy("task, kind", durations("sum")), unit: "s" },
-      { title: "Count", query: sumBy("task, kind", durations("count")) },
-      { title: "Mean", query: meanDuration("task, kind", (series) => series), unit: "s" },
+      { title: "Total time", query: latest(sumBy("task, kind", durations("sum"))), unit: "s" },
+      { title: "Count", query: latest(sumBy("task, kind", durations("count"))) },
+      { title: "Mean", query: latest(meanDuration("task, kind", (series) => series)), unit: "s" },
     ],
   ),
 ];
@@ -194,9 +296,26 @@ const data = [
     { "node {{memory_node}}": over("max by (memory_node)", select("starpu_memory_used_bytes")) },
   ),
   row("MPI"),
+  figure(
+    { title: "Ranks", description: "Ranks that were launched.", unit: "short", width: 12 },
+    latest(`max(${ofJob("starpu_job_ranks")})`),
+  ),
+  figure(
+    {
+      title: "Culprit rank",
+      description: "The rank that died first, where a hang began, or that holds the others up.",
+      unit: "none",
+      width: 12,
+      mappings: [{ type: "value", options: { "-1": { text: "None" } } }],
+    },
+    latest(`max(${ofJob("starpu_job_culprit_rank")}) or 0 * max(${ofJob("starpu_job_ranks")}) - 1`),
+  ),
   chart(
-    { title: "MPI traffic", description: "Bytes sent in a second of trace time.", unit: "Bps" },
-    { "rank {{rank}}": sumBy("rank", perTraceSecond("starpu_mpi_sent_bytes_total")) },
+    { title: "MPI traffic", description: "Bytes in a second of trace time.", unit: "Bps" },
+    {
+      "rank {{rank}} sends": sumBy("rank", perTraceSecond("starpu_mpi_sent_bytes_total")),
+      "rank {{rank}} receives": sumBy("rank", perTraceSecond("starpu_mpi_received_bytes_total")),
+    },
   ),
   chart(
     {
@@ -214,10 +333,13 @@ export default dashboard(
     title: "StarPU / Job",
     description: "One StarPU job, with its processes on all nodes.",
     variables: [
-      choice("starpu_job", "StarPU job", `starpu_run_info{${SCOPE}}`, { includeAll: false }),
+      choice("user", "User", `starpu_run_info{${SCOPE}}`, { allValue: ".*" }),
+      choice("starpu_job", "StarPU job", `starpu_run_info{${SCOPE}, ${USER}}`, {
+        includeAll: false,
+      }),
       // "All" is the job's own traces, which spares Prometheus the rest of the cluster.
-      choice("trace", "Trace", `starpu_run_info{${SCOPE}, ${CHOSEN}}`),
+      choice("trace", "Trace", ofJob("starpu_run_info")),
     ],
   },
-  [...headlines, ...workers, ...tasks, ...data],
+  [...headlines, ...outlook, ...workers, ...tasks, ...data, ...disk],
 );

@@ -40,6 +40,30 @@ export function selector(scope) {
 /** @param {string} series */
 export const rate = (series) => `rate(${series}[$__rate_interval])`;
 
+/**
+ * The latest value in the dashboard's time range, so that a job which has ended keeps its figures.
+ * @param {string} query
+ */
+export const latest = (query) => `(${query}) or last_over_time((${query})[$__range:])`;
+
+/**
+ * A sum that is 0 when daemons answer and have nothing to add up.
+ * @param {string} series
+ */
+export const total = (series) => `sum(${series}) or 0 * count(fxtail_build_info{${SCOPE}})`;
+
+/**
+ * Pads the number in a label with zeros, since Prometheus and Grafana sort labels as text.
+ * @param {string} label
+ * @param {string} series
+ */
+export function padded(label, series) {
+  return ["000", "00", "0"].reduce((inner, zeros, index) => {
+    const pattern = `([^0-9]*)([0-9]{${index + 1}}([^0-9].*)?)`;
+    return `label_replace(${inner}, "${label}", "\${1}${zeros}\${2}", "${label}", "${pattern}")`;
+  }, series);
+}
+
 /** @param {number} index */
 const refId = (index) => String.fromCharCode(65 + index);
 
@@ -206,12 +230,18 @@ export function choice(name, label, series, all) {
  * @param {Panel[]} panels
  */
 export function dashboard({ variables = [], ...about }, panels) {
-  let [x, y, bottom] = [0, 0, 0];
+  let x = 0;
+  let y = 0;
+  let bottom = 0;
   const placed = panels.map((panel, index) => {
     const { w, h } = panel.gridPos;
-    if (x + w > 24) [x, y] = [0, bottom];
+    if (x + w > 24) {
+      x = 0;
+      y = bottom;
+    }
     const gridPos = { x, y, w, h };
-    [x, bottom] = [x + w, Math.max(bottom, y + h)];
+    x += w;
+    bottom = Math.max(bottom, y + h);
     return { id: index + 1, ...panel, gridPos };
   });
   const list = [

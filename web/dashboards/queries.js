@@ -6,8 +6,8 @@ import { rate } from "./parts.js";
 
 /** The labels that tell one run from another. */
 export const RUN = "job, instance, trace";
-/** Data of this age is stale. */
-export const OLD_SECONDS = 120;
+/** How late a daemon's figures may reach Prometheus, through a textfile and a scrape. */
+const DELIVERY_SECONDS = 120;
 export const NO_PROGRESS = 'name=~"stalled|stuck_task"';
 
 /** The words for the values of `condition`, from the best to the worst. */
@@ -21,10 +21,16 @@ const CONDITIONS = {
   "No progress": "red",
 };
 
+/** The value for a job that has left the metrics before its end was scraped. */
+export const GONE = Object.keys(CONDITIONS).length;
+/** The values for jobs that are known to have ended. */
+export const ENDED = ["Finished", "Aborted"].map((name) => Object.keys(CONDITIONS).indexOf(name));
+
+const WORDS = [...Object.entries(CONDITIONS), ["No longer seen", "text"]];
 export const CONDITION_WORDS = [
   {
     type: "value",
-    options: { ...Object.entries(CONDITIONS).map(([text, color]) => ({ text, color })) },
+    options: { ...WORDS.map(([text, color]) => ({ text, color })) },
   },
 ];
 
@@ -40,6 +46,13 @@ export function runQueries(select) {
   const diagnosed = (...names) =>
     `${select("starpu_diagnosis", ...names)} * on (${RUN}) group_left () ${goesOn}`;
   const age = `time() - ${select("starpu_trace_timestamp_seconds")}`;
+  // The first release does not say when a run turns stale.
+  const staleAt = ["starpu_trace_stale_timestamp_seconds", "starpu_trace_timestamp_seconds"];
+  const overdue = `time() - (${staleAt.map((metric) => select(metric)).join(" or ")})`;
+  // A daemon that is behind, or the textfile of one that was killed, still says "running".
+  const stale =
+    `(${status("stale")} == 1 or ` +
+    `${status("running")} == 1 and on (${RUN}) ${overdue} > ${DELIVERY_SECONDS})`;
   /** @type {Record<keyof CONDITIONS, string>} */
   const evidence = {
     Finished: status("finished"),
@@ -47,8 +60,7 @@ export function runQueries(select) {
     "Not traced now": status("starting|paused"),
     Aborted: status("aborted"),
     Slow: diagnosed(),
-    // A daemon that is behind, or the textfile of one that was killed, still says "running".
-    Stale: `(${status("stale")} == 1 or ${status("running")} == 1 and on (${RUN}) ${age} > ${OLD_SECONDS})`,
+    Stale: stale,
     "No progress": diagnosed(NO_PROGRESS),
   };
   const ranked = Object.keys(CONDITIONS).map((name, rank) => {
@@ -59,6 +71,7 @@ export function runQueries(select) {
     /** Its maximum over some runs is the worst condition among them. */
     condition: ranked.reverse().join(" or "),
     age,
+    stale,
     executing: time('state="executing"'),
     /** Shares divide by this, which is trace time, so a burst of flushed data cannot exceed 1. */
     traced: time('state!~"inactive|unknown"'),

@@ -1,6 +1,6 @@
 //! Reads a file to learn the facts that admission needs. Each call here may stall.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::time::{Duration, Instant};
 
 use super::rules::{Facts, Reason};
@@ -11,6 +11,7 @@ use crate::daemon::run::RunContext;
 use crate::fxt::HeaderError;
 use crate::input::finding::Sighting;
 use crate::input::finished::compression::is_compressed;
+use crate::input::foreign::Signature;
 use crate::input::growing::{GrowingTrace, OpenError};
 use crate::input::tail::ProcessState;
 use crate::model::anomaly::Anomaly;
@@ -21,6 +22,8 @@ use crate::pipeline::{self, Identity, Options, Pipeline};
 
 /// StarPU introduces itself well within this.
 const PROBED_BYTES: usize = 128 << 10;
+const OTF2_ADVICE: &str = "an OTF2 archive cannot be followed, since its names are written only \
+    when the program ends; use `fxtail convert` or `fxtail summary`";
 
 /// A run's files, open, on their way to being followed or left.
 pub struct Candidate {
@@ -152,6 +155,11 @@ fn cannot_open(sighting: &Sighting, error: &OpenError) -> Refusal {
         OpenError::Header(HeaderError::KernelTrace) => Reason::NotStarpu,
         OpenError::Header(HeaderError::Damaged { .. }) | OpenError::Tail(_) => Reason::Damaged,
     };
+    match (reason == Reason::NotFxt).then(|| signature(sighting)).flatten() {
+        Some(Signature::Rastro) => return Refusal { reason: Reason::Rastro, message: None },
+        Some(Signature::Otf2) => return Refusal::new(sighting, reason, OTF2_ADVICE),
+        None => {}
+    }
     let is_fxt = matches!(error, OpenError::Header(error) if *error != HeaderError::NotFxt);
     if !is_fxt && !is_likely_trace(sighting) {
         return Refusal { reason, message: None };
@@ -161,6 +169,12 @@ fn cannot_open(sighting: &Sighting, error: &OpenError) -> Refusal {
         return Refusal::new(sighting, reason, advice);
     }
     Refusal::new(sighting, reason, error)
+}
+
+fn signature(sighting: &Sighting) -> Option<Signature> {
+    let mut start = Vec::new();
+    sighting.place.open().ok()?.take(8).read_to_end(&mut start).ok()?;
+    Signature::of(&start)
 }
 
 /// `Ok(false)` means that too few records have arrived to tell.
@@ -187,8 +201,12 @@ fn is_starpus(
         }
         Identity::Undecided if !is_strange && bytes.len() < PROBED_BYTES => Ok(false),
         Identity::Undecided | Identity::Foreign => {
-            let refusal = probe.refusal().unwrap_or(pipeline::Refusal::OtherProgram);
-            Err((Reason::NotStarpu, refusal.to_string()))
+            match probe.refusal().unwrap_or(pipeline::Refusal::OtherProgram) {
+                refusal @ pipeline::Refusal::OtherProgram => {
+                    Err((Reason::NotStarpu, format!("{refusal}; `watch --map` can follow it")))
+                }
+                refusal => Err((Reason::TooOld, refusal.to_string())),
+            }
         }
     }
 }

@@ -13,6 +13,10 @@ named_enum! {
         OtherHost = "other_host",
         NotFxt = "not_fxt",
         NotStarpu = "not_starpu",
+        /// A release of StarPU before 1.1 wrote it.
+        TooOld = "too_old",
+        /// A rastro file for which there is no place.
+        Rastro = "rastro",
         /// What Ctrl-C leaves of a job that goes on.
         Stub = "stub",
         Damaged = "damaged",

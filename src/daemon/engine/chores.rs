@@ -1,16 +1,23 @@
 //! The work on the output folder that belongs to no followed run. Each chore is a task of the pool,
 //! and is not begun again until it has come back.
 
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Engine, Outcome, Subject};
+use crate::api::board::Run;
+use crate::daemon::Role;
 use crate::daemon::admission::Reason;
 use crate::daemon::conversion::Conversions;
 use crate::daemon::output::disk;
+use crate::daemon::past_runs::PastRuns;
 use crate::daemon::run::FollowedRun;
 use crate::daemon::step::{Mode, TICK};
 
 const DISK_INTERVAL: Duration = Duration::from_secs(5);
+/// An ended run lingers meanwhile, so its result need not be listed at once.
+const LISTING_INTERVAL: Duration = Duration::from_secs(5);
 const MARK_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_RETENTION_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -20,43 +27,58 @@ pub(super) enum Chore {
     RemoveOldRuns,
     MoveMark,
     Convert,
+    ListPastRuns,
 }
+
+const CHORES: usize = 5;
 
 pub(super) enum ChoreDone {
     Plain,
     Measured(Option<(u64, u64)>),
     Converted(Box<Conversions>),
+    Listed(Box<PastRuns>, Vec<Arc<Run>>),
     Failed,
 }
 
 pub(super) struct Chores {
     /// When each chore is due, or `None` while it is away.
-    due: [Option<Instant>; 4],
+    due: [Option<Instant>; CHORES],
     /// When each is due once it is back.
-    next_due: [Instant; 4],
+    next_due: [Instant; CHORES],
     /// `None` while it is away.
     conversions: Option<Box<Conversions>>,
     to_convert: Vec<Box<FollowedRun>>,
     /// Free and total bytes of the output disk.
     pub disk: Option<(u64, u64)>,
+    listing: Box<PastRuns>,
+    /// The ids of the runs that have ended since the last listing.
+    ended_ids: HashSet<String>,
+    pub past_runs: Vec<Arc<Run>>,
 }
 
 impl Chores {
     pub fn new(now: Instant) -> Chores {
-        let mut due = [Some(now); 4];
+        let mut due = [Some(now); CHORES];
         due[Chore::MoveMark as usize] = Some(now + MARK_INTERVAL);
         Chores {
             due,
-            next_due: [now; 4],
+            next_due: [now; CHORES],
             conversions: Some(Box::default()),
             to_convert: Vec::new(),
             disk: None,
+            listing: Box::default(),
+            ended_ids: HashSet::new(),
+            past_runs: Vec::new(),
         }
     }
 
     pub fn offer_for_conversion(&mut self, run: Box<FollowedRun>, now: Instant) {
         self.to_convert.push(run);
         self.due[Chore::Convert as usize].iter_mut().for_each(|due| *due = now);
+    }
+
+    pub fn note_ended(&mut self, id: &str) {
+        self.ended_ids.insert(id.into());
     }
 
     pub fn is_converting(&self) -> bool {
@@ -106,6 +128,9 @@ impl Engine {
                 ChoreDone::Plain
             });
         }
+        if self.chores.begin(Chore::ListPastRuns, now, LISTING_INTERVAL) {
+            self.list_past_runs();
+        }
         let converts =
             self.chores.is_converting() && matches!(self.mode, Mode::Following | Mode::Finishing);
         if converts && self.chores.begin(Chore::Convert, now, TICK) {
@@ -122,6 +147,22 @@ impl Engine {
         let mut waiting = [Reason::TooManyTraces, Reason::TooManyTracesOfUser].into_iter();
         self.pool.stalled().is_empty()
             && waiting.all(|reason| self.refusals.files(reason).next().is_none())
+    }
+
+    fn list_past_runs(&mut self) {
+        let is_listing = self.role == Role::Service && self.mode == Mode::Following;
+        let most = self.context.config.watch.past_runs;
+        let ended = std::mem::take(&mut self.chores.ended_ids);
+        if !is_listing || most == 0 {
+            return self.take_in_chore(Chore::ListPastRuns, ChoreDone::Plain);
+        }
+        let mut listing = std::mem::take(&mut self.chores.listing);
+        let followed = self.runs.views().map(|(_, view)| view.id.clone()).collect();
+        let dir = self.context.outputs.dir.clone();
+        self.submit(Chore::ListPastRuns, move || {
+            let runs = listing.refresh(&dir, most, &followed, &ended);
+            ChoreDone::Listed(listing, runs)
+        });
     }
 
     fn advance_conversions(&mut self) {
@@ -153,6 +194,11 @@ impl Engine {
                 self.chores.disk = disk;
             }
             ChoreDone::Converted(conversions) => self.chores.conversions = Some(conversions),
+            ChoreDone::Listed(listing, runs) => {
+                self.publisher.is_outdated |= runs.len() != self.chores.past_runs.len();
+                self.chores.listing = listing;
+                self.chores.past_runs = runs;
+            }
             ChoreDone::Failed if chore == Chore::Convert => {
                 self.chores.conversions = Some(Box::default());
             }

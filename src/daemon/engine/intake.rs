@@ -149,6 +149,9 @@ impl Engine {
     }
 
     fn refuse(&mut self, sighting: &Sighting, refusal: Refusal, now: Instant) {
+        if self.foreign.take(sighting, refusal.reason) {
+            return self.accept(sighting);
+        }
         let path = sighting.place.path();
         match rules::retry(refusal.reason, is_likely_trace(sighting)) {
             Retry::Soon => {

@@ -22,6 +22,7 @@ use super::admission::Refusals;
 use super::admission::probe::Probed;
 use super::admission::rules::Policy;
 use super::ended_runs::{EndedRun, EndedRuns};
+use super::foreign::Followers;
 use super::output::Outputs;
 use super::pool::Pool;
 use super::run::{FollowedRun, RunContext};
@@ -85,6 +86,7 @@ pub struct Engine {
     refusals: Refusals,
     runs: RunTable,
     ended_runs: EndedRuns,
+    foreign: Followers,
     chores: Chores,
     service: Option<Service>,
     publisher: Publisher,
@@ -122,6 +124,7 @@ impl Engine {
             role,
             mode: Mode::Following,
             service: (!is_guest).then(|| Service::new(&outputs.dir, remote.clone(), now)),
+            foreign: Followers::new(&config)?,
             context: Arc::new(RunContext { config, outputs, environment }),
             commands,
             pool: Pool::new(move || remote.send(Command::Collect)),
@@ -264,6 +267,7 @@ impl Engine {
         let place = &run.stream.place;
         if let Some(view) = run.shown().cloned() {
             tracing::info!("{place}: {}, after {} events", view.status, view.snapshot.events);
+            self.chores.note_ended(&view.id);
             self.ended_runs.add(EndedRun {
                 number,
                 key: run.stream.key.clone(),

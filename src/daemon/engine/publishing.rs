@@ -1,6 +1,6 @@
 //! Makes the board, and tells the log of stalls and of why nothing has appeared.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -74,11 +74,16 @@ impl Engine {
         let mut numbered: Vec<_> = ended.chain(self.runs.views()).collect();
         numbered.sort_by_key(|(number, _)| *number);
         let mut runs: Vec<_> = numbered.into_iter().map(|(_, run)| run).collect();
-        settle_job_ids(&mut runs);
         let mut hints = self.publisher.given_hints.clone();
-        if runs.is_empty() {
+        let other_runs = self.foreign.views();
+        if runs.is_empty() && other_runs.is_empty() {
             hints.extend(self.explain_emptiness(now));
         }
+        let ids: HashSet<_> = runs.iter().map(|run| &run.id).collect();
+        let past_runs = self.chores.past_runs.iter().filter(|run| !ids.contains(&run.id));
+        let mut all_runs: Vec<_> = past_runs.cloned().collect();
+        all_runs.append(&mut runs);
+        settle_job_ids(&mut all_runs);
         let stalled_paths = self.publisher.stalled_paths.iter().take(MAX_SHOWN_STALLS);
         let health = Health {
             heartbeat: clock::unix_now(),
@@ -91,7 +96,12 @@ impl Engine {
             memory_bytes: (self.runs.memory_bytes() + self.ended_runs.memory_bytes()) as u64,
             internal_errors: self.internal_errors,
         };
-        self.publisher.board.send_replace(Arc::new(Board { runs, hints, health }));
+        self.publisher.board.send_replace(Arc::new(Board {
+            runs: all_runs,
+            other_runs,
+            hints,
+            health,
+        }));
         self.publisher.is_outdated = false;
         self.publisher.published_at = now;
     }

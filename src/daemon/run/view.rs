@@ -113,6 +113,7 @@ impl FollowedRun {
                 if before.is_none_or(|before| before.status != status) {
                     tracing::debug!("{}: now {status}, since {reason}", self.stream.place);
                 }
+                self.expect_work(config);
                 let stale_at = clock::unix_now() + signs.seconds_until_stale(&config.watch);
                 board::Run {
                     status,
@@ -120,19 +121,29 @@ impl FollowedRun {
                     live: signs.is_live(),
                     caught_up,
                     output,
-                    ..self.describe(self.figures(status, caught_up), config)
+                    ..self.describe(self.figures(status, caught_up, config), config)
                 }
             }
         };
         self.shown.insert(Arc::new(run)).clone()
     }
 
-    fn figures(&self, status: Status, caught_up: bool) -> Snapshot {
+    /// The rank shows only some way into the trace, and a pipeline may have been replaced since.
+    fn expect_work(&mut self, config: &Config) {
+        let rank = self.shown().and_then(|run| run.rank_in_job());
+        let mut entries = config.expected.iter();
+        if let Some((_, expected)) = entries.find(|(whose, _)| whose.is_none() || *whose == rank) {
+            self.pipeline.diagnoser_mut().expect(expected.clone());
+        }
+    }
+
+    fn figures(&self, status: Status, caught_up: bool, config: &Config) -> Snapshot {
         // Silence counts only as far as a copier has vouched for it.
         let mut snapshot = self.pipeline.snapshot(if caught_up { self.vouched } else { None });
         if let Some(before) = self.shown() {
             snapshot.keep_counters_from_falling(&before.snapshot);
         }
+        snapshot.timeline.reader = self.close_up_reader(config);
         if status == Status::Stale {
             snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
         }

@@ -4,18 +4,14 @@ mod recorder;
 
 use std::sync::LazyLock;
 
-use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, gethostname};
 
 use super::clock::{monotonic_now, unix_now};
-use super::process::Process;
 pub use recorder::{Recorder, RunOrigin};
 
 /// A header gives its start in whole seconds, and the wall clock may have been adjusted since.
 const CLOCK_AGREEMENT_SECONDS: f64 = 2.0;
-/// A process that began this long after the run has only inherited its pid.
-const PID_REUSE_SECONDS: f64 = 60.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
@@ -46,24 +42,6 @@ pub fn start_time(host: &str, header_seconds: u64, first_time: u64) -> f64 {
     let rough = header_seconds as f64;
     let agrees = (exact - (rough + 0.5)).abs() < CLOCK_AGREEMENT_SECONDS;
     if host == name() && agrees { exact } else { rough }
-}
-
-/// Whether the process that began a run at the Unix time `start_time` is still there.
-pub fn presence(host: &str, pid: u32, start_time: f64) -> Presence {
-    let Some(pid) = i32::try_from(pid).ok().filter(|&pid| pid > 0 && host == name()) else {
-        return Presence::Unknown;
-    };
-    if nix::sys::signal::kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH) {
-        return Presence::Gone;
-    }
-    // A hardened service cannot see other users in /proc, and then the answer above stands.
-    match Process::find(pid as u32) {
-        Some(process) if unix_now() - process.age() > start_time + PID_REUSE_SECONDS => {
-            Presence::Gone
-        }
-        None if Process::is_listed(pid as u32) => Presence::Gone,
-        _ => Presence::Alive,
-    }
 }
 
 /// Whether a thread of this process waits in a system call, rather than for a processor.

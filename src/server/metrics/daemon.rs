@@ -30,7 +30,7 @@ pub const FAMILIES: &[Family<State>] = &[
     ),
     gauge("fxtail_runs", "Runs that the daemon shows.", |state, out| {
         for status in Status::ALL {
-            let runs = state.board.runs.iter().filter(|run| run.status == status);
+            let runs = state.board.runs.iter().filter(|run| run.status == status && !run.is_past);
             out.add(&[("status", status.name())], runs.count());
         }
     }),

@@ -6,6 +6,7 @@
 mod daemon;
 mod family;
 mod job;
+mod other;
 mod outlook;
 mod run;
 #[cfg(test)]
@@ -89,6 +90,7 @@ impl Exporter {
             }
         }
         write_jobs(&entries, shared, &mut text);
+        write_other_runs(&board, shared, &mut text);
         let state = daemon::State {
             board,
             counters: self.counters.clone(),
@@ -152,6 +154,20 @@ fn write_jobs(entries: &[Entry], shared: &Labels, text: &mut String) {
     labelled.sort_by_key(|(job, _)| &job.id);
     for family in job::FAMILIES {
         family.write(labelled.iter().map(|(job, labels)| (*job, labels)), text);
+    }
+}
+
+/// They are few, and their states are capped, so they do not count towards `max_series` either.
+fn write_other_runs(board: &Board, shared: &Labels, text: &mut String) {
+    let mut by_path = BTreeMap::<_, (_, Labels)>::new();
+    for run in &board.other_runs {
+        by_path.insert(
+            &run.path,
+            (&**run, shared.iter().cloned().chain(other::labels(run)).collect()),
+        );
+    }
+    for family in other::FAMILIES {
+        family.write(by_path.values().map(|(run, labels)| (*run, labels)), text);
     }
 }
 

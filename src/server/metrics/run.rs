@@ -98,13 +98,14 @@ pub const TRACE_DISK: &[Family<Run>] = &[
 pub const STATE: &[Family<Run>] = &[
     gauge("starpu_run_info", "Which process this is, and of which job. Always 1.", |run, out| {
         let pid = run.pid.to_string();
+        let layout = run.snapshot.layout.map(|layout| layout.to_string());
         let all = [
             ("starpu_job", Some(run.job.as_str())),
             ("run", Some(&run.id)),
             ("host", Some(&run.host)),
             ("pid", Some(&pid)),
             ("program", run.program.as_deref()),
-            ("layout", run.snapshot.layout),
+            ("layout", layout.as_deref()),
         ];
         let known = all.into_iter().filter_map(|(name, value)| Some((name, value?)));
         out.add(&known.collect::<Vec<_>>(), true);

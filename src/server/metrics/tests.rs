@@ -158,6 +158,7 @@ fn the_manual_names_every_metric_and_refusal() {
     let names = of_runs.into_iter().flatten().map(|family| family.name);
     let names = names.chain(daemon::FAMILIES.iter().map(|family| family.name));
     let names = names.chain(job::FAMILIES.iter().map(|family| family.name));
+    let names = names.chain(other::FAMILIES.iter().map(|family| family.name));
     for name in names.chain(Refusal::ALL.map(Refusal::name)) {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
     }

@@ -85,6 +85,11 @@ pub const DETAILS: &[Family<Run>] = &[
             out.add(&[("peer", peer)], bytes);
         }
     }),
+    counter("starpu_mpi_received_bytes_total", "Bytes received from other ranks.", |run, out| {
+        for (peer, &bytes) in run.snapshot.mpi_received_bytes.iter().flatten() {
+            out.add(&[("peer", peer)], bytes);
+        }
+    }),
 ];
 
 const STATE_SECONDS: &str = "starpu_worker_state_seconds_total";

@@ -1,0 +1,99 @@
+//! The results in the output folder, which the service lists after their runs have left the board.
+//!
+//! `refresh` reads the disk, so it is a chore of the pool. Only figures are kept in memory; a
+//! timeline is read again when a viewer asks for it.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::output::result::{RunResult, SUMMARY_NAME};
+use crate::api::board::Run;
+use crate::model::timeline::TimelineView;
+use crate::text::printable;
+
+/// Every new viewer is sent all of them, so their files may take no more than this together.
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Default)]
+pub struct PastRuns {
+    /// By the name of the run's folder.
+    folders: HashMap<OsString, Folder>,
+}
+
+#[derive(Default)]
+struct Folder {
+    /// When its result was saved, and its size. `None` if it has none that is ours.
+    saved: Option<(SystemTime, u64)>,
+    /// `Some(None)` if the result cannot be read.
+    run: Option<Option<Arc<Run>>>,
+}
+
+impl PastRuns {
+    /// Returns the `most` results that were saved last, oldest first, but for those of the runs
+    /// that are `followed`. There may be very many folders, so one is examined only when it is
+    /// new, when its run has `ended` since, or while its result is on show.
+    pub fn refresh(
+        &mut self,
+        output_dir: &Path,
+        most: usize,
+        followed: &HashSet<String>,
+        ended: &HashSet<String>,
+    ) -> Vec<Arc<Run>> {
+        let mut earlier = std::mem::take(&mut self.folders);
+        for entry in std::fs::read_dir(output_dir).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let id = name.to_string_lossy();
+            if followed.contains(&*id) || !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                continue;
+            }
+            let folder = match earlier.remove(&name) {
+                Some(folder) if folder.run.is_none() && !ended.contains(&*id) => folder,
+                known => {
+                    let saved = saved(&entry.path());
+                    known.filter(|it| it.saved == saved).unwrap_or(Folder { saved, run: None })
+                }
+            };
+            self.folders.insert(name, folder);
+        }
+
+        let mut folders: Vec<_> = self.folders.iter_mut().collect();
+        folders.sort_by_key(|(name, folder)| std::cmp::Reverse((folder.saved, *name)));
+        let mut bytes = 0;
+        let mut runs = Vec::new();
+        for (name, folder) in folders {
+            let Some((_, size)) = folder.saved else { continue };
+            if runs.len() < most && bytes + size <= MAX_BYTES {
+                bytes += size;
+                runs.extend(folder.run.get_or_insert_with(|| load(output_dir, name)).clone());
+            } else {
+                folder.run = None;
+            }
+        }
+        runs.reverse();
+        runs
+    }
+}
+
+/// Others may be able to write in the output folder, and a result says whose job it is.
+fn saved(folder: &Path) -> Option<(SystemTime, u64)> {
+    let file = folder.join(SUMMARY_NAME).symlink_metadata().ok()?;
+    let is_ours = file.is_file() && file.uid() == nix::unistd::geteuid().as_raw();
+    is_ours.then_some((file.modified().ok()?, file.len()))
+}
+
+fn load(output_dir: &Path, name: &OsString) -> Option<Arc<Run>> {
+    let folder = output_dir.join(name);
+    let result = RunResult::load(&folder)
+        .inspect_err(|error| tracing::warn!("not listed: {}", printable(&format!("{error:#}"))));
+    let mut run = result.ok()?.left_behind().run;
+    run.id = name.to_string_lossy().into();
+    run.is_past = true;
+    run.snapshot.timeline = TimelineView::deferred(run.snapshot.timeline.strip(), move || {
+        Some(RunResult::load(&folder).ok()?.run.snapshot.timeline)
+    });
+    Some(Arc::new(run))
+}
