@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Config;
+use super::past_runs::leave_timeline_in;
 use crate::api::board::{self, Status};
 use crate::input::growing::{Extent, GrowingTrace, RunKey};
 
@@ -109,13 +110,7 @@ impl EndedRuns {
             run.is_shown &= run.is_kept || now < run.ended_at + config.watch.linger;
             if run.timeline_bytes > 0 && (excess > 0 || !run.is_shown) {
                 excess = excess.saturating_sub(std::mem::take(&mut run.timeline_bytes));
-                let is_shown = run.is_shown;
-                let view = Arc::make_mut(&mut run.view);
-                view.snapshot.timeline = Default::default();
-                if is_shown {
-                    view.warnings
-                        .push("its timeline was dropped for lack of memory (limits.memory)".into());
-                }
+                free_timeline(Arc::make_mut(&mut run.view), config);
             }
         }
         let keeps_all = self.keeps_verdicts;
@@ -128,5 +123,15 @@ impl EndedRuns {
     pub fn views(&self, is_last: bool) -> impl Iterator<Item = (u64, Arc<board::Run>)> {
         let shown = self.runs.iter().filter(move |run| run.is_shown || is_last);
         shown.map(|run| (run.number, run.view.clone()))
+    }
+}
+
+fn free_timeline(run: &mut board::Run, config: &Config) {
+    match run.output.folder.clone() {
+        Some(folder) if config.output.results => leave_timeline_in(folder.into(), run),
+        _ => {
+            run.snapshot.timeline = Default::default();
+            run.warnings.push("its timeline is no longer kept in memory".into());
+        }
     }
 }

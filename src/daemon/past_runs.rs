@@ -6,22 +6,29 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::output::result::{RunResult, SUMMARY_NAME};
 use crate::api::board::Run;
 use crate::model::timeline::TimelineView;
+use crate::os::safe_path::Stamp;
 use crate::text::printable;
 
 /// Every new viewer is sent all of them, so their files may take no more than this together.
 const MAX_BYTES: u64 = 16 << 20;
+/// Another process may save a result, so one refresh in this many does not trust the folder's time.
+const THOROUGH_EVERY: u32 = 60;
 
 #[derive(Default)]
 pub struct PastRuns {
     /// By the name of the run's folder.
     folders: HashMap<OsString, Folder>,
+    /// The output folder as it was at the last listing, and what that gave.
+    stamp: Option<Stamp>,
+    runs: Vec<Arc<Run>>,
+    refreshes: u32,
 }
 
 #[derive(Default)]
@@ -32,10 +39,16 @@ struct Folder {
     run: Option<Option<Arc<Run>>>,
 }
 
+impl Folder {
+    fn is_too_old(&self) -> bool {
+        self.saved.is_some() && self.run.is_none()
+    }
+}
+
 impl PastRuns {
     /// Returns the `most` results that were saved last, oldest first, but for those of the runs
-    /// that are `followed`. There may be very many folders, so one is examined only when it is
-    /// new, when its run has `ended` since, or while its result is on show.
+    /// that are `followed`. There may be very many folders, so one whose result is too old to be
+    /// shown is examined again only if its run has `ended` anew.
     pub fn refresh(
         &mut self,
         output_dir: &Path,
@@ -43,6 +56,13 @@ impl PastRuns {
         followed: &HashSet<String>,
         ended: &HashSet<String>,
     ) -> Vec<Arc<Run>> {
+        let stamp = output_dir.metadata().ok().map(|folder| Stamp::of(&folder));
+        let is_thorough = self.refreshes.is_multiple_of(THOROUGH_EVERY);
+        self.refreshes = self.refreshes.wrapping_add(1);
+        if stamp == self.stamp && ended.is_empty() && !is_thorough {
+            return self.runs.clone();
+        }
+        self.stamp = stamp;
         let mut earlier = std::mem::take(&mut self.folders);
         for entry in std::fs::read_dir(output_dir).into_iter().flatten().flatten() {
             let name = entry.file_name();
@@ -51,7 +71,7 @@ impl PastRuns {
                 continue;
             }
             let folder = match earlier.remove(&name) {
-                Some(folder) if folder.run.is_none() && !ended.contains(&*id) => folder,
+                Some(folder) if folder.is_too_old() && !ended.contains(&*id) => folder,
                 known => {
                     let saved = saved(&entry.path());
                     known.filter(|it| it.saved == saved).unwrap_or(Folder { saved, run: None })
@@ -74,6 +94,7 @@ impl PastRuns {
             }
         }
         runs.reverse();
+        self.runs.clone_from(&runs);
         runs
     }
 }
@@ -92,8 +113,13 @@ fn load(output_dir: &Path, name: &OsString) -> Option<Arc<Run>> {
     let mut run = result.ok()?.left_behind().run;
     run.id = name.to_string_lossy().into();
     run.is_past = true;
+    leave_timeline_in(folder, &mut run);
+    Some(Arc::new(run))
+}
+
+/// Frees the run's timeline. A viewer who asks for it gets the one in this folder.
+pub fn leave_timeline_in(folder: PathBuf, run: &mut Run) {
     run.snapshot.timeline = TimelineView::deferred(run.snapshot.timeline.strip(), move || {
         Some(RunResult::load(&folder).ok()?.run.snapshot.timeline)
     });
-    Some(Arc::new(run))
 }

@@ -1,36 +1,62 @@
 //! Whether a run lives, through clock steps, pid namespaces and restarts of the daemon.
 
 use std::fs;
+use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
 use crate::site::{Following, Site, sleeper};
-use crate::support::{Daemon, Process, clean_command, source, starpu, wait_for, wait_until};
+use crate::support::{
+    Daemon, Process, clean_command, fxtail, source, starpu, wait_for, wait_until,
+};
 use crate::trace::Trace;
 
 /// Longer than the daemon takes to end a run whose process seems gone.
 const LONG_ENOUGH: Duration = Duration::from_secs(3);
 
+/// Only the command's own wall clock moves.
+fn with_false_clock(command: &mut Command) -> &mut Command {
+    let folders = fs::read_dir("/usr/lib").unwrap().flatten();
+    let mut libraries = folders.map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
+    let settings = ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"];
+    command.env("LD_PRELOAD", libraries.find(|library| library.exists()).unwrap());
+    command.envs(settings.map(|name| (name, "1")))
+}
+
+#[test]
+#[ignore = "needs root, StarPU and faketime"]
+fn as_root_a_copier_is_live_while_it_reports_whether_its_clock_is_behind_or_ahead() {
+    for offset in ["-3600", "+3600"] {
+        let site = Site::new();
+        let daemon = site.watch("watch.stale_after = '1s'");
+        let job =
+            Process::spawn(starpu::job("known-job", &site.traces).args(["5", "0", "1", "600"]));
+        let mut copier = fxtail();
+        copier.args(["watch", "--listen", "off", "--pid", &job.pid().to_string()]);
+        with_false_clock(&mut copier).env("FAKETIME", offset).current_dir(site.beside(""));
+        let mut copier = Process::spawn(&mut copier);
+        daemon.wait_for_trace("a live silence", |run| {
+            run["live"] == true
+                && run["elapsed_seconds"].as_f64() > Some(2.0)
+                && run["status"] == "running"
+        });
+        copier.stop(Signal::SIGKILL);
+        daemon.wait_for_trace("stale", |run| run["live"] == false && run["status"] == "stale");
+    }
+}
+
 #[test]
 #[ignore = "needs faketime"]
 fn a_step_of_the_wall_clock_neither_ends_a_run_nor_hides_a_new_one() {
     let (site, mut job) = (Site::new(), sleeper());
-    let libraries = fs::read_dir("/usr/lib").unwrap().flatten();
-    let mut libraries = libraries.map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
     let step = |seconds: &str| {
         fs::write(site.beside("draft"), seconds).unwrap();
         fs::rename(site.beside("draft"), site.beside("offset")).unwrap();
     };
     step("+0");
-    // Only the daemon's own wall clock moves.
     let mut command = site.command("");
-    command.env("LD_PRELOAD", libraries.find(|library| library.exists()).unwrap());
-    command.env("FAKETIME_TIMESTAMP_FILE", site.beside("offset"));
-    command.envs(
-        ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"]
-            .map(|name| (name, "1")),
-    );
+    with_false_clock(&mut command).env("FAKETIME_TIMESTAMP_FILE", site.beside("offset"));
     let daemon = Daemon::start(command.arg(&site.traces));
     let trace = Trace::small().of_process(job.pid());
     let mut writer = trace.begin(&site.path);

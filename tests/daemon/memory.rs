@@ -7,11 +7,11 @@ use crate::trace::Trace;
 #[test]
 fn the_runs_that_pass_their_share_lose_detail_and_the_others_nothing() {
     let (site, healthy) = (Site::new(), Trace::small());
-    let daemon = site.watch("limits.memory = '8 MB'");
+    let daemon = site.watch("limits.memory = '3 MB'");
     let mut writer = healthy.begin(&site.path);
     daemon.reads(writer.flush(50));
-    MadeUpTrace::begin(&site.traces.join("tasks"), 1, 2).submit(300_000).run(7).flush();
-    MadeUpTrace::begin(&site.traces.join("handles"), 2, 2).register(200_000).run(7).flush();
+    MadeUpTrace::begin(&site.traces.join("tasks"), 1, 2).submit(100_000).run(7).flush();
+    MadeUpTrace::begin(&site.traces.join("handles"), 2, 2).register(40_000).run(7).flush();
 
     for (file, anomaly) in
         [("tasks", "pending_tasks_over_memory"), ("handles", "handles_over_memory")]
@@ -24,11 +24,11 @@ fn the_runs_that_pass_their_share_lose_detail_and_the_others_nothing() {
     daemon.wait_for_metric(
         "starpu_tasks_submitted_total",
         &[("trace", site.traces.join("tasks").to_str().unwrap())],
-        300_007.0,
+        100_007.0,
     );
     crate::support::wait_until("the budget to be kept", || {
         let used = daemon.metrics().sum("fxtail_memory_used_bytes", &[]).unwrap();
-        (1e6..9e6).contains(&used)
+        (1e6..4e6).contains(&used)
     });
     writer.finish();
     let run = daemon.ends(&healthy, "finished");

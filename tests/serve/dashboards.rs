@@ -1,6 +1,7 @@
 //! The dashboards' queries and the rules, in a real Prometheus.
 
 use std::io::Write;
+use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
@@ -46,6 +47,17 @@ fn needs_a_live_job(query: &str) -> bool {
     metrics.iter().any(|metric| query.contains(metric))
 }
 
+/// A scrape times out at its interval, so that is long enough for a debug build on a busy machine.
+fn with_the_rules(targets: &[SocketAddr]) -> Prometheus {
+    let rules = ["rules", "alerts"].map(|name| source(format!("dashboards/prometheus/{name}.yml")));
+    let config = json!({
+        "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
+        "rule_files": rules,
+        "scrape_configs": [{"job_name": "fxtail", "static_configs": [{"targets": targets}]}],
+    });
+    Prometheus::with_config(&config.to_string())
+}
+
 fn panel_query(dashboard: &Value, title: &str, index: usize, job: &str) -> String {
     let panel = panels(dashboard).find(|panel| panel["title"] == title).unwrap();
     expand(queries(panel).nth(index).unwrap(), job)
@@ -72,8 +84,7 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
         let setup = Setup::new("[watch]\nstale_after = '1h'");
         (Daemon::start(setup.command("127.0.0.1:0").args(traces)), setup)
     });
-    let rules = ["rules", "alerts"].map(|name| source(format!("dashboards/prometheus/{name}.yml")));
-    let prometheus = Prometheus::start(&nodes.each_ref().map(|(daemon, _)| daemon.address), &rules);
+    let prometheus = with_the_rules(&nodes.each_ref().map(|(daemon, _)| daemon.address));
     prometheus.wait_for("count(starpu_run_info) == 5");
     grow_to(9);
     prometheus.wait_for("count(rate(starpu_trace_seconds_total[5m]) > 0) == 5");
@@ -140,8 +151,7 @@ fn a_job_under_run_gives_its_time_left_and_warns_that_it_will_miss_its_limit() {
     // These 11,480 tasks would take some minutes.
     command.arg("--").arg(starpu::program("cholesky")).args(["40", "50000"]);
     let run = Daemon::start(&mut command);
-    let rules = ["rules", "alerts"].map(|name| source(format!("dashboards/prometheus/{name}.yml")));
-    let prometheus = Prometheus::start(&[run.address], &rules);
+    let prometheus = with_the_rules(&[run.address]);
 
     prometheus.wait_for("ALERTS{alertname='StarpuJobWillMissTimeLimit'}");
     assert_eq!(prometheus.query("starpu_time_limit_timestamp_seconds")[0].value, limit as f64);

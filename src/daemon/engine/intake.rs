@@ -29,6 +29,10 @@ impl Engine {
 
     fn open(&mut self, sighting: Sighting) {
         let path = sighting.place.path().to_owned();
+        if !sighting.place.is_named() && self.finder.is_named(&path) {
+            // It is sighted under its own name too, and that is what counts.
+            return;
+        }
         if let Some(next) = self.probing.get_mut(&path) {
             *next = Some(sighting);
             return;

@@ -171,7 +171,7 @@ fn write_other_runs(board: &Board, shared: &Labels, text: &mut String) {
     }
 }
 
-/// A rerun has the labels of the run before it, which must give way. Runs that go on come first,
+/// A rerun has the labels of the run before it, which gives way if it has ended. Runs that go on come first,
 /// then the older ones, so that a newcomer takes no series from a job that is being watched.
 fn newest_by_trace<'a>(board: &'a Board, shared: &Labels) -> Vec<Entry<'a>> {
     let runs = || board.runs.iter().filter(|run| !run.is_past);
@@ -180,10 +180,20 @@ fn newest_by_trace<'a>(board: &'a Board, shared: &Labels) -> Vec<Entry<'a>> {
         hosts.entry((&run.job, &run.path)).or_default().insert(&run.host);
     }
     // The board is in order of admission.
-    let mut newest = BTreeMap::new();
+    let mut by_trace = BTreeMap::<_, Vec<(usize, &Arc<Run>)>>::new();
     for (order, run) in runs().enumerate() {
         let is_on_several_hosts = hosts[&(&run.job, &run.path)].len() > 1;
-        newest.insert(run::trace_label(run, is_on_several_hosts), (order, run));
+        let sharers = by_trace.entry(run::trace_label(run, is_on_several_hosts)).or_default();
+        sharers.retain(|(_, earlier)| !earlier.status.has_ended());
+        sharers.push((order, run));
+    }
+    // Programs that run side by side have one path until they flush.
+    let mut newest = BTreeMap::new();
+    for (trace, sharers) in by_trace {
+        for (index, (order, run)) in sharers.into_iter().enumerate() {
+            let label = if index == 0 { trace.clone() } else { format!("{trace}#{}", run.id) };
+            newest.insert(label, (order, run));
+        }
     }
     let mut newest: Vec<_> = newest.into_iter().collect();
     newest.sort_by_key(|(_, (order, run))| (run.status.has_ended(), *order));

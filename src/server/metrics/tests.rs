@@ -76,7 +76,7 @@ fn scrape(runs: Vec<Run>) -> String {
 #[test]
 fn a_rerun_replaces_the_series_of_its_path_and_waits_until_it_has_caught_up() {
     let runs = |caught_up| {
-        let first = Run { start_time: 9.0, ..run("t", &[], &["first"]) };
+        let first = Run { status: Status::Aborted, ..run("t", &[], &["first"]) };
         vec![first, Run { caught_up, ..run("t", &[], &["second"]) }]
     };
     let replaying = scrape(runs(false));
@@ -97,8 +97,10 @@ fn equal_names_give_no_series_twice() {
 fn files_whose_paths_read_the_same_keep_their_own_series() {
     let latin = |id: &str| Run { id: id.into(), ..run("caf\u{fffd}", &[], &[]) };
     let rank = |host: &str| Run { host: host.into(), job: "7".into(), ..run("t", &[], &[]) };
-    let text = scrape(vec![latin("a"), latin("b"), rank("n1"), rank("n2")]);
-    for trace in ["caf\u{fffd}#a", "caf\u{fffd}#b", "n1:t", "n2:t"] {
+    let beside = |id: &str| Run { id: id.into(), ..run("p", &[], &[]) };
+    let text =
+        scrape(vec![latin("a"), latin("b"), rank("n1"), rank("n2"), beside("c"), beside("d")]);
+    for trace in ["caf\u{fffd}#a", "caf\u{fffd}#b", "n1:t", "n2:t", "p", "p#d"] {
         assert!(text.contains(&format!("starpu_run_info{{trace=\"{trace}\"")), "{trace}");
     }
 }

@@ -1,5 +1,9 @@
 //! The configuration file. config.example.toml shows every key.
 
+#[cfg(test)]
+mod tests;
+mod values;
+
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -8,8 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use bytesize::ByteSize;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::output::disk::DiskLimits;
 use crate::api::storage::Trimming;
@@ -29,7 +32,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const DEFAULT_MEMORY: ByteSize = ByteSize::mib(512);
 /// The start waits this long for the output disk.
 const START_PATIENCE: Duration = Duration::from_secs(2);
-const LEAST_MEMORY: ByteSize = ByteSize::mb(1);
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -69,13 +71,13 @@ pub struct WatchSettings {
     pub paths: Vec<PathBuf>,
     pub depth: u8,
     pub this_host_only: bool,
-    #[serde(deserialize_with = "release")]
+    #[serde(deserialize_with = "values::release")]
     pub layout: Option<Release>,
     pub group_names: bool,
     #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub map: Option<PathBuf>,
     pub notify: bool,
-    #[serde(deserialize_with = "interval", serialize_with = "humantime_serde::serialize")]
+    #[serde(deserialize_with = "values::interval", serialize_with = "humantime_serde::serialize")]
     pub poll_interval: Duration,
     #[serde(with = "humantime_serde")]
     pub stale_after: Duration,
@@ -93,14 +95,14 @@ pub struct OutputSettings {
     pub dir: Option<PathBuf>,
     pub paje: bool,
     pub perfetto: bool,
-    #[serde(deserialize_with = "optional_size")]
+    #[serde(deserialize_with = "values::optional_size")]
     pub max_size: Option<ByteSize>,
-    #[serde(deserialize_with = "optional_size")]
+    #[serde(deserialize_with = "values::optional_size")]
     pub min_free: Option<ByteSize>,
-    #[serde(deserialize_with = "retention", serialize_with = "humantime_serde::serialize")]
+    #[serde(deserialize_with = "values::retention", serialize_with = "humantime_serde::serialize")]
     pub retention: Option<Duration>,
     pub results: bool,
-    #[serde(deserialize_with = "optional_size")]
+    #[serde(deserialize_with = "values::optional_size")]
     pub checkpoint_every: Option<ByteSize>,
 }
 
@@ -118,12 +120,12 @@ pub struct ConvertSettings {
 pub struct LimitSettings {
     pub traces: NonZeroUsize,
     pub traces_per_user: NonZeroUsize,
-    #[serde(deserialize_with = "at_most::<_, { model::Limits::OFFLINE.workers }>")]
+    #[serde(deserialize_with = "values::at_most::<_, { model::Limits::OFFLINE.workers }>")]
     pub workers: NonZeroUsize,
-    #[serde(deserialize_with = "at_most::<_, { model::Limits::OFFLINE.task_labels }>")]
+    #[serde(deserialize_with = "values::at_most::<_, { model::Limits::OFFLINE.task_labels }>")]
     pub task_names: NonZeroUsize,
     pub mpi_peers: NonZeroUsize,
-    #[serde(deserialize_with = "memory")]
+    #[serde(deserialize_with = "values::memory")]
     pub memory: ByteSize,
 }
 
@@ -287,100 +289,5 @@ impl OutputSettings {
         }
         tracing::warn!("{message}; see --output and --no-paje");
         Ok(())
-    }
-}
-
-fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let interval: Duration = humantime_serde::deserialize(deserializer)?;
-    let allowed = Duration::from_millis(10)..=Duration::from_secs(3600);
-    allowed.contains(&interval).then_some(interval).ok_or(D::Error::custom("expected 10ms to 1h"))
-}
-
-fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ByteSize, D::Error> {
-    ByteSize::deserialize(deserializer)
-        .map_err(|_| D::Error::custom("expected a size, such as \"10 GB\""))
-}
-
-fn optional_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ByteSize>, D::Error> {
-    size(deserializer).map(Some)
-}
-
-fn memory<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ByteSize, D::Error> {
-    let memory = size(deserializer)?;
-    let too_little = || D::Error::custom("expected 1 MB or more, with a unit, such as \"2 GiB\"");
-    (memory >= LEAST_MEMORY).then_some(memory).ok_or_else(too_little)
-}
-
-/// Nobody means to have every result removed as it is written, so zero means "keep them all".
-fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    let retention: Duration = humantime_serde::deserialize(deserializer)?;
-    Ok((!retention.is_zero()).then_some(retention))
-}
-
-fn at_most<'de, D: Deserializer<'de>, const MOST: usize>(
-    deserializer: D,
-) -> Result<NonZeroUsize, D::Error> {
-    let count = NonZeroUsize::deserialize(deserializer)?;
-    let too_many = || D::Error::custom(format!("expected at most {MOST}"));
-    (count.get() <= MOST).then_some(count).ok_or_else(too_many)
-}
-
-fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Release>, D::Error> {
-    Release::deserialize(deserializer)
-        .map(Some)
-        .map_err(|_| D::Error::custom(r#"expected "1.1", "1.2", "1.3", "1.4" or "1.5", in quotes"#))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, to_value};
-
-    use super::*;
-
-    const EXAMPLE: &str = include_str!("../../config.example.toml");
-
-    #[test]
-    fn the_example_shows_the_defaults() {
-        let example = Config::parse(EXAMPLE.as_bytes()).unwrap();
-        assert_eq!(to_value(example).unwrap(), to_value(Config::default()).unwrap());
-    }
-
-    #[test]
-    fn a_retention_of_zero_removes_nothing() {
-        assert_eq!(Config::parse(b"output.retention = '0s'").unwrap().output.retention, None);
-    }
-
-    #[test]
-    fn every_path_may_start_at_home() {
-        let home = std::env::home_dir().unwrap().join("x");
-        for (section, key) in [
-            ("output", "dir"),
-            ("server", "token_file"),
-            ("server", "tls_certificate"),
-            ("server", "tls_key"),
-            ("metrics", "textfile"),
-        ] {
-            let config = Config::parse(format!("{section}.{key} = '~/x'").as_bytes()).unwrap();
-            assert_eq!(to_value(config).unwrap()[section][key], home.to_str().unwrap(), "{key}");
-        }
-    }
-
-    #[test]
-    fn the_example_has_every_key() {
-        let uncommented = |line: &'static str| {
-            let is_key =
-                |key: &str| key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
-            let sets_key = |rest: &&str| rest.split_once(" = ").is_some_and(|(key, _)| is_key(key));
-            line.strip_prefix("# ").filter(sets_key).unwrap_or(line)
-        };
-        let text = EXAMPLE.lines().map(uncommented).collect::<Vec<_>>().join("\n");
-        Config::parse(text.as_bytes()).unwrap();
-        let shown: Value = toml::from_str(&text).unwrap();
-        for (section, keys) in to_value(Config::default()).unwrap().as_object().unwrap() {
-            assert!(!shown[section].is_null(), "{section}");
-            for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
-                assert!(!shown[section][key].is_null(), "{section}.{key}");
-            }
-        }
     }
 }
