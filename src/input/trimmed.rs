@@ -18,7 +18,7 @@ use crate::os::safe_path::SafePath;
 /// These first bytes of records always stay, since they show whose trace it is.
 const KEPT_OPENING_BYTES: u64 = 128 << 10;
 /// A hole begins and ends at multiples of this, so that whole pages are given back.
-const HOLE_UNIT: u64 = 64 << 10;
+pub const HOLE_UNIT: u64 = 64 << 10;
 const PAGE_BYTES: u64 = 4096;
 /// No run of records holds this many zeros in a row, unless a text in one is padded with them.
 const TELLING_ZEROS: usize = 128;

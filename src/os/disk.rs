@@ -1,12 +1,14 @@
 //! The room on a file system, and giving back the room of a part of a file.
 
 use std::fs::{File, Metadata};
-use std::io;
+use std::io::{self, Seek};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{FallocateFlags, StatVfs, StatVfsMountFlags, fallocate, fstatvfs, statvfs};
+use rustix::fs::{
+    FallocateFlags, SeekFrom, StatVfs, StatVfsMountFlags, fallocate, fstatvfs, seek, statvfs,
+};
 
 const LARGEST_FLOOR: u64 = 1_000_000_000;
 /// A disk with less room than this has refused a write, or is about to.
@@ -51,6 +53,14 @@ pub fn bytes_on_disk(metadata: &Metadata) -> u64 {
 pub fn punch_hole(file: &File, bytes: Range<u64>) -> io::Result<()> {
     let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
     Ok(fallocate(file, flags, bytes.start, bytes.end - bytes.start)?)
+}
+
+/// Where the hole that this offset lies in ends; the offset itself if it lies in none.
+pub fn end_of_hole(mut file: &File, offset: u64) -> io::Result<u64> {
+    let position = file.stream_position()?;
+    let end = seek(file, SeekFrom::Data(offset));
+    seek(file, SeekFrom::Start(position))?;
+    Ok(end?)
 }
 
 /// Tries it on a file of its own in this folder.

@@ -102,6 +102,7 @@ fn every_command_reads_a_trimmed_trace() {
     let run = service.wait_for_trace("the end", |run| run["output"]["state"] == "complete");
     assert_same_totals(&run, &whole);
     assert_is_trimmed_and_not_damaged(&run);
+    service.wait_for_log("were dropped");
     assert!(fs::read(paje_of(&run)).unwrap() == fs::read(&kept).unwrap());
 }
 

@@ -14,7 +14,7 @@ use crate::export::{Exporters, OutputKind};
 use crate::input::checkpoint::CheckpointHead;
 use crate::input::finished::TraceCloseUps;
 use crate::input::growing::Rewritten;
-use crate::input::trimmed;
+use crate::input::trimmed::{self, Dropped};
 use crate::model::Sink;
 use crate::model::timeline::CloseUpReader;
 use crate::pipeline::Pipeline;
@@ -104,7 +104,9 @@ impl FollowedRun {
             Ok(mut pipeline) => {
                 let (model, exporters) = pipeline.model_and_sink();
                 exporters.join(model);
-                Some(Resumed { head: base.head.clone(), pipeline })
+                let head = base.head.clone();
+                self.warn(Dropped::before(&head).sentence());
+                Some(Resumed { head, pipeline })
             }
             Err(error) => {
                 self.warn(format!("{} is not used: {error}", trimmed::base_name(&self.stream.key)));

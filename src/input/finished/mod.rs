@@ -84,7 +84,7 @@ impl Recording {
             let offset = self.header.events_offset() + self.position;
             if !trace.is_reading_ahead() && trimmed::may_be_from_hole(offset, &self.chunk[..count])
             {
-                self.check_for_hole()?;
+                self.meet_zeros()?;
             }
         }
         if count == 0
@@ -102,12 +102,17 @@ impl Recording {
         Ok(&self.chunk[..count])
     }
 
-    /// A trace that `run` is trimming can lose its next records while it is read.
-    fn check_for_hole(&self) -> anyhow::Result<()> {
-        if let Ok(Some(base)) = self.find_base()
-            && base.head.position > self.position
-        {
+    /// A trace that `run` is trimming can lose its next records while it is read. One that has
+    /// lost its checkpoint is read on after its hole.
+    fn meet_zeros(&mut self) -> anyhow::Result<()> {
+        let latest = self.find_base().ok().flatten();
+        if latest.is_some_and(|base| base.head.position > self.position && base.verify().is_ok()) {
             bail!("{}: it was trimmed while it was read; try again", self.path.display());
+        }
+        if let Some(trace) = &mut self.trace
+            && self.start.is_none()
+        {
+            self.position += trace.skip_hole().with_context(|| self.path.display().to_string())?;
         }
         Ok(())
     }

@@ -15,6 +15,8 @@ use crate::fxt::Header;
 use crate::input::causes;
 use crate::input::opening::{Opening, OpeningError};
 use crate::input::pairing::RunMark;
+use crate::input::trimmed;
+use crate::os::disk;
 use crate::os::safe_path::SafePath;
 
 /// The path that stands for standard input.
@@ -109,6 +111,22 @@ impl StoredTrace {
         self.delivered = position;
         self.read_ahead_to = 0;
         Ok(())
+    }
+
+    /// Having read into the hole of a trimmed trace, goes on to its end: it can span terabytes.
+    /// Returns how many bytes that skips.
+    pub fn skip_hole(&mut self) -> io::Result<u64> {
+        let events_offset = self.header.events_offset();
+        let start = trimmed::hole_start(events_offset);
+        let offset = events_offset + self.delivered;
+        if !self.can_seek || offset < start + trimmed::HOLE_UNIT {
+            return Ok(0);
+        }
+        let skipped = disk::end_of_hole(&self.file, start).unwrap_or(start).saturating_sub(offset);
+        if skipped > 0 {
+            self.skip_to(self.delivered + skipped)?;
+        }
+        Ok(skipped)
     }
 
     /// Takes the next bytes into memory, where no hole can reach them.
