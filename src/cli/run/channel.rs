@@ -23,8 +23,8 @@ pub enum Report {
     Ended {
         status: i32,
     },
-    /// A conversion that the user asked for is at work, and should be waited for.
-    Converting,
+    /// The outputs wait for a processor and not for a disk, so they will be finished.
+    Computing,
 }
 
 /// From the front to the supervisor.

@@ -40,8 +40,10 @@ const SAME_REQUEST: Duration = Duration::from_millis(250);
 /// The longest that a signal waits for the copier.
 const LOOK_PATIENCE: Duration = Duration::from_secs(1);
 /// From the job's end to ours, and the same from a first signal after that end.
-pub const FINISH_PATIENCE: Duration = Duration::from_secs(25);
+const FINISH_PATIENCE: Duration = Duration::from_secs(25);
 const SIGNALLED_PATIENCE: Duration = Duration::from_secs(3);
+/// Decoding and converting are waited for beyond that, until they have paused for this long.
+const COMPUTING_PATIENCE: Duration = Duration::from_secs(4);
 /// For the supervisor to let go of the job's files, and to exit.
 const LEAVE_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -91,8 +93,8 @@ pub struct Front {
     is_looking: bool,
     /// When we were last asked to end.
     asked_to_end: Option<Instant>,
-    /// When a conversion last showed that it is at work.
-    converting: Option<Instant>,
+    /// When the supervisor last reported that it computes.
+    computing: Option<Instant>,
 }
 
 impl Front {
@@ -109,7 +111,7 @@ impl Front {
             status: None,
             is_looking: false,
             asked_to_end: None,
-            converting: None,
+            computing: None,
         };
         let_go_of(&[libc::STDIN_FILENO, libc::STDOUT_FILENO]);
         front.await_reports(Duration::MAX, |front| front.job.is_some() || front.status.is_some());
@@ -168,7 +170,8 @@ impl Front {
         while self.channel.is_some() {
             let deadline = match signalled {
                 Some(at) => at + SIGNALLED_PATIENCE,
-                None => self.converting.unwrap_or(ended) + FINISH_PATIENCE,
+                None => (ended + FINISH_PATIENCE)
+                    .max(self.computing.unwrap_or(ended) + COMPUTING_PATIENCE),
             };
             let Some(left) = deadline.checked_duration_since(Instant::now()) else { break };
             self.await_news(left);
@@ -233,7 +236,7 @@ impl Front {
                 Received::Message(Report::Ended { status }) => {
                     self.status = Some(ExitStatus::from_raw(status));
                 }
-                Received::Message(Report::Converting) => self.converting = Some(Instant::now()),
+                Received::Message(Report::Computing) => self.computing = Some(Instant::now()),
                 Received::Closed => self.channel = None,
                 Received::Nothing => break,
             }

@@ -22,6 +22,7 @@ mod job;
 mod launchers;
 mod notices;
 mod observer;
+mod progress;
 mod settings;
 mod supervisor;
 mod time_limit;

@@ -20,11 +20,12 @@ use super::command::JobOptions;
 use super::front::ENDING;
 use super::hangs::Hangs;
 use super::job::{self, Member};
+use super::progress::Progress;
 use super::settings::settings_for;
 use super::trace_plan::TracePlan;
 use super::{launchers, notices, time_limit};
 use crate::api::board::{Board, BoardFeed};
-use crate::copier::{Copier, Discovery, Environment, LookRequester, descendants};
+use crate::copier::{Copier, Discovery, Environment, LookRequester};
 use crate::daemon::{Config, Daemon, Flags, Role};
 use crate::os::host;
 use crate::os::process::Status;
@@ -120,14 +121,14 @@ impl Observer {
         self.thread.is_finished()
     }
 
-    /// The processor time of the conversion that is under way, which is a process of its own.
-    pub fn conversion_cpu_ticks(&self) -> Option<u64> {
-        if !self.shared.will_convert.load(Ordering::Relaxed) {
-            return None;
-        }
-        let children = descendants(std::process::id()).into_iter();
-        let helpers = children.filter(|child| child.pid != self.job.as_raw() as u32);
-        helpers.map(|helper| helper.cpu_ticks).reduce(u64::saturating_add)
+    /// Says yes about once a second while the outputs get on, and are held up by no disk.
+    pub fn is_computing(&self, progress: &mut Progress) -> bool {
+        let will_convert = self.shared.will_convert.load(Ordering::Relaxed);
+        progress.is_computing(&self.board(), will_convert.then_some(self.job))
+    }
+
+    fn board(&self) -> Arc<Board> {
+        self.shared.board.get().map(|feed| feed.borrow().clone()).unwrap_or_default()
     }
 
     /// The verdict on the latest figures, if the observer has not come to give its own.
@@ -135,8 +136,8 @@ impl Observer {
         if self.shared.has_said_verdict.load(Ordering::Relaxed) {
             return None;
         }
-        let board = self.shared.board.get().map(|feed| feed.borrow().clone()).unwrap_or_default();
-        Some(job::verdict_text(&board, self.shared.folder.as_deref()))
+        let verdict = job::verdict_text(&self.board(), self.shared.folder.as_deref());
+        Some(format!("as far as they were read:\n{verdict}"))
     }
 }
 

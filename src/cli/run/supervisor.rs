@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
@@ -17,9 +17,10 @@ use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use super::channel::{Channel, Order, Received, Report, let_go_of};
 use super::command::JobOptions;
-use super::front::{FINISH_PATIENCE, InheritedSignals};
+use super::front::InheritedSignals;
 use super::notices;
 use super::observer::{Assignment, Observer};
+use super::progress::Progress;
 use super::trace_plan::TracePlan;
 use crate::copier::Environment;
 use crate::daemon::Flags;
@@ -34,7 +35,6 @@ const PLAN_PATIENCE: Duration = Duration::from_secs(10);
 const MESSAGE_PATIENCE: Duration = Duration::from_millis(200);
 const RUNNING_TICK_MILLISECONDS: u16 = 1000;
 const FINISHING_TICK_MILLISECONDS: u16 = 5;
-const CONVERSION_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn supervise(
     options: JobOptions,
@@ -129,7 +129,7 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
     let Ok(children) = SignalFd::with_flags(&Signal::SIGCHLD.into(), flags) else { return };
     let mut has_ended = false;
     let mut is_stopped = false;
-    let mut conversion = (Instant::now(), None);
+    let mut progress = Progress::default();
     loop {
         while let Ok(Some(_)) = children.read_signal() {}
         if !has_ended {
@@ -157,12 +157,8 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
         if has_ended && observer.is_none_or(Observer::is_done) {
             return;
         }
-        if has_ended && conversion.0.elapsed() > CONVERSION_CHECK_INTERVAL {
-            let ticks = observer.and_then(Observer::conversion_cpu_ticks);
-            if ticks.is_some() && ticks != conversion.1 {
-                channel.send(Report::Converting);
-            }
-            conversion = (Instant::now(), ticks);
+        if has_ended && observer.is_some_and(|observer| observer.is_computing(&mut progress)) {
+            channel.send(Report::Computing);
         }
         let sources = [children.as_fd(), channel.as_fd()];
         let tick = if has_ended { FINISHING_TICK_MILLISECONDS } else { RUNNING_TICK_MILLISECONDS };
@@ -193,9 +189,8 @@ fn give_up(observer: Option<&Observer>) {
     let verdict = observer.and_then(Observer::unsaid_verdict).unwrap_or_default();
     within(MESSAGE_PATIENCE, move || {
         notices::say(&format!(
-            "{verdict}gave up on the outputs {} after the job's end: a disk is stalled, or too \
-             slow. `fxtail convert` can make them from the traces",
-            text::duration(FINISH_PATIENCE.as_secs_f64())
+            "gave up on the outputs, because a disk is stalled or too slow; `fxtail summary` and \
+             `fxtail convert` can make them from the traces\n{verdict}"
         ));
     });
 }
