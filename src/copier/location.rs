@@ -1,12 +1,9 @@
 //! Where the path that a process gives its trace leads, which a container can change.
 
-use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-
-use super::OwnFolder;
+use super::own_folder::{OwnFolder, is_same_folder};
 use crate::os::process::Process;
 use crate::os::safe_path::handle_path;
 
@@ -17,8 +14,8 @@ pub struct Location {
     pub source: PathBuf,
     /// Where others will find it, with its tail file beside it.
     pub shown: PathBuf,
-    /// A folder that only the process's container has. This handle keeps it past the container's
-    /// end, and the trace is mirrored from it.
+    /// A folder that will not last: a container's own, or the one that stands in for our link.
+    /// This handle keeps it past the container's end, and the trace is mirrored from it.
     private_folder: Option<File>,
 }
 
@@ -32,19 +29,23 @@ impl Location {
             source,
             private_folder: None,
         };
+        if let Some(own) = own.filter(|own| theirs.parent() == Some(&own.prefix)) {
+            own.keep_reachable(process);
+            own.link_if_reachable(process);
+        }
         let folder = process.resolve(theirs.parent()?)?;
         let through_root = process.through_root(&folder);
-        if is_same_folder(&folder, &through_root) {
-            return Some(at(folder.join(name)));
-        }
-        let Some(own) = own else { return Some(at(through_root.join(name))) };
-        let can_reach_own = || is_same_folder(&own.path, &process.through_root(&own.path));
-        if is_same_folder(&own.path, &through_root)
-            || (folder == own.prefix && can_reach_own() && link_in_place(&through_root, &own.path))
-        {
+        let is_shared = is_same_folder(&folder, &through_root);
+        let Some(own) = own else {
+            return Some(at(if is_shared { folder } else { through_root }.join(name)));
+        };
+        if is_same_folder(&own.path, &through_root) {
             return Some(at(own.path.join(name)));
         }
-        tracing::debug!("process {} has its own {}", process.pid, folder.display());
+        if is_shared && folder != own.prefix {
+            return Some(at(folder.join(name)));
+        }
+        tracing::debug!("the trace of process {} is mirrored from {folder:?}", process.pid);
         let handle = File::open(&through_root).ok()?;
         let source = handle_path(&handle).join(name);
         Some(Location { shown: own.path.join(name), private_folder: Some(handle), ..at(source) })
@@ -53,29 +54,4 @@ impl Location {
     pub fn is_private(&self) -> bool {
         self.private_folder.is_some()
     }
-}
-
-fn is_same_folder(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
-    identity(one).is_some_and(|one| Some(one) == identity(other))
-}
-
-/// A container with its own /tmp lacks our link, so StarPU has made a folder of that name. While
-/// that is empty, a link can take its place, and the trace does not fill the container's memory.
-fn link_in_place(folder: &Path, target: &Path) -> bool {
-    let other = folder.with_extension("link");
-    let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-    if !is_empty || symlink(target, &other).is_err() {
-        return false;
-    }
-    let exchange = || renameat_with(CWD, &other, CWD, folder, RenameFlags::EXCHANGE);
-    if exchange().is_ok() {
-        if fs::remove_dir(&other).is_ok() {
-            return true;
-        }
-        // A trace has appeared in it meanwhile.
-        let _ = exchange();
-    }
-    let _ = fs::remove_file(&other);
-    false
 }

@@ -8,7 +8,7 @@
 //! | `round`, `family` | find the job's new processes, and choose which are due |
 //! | `target`, `symbols` | learn whether one process has FxT loaded, and where its variables are |
 //! | `session`, `buffer` | copy what one recording has added to its buffer |
-//! | `location`, `mirror`, `trace` | find its trace, also inside a container |
+//! | `location`, `own_folder`, `mirror`, `trace` | find its trace, also inside a container |
 //! | `tail_keeper` | write its tail file, as far as the disk has room |
 //! | `claims` | keep processes from overwriting each other's traces |
 
@@ -18,6 +18,7 @@ mod environment;
 mod family;
 mod location;
 mod mirror;
+mod own_folder;
 mod round;
 mod session;
 mod symbols;
@@ -25,7 +26,7 @@ mod tail_keeper;
 mod target;
 mod trace;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -38,6 +39,7 @@ use crate::text::printable;
 use claims::Claims;
 pub use environment::Environment;
 pub use family::descendants;
+pub use own_folder::OwnFolder;
 use round::Round;
 
 const MAX_HINTS: usize = 8;
@@ -46,14 +48,6 @@ pub struct Copier {
     requests: mpsc::Sender<Request>,
     hints: Arc<Mutex<Vec<String>>>,
     thread: JoinHandle<()>,
-}
-
-/// A folder that was made for the job's traces. In no other does the copier move or add a trace.
-#[derive(Clone, Debug)]
-pub struct OwnFolder {
-    pub path: PathBuf,
-    /// The job's STARPU_FXT_PREFIX: the same path, or a link to it.
-    pub prefix: PathBuf,
 }
 
 /// What the copier tells its owner.

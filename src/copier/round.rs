@@ -17,6 +17,8 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// before its first flush, however short it is. The hurry fades as nothing happens.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(4);
 const LONGEST_HURRIED_INTERVAL: Duration = Duration::from_millis(20);
+/// So has a container that cannot follow our link, which most jobs start within this time.
+const CONTAINER_START: Duration = Duration::from_secs(2);
 /// The processes that record nothing share one look in this time, once they are quiet.
 const INTERVAL_PER_BYSTANDER: Duration = Duration::from_millis(8);
 
@@ -36,7 +38,8 @@ pub struct Round {
     family: Family,
     claims: Claims,
     shared: Shared,
-    last_end: Option<Instant>,
+    /// When the copier started, or a recording last ended.
+    last_event: Instant,
 }
 
 impl Round {
@@ -52,7 +55,7 @@ impl Round {
             family: Family::default(),
             claims,
             shared: Shared { symbols, own_folder, tell, recorders: 0, ended: Vec::new() },
-            last_end: None,
+            last_event: Instant::now(),
         }
     }
 
@@ -123,7 +126,7 @@ impl Round {
         sessions.into_iter().for_each(Session::publish_if_closed);
         for (session, state) in self.shared.ended.drain(..) {
             session.end(state);
-            self.last_end = Some(Instant::now());
+            self.last_event = Instant::now();
         }
     }
 
@@ -132,10 +135,12 @@ impl Round {
         if !self.shared.ended.is_empty() {
             return SHORTEST_INTERVAL;
         }
-        if !self.claims.has_exposed_trace() || self.shared.recorders > 0 {
+        let quiet = self.last_event.elapsed();
+        let has_link = self.shared.own_folder.as_ref().is_some_and(|own| own.prefix != own.path);
+        let may_start_container = has_link && quiet < CONTAINER_START;
+        if self.shared.recorders > 0 || !(may_start_container || self.claims.has_exposed_trace()) {
             return LOOK_INTERVAL;
         }
-        let quiet = self.last_end.map_or(Duration::ZERO, |at| at.elapsed());
         (quiet / 1000).clamp(SHORTEST_INTERVAL, LONGEST_HURRIED_INTERVAL)
     }
 

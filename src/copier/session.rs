@@ -6,7 +6,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Discovery;
 use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
 use super::location::Location;
@@ -14,6 +13,7 @@ use super::mirror::Mirror;
 use super::round::Shared;
 use super::tail_keeper::{Moment, TailKeeper};
 use super::trace;
+use super::{Discovery, OwnFolder};
 use crate::input::growing::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::process::{Account, Process};
@@ -41,8 +41,8 @@ pub enum Obstacle {
     #[error("FxT does not tell where its trace goes")]
     NoPath,
     #[error(
-        "it cannot reach the folder of {}, so it runs untraced; in a container, bind the trace \
-         folder, or choose one that is bound with --trace-dir", .0.display()
+        "it cannot reach the folder of {}, and FxT will end it at its first flush; make that \
+         folder, or bind it into the container", .0.display()
     )]
     NoFolder(PathBuf),
     #[error("{} is no longer its trace; was it removed, or does another job write it?", .0.display())]
@@ -80,6 +80,7 @@ pub struct Session {
     /// An MPI process has rank 0 in its trace's name until it learns that it is another.
     has_other_rank: bool,
     location: Option<Location>,
+    saw_unlinked: bool,
     trace: Option<TraceFile>,
     mirror: Option<Mirror>,
     tail: Option<TailKeeper>,
@@ -105,6 +106,7 @@ impl Session {
             account: process.account().ok()?,
             has_other_rank: uses_mpi && rank.is_some_and(|rank| rank > 0),
             location: None,
+            saw_unlinked: false,
             trace: None,
             mirror: None,
             tail: None,
@@ -246,6 +248,12 @@ impl Session {
 
     /// Returns where readers will find the trace.
     fn locate(&mut self, process: &Process, shared: &Shared) -> Result<PathBuf, Obstacle> {
+        // The prefix may have become a folder, for the sake of another process.
+        let is_unlinked = shared.own_folder.as_ref().is_some_and(OwnFolder::is_unlinked);
+        if is_unlinked != self.saw_unlinked && self.trace.is_none() {
+            self.saw_unlinked = is_unlinked;
+            self.location = None;
+        }
         if let Some(theirs) = self.buffer.trace_path()
             && self.location.as_ref().is_none_or(|known| known.theirs != theirs)
         {

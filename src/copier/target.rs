@@ -170,6 +170,9 @@ impl Target {
             return;
         }
         self.inspected = Some((Instant::now(), size));
+        if let Some(own_folder) = &shared.own_folder {
+            own_folder.keep_reachable(&self.process);
+        }
         self.loaded = Loaded::default();
         self.memory = None;
         let outcome = shared.symbols.inspect(&self.process).and_then(|loaded| {

@@ -1,12 +1,13 @@
 //! Jobs in real mount and pid namespaces, and with a cleaned environment.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
 
 use crate::scene::{EXECUTED, Scene, at_gate, finish, summaries, tail_state};
-use crate::support::{Daemon, starpu, wait_until};
+use crate::support::{Daemon, FXTAIL, clean_command, starpu, stdout_of, wait_until};
 
 /// A scene outside /tmp, which the containers cover.
 fn scene() -> Scene {
@@ -31,15 +32,30 @@ fn in_container(scene: &Scene, mounts: &str, steps: &str) -> Command {
 
 #[test]
 #[ignore = "needs StarPU"]
-fn as_root_a_container_that_cannot_see_the_trace_folder_runs_untraced_and_is_told_so() {
-    let scene = scene();
-    let steps = "init work=20 await=end shutdown";
-    let mounts = "mount -t tmpfs -o ro none traces";
-    let mut run = Daemon::start(&mut in_container(&scene, mounts, steps));
-    run.wait_for_log("so it runs untraced");
-    scene.open("end");
+fn as_root_a_container_that_cannot_see_the_trace_folder_ends_as_alone_and_keeps_its_trace() {
+    let hide_folder = "mount -t tmpfs -o ro none traces";
+    let short = scene();
+    let said = finish(&mut in_container(&short, hide_folder, "init work=20 shutdown"), 0);
+    assert!(said.contains("20 tasks in") && !said.contains("no clean"), "{said}");
+    assert_eq!(summaries(&short.traces())[0]["tasks_executed"], 20);
+
+    // Here nothing in the command shows that it starts a container.
+    let disguised = scene();
+    let plain = in_container(&disguised, hide_folder, "init work=20 await=end shutdown");
+    let unshare = stdout_of(clean_command("sh").args(["-c", "command -v unshare"]));
+    std::os::unix::fs::symlink(unshare.trim(), disguised.path("enter")).unwrap();
+    let mut command = clean_command(FXTAIL);
+    command.args(
+        plain.get_args().map(|word| if word == "unshare" { "./enter".as_ref() } else { word }),
+    );
+    command.envs(plain.get_envs().map(|(name, value)| (name, value.unwrap())));
+    let mut run = Daemon::start(command.current_dir(disguised.path("")));
+    run.wait_for_metric(EXECUTED, &[], 20.0);
+    disguised.open("end");
     assert!(run.wait().success());
-    assert!(!run.logs().contains("no clean shutdown"), "{}", run.logs());
+    disguised.assert_paje_is_that_of_the_traces(1);
+    let folder = disguised.traces()[0].parent().unwrap().file_name().unwrap().to_owned();
+    assert!(Path::new("/tmp").join(folder).symlink_metadata().is_err());
 }
 
 #[test]

@@ -127,7 +127,9 @@ impl Front {
         let mut group = GroupSignals::start();
         while self.status.is_none() {
             self.await_news(Duration::MAX);
-            while let Some((signal, info)) = self.next_signal() {
+            while self.status.is_none()
+                && let Some((signal, info)) = self.next_signal()
+            {
                 if signal == Signal::SIGCONT {
                     self.continue_job(job, &info);
                     continue;

@@ -98,17 +98,20 @@ fn names_any(words: &[OsString], programs: &[&str]) -> bool {
     names.any(|name| programs.contains(&name))
 }
 
-fn spreads(words: &[OsString]) -> bool {
+/// Whether the command names a launcher of ranks.
+pub fn spreads(words: &[OsString]) -> bool {
     names_any(words, &MPI_LAUNCHERS) || names_any(words, &["srun"])
 }
 
-/// Whether the command names a launcher of ranks, and nothing that would hide a folder from them.
-pub fn spreads_without_container(words: &[OsString]) -> bool {
-    let has_image = words.iter().any(|word| word.to_string_lossy().starts_with("--container"));
-    spreads(words)
-        && !has_image
-        && !names_any(words, &OTHER_CONTAINERS)
-        && !names_any(words, &APPTAINERS.map(|(program, _)| program))
+/// Whether the command, or a script in it, names something that may hide a folder from the job.
+pub fn names_container(words: &[OsString]) -> bool {
+    let text = text_of(words);
+    let is_container = |word: &str| {
+        OTHER_CONTAINERS.contains(&word)
+            || APPTAINERS.iter().any(|(program, _)| *program == word)
+            || word.starts_with("--container")
+    };
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_container)
 }
 
 pub fn is_launcher(program: &str) -> bool {
@@ -196,7 +199,7 @@ mod tests {
 
     #[test]
     fn apptainer_gets_the_variables_and_on_this_node_the_folder() {
-        let folder = OwnFolder { path: "/scratch/f".into(), prefix: "/tmp/f".into() };
+        let folder = OwnFolder::direct("/scratch/f".into());
         let added = |command: &str| {
             let words: Vec<_> = command.split(' ').map(OsString::from).collect();
             let added = forwarding(&[("ON".into(), "1".into())], Some(&folder), &words);

@@ -1,8 +1,8 @@
 //! The copier and the daemon beside a job. They have threads of their own, so whether they fail,
 //! panic or hang, the job gets its signals and its exit status gets through.
 //!
-//! The supervisor calls `start`, `look_before` at each signal and `note_end` once, and then waits
-//! for `is_done`. None of these blocks for long.
+//! The supervisor calls `start`, `note_signal` and `copy_buffers` at each signal, and `note_end`
+//! once, and then waits for `is_done`. None of these blocks for long.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -96,13 +96,16 @@ impl Observer {
         Some(Observer { job, copier: requester, news, shared, thread })
     }
 
-    /// Copies the buffers once more, before a signal that may end the job.
-    pub fn look_before(&self, signal: i32) {
+    pub fn note_signal(&self, signal: i32) {
         if let Ok(signal) = Signal::try_from(signal)
             && (ENDING.contains(&signal) || signal == Signal::SIGXCPU)
         {
             let _ = self.shared.requested_by.set(signal);
         }
+    }
+
+    /// Once more, before a signal that may end the job.
+    pub fn copy_buffers(&self) {
         if let Some(copier) = &self.copier {
             copier.look(LOOK_PATIENCE);
         }
@@ -186,9 +189,16 @@ impl Work {
             notices::say(text);
             self.shared.has_said_verdict.store(true, Ordering::Relaxed);
         };
-        let Assignment { plan, began, .. } = &self.assignment;
+        let Assignment { plan, began, run_pid, .. } = &self.assignment;
+        let is_in_use = has_stragglers || plan.may_still_be_used(*run_pid);
+        if !is_in_use {
+            plan.remove_prefix();
+        }
+        let kept_folder = || {
+            if is_in_use { self.shared.folder.as_deref() } else { plan.remove_folder_if_empty() }
+        };
         let Some((daemon, member)) = served else {
-            return say(&job::verdict_text(&Board::default(), plan.clean_up(has_stragglers)));
+            return say(&job::verdict_text(&Board::default(), kept_folder()));
         };
         for news in self.news.try_iter() {
             if let News::Found(path) = news {
@@ -201,7 +211,7 @@ impl Work {
         let board = daemon.finish();
         notices::note_generated_files(plan);
         let copies = plan.copy_traces_to_chosen(&board);
-        let traces = plan.clean_up(has_stragglers).or(copies.as_deref());
+        let traces = kept_folder().or(copies.as_deref());
         notices::note_full_disk(&board, traces);
         member.conclude(&board, traces, &say);
     }

@@ -119,7 +119,8 @@ fn report_failed_start(
     channel.send(Report::Ended { status: code << 8 });
     crate::cli::report(&anyhow::Error::new(error).context(words[0].display().to_string()));
     if let Some(plan) = plan {
-        plan.clean_up(false);
+        plan.remove_prefix();
+        plan.remove_folder_if_empty();
     }
 }
 
@@ -135,17 +136,6 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
         if !has_ended {
             stop_front_with_job(job, front, &mut is_stopped);
         }
-        loop {
-            match channel.receive() {
-                Received::Message(Order::Look { signal }) => {
-                    observer.iter().for_each(|observer| observer.look_before(signal));
-                    channel.send(Report::Looked);
-                }
-                Received::Message(Order::Leave { is_late: true }) => return give_up(observer),
-                Received::Message(Order::Leave { .. }) | Received::Closed => return,
-                Received::Nothing => break,
-            }
-        }
         if !has_ended && let Some(status) = exit_status(job) {
             has_ended = true;
             channel.send(Report::Ended { status: status.into_raw() });
@@ -153,6 +143,18 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
                 let _ = kill(front, Signal::SIGCONT);
             }
             observer.iter().for_each(|observer| observer.note_end(status));
+        }
+        match channel.receive() {
+            Received::Message(Order::Look { signal }) => {
+                observer.iter().for_each(|observer| observer.note_signal(signal));
+                if !has_ended {
+                    observer.iter().for_each(|observer| observer.copy_buffers());
+                }
+                channel.send(Report::Looked);
+            }
+            Received::Message(Order::Leave { is_late: true }) => return give_up(observer),
+            Received::Message(Order::Leave { .. }) | Received::Closed => return,
+            Received::Nothing => {}
         }
         if has_ended && observer.is_none_or(Observer::is_done) {
             return;

@@ -1,10 +1,10 @@
 //! Where a job's traces go, and the variables that send them there without endangering the job.
 //!
-//! `make` comes before the job's start, and `clean_up` after its end.
+//! `make` comes before the job's start, and `remove_prefix` and `remove_folder_if_empty` after its end.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use anyhow::Context;
 
 use super::launchers;
 use crate::api::board::Board;
-use crate::copier::{Environment, OwnFolder};
+use crate::copier::{Environment, OwnFolder, descendants};
 use crate::os::environment::variable;
 
 const DEFAULT_BUFFER_MEBIBYTES: u64 = 64;
@@ -65,13 +65,17 @@ impl TracePlan {
         // StarPU writes its conversion to its prefix, or without one to the working folder.
         if !Environment::own().generates_paje() {
             let path = make_folder(&parent, is_chosen)?;
-            // Other nodes lack a link in our /tmp, and should use the shared folder itself.
-            let is_shared = is_chosen && launchers::spreads_without_container(words);
-            let link = if is_shared { None } else { link_in_tmp(&path) };
-            let prefix = link.unwrap_or_else(|| path.clone());
+            let folder = if launchers::names_container(words) {
+                OwnFolder::staged_in_tmp(path)
+            } else if is_chosen && launchers::spreads(words) {
+                // Other nodes lack a link in our /tmp, and should use the shared folder itself.
+                OwnFolder::direct(path)
+            } else {
+                OwnFolder::linked_from_tmp(path)
+            };
             // StarPU 1.2 adds no slash itself.
-            plan.variables.push(("STARPU_FXT_PREFIX".into(), prefix.join("").into()));
-            plan.folder = Some(OwnFolder { path, prefix });
+            plan.variables.push(("STARPU_FXT_PREFIX".into(), folder.prefix.join("").into()));
+            plan.folder = Some(folder);
         }
         let forwarding = launchers::forwarding(&plan.variables, plan.folder.as_ref(), words);
         plan.variables.extend(forwarding);
@@ -83,17 +87,24 @@ impl TracePlan {
         TracePlan { folder: None, variables, chosen: None }
     }
 
-    /// Returns the folder, unless it was empty and is removed. A process that outlives the command
-    /// still needs the link.
-    pub fn clean_up(&self, is_still_used: bool) -> Option<&Path> {
-        let folder = self.folder.as_ref()?;
-        if is_still_used {
-            return Some(&folder.path);
-        }
-        if folder.prefix != folder.path {
-            let _ = fs::remove_file(&folder.prefix);
-        }
-        fs::remove_dir(&folder.path).is_err().then_some(&folder.path)
+    /// Whether a process that the job has left behind may yet write a trace by our prefix. It
+    /// would die if that were gone.
+    pub fn may_still_be_used(&self, run_pid: u32) -> bool {
+        let Some(folder) = &self.folder else { return false };
+        let mut environments =
+            descendants(run_pid).into_iter().filter_map(|it| Environment::of(&it));
+        environments.any(|environment| Path::new(environment.trace_folder()) == folder.prefix)
+    }
+
+    /// Leaves all traces in our folder.
+    pub fn remove_prefix(&self) {
+        self.folder.iter().for_each(OwnFolder::remove_prefix);
+    }
+
+    /// Returns the folder, unless it was empty and is removed.
+    pub fn remove_folder_if_empty(&self) -> Option<&Path> {
+        let path = &self.folder.as_ref()?.path;
+        fs::remove_dir(path).is_err().then_some(path)
     }
 
     /// Without a folder of ours: the trace that a job too short for the copier has left.
@@ -154,12 +165,4 @@ fn make_folder(parent: &Path, is_chosen: bool) -> anyhow::Result<PathBuf> {
         builder.tempdir_in(parent.canonicalize()?)
     });
     Ok(made.with_context(|| format!("cannot make a trace folder in {}", parent.display()))?.keep())
-}
-
-/// StarPU aborts if it can neither find nor make its prefix, as in a container or on a node that
-/// lacks the folder. A name in /tmp is safe there: either the link is seen, which satisfies StarPU
-/// even if it leads nowhere, or StarPU can make a folder of that name.
-fn link_in_tmp(folder: &Path) -> Option<PathBuf> {
-    let link = Path::new("/tmp").join(folder.file_name()?);
-    symlink(folder, &link).ok().map(|()| link)
 }
