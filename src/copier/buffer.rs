@@ -2,10 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSliceMut};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
 
 use super::symbols::Variables;
 use crate::fxt::{Format, SETUP};
@@ -22,6 +25,7 @@ const NEIGHBOURHOOD_BYTES: u64 = 256;
 pub struct Buffer {
     /// It stays with the program that it was opened on, whoever gets the pid next.
     memory: File,
+    pid: Pid,
     variables: Variables,
 }
 
@@ -60,17 +64,24 @@ impl SetupRecord {
 }
 
 impl Buffer {
-    pub fn new(memory: File, variables: Variables) -> Self {
-        Buffer { memory, variables }
+    pub fn new(memory: File, pid: u32, variables: Variables) -> Self {
+        Buffer { memory, pid: Pid::from_raw(pid as i32), variables }
     }
 
-    pub fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
-        self.memory.read_exact_at(bytes, address)
+    /// Reading by pid costs half as much as reading the file, which copies twice. The caller must
+    /// read a variable afterwards: that fails if the program has ended, and the pid is another's.
+    pub fn read_records(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let remote = RemoteIoVec { base: address as usize, len: bytes.len() };
+        match process_vm_readv(self.pid, &mut [IoSliceMut::new(bytes)], &[remote]) {
+            Ok(count) if count == remote.len => Ok(()),
+            // A container may forbid the call.
+            _ => self.memory.read_exact_at(bytes, address),
+        }
     }
 
     fn array<const N: usize>(&self, address: u64) -> io::Result<[u8; N]> {
         let mut bytes = [0; N];
-        self.read(address, &mut bytes).map(|()| bytes)
+        self.memory.read_exact_at(&mut bytes, address).map(|()| bytes)
     }
 
     fn word(&self, address: u64) -> io::Result<u64> {

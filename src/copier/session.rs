@@ -298,7 +298,7 @@ impl Session {
         self.copy.resize(self.copy.len().max(count + COPY_ALIGNMENT), 0);
         let start = self.copy.as_ptr().addr().wrapping_neg() % COPY_ALIGNMENT;
         let copied = start..start + count;
-        self.buffer.read(position.address + held, &mut self.copy[copied.clone()])?;
+        self.buffer.read_records(position.address + held, &mut self.copy[copied.clone()])?;
         // A first buffer is known by its own first record, so a flush cannot misplace it.
         let may_read_in_flush = self.is_contested && position.offset == 0;
         let may_be_misplaced = !may_read_in_flush && self.buffer.is_flushing()?;

@@ -221,7 +221,7 @@ impl Target {
     fn find_recorder(&self) -> Option<Session> {
         let memory = self.memory.as_ref()?;
         let mut buffers = self.loaded.recorders.iter().filter_map(|&variables| {
-            memory.try_clone().ok().map(|memory| Buffer::new(memory, variables))
+            memory.try_clone().ok().map(|memory| Buffer::new(memory, self.pid(), variables))
         });
         let buffer =
             buffers.find(|buffer| buffer.phase().is_ok_and(|it| it == BufferPhase::Recording))?;
