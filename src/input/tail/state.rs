@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -123,11 +123,6 @@ impl State {
         let start_time = self.start_time as u64;
         let State { host, pid, program, .. } = self;
         Header::unwritten(self.format(), host.clone(), *pid, program.clone(), start_time)
-    }
-
-    /// Where the trace is or will be, given the tail file's own path.
-    pub fn trace_path(&self, tail_path: &Path) -> PathBuf {
-        tail_path.with_file_name(self.trace.as_os_str())
     }
 
     /// What is impossible about it, if anything.
