@@ -4,7 +4,6 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::board::Run;
@@ -122,7 +121,9 @@ fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<Origin>> {
         }
         let result = match entry.get("result_version") {
             Some(_) => RunResult::from_json(&entry.to_string())?,
-            None => super::reading::of_first_release(Run::deserialize(entry)?),
+            None => {
+                super::reading::of_first_release(serde_json::from_str::<Run>(&entry.to_string())?)
+            }
         };
         Ok(Origin::Entry(path.into(), Box::new(result)))
     };
