@@ -182,8 +182,12 @@ function rankRow(figures, job, shown, now) {
 
 /** @param {Job} job */
 function missingRow({ missing_ranks: missing }) {
-  const name = `${missing.length > 1 ? "Ranks" : "Rank"} ${rankList(missing)}`;
-  const parts = [h("b", { title: name }, name), h("span.badge", {}, "missing"), h("span.strip")];
+  const name = missing.length > 1 ? counted(missing.length, "rank") : `Rank ${missing[0]}`;
+  const parts = [
+    h("b", { title: rankList(missing) }, name),
+    h("span.badge", {}, "missing"),
+    h("span.strip"),
+  ];
   return h("div.rank", { "data-state": "stale" }, parts);
 }
 

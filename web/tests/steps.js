@@ -59,7 +59,7 @@ export async function visit(context, command, settings = {}) {
  */
 export function startJob(context, folder, name = "prof_file_user_0") {
   const job = new SyntheticJob(join(folder, name), 8, 200);
-  context.after(() => job.fallSilent());
+  context.after(() => job.kill());
   return job;
 }
 
@@ -94,9 +94,7 @@ export async function reach(page, state) {
   // In one step, since the state may pass.
   const colour = await waitFor(`the state ${state}`, () =>
     page.evaluate((state) => {
-      const card = document.querySelector(
-        `body[data-state=${state}] #one-run[aria-busy=false] #status`,
-      );
+      const card = document.querySelector(`body[data-state=${state}] #status`);
       return card ? getComputedStyle(card).borderLeftColor : "";
     }, state),
   );

@@ -1,5 +1,7 @@
 // A made-up job with more workers than a test machine has, traced in real time.
 
+import { spawn } from "node:child_process";
+
 import { TraceFile } from "./trace-file.js";
 
 const NAMES = ["gemm", "trsm", "syrk", "potrf"];
@@ -11,6 +13,8 @@ const FLUSH_MILLISECONDS = 50;
 
 export class SyntheticJob {
   tasks = 0;
+  /** It stands for the job, whose identity is its process. It ends when its input closes. */
+  #process = spawn("cat", { stdio: ["pipe", "ignore", "ignore"] });
   #trace;
   #workers;
   #meanNanoseconds;
@@ -22,7 +26,7 @@ export class SyntheticJob {
    * @param {number} tasksPerSecond
    */
   constructor(path, workers, tasksPerSecond) {
-    this.#trace = new TraceFile(path, workers);
+    this.#trace = new TraceFile(path, workers, this.#process.pid);
     this.#meanNanoseconds = (0.95e9 * workers) / tasksPerSecond;
     this.#workers = Array.from({ length: workers }, (_, id) => ({ id, job: 0, due: 0 }));
     this.#timer = setInterval(() => this.#catchUp(), FLUSH_MILLISECONDS).unref();
@@ -33,10 +37,17 @@ export class SyntheticJob {
     clearInterval(this.#timer);
   }
 
+  /** Ends the job with no shutdown in its trace. */
+  kill() {
+    this.fallSilent();
+    this.#process.kill();
+  }
+
   shutDown() {
     this.fallSilent();
     for (const worker of this.#workers) this.#endTask(worker);
     this.#trace.shutDown();
+    this.kill();
   }
 
   #catchUp() {

@@ -15,7 +15,7 @@ export class TraceFile {
   /** The time of the records that are added. It must not go back. */
   time;
   #file;
-  #header = header();
+  #header;
   #written = 0;
   /** Two halves to a word. */
   #buffer = new Uint32Array(1 << 20);
@@ -25,8 +25,10 @@ export class TraceFile {
   /**
    * @param {string} path
    * @param {number} workers
+   * @param {number} [pid] The process that the header names.
    */
-  constructor(path, workers) {
+  constructor(path, workers, pid = process.pid) {
+    this.#header = header(pid);
     this.time = this.origin = Number(process.hrtime.bigint());
     this.#file = openSync(path, "w");
     this.#workers = workers;
@@ -146,14 +148,15 @@ export class TraceFile {
   }
 }
 
-function header() {
+/** @param {number} pid */
+function header(pid) {
   const words = (/** @type {number[]} */ ...values) => Buffer.from(Uint32Array.from(values).buffer);
   const block = (/** @type {number} */ type, /** @type {Buffer[]} */ ...parts) => {
     const body = Buffer.concat(parts);
     return Buffer.concat([words(16 + body.length, 0, type, 0), body]);
   };
   const uname = Buffer.from(`Linux ${hostname()} 6`);
-  const time = block(0x10, words(1, 0, process.pid, process.pid, Date.now() / 1000, 0));
+  const time = block(0x10, words(1, 0, pid, pid, Date.now() / 1000, 0));
   const info = block(0x1, time, block(0x11, words(uname.length), uname));
   return Buffer.concat([Buffer.from([0, 0, 0, 1]), info, block(0x201)]);
 }

@@ -70,11 +70,12 @@ test("a finished trace that was named stays, whatever the linger", async (contex
 
 test("an aborted job is shown first, Back returns to it, and the focus stays while the list re-sorts", async (context) => {
   const folder = newFolder();
-  const command = ["watch", folder, ...["1.4.7-interrupted", "1.4.7-opencl"].flatMap(unpack)];
-  const { page, problems } = await visit(context, command, {
-    config: "[watch]\nstale_after = '1s'",
-  });
+  const command = ["watch", folder, ...unpack("1.4.7-opencl")];
+  const { daemon, page, problems } = await visit(context, command);
   const job = startJob(context, folder);
+  const victim = startJob(context, folder, "prof_file_killed_0");
+  await waitFor("three runs", async () => (await daemon.traces()).length === 3);
+  victim.kill();
   await textLike(page, ".job .badge", /^Aborted\n(?!Finished)\w+\nFinished$/);
   await reach(page, "aborted");
   const aborted = await figure(page, "executed");

@@ -44,11 +44,15 @@ test("the job's sentence names the rank that holds the others up, and that rank 
  */
 function multiplyRanks(page) {
   return page.routeWebSocket(/ws$/, (socket) => {
+    let hasSent = false;
     socket.connectToServer().onMessage((text) => {
       /** @type {import("../../page/messages.js").Update} */
       const message = JSON.parse(String(text));
       const job = message.jobs?.[0];
-      if (job?.traces.length === 4) {
+      // As fxtail does, leave out a long list that the page has already.
+      if (hasSent) delete message.jobs;
+      else if (job?.traces.length === 4 && job.severity === "finished") {
+        hasSent = true;
         const real = job.rank_figures;
         const copy = (/** @type {number} */ rank) => {
           const busy =
@@ -73,7 +77,7 @@ function multiplyRanks(page) {
 test("a thousand ranks fit one screen, the culprit first, and any of them can be opened", async (context) => {
   const command = ["watch", ...unpack("1.4.7-mpi-cholesky")];
   const { page, problems } = await visit(context, command, { prepare: multiplyRanks });
-  await textLike(page, "#rank-rows", /^Rank 617\s+Culprit[^]*Ranks 998–999\s+Missing/);
+  await textLike(page, "#rank-rows", /^Rank 617\s+Culprit[^]*2 ranks\s+Missing/);
   assert.deepEqual((await page.locator("#rank-rows a b").allInnerTexts()).slice(1, 3), [
     "Rank 0",
     "Rank 10",

@@ -58,6 +58,7 @@ test("waiting, live, stale and disconnected differ, and the page reconnects", as
 
   const trace = join(folder, "prof_file_user_0");
   const job = new SyntheticJob(trace, 256, 5000);
+  context.after(() => job.kill());
   await hoverUntil(page, 511, /CPU255/);
   const isGreen = (/** @type {number[]} */ [red, green, blue]) => green > red && green > blue;
   assert.ok(isGreen(await reach(page, "healthy")));
@@ -118,7 +119,7 @@ test("a wrong token and a changed one are named, and neither stays in the addres
   const signIn = async (/** @type {string} */ token) => {
     await page.locator("input[name=token]").fill(token);
     await page.keyboard.press("Enter");
-    await reach(page, "finished");
+    await page.locator("body[data-state=finished]").waitFor();
     assert.ok(!page.url().includes(token), page.url());
   };
   await signIn(first);
