@@ -206,6 +206,14 @@ headline: string,
  */
 diagnoses: Array<Diagnosis>,
 /**
+ * What only the ranks together show of their figures' limits, a sentence each.
+ */
+notes: Array<string>,
+/**
+ * All its runs are results from the output folder, which the daemon no longer follows.
+ */
+is_past: boolean,
+/**
  * How many ranks were launched. Processes that have no rank count as one each.
  */
 ranks: number, ranks_seen: number,

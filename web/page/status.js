@@ -45,7 +45,7 @@ export function jobStatus(job, feed) {
   return [
     verdict(h("span.badge", { id: "job-badge" }, state), [
       h("h1", { id: "job-headline" }, visible(job.headline)),
-      ...findings(job, missing),
+      ...findings(job, [...missing, ...job.notes]),
     ]),
     h("dl.tiles", {}, jobTiles(job)),
   ];

@@ -21,8 +21,8 @@ test("a further diagnosis stays open while the figures are renewed", async (cont
 });
 
 test("a hang says what it waits for", async (context) => {
-  const { page } = await visit(context, ["open", unpackSick("hang_tag")]);
-  await textLike(page, ".waits-for", /Waits for\s*a tag that no task carries\s+Tags\s*0x/);
+  const { page } = await visit(context, ["open", unpackSick("hang_after_ctrl_c")]);
+  await textLike(page, ".waits-for", /Task\s*hang\s[^]*Since/);
   await drawn(page);
   await screenshot(page, "hang");
 });

@@ -27,9 +27,9 @@ test("odd names stay text, and a finished run's figures equal the API's", async 
 });
 
 test("a killed job's figures are in the past tense, and nobody is sent to a debugger", async (context) => {
-  const { page } = await visit(context, ["open", unpackSick("hang")]);
+  const { page } = await visit(context, ["open", unpackSick("hang_after_ctrl_c")]);
   await reach(page, "aborted");
-  const text = await textLike(page, "#status", /Cut short\s+1\s+had started/);
+  const text = await textLike(page, "#status", /"hang"[^]*Cut short\s+1\s+had started/);
   assert.doesNotMatch(text, /Running|Waiting to run|gdb|attach/);
 });
 
