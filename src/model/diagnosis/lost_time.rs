@@ -225,8 +225,8 @@ fn low_parallelism(model: &Model, sums: &Sums) -> (String, &'static str) {
 fn mpi_wait(_: &Model, _: &Sums) -> (String, &'static str) {
     (
         "waiting for data from other ranks".into(),
-        "Compare busy shares and task times across ranks: the one that holds up the others looks \
-         the healthiest. Then check the data distribution and the network.",
+        "See whether the job's own diagnosis names a slow rank, which alone looks the healthiest. \
+         If not, check the data distribution and the network.",
     )
 }
 

@@ -49,6 +49,8 @@ pub struct Graph {
     critical_path: u64,
     /// When the first task was submitted. What comes before is start-up.
     began: Option<u64>,
+    /// The start of a range, or the end of a pause. A task that was under way counts from there.
+    counted_from: u64,
     /// StarPU has counted a task of the application's, whose submission is the next.
     counting: bool,
     /// The task that had ended last when the application last ended a wait.
@@ -114,6 +116,7 @@ impl Graph {
             }
             Change::Resumed => {
                 self.has_gaps |= self.began.is_some();
+                self.counted_from = time;
                 self.forget_pending();
                 self.chain.begin_at(time);
                 self.last_step = time;
@@ -131,7 +134,7 @@ impl Graph {
         }
     }
 
-    /// All figures start afresh, and a task that is under way counts from here.
+    /// All figures start afresh. What is pending stays.
     pub fn start_range(&mut self, time: u64) {
         self.nodes.forget_lengths();
         self.tags.forget_lengths();
@@ -141,6 +144,7 @@ impl Graph {
         self.critical_path = 0;
         self.message_wait = 0;
         self.last_task = None;
+        self.counted_from = time;
         self.began = self.began.map(|_| time);
     }
 
@@ -158,7 +162,7 @@ impl Graph {
     }
 
     fn end_task(&mut self, model: &Model, end: u64, worker: usize, task: &Execution) {
-        let time = end.saturating_sub(task.start.max(self.began.unwrap_or(0)));
+        let time = end.saturating_sub(task.start.max(self.counted_from));
         self.work = self.work.saturating_add(time);
         let Some((before, source)) = self.run(task.job) else { return };
         let notes = &mut self.workers[worker];
