@@ -4,10 +4,14 @@ use std::path::Path;
 
 use super::observer::Assignment;
 use super::{buffer_bytes, job, notices};
+use crate::api::board::Status;
 use crate::api::storage::{Trimming, smallest_keep};
+use crate::cli::paths::{self, Rereading};
 use crate::copier::Environment;
 use crate::daemon::{Config, Flags};
+use crate::model::forecast::Expected;
 use crate::os::disk;
+use crate::pipeline::Options;
 use crate::text;
 
 pub fn settings_for(assignment: &Assignment, flags: Flags) -> anyhow::Result<Config> {
@@ -30,6 +34,14 @@ pub fn settings_for(assignment: &Assignment, flags: Flags) -> anyhow::Result<Con
         None => {}
     }
     config.invocation = Some(Environment::own().invocation_of(&options.command));
+    if let Some(count) = options.iterations {
+        config.expected = vec![(None, Expected::Iterations(count.get()))];
+    } else if let Some(result) = &options.like {
+        config.expected = expected_like(result);
+        if config.expected.is_empty() {
+            say(&format!("--like is ignored: {} has no finished run", result.display()));
+        }
+    }
     Ok(config)
 }
 
@@ -54,4 +66,16 @@ fn trimming(folder: &Path, keep: Option<u64>, say: &dyn Fn(&str)) -> Option<Trim
         ));
     }
     Some(Trimming { folder: folder.into(), keep_bytes: keep.map(|keep| keep.max(least)) })
+}
+
+/// The work of each rank of an earlier job. If there are several jobs, the latest counts.
+fn expected_like(result: &Path) -> Vec<(Option<u32>, Expected)> {
+    let loaded = paths::load(&[result.into()], &Options::default(), Rereading::Never);
+    let runs = loaded.results.iter().map(|result| &result.run);
+    let mut finished: Vec<_> = runs.filter(|run| run.status == Status::Finished).collect();
+    finished.sort_by(|a, b| b.start_time.total_cmp(&a.start_time));
+    let of_latest_job = finished.iter().filter(|run| run.job == finished[0].job);
+    of_latest_job
+        .filter_map(|run| Some((run.snapshot.rank, Expected::like(&run.snapshot)?)))
+        .collect()
 }
