@@ -24,7 +24,7 @@ fn a_result_is_served_with_its_timeline_after_its_trace_is_gone() {
     let request = json!({"type": "view", "trace": trace["id"], "span_seconds": span, "end_seconds": span, "columns": 100});
     socket.0.send(Message::text(request.to_string())).unwrap();
     let view = socket.wait_for("the view", |message| message["type"] == "view");
-    assert!(view["legend"]["names"].to_string().contains("gemm"), "{view}");
+    assert!(view["legend"]["names"].to_string().contains("GEMM"), "{view}");
     assert!(server.stop(Signal::SIGINT).success());
 }
 

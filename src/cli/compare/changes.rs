@@ -246,7 +246,7 @@ impl Pair<'_> {
             after,
             format!("{what} carry {is}, from {was}."),
         );
-        Some(Change { effect_seconds: None, ..change })
+        (before.value + after.value > 0.0).then_some(Change { effect_seconds: None, ..change })
     }
 
     fn bounds(&self) -> Option<Change> {

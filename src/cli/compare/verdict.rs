@@ -130,8 +130,10 @@ impl Comparison {
         let ratios = || tasks.iter().map(|task| task.after / task.before);
         let least = ratios().fold(f64::INFINITY, f64::min);
         let most = ratios().fold(0.0, f64::max);
-        let of_tasks: f64 = tasks.iter().filter(|it| !it.is_noise).map(|it| share_of(it)).sum();
-        if tasks.len() > 1 && most < least * ALIKE && of_tasks >= TELLING_SHARE {
+        let matches_change =
+            |ratio: f64| (ratio - 1.0) * self.before.seconds / difference >= TELLING_SHARE;
+        if tasks.len() > 1 && most < least * ALIKE && matches_change(least) && matches_change(most)
+        {
             return format!(
                 "The tasks of every name take {least:.2} to {most:.2} times as long in all."
             );

@@ -64,12 +64,21 @@ impl Beginning {
 }
 
 impl Follower {
-    pub fn new(key: (PathBuf, u32), first: SafePath, map: Option<Arc<EventMap>>, config: Arc<Config>) -> Follower {
+    pub fn new(
+        key: (PathBuf, u32),
+        first: SafePath,
+        map: Option<Arc<EventMap>>,
+        config: Arc<Config>,
+    ) -> Follower {
         let places = BTreeMap::from([(first.path().into(), first)]);
         Follower { path: key.0, owner: key.1, places, map, config }
     }
 
-    pub fn run(mut self, sighted: &Receiver<SafePath>, publisher: &watch::Sender<Option<Arc<OtherRun>>>) {
+    pub fn run(
+        mut self,
+        sighted: &Receiver<SafePath>,
+        publisher: &watch::Sender<Option<Arc<OtherRun>>>,
+    ) {
         let name = printable(&self.path.to_string_lossy()).into_owned();
         let mut reading: Option<Reading> = None;
         let mut changed_at = Instant::now();
@@ -93,7 +102,8 @@ impl Follower {
             let view = self.describe(reading);
             let before = publisher.borrow().clone();
             // Counters must not fall back while a trace is read again.
-            let is_behind = has_more && before.as_ref().is_some_and(|it| it.elapsed_seconds > view.elapsed_seconds);
+            let is_behind = has_more
+                && before.as_ref().is_some_and(|it| it.elapsed_seconds > view.elapsed_seconds);
             if !is_behind && before.as_deref() != Some(&view) {
                 if view.has_ended {
                     view.warnings.iter().for_each(|it| tracing::warn!("{name}: {}", printable(it)));
@@ -103,11 +113,16 @@ impl Follower {
             }
 
             let settings = &self.config.watch;
-            let patience = if reading.is_finished { settings.linger } else { settings.give_up_after };
+            let patience =
+                if reading.is_finished { settings.linger } else { settings.give_up_after };
             if changed_at.elapsed() > patience && !self.places.values().any(SafePath::is_named) {
                 return tracing::debug!("{name}: left, since it has been quiet for long");
             }
-            match sighted.recv_timeout(if has_more { Duration::ZERO } else { settings.poll_interval }) {
+            match sighted.recv_timeout(if has_more {
+                Duration::ZERO
+            } else {
+                settings.poll_interval
+            }) {
                 Ok(place) => _ = self.places.insert(place.path().into(), place),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,

@@ -41,7 +41,11 @@ struct Followed {
 impl Followers {
     pub fn new(config: &Config) -> anyhow::Result<Followers> {
         let map = config.watch.map.as_deref().map(load_event_map).transpose()?;
-        Ok(Followers { config: Arc::new(config.clone()), map: map.map(Arc::new), followed: BTreeMap::new() })
+        Ok(Followers {
+            config: Arc::new(config.clone()),
+            map: map.map(Arc::new),
+            followed: BTreeMap::new(),
+        })
     }
 
     /// Says whether the file is followed here. It touches no file system.

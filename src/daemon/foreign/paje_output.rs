@@ -37,7 +37,8 @@ impl PajeOutput {
             audience.admit_to(&handle)?;
             Ok((handle, file))
         };
-        let output = PajeOutput { open: create(), path, limits: DiskLimits::new(settings), length: 0 };
+        let output =
+            PajeOutput { open: create(), path, limits: DiskLimits::new(settings), length: 0 };
         output.report_trouble();
         output
     }
