@@ -97,6 +97,12 @@ impl Comparison {
             tolerance,
             passed: tolerance.map(|tolerance| change.is_some_and(|change| change <= tolerance)),
         };
+        if comparison.verdict == Outcome::Same {
+            // From run to run, the same idle time falls to one cause or another.
+            let idle =
+                comparison.changes.iter_mut().filter(|change| change.kind == ChangeKind::Idle);
+            idle.for_each(|change| change.is_noise = true);
+        }
         comparison.headline = match shortfall {
             Some(why) => format!("It cannot be said which is faster: {why}."),
             None => comparison.conclude(),

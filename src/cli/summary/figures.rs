@@ -63,8 +63,9 @@ pub fn verdict(snapshot: &Snapshot) -> String {
         (None, Phase::Finished) => format!("{tasks} in {end}\n"),
         (None, _) => format!("{tasks} in {end}; no clean shutdown was recorded\n"),
     };
+    let span = snapshot.graph.as_ref().map(|graph| graph.span_seconds);
     for kind in &snapshot.kinds {
-        let _ = writeln!(text, "{}", describe_kind(kind));
+        let _ = writeln!(text, "{}", describe_kind(kind, span));
     }
     if let Some(diagnosis) = snapshot.diagnoses.first() {
         let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
@@ -72,16 +73,17 @@ pub fn verdict(snapshot: &Snapshot) -> String {
     text
 }
 
-fn describe_kind(kind: &KindFigures) -> String {
-    let plural = if kind.workers == 1 { "" } else { "s" };
-    let mut text = format!("{} {} worker{plural}", kind.workers, kind.kind.title());
+fn describe_kind(kind: &KindFigures, span_seconds: Option<f64>) -> String {
+    let mut text = count_of(kind.workers.into(), &format!("{} worker", kind.kind.title()));
     let (Some(share), Some(busy)) = (kind.busy_share, kind.busy_seconds) else { return text };
     let _ = write!(text, ": {} busy", percent(share));
     let all = busy + kind.idle_seconds.values().sum::<f64>();
-    let known = kind
-        .idle_seconds
-        .iter()
-        .filter(|&(&reason, &lost)| reason != IdleReason::Unknown && lost > all / 200.0);
+    // Before the first task and after the last, workers wait for the application in every program.
+    let outside = span_seconds.map_or(0.0, |span| (all - span * f64::from(kind.workers)).max(0.0));
+    let mut idle = kind.idle_seconds.clone();
+    idle.entry(IdleReason::Submission).and_modify(|lost| *lost -= outside);
+    let known =
+        idle.iter().filter(|&(&reason, &lost)| reason != IdleReason::Unknown && lost > all / 200.0);
     if let Some((reason, lost)) = known.max_by(|a, b| a.1.total_cmp(b.1)) {
         let _ =
             write!(text, ", most time lost to {} ({})", reason.description(), percent(lost / all));
