@@ -1,5 +1,5 @@
 //! What a long job costs: a restart on a large trace, the checkpoints, and disk and memory under
-//! `--keep`. docs/long-jobs.md has the figures.
+//! `--keep`. docs/performance.md has the figures.
 //!
 //! usage: cargo bench --bench restart [-- restart|keep]
 //!

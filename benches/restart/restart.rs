@@ -14,7 +14,7 @@ use crate::support::records::{BLOCK_HEADER_BYTES, events_offset};
 use crate::support::{Daemon, clean_command, starpu, stdout_of};
 use crate::{count_in, program};
 
-/// A round of the job records about 16 MB.
+/// A round of the job records about 14 MB.
 const TASKS_PER_ROUND: u64 = 10_000;
 const ROUNDS_PER_GIGABYTE: f64 = 72.0;
 /// The service is killed this often, evenly over the second half of the trace.
@@ -44,7 +44,7 @@ pub fn measure() {
     let mut daemon = None;
     for kill in 0..KILLS {
         // The last bytes are held back, so that the job seems to go on.
-        let declared = trace.length / 2 + (trace.length / 2 - 4096) * kill / (KILLS - 1);
+        let declared = trace.length / 2 + (trace.length / 2 - (1 << 20)) * kill / (KILLS - 1);
         trace.declare(declared);
         let mut killed = daemon.take().unwrap_or_else(serve);
         let events = catch_up(&killed, declared);

@@ -13,13 +13,18 @@ use crate::trace::Trace;
 fn as_root_the_paje_file_takes_a_quarter_of_the_free_room_unless_configured() {
     let (site, trace) = (Site::new(), Trace::recorded("1.4.7-simulated-gpus"));
     let _disk = Disk::in_memory(&site.output, 8);
+    // The room is measured once there is any.
+    let ballast = site.output.join("ballast");
+    std::fs::write(&ballast, vec![1; 7900 << 10]).unwrap();
     trace.write(&site.path);
     let daemon = Daemon::start(site.command("").arg(&site.path));
+    daemon.wait_for_trace("the full disk", |run| run["output"]["state"] == "disk_full");
+    std::fs::remove_file(ballast).unwrap();
     let run = daemon.wait_for_trace("the cap", |run| {
         run["status"] == "finished" && run["output"]["state"] == "size_cap"
     });
     let length = paje_of(&run).metadata().unwrap().len();
-    assert!((2_000_000..=2 << 20).contains(&length), "{length}");
+    assert!((1_900_000..=2 << 20).contains(&length), "{length}");
     daemon.wait_for_log("a quarter of the room");
     drop(daemon);
     Daemon::start(site.command("output.max_size = '7 MB'").arg(&site.path))

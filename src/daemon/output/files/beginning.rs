@@ -128,8 +128,14 @@ impl RunFiles {
         // A run whose end was only presumed has closing lines that do not belong there.
         let went_on = ended.is_some_and(|ended| !ended.clean && !ended.covers(request.extent));
         self.open_files(&path, may_mend || went_on)?;
-        if request.occasion == Occasion::Retry || !checkpoint::folder::positions(&path).is_empty() {
+        let may_decode_again =
+            request.occasion == Occasion::Retry || !checkpoint::folder::positions(&path).is_empty();
+        // A run that begins on a full disk waits for room, and does not take a quarter of none.
+        if may_decode_again || !self.settings.limits.has_room(&path, 0) {
             self.try_writing(&path)?;
+        }
+        if self.cap.is_none() {
+            self.cap = Some(self.choose_cap(&path));
         }
         match self.settings.segmented_bytes {
             Some(_) => beginning.segment_bytes = self.cap.map(segments::size_for),
@@ -167,18 +173,20 @@ impl RunFiles {
             }
             self.files.push(file);
         }
-        if self.cap.is_none() {
-            let mut cap =
-                settings.limits.cap(folder, self.files.iter().map(GrowingFile::len).sum());
-            if let Some(room) = &settings.shared_room {
-                room.begin_with(cap);
-            }
-            if settings.limits.max_size.is_none() {
-                cap /= self.files.len().max(1) as u64;
-            }
-            self.cap = Some(cap.min(settings.segmented_bytes.unwrap_or(u64::MAX)));
-        }
         Ok(())
+    }
+
+    /// The most that each file may take, by the room that is free now.
+    fn choose_cap(&self, folder: &Path) -> u64 {
+        let settings = &self.settings;
+        let mut cap = settings.limits.cap(folder, self.files.iter().map(GrowingFile::len).sum());
+        if let Some(room) = &settings.shared_room {
+            room.begin_with(cap);
+        }
+        if settings.limits.max_size.is_none() {
+            cap /= self.files.len().max(1) as u64;
+        }
+        cap.min(settings.segmented_bytes.unwrap_or(u64::MAX))
     }
 
     /// Finds out whether the files could grow, without the cost of decoding for them.
