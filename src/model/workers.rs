@@ -261,6 +261,8 @@ impl Model {
             // A halted worker records no sleep, and would seem to stay in its last activity.
             _ if self.workers.halts > 0 => WorkerState::Sleeping,
             _ if worker.fetching => WorkerState::Fetching,
+            // The task that it had when tracing was paused may still be running.
+            WorkerState::Sleeping if !worker.suspended.is_empty() => WorkerState::Unknown,
             WorkerState::Sleeping => WorkerState::Sleeping,
             _ if !classes.has(Classes::TASK) => WorkerState::Unknown,
             state => state,

@@ -26,17 +26,24 @@ pub(super) struct Decoder<S> {
 pub(super) struct Observers {
     pub diagnoser: Diagnoser,
     pub timeline: Option<Timeline>,
+    /// The diagnoser is told nothing, and once it has missed a change it never can be again.
+    #[serde(default)]
+    pub exports_only: bool,
 }
 
 impl Sink for Observers {
     #[inline(always)]
     fn apply(&mut self, model: &Model, time: u64, change: Change) {
-        self.diagnoser.apply(model, time, change);
+        if !self.exports_only {
+            self.diagnoser.apply(model, time, change);
+        }
         self.timeline.apply(model, time, change);
     }
 
     fn start_range(&mut self, model: &Model) {
-        self.diagnoser.start_range(model);
+        if !self.exports_only {
+            self.diagnoser.start_range(model);
+        }
         self.timeline.start_range(model);
     }
 }

@@ -41,6 +41,8 @@ pub struct Options {
     pub thresholds: Thresholds,
     /// Keep the timeline that the live page shows.
     pub timeline: bool,
+    /// Nobody will ask for the diagnoses or the graph, so they are not kept up.
+    pub exports_only: bool,
     /// Count tasks whose names carry coordinates, as "dgemm( A(1, 2) )", under their codelet.
     pub group_names: bool,
     /// Give the figures of this time only, in nanoseconds since the first record.
@@ -61,6 +63,7 @@ impl Options {
             limits: Limits::OFFLINE,
             thresholds: Thresholds::default(),
             timeline: false,
+            exports_only: false,
             group_names: false,
             range: None,
         }
@@ -101,6 +104,7 @@ impl<S: Sink> Pipeline<S> {
         let observers = Observers {
             diagnoser: Diagnoser::new(options.thresholds),
             timeline: options.timeline.then(Timeline::default),
+            exports_only: options.exports_only,
         };
         Pipeline {
             framer: starpu::framer(header),
@@ -159,7 +163,11 @@ impl<S: Sink> Pipeline<S> {
     /// known to have recorded nothing more; without it, silence means nothing.
     pub fn snapshot(&self, known_until: Option<u64>) -> Snapshot {
         let Decoder {
-            model, layout, sinks: (Observers { diagnoser, timeline }, _), waiting, ..
+            model,
+            layout,
+            sinks: (Observers { diagnoser, timeline, exports_only }, _),
+            waiting,
+            ..
         } = &self.decoder;
         let has_stopped = model.phase() == Phase::Finished || model.is_past_range();
         let over = self.finished || has_stopped;
@@ -183,7 +191,9 @@ impl<S: Sink> Pipeline<S> {
             snapshot.timeline = timeline.view(model, until);
             memory::report_losses(timeline, &mut snapshot);
         }
-        diagnoser.report(model, until, scope, &mut snapshot);
+        if !exports_only {
+            diagnoser.report(model, until, scope, &mut snapshot);
+        }
         if snapshot.caveats.contains(&Caveat::NoDependencies) {
             snapshot.graph = None;
         }
@@ -194,6 +204,7 @@ impl<S: Sink> Pipeline<S> {
         &self.decoder.model
     }
 
+    #[cfg(test)]
     pub fn diagnoser(&self) -> &Diagnoser {
         &self.decoder.sinks.0.diagnoser
     }
@@ -205,10 +216,6 @@ impl<S: Sink> Pipeline<S> {
 
     pub fn timeline(&self) -> Option<&Timeline> {
         self.decoder.sinks.0.timeline.as_ref()
-    }
-
-    pub fn timeline_mut(&mut self) -> Option<&mut Timeline> {
-        self.decoder.sinks.0.timeline.as_mut()
     }
 
     /// Has the timeline forget its past, and keep every task of these times, which lie ahead.

@@ -59,6 +59,7 @@ fn read(input: &mut dyn Read, options: Options) -> Result<Owned, RestoreError> {
     let mut saved: Owned = rmp_serde::from_read(input)?;
     options.configure(&mut saved.model);
     saved.observers.diagnoser.set_thresholds(options.thresholds);
+    saved.observers.exports_only |= options.exports_only;
     let timeline = &mut saved.observers.timeline;
     if !options.timeline {
         *timeline = None;

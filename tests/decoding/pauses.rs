@@ -1,6 +1,6 @@
 //! Pauses of tracing and of StarPU, and the silence at the end of a trace.
 
-use crate::synthetic::{MAIN, Trace};
+use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
 use crate::{assert_near, figures, special};
 
 #[test]
@@ -56,4 +56,13 @@ fn a_hang_lasts_until_ctrl_c_wrote_the_trace() {
     // A copy that lacks its last record says nothing of the time after the one before.
     let cut = figures(&bytes[..bytes.len() - 40]);
     assert_near(&cut["elapsed_seconds"], 0.673, 0.001);
+}
+
+#[test]
+fn a_worker_whose_task_may_outlast_a_pause_is_not_called_asleep() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true).submit(1).start(1, 0, "long").at(3000).add(0xfffe, &[1, MAIN]);
+    trace.at(6000).add(0xfffe, &[ALL_CLASSES, MAIN]).at(9000).end(1, 0);
+    let states = &figures(&trace.bytes())["worker_details"][0]["state_seconds"];
+    assert_eq!([&states["executing"], &states["unknown"], &states["sleeping"]], [3.0, 6.0, 0.0]);
 }
