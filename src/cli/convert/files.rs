@@ -18,7 +18,6 @@ use crate::export::otf2::{self, Otf2Part, Otf2Writer};
 use crate::export::paje::Definitions;
 use crate::export::side_files::DataTraceFiles;
 use crate::os::audience::Audience;
-use crate::text::printable;
 
 /// Less than this is not worth a write.
 pub const BATCH_BYTES: usize = 128 << 10;
@@ -83,7 +82,7 @@ impl Files {
             }
             otf2::prepare(folder.path()).with_context(cannot_write(&folder.target))?;
         }
-        let mut files = Files {
+        Ok(Files {
             kinds,
             writer: Writer::start(destinations)?,
             staged,
@@ -92,13 +91,7 @@ impl Files {
             otf2,
             audience,
             interruption,
-        };
-        let mut comments = Buffer::default();
-        for comment in &request.comments {
-            comments.put("# ").put(&*printable(comment)).put("\n");
-        }
-        files.write_from(OutputKind::Paje, &mut comments, 0)?;
-        Ok(files)
+        })
     }
 
     /// Something that this conversion would replace.

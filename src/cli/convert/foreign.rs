@@ -23,8 +23,9 @@ pub fn convert(
     interruption: Interruption,
 ) -> anyhow::Result<()> {
     let mut files = Files::create(request, trace.audience, interruption)?;
-    let paje =
-        request.wants(OutputKind::Paje).then(|| SlicePaje::new(&[], request.switches.basic_header));
+    let paje = request
+        .wants(OutputKind::Paje)
+        .then(|| SlicePaje::new(&request.comments, request.switches.basic_header));
     let perfetto = request.wants(OutputKind::Perfetto).then(|| PerfettoWriter::new(0));
     let writers: Writers = (paje, (perfetto, files.otf2_folder().map(Otf2Writer::new)));
     let mut slices = Slices::new(InRange::new(request.range, writers));

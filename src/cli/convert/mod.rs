@@ -23,8 +23,8 @@ pub use command::{Arguments, execute, in_long_form};
 
 use self::files::Files;
 use self::interruption::Interruption;
-use crate::export::OutputKind;
 use crate::export::style::Switches;
+use crate::export::{OutputKind, paje};
 use crate::input::finished::Recording;
 use crate::pipeline::merge::Alignment;
 use crate::pipeline::slices::TimeRange;
@@ -71,6 +71,7 @@ fn convert_starpu(request: &Request, interruption: Interruption) -> anyhow::Resu
     // A wrong input is refused before any folder is made.
     let first = Recording::open(&request.inputs[plan.order[0].0])?;
     let mut files = Files::create(request, first.audience(), interruption)?;
+    files.write_from(OutputKind::Paje, &mut paje::comments(&request.comments), 0)?;
     let ranks = ranks::convert(request, &plan, first, &mut files)?;
     ending::write(request, &plan, ranks, &mut files)?;
     files.commit()

@@ -79,7 +79,7 @@ impl PajeWriter {
     }
 
     fn write_count(&mut self, model: &Model, time: u64, step: QueueStep, job: u64) {
-        let (counts, lines) = (&mut self.counts, &mut self.lines);
+        let PajeWriter { counts, lines, .. } = self;
         if let Some(submitted) = counts.sums.add(step, model) {
             lines.count(&mut counts.submitted_series, time, submitted);
         }

@@ -129,7 +129,8 @@ impl PajeWriter {
         if !(is_up(thief) && is_up(victim)) {
             return;
         }
-        let (prefix, number) = (self.prefix_piece, self.events.steals);
+        let prefix = self.prefix_piece;
+        let number = self.events.steals;
         self.link("18\t", time, time, |out, is_start| {
             out.put("\tWSL\t").piece(&prefix).put("p\t0\t").piece(&prefix).put("w");
             out.number(if is_start { victim } else { thief }).put("\tsteal_").number(number);

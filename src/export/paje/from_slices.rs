@@ -10,7 +10,6 @@ use crate::export::style::color_shares_of_name;
 use crate::pipeline::slices::{
     BYTES, Detail, Link, LinkKind, MARK, Point, SliceSink, Track, TrackId, TrackKind, Value,
 };
-use crate::text::printable;
 
 /// Number, the standard event that it extends, and further fields.
 const EXTENDED_EVENTS: [(u8, u8, &str); 4] =
@@ -58,10 +57,8 @@ fn alias<'a>(out: &'a mut Buffer, letter: &str, number: u64) -> &'a mut Buffer {
 
 impl SlicePaje {
     pub fn new(comments: &[String], basic_header: bool) -> SlicePaje {
-        let mut writer = SlicePaje { basic_header, ..SlicePaje::default() };
-        for line in comments.iter().flat_map(|comment| comment.lines()) {
-            writer.out.put("# ").put(&*printable(line)).put("\n");
-        }
+        let out = header::comments(comments);
+        let mut writer = SlicePaje { out, basic_header, ..SlicePaje::default() };
         let extended: &[_] = if basic_header { &[] } else { &EXTENDED_EVENTS };
         writer.out.put(header::event_definitions(extended.iter().copied()));
         writer

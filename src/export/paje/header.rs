@@ -6,6 +6,7 @@ use crate::export::buffer::Buffer;
 use crate::export::style::Switches;
 use crate::starpu::Activity::{self, *};
 use crate::starpu::MemoryActivity;
+use crate::text::printable;
 
 /// Starts every alias of a state, so that a task's name can be its own alias, even "I" or "B".
 pub(super) const ALIAS_MARK: &str = "~";
@@ -110,6 +111,15 @@ pub fn write(out: &mut Buffer, switches: &Switches, start: u64) {
         );
     }
     out.put(text).put("7\t").fine_time(start).put("\tMPIroot\tMPIP\t0\troot\n");
+}
+
+/// The lines that may come before the header.
+pub fn comments(texts: &[String]) -> Buffer {
+    let mut out = Buffer::default();
+    for line in texts.iter().flat_map(|text| text.split('\n')) {
+        out.put("# ").put(&*printable(line)).put("\n");
+    }
+    out
 }
 
 /// The standard events, and then these extensions of them.

@@ -201,7 +201,8 @@ impl PajeWriter {
         if self.memory.node(node).is_none() {
             return;
         }
-        let (basic, prefix) = (self.switches.basic_header, self.prefix_piece);
+        let basic = self.switches.basic_header;
+        let prefix = self.prefix_piece;
         self.event(if basic { "9\t" } else { "22\t" }, time, kind, |out| {
             out.put("mm").number(node).put("\t").hex(event.value, 1);
             if !basic {
@@ -250,8 +251,9 @@ impl PajeWriter {
             Urgency::IdleFetch => "\tIF\t",
         };
         self.memory.links += 1;
-        let (prefix, basic, count) =
-            (self.prefix_piece, self.switches.basic_header, self.memory.links);
+        let count = self.memory.links;
+        let basic = self.switches.basic_header;
+        let prefix = self.prefix_piece;
         self.link(if basic { "18\t" } else { "24\t" }, transfer.start, end, |out, is_start| {
             let node = if is_start { transfer.src } else { transfer.dst };
             out.put(kind).short(|out| {

@@ -24,6 +24,7 @@ mod threads;
 
 pub use definitions::Definitions;
 pub use from_slices::SlicePaje;
+pub use header::comments;
 pub use messages::{MessageWriter, RankEnd};
 
 use serde::{Deserialize, Serialize};

@@ -112,7 +112,7 @@ impl TaskTracker {
     #[inline]
     fn dag_for(&mut self, context: &RankContext, job: u64) -> Option<&mut Dag> {
         let task = self.table.entry(job);
-        self.dag.as_mut().filter(|_| !task.hidden && is_drawn(task, &context.switches))
+        if !task.hidden && is_drawn(task, &context.switches) { self.dag.as_mut() } else { None }
     }
 
     fn name(
@@ -222,7 +222,7 @@ impl TaskTracker {
                 earlier.drawn |= drawn;
             }
         }
-        if let Some(dag) = self.dag.as_mut().filter(|_| drawn) {
+        if drawn && let Some(dag) = &mut self.dag {
             dag.dependency(context, before, after, label);
         }
     }
@@ -259,7 +259,9 @@ impl TaskTracker {
 
     fn retire(&mut self, context: &RankContext, model: &Model, job: u64) {
         let Some(task) = self.table.remove(job) else { return };
-        if let Some(out) = self.tasks.as_mut().filter(|_| !task.hidden) {
+        if !task.hidden
+            && let Some(out) = &mut self.tasks
+        {
             tasks::write(out, context, model, &self.texts, job, &task);
         }
         let (gone, undrawn) = self.gone.entry(job / 64).or_default();

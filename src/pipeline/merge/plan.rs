@@ -94,3 +94,27 @@ fn find_stranger(inputs: &[Survey]) -> Option<usize> {
     };
     first_other(by_launch).or_else(|| first_other(by_key))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pipeline::job_identity::Launch;
+
+    #[test]
+    fn the_launch_tells_apart_jobs_that_share_starpus_key() {
+        let stranger = |launches: [Option<&str>; 3]| {
+            let rank = |(rank, launch): (u32, Option<&str>)| {
+                let mut survey = Survey::default();
+                survey.rank = Some(rank);
+                survey.key = Some(7);
+                survey.launch = launch.map(|id| Launch { id: id.into(), ..Launch::default() });
+                survey
+            };
+            let plan = plan(&(0..).zip(launches).map(rank).collect::<Vec<_>>(), Alignment::Host);
+            assert!(plan.order.iter().all(|(_, place)| place.has_peers == plan.stranger.is_none()));
+            plan.stranger
+        };
+        assert_eq!(stranger([Some("1.0"), None, Some("1.0")]), None);
+        assert_eq!(stranger([Some("1.0"), None, Some("2.0")]), Some(2));
+    }
+}
