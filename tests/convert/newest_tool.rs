@@ -58,12 +58,12 @@ fn the_dag_shows_workers_and_iterations_on_request() {
     let recording = Recording::unpack("1.4.7-mpi-cholesky");
     let ours = Converted::ours(&recording.traces, &["-show-workers", "-iter-clusters"]);
     // For each inner cluster, how many workers and how many of the program's tasks it holds.
-    let script = r#"BEG_G { graph_t outer, inner; node_t node; int count;
+    let script = r#"BEG_G { graph_t outer, inner; node_t item; int count;
         for (outer = fstsubg($G); outer; outer = nxtsubg(outer))
             for (inner = fstsubg(outer); inner; inner = nxtsubg(inner)) {
                 count = 0;
-                for (node = fstnode(inner); node; node = nxtnode_sg(inner, node))
-                    if (node.label == "chol*" || node.name == "worker*") count++;
+                for (item = fstnode(inner); item; item = nxtnode_sg(inner, item))
+                    if (item.label == "chol*" || item.name == "worker*") count++;
                 printf("%s %d\n", inner.name, count);
             } }"#;
     let clusters = stdout_of(clean_command("gvpr").arg(script).arg(ours.path("dag.dot")));
