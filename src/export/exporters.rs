@@ -99,7 +99,9 @@ impl Exporters {
         match (kind, &mut self.paje, &mut self.perfetto) {
             (OutputKind::Paje, Some(paje), _) => paje.begin_segment(model),
             (OutputKind::Perfetto, _, Some(perfetto)) => {
-                *perfetto = growing_perfetto(perfetto.options().clone());
+                let mut next = growing_perfetto(perfetto.options().clone());
+                next.follow(perfetto);
+                *perfetto = next;
                 present::replay(model, perfetto);
             }
             _ => {}

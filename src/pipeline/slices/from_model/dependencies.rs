@@ -31,6 +31,10 @@ impl Dependencies {
         self.waiting = JobTable::default();
     }
 
+    pub fn take_waiting_of(&mut self, other: &mut Dependencies) {
+        self.waiting = std::mem::take(&mut other.waiting);
+    }
+
     /// The ring grows up to `most` tasks before any is forgotten.
     pub fn note_end(&mut self, job: u64, start: Point, most: usize) {
         if job >= self.ended.len() as u64 && self.ended.len() < most {

@@ -81,6 +81,11 @@ impl<S: SliceSink + 'static> ModelSlices<S> {
         &self.drawer.options
     }
 
+    /// Takes over the pending tasks' dependencies, which may have been declared segments ago.
+    pub fn follow(&mut self, earlier: &mut Self) {
+        self.drawer.dependencies.take_waiting_of(&mut earlier.drawer.dependencies);
+    }
+
     /// The track of the MPI thread, if the run has one.
     pub fn message_track(&self) -> Option<TrackId> {
         self.drawer.fixed[Fixed::Mpi as usize]
