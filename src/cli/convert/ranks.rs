@@ -155,7 +155,7 @@ impl Conversion<'_> {
     fn pipeline_options(&self, place: &MergedRank) -> Options {
         let end = self.request.range.to.checked_add(TICK);
         let range = if place.rank.is_none() { end.map(|end| 0..end) } else { None };
-        Options { range, ..Options::offline(self.request.layout) }
+        Options { range, exports_only: true, ..Options::offline(self.request.layout) }
     }
 
     fn exporters(&self, header: &Header, place: &MergedRank) -> Exporters {
