@@ -57,7 +57,7 @@ test("waiting, live, stale and disconnected differ, and the page reconnects", as
   await reach(page, "waiting");
 
   const trace = join(folder, "prof_file_user_0");
-  const job = new SyntheticJob(trace, 256, 5000);
+  const job = new SyntheticJob(trace, 256, 1000);
   context.after(() => job.kill());
   await hoverUntil(page, 511, /CPU255/);
   const isGreen = (/** @type {number[]} */ [red, green, blue]) => green > red && green > blue;
