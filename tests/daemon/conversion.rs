@@ -33,7 +33,7 @@ fn a_job_is_converted_once_when_all_its_ranks_have_ended() {
     let converted = folder_of(&runs[3]).join("converted");
     assert_holds(&converted.join("paje.trace"), &merged(&site, &job.traces));
     assert_holds(&converted.join("tasks.rec"), &fs::read(site.beside("direct/tasks.rec")).unwrap());
-    assert_eq!(folder_of(&runs[3]).read_dir().unwrap().count(), 3);
+    assert!(["inputs", "part"].iter().all(|end| !converted.with_extension(end).exists()));
     daemon.stop(Signal::SIGTERM);
     site.watch(config).counts_refusals("old", 4);
 }

@@ -5,11 +5,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::Say;
 use super::verdict::Outcome;
-use crate::api::board::Run;
+use crate::api::board::{Board, Run};
 use crate::api::job::Job;
+use crate::daemon::RunResult;
 use crate::os::host;
 use crate::server::Server;
 use crate::text::printable;
@@ -17,6 +19,9 @@ use crate::text::printable;
 pub const PRIVATE: u32 = 0o600;
 /// As far as the umask allows.
 const PUBLIC: u32 = 0o644;
+/// What the timelines of all a job's ranks may take together while its report is made.
+const MAX_TIMELINES_BYTES: usize = 128 << 20;
+const TIMELINES_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
 /// The job may be killed at any moment, so what matters most comes first.
@@ -46,9 +51,12 @@ pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
         return;
     }
     for job in &outcome.jobs {
-        let summary =
-            serde_json::json!({"traces": outcome.runs_of(job), "jobs": [job], "errors": []});
-        save(job, "json", &format!("{summary:#}\n"));
+        let results: Vec<_> = outcome.runs_of(job).iter().map(as_result).collect();
+        save(job, "json", &serde_json::json!({"traces": results, "jobs": [job], "errors": []}).to_string());
+    }
+    for job in &outcome.jobs {
+        let board = Board { runs: with_timelines(job, outcome.runs_of(job)), ..Board::default() };
+        drop(board);
     }
 }
 
@@ -62,11 +70,51 @@ fn mode_for(runs: &[Arc<Run>]) -> u32 {
     if runs.iter().all(is_open) { PUBLIC } else { PRIVATE }
 }
 
-pub fn saved_runs(_: &Path, _: &str, _: impl Fn(&str) -> bool) -> Vec<Run> {
-    Vec::new()
+/// A run as `summary` shows it, with the set-up that its folder has kept.
+fn as_result(run: &Arc<Run>) -> RunResult {
+    let folder = run.output.folder.as_ref();
+    match folder.and_then(|folder| RunResult::load_figures(folder.as_ref()).ok()) {
+        Some(saved) => RunResult::new(Run::clone(run), saved.first_time, saved.setup),
+        None => RunResult::new(Run::clone(run), 0, None),
+    }
 }
 
-pub fn record_exit(_: &[Arc<Run>]) {}
+/// The timelines of other processes' runs are in their results. The culprit's is read first, since
+/// a large job may have no time for all.
+fn with_timelines(job: &Job, mut runs: Vec<Arc<Run>>) -> Vec<Arc<Run>> {
+    let began = Instant::now();
+    let share = MAX_TIMELINES_BYTES / runs.len().max(1);
+    runs.sort_by_cached_key(|run| job.traces.iter().position(|id| *id == run.id));
+    for run in runs.iter_mut().filter(|run| run.snapshot.timeline.workers.is_empty()) {
+        if began.elapsed() > TIMELINES_PATIENCE {
+            break;
+        }
+        let folder = run.output.folder.as_ref();
+        if let Some(saved) = folder.and_then(|folder| RunResult::load(folder.as_ref()).ok()) {
+            Arc::make_mut(run).snapshot.timeline = saved.run.snapshot.timeline.reduced_to(share);
+        }
+    }
+    runs
+}
+
+/// The runs of this job that have saved a result, but for those whose ids are known.
+pub fn saved_runs(output: &Path, job: &str, is_known: impl Fn(&str) -> bool) -> Vec<Run> {
+    let entries = output.read_dir().into_iter().flatten().flatten();
+    let unknown = entries.filter(|entry| !is_known(&entry.file_name().to_string_lossy()));
+    let results = unknown.filter_map(|entry| RunResult::load_figures(&entry.path()).ok());
+    results.filter(|saved| saved.run.job == job).map(|saved| saved.left_behind().run).collect()
+}
+
+/// Keeps how the process ended with its result, for those who open the folder later.
+pub fn record_exit(runs: &[Arc<Run>]) {
+    for run in runs {
+        if let (Some(exit), Some(folder)) = (&run.exit, &run.output.folder)
+            && let Err(error) = RunResult::record_exit(folder.as_ref(), exit.clone())
+        {
+            tracing::debug!("{folder}: the exit is not recorded: {error:#}");
+        }
+    }
+}
 
 /// Tells Prometheus's `file_sd` where the job's metrics are, while it runs.
 pub fn write_scrape_target(output: &Path, job: &str, server: &Server) -> io::Result<()> {
