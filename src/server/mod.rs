@@ -155,6 +155,11 @@ impl Server {
         self.is_open_to_others
     }
 
+    /// This process's runs, as last published.
+    pub fn own_runs(&self) -> Vec<Arc<Run>> {
+        self.source.local.borrow().runs.clone()
+    }
+
     /// The jobs as the page has them, with the runs that have been gathered.
     pub fn jobs(&self) -> Vec<Job> {
         self.listings.current(Visibility::All).make_jobs()

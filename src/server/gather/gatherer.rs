@@ -125,10 +125,11 @@ impl Gatherer {
                     let runs = self.source.board(Visibility::All).runs;
                     link.tell(FromGatherer::Surveyed { runs });
                 }
-                FromReporter::Report { time, period_seconds, changed } => {
+                FromReporter::Report { time, period_seconds, changed, withdrawn } => {
                     let period = period_seconds.clamp(0.0, LONGEST_PERIOD_SECONDS);
                     patience = PATIENCE + Duration::from_secs_f64(period);
                     shift = clock_shift(shift, unix_now() - time);
+                    withdrawn.iter().for_each(|id| self.source.remote.remove(id));
                     for run in changed {
                         self.source.remote.update(run.into_entry(shift), link);
                     }

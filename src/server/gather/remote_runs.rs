@@ -46,6 +46,12 @@ impl RemoteRuns {
         }
     }
 
+    pub(super) fn remove(&self, id: &str) {
+        let mut state = self.state();
+        state.revision += 1;
+        state.by_id.remove(id);
+    }
+
     /// The runs that came over this link keep their last figures, and those that had not ended
     /// turn stale until their process is back.
     pub(super) fn lose(&self, link: &Arc<Link>) {

@@ -17,7 +17,7 @@ use super::invitation::SERVER_NAME;
 use super::wire::{self, FromGatherer, FromReporter, PATIENCE, ReportedRun};
 use crate::api::board::Run;
 use crate::os::clock::unix_now;
-use crate::server::listing::Listings;
+use crate::server::listing::{Listing, Listings};
 use crate::server::source::Visibility;
 use crate::server::ws::drawing::draw;
 use crate::server::ws::viewer::Viewer;
@@ -109,22 +109,29 @@ impl Reporter {
     async fn report(&self, outgoing: &Mutex<impl AsyncWrite + Unpin>) -> anyhow::Result<()> {
         let period = (PERIOD_FOR_EACH_RANK * self.ranks).clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
         let with_recent_tasks = self.ranks <= MOST_RANKS_WITH_RECENT_TASKS;
-        let mut sent = HashMap::<u64, u64>::default();
-        // Held while the next is made, which keeps the revisions of the runs that have not changed.
-        let mut listing;
+        let mut sent: Option<Arc<Listing>> = None;
         loop {
             let due = Instant::now() + period;
             let is_last = self.listings.is_final();
-            listing = self.listings.current(Visibility::All);
+            let listing = self.listings.current(Visibility::All);
+            let before = sent.iter().flat_map(|sent| &sent.entries);
+            let mut before: HashMap<_, _> = before.map(|run| (run.key, run)).collect();
             let mut changed = Vec::new();
             for run in &listing.entries {
-                if sent.get(&run.key) != Some(&run.revision) {
+                if before.remove(&run.key).is_none_or(|old| old.revision != run.revision) {
                     changed.push(ReportedRun::of(&run.entry, with_recent_tasks));
                 }
             }
-            sent = listing.entries.iter().map(|run| (run.key, run.revision)).collect();
-            let period_seconds = period.as_secs_f64();
-            let report = FromReporter::Report { time: unix_now(), period_seconds, changed };
+            let unlisted = before.into_values().map(|old| &old.entry.run);
+            let withdrawn =
+                unlisted.filter(|run| !run.status.has_ended()).map(|run| run.id.clone());
+            let report = FromReporter::Report {
+                time: unix_now(),
+                period_seconds: period.as_secs_f64(),
+                changed,
+                withdrawn: withdrawn.collect(),
+            };
+            sent = Some(listing);
             wire::send(&mut *outgoing.lock().await, &report).await?;
             if is_last {
                 return Ok(());

@@ -32,6 +32,9 @@ pub enum FromReporter {
         /// When the next report is due.
         period_seconds: f64,
         changed: Vec<ReportedRun>,
+        /// The ids of runs that had not ended and are no longer listed: they go on under another.
+        #[serde(default)]
+        withdrawn: Vec<String>,
     },
     /// What is to be passed on to a viewer, as it is.
     Answer { question: u64, messages: Vec<String> },

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::api::board::{Board, Run, Status};
+use crate::api::board::{Run, Status};
 use crate::api::exit::Exit;
 use crate::os::{clock, host};
 use crate::pipeline::job_identity::Launch;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ending {
     pub rank: Option<u32>,
@@ -25,14 +25,13 @@ pub struct Ending {
 
 impl Ending {
     pub fn new(
-        board: &Board,
+        mut runs: Vec<Arc<Run>>,
         launch: &Launch,
         exit: Option<Exit>,
         pid: u32,
         traces: Option<&Path>,
     ) -> Ending {
-        let mut runs = board.runs.clone();
-        let is_rank = super::fellowship(launch).is_some();
+        let is_rank = super::place_among_several(launch).is_some();
         if runs.is_empty() && exit.as_ref().is_some_and(|exit| exit.is_first_failure) {
             runs.push(Arc::new(untraced_run(launch, pid)));
         }

@@ -5,6 +5,7 @@
 //! | `invitation` | where rank 0 gathers, with the job's secret |
 //! | `present` | by a shared lock, that some rank is still at work |
 //! | `failure` | that a rank has been the first to fail |
+//! | `early-RANK-PID` | that an MPI rank has died, and its figures so far |
 //! | `end-RANK-PID` | that a rank has ended, and its last figures |
 //! | `closing` | that a rank has found all others gone, and clears up |
 //! | `verdict` | that a rank is giving the verdict and, once it holds a byte, that it has |
@@ -35,8 +36,8 @@ pub struct Meeting {
     folder: PathBuf,
     prefix: String,
     ranks: u32,
-    /// What follows the prefix in the name of this rank's ending.
-    own_ending: String,
+    /// "RANK-PID", which ends the names of this rank's own files.
+    own: String,
     presence: File,
 }
 
@@ -52,8 +53,8 @@ impl Meeting {
         let path = folder.join(format!("{prefix}present"));
         let opened = fs::create_dir_all(folder).and_then(|()| options().create(true).open(&path));
         let presence = opened.with_context(|| format!("cannot write {}", path.display()))?;
-        let own_ending = format!("end-{rank}-{pid}");
-        let meeting = Meeting { folder: folder.to_owned(), prefix, ranks, own_ending, presence };
+        let own = format!("{rank}-{pid}");
+        let meeting = Meeting { folder: folder.to_owned(), prefix, ranks, own, presence };
         meeting.show_presence();
         Ok(meeting)
     }
@@ -72,18 +73,35 @@ impl Meeting {
         self.claim("failure")
     }
 
+    pub fn leave_early_word(&self, so_far: &Ending) -> io::Result<()> {
+        write_whole(
+            &self.path(&format!("early-{}", self.own)),
+            &serde_json::to_vec(so_far)?,
+            PRIVATE,
+        )
+    }
+
+    /// False once a rank has cleared up.
+    pub fn is_open(&self) -> bool {
+        self.path("present").exists()
+    }
+
     /// Leaves this rank's last figures for whichever gives the verdict.
     pub fn leave(&self, ending: &Ending) -> io::Result<()> {
-        write_whole(&self.path(&self.own_ending), &serde_json::to_vec(ending)?, PRIVATE)?;
+        write_whole(
+            &self.path(&format!("end-{}", self.own)),
+            &serde_json::to_vec(ending)?,
+            PRIVATE,
+        )?;
         let _ = self.presence.unlock();
         Ok(())
     }
 
     /// `None` once another rank has closed the meeting.
     pub fn has_everybody_left(&self) -> Option<bool> {
-        let names = self.names_of_endings();
-        let ranks: BTreeSet<_> = names.iter().map(|name| name.split('-').nth(1)).collect();
-        names.contains(&self.own_ending).then_some(ranks.len() >= self.ranks as usize)
+        let ended = self.members_with("end-");
+        let ranks: BTreeSet<_> = ended.iter().map(|member| member.split('-').next()).collect();
+        ended.contains(&self.own).then_some(ranks.len() >= self.ranks as usize)
     }
 
     /// Whether no rank is at work any more, not even one that was killed before it could leave.
@@ -95,21 +113,22 @@ impl Meeting {
             .is_ok()
     }
 
+    /// The latest word of each rank that has left one.
     pub fn endings(&self) -> Vec<Ending> {
-        self.names_of_endings().iter().filter_map(|name| read_own(&self.path(name))).collect()
+        let mut members = self.members_with("early-");
+        members.append(&mut self.members_with("end-"));
+        let read = |member: &String| {
+            let of_kind = |kind| read_own(&self.path(&format!("{kind}-{member}")));
+            of_kind("end").or_else(|| of_kind("early"))
+        };
+        let mut endings: Vec<Ending> = members.iter().filter_map(read).collect();
+        endings.sort_by_key(|ending| ending.rank);
+        endings
     }
 
     /// All endings, for the one rank that is to close the meeting. The others get `None`.
     pub fn claim_closing(&self) -> Option<Vec<Ending>> {
-        if !self.claim("closing") {
-            return None;
-        }
-        // The claim is free again once another rank has cleared up.
-        if self.has_everybody_left().is_none() {
-            let _ = fs::remove_file(self.path("closing"));
-            return None;
-        }
-        Some(self.endings())
+        self.claim("closing").then(|| self.endings())
     }
 
     pub fn claim_verdict(&self) -> bool {
@@ -121,14 +140,17 @@ impl Meeting {
     }
 
     pub fn is_verdict_under_way(&self) -> bool {
-        let verdict = self.path("verdict").symlink_metadata();
-        verdict.map_or_else(|_| self.path("closing").exists(), |found| found.len() == 0)
+        self.path("verdict").symlink_metadata().is_ok_and(|found| found.len() == 0)
     }
 
-    /// The endings go first, so that a rank that comes late finds the meeting closed.
+    /// The claims go last, so that a rank which gets one afterwards finds the meeting closed.
     pub fn clear_up(&self) {
-        let others = ["invitation", "failure", "present", "closing", "verdict"].map(String::from);
-        for name in self.names_of_endings().into_iter().chain(others) {
+        let mut names = vec!["present".to_owned()];
+        for kind in ["end-", "early-"] {
+            names.extend(self.members_with(kind).iter().map(|member| format!("{kind}{member}")));
+        }
+        names.extend(["invitation", "failure", "closing", "verdict"].map(String::from));
+        for name in names {
             let _ = fs::remove_file(self.path(&name));
         }
     }
@@ -143,16 +165,22 @@ impl Meeting {
     }
 
     fn claim(&self, name: &str) -> bool {
-        options().create_new(true).open(self.path(name)).is_ok()
+        let is_first = options().create_new(true).open(self.path(name)).is_ok();
+        if is_first && !self.is_open() {
+            let _ = fs::remove_file(self.path(name));
+            return false;
+        }
+        is_first
     }
 
-    fn names_of_endings(&self) -> BTreeSet<String> {
+    /// The "RANK-PID" of each rank that has left a file of this kind.
+    fn members_with(&self, kind: &str) -> BTreeSet<String> {
+        let prefix = format!("{}{kind}", self.prefix);
         let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        let names = entries.filter_map(|entry| {
-            let name = entry.file_name();
-            Some(name.to_str()?.strip_prefix(&self.prefix)?.to_owned())
-        });
-        names.filter(|name| name.starts_with("end-")).collect()
+        let member = |entry: fs::DirEntry| {
+            Some(entry.file_name().to_str()?.strip_prefix(&prefix)?.to_owned())
+        };
+        entries.filter_map(member).collect()
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -6,6 +6,7 @@
 //! costs the job nothing but a part of its page or of its verdict.
 
 mod ending;
+mod fellowship;
 mod files;
 mod meeting;
 mod merge;
@@ -14,7 +15,8 @@ mod verdict;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
@@ -26,20 +28,13 @@ use crate::os::environment::variable;
 use crate::pipeline::job_identity::Launch;
 use crate::server::{Reach, Server};
 use ending::Ending;
+use fellowship::{Fellowship, Patience};
 use meeting::Meeting;
 use merge::Merge;
 use verdict::Outcome;
 
-/// One second after an MPI rank has died, Slurm and mpirun kill all others, and their `run`s too.
-/// So the verdict of such a job waits only this long for the other ranks' last figures.
-const DOOMED_PATIENCE: Duration = Duration::from_millis(350);
-/// How long the ranks that have not even started are waited for, when no other is left.
-const LATECOMER_PATIENCE: Duration = Duration::from_secs(3);
-/// A launcher kills the other ranks when one exits, so all stay this long for the one that prints.
-const PRINTING_PATIENCE: Duration = Duration::from_secs(2);
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
 const BROKEN_PIPE_DELAY: Duration = Duration::from_millis(150);
-const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 /// Prints lines into the job's output.
 pub type Say<'a> = &'a dyn Fn(&str);
@@ -49,12 +44,11 @@ pub struct Member {
     pid: u32,
     output: PathBuf,
     /// `None` if this is the job's only `run`, or if the output folder cannot be used.
-    meeting: Option<Meeting>,
+    fellowship: Option<Arc<Fellowship>>,
     merge: Option<Merge>,
     exit: Option<Exit>,
-    ended_at: Instant,
-    /// The other ranks as the job's page showed them when this one failed.
-    survey: Option<mpsc::Receiver<Vec<Arc<Run>>>>,
+    /// The thread that sees to the verdict of a job whose MPI rank has died.
+    hurry: Option<JoinHandle<()>>,
 }
 
 /// Whether this `run` gathers the others, and is the one that prints the opening lines.
@@ -72,16 +66,16 @@ impl Member {
     /// `pid` is that of `run` itself. A rank takes `--convert` from its daemon, to merge only once.
     pub fn new(launch: Launch, pid: u32, config: &mut Config) -> Member {
         config.launch = Some(launch.clone());
-        let merge = if fellowship(&launch).is_some() { Merge::take_from(config) } else { None };
+        let merge =
+            if place_among_several(&launch).is_some() { Merge::take_from(config) } else { None };
         let output = config.output.dir();
-        let ended_at = Instant::now();
-        Member { launch, pid, output, meeting: None, merge, exit: None, ended_at, survey: None }
+        Member { launch, pid, output, fellowship: None, merge, exit: None, hurry: None }
     }
 
     pub fn join(&mut self, server: &Server, output: &Path) {
         self.output = output.to_owned();
         let mut outcome = Ok(());
-        if let Some((rank, ranks)) = fellowship(&self.launch) {
+        if let Some((rank, ranks)) = place_among_several(&self.launch) {
             outcome = self.meet(server, rank, ranks);
         }
         if !is_spokesman(&self.launch) {
@@ -97,7 +91,8 @@ impl Member {
 
     fn meet(&mut self, server: &Server, rank: u32, ranks: u32) -> anyhow::Result<()> {
         let meeting = Meeting::enter(&self.output, &self.launch.id, rank, ranks, self.pid)?;
-        let meeting = self.meeting.insert(meeting);
+        let fellowship = Fellowship::new(meeting, self.launch.clone(), self.output.clone());
+        let meeting = &self.fellowship.insert(Arc::new(fellowship)).meeting;
         if rank == 0 {
             return meeting.invite(&server.gather(reach())?);
         }
@@ -108,124 +103,109 @@ impl Member {
 
     /// `requested_by` is the first signal by which `run` itself was told to end, if it was.
     pub fn note_exit(&mut self, status: ExitStatus, requested_by: Option<Signal>, server: &Server) {
-        self.ended_at = Instant::now();
-        let mut exit = Exit {
+        let ended_at = Instant::now();
+        let exit = self.exit.insert(Exit {
             code: status.code(),
             signal: status.signal().map(signal_name),
             requested_by: requested_by.map(|signal| signal.to_string()),
             is_first_failure: false,
-        };
-        if let Some(meeting) = &self.meeting
-            && exit.is_failure()
-            && requested_by.is_none()
-        {
+        });
+        let Some(fellowship) = &self.fellowship else { return };
+        if !exit.is_failure() {
+            return;
+        }
+        if requested_by.is_none() {
             if status.signal() == Some(libc::SIGPIPE) {
                 std::thread::sleep(BROKEN_PIPE_DELAY);
             }
-            exit.is_first_failure = meeting.claim_first_failure();
+            exit.is_first_failure = fellowship.meeting.claim_first_failure();
         }
         if exit.is_first_failure {
-            self.survey = Some(server.survey());
+            fellowship.expect_survey(server.survey());
         }
-        self.exit = Some(exit);
+        // Reading the trace to its end and saving it may take longer than the job has left.
+        let mut runs = server.own_runs();
+        for run in runs.iter_mut().filter(|run| !run.status.has_ended()) {
+            Arc::make_mut(run).status = Status::Aborted;
+        }
+        let traces = runs.first().and_then(|run| Path::new(&run.path).parent()).map(PathBuf::from);
+        self.hurry_if_doomed(self.ending(runs, traces.as_deref()), ended_at);
+    }
+
+    fn ending(&self, runs: Vec<Arc<Run>>, traces: Option<&Path>) -> Ending {
+        Ending::new(runs, &self.launch, self.exit.clone(), self.pid, traces)
+    }
+
+    fn hurry_if_doomed(&mut self, so_far: Ending, ended_at: Instant) {
+        let has_failed = self.exit.as_ref().is_some_and(Exit::is_failure);
+        let is_doomed = has_failed && so_far.runs.iter().any(|run| is_dead_mpi_rank(run));
+        if let Some(fellowship) = self.fellowship.clone()
+            && is_doomed
+            && self.hurry.is_none()
+        {
+            let hurry = move || fellowship.hurry(&so_far, ended_at, &super::notices::say);
+            self.hurry = std::thread::Builder::new().name("verdict".into()).spawn(hurry).ok();
+        }
     }
 
     /// Prints the job's verdict and saves it, unless that falls to another rank. `traces` is the
     /// trace folder, unless it was left empty.
     pub fn conclude(mut self, board: &Board, traces: Option<&Path>, say: Say) {
-        let mut ending = Ending::new(board, &self.launch, self.exit.take(), self.pid, traces);
-        let is_doomed = ending.runs.iter().any(|run| is_dead_mpi_rank(run));
-        if let Some(merge) = &self.merge
-            && !is_doomed
-        {
-            merge.stage(&mut ending, traces);
-        }
-        let left = self.meeting.take().map(|meeting| meeting.leave(&ending).map(|()| meeting));
-        match left {
-            Some(Ok(meeting)) => self.conclude_together(&meeting, is_doomed, say),
-            Some(Err(error)) => {
-                tracing::warn!("this rank is not part of the job's verdict: {error}");
-                self.conclude_alone(&ending, say);
-            }
+        let mut ending = self.ending(board.runs.clone(), traces);
+        // A rank may die before its daemon has seen that it is one.
+        self.hurry_if_doomed(ending.clone(), Instant::now());
+        match self.fellowship.as_deref() {
+            Some(fellowship) => self.conclude_together(fellowship, &mut ending, traces, say),
             None => self.conclude_alone(&ending, say),
         }
-        files::record_exit(&ending.runs);
+        if let Some(hurry) = self.hurry.take() {
+            let _ = hurry.join();
+        }
     }
 
     fn conclude_alone(&self, ending: &Ending, say: Say) {
         let outcome = Outcome::new(ending.runs.clone(), ending.traces.iter().cloned().collect());
         files::publish(&outcome, &self.output, Some(say));
         files::remove_scrape_target(&self.output, &self.launch.id);
+        files::record_exit(&ending.runs);
     }
 
-    /// The verdict falls to the last rank to end, or to whichever can still give it.
-    fn conclude_together(&self, meeting: &Meeting, is_doomed: bool, say: Say) {
-        let is_first_failure = self.survey.is_some();
-        let left_at = Instant::now();
-        loop {
-            let Some(is_complete) = meeting.has_everybody_left() else {
-                return tracing::debug!("another rank has given the verdict");
-            };
-            let is_deserted = !is_complete && meeting.is_deserted();
-            if is_complete || (is_deserted && left_at.elapsed() > LATECOMER_PATIENCE) {
-                if self.close(meeting, say) {
-                    return;
-                }
-                break;
+    fn conclude_together(
+        &self,
+        fellowship: &Fellowship,
+        ending: &mut Ending,
+        traces: Option<&Path>,
+        say: Say,
+    ) {
+        let is_hurried = self.hurry.is_some();
+        files::record_exit(&ending.runs);
+        if let Some(merge) = &self.merge
+            && !is_hurried
+        {
+            merge.stage(ending, traces);
+        }
+        if let Err(error) = fellowship.meeting.leave(ending) {
+            tracing::warn!("this rank is not part of the job's verdict: {error}");
+            let traces = ending.traces.iter().cloned().collect();
+            return say(&Outcome::new(ending.runs.clone(), traces).text(None));
+        }
+        let is_first_failure = self.exit.as_ref().is_some_and(|exit| exit.is_first_failure);
+        let patience = if is_hurried { Patience::None } else { Patience::ForLatecomers };
+        match fellowship.close_if_last(patience, say) {
+            Some((outcome, endings)) => {
+                self.merge.iter().for_each(|merge| merge.convert(&outcome, &endings, say));
             }
-            if is_doomed && self.ended_at.elapsed() > DOOMED_PATIENCE {
-                if meeting.claim_verdict() {
-                    tracing::debug!("giving the verdict now, before the launcher kills the job");
-                    self.publish(meeting, &meeting.endings(), Some(say));
-                    files::remove_scrape_target(&self.output, &self.launch.id);
-                }
-                break;
+            // The others may all be killed for this failure, so the files must not wait for them.
+            None if is_first_failure && !is_hurried && fellowship.meeting.is_open() => {
+                fellowship.publish(&fellowship.meeting.endings(), None);
             }
-            if !is_doomed && !is_deserted {
-                tracing::debug!("leaving the verdict to the ranks that still run");
-                // They may all be killed for this failure, so the files must not wait for them.
-                if is_first_failure {
-                    self.publish(meeting, &meeting.endings(), None);
-                }
-                return;
-            }
-            std::thread::sleep(POLL_INTERVAL);
+            None => {}
         }
-        let began = Instant::now();
-        while is_doomed && meeting.is_verdict_under_way() && began.elapsed() < PRINTING_PATIENCE {
-            std::thread::sleep(POLL_INTERVAL);
-        }
-    }
-
-    /// Gives the final verdict and clears up. False if another rank does.
-    fn close(&self, meeting: &Meeting, say: Say) -> bool {
-        let Some(endings) = meeting.claim_closing() else { return false };
-        // If the verdict has been printed in a hurry, its files are still brought up to date.
-        let outcome = self.publish(meeting, &endings, meeting.claim_verdict().then_some(say));
-        files::remove_scrape_target(&self.output, &self.launch.id);
-        meeting.clear_up();
-        if let Some(merge) = &self.merge {
-            merge.convert(&outcome, &endings, say);
-        }
-        true
-    }
-
-    fn publish(&self, meeting: &Meeting, endings: &[Ending], say: Option<Say>) -> Outcome {
-        let surveyed = self.survey.as_ref().and_then(|survey| survey.try_recv().ok());
-        let runs =
-            ending::all_runs(endings, surveyed.unwrap_or_default(), &self.launch, &self.output);
-        let outcome =
-            Outcome::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect());
-        files::publish(&outcome, &self.output, say);
-        if say.is_some() {
-            meeting.note_verdict_given();
-        }
-        outcome
     }
 }
 
 /// The rank of this `run`, and how many there are, if a launcher has started several.
-fn fellowship(launch: &Launch) -> Option<(u32, u32)> {
+fn place_among_several(launch: &Launch) -> Option<(u32, u32)> {
     launch.rank.zip(launch.ranks).filter(|&(_, ranks)| ranks > 1)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::api::board::{OutputState, Run};
+use crate::api::board::{OutputState, Run, Status};
 use crate::api::job::{Job, jobs_of, settle_job_ids};
 use crate::cli::summary::verdict;
 use crate::text::{duration, percent};
@@ -168,9 +168,7 @@ fn describe_rank(run: &Run) -> String {
     let end = match &run.exit {
         Some(exit) if exit.is_failure() => format!("; {}", exit.clause()),
         _ if !run.status.has_ended() => "; had not ended when last seen".to_owned(),
-        _ if run.status == crate::api::board::Status::Aborted => {
-            "; no clean shutdown was recorded".to_owned()
-        }
+        _ if run.status == Status::Aborted => "; no clean shutdown was recorded".to_owned(),
         _ => String::new(),
     };
     format!("{}: {work}{}, on {}{end}", run.name_in_job(), busy.unwrap_or_default(), run.host)

@@ -1,0 +1,121 @@
+//! Which of a job's `run`s gives the verdict, and when.
+//!
+//! As a rule it is the last to end. But one second after an MPI rank has died, Slurm and mpirun kill
+//! all others, and their `run`s too. Such a rank therefore calls [`Fellowship::hurry`] at once, and
+//! the first whose timer runs out gives the verdict with the figures that there are.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use super::ending::{self, Ending};
+use super::meeting::Meeting;
+use super::verdict::Outcome;
+use super::{Say, files};
+use crate::api::board::Run;
+use crate::pipeline::job_identity::Launch;
+
+/// How long a hurried verdict waits for the other ranks' last figures.
+const HURRIED_PATIENCE: Duration = Duration::from_millis(350);
+/// A launcher kills the other ranks when one exits, so all stay this long for the one that prints.
+const PRINTING_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the ranks that have not even started are waited for, when no other is left.
+const LATECOMER_PATIENCE: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
+
+pub struct Fellowship {
+    pub meeting: Meeting,
+    launch: Launch,
+    output: PathBuf,
+    /// The other ranks as the job's page showed them, if this one was the first to fail.
+    survey: Mutex<Survey>,
+}
+
+#[derive(Default)]
+struct Survey {
+    awaited: Option<mpsc::Receiver<Vec<Arc<Run>>>>,
+    runs: Vec<Arc<Run>>,
+}
+
+impl Fellowship {
+    pub fn new(meeting: Meeting, launch: Launch, output: PathBuf) -> Fellowship {
+        Fellowship { meeting, launch, output, survey: Mutex::default() }
+    }
+
+    pub fn expect_survey(&self, answer: mpsc::Receiver<Vec<Arc<Run>>>) {
+        self.survey.lock().unwrap_or_else(PoisonError::into_inner).awaited = Some(answer);
+    }
+
+    /// Returns when some rank has printed the verdict. `so_far` is what this rank knows now.
+    pub fn hurry(&self, so_far: &Ending, died_at: Instant, say: Say) {
+        if let Err(error) = self.meeting.leave_early_word(so_far) {
+            return tracing::debug!("this rank cannot hurry the verdict: {error}");
+        }
+        std::thread::sleep(HURRIED_PATIENCE.saturating_sub(died_at.elapsed()));
+        if self.meeting.claim_verdict() {
+            tracing::debug!("giving the verdict now, before the launcher kills the job");
+            self.publish(&self.meeting.endings(), Some(say));
+        }
+        while self.meeting.is_verdict_under_way() && died_at.elapsed() < PRINTING_PATIENCE {
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    /// For a rank that has left its ending: gives the final verdict and clears up, if no other rank
+    /// is still to come. It then returns what it has judged.
+    pub fn close_if_last(&self, patience: Patience, say: Say) -> Option<(Outcome, Vec<Ending>)> {
+        let left_at = Instant::now();
+        while !self.meeting.has_everybody_left()? {
+            if patience == Patience::None || !self.meeting.is_deserted() {
+                tracing::debug!("leaving the verdict to the other ranks");
+                return None;
+            }
+            if left_at.elapsed() > LATECOMER_PATIENCE {
+                tracing::debug!("the ranks that have left no ending are given up");
+                break;
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+        let endings = self.meeting.claim_closing()?;
+        let is_untold = self.meeting.claim_verdict();
+        // After a hurried verdict, only its files are brought up to date.
+        while !is_untold
+            && self.meeting.is_verdict_under_way()
+            && left_at.elapsed() < PRINTING_PATIENCE
+        {
+            std::thread::sleep(POLL_INTERVAL);
+        }
+        let outcome = self.publish(&endings, is_untold.then_some(say));
+        files::remove_scrape_target(&self.output, &self.launch.id);
+        self.meeting.clear_up();
+        Some((outcome, endings))
+    }
+
+    /// Saves the verdict, and prints it unless `say` is `None`.
+    pub fn publish(&self, endings: &[Ending], say: Option<Say>) -> Outcome {
+        let runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
+        let outcome =
+            Outcome::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect());
+        files::publish(&outcome, &self.output, say);
+        if say.is_some() {
+            files::remove_scrape_target(&self.output, &self.launch.id);
+            self.meeting.note_verdict_given();
+        }
+        outcome
+    }
+
+    fn surveyed(&self) -> Vec<Arc<Run>> {
+        let mut survey = self.survey.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(runs) = survey.awaited.as_ref().and_then(|answer| answer.try_recv().ok()) {
+            survey.runs = runs;
+        }
+        survey.runs.clone()
+    }
+}
+
+/// Whether a rank may wait for others that have left no sign yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    None,
+    ForLatecomers,
+}
