@@ -70,7 +70,7 @@ impl Step {
 
 #[track_caller]
 fn wait_for_job(daemon: &Daemon, what: &str, wanted: impl Fn(&Value) -> bool) -> Value {
-    wait_for(what, || Some(daemon.get("/api/v1/jobs").json()["jobs"][0].take()).filter(&wanted))
+    wait_for(what, || Some(daemon.get("/api/v1/jobs").json()["jobs"][0].clone()).filter(&wanted))
 }
 
 fn kill_with_its_program(run: &mut Process) {

@@ -8,6 +8,7 @@ mod dashboard_rules;
 mod dashboards;
 mod end_to_end;
 mod gathering;
+mod jobs;
 mod limits;
 mod metrics;
 mod per_user;

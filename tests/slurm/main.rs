@@ -20,7 +20,8 @@ fn alone() -> MutexGuard<'static, ()> {
 #[test]
 #[ignore = "needs Slurm and StarPU"]
 fn as_root_a_job_that_ends_has_one_url_one_verdict_and_one_conversion() {
-    let (_turn, cluster) = (alone(), Cluster::start());
+    let _turn = alone();
+    let cluster = Cluster::start();
     let mut command = cluster.command("srun");
     command.args(["--nodes=2", "--ntasks-per-node=2", "fxtail", "run", "--convert", "--"]);
     let mut srun = Process::spawn(command.arg(starpu::program("mpi-hang")).args(["ok", "20"]));
@@ -50,7 +51,8 @@ fn as_root_a_job_that_ends_has_one_url_one_verdict_and_one_conversion() {
 #[test]
 #[ignore = "needs Slurm and StarPU"]
 fn as_root_one_page_shows_every_rank_and_the_slow_one_until_scancel() {
-    let (_turn, cluster) = (alone(), Cluster::start());
+    let _turn = alone();
+    let cluster = Cluster::start();
     let batch = cluster.submit(&["slowrank", "2000"]);
     let job = batch.wait_for("the slow rank", |job| job["culprit_rank"] == 2);
     assert_eq!(
@@ -85,8 +87,9 @@ fn as_root_one_page_shows_every_rank_and_the_slow_one_until_scancel() {
 
 #[test]
 #[ignore = "needs Slurm and StarPU"]
-fn as_root_the_time_limit_leaves_the_verdict_on_a_hang() {
-    let (_turn, cluster) = (alone(), Cluster::start());
+fn as_root_the_time_limit_leaves_one_verdict() {
+    let _turn = alone();
+    let cluster = Cluster::start();
     let batch = cluster.submit(&["nosend"]);
     batch.wait_for_work_on_every_rank();
     // Slurm looks at its jobs' limits twice a minute.
@@ -103,7 +106,8 @@ fn as_root_the_time_limit_leaves_the_verdict_on_a_hang() {
 #[test]
 #[ignore = "needs Slurm and StarPU"]
 fn as_root_the_verdict_names_the_rank_that_was_killed() {
-    let (_turn, cluster) = (alone(), Cluster::start());
+    let _turn = alone();
+    let cluster = Cluster::start();
     let batch = cluster.submit(&["ok", "2000"]);
     batch.wait_for_work_on_every_rank();
     let runs = get(&format!("{}/api/v1/traces", batch.url())).json();

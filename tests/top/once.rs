@@ -86,6 +86,16 @@ fn the_ranks_of_a_job_stand_side_by_side_once() {
 }
 
 #[test]
+fn finished_traces_are_shown_without_a_daemon() {
+    let recording = Recording::unpack("1.4.7-mpi-cholesky");
+    let Outcome { status, stdout, stderr } = once(&[recording.path().to_str().unwrap()]);
+    assert_eq!((status, &*stderr), (0, ""));
+    assert!(stdout.contains("4 of 4 ranks") && stdout.contains("Finished after"), "{stdout}");
+    let absent = once(&["./absent"]);
+    assert!(absent.status == 1 && absent.stderr.contains("absent"), "{}", absent.stderr);
+}
+
+#[test]
 fn the_time_left_is_shown_with_what_it_covers() {
     let forecast = json!({"progress": 0.25, "covers_whole_run": false, "sentence": "About 5 min."});
     let trace = json!({

@@ -12,7 +12,7 @@ use crate::api::entry::RunEntry;
 use crate::api::exit::Exit;
 use crate::api::severity::{self, Severity, as_clause, work_done};
 use crate::model::Snapshot;
-use crate::model::diagnosis::Diagnosis;
+use crate::model::diagnosis::{Diagnosis, JobFindings, diagnose_job};
 use crate::model::snapshot::KindFigures;
 
 /// A sentence lists at most this many ranges of ranks.
@@ -126,7 +126,7 @@ fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
         let Some(&(run, worst)) = worst else { continue };
         let place = match cases.len() {
             1 => format!("On {}", run.name_in_job()),
-            count => format!("On {count} of {} processes, as on {}", runs.len(), run.name_in_job()),
+            count => format!("On {} and {} more", run.name_in_job(), count - 1),
         };
         let total: f64 = cases.iter().map(|(_, diagnosis)| cost(diagnosis)).sum();
         found.push(Diagnosis {
@@ -137,20 +137,15 @@ fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
     }
     found.sort_by(|a, b| b.critical.cmp(&a.critical).then(cost(b).total_cmp(&cost(a))));
 
-    let (cause, culprit_rank): (Vec<Diagnosis>, Option<u32>) = {
-        let _ = &snapshots;
-        (Vec::new(), None)
-    }; //GRAPH
-    if cause.is_empty() {
+    let JobFindings { diagnoses: causes, culprit_rank } = diagnose_job(&snapshots);
+    if causes.is_empty() {
         return (found, None);
     }
-    // Where the cause of a hang is known, the hangs of the other ranks are its effects.
-    let is_told = |name: &str| cause.iter().any(|told| told.name == name);
-    found.retain(|other| !other.critical && !is_told(&other.name));
-    found.splice(..0, cause);
-    let culprit =
-        runs.into_iter().rfind(|run| culprit_rank.is_some() && run.snapshot.rank == culprit_rank);
-    (found, culprit)
+    // Where a cause is known, the hangs of the other ranks are its effects.
+    found.retain(|other| !other.critical && causes.iter().all(|cause| cause.name != other.name));
+    found.splice(..0, causes);
+    let is_culprit = |run: &&Run| culprit_rank.is_some() && run.snapshot.rank == culprit_rank;
+    (found, runs.into_iter().rfind(is_culprit))
 }
 
 /// A run that has the workers and the tasks of all members, and is as far as the slowest.

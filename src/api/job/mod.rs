@@ -18,10 +18,10 @@ use super::board::Run;
 use super::entry::RunEntry;
 use super::severity::{Severity, as_sentence};
 use crate::model::diagnosis::Diagnosis;
-use crate::model::forecast::Forecast;
+use crate::model::forecast::{self, Forecast};
+use crate::model::peers_are_in_doubt;
 use crate::model::timeline::Strip;
 use crate::model::vocabulary::Caveat;
-use crate::model::{Snapshot, peers_are_in_doubt};
 pub use collisions::settle_job_ids;
 
 /// A trace can claim any number of ranks, so the list of missing ones has an end.
@@ -118,9 +118,8 @@ impl Job {
         worst_first.sort_by_key(|entry| (!is_culprit(entry), entry.severity));
         let culprit = members.iter().find(|entry| is_culprit(entry));
         let going_on = runs().filter(|run| !run.status.has_ended());
-        let time_left = |figures: &&Snapshot| figures.remaining_seconds.unwrap_or(-1.0);
-        let last_to_end =
-            going_on.map(|run| &run.snapshot).max_by(|a, b| time_left(a).total_cmp(&time_left(b)));
+        let going_on: Vec<_> = going_on.map(|run| &run.snapshot).collect();
+        let last_to_end = forecast::of_job(&going_on);
         Job {
             id: members[0].run.job.clone(),
             program: runs().find_map(|run| run.program.clone()),

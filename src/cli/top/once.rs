@@ -13,10 +13,16 @@ use crate::api::severity::Severity;
 const EXIT_STUCK: u8 = 3;
 const WIDTH_WITHOUT_TERMINAL: usize = 120;
 
-pub fn print_once(targets: &[Target], client: &Client) -> anyhow::Result<ExitCode> {
+/// `saved` has the runs that were read from files.
+pub fn print_once(
+    targets: &[Target],
+    client: &Client,
+    saved: Option<Node>,
+) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let questions = targets.iter().map(|target| ask(target, client));
-    let nodes = runtime.block_on(futures_util::future::join_all(questions));
+    let mut nodes = runtime.block_on(futures_util::future::join_all(questions));
+    nodes.extend(saved);
     // A name look-up may still hang.
     runtime.shutdown_background();
 

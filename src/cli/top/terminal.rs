@@ -28,9 +28,10 @@ enum Input {
     Resize,
 }
 
-pub fn show(targets: Vec<Target>, client: Client) -> anyhow::Result<ExitCode> {
+/// `saved` has the runs that were read from files.
+pub fn show(targets: Vec<Target>, client: Client, saved: Option<Node>) -> anyhow::Result<ExitCode> {
     let nodes: Nodes =
-        Arc::new(Mutex::new(targets.iter().map(|to| Node::new(&to.label)).collect()));
+        Arc::new(Mutex::new(targets.iter().map(|to| Node::new(&to.label)).chain(saved).collect()));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let shared = nodes.clone();
     thread::spawn(move || {

@@ -32,6 +32,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
 /// An address that the network does not lead to may never answer.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
+/// How long the connection outlives the last report, for the answer to a survey.
+const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
 const MAX_VIEWERS: usize = 1024;
 
 type FindInvitation = Arc<dyn Fn() -> Option<Invitation> + Send + Sync>;
@@ -40,6 +42,7 @@ type FindInvitation = Arc<dyn Fn() -> Option<Invitation> + Send + Sync>;
 #[derive(Default)]
 pub struct Survey {
     wanted: Notify,
+    answered: Notify,
     asker: OnceLock<mpsc::Sender<Vec<Arc<Run>>>>,
 }
 
@@ -94,6 +97,13 @@ impl Reporter {
         let _unfinished = self.unfinished.upgrade();
         let (mut incoming, outgoing) = tokio::io::split(stream);
         let outgoing = Mutex::new(outgoing);
+        let reporting = async {
+            self.report(&outgoing).await?;
+            if self.survey.asker.get().is_some() {
+                let _ = timeout(SURVEY_PATIENCE, self.survey.answered.notified()).await;
+            }
+            Ok(())
+        };
         let surveying = async {
             self.survey.wanted.notified().await;
             wire::send(&mut *outgoing.lock().await, &FromReporter::Survey).await?;
@@ -101,7 +111,7 @@ impl Reporter {
         };
         tokio::select! {
             outcome = surveying => outcome,
-            outcome = self.report(&outgoing) => outcome,
+            outcome = reporting => outcome,
             outcome = self.answer(&mut incoming, &outgoing) => outcome,
         }
     }
@@ -151,6 +161,7 @@ impl Reporter {
                 FromGatherer::Welcome => {}
                 FromGatherer::Surveyed { runs } => {
                     let _ = self.survey.asker.get().map(|asker| asker.send(runs));
+                    self.survey.answered.notify_one();
                 }
                 FromGatherer::ViewerLeft { viewer } => _ = viewers.remove(&viewer),
                 FromGatherer::Question { question, viewer, requests } => {

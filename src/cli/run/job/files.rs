@@ -52,15 +52,11 @@ pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
     }
     for job in &outcome.jobs {
         let results: Vec<_> = outcome.runs_of(job).iter().map(as_result).collect();
-        save(
-            job,
-            "json",
-            &serde_json::json!({"traces": results, "jobs": [job], "errors": []}).to_string(),
-        );
+        save(job, "json", &crate::cli::summary::json(&results));
     }
     for job in &outcome.jobs {
         let board = Board { runs: with_timelines(job, outcome.runs_of(job)), ..Board::default() };
-        drop(board);
+        save(job, "html", &crate::cli::report::html(&board));
     }
 }
 

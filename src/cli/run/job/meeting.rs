@@ -135,7 +135,9 @@ impl Meeting {
         self.claim("verdict")
     }
 
+    /// The secret goes now, because the job may be killed before anybody can clear up.
     pub fn note_verdict_given(&self) {
+        let _ = fs::remove_file(self.invitation_path());
         let _ = write_whole(&self.path("verdict"), b"\n", PRIVATE);
     }
 
