@@ -74,3 +74,16 @@ fn a_node_that_has_some_of_the_ranks_names_the_others() {
         json!([4, 2, [0, 1]])
     );
 }
+
+#[test]
+fn a_job_whose_peers_may_be_another_communicators_says_so() {
+    let setup = Setup::new("");
+    let unpack = |rank| {
+        let path = setup.path(&format!("prof_file_user_{rank}"));
+        let packed = source(format!("tests/recordings/special/sub-communicator-{rank}.xz"));
+        std::fs::write(&path, unxz(&packed)).unwrap();
+        path
+    };
+    let daemon = setup.follow(&[0, 1, 2, 3].map(unpack));
+    assert!(jobs(&daemon)[0]["notes"].to_string().contains("communicator"));
+}
