@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::board::{Board, Run};
 use super::entry::RunEntry;
 use super::job::{Job, jobs_of_entries};
+use super::other_run::OtherRun;
 use crate::text::named::named_enum;
 
 /// It changes only if a key changes its meaning.
@@ -64,6 +65,9 @@ impl Update {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TraceList {
     pub traces: Vec<Arc<Run>>,
+    /// Traces of programs that do not use StarPU.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_traces: Vec<Arc<OtherRun>>,
     pub hints: Vec<String>,
 }
 

@@ -194,7 +194,9 @@ impl Conversion {
         let inputs = self.path(".inputs");
         let part = self.path(".part");
         // All outputs together are some three times as large as the traces.
-        let needed = self.ranks.iter().map(|rank| rank.stream.position().saturating_mul(3)).sum();
+        let kept =
+            |rank: &Rank| rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes);
+        let needed = self.ranks.iter().map(|rank| kept(rank).saturating_mul(3)).sum();
         ensure!(context.outputs.limits.has_room(&part, needed), "the output disk is too full");
         self.clear_up();
         DirBuilder::new().mode(0o700).create(&part)?;

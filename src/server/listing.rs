@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::gather::Link;
 use super::source::{Source, Visibility};
-use crate::api::board::Board;
+use crate::api::board::{Board, BoardFeed};
 use crate::api::entry::RunEntry;
 use crate::api::job::{Job, jobs_of_entries};
 
@@ -83,6 +83,10 @@ impl Listings {
         Listings { source, state: Mutex::default() }
     }
 
+    pub fn feed(&self) -> BoardFeed {
+        self.source.local.clone()
+    }
+
     /// True once the daemon has published its last board.
     pub fn is_final(&self) -> bool {
         self.source.local.has_changed().is_err()
@@ -90,7 +94,7 @@ impl Listings {
 
     /// Sleeps until the deadline, or until the last board is there.
     pub async fn until_final(&self, deadline: tokio::time::Instant) {
-        let mut feed = self.source.local.clone();
+        let mut feed = self.feed();
         let closing = async { while feed.changed().await.is_ok() {} };
         let _ = tokio::time::timeout_at(deadline, closing).await;
     }

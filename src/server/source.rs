@@ -46,6 +46,7 @@ impl Source {
         let mut board = Board::clone(&published);
         let mut remote = self.remote.all();
         board.runs.retain(|run| visibility.includes(run.owner));
+        board.other_runs.retain(|run| visibility.includes(run.owner));
         remote.retain(|remote| visibility.includes(remote.entry.run.owner));
         if visibility != Visibility::All {
             board.health.stalled_paths.clear();
@@ -54,7 +55,7 @@ impl Source {
         if !visibility.includes(nix::unistd::geteuid().as_raw()) || !remote.is_empty() {
             board.hints.clear();
         }
-        if board.runs.is_empty() && remote.is_empty() {
+        if board.runs.is_empty() && board.other_runs.is_empty() && remote.is_empty() {
             match visibility {
                 Visibility::All => {}
                 Visibility::Owner(_) => board.hints.push(OWN_JOBS_ONLY.into()),

@@ -131,7 +131,8 @@ async fn traces(
     let list = move |routes: &Routes| {
         let mut board = routes.source.board(visibility);
         board.runs.retain(|run| query.past || !run.is_past);
-        Json(TraceList { traces: board.runs, hints: board.hints }).into_response()
+        Json(TraceList { traces: board.runs, other_traces: board.other_runs, hints: board.hints })
+            .into_response()
     };
     routes.aside(list).await
 }

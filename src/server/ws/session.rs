@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::cursor::Cursor;
 use super::drawing::draw;
 use super::viewer::Viewer;
+use crate::api::board::BoardFeed;
 use crate::os::clock::unix_now;
 use crate::server::gather::Relay;
 use crate::server::listing::{Listing, Listings};
@@ -18,6 +19,10 @@ use crate::server::source::Visibility;
 use crate::server::{Counters, Refusal};
 
 const PERIOD: Duration = Duration::from_millis(150);
+/// While a round of messages takes no more than `EAGER_ROUND_BYTES`, a new board is sent as soon as
+/// this much time has passed.
+const EAGER_PERIOD: Duration = Duration::from_millis(40);
+const EAGER_ROUND_BYTES: usize = 128 << 10;
 /// The least time between two answers to one client.
 const REQUEST_GAP: Duration = Duration::from_millis(25);
 /// A client that takes a message only after this long has skipped some.
@@ -54,6 +59,7 @@ pub struct Session {
     hub: Arc<Hub>,
     visibility: Visibility,
     socket: WebSocket,
+    feed: BoardFeed,
     viewer: Viewer,
     /// Takes the viewer's place while the viewed run is another process's.
     relay: Relay,
@@ -62,7 +68,15 @@ pub struct Session {
 impl Session {
     pub fn new(hub: Arc<Hub>, visibility: Visibility, socket: WebSocket) -> Session {
         hub.clients.fetch_add(1, Ordering::Relaxed);
-        Session { hub, visibility, socket, viewer: Viewer::default(), relay: Relay::default() }
+        let feed = hub.listings.feed();
+        Session {
+            hub,
+            visibility,
+            socket,
+            feed,
+            viewer: Viewer::default(),
+            relay: Relay::default(),
+        }
     }
 
     /// Returns when the client has gone.
@@ -71,13 +85,17 @@ impl Session {
         // Held while the next is made, which takes from it the runs that have not changed.
         let mut listing;
         loop {
-            let due = Instant::now() + PERIOD;
+            let began = Instant::now();
+            self.feed.mark_unchanged();
             let stopping = self.hub.listings.is_final();
             listing = self.hub.listings.current(self.visibility);
             let budget = self.hub.budget();
-            self.send(cursor.message(&listing, self.viewer.trace(), budget, unix_now())).await?;
+            let message = cursor.message(&listing, self.viewer.trace(), budget, unix_now());
+            let round_bytes = message.len() * self.hub.clients.load(Ordering::Relaxed);
+            let shortest = if round_bytes <= EAGER_ROUND_BYTES { EAGER_PERIOD } else { PERIOD };
+            self.send(message).await?;
             self.answer(&listing).await?;
-            while self.listen(due).await? {
+            while self.listen(began + shortest, began + PERIOD).await? {
                 self.answer(&listing).await?;
                 sleep(REQUEST_GAP).await;
             }
@@ -89,15 +107,22 @@ impl Session {
         }
     }
 
-    /// Whether a request came before the deadline.
-    async fn listen(&mut self, deadline: Instant) -> Option<bool> {
+    /// Whether a request came before the next message is due: at the deadline, or with a new board
+    /// from `earliest` on.
+    async fn listen(&mut self, earliest: Instant, deadline: Instant) -> Option<bool> {
         let mut asked = false;
         // Of the requests that have piled up, only the latest of each type gets an answer.
         loop {
             let until = if asked { Instant::now() } else { deadline };
-            let Ok(message) = timeout_at(until, self.socket.recv()).await else {
-                return Some(asked);
+            let news = async {
+                sleep_until(earliest).await;
+                self.feed.changed().await
             };
+            let received = tokio::select! {
+                received = timeout_at(until, self.socket.recv()) => received,
+                _ = news, if !asked => return Some(false),
+            };
+            let Ok(message) = received else { return Some(asked) };
             // What is no request is ignored: some clients send text to keep the connection alive.
             if let Message::Text(text) = message?.ok()?
                 && let Ok(request) = serde_json::from_str(&text)
