@@ -24,6 +24,7 @@ use nix::sys::signal::Signal;
 use crate::api::board::{Board, Run, Status};
 use crate::api::exit::Exit;
 use crate::daemon::Config;
+use crate::model::vocabulary::Phase;
 use crate::os::environment::variable;
 use crate::pipeline::job_identity::Launch;
 use crate::server::{Reach, Server};
@@ -125,7 +126,7 @@ impl Member {
         }
         // Reading the trace to its end and saving it may take longer than the job has left.
         let mut runs = server.own_runs();
-        for run in runs.iter_mut().filter(|run| !run.status.has_ended()) {
+        for run in runs.iter_mut().filter(|run| run.snapshot.phase != Phase::Finished) {
             Arc::make_mut(run).status = Status::Aborted;
         }
         let traces = runs.first().and_then(|run| Path::new(&run.path).parent()).map(PathBuf::from);
