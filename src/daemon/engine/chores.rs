@@ -2,7 +2,8 @@
 //! and is not begun again until it has come back.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use super::{Engine, Outcome, Subject};
@@ -174,11 +175,14 @@ impl Engine {
         let context = self.context.clone();
         let finishing = self.mode == Mode::Finishing;
         self.submit(Chore::Convert, move || {
-            ended.into_iter().for_each(|run| conversions.offer(*run, &context));
-            if knows_all_runs {
-                conversions.advance(&following, &context, finishing);
-            }
-            ChoreDone::Converted(conversions)
+            let advanced = on_lasting_thread(move || {
+                ended.into_iter().for_each(|run| conversions.offer(*run, &context));
+                if knows_all_runs {
+                    conversions.advance(&following, &context, finishing);
+                }
+                conversions
+            });
+            advanced.map_or(ChoreDone::Failed, ChoreDone::Converted)
         });
     }
 
@@ -205,6 +209,27 @@ impl Engine {
             ChoreDone::Plain | ChoreDone::Failed => {}
         }
     }
+}
+
+/// The kernel kills a converter when the thread that started it ends, and the pool's threads come
+/// and go. So this work is done on one that stays. `None` means that it failed.
+fn on_lasting_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    type Task = Box<dyn FnOnce() + Send>;
+    static TASKS: LazyLock<mpsc::Sender<Task>> = LazyLock::new(|| {
+        let (tasks, queue) = mpsc::channel::<Task>();
+        let _ = std::thread::Builder::new().name("convert".into()).spawn(move || {
+            for task in queue {
+                let _ = catch_unwind(AssertUnwindSafe(task));
+            }
+        });
+        tasks
+    });
+    let (sender, outcome) = mpsc::channel();
+    let task: Task = Box::new(move || {
+        let _ = sender.send(work());
+    });
+    TASKS.send(task).ok()?;
+    outcome.recv().ok()
 }
 
 /// glibc keeps what a thousand jobs or a crowd of viewers have freed, unless it is asked.
