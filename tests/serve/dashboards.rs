@@ -115,9 +115,11 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
                 let samples = jobs.iter().flat_map(|job| prometheus.query(&expand(query, job)));
                 let figures: Vec<_> = samples.map(|s| s.value).filter(|v| !v.is_nan()).collect();
                 assert!(!figures.is_empty(), "no data for {}: {query}", panel["title"]);
+                // These stand for an order, or for "none" by -1.
+                let is_signed = query.contains("bottomk") || query.contains("culprit_rank");
                 let most = if is_share && dashboard != &daemon { 1.001 } else { f64::MAX };
                 assert!(
-                    figures.iter().all(|&v| (0.0..=most).contains(&v) || query.contains("bottomk")),
+                    figures.iter().all(|&v| (0.0..=most).contains(&v) || is_signed),
                     "{}: {figures:?}",
                     panel["title"]
                 );

@@ -28,8 +28,9 @@ use crate::starpu::Release;
 const VERSION: u32 = 1;
 const DEFAULT_OUTPUT: &str = "fxtail-output";
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// Half of the units' `MemoryMax`. The rest is for published figures, scrapes and viewers.
-const DEFAULT_MEMORY: ByteSize = ByteSize::mib(512);
+/// Under a third of the units' `MemoryMax`. With tables that grow, checkpoints, published figures
+/// and scrapes, the daemon's peak is a little over twice the budget.
+const DEFAULT_MEMORY: ByteSize = ByteSize::mib(320);
 /// The start waits this long for the output disk.
 const START_PATIENCE: Duration = Duration::from_secs(2);
 
