@@ -126,7 +126,7 @@ export function fxtail(...command) {
 }
 
 /** Chromium, or Firefox if FXTAIL_BROWSER says so. CHROMIUM and FIREFOX can name their programs. */
-export function launchBrowser() {
+export async function launchBrowser() {
   const [name, given] = IN_FIREFOX
     ? ["firefox-esr", process.env.FIREFOX]
     : ["chromium", process.env.CHROMIUM];
@@ -134,8 +134,21 @@ export function launchBrowser() {
   const executablePath = given ?? folders.map((folder) => join(folder, name)).find(existsSync);
   if (!executablePath) throw new Error(`no ${name} on PATH`);
   return IN_FIREFOX
-    ? firefox.launch({ executablePath, channel: "moz-firefox" })
+    ? withoutMediaEmulation(await firefox.launch({ executablePath, channel: "moz-firefox" }))
     : chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/**
+ * Playwright sets a colour scheme for every page, by a command that Firefox ESR does not have yet.
+ * No option turns that off, so this reaches into the pinned version.
+ * @param {Browser} browser
+ */
+function withoutMediaEmulation(browser) {
+  const session = Reflect.get(browser, "_connection").toImpl(browser)._browserSession;
+  const send = session.send.bind(session);
+  session.send = async (/** @type {string} */ command, /** @type {object} */ parameters) =>
+    command === "emulation.setMediaFeaturesOverride" ? {} : send(command, parameters);
+  return browser;
 }
 
 /**
@@ -147,10 +160,7 @@ export function launchBrowser() {
 export async function openPage(browser, url, { scheme = "light", phone = false, prepare } = {}) {
   const page = await browser.newPage({
     viewport: phone ? { width: 390, height: 800 } : { width: 1440, height: 1000 },
-    // A stock Firefox cannot be told any of this.
-    ...(IN_FIREFOX
-      ? { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null }
-      : { colorScheme: scheme, hasTouch: phone, isMobile: phone }),
+    ...(!IN_FIREFOX && { colorScheme: scheme, hasTouch: phone, isMobile: phone }),
   });
   page.setDefaultTimeout(DEADLINE_MILLISECONDS);
   /** @type {string[]} */
