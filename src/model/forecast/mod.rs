@@ -180,7 +180,11 @@ impl Forecaster {
         let by_shape = steps.fewest * task;
         let larger = by_shape.max(by_rate);
         let likeliest = if model.rank().is_some() { larger } else { (by_shape + larger) / 2.0 };
-        Some(Estimate::among(likeliest, &[by_shape, by_rate, steps.most * task]))
+        // A task that has run for far longer than the others may well take as long again.
+        let running = model.workers().iter().flat_map(|worker| model.running_on(worker));
+        let oldest = running.map(|task| totals.time.saturating_sub(task.start)).max().unwrap_or(0);
+        let most = (steps.most * task).max(seconds(oldest));
+        Some(Estimate::among(likeliest, &[by_shape, by_rate, most]))
     }
 
     fn for_iterations(
