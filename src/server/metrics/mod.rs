@@ -60,11 +60,6 @@ impl Exporter {
         Exporter { settings: settings.clone(), board, counters, clients, start_time: unix_now() }
     }
 
-    pub fn scrape(&self) -> String {
-        let board = self.board.borrow().clone();
-        self.scrape_of(board)
-    }
-
     /// This can take a tenth of a second, so a server calls it off its own thread.
     pub fn scrape_of(&self, board: Arc<Board>) -> String {
         self.write(board, &Labels::new())

@@ -65,7 +65,7 @@ fn exporter(settings: MetricsSettings, runs: Vec<Run>) -> Exporter {
 }
 
 fn scrape(runs: Vec<Run>) -> String {
-    let text = exporter(MetricsSettings::default(), runs).scrape();
+    let text = exporter(MetricsSettings::default(), runs).scrape_as(None);
     let mut seen = BTreeSet::new();
     for line in text.lines().filter(|line| !line.starts_with('#')) {
         assert!(seen.insert(line.rsplit_once(' ').unwrap().0), "twice: {line}");
@@ -128,7 +128,7 @@ fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
     let series = |text: &str| text.lines().filter(|line| line.contains("{trace=")).count();
     let limited = |max_series| {
         exporter(MetricsSettings { max_series, ..MetricsSettings::default() }, runs.clone())
-            .scrape()
+            .scrape_as(None)
     };
     let all = series(&scrape(runs.clone()));
     for max_series in [0, 15, 60, 250, all - 1, all] {
