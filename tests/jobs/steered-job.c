@@ -40,17 +40,19 @@ static void compute(void *buffers[], void *arg)
 		;
 }
 
-static void await(void *buffers[], void *file)
+static void await(const char *file, long microseconds)
 {
-	printf("awaiting %s %d\n", (char *)file, getpid());
+	printf("awaiting %s %d\n", file, getpid());
 	fflush(stdout);
 	while (access(file, F_OK))
-		usleep(10000);
+		usleep(microseconds);
 }
 
+/* If it looked more often, it could be taken for a task that works. */
+static void block(void *buffers[], void *file) { await(file, 100000); }
 static void nap(void *buffers[], void *arg) { usleep(50000); }
 
-static struct starpu_codelet await_codelet = {.cpu_funcs = {await}};
+static struct starpu_codelet block_codelet = {.cpu_funcs = {block}};
 static struct starpu_codelet nap_codelet = {.cpu_funcs = {nap}, .name = "nap"};
 static struct starpu_codelet work_codelet = {.cpu_funcs = {work}, .name = "work"};
 static struct starpu_codelet compute_codelet = {.cpu_funcs = {compute}, .name = "compute"};
@@ -77,9 +79,9 @@ void step(const char *word)
 		run_tasks(&compute_codelet, atol(word + 8));
 		printf("%f\n", seconds(CLOCK_MONOTONIC) - start);
 	} else if (!strncmp(word, "await=", 6)) {
-		await(NULL, (char *)word + 6);
+		await(word + 6, 10000);
 	} else if (!strncmp(word, "block=", 6)) {
-		starpu_task_insert(&await_codelet, STARPU_CL_ARGS_NFREE, word + 6, strlen(word + 6) + 1,
+		starpu_task_insert(&block_codelet, STARPU_CL_ARGS_NFREE, word + 6, strlen(word + 6) + 1,
 				   STARPU_NAME, word + 6, 0);
 		starpu_task_wait_for_all();
 	} else if (!strncmp(word, "trickle=", 8)) {

@@ -9,10 +9,9 @@ use nix::sys::signal::{Signal, kill};
 use crate::scene::{Scene, at_gate, summaries, tail_state};
 use crate::support::{Daemon, Process, starpu, wait_until};
 
-/// The steered job, whose hangs are told after a second.
+/// The steered job, whose hangs are told after three seconds. Threads are sampled once a second.
 fn impatient(scene: &Scene, flags: &[&str], steps: &str) -> Command {
-    fs::write(scene.path("config"), "[diagnoses]\nstuck_after = '1s'\nstalled_after = '1s'\n")
-        .unwrap();
+    fs::write(scene.path("config"), "[diagnoses]\nstuck_after = '3s'\n").unwrap();
     let mut command = scene.run_with(&[&["--config", "config"], flags].concat());
     starpu::environment(&mut command).arg(starpu::program("steered-job")).args(steps.split(' '));
     command
@@ -62,7 +61,7 @@ fn the_length_of_a_hang_survives_ctrl_c() {
     let mut run = Daemon::start(&mut impatient(&scene, &[], "init work=50 block=never"));
     run.wait_for_log("the job hangs: ");
     let seconds = |run: &serde_json::Value| run["elapsed_seconds"].as_f64().unwrap();
-    let seen = seconds(&run.wait_for_trace("three seconds", |run| seconds(run) > 3.0));
+    let seen = seconds(&run.wait_for_trace("four seconds", |run| seconds(run) > 4.0));
     run.stop(Signal::SIGINT);
     // The tail file has given its records up to the trace, and keeps the time of the last look.
     assert_eq!(scene.tails()[0].metadata().unwrap().len(), 8192);

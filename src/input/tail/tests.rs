@@ -89,7 +89,7 @@ fn sample_of(count: u32) -> ThreadsSample {
         tid: 4_000_000 + 3 * index,
         is_main: index == 0,
         doing: Doing::ALL[index as usize % Doing::ALL.len()],
-        active_at: (index % 5 > 0).then(|| u64::from(100 - index % 3) * 1_000_000_000),
+        active_at: (!index.is_multiple_of(5)).then(|| u64::from(100 - index % 3) * 1_000_000_000),
         waited_for_core: u64::from(index) * 1_000_000,
     };
     let threads = (0..count).map(thread).collect();

@@ -22,9 +22,10 @@ const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 /// A wide job is sampled less often, so that sampling costs under 0.5% of a core.
 const INTERVAL_PER_THREAD: Duration = Duration::from_millis(10);
 const MAX_THREADS: usize = 300;
-/// A thread that ran, or wanted to, for this share of the time since the last sample was active.
+/// A thread that ran for this share of the time since the last sample was active. Waiting for a
+/// core does not count: on a crowded node, a thread that only polls does much of that.
 const ACTIVE_SHARE: f64 = 0.02;
-/// With this share it computes, wherever it happens to be just now.
+/// One that ran or wanted to for this share computes, wherever it happens to be just now.
 const COMPUTING_SHARE: f64 = 0.5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -134,12 +135,12 @@ impl ThreadSampler {
             return Some(SeenThread { sample, on_core, moved_bytes: moved_bytes(&folder) });
         };
 
-        let wanted_core = on_core.saturating_sub(earlier.on_core)
-            + waited_for_core.saturating_sub(earlier.sample.waited_for_core);
-        let share = wanted_core as f64 / (now - self.taken_at?) as f64;
+        let ran = on_core.saturating_sub(earlier.on_core);
+        let wanted_core = ran + waited_for_core.saturating_sub(earlier.sample.waited_for_core);
+        let span = (now - self.taken_at?) as f64;
         let mut sample = ThreadSample { waited_for_core, ..earlier.sample };
         let mut moved = earlier.moved_bytes;
-        if share >= COMPUTING_SHARE {
+        if wanted_core as f64 >= COMPUTING_SHARE * span {
             sample.doing = Doing::Computing;
             moved = None;
         } else if wanted_core > 0 || sample.doing == Doing::Computing {
@@ -147,8 +148,8 @@ impl ThreadSampler {
             sample.doing = doing_now(&folder);
             moved = moved_bytes(&folder);
         }
-        let has_moved_bytes = earlier.moved_bytes.is_some() && moved != earlier.moved_bytes;
-        if share >= ACTIVE_SHARE || has_moved_bytes || sample.doing == Doing::Io {
+        let has_moved_bytes = moved.zip(earlier.moved_bytes).is_some_and(|(now, then)| now != then);
+        if ran as f64 >= ACTIVE_SHARE * span || has_moved_bytes || sample.doing == Doing::Io {
             sample.active_at = Some(now);
         }
         Some(SeenThread { sample, on_core, moved_bytes: moved })
