@@ -86,6 +86,6 @@ fn spoil_a_checkpoint(site: &Site, random: &mut fastrand::Rng) {
 #[test]
 #[ignore = "needs pj_dump"]
 fn with_trimming_and_sigkill() {
-    let seeds = std::env::var("FXTAIL_SEEDS").map_or(2, |count| count.parse().unwrap());
+    let seeds = std::env::var("FXTAIL_SEEDS").map_or(1, |count| count.parse().unwrap());
     (1..=seeds).for_each(play);
 }

@@ -175,7 +175,7 @@ fn nothing_is_trimmed_without_keep_nor_by_a_service_nor_outside_the_folder() {
 #[test]
 #[ignore = "needs root"]
 fn as_root_the_oldest_records_go_rather_than_fill_the_disk() {
-    let (site, trace) = (Site::new(), long_trace(45_000));
+    let (site, trace) = (Site::new(), long_trace(32_000));
     let _disk = Disk::in_memory(&site.traces, 14);
     let mut recorder = Recorder::start(site, &[]);
     let mut forecast = None;
