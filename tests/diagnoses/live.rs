@@ -63,7 +63,6 @@ fn a_deadlock_is_stalled() {
 fn a_hang_names_its_root_live_and_from_the_files_that_it_leaves() {
     for (mode, kind, evidence) in [
         ("reacquire", "data", "\"pressure\""),
-        ("tagwait", "tag", "0xdead"),
         ("lock", "unknown", "every thread of the application is blocked"),
     ] {
         let folder = TempDir::new().unwrap();

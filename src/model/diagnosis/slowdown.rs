@@ -12,7 +12,7 @@ use crate::starpu::WorkerKind;
 use crate::text::duration;
 
 const READINGS_PER_WINDOW: u64 = 15;
-/// The usual time is the median of this many first batches, and as many slow ones in a row are a
+/// The time at first is the median of this many first batches, and as many slow ones in a row are a
 /// slowdown. So neither a warm-up nor one outlier decides.
 const BATCHES: usize = 3;
 /// A slowdown must cost this share of worker time while it lasts.
@@ -27,6 +27,9 @@ struct Trend {
     read_at: u64,
     /// The mean times of the first batches, in order of size.
     first_means: Vec<u64>,
+    /// The count and the time of the tasks in later batches that were not slow.
+    steady_count: u64,
+    steady_total: u64,
     slow: Option<SlowSpell>,
 }
 
@@ -39,8 +42,11 @@ struct SlowSpell {
 }
 
 impl Trend {
+    /// The first batches alone would hide a slowdown after a slow start, and the later ones alone
+    /// would hide one that creeps.
     fn usual(&self) -> u64 {
-        self.first_means.get(BATCHES / 2).copied().unwrap_or(0)
+        let first = self.first_means.get(BATCHES / 2).copied().unwrap_or(0);
+        self.steady_total.checked_div(self.steady_count).map_or(first, |later| later.min(first))
     }
 
     fn add_batch(&mut self, count: u64, total: u64, since: u64, factor: f64) {
@@ -54,6 +60,8 @@ impl Trend {
         let factor = if self.slow.is_some() { (1.0 + factor) / 2.0 } else { factor };
         if (mean as f64) < self.usual() as f64 * factor {
             self.slow = None;
+            self.steady_count += count;
+            self.steady_total = self.steady_total.saturating_add(total);
             return;
         }
         let spell = self.slow.get_or_insert(SlowSpell { since, ..SlowSpell::default() });
@@ -129,7 +137,7 @@ fn slowdown(evidence: &Evidence) -> Option<Finding> {
     }
     let mean = spell.total / spell.count;
     let message = format!(
-        "Since {} into the run, {} tasks take {:.1} times as long as at first: {} against {}.",
+        "Since {} into the run, {} tasks take {:.1} times as long as before: {} against {}.",
         duration(seconds(spell.since)),
         quoted(model, name),
         mean as f64 / trend.usual().max(1) as f64,
