@@ -73,6 +73,10 @@ fn wait_for_job(daemon: &Daemon, what: &str, wanted: impl Fn(&Value) -> bool) ->
     wait_for(what, || Some(daemon.get("/api/v1/jobs").json()["jobs"][0].clone()).filter(&wanted))
 }
 
+fn is_finished(job: &Value) -> bool {
+    job["severity"] == "finished" && job["ranks_seen"] == 4
+}
+
 fn kill_with_its_program(run: &mut Process) {
     killpg(Pid::from_raw(run.pid() as i32), Signal::SIGKILL).unwrap();
     run.wait();
@@ -82,8 +86,7 @@ fn kill_with_its_program(run: &mut Process) {
 fn rank_0_shows_all_and_the_last_to_end_gives_the_verdict() {
     let step = Step::new();
     let (mut first, mut others) = step.start(["inf"; 4]);
-    let is_whole = |job: &Value| job["severity"] == "finished" && job["ranks_seen"] == 4;
-    let job = wait_for_job(&first, "every rank's end", is_whole);
+    let job = wait_for_job(&first, "every rank's end", is_finished);
     assert_eq!((&job["id"], &job["tasks_executed"]), (&json!("7.0"), &json!(step.tasks())));
     let metrics = first.metrics();
     let counted = metrics.sum("starpu_task_duration_seconds_bucket", &[("le", "100")]);
@@ -122,7 +125,7 @@ fn a_rank_whose_run_is_killed_is_missing_from_the_page() {
 fn without_the_gathering_process_the_verdict_is_made_from_the_folder() {
     let step = Step::new();
     let (mut first, mut others) = step.start(["inf"; 4]);
-    wait_for_job(&first, "every rank's end", |job| job["tasks_executed"] == step.tasks());
+    wait_for_job(&first, "every rank's end", is_finished);
     let own = first.wait_for_trace("rank 0", |run| run["rank"] == 0 && run["status"] == "finished");
     wait_for("its result", || {
         let saved = std::fs::read(step.output(own["id"].as_str()?).join("summary.json")).ok()?;
@@ -150,11 +153,11 @@ fn without_the_gathering_process_the_verdict_is_made_from_the_folder() {
 fn the_first_rank_to_fail_is_named() {
     let step = Step::new();
     let (mut first, mut others) = step.start(["inf"; 4]);
-    wait_for_job(&first, "every rank's end", |job| job["tasks_executed"] == step.tasks());
+    wait_for_job(&first, "every rank's end", is_finished);
     step.end(2, 3);
     assert_eq!(others[1].wait().code(), Some(3));
     // A launcher may kill the rest for it, so the files are there already.
-    assert_eq!(step.saved_job()["tasks_executed"], step.tasks());
+    assert_eq!(step.saved_job()["culprit_rank"], 2);
     [1, 3].into_iter().for_each(|rank| step.end(rank, 1));
     assert!([0, 2].into_iter().all(|other| others[other].wait().code() == Some(1)));
     step.end(0, 0);
