@@ -43,6 +43,10 @@ pub use own_folder::OwnFolder;
 use round::Round;
 
 const MAX_HINTS: usize = 8;
+/// A thread that has lost its core in the middle of a record keeps the buffer from being copied.
+/// A look that was asked for may be the last, so it tries again for this long.
+const RETRY_PATIENCE: Duration = Duration::from_millis(300);
+const RETRY_PAUSE: Duration = Duration::from_millis(4);
 
 pub struct Copier {
     requests: mpsc::Sender<Request>,
@@ -135,6 +139,10 @@ fn look_until_stopped(
         let request = requests.recv_timeout(pause);
         let began = Instant::now();
         round.look(request.is_ok());
+        while request.is_ok() && round.is_any_behind(began) && began.elapsed() < RETRY_PATIENCE {
+            std::thread::sleep(RETRY_PAUSE);
+            round.look(true);
+        }
         publish_hints(round.problems(), shared_hints);
         pause = round.interval().saturating_sub(began.elapsed());
         match request {

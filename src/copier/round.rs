@@ -148,6 +148,12 @@ impl Round {
         self.targets.values().filter_map(|target| target.problem(self.shared.recorders > 0))
     }
 
+    /// Whether a buffer has not been complete at any look since then.
+    pub fn is_any_behind(&self, since: Instant) -> bool {
+        let mut sessions = self.targets.values().filter_map(|target| target.session.as_ref());
+        sessions.any(|session| session.is_recording() && session.complete_at < since)
+    }
+
     pub fn is_any_recording(&self) -> bool {
         self.shared.recorders > 0
     }

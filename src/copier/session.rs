@@ -5,6 +5,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
@@ -73,6 +74,8 @@ pub struct Session {
     pub converts_own_trace: bool,
     /// Another process has claimed the same path.
     pub is_contested: bool,
+    /// When no thread was last in the middle of a record, so that the buffer could be copied.
+    pub complete_at: Instant,
     buffer: Buffer,
     /// Room for one step's bytes.
     copy: Vec<u8>,
@@ -101,6 +104,7 @@ impl Session {
             pid: process.pid,
             converts_own_trace: environment.generates_paje(),
             is_contested: false,
+            complete_at: Instant::now(),
             buffer,
             copy: Vec::new(),
             account: process.account().ok()?,
@@ -271,6 +275,7 @@ impl Session {
         let Some(position) = self.position(process)? else { return Ok(false) };
         let moment = Moment::now();
         let Some(length) = self.buffer.complete_length(position.address)? else { return Ok(false) };
+        self.complete_at = Instant::now();
         let is_current = |tail: &&mut TailKeeper| {
             tail.state().first_time == position.first_time && tail.lies_beside(shown)
         };

@@ -42,7 +42,7 @@ fn sigkill_loses_nothing_that_was_seen_before_or_after_a_flush() {
 #[ignore = "needs StarPU and pj_dump"]
 fn sigterm_takes_a_last_copy_of_a_busy_job() {
     let scene = Scene::new();
-    let mut command = scene.run_job("known-job", "9000 10000 1");
+    let mut command = scene.run_job("known-job", "600 20000 1");
     let mut run = Process::spawn(command.env("KNOWN_JOB_LOG", "1"));
     wait_until("some tasks", || run.stdout().lines().count() > 50);
     // The last task to print may not have ended.
