@@ -12,6 +12,8 @@ use crate::text::{duration, percent};
 const MAX_JOBS: usize = 8;
 /// A job with more ranks shows the culprit, and the least and the most busy.
 const MAX_RANK_LINES: usize = 4;
+/// Processes that have no rank may be unrelated programs, so more of them get a line.
+const MAX_PROCESS_LINES: usize = 16;
 
 /// All that one `run`, or all those of one launch, have seen. A command may have run several jobs.
 pub struct Outcome {
@@ -137,7 +139,9 @@ fn is_first_failure(run: &Run) -> bool {
 /// The runs that get a line of their own.
 fn telling_runs<'a>(job: &Job, runs: &'a [Arc<Run>]) -> Vec<&'a Run> {
     let all = || runs.iter().map(|run| &**run);
-    if runs.len() <= MAX_RANK_LINES {
+    let has_ranks = all().any(|run| run.rank_in_job().is_some());
+    let most = if has_ranks { MAX_RANK_LINES } else { MAX_PROCESS_LINES };
+    if runs.len() <= most {
         return all().collect();
     }
     let by_share = |a: &&Run, b: &&Run| {
