@@ -58,8 +58,7 @@ fn a_view_of_the_whole_run_adds_up_to_the_figures_of_the_api() {
 
     let charts = &view["charts"];
     let integral = |curve: &Value| {
-        let lengths =
-            list(&charts["time"]).windows(2).map(|ends| number(&ends[1]) - number(&ends[0]));
+        let lengths = list(&charts["traced_seconds"]).iter().map(number);
         list(curve).iter().zip(lengths).map(|(rate, length)| number(rate) * length).sum::<f64>()
     };
     let kinds = list(&charts["kinds"]);

@@ -20,7 +20,6 @@ import {
   textLike,
   visit,
 } from "../steps.js";
-import { SyntheticJob } from "../synthetic.js";
 
 test("the demo's figures move and are the API's", async (context) => {
   const { daemon, page, problems } = await visit(context, ["demo"], { scheme: "dark" });
@@ -57,9 +56,7 @@ test("waiting, live, stale and disconnected differ, and the page reconnects", as
   await reach(page, "waiting");
 
   const trace = join(folder, "prof_file_user_0");
-  const job = new SyntheticJob(trace, 256, 1000);
-  context.after(() => job.kill());
-  await hoverUntil(page, 511, /CPU255/);
+  const job = startJob(context, folder);
   const isGreen = (/** @type {number[]} */ [red, green, blue]) => green > red && green > blue;
   assert.ok(isGreen(await reach(page, "healthy")));
   job.fallSilent();

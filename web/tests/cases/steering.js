@@ -86,6 +86,16 @@ test("a task's details, and the charts' values, can be had by keys alone", async
   assert.equal(problems.join("\n"), "");
 });
 
+test("each of 256 workers has a lane of its own", async (context) => {
+  const path = scripted(256, (trace) => {
+    trace.start(1, 255, "last");
+    trace.at(1).end(1, 255);
+  });
+  const { page } = await visit(context, ["watch", path]);
+  await drawn(page);
+  await hoverUntil(page, 511, /^last\s+Worker\s+CPU255/);
+});
+
 test("a tap shows a task's details, and a pinch zooms", async (context) => {
   const { page, problems } = await visit(context, ["watch", fourTasks()], { phone: true });
   await drawn(page);
