@@ -25,14 +25,9 @@ const QUEUES = "Ready and submitted tasks";
 test("for every recording, each chart's figure for the whole run is that of summary", async (context) => {
   const names = readdirSync(join(ROOT, "tests/recordings")).filter((name) => /^\d/.test(name));
   const paths = names.flatMap(unpack);
-  const { daemon, page } = await visit(context, ["watch", ...paths], {
-    config: "[watch]\nstale_after = '1s'",
-  });
-  const runs = await waitFor("every trace to be read", async () => {
-    const traces = await daemon.traces();
-    const isRead = traces.every(({ caught_up, status }) => caught_up && status !== "running");
-    return isRead && traces.length === paths.length ? traces : undefined;
-  });
+  const { daemon, page } = await visit(context, ["open", ...paths]);
+  const runs = await daemon.traces();
+  assert.equal(runs.length, paths.length);
   for (const { id, path } of runs) {
     /** @type {import("../../page/messages.js").Trace} */
     const summary = JSON.parse(fxtail("summary", "--json", path)).traces[0];
