@@ -25,7 +25,9 @@ fn describe_job(job: &Job) -> String {
     let text = format!("job {} ({} of {} ranks)", job.id, job.ranks_seen, job.ranks);
     let advice =
         job.diagnoses.first().map(|worst| format!(" {}", worst.advice)).unwrap_or_default();
-    format!("{}\n{}{advice}\n", printable(&text), printable(&job.headline))
+    let notes: String =
+        job.notes.iter().map(|note| format!("Note: {}\n", printable(note))).collect();
+    format!("{}\n{}{advice}\n{notes}", printable(&text), printable(&job.headline))
 }
 
 fn describe_run(result: &RunResult) -> String {
