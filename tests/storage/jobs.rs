@@ -21,6 +21,8 @@ fn record_twenty_times_the_keep(is_killed: bool) {
     let site = Site::new();
     let mut command = Daemon::command("run");
     command.args(["--keep", "4MB", "--output", "output", "--trace-dir", "traces", "--"]);
+    // Idle workers spin, and must leave the cores to fxtail while the job waits for it.
+    command.args(["nice", "-n", "10"]);
     command.arg(starpu::program("steered-job")).arg("init").current_dir(site.beside(""));
     for round in 0..ROUNDS {
         command.arg(format!("work={TASKS_PER_ROUND}")).arg(format!("await=gate{round}"));
@@ -31,6 +33,8 @@ fn record_twenty_times_the_keep(is_killed: bool) {
     let mut peak = 0;
     for round in 0..ROUNDS {
         wait_until("the round's tasks", || {
+            // An unoptimised fxtail would spend more on answers than on the trace.
+            std::thread::sleep(std::time::Duration::from_millis(60));
             peak = peak.max(bytes_on_disk(&site.traces) + bytes_on_disk(&site.output));
             run.traces().iter().any(|run| run["tasks_executed"] == (round + 1) * TASKS_PER_ROUND)
         });
