@@ -28,7 +28,9 @@ struct Trend {
     /// The mean times of the first batches, in order of size.
     first_means: Vec<u64>,
     /// The count and the time of the tasks in later batches that were not slow.
+    #[serde(default)]
     steady_count: u64,
+    #[serde(default)]
     steady_total: u64,
     slow: Option<SlowSpell>,
 }
