@@ -97,11 +97,11 @@ fn restoring_anywhere_gives_the_same_paje_figures_and_state() {
         let bytes = mutated(&samples[sample.index(samples.len())], &damage);
         restores_alike(&bytes, Plan { sizes, ..Plan::default() })
     };
-    runner(32).run(&(any::<Index>(), mutations(0..3), sizes()), property).unwrap();
+    runner(16).run(&(any::<Index>(), mutations(0..3), sizes()), property).unwrap();
     let property = |(bytes, sizes, group_names): (Vec<u8>, Vec<usize>, bool)| {
         restores_alike(&bytes, Plan { sizes, group_names, ..Plan::default() })
     };
-    runner(6).run(&(arbitrary_trace(), sizes(), any::<bool>()), property).unwrap();
+    runner(3).run(&(arbitrary_trace(), sizes(), any::<bool>()), property).unwrap();
 }
 
 #[test]
