@@ -23,4 +23,5 @@ mod random;
 mod reading;
 mod recorder;
 mod results;
+mod stored;
 mod trimming;
