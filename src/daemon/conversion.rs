@@ -9,13 +9,10 @@ use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use nix::errno::Errno;
-use nix::sys::wait::{Id, WaitPidFlag, waitid};
-use nix::unistd::Pid;
 
 use super::output::Audience;
 use super::output::folder::{CONVERTED_NAME, RunFolder};
@@ -233,7 +230,7 @@ impl Conversion {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         // SAFETY: the closure makes only system calls, which are allowed between fork and exec.
         unsafe { command.pre_exec(move || prepare_converter(&inherited)) };
-        spawn_with_keeper(command).context("cannot start the converter")
+        command.spawn().context("cannot start the converter")
     }
 
     fn collect(&mut self, status: ExitStatus) -> anyhow::Result<()> {
@@ -279,23 +276,6 @@ impl Conversion {
     }
 }
 
-/// The converter is killed when the thread that started it ends, and the daemon's threads come and
-/// go. So it gets a thread of its own, which lasts until it or the daemon ends.
-fn spawn_with_keeper(mut command: Command) -> io::Result<Child> {
-    let (sender, spawned) = mpsc::channel::<io::Result<Child>>();
-    let keep = move || {
-        let child = command.spawn();
-        let pid = child.as_ref().ok().map(|child| Pid::from_raw(child.id() as i32));
-        let _ = sender.send(child);
-        let Some(pid) = pid else { return };
-        // The status is left for `advance` to collect.
-        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
-        while matches!(waitid(Id::Pid(pid), flags), Err(Errno::EINTR)) {}
-    };
-    std::thread::Builder::new().name("converter".into()).spawn(keep)?;
-    spawned.recv().map_err(io::Error::other)?
-}
-
 /// Runs in the converter's process, before it starts. What a sandbox forbids is left out.
 fn prepare_converter(inherited: &[RawFd]) -> io::Result<()> {
     // SAFETY: these calls take no pointers.
@@ -304,7 +284,7 @@ fn prepare_converter(inherited: &[RawFd]) -> io::Result<()> {
         libc::syscall(libc::SYS_ioprio_set, IO_PRIORITY.0, 0, IO_PRIORITY.1);
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
         for &file in inherited {
-            Errno::result(libc::fcntl(file, libc::F_SETFD, 0))?;
+            nix::errno::Errno::result(libc::fcntl(file, libc::F_SETFD, 0))?;
         }
     }
     Ok(())
