@@ -17,8 +17,7 @@ export type ChainFigures = {
 tasks: Array<ChainTasks>, worker_wait_seconds: number, transfer_seconds: number, submission_seconds: number, message_seconds: number, sentence: string, };
 
 /**
- * A part of that chain, for the timeline. From `start` to `end` it ran tasks on one worker, and
- * before that it waited since the previous step's end.
+ * A part of that chain, for the timeline. From `start` to `end` it ran a task on a worker.
  */
 export type ChainStep = { start_seconds: number, end_seconds: number,
 /**
@@ -26,9 +25,9 @@ export type ChainStep = { start_seconds: number, end_seconds: number,
  */
 worker: number, name: string,
 /**
- * What took most of the wait before it.
+ * For how long the chain waited just before, and what took most of that time.
  */
-waited_for: ChainWait, };
+wait_seconds: number, waited_for: ChainWait, };
 
 export type ChainTasks = { name: string, seconds: number, };
 
@@ -134,7 +133,7 @@ critical_path_seconds: number,
  */
 area_bound_seconds: number,
 /**
- * From the first task's start to the last one's end, without the time that was not traced.
+ * From the first task's submission to the last one's end, without the time that was not traced.
  */
 span_seconds: number,
 /**
@@ -158,10 +157,10 @@ outliers: Array<OutlierFigures>,
  */
 outlier_sentence: string | null,
 /**
- * When each twentieth of the tasks had ended, since the first began. Empty until the run is
- * over. A later run's `--like` reads it.
+ * How many tasks had ended at each fiftieth of the time from the first submission to the last
+ * end. Empty until the run is over. A later run's `--like` reads it.
  */
-progress_seconds: Array<number>, };
+progress: Array<number>, };
 
 /**
  * Why a worker that is up executes nothing.
@@ -416,9 +415,9 @@ export type RankPace = {
  */
 judged_seconds: number, busy_share: number,
 /**
- * The share of the span in which a task waited for nothing but a message.
+ * The share lost to waits for messages or for the application, which may itself wait for ranks.
  */
-message_wait_share: number,
+wait_share: number,
 /**
  * How many tasks each worker ended in the span.
  */
@@ -430,7 +429,11 @@ barrier_seconds: number | null, first_submission_seconds: number | null,
 /**
  * The rank runs tasks, or its application is known to compute or write.
  */
-working: boolean, };
+working: boolean,
+/**
+ * The threshold `slow_rank`, so that a reader without the configuration judges alike.
+ */
+slow_rank_factor: number, };
 
 export type RunningTask = { name: string, job: number, since_seconds: number, };
 
