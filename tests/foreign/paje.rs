@@ -98,8 +98,9 @@ fn otf2_processes_stand_flat_or_under_their_hosts() {
 fn rastro_gives_aky_converters_states_and_links() {
     let ranks = Foreign::unpack("rastro-mpi");
     let (ours, theirs) = (ranks.convert(&["--comment-text", "first\nsecond"]), ranks.reference());
+    // aky_converter rounds both a time and its origin to 238 ns.
     for kind in ["State", "Link"] {
-        assert_alike(&rows(&ours, kind), &rows(&theirs, kind), 239e-9);
+        assert_alike(&rows(&ours, kind), &rows(&theirs, kind), 477e-9);
     }
     assert_eq!(containers(&ours), containers(&theirs));
     assert!(std::fs::read_to_string(&ours).unwrap().contains("# first\n# second\n"));
