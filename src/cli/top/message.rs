@@ -33,14 +33,11 @@ pub fn parse(json: &str) -> anyhow::Result<Option<Update>> {
     Ok(Some(Update { kind, version, time, hints, order, jobs: None, traces }))
 }
 
-/// A newer daemon may use words that this version does not know. Only their keys are then lost.
-fn read_entry(mut keys: Map<String, Value>) -> RunEntry {
-    let mut entry = RunEntry::deserialize(&keys).unwrap_or_else(|_| {
-        keys.retain(|key, value| {
-            RunEntry::deserialize(Map::from_iter([(key.clone(), value.clone())])).is_ok()
-        });
-        RunEntry::deserialize(&keys).unwrap_or_default()
-    });
+fn read_entry(keys: Map<String, Value>) -> RunEntry {
+    let mut entry = match RunEntry::deserialize(&keys) {
+        Ok(entry) => entry,
+        Err(_) => read_usable_keys(keys),
+    };
     // The first release did not publish its runs' jobs.
     if entry.run.job.is_empty() {
         let run = std::sync::Arc::make_mut(&mut entry.run);
@@ -54,6 +51,27 @@ fn read_entry(mut keys: Map<String, Value>) -> RunEntry {
         run.job = facts.job_id();
     }
     entry
+}
+
+/// An older daemon lacks keys, which get their defaults. A newer one may use words that this version
+/// does not know, and only their keys are then lost.
+fn read_usable_keys(keys: Map<String, Value>) -> RunEntry {
+    let Ok(Value::Object(mut usable)) = serde_json::to_value(RunEntry::default()) else {
+        return RunEntry::default();
+    };
+    let mut completed = usable.clone();
+    completed.extend(keys.clone());
+    if let Ok(entry) = RunEntry::deserialize(&completed) {
+        return entry;
+    }
+    for (key, value) in keys {
+        let mut tried = usable.clone();
+        tried.insert(key, value);
+        if RunEntry::deserialize(&tried).is_ok() {
+            usable = tried;
+        }
+    }
+    RunEntry::deserialize(&usable).unwrap_or_default()
 }
 
 fn make_printable(value: &mut Value) {
