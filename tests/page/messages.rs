@@ -7,14 +7,24 @@ use tokio_tungstenite::tungstenite::Message;
 use crate::support::{Daemon, Recording};
 use crate::watch_finished;
 
+/// An entry without the figures of disk and memory, which may still move after the run's end.
+fn settled(entry: &Value) -> Value {
+    let mut entry = entry.clone();
+    for key in ["storage", "memory_bytes"] {
+        entry.as_object_mut().unwrap().remove(key).unwrap();
+    }
+    entry
+}
+
 #[test]
 fn the_snapshot_has_all_that_the_api_has_and_updates_follow() {
     let recording = Recording::unpack("1.4.7-simulated-gpus");
     let (daemon, _output) = watch_finished(&recording.traces);
     let mut socket = daemon.websocket();
-    let (snapshot, api) = (socket.receive().unwrap(), daemon.traces().remove(0));
+    let snapshot = socket.receive().unwrap();
+    let api = settled(&daemon.traces()[0]);
     assert_eq!((&snapshot["type"], &snapshot["order"]), (&json!("snapshot"), &json!([api["id"]])));
-    let trace = &snapshot["traces"][0];
+    let trace = &settled(&snapshot["traces"][0]);
     for (key, value) in api.as_object().unwrap() {
         assert_eq!(trace.get(key), Some(value), "{key}");
     }
@@ -29,7 +39,8 @@ fn the_snapshot_has_all_that_the_api_has_and_updates_follow() {
     );
     for _ in 0..3 {
         let update = socket.receive().unwrap();
-        assert_eq!((&update["type"], &update["traces"][0]), (&json!("update"), trace));
+        assert_eq!(update["type"], "update");
+        assert_eq!(&settled(&update["traces"][0]), trace);
     }
 }
 
