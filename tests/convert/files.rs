@@ -193,7 +193,9 @@ fn a_folder_of_traces_or_of_results_stands_for_its_ranks() {
     let (folder, ranks) = unpack("one-host-clocks");
     let expected = Converted::ours(&ranks, &[]).text("paje.trace");
     let output = tempfile::tempdir().unwrap();
-    let daemon = Daemon::watch(folder.path(), output.path());
+    // Old traces are followed only when they are named.
+    let mut watch = Daemon::command("watch");
+    let daemon = Daemon::start(watch.arg("--output").arg(output.path()).args(&ranks));
     wait_until("four results", || {
         let runs = daemon.traces();
         runs.len() == 4 && runs.iter().all(|run| run["output"]["state"] == "complete")
