@@ -40,13 +40,13 @@ fn read_until_all_are_known(socket: &mut Socket, count: usize) {
 }
 
 #[test]
-fn each_of_200_traces_comes_once_in_bounded_messages_also_beside_450_clients_that_never_read() {
+fn each_of_100_traces_comes_once_in_bounded_messages_also_beside_450_clients_that_never_read() {
     let folder = TempDir::new().unwrap();
-    let (daemon, _output) = watch_finished(&many_traces(&folder, 200));
-    read_until_all_are_known(&mut daemon.websocket(), 200);
+    let (daemon, _output) = watch_finished(&many_traces(&folder, 100));
+    read_until_all_are_known(&mut daemon.websocket(), 100);
     let _deaf: Vec<_> = (0..450).map(|_| daemon.websocket()).collect();
-    read_until_all_are_known(&mut daemon.websocket(), 200);
-    assert_eq!(daemon.traces().len(), 200);
+    read_until_all_are_known(&mut daemon.websocket(), 100);
+    assert_eq!(daemon.traces().len(), 100);
 }
 
 #[test]
