@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = fxtail::fuzzing::foreign::rastro(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    fxtail::fuzzing::foreign::rastro(bytes);
+});
