@@ -100,7 +100,7 @@ fn recorded_report(folder: &Path) -> String {
     let ended = |message: &Value| message["traces"][0]["status"] == "finished";
     let mut snapshot = daemon.websocket().wait_for("the recording", ended)["traces"][0].take();
     let strip = snapshot["strip"].take();
-    let mut run = json!({});
+    let mut run = with_empty_figures(&snapshot);
     let own = ["file", "path", "host", "pid", "program", "user", "owner", "storage", "output"];
     for key in own.into_iter().chain(["recent_tasks", "headline", "notes"]) {
         let value = snapshot.as_object_mut().unwrap().remove(key).unwrap();
@@ -121,6 +121,20 @@ fn recorded_report(folder: &Path) -> String {
     let changed = json!([{"run": run, "snapshot": snapshot, "strip": strip}]);
     let period = PERIOD.as_secs_f64();
     json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}}).to_string()
+}
+
+/// A real report's run still has the keys of the snapshot that was taken out of it.
+fn with_empty_figures(entry: &Value) -> Value {
+    let emptied = |(key, value): (&String, &Value)| {
+        let value = match value {
+            Value::Array(_) => json!([]),
+            _ if ["workers", "anomalies", "unknown_codes"].contains(&key.as_str()) => json!({}),
+            Value::Object(_) => Value::Null,
+            plain => plain.clone(),
+        };
+        (key.clone(), value)
+    };
+    Value::Object(entry.as_object().unwrap().iter().map(emptied).collect())
 }
 
 fn simulate(invitation: &Value, report: &str) {
