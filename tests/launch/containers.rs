@@ -84,6 +84,16 @@ fn as_root_a_container_with_its_own_tmp_gives_whole_figures_and_keeps_its_trace(
 
 #[test]
 #[ignore = "needs StarPU"]
+fn as_root_a_container_with_nowhere_to_write_runs_untraced_and_is_told_so() {
+    let scene = scene();
+    let mounts =
+        "mount -t tmpfs -o ro none /tmp; mkdir -p traces; mount -t tmpfs -o ro none traces";
+    let said = finish(&mut in_container(&scene, mounts, "init work=20 shutdown"), 0);
+    assert!(said.contains("/tmp is read-only") && said.contains("runs untraced"), "{said}");
+}
+
+#[test]
+#[ignore = "needs StarPU"]
 fn as_root_a_job_in_a_pid_namespace_is_recorded_under_both_of_its_pids() {
     let scene = scene();
     let mut run = Daemon::start(&mut in_container(&scene, "true", "init work=10 await=never"));

@@ -13,11 +13,13 @@ shift
 exec env -i PATH="$PATH" HOME="$HOME" USER="$USER" $(env | grep '^STARPU_' | grep -v _FXT_) sh -c "$*"
 "#;
 
-/// Runs a script in which `$TWO_NODES` starts an MPI job on two nodes. Returns what `run` said.
+/// Runs a nested script in which `$TWO_NODES` starts an MPI job on two nodes. Returns what `run` said.
 fn over_ssh(script: &str) -> (Scene, String) {
     let scene = Scene::new();
     fs::write(scene.path("tune"), "-x HOME\n").unwrap();
-    for (name, text) in [("ssh", SSH), ("script", &format!("#!/bin/sh\nset -e\n{script}\n"))] {
+    let outer = "#!/bin/sh\nexec \"$(dirname \"$0\")\"/inner.sh\n";
+    let inner = format!("#!/bin/sh\nset -e\n{script}\n");
+    for (name, text) in [("ssh", SSH), ("script", outer), ("inner.sh", &inner)] {
         fs::write(scene.path(name), text).unwrap();
         fs::set_permissions(scene.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -45,8 +47,13 @@ fn ranks_that_start_over_ssh_all_trace_whatever_else_the_user_forwards() {
 #[test]
 #[ignore = "needs StarPU and Open MPI"]
 fn a_script_that_turns_tracing_off_does_so_on_every_node() {
-    let (scene, _) = over_ssh("STARPU_FXT_TRACE=0 mpirun $TWO_NODES");
-    assert!(scene.traces().is_empty());
+    for script in
+        ["STARPU_FXT_TRACE=0 mpirun $TWO_NODES", "unset STARPU_FXT_TRACE; mpirun $TWO_NODES"]
+    {
+        assert!(over_ssh(script).0.traces().is_empty(), "{script}");
+    }
+    let (scene, said) = over_ssh("STARPU_FXT_TRACE=0 mpirun --tune tune $TWO_NODES");
+    assert!(scene.traces().is_empty() && said.contains("traced only if"), "{said}");
 }
 
 #[test]

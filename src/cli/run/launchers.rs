@@ -1,23 +1,19 @@
-//! What `run` knows of the programs that start a job elsewhere: on other nodes, or in a container.
+//! What `run` knows of the programs that start a job elsewhere, and how our variables get there.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+use super::command_text::{CommandText, read_text};
+use super::containers::APPTAINERS;
 use crate::copier::OwnFolder;
 use crate::os::environment::variable;
 use crate::pipeline::job_identity::Variables;
 
 const MPI_LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra"];
-/// Each has its own start for the names of its variables.
-const APPTAINERS: [(&str, &str); 2] = [("apptainer", "APPTAINER"), ("singularity", "SINGULARITY")];
-const OTHER_CONTAINERS: [&str; 8] =
-    ["bwrap", "ch-run", "docker", "enroot", "podman", "sarus", "shifter", "unshare"];
+pub const SWITCH: &str = "STARPU_FXT_TRACE";
 /// Open MPI 4 aborts, or drops the user's own list, if it gets ours beside one of these.
 const OTHER_LISTS: [&str; 3] = ["mca_base_env_list", "mca_base_envar_file_prefix", "-tune"];
-const MAX_FILE_BYTES: u64 = 256 << 10;
 
 /// The variables that carry `tracing` to every rank, and into a container.
 ///
@@ -26,7 +22,7 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 pub fn forwarding(
     tracing: &[(String, OsString)],
     folder: Option<&OwnFolder>,
-    words: &[OsString],
+    command: &CommandText,
 ) -> Vec<(String, OsString)> {
     let names: Vec<_> = tracing.iter().map(|(name, _)| name.as_str()).collect();
     let inherited = |name: &str| variable(name).map(|value| value.to_string_lossy().into_owned());
@@ -37,18 +33,17 @@ pub fn forwarding(
     // Unlike a list of variables to forward, it goes with any flag of the user's.
     const AGENT: &str = "OMPI_MCA_orte_launch_agent";
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+".contains(c);
-    let assignments = tracing.iter().filter_map(|(name, value)| {
+    let job_sets_switch = command.text.contains(SWITCH);
+    let ours = tracing.iter().filter(|(name, _)| name != SWITCH || !job_sets_switch);
+    let assignments = ours.filter_map(|(name, value)| {
         let value = value.to_str().filter(|value| value.chars().all(is_plain))?;
         Some(format!("{name}={value} "))
     });
     let agent = inherited(AGENT).unwrap_or("orted".into());
     add(AGENT, format!("env {}{agent}", assignments.collect::<String>()));
-    // That gives our values. If the job sets its own, those must reach the other nodes too.
-    let text = text_of(words);
-    let has_list =
-        |list: &&str| text.contains(list) || variable(&format!("OMPI_MCA_{list}")).is_some();
-    if text.contains("STARPU_FXT_TRACE") && !OTHER_LISTS.iter().any(has_list) {
-        add("OMPI_MCA_mca_base_env_list_internal", "STARPU_FXT_TRACE".into());
+    // That gives our values. Whatever the job makes of the switch must reach the other nodes too.
+    if job_sets_switch && names.contains(&SWITCH) {
+        add("OMPI_MCA_mca_base_env_list_internal", SWITCH.into());
     }
 
     // Open MPI 5 forwards what matches these patterns.
@@ -56,14 +51,14 @@ pub fn forwarding(
     let patterns = inherited(PATTERNS).unwrap_or("OMPI_*,OPAL_*".into());
     add(PATTERNS, format!("{patterns},{}", names.join(",")));
 
-    for (_, start) in APPTAINERS.iter().filter(|(program, _)| names_any(words, &[program])) {
+    for (_, start) in APPTAINERS.iter().filter(|(program, _)| command.starts_any(&[program])) {
         // These pass --cleanenv.
         for (name, value) in tracing {
             add(&format!("{start}ENV_{name}"), value.to_string_lossy().into_owned());
         }
         // Apptainer fails on a node that lacks the folder.
         let path = folder.and_then(|folder| folder.path.to_str());
-        if let Some(path) = path.filter(|path| !path.contains([',', ':']) && !spreads(words)) {
+        if let Some(path) = path.filter(|path| !path.contains([',', ':']) && !spreads(command)) {
             let name = format!("{start}_BIND");
             let others = inherited(&name).map(|others| format!("{others},")).unwrap_or_default();
             add(&name, format!("{others}{path}"));
@@ -72,46 +67,17 @@ pub fn forwarding(
     added
 }
 
-/// The words of a command, and the text of the scripts among them.
-fn text_of(words: &[OsString]) -> String {
-    let mut text = String::new();
-    for (index, word) in words.iter().enumerate() {
-        text += &word.to_string_lossy();
-        text.push('\n');
-        // A script is the command itself, or follows its interpreter.
-        let script = if index < 3 { read_text(word.as_ref()) } else { None };
-        text.extend(script);
-    }
-    text
-}
-
-fn read_text(path: &Path) -> Option<String> {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-    }
-    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
-}
-
-fn names_any(words: &[OsString], programs: &[&str]) -> bool {
-    let mut names = words.iter().filter_map(|word| Path::new(word).file_name()?.to_str());
-    names.any(|name| programs.contains(&name))
-}
-
 /// Whether the command names a launcher of ranks.
-pub fn spreads(words: &[OsString]) -> bool {
-    names_any(words, &MPI_LAUNCHERS) || names_any(words, &["srun"])
+pub fn spreads(command: &CommandText) -> bool {
+    command.starts_any(&MPI_LAUNCHERS) || command.starts_any(&["srun"])
 }
 
-/// Whether the command, or a script in it, names something that may hide a folder from the job.
-pub fn names_container(words: &[OsString]) -> bool {
-    let text = text_of(words);
-    let is_container = |word: &str| {
-        OTHER_CONTAINERS.contains(&word)
-            || APPTAINERS.iter().any(|(program, _)| *program == word)
-            || word.starts_with("--container")
+/// Whether the job sets the switch itself, and keeps us from carrying its value to other nodes.
+pub fn decides_tracing_alone(command: &CommandText) -> bool {
+    let has_list = |list: &&str| {
+        command.text.contains(list) || variable(&format!("OMPI_MCA_{list}")).is_some()
     };
-    text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_container)
+    command.text.contains(SWITCH) && OTHER_LISTS.iter().any(has_list)
 }
 
 pub fn is_launcher(program: &str) -> bool {
@@ -202,7 +168,8 @@ mod tests {
         let folder = OwnFolder::direct("/scratch/f".into());
         let added = |command: &str| {
             let words: Vec<_> = command.split(' ').map(OsString::from).collect();
-            let added = forwarding(&[("ON".into(), "1".into())], Some(&folder), &words);
+            let command = CommandText::read(&words);
+            let added = forwarding(&[("ON".into(), "1".into())], Some(&folder), &command);
             Vec::from_iter(added.into_iter().map(|it| it.0).filter(|it| it.starts_with("APPT")))
         };
         assert_eq!(added("apptainer exec -e a.sif job"), ["APPTAINERENV_ON", "APPTAINER_BIND"]);

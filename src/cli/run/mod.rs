@@ -15,6 +15,8 @@
 mod alerts;
 mod channel;
 mod command;
+mod command_text;
+mod containers;
 mod front;
 mod group_signals;
 mod hangs;

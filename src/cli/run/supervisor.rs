@@ -21,7 +21,7 @@ use super::front::InheritedSignals;
 use super::notices;
 use super::observer::{Assignment, Observer};
 use super::progress::Progress;
-use super::trace_plan::TracePlan;
+use super::trace_plan::{Obstacle, TracePlan};
 use crate::copier::Environment;
 use crate::daemon::Flags;
 use crate::os::clock::{self, within};
@@ -93,19 +93,27 @@ fn start_and_follow(
 fn make_plan(options: &JobOptions, launch: &Launch) -> Option<TracePlan> {
     let trace_dir = options.trace_dir.clone();
     let words = options.command.clone();
-    let problem = match within(PLAN_PATIENCE, move || TracePlan::make(trace_dir, &words)) {
-        Some(Ok(plan)) => return Some(plan),
-        Some(Err(error)) => format!("{error:#}"),
-        None => "the disk of the trace folder does not answer".into(),
+    let made = within(PLAN_PATIENCE, move || TracePlan::make(trace_dir, &words));
+    let (plan, notice) = match made.unwrap_or(Err(Obstacle::Stalled)) {
+        Ok(plan) => {
+            let notice = plan.notice().map(String::from);
+            (Some(plan), notice)
+        }
+        // Every rank has the same command, and so comes to the same end.
+        Err(obstacle @ Obstacle::LockedContainer) => {
+            (None, Some(format!("{obstacle}; the job runs untraced")))
+        }
+        // The other ranks trace, and would wait for this one for ever if it did not.
+        Err(obstacle) if launch.ranks > Some(1) => {
+            let notice = format!("{obstacle}; this rank traces to /tmp");
+            (Some(TracePlan::in_starpus_own_place()), Some(notice))
+        }
+        Err(obstacle) => (None, Some(format!("{obstacle}; the job runs untraced"))),
     };
-    // The other ranks trace, and would wait for this one for ever if it did not.
-    let is_one_of_many = launch.ranks.is_some_and(|ranks| ranks > 1);
-    within(MESSAGE_PATIENCE, move || {
-        let outcome =
-            if is_one_of_many { "this rank traces to /tmp" } else { "the job runs untraced" };
-        tracing::warn!("{}; {outcome}", text::printable(&problem));
-    });
-    is_one_of_many.then(TracePlan::in_starpus_own_place)
+    if let Some(notice) = notice {
+        within(MESSAGE_PATIENCE, move || tracing::warn!("{}", text::printable(&notice)));
+    }
+    plan
 }
 
 fn report_failed_start(

@@ -4,13 +4,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, Permissions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Context;
-
-use super::launchers;
+use super::command_text::CommandText;
+use super::{containers, launchers};
 use crate::api::board::Board;
 use crate::copier::{Environment, OwnFolder, descendants};
 use crate::os::environment::variable;
@@ -31,6 +31,20 @@ const GENERATED_FILES: [&str; 12] = [
     "activity.data",
     "number_events.data",
 ];
+
+/// Why a job's traces cannot go where they should.
+#[derive(Debug, thiserror::Error)]
+pub enum Obstacle {
+    #[error("cannot make a trace folder in {}: {}", .0.display(), .1)]
+    NoFolder(PathBuf, io::Error),
+    #[error("the disk of the trace folder does not answer")]
+    Stalled,
+    #[error(
+        "the container's /tmp is read-only, where tracing would end the job (bind a folder at its \
+         own path, and give that as --trace-dir)"
+    )]
+    LockedContainer,
+}
 
 pub struct TracePlan {
     /// `None` if the traces go where StarPU puts them by itself.
@@ -58,16 +72,27 @@ pub fn buffer_bytes() -> u64 {
 }
 
 impl TracePlan {
-    pub fn make(trace_dir: Option<PathBuf>, words: &[OsString]) -> anyhow::Result<TracePlan> {
+    pub fn make(trace_dir: Option<PathBuf>, words: &[OsString]) -> Result<TracePlan, Obstacle> {
         let (parent, is_chosen) = trace_parent(trace_dir);
+        let command = CommandText::read(words);
+        let in_container = containers::names_container(&command.text);
+        let lacks_tmp = in_container && containers::locks_tmp(&command.text);
+        if lacks_tmp && !containers::binds(&command.text, &parent) {
+            return Err(Obstacle::LockedContainer);
+        }
         let mut plan = TracePlan::in_starpus_own_place();
         plan.chosen = is_chosen.then(|| parent.clone());
+        if launchers::decides_tracing_alone(&command) {
+            plan.variables.clear();
+        }
         // StarPU writes its conversion to its prefix, or without one to the working folder.
         if !Environment::own().generates_paje() {
             let path = make_folder(&parent, is_chosen)?;
-            let folder = if launchers::names_container(words) {
+            let folder = if lacks_tmp {
+                OwnFolder::direct(path)
+            } else if in_container {
                 OwnFolder::staged_in_tmp(path)
-            } else if is_chosen && launchers::spreads(words) {
+            } else if is_chosen && launchers::spreads(&command) {
                 // Other nodes lack a link in our /tmp, and should use the shared folder itself.
                 OwnFolder::direct(path)
             } else {
@@ -77,13 +102,22 @@ impl TracePlan {
             plan.variables.push(("STARPU_FXT_PREFIX".into(), folder.prefix.join("").into()));
             plan.folder = Some(folder);
         }
-        let forwarding = launchers::forwarding(&plan.variables, plan.folder.as_ref(), words);
+        let forwarding = launchers::forwarding(&plan.variables, plan.folder.as_ref(), &command);
         plan.variables.extend(forwarding);
         Ok(plan)
     }
 
+    /// What the user should know before the job starts.
+    pub fn notice(&self) -> Option<&'static str> {
+        let is_switched_on = self.variables.iter().any(|(name, _)| name == launchers::SWITCH);
+        (!is_switched_on).then_some(
+            "the job sets STARPU_FXT_TRACE, and has its own list of variables for mpirun; so it is \
+             traced only if it turns that on for every rank itself",
+        )
+    }
+
     pub fn in_starpus_own_place() -> TracePlan {
-        let variables = vec![("STARPU_FXT_TRACE".into(), "1".into())];
+        let variables = vec![(launchers::SWITCH.into(), "1".into())];
         TracePlan { folder: None, variables, chosen: None }
     }
 
@@ -157,12 +191,12 @@ impl TracePlan {
 
 /// Makes a new folder, so that no rerun and no other task of the same step overwrites a trace.
 /// It is private, as StarPU's own are, unless the user has chosen a place to share.
-fn make_folder(parent: &Path, is_chosen: bool) -> anyhow::Result<PathBuf> {
+fn make_folder(parent: &Path, is_chosen: bool) -> Result<PathBuf, Obstacle> {
     let mode = if is_chosen { 0o755 } else { 0o700 };
     let made = DirBuilder::new().recursive(true).mode(mode).create(parent).and_then(|()| {
         let mut builder = tempfile::Builder::new();
         builder.prefix("fxtail-").permissions(Permissions::from_mode(mode));
         builder.tempdir_in(parent.canonicalize()?)
     });
-    Ok(made.with_context(|| format!("cannot make a trace folder in {}", parent.display()))?.keep())
+    Ok(made.map_err(|error| Obstacle::NoFolder(parent.into(), error))?.keep())
 }

@@ -1,0 +1,104 @@
+//! What a command's text tells of a container that it starts.
+
+use std::path::Path;
+
+use super::command_text::shell_words;
+
+/// Each has its own start for the names of its variables.
+pub const APPTAINERS: [(&str, &str); 2] =
+    [("apptainer", "APPTAINER"), ("singularity", "SINGULARITY")];
+const OTHERS: [&str; 8] =
+    ["bwrap", "ch-run", "docker", "enroot", "podman", "sarus", "shifter", "unshare"];
+
+/// Whether the text names something that may hide a folder from the job.
+pub fn names_container(text: &str) -> bool {
+    let is_container = |word: &str| {
+        OTHERS.contains(&word)
+            || APPTAINERS.iter().any(|(program, _)| *program == word)
+            || word.starts_with("--container")
+    };
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_container)
+}
+
+/// Whether the last that the text does to the container's /tmp leaves it read-only.
+pub fn locks_tmp(text: &str) -> bool {
+    let is_tmp = |word: &str| Path::new(word) == Path::new("/tmp");
+    let covers_tmp = |word: &str| word == "/" || is_tmp(word);
+    let mut is_locked = false;
+    let mut is_own_mount = false;
+    let words: Vec<_> = shell_words(text).collect();
+    for start in 0..words.len() {
+        match words[start..] {
+            ["--ro-bind" | "--ro-bind-try", _, place, ..] if covers_tmp(place) => {
+                is_locked = true;
+                is_own_mount = is_tmp(place);
+            }
+            ["--bind" | "--dev-bind", _, place, ..] | ["--tmpfs", place, ..]
+                if covers_tmp(place) =>
+            {
+                is_locked = false;
+                is_own_mount = is_tmp(place);
+            }
+            ["--remount-ro", place, ..] if is_tmp(place) || (place == "/" && !is_own_mount) => {
+                is_locked = true;
+            }
+            ["--no-mount", kinds, ..] if kinds.split(',').any(|kind| kind == "tmp") => {
+                is_locked = true;
+            }
+            _ => {}
+        }
+    }
+    for statement in text.split(['\n', ';', '&']) {
+        let words: Vec<_> = shell_words(statement).collect();
+        if words.contains(&"mount") && words.iter().any(|word| covers_tmp(word)) {
+            let mut options = words.iter().flat_map(|word| word.split(','));
+            is_locked = options.any(|option| ["ro", "-oro", "-r", "--read-only"].contains(&option));
+        }
+    }
+    is_locked
+}
+
+/// Whether the text gives the container this folder, or one above it, to write in.
+pub fn binds(text: &str, folder: &Path) -> bool {
+    let words: Vec<_> = shell_words(text).collect();
+    words.windows(3).any(|words| match *words {
+        ["--bind" | "--dev-bind", from, to] if from == to => to != "/" && folder.starts_with(to),
+        ["--bind" | "-B", place, next] => !next.starts_with('/') && folder.starts_with(place),
+        _ => false,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_mount_that_covers_tmp_decides() {
+        for text in [
+            "bwrap --ro-bind / / ./job",
+            "bwrap --bind / / --tmpfs /tmp --remount-ro /tmp ./job",
+            "bwrap --ro-bind /usr /usr --remount-ro / ./job",
+            "apptainer exec --no-mount home,tmp a.sif job",
+            "unshare -m sh -c 'mount -t tmpfs -o size=1M,ro none /tmp/ && ./job'",
+            "mount --bind /tmp /tmp; mount -o remount,bind,ro /tmp",
+        ] {
+            assert!(locks_tmp(text), "{text}");
+        }
+        for text in [
+            "bwrap --ro-bind / / --tmpfs /tmp ./job",
+            "bwrap --ro-bind /usr /usr --tmpfs /tmp --remount-ro / ./job",
+            "unshare -m sh -c 'mount -t tmpfs none /tmp; mount -o ro -t tmpfs none /scratch'",
+        ] {
+            assert!(!locks_tmp(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_folder_is_bound_only_at_its_own_place() {
+        let is_bound = |text| binds(text, "/scratch/traces".as_ref());
+        assert!(is_bound("bwrap --bind /scratch /scratch job"));
+        assert!(is_bound("apptainer exec -B /scratch/traces a.sif job"));
+        assert!(!is_bound("bwrap --bind /scratch /data job"));
+        assert!(!is_bound("bwrap --bind / / --remount-ro / job"));
+    }
+}
