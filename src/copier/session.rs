@@ -387,6 +387,9 @@ impl Session {
             self.trace = self.account.acting(find);
         }
         let Some(trace) = &self.trace else { return Ok(None) };
+        if trace.declared > trace.held {
+            self.tail.iter_mut().for_each(TailKeeper::note_gap);
+        }
         if location.is_private() {
             let failed = |error: io::Error| Obstacle::Tail(location.shown.clone(), error.into());
             let mirror = match &mut self.mirror {

@@ -54,6 +54,8 @@ pub struct TailKeeper {
     silence: Duration,
     /// When the disk was last asked for its room, and its answer.
     room: Option<(Instant, u64)>,
+    /// The disk has been seen with no room left.
+    was_disk_full: bool,
     /// The file has given its room back to the trace, and holds no records.
     pub has_yielded: bool,
     /// The mode and group of the trace when the file's rights were last taken from it.
@@ -104,6 +106,7 @@ impl TailKeeper {
             grown: Instant::now(),
             silence: Duration::ZERO,
             room: None,
+            was_disk_full: false,
             has_yielded: false,
             trace_rights: None,
         })
@@ -160,10 +163,18 @@ impl TailKeeper {
     fn measure_room(&mut self) -> u64 {
         let free = disk::space_around(self.tail.file()).map_or(u64::MAX, |(free, _)| free);
         self.room = Some((Instant::now(), free));
-        if free < FULL_DISK_BYTES && self.tail.room() == 0 {
-            self.tail.state.trace_disk_full = true;
+        if free < FULL_DISK_BYTES {
+            self.was_disk_full = true;
+            // If this file still has room to give, only a gap shows that it came too late.
+            self.tail.state.trace_disk_full |= self.tail.room() == 0;
         }
         free
+    }
+
+    /// The trace holds less than its header declares.
+    pub fn note_gap(&mut self) {
+        self.measure_room();
+        self.tail.state.trace_disk_full |= self.was_disk_full;
     }
 
     fn yield_room(&mut self) -> Result<(), TailError> {

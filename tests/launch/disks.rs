@@ -152,9 +152,7 @@ fn as_root_a_full_trace_disk_is_named_by_run_and_afterwards() {
     let later = summaries(&scene.traces())[0]["warnings"].to_string();
     let said = run.logs();
     assert!(said.contains("the trace disk is full") && !said.contains("two jobs"), "{said}");
-    // Afterwards the disk is not always known to have been full, and is then one of two causes.
-    let names_disk = ["disk is full", "disk was full"].iter().any(|cause| later.contains(cause));
-    assert!(names_disk && !later.contains("two jobs"), "{later}");
+    assert!(later.contains("the trace disk is full") && !later.contains("two jobs"), "{later}");
 }
 
 #[test]
