@@ -165,7 +165,37 @@ fn judge_heartbeat(heartbeat: f64, now: f64) -> (StatusCode, String) {
 
 #[cfg(test)]
 mod tests {
+    use axum::body::Body;
+    use axum::http::Request;
+    use tower_service::Service;
+
     use super::*;
+    use crate::server::http::clients::Clients;
+
+    #[tokio::test]
+    async fn an_answer_that_takes_long_holds_up_scrapes_and_nothing_else() {
+        let (_daemon, board) = tokio::sync::watch::channel(Arc::default());
+        let counters = Arc::new(Counters::default());
+        let clients = Arc::new(Clients::new(&Default::default(), counters.clone()));
+        let exporter = Exporter::new(&Default::default(), board.clone(), counters.clone(), clients);
+        let source = Source { local: board, remote: Arc::default() };
+        let listings = Arc::new(Listings::new(source.clone()));
+        let routes = Routes::new(source, listings, Arc::new(exporter), counters);
+        let get = |path| {
+            let request = Request::get(path).extension(Visibility::All).body(Body::empty());
+            tokio::spawn(routes.router(Offer::Everything).call(request.unwrap()))
+        };
+
+        let (finish, is_to_finish) = std::sync::mpsc::channel::<()>();
+        let long = routes.clone().aside(move |_| is_to_finish.recv().unwrap().into_response());
+        tokio::spawn(long);
+        let scrape = get("/metrics");
+        assert_eq!(get("/healthz").await.unwrap().unwrap().status(), StatusCode::OK);
+        assert_eq!(get("/ws").await.unwrap().unwrap().status(), StatusCode::NO_CONTENT);
+        assert!(!scrape.is_finished());
+        finish.send(()).unwrap();
+        assert_eq!(scrape.await.unwrap().unwrap().status(), StatusCode::OK);
+    }
 
     #[test]
     fn health_follows_the_decoding_loop() {
