@@ -98,43 +98,30 @@ fn recorded_report(folder: &Path) -> String {
     let recording = Recording::unpack("1.4.7-mpi-cholesky");
     let daemon = Daemon::watch(&recording.traces[0], &folder.join("template"));
     let ended = |message: &Value| message["traces"][0]["status"] == "finished";
-    let mut snapshot = daemon.websocket().wait_for("the recording", ended)["traces"][0].take();
-    let strip = snapshot["strip"].take();
-    let mut run = with_empty_figures(&snapshot);
-    let own = ["file", "path", "host", "pid", "program", "user", "owner", "storage", "output"];
-    for key in own.into_iter().chain(["recent_tasks", "headline", "notes"]) {
-        let value = snapshot.as_object_mut().unwrap().remove(key).unwrap();
-        if own.contains(&key) {
-            run[key] = value;
-        }
-    }
-    let workers = snapshot["worker_details"].as_array().unwrap().iter().cycle().take(WORKERS);
-    snapshot["worker_details"] = workers.cloned().collect();
-    snapshot["rank"] = "<RANK>".into();
-    snapshot["ranks"] = RANKS.into();
-    snapshot["phase"] = "running".into();
-    let running = json!({
+    let mut entry = daemon.websocket().wait_for("the recording", ended)["traces"][0].take();
+    let workers = entry["worker_details"].as_array().unwrap().iter().cycle().take(WORKERS);
+    let changes = json!({
         "id": "20260101T000000Z-node-4711-1a2b3c4d5e6f-<RANK>", "job": "1.0", "status": "running",
-        "live": true, "caught_up": true, "known_until": "<KNOWN>",
+        "phase": "running", "live": true, "caught_up": true, "known_until": "<KNOWN>",
+        "rank": "<RANK>", "ranks": RANKS, "recent_tasks": [],
+        "worker_details": workers.collect::<Vec<_>>(),
     });
-    run.as_object_mut().unwrap().extend(running.as_object().unwrap().clone());
-    let changed = json!([{"run": run, "snapshot": snapshot, "strip": strip}]);
+    entry.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    let changed = json!([{"outline": outline_of(&entry), "entry": entry}]);
     let period = PERIOD.as_secs_f64();
     json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}}).to_string()
 }
 
-/// A real report's run still has the keys of the snapshot that was taken out of it.
-fn with_empty_figures(entry: &Value) -> Value {
-    let emptied = |(key, value): (&String, &Value)| {
-        let value = match value {
-            Value::Array(_) => json!([]),
-            _ if ["workers", "anomalies", "unknown_codes"].contains(&key.as_str()) => json!({}),
-            Value::Object(_) => Value::Null,
-            plain => plain.clone(),
-        };
-        (key.clone(), value)
-    };
-    Value::Object(entry.as_object().unwrap().iter().map(emptied).collect())
+/// As in src/api/job/outline.rs.
+fn outline_of(entry: &Value) -> Value {
+    let keys = "id host pid program user owner hpc_job job launch exit status start_time known_until \
+        stale_at stalled caught_up backlog_bytes rank ranks elapsed_seconds last_task_seconds \
+        submitted running tasks_executed kinds diagnoses remaining_seconds forecast pace severity \
+        headline strip";
+    let mut outline: Value = keys.split(' ').map(|key| (key, entry[key].clone())).collect();
+    let times = |task: &Value| json!([task["name"], task["kind"], task["timed"], task["seconds"]]);
+    outline["task_times"] = entry["task_details"].as_array().unwrap().iter().map(times).collect();
+    outline
 }
 
 fn simulate(invitation: &Value, report: &str) {
@@ -164,7 +151,7 @@ fn simulate(invitation: &Value, report: &str) {
             stream.flush().await?;
             ticks.tick().await;
             let known = now() - DECODING_DELAY_SECONDS;
-            message = report.replacen("\"<KNOWN>\"", &known.to_string(), 1);
+            message = report.replacen("\"<KNOWN>\"", &known.to_string(), 2);
             message = message.replacen("\"<NOW>\"", &now().to_string(), 1);
         }
     };

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use super::gather::Link;
+use super::gather::RemoteRun;
 use super::source::{Source, Visibility};
 use crate::api::board::{Board, BoardFeed};
 use crate::api::entry::RunEntry;
@@ -31,20 +31,23 @@ pub struct Listing {
 
 /// One state of one run.
 pub struct ListedRun {
+    /// Only an outline, if the run is another process's.
     pub entry: Arc<RunEntry>,
     /// The same for all states of a run.
     pub key: u64,
     /// Differs between them.
     pub revision: u64,
-    /// The way to the process that has the run's timeline, if that is another one.
-    pub link: Option<Arc<Link>>,
+    pub remote: Option<Arc<RemoteRun>>,
     json: OnceLock<Box<RawValue>>,
 }
 
 impl ListedRun {
     /// Serialised when the first client needs it.
     pub fn json(&self) -> &RawValue {
-        self.json.get_or_init(|| raw_json(&self.entry))
+        let Some(remote) = &self.remote else {
+            return self.json.get_or_init(|| raw_json(&self.entry));
+        };
+        remote.ready_json().unwrap_or_else(|| self.json.get_or_init(|| raw_json(&remote.whole())))
     }
 
     pub fn json_bytes(&self) -> usize {
@@ -116,7 +119,7 @@ impl Listings {
         let known = previous.iter().flat_map(|listing| &listing.entries);
         let known: HashMap<&str, _> = known.map(|old| (old.entry.run.id.as_str(), old)).collect();
         let local = board.runs.iter().map(|run| (run, None));
-        let remote = remote.iter().map(|remote| (&remote.entry.run, Some(remote)));
+        let remote = remote.iter().map(|remote| (&remote.outline.run, Some(remote)));
         let mut entries = Vec::new();
         for (run, remote) in local.chain(remote) {
             let old = known.get(run.id.as_str()).copied();
@@ -126,10 +129,10 @@ impl Listings {
             }
             state.revisions += 1;
             entries.push(Arc::new(ListedRun {
-                entry: remote.map_or_else(|| Arc::new(RunEntry::of(run)), |it| it.entry.clone()),
+                entry: remote.map_or_else(|| Arc::new(RunEntry::of(run)), |it| it.outline.clone()),
                 key: old.map_or(state.revisions, |old| old.key),
                 revision: state.revisions,
-                link: remote.map(|remote| remote.link.clone()),
+                remote: remote.cloned(),
                 json: OnceLock::new(),
             }));
         }
@@ -149,6 +152,6 @@ impl Listings {
     }
 }
 
-fn raw_json(value: &impl serde::Serialize) -> Box<RawValue> {
+pub fn raw_json(value: &impl serde::Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("every key of a message is text or a number")
 }

@@ -36,18 +36,18 @@ impl Source {
     /// All that a client may know. Every route that shows runs takes them from here.
     pub fn board(&self, visibility: Visibility) -> Board {
         let (mut board, remote) = self.parts(visibility);
-        board.runs.extend(remote.into_iter().map(|remote| remote.entry.run.clone()));
+        board.runs.extend(remote.into_iter().map(|remote| remote.whole().run.clone()));
         board
     }
 
     /// As [`Source::board`], with the other processes' runs apart.
-    pub fn parts(&self, visibility: Visibility) -> (Board, Vec<RemoteRun>) {
+    pub fn parts(&self, visibility: Visibility) -> (Board, Vec<Arc<RemoteRun>>) {
         let published = self.local.borrow().clone();
         let mut board = Board::clone(&published);
         let mut remote = self.remote.all();
         board.runs.retain(|run| visibility.includes(run.owner));
         board.other_runs.retain(|run| visibility.includes(run.owner));
-        remote.retain(|remote| visibility.includes(remote.entry.run.owner));
+        remote.retain(|remote| visibility.includes(remote.outline.run.owner));
         if visibility != Visibility::All {
             board.health.stalled_paths.clear();
         }

@@ -1,10 +1,12 @@
 //! Jobs: the runs of one launch, judged together.
 //!
 //! Whoever makes runs gives each its job's id and calls [`settle_job_ids`]. After that,
-//! [`jobs_of`] is all that the server, `top`, `summary` and `run` need.
+//! [`jobs_of`] is all that the server, `top`, `summary` and `run` need. Whatever it reads of a run
+//! that goes on must be in [`Outline`].
 
 mod collisions;
 mod headline;
+mod outline;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +25,7 @@ use crate::model::peers_are_in_doubt;
 use crate::model::timeline::Strip;
 use crate::model::vocabulary::Caveat;
 pub use collisions::settle_job_ids;
+pub use outline::Outline;
 
 /// A trace can claim any number of ranks, so the list of missing ones has an end.
 const MAX_MISSING_RANKS: usize = 4096;

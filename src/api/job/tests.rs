@@ -25,6 +25,15 @@ fn rank(job: &str, rank: u32, status: Status) -> Run {
     }
 }
 
+/// Every case also shows that the outlines of the runs give the same jobs.
+fn jobs_of(runs: &[Arc<Run>]) -> Vec<Job> {
+    let outline = |run| Outline::of(&RunEntry::of(run)).into_entry();
+    let from_outlines = jobs_of_entries(&runs.iter().map(outline).collect::<Vec<_>>());
+    let jobs = super::jobs_of(runs);
+    assert_eq!(format!("{from_outlines:?}"), format!("{jobs:?}"));
+    jobs
+}
+
 fn shared(runs: impl IntoIterator<Item = Run>) -> Vec<Arc<Run>> {
     runs.into_iter().map(Arc::new).collect()
 }

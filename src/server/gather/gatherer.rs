@@ -1,6 +1,7 @@
 //! The gathering process's side: admits the job's other processes, and takes their reports.
 
 use std::net::Ipv4Addr;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,15 +14,15 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::wire::{self, FromGatherer, FromReporter, PATIENCE};
-use super::{Invitation, Link};
+use super::{Invitation, Link, RemoteRun};
 use crate::os::clock::unix_now;
 use crate::server::http::listener::{Acceptor, Listener, Stream};
 use crate::server::source::{Source, Visibility};
 
 /// How many connections may be open that have not shown the secret yet.
 const MAX_STRANGERS: usize = 256;
-/// Two clocks that seem to differ by less than this agree: the rest is the message's delay.
-const CLOCK_TOLERANCE_SECONDS: f64 = 2.0;
+/// How old a message may seem if two clocks agree. It can be delayed, but not come from the future.
+const AGREEING_SECONDS: Range<f64> = -0.05..2.0;
 const LONGEST_PERIOD_SECONDS: f64 = 60.0;
 
 /// Where the job's other processes run.
@@ -131,7 +132,7 @@ impl Gatherer {
                     shift = clock_shift(shift, unix_now() - time);
                     withdrawn.iter().for_each(|id| self.source.remote.remove(id));
                     for run in changed {
-                        self.source.remote.update(run.into_entry(shift), link);
+                        self.source.remote.update(RemoteRun::new(run, shift, link));
                     }
                 }
             }
@@ -139,10 +140,10 @@ impl Gatherer {
     }
 }
 
-/// What to add to a reporter's times, given how far behind its latest message seemed. A message
-/// cannot come from the future, and the shift otherwise stands still so that starts do not wander.
+/// What to add to a reporter's times, given how far behind its latest message seemed. It stands
+/// still if it can, so that starts do not wander, and entries are passed on as they came.
 fn clock_shift(current: f64, seen: f64) -> f64 {
-    if seen < current || seen > current + CLOCK_TOLERANCE_SECONDS { seen } else { current }
+    if AGREEING_SECONDS.contains(&(seen - current)) { current } else { seen }
 }
 
 #[cfg(test)]
@@ -152,6 +153,7 @@ mod tests {
     #[test]
     fn a_skewed_clock_is_corrected_and_a_delay_is_not() {
         assert_eq!(clock_shift(0.0, 0.3), 0.0);
+        assert_eq!(clock_shift(0.0, -0.002), 0.0);
         assert_eq!(clock_shift(0.0, 300.0), 300.0);
         assert_eq!(clock_shift(300.0, 300.2), 300.0);
         assert_eq!(clock_shift(0.0, -0.5), -0.5);

@@ -3,17 +3,55 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use serde_json::value::RawValue;
+
 use super::Link;
+use super::wire::ReportedRun;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 
 /// Further runs are left out, and their ranks show as missing.
 const MAX_RUNS: usize = 16_384;
 
-#[derive(Clone)]
 pub struct RemoteRun {
-    pub entry: Arc<RunEntry>,
+    /// Enough to judge the job by. All else is only in [`RemoteRun::whole`].
+    pub outline: Arc<RunEntry>,
     pub link: Arc<Link>,
+    /// The entry as it came, unless `outline` is whole.
+    unread: Option<Box<RawValue>>,
+    /// What moves the reporter's Unix times onto this host's clock.
+    shift: f64,
+}
+
+impl RemoteRun {
+    pub(super) fn new(reported: ReportedRun, shift: f64, link: &Arc<Link>) -> RemoteRun {
+        let outline = shifted(reported.outline.into_entry(), shift);
+        let run = RemoteRun { outline, link: link.clone(), unread: Some(reported.entry), shift };
+        if run.outline.run.status.has_ended() { run.with_entry(run.whole()) } else { run }
+    }
+
+    fn with_entry(&self, whole: Arc<RunEntry>) -> RemoteRun {
+        RemoteRun { outline: whole, link: self.link.clone(), unread: None, shift: self.shift }
+    }
+
+    /// It is read anew each time, since the next report is due before the next scrape.
+    pub fn whole(&self) -> Arc<RunEntry> {
+        let read = self.unread.as_ref().and_then(|text| serde_json::from_str(text.get()).ok());
+        read.map_or_else(|| self.outline.clone(), |entry| shifted(entry, self.shift))
+    }
+
+    /// The whole entry's JSON, if it can go to a client as it came.
+    pub fn ready_json(&self) -> Option<&RawValue> {
+        if self.shift == 0.0 { self.unread.as_deref() } else { None }
+    }
+}
+
+fn shifted(mut entry: RunEntry, shift: f64) -> Arc<RunEntry> {
+    let run = Arc::make_mut(&mut entry.run);
+    run.start_time += shift;
+    run.known_until += shift;
+    run.stale_at = run.stale_at.map(|time| time + shift);
+    Arc::new(entry)
 }
 
 #[derive(Default)]
@@ -21,12 +59,12 @@ pub struct RemoteRuns(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    by_id: BTreeMap<String, RemoteRun>,
+    by_id: BTreeMap<String, Arc<RemoteRun>>,
     revision: u64,
 }
 
 impl RemoteRuns {
-    pub fn all(&self) -> Vec<RemoteRun> {
+    pub fn all(&self) -> Vec<Arc<RemoteRun>> {
         self.state().by_id.values().cloned().collect()
     }
 
@@ -35,14 +73,14 @@ impl RemoteRuns {
         self.state().revision
     }
 
-    pub(super) fn update(&self, entry: RunEntry, link: &Arc<Link>) {
+    pub(super) fn update(&self, run: RemoteRun) {
         let mut state = self.state();
         state.revision += 1;
-        let run = RemoteRun { entry: Arc::new(entry), link: link.clone() };
-        if let Some(known) = state.by_id.get_mut(&run.entry.run.id) {
+        let run = Arc::new(run);
+        if let Some(known) = state.by_id.get_mut(&run.outline.run.id) {
             *known = run;
         } else if state.by_id.len() < MAX_RUNS {
-            state.by_id.insert(run.entry.run.id.clone(), run);
+            state.by_id.insert(run.outline.run.id.clone(), run);
         }
     }
 
@@ -58,10 +96,11 @@ impl RemoteRuns {
         let mut state = self.state();
         state.revision += 1;
         for remote in state.by_id.values_mut() {
-            if !Arc::ptr_eq(&remote.link, link) || remote.entry.run.status.has_ended() {
+            if !Arc::ptr_eq(&remote.link, link) || remote.outline.run.status.has_ended() {
                 continue;
             }
-            let mut run = Run::clone(&remote.entry.run);
+            let last = remote.whole();
+            let mut run = Run::clone(&last.run);
             run.status = Status::Stale;
             run.live = false;
             run.stalled = Some(format!(
@@ -69,8 +108,8 @@ impl RemoteRuns {
                 run.host
             ));
             run.snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
-            let strip = remote.entry.strip.clone();
-            remote.entry = Arc::new(RunEntry { strip, ..RunEntry::of(&Arc::new(run)) });
+            let entry = RunEntry { strip: last.strip.clone(), ..RunEntry::of(&Arc::new(run)) };
+            *remote = Arc::new(remote.with_entry(Arc::new(entry)));
         }
     }
 

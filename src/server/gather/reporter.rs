@@ -16,8 +16,10 @@ use super::Invitation;
 use super::invitation::SERVER_NAME;
 use super::wire::{self, FromGatherer, FromReporter, PATIENCE, ReportedRun};
 use crate::api::board::Run;
+use crate::api::entry::RunEntry;
+use crate::api::job::Outline;
 use crate::os::clock::unix_now;
-use crate::server::listing::{Listing, Listings};
+use crate::server::listing::{ListedRun, Listing, Listings, raw_json};
 use crate::server::source::Visibility;
 use crate::server::ws::drawing::draw;
 use crate::server::ws::viewer::Viewer;
@@ -129,7 +131,7 @@ impl Reporter {
             let mut changed = Vec::new();
             for run in &listing.entries {
                 if before.remove(&run.key).is_none_or(|old| old.revision != run.revision) {
-                    changed.push(ReportedRun::of(&run.entry, with_recent_tasks));
+                    changed.push(report_of(run, with_recent_tasks));
                 }
             }
             let unlisted = before.into_values().map(|old| &old.entry.run);
@@ -181,6 +183,15 @@ impl Reporter {
             }
         }
     }
+}
+
+fn report_of(run: &ListedRun, with_recent_tasks: bool) -> ReportedRun {
+    let entry = if with_recent_tasks {
+        run.json().to_owned()
+    } else {
+        raw_json(&RunEntry { recent_tasks: Vec::new(), ..RunEntry::clone(&run.entry) })
+    };
+    ReportedRun { outline: Outline::of(&run.entry), entry }
 }
 
 /// The secret is shown only to a process that has the invitation's certificate.

@@ -8,14 +8,13 @@ use std::time::Duration;
 use anyhow::ensure;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::api::board::Run;
-use crate::api::entry::RunEntry;
+use crate::api::job::Outline;
 use crate::api::view::ViewerRequest;
-use crate::model::Snapshot;
-use crate::model::timeline::{EndedTask, Strip};
 
 /// How long the other side may take to accept a message, or to greet.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -60,37 +59,12 @@ pub enum FromGatherer {
     },
 }
 
-/// A `/ws` entry, with its snapshot apart: serde reads a flattened struct several times slower.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+/// The gathering process reads only the outline of each report, and the entry when it is asked for.
+#[derive(Serialize, Deserialize)]
 pub struct ReportedRun {
-    run: Run,
-    snapshot: Snapshot,
-    strip: Strip,
-    recent_tasks: Vec<EndedTask>,
-}
-
-impl ReportedRun {
-    pub fn of(entry: &RunEntry, with_recent_tasks: bool) -> ReportedRun {
-        let mut run = Run::clone(&entry.run);
-        let snapshot = std::mem::take(&mut run.snapshot);
-        ReportedRun {
-            recent_tasks: if with_recent_tasks { entry.recent_tasks.clone() } else { Vec::new() },
-            strip: entry.strip.clone(),
-            run,
-            snapshot,
-        }
-    }
-
-    /// `shift` moves the reporter's Unix times onto this host's clock.
-    pub fn into_entry(self, shift: f64) -> RunEntry {
-        let ReportedRun { mut run, snapshot, strip, recent_tasks } = self;
-        run.snapshot = snapshot;
-        run.start_time += shift;
-        run.known_until += shift;
-        run.stale_at = run.stale_at.map(|time| time + shift);
-        RunEntry { strip, recent_tasks, ..RunEntry::of(&Arc::new(run)) }
-    }
+    pub outline: Outline,
+    /// As `/ws` has it.
+    pub entry: Box<RawValue>,
 }
 
 pub async fn send(

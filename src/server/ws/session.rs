@@ -141,8 +141,8 @@ impl Session {
         let Some(run) = self.viewer.trace().and_then(|id| listing.find(id)) else {
             return Some(());
         };
-        let messages = match &run.link {
-            Some(link) => self.relay.fetch(link).await,
+        let messages = match &run.remote {
+            Some(remote) => self.relay.fetch(&remote.link).await,
             None if !self.viewer.is_behind(run.revision) => Vec::new(),
             None => {
                 let _turn = self.hub.drawing.lock().await;
