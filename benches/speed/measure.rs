@@ -98,7 +98,12 @@ pub fn core_percent(pid: u32, work: impl FnOnce()) -> f64 {
     (cpu_time(pid) - before).as_secs_f64() / start.elapsed().as_secs_f64() * 100.0
 }
 
+/// With that of its children that are fxtail too, since `run` is two processes.
 fn cpu_time(pid: u32) -> Duration {
+    let program = |pid: u32| std::fs::read_link(format!("/proc/{pid}/exe")).ok();
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    let children = children.split_whitespace().map(|child| child.parse().unwrap());
+    let theirs: Duration = children.filter(|&it| program(it) == program(pid)).map(cpu_time).sum();
     let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid as i32)).unwrap();
-    nix::time::clock_gettime(clock).unwrap().into()
+    theirs + Duration::from(nix::time::clock_gettime(clock).unwrap())
 }
