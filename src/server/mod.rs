@@ -37,11 +37,14 @@ use metrics::textfile::{self, Textfile};
 pub use settings::{Flags, MetricsSettings, ServerSettings};
 use source::{Source, Visibility};
 
-/// What to do when the default port is taken. An address that the user chose is never changed.
+/// What to do when an address is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TakenPort {
     Fail,
+    /// Only the default port is changed, and never one that the user chose.
     TakeAnother,
+    /// The ranks of a job all have the same settings. Any port is changed, and a socket is left out.
+    GiveWay,
 }
 
 /// Serves on a thread of its own until dropped.

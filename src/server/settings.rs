@@ -41,6 +41,15 @@ pub struct ServerSettings {
 }
 
 impl ServerSettings {
+    /// Whether it names an address that only one process of a host can have.
+    pub fn has_fixed_address(&self) -> bool {
+        self.listen.iter().chain(&self.metrics_listen).any(|address| match address {
+            Address::Off => false,
+            Address::Unix(_) => true,
+            Address::Tcp(text) => !text.ends_with(":0"),
+        })
+    }
+
     pub fn off() -> Self {
         ServerSettings { listen: Some(Address::Off), ..Self::default() }
     }

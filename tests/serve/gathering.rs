@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Daemon, FXTAIL, Process, Recording, get, wait_for};
+use crate::support::{Daemon, FXTAIL, Process, Recording, fxtail, get, wait_for};
 
 /// It writes the rank's trace, and ends with the status in a file once that is there.
 const PROGRAM: &str = r#""$0" replay --log off --speed "$2" "$1" "$STARPU_FXT_PREFIX" &
@@ -18,12 +18,14 @@ const PROGRAM: &str = r#""$0" replay --log off --speed "$2" "$1" "$STARPU_FXT_PR
 
 struct Step {
     folder: TempDir,
+    listen: String,
     recording: Recording,
 }
 
 impl Step {
     fn new() -> Step {
-        Step { folder: TempDir::new().unwrap(), recording: Recording::unpack("1.4.7-mpi-cholesky") }
+        let recording = Recording::unpack("1.4.7-mpi-cholesky");
+        Step { folder: TempDir::new().unwrap(), listen: "127.0.0.1:0".into(), recording }
     }
 
     fn output(&self, name: &str) -> PathBuf {
@@ -31,7 +33,8 @@ impl Step {
     }
 
     fn command(&self, rank: usize, speed: &str) -> std::process::Command {
-        let mut command = Daemon::command("run");
+        let mut command = fxtail();
+        command.args(["run", "--listen", &self.listen]);
         command.current_dir(&self.folder).env("TMPDIR", self.folder.path());
         command.envs([
             ("SLURM_JOB_ID", "7"),
@@ -189,4 +192,14 @@ fn the_secret_is_private_and_a_rank_without_it_is_not_heard() {
     assert_eq!(wait_for_job(&first, "rank 0", |job| job.is_object())["ranks_seen"], 1);
     std::fs::write(&path, text).unwrap();
     wait_for_job(&first, "rank 1", |job| job["ranks_seen"] == 2);
+}
+
+#[test]
+fn a_port_that_every_rank_is_given_goes_to_rank_0() {
+    let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let step = Step { listen: free.to_string(), ..Step::new() };
+    let (first, others) = step.start(["inf"; 4]);
+    assert_eq!(first.url(""), format!("http://{free}"));
+    wait_for_job(&first, "every rank's end", is_finished);
+    assert_eq!(others.each_ref().map(Process::logs), ["", "", ""]);
 }

@@ -30,7 +30,7 @@ use crate::daemon::{Config, Daemon, Flags, Role};
 use crate::os::host;
 use crate::os::process::Status;
 use crate::pipeline::job_identity::Launch;
-use crate::server::{ServerSettings, TakenPort};
+use crate::server::ServerSettings;
 use crate::text::printable;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -221,7 +221,8 @@ impl Work {
         let mut config = settings_for(&self.assignment, flags)?;
         self.shared.will_convert.store(config.convert.enabled, Ordering::Relaxed);
         let mut member = Member::new(launch.clone(), *run_pid, &mut config);
-        let start = |config: Config| Daemon::start(config, TakenPort::TakeAnother, Role::Guest);
+        let taken_port = member.await_turn(&config.server);
+        let start = |config: Config| Daemon::start(config, taken_port, Role::Guest);
         let daemon = start(config.clone()).or_else(|error| {
             tracing::warn!("{}; the job goes on, unserved", printable(&format!("{error:#}")));
             config.server = ServerSettings::off();

@@ -1,6 +1,6 @@
 //! Settings turned into sockets and secrets. Whatever is broken stops the start: access fails closed.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
@@ -39,11 +39,11 @@ impl Plan {
         };
         let per_user = PerUser::new(settings)?.map(Arc::new);
         let main = match &settings.listen {
-            Some(address) => listen(address, Offer::Everything, settings)?,
+            Some(address) => listen(address, Offer::Everything, settings, taken_port)?,
             None => Some(listen_by_default(DEFAULT_PORT, taken_port)?),
         };
         let metrics = settings.metrics_listen.as_ref().unwrap_or(&Address::Off);
-        let metrics = listen(metrics, Offer::Metrics, settings)?;
+        let metrics = listen(metrics, Offer::Metrics, settings, taken_port)?;
         let listeners = [(Offer::Everything, main), (Offer::Metrics, metrics)];
         let listeners = listeners.into_iter().filter_map(|(offer, socket)| Some((offer, socket?)));
         Ok(Plan { listeners: listeners.collect(), token, tls, per_user })
@@ -75,19 +75,33 @@ fn listen(
     address: &Address,
     offer: Offer,
     settings: &ServerSettings,
+    taken_port: TakenPort,
 ) -> anyhow::Result<Option<Listener>> {
+    let gives_way = |outcome: &io::Result<Listener>| {
+        let is_taken = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::AddrInUse);
+        is_taken && taken_port == TakenPort::GiveWay
+    };
     let failure = || format!("cannot listen on {}", String::from(address.clone()));
     let listener = match address {
         Address::Off => return Ok(None),
         Address::Unix(path) => Listener::unix(path, settings.socket_mode),
         Address::Tcp(text) => {
-            let candidates: Vec<_> = text.to_socket_addrs().with_context(failure)?.collect();
+            let mut candidates: Vec<_> = text.to_socket_addrs().with_context(failure)?.collect();
             if !candidates.iter().copied().all(is_loopback) {
                 check_exposure(offer, settings).with_context(failure)?;
             }
-            Listener::tcp(text.rsplit_once(':').map_or("", |(host, _)| host), &candidates)
+            let host = text.rsplit_once(':').map_or("", |(host, _)| host);
+            let mut outcome = Listener::tcp(host, &candidates);
+            if gives_way(&outcome) {
+                candidates.iter_mut().for_each(|candidate| candidate.set_port(0));
+                outcome = Listener::tcp(host, &candidates);
+            }
+            outcome
         }
     };
+    if gives_way(&listener) {
+        return Ok(None);
+    }
     listener.map(Some).with_context(failure)
 }
 
@@ -111,7 +125,9 @@ fn listen_by_default(port: u16, taken_port: TakenPort) -> anyhow::Result<Listene
     let on = |port| Listener::tcp("localhost", &[(Ipv4Addr::LOCALHOST, port).into()]);
     match on(port) {
         Err(error) if error.kind() == ErrorKind::AddrInUse => match taken_port {
-            TakenPort::TakeAnother => on(0).context("cannot listen on any port of 127.0.0.1"),
+            TakenPort::TakeAnother | TakenPort::GiveWay => {
+                on(0).context("cannot listen on any port of 127.0.0.1")
+            }
             TakenPort::Fail => bail!(
                 "cannot listen on 127.0.0.1:{port}: the address is in use, perhaps by another \
                  fxtail; choose one with --listen (port 0 takes any that is free)"

@@ -186,14 +186,14 @@ mod tests {
             tokio::spawn(routes.router(Offer::Everything).call(request.unwrap()))
         };
 
-        let (finish, is_to_finish) = std::sync::mpsc::channel::<()>();
+        let (finish, is_to_finish) = std::sync::mpsc::channel::<StatusCode>();
         let long = routes.clone().aside(move |_| is_to_finish.recv().unwrap().into_response());
         tokio::spawn(long);
         let scrape = get("/metrics");
         assert_eq!(get("/healthz").await.unwrap().unwrap().status(), StatusCode::OK);
         assert_eq!(get("/ws").await.unwrap().unwrap().status(), StatusCode::NO_CONTENT);
         assert!(!scrape.is_finished());
-        finish.send(()).unwrap();
+        finish.send(StatusCode::OK).unwrap();
         assert_eq!(scrape.await.unwrap().unwrap().status(), StatusCode::OK);
     }
 

@@ -31,6 +31,7 @@ use crate::server::Invitation;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// A rank that looks whether it is the last holds the lock for a moment.
 const LOCK_ATTEMPTS: usize = 20;
+const INVITATION: &str = "invitation";
 
 pub struct Meeting {
     folder: PathBuf,
@@ -49,7 +50,7 @@ impl Meeting {
         ranks: u32,
         pid: u32,
     ) -> anyhow::Result<Self> {
-        let prefix = format!(".job-{job}.");
+        let prefix = prefix_of(job);
         let path = folder.join(format!("{prefix}present"));
         let opened = fs::create_dir_all(folder).and_then(|()| options().create(true).open(&path));
         let presence = opened.with_context(|| format!("cannot write {}", path.display()))?;
@@ -59,12 +60,8 @@ impl Meeting {
         Ok(meeting)
     }
 
-    pub fn invitation_path(&self) -> PathBuf {
-        self.path("invitation")
-    }
-
     pub fn invite(&self, invitation: &Invitation) -> anyhow::Result<()> {
-        let path = self.invitation_path();
+        let path = self.path(INVITATION);
         write_whole(&path, &serde_json::to_vec(invitation)?, PRIVATE)
             .with_context(|| format!("cannot write {}", path.display()))
     }
@@ -137,7 +134,7 @@ impl Meeting {
 
     /// The secret goes now, because the job may be killed before anybody can clear up.
     pub fn note_verdict_given(&self) {
-        let _ = fs::remove_file(self.invitation_path());
+        let _ = fs::remove_file(self.path(INVITATION));
         let _ = write_whole(&self.path("verdict"), b"\n", PRIVATE);
     }
 
@@ -151,7 +148,7 @@ impl Meeting {
         for kind in ["end-", "early-"] {
             names.extend(self.members_with(kind).iter().map(|member| format!("{kind}{member}")));
         }
-        names.extend(["invitation", "failure", "closing", "verdict"].map(String::from));
+        names.extend([INVITATION, "failure", "closing", "verdict"].map(String::from));
         for name in names {
             let _ = fs::remove_file(self.path(&name));
         }
@@ -188,6 +185,14 @@ impl Meeting {
     fn path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{}{name}", self.prefix))
     }
+}
+
+fn prefix_of(job: &str) -> String {
+    format!(".job-{job}.")
+}
+
+pub fn invitation_path(folder: &Path, job: &str) -> PathBuf {
+    folder.join(prefix_of(job) + INVITATION)
 }
 
 pub fn read_invitation(path: &Path) -> Option<Invitation> {

@@ -1,9 +1,9 @@
 //! One `run` as a member of its job, which may have a thousand others on many nodes.
 //!
-//! The calls come in this order: [`Member::new`], [`Member::join`] once the daemon serves,
-//! [`Member::note_exit`] as soon as the process has ended, and [`Member::conclude`] when its trace
-//! has been read. All but the first use the output folder, and may wait for it. Whatever fails here
-//! costs the job nothing but a part of its page or of its verdict.
+//! The calls come in this order: [`Member::new`], [`Member::await_turn`], [`Member::join`] once the
+//! daemon serves, [`Member::note_exit`] as soon as the process has ended, and [`Member::conclude`]
+//! when its trace has been read. All but the first use the output folder, and may wait for it.
+//! Whatever fails here costs the job nothing but a part of its page or of its verdict.
 
 mod ending;
 mod fellowship;
@@ -27,7 +27,7 @@ use crate::daemon::Config;
 use crate::model::vocabulary::Phase;
 use crate::os::environment::variable;
 use crate::pipeline::job_identity::Launch;
-use crate::server::{Reach, Server};
+use crate::server::{Reach, Server, ServerSettings, TakenPort};
 use ending::Ending;
 use fellowship::{Fellowship, Patience};
 use meeting::Meeting;
@@ -36,6 +36,9 @@ use verdict::Outcome;
 
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
 const BROKEN_PIPE_DELAY: Duration = Duration::from_millis(150);
+/// Rank 0 may have no `run`, or another output folder.
+const FIRST_RANK_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_RANK_TICK: Duration = Duration::from_millis(100);
 
 /// Prints lines into the job's output.
 pub type Say<'a> = &'a dyn Fn(&str);
@@ -73,6 +76,23 @@ impl Member {
         Member { launch, pid, output, fellowship: None, merge, exit: None, hurry: None }
     }
 
+    /// Lets rank 0 be the first to take the address that the user chose. Returns what this `run`
+    /// does if its address is taken.
+    pub fn await_turn(&self, settings: &ServerSettings) -> TakenPort {
+        if is_spokesman(&self.launch) {
+            return TakenPort::TakeAnother;
+        }
+        let path = meeting::invitation_path(&self.output, &self.launch.id);
+        let began = Instant::now();
+        while settings.has_fixed_address()
+            && began.elapsed() < FIRST_RANK_PATIENCE
+            && meeting::read_invitation(&path).is_none()
+        {
+            std::thread::sleep(FIRST_RANK_TICK);
+        }
+        TakenPort::GiveWay
+    }
+
     pub fn join(&mut self, server: &Server, output: &Path) {
         self.output = output.to_owned();
         let mut outcome = Ok(());
@@ -97,7 +117,7 @@ impl Member {
         if rank == 0 {
             return meeting.invite(&server.gather(reach())?);
         }
-        let path = meeting.invitation_path();
+        let path = meeting::invitation_path(&self.output, &self.launch.id);
         server.report(ranks, move || meeting::read_invitation(&path));
         Ok(())
     }
