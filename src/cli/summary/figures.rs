@@ -13,6 +13,7 @@ use crate::text::{bytes, count_of, duration, percent, printable};
 
 /// The JSON has the earlier ones.
 const MAX_PAST_DIAGNOSES: usize = 5;
+const DIAGNOSES_IN_VERDICT: usize = 3;
 
 /// Each run in the order given, and then each job of several runs.
 pub fn describe_all(results: &[RunResult], jobs: &[Job]) -> String {
@@ -53,7 +54,7 @@ fn describe_run(result: &RunResult) -> String {
     text
 }
 
-/// A few lines: time, tasks, busy share by kind of worker, and the main cause of lost time.
+/// A few lines: time, tasks, busy share by kind of worker, and the worst diagnoses.
 pub fn verdict(snapshot: &Snapshot) -> String {
     let tasks = match snapshot.tasks_executed {
         Some(count) => count_of(count, "task"),
@@ -65,21 +66,21 @@ pub fn verdict(snapshot: &Snapshot) -> String {
         (None, Phase::Finished) => format!("{tasks} in {end}\n"),
         (None, _) => format!("{tasks} in {end}; no clean shutdown was recorded\n"),
     };
-    let span = snapshot.graph.as_ref().map(|graph| graph.span_seconds);
     for kind in &snapshot.kinds {
-        let _ = writeln!(text, "{}", describe_kind(kind, span));
+        let _ = writeln!(text, "{}", describe_kind(kind, snapshot));
     }
-    if let Some(diagnosis) = snapshot.diagnoses.first() {
+    for diagnosis in snapshot.diagnoses.iter().take(DIAGNOSES_IN_VERDICT) {
         let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
     }
     text
 }
 
-fn describe_kind(kind: &KindFigures, span_seconds: Option<f64>) -> String {
+fn describe_kind(kind: &KindFigures, snapshot: &Snapshot) -> String {
     let mut text = count_of(kind.workers.into(), &format!("{} worker", kind.kind.title()));
     let (Some(share), Some(busy)) = (kind.busy_share, kind.busy_seconds) else { return text };
     let _ = write!(text, ": {} busy", percent(share));
     let all = busy + kind.idle_seconds.values().sum::<f64>();
+    let span_seconds = snapshot.graph.as_ref().map(|graph| graph.span_seconds);
     // Before the first task and after the last, workers wait for the application in every program.
     let outside = span_seconds.map_or(0.0, |span| (all - span * f64::from(kind.workers)).max(0.0));
     let mut idle = kind.idle_seconds.clone();
@@ -87,8 +88,11 @@ fn describe_kind(kind: &KindFigures, span_seconds: Option<f64>) -> String {
     let known =
         idle.iter().filter(|&(&reason, &lost)| reason != IdleReason::Unknown && lost > all / 200.0);
     if let Some((reason, lost)) = known.max_by(|a, b| a.1.total_cmp(b.1)) {
-        let _ =
-            write!(text, ", most time lost to {} ({})", reason.description(), percent(lost / all));
+        let _ = write!(text, ", most time lost to {}", reason.description());
+        // A diagnosis gives its own share, which leaves out the start-up.
+        if !snapshot.diagnoses.iter().any(|diagnosis| diagnosis.name == reason.name()) {
+            let _ = write!(text, " ({})", percent(lost / all));
+        }
     }
     text
 }
@@ -96,7 +100,7 @@ fn describe_kind(kind: &KindFigures, span_seconds: Option<f64>) -> String {
 /// The verdict, and all that supports it.
 fn report(snapshot: &Snapshot) -> String {
     let mut text = verdict(snapshot);
-    for diagnosis in snapshot.diagnoses.iter().skip(1) {
+    for diagnosis in snapshot.diagnoses.iter().skip(DIAGNOSES_IN_VERDICT) {
         let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
     }
     for sentence in findings(snapshot).filter(|sentence| !sentence.is_empty()) {

@@ -152,7 +152,15 @@ fn mostly_behind(model: &Model, sums: &Sums, reason: IdleReason) -> String {
 }
 
 fn submission(model: &Model, sums: &Sums) -> (String, &'static str) {
-    if sums.share(sums.busy) < HARDLY_BUSY && model.queue.waiting() == 0 {
+    let has_no_work = sums.share(sums.busy) < HARDLY_BUSY;
+    if has_no_work && model.queue.waiting() > 0 && model.queue.ready == 0 {
+        return (
+            "to a serial phase, in which the pending tasks wait for the application".into(),
+            "If it holds data by starpu_data_acquire, copy that and release it, or turn the work \
+             into a task.",
+        );
+    }
+    if has_no_work && model.queue.waiting() == 0 {
         return (
             "to a serial phase, in which the application gave them next to no work".into(),
             "If it lasts, see what the main thread does (input, output, an MPI call), and turn that \

@@ -118,6 +118,9 @@ fn describe_job(job: &Job, runs: &[Arc<Run>]) -> String {
         && !runs.iter().any(|run| is_first_failure(run))
     {
         lines.push(worst.advice.to_string());
+        // The other ranks' losses may only be effects of a culprit.
+        let next = job.diagnoses.get(1).filter(|_| job.culprit_rank.is_none());
+        lines.extend(next.map(|diagnosis| diagnosis.message.clone()));
     }
     if let Some(signal) = runs.iter().find_map(|run| run.exit.as_ref()?.requested_by.as_ref())
         && !runs.iter().any(|run| is_first_failure(run))
