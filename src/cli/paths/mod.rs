@@ -70,9 +70,13 @@ pub fn traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     locate(paths).into_iter().map(trace).collect()
 }
 
+pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {
+    results.iter().map(|result| Arc::new(result.run.clone())).collect()
+}
+
 impl Loaded {
     pub fn runs(&self) -> Vec<Arc<Run>> {
-        self.results.iter().map(|result| Arc::new(result.run.clone())).collect()
+        runs_of(&self.results)
     }
 
     /// Tells apart the copies of one run, and the jobs whose StarPU keys collide.

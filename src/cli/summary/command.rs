@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use clap::builder::PossibleValuesParser;
@@ -11,7 +10,6 @@ use serde::Serialize;
 
 use super::other_trace::OtherTrace;
 use super::{figures, gate};
-use crate::api::board::Run;
 use crate::api::job::{Job, jobs_of};
 use crate::cli::GATE_FAILED;
 use crate::cli::paths::{self, Rereading};
@@ -67,8 +65,8 @@ impl Summary<'_> {
 
 /// What `summary --json` prints for these runs.
 pub fn json(results: &[RunResult]) -> String {
-    let runs: Vec<Arc<Run>> = results.iter().map(|result| Arc::new(result.run.clone())).collect();
-    Summary { traces: results, jobs: &jobs_of(&runs), ..Summary::default() }.json()
+    Summary { traces: results, jobs: &jobs_of(&paths::runs_of(results)), ..Summary::default() }
+        .json()
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {

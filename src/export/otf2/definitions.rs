@@ -4,24 +4,9 @@ use foldhash::HashMap;
 
 use super::TrackEntry;
 use super::encoding::{Fields, UNDEFINED};
-use super::events::DOUBLE;
+use crate::foreign::otf2::codes::*;
 use crate::pipeline::slices::{TrackId, TrackKind};
 
-const CLOCK: u8 = 5;
-const STRING: u8 = 10;
-const SYSTEM_NODE: u8 = 12;
-const LOCATION_GROUP: u8 = 13;
-const LOCATION: u8 = 14;
-const REGION: u8 = 15;
-const GROUP: u8 = 18;
-const METRIC_MEMBER: u8 = 19;
-const METRIC_CLASS: u8 = 20;
-const COMMUNICATOR: u8 = 22;
-/// In a location's own definitions: its ids of one kind, as global ones.
-const ID_MAP: u8 = 5;
-
-const USER_PARADIGM: u8 = 1;
-const MPI_PARADIGM: u8 = 4;
 const ROOT_NODE: u64 = 0;
 
 #[derive(Default)]
@@ -84,8 +69,8 @@ impl Definitions {
         if locations.is_empty() {
             return;
         }
-        const LOCATIONS: [u8; 2] = [6, 4];
-        const RANKS: [u8; 2] = [4, 5];
+        const LOCATIONS: [u8; 2] = [6, ALL_LOCATIONS_GROUP];
+        const RANKS: [u8; 2] = [4, COMMUNICATOR_GROUP];
         let name = self.string("MPI_COMM_WORLD");
         let count = locations.len() as u64;
         let mut group = |[old_type, new_type]: [u8; 2], members: Vec<u64>| {

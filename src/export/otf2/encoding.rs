@@ -5,12 +5,13 @@ use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 
+use crate::foreign::otf2::codes::{CHUNK_HEADER_BYTES, CHUNK_START, LAST_CHUNK};
+
 /// The smallest size that OTF2 allows. A reader holds one chunk for each location.
 pub const CHUNK_BYTES: u64 = 256 << 10;
-pub const CHUNK_HEADER_BYTES: usize = 18;
 /// The first bytes of the anchor and of each chunk.
-pub const OPENING: [u8; 2] = [3, 0x42];
-pub const END_OF_FILE: [u8; 2] = [2, 1];
+pub const OPENING: [u8; 2] = [CHUNK_START, 0x42];
+pub const END_OF_FILE: [u8; 2] = [LAST_CHUNK, 1];
 pub const UNDEFINED: u64 = u64::MAX;
 /// A length of this value is followed by the real one.
 const LONG_RECORD: u8 = 255;

@@ -4,17 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::encoding::{
-    CHUNK_BYTES, CHUNK_HEADER_BYTES, ChunkedFile, END_OF_FILE, Fields, push_number,
-};
+use super::encoding::{CHUNK_BYTES, ChunkedFile, END_OF_FILE, Fields, push_number};
+use crate::foreign::otf2::codes::*;
 
-const TIME: u8 = 5;
-pub const ENTER: u8 = 12;
-pub const LEAVE: u8 = 13;
-const SEND: u8 = 14;
-const RECEIVE: u8 = 18;
-const METRIC: u8 = 31;
-pub const DOUBLE: u8 = 10;
 /// No event that is written here is longer, with its time.
 const LONGEST_EVENT: usize = 64;
 

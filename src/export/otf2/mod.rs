@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 pub use archive::write_archive;
 use foldhash::HashMap;
 
-use self::events::{ENTER, EventFile, LEAVE};
+use self::events::EventFile;
+use crate::foreign::otf2::codes::{ENTER, LEAVE};
 use crate::pipeline::slices::{
     Detail, Link, LinkKind, Point, SliceSink, Track, TrackId, TrackKind,
 };

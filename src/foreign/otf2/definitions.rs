@@ -6,18 +6,15 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::codes::*;
 use super::records::Records;
 use crate::foreign::Fault;
 use crate::foreign::source::Fields;
 
 const MAX_DEFINITION_BYTES: u64 = 256 << 20;
 const MAX_LOCATIONS: usize = 1 << 16;
-const ALL_LOCATIONS_GROUP: u8 = 4;
-const COMMUNICATOR_GROUP: u8 = 5;
-const SELF_GROUP: u8 = 6;
 /// A group with this flag gives ranks as indexes among all locations.
 const GLOBAL_RANKS: u64 = 1;
-const MPI_PARADIGM: u8 = 4;
 
 /// Names are kept as the ids of their strings.
 #[derive(Default)]
@@ -88,10 +85,12 @@ impl Definitions {
     fn add(&mut self, kind: u8, mut fields: Fields) -> Option<()> {
         let id = fields.number()?;
         match kind {
-            5 => self.ticks_per_second = id,
-            10 => _ = self.strings.insert(id, String::from_utf8_lossy(fields.text()?).into_owned()),
-            11 => _ = self.attributes.insert(id, fields.number()?),
-            12 => {
+            CLOCK => self.ticks_per_second = id,
+            STRING => {
+                _ = self.strings.insert(id, String::from_utf8_lossy(fields.text()?).into_owned())
+            }
+            ATTRIBUTE => _ = self.attributes.insert(id, fields.number()?),
+            SYSTEM_NODE => {
                 let node = Node {
                     name: fields.number()?,
                     class: fields.number()?,
@@ -99,18 +98,18 @@ impl Definitions {
                 };
                 self.nodes.insert(id, node);
             }
-            13 => {
+            LOCATION_GROUP => {
                 let name = fields.number()?;
                 let _type = fields.byte()?;
                 self.processes.insert(id, Process { name, node: fields.number()? });
             }
-            14 => {
+            LOCATION => {
                 let _name_type_and_events = (fields.number()?, fields.byte()?, fields.number()?);
                 self.locations.insert(id, fields.number()?);
             }
-            15 => _ = self.regions.insert(id, fields.number()?),
-            18 => self.add_group(id, fields)?,
-            19 => {
+            REGION => _ = self.regions.insert(id, fields.number()?),
+            GROUP => self.add_group(id, fields)?,
+            METRIC_MEMBER => {
                 let name = fields.number()?;
                 let _description_and_types = (fields.number()?, fields.take(3)?);
                 let base: f64 = if fields.byte()? == 0 { 2.0 } else { 10.0 };
@@ -118,12 +117,12 @@ impl Definitions {
                 self.metric_members
                     .insert(id, MetricMember { name, scale, unit: fields.number()? });
             }
-            20 => {
+            METRIC_CLASS => {
                 let count = fields.byte()?;
                 self.metric_classes.insert(id, fields.numbers(count.into())?);
             }
-            21 => _ = self.metric_instances.insert(id, fields.number()?),
-            22 => {
+            METRIC_INSTANCE => _ = self.metric_instances.insert(id, fields.number()?),
+            COMMUNICATOR => {
                 let _name = fields.number()?;
                 self.communicators.insert(id, fields.number()?);
             }

@@ -2,12 +2,10 @@
 
 use foldhash::HashMap;
 
+use super::codes::{CLOCK_OFFSET, ID_MAP};
 use super::records::Records;
 use crate::foreign::Fault;
 use crate::foreign::source::Fields;
-
-const ID_MAP: u8 = 5;
-const CLOCK_OFFSET: u8 = 6;
 
 /// The kinds of id that the events which fxtail reads can hold.
 #[derive(Clone, Copy)]

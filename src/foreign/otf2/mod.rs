@@ -2,6 +2,7 @@
 //!
 //! `Otf2::open` reads the anchor and all definitions. The event files are then read side by side.
 
+pub mod codes;
 mod definitions;
 mod hierarchy;
 mod local;
@@ -17,20 +18,13 @@ use super::messages::{Departure, Key};
 use super::source::{Fields, nanoseconds};
 use super::{Fault, Format, Source, Target, counted};
 use crate::pipeline::slices::{Point, Track, TrackId, TrackKind};
+use codes::*;
 use definitions::Definitions;
 pub use hierarchy::Hierarchy;
 use local::{IdKind, LocalDefinitions};
 pub use records::is_anchor;
-use records::{Anchor, Records, TIME};
+use records::{Anchor, Records};
 
-const ATTRIBUTES: u8 = 6;
-const ENTER: u8 = 12;
-const LEAVE: u8 = 13;
-const SEND: u8 = 14;
-const ISEND: u8 = 15;
-const RECEIVE: u8 = 18;
-const IRECEIVE: u8 = 19;
-const METRIC: u8 = 31;
 const MAX_LOCAL_DEFINITIONS: usize = 1 << 24;
 const MAX_COUNTERS: usize = 1 << 17;
 

@@ -1,14 +1,10 @@
 //! The chunks and records of an OTF2 file, and the anchor that gives the chunks' sizes.
 
+use super::codes::{CHUNK_HEADER_BYTES, CHUNK_START, LAST_CHUNK, NEXT_CHUNK, TIME};
 use crate::foreign::source::Fields;
 use crate::foreign::{Fault, Source};
 
-const CHUNK_START: u8 = 3;
-const CHUNK_HEADER_BYTES: usize = 18;
-const NEXT_CHUNK: u8 = 0;
-const END_OF_FILE: u8 = 2;
 const CHUNK_SIZES: std::ops::RangeInclusive<u64> = 256 << 10..=16 << 20;
-pub const TIME: u8 = 5;
 /// In event files, these records have one number and no length.
 const SINGLE_NUMBERS: [u8; 10] = [12, 13, 16, 17, 20, 21, 24, 28, 29, 30];
 /// A record's type, the byte that announces a long length, and that length.
@@ -105,7 +101,7 @@ impl Records {
             let kind = self.bytes(1)?[0];
             match kind {
                 NEXT_CHUNK => self.source.skip_to(chunk_end)?,
-                END_OF_FILE => self.has_ended = true,
+                LAST_CHUNK => self.has_ended = true,
                 _ => return self.read_body(kind, chunk_end).map(|()| Some(kind)),
             }
         }

@@ -1,13 +1,11 @@
 //! The typed values of attributes and metrics.
 
+use super::codes::{DOUBLE, FLOAT, STRING_ID};
 use super::definitions::Definitions;
 use super::local::{IdKind, LocalDefinitions};
 use crate::foreign::source::Fields;
 use crate::pipeline::slices::{Detail, Value};
 
-const FLOAT: u8 = 9;
-const DOUBLE: u8 = 10;
-const STRING: u8 = 11;
 /// Further attributes of one event are left out.
 const MAX_ATTRIBUTES: u64 = 64;
 
@@ -51,7 +49,7 @@ pub fn attributes<'a>(
             _ => fields.number(),
         }?;
         let value = match value_type {
-            STRING => Value::Text(definitions.string(local.global_id(IdKind::String, bits))),
+            STRING_ID => Value::Text(definitions.string(local.global_id(IdKind::String, bits))),
             _ => of_bits(value_type, bits),
         };
         Some((definitions.string(*definitions.attributes.get(&id)?), value))

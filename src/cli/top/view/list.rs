@@ -6,9 +6,10 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::typeset::{Column, Page};
-use super::{age, compact, counted, diagnosis_name, job_state, known};
+use super::{age, compact, diagnosis_name, job_state, known};
 use crate::cli::top::node::Node;
 use crate::cli::top::shown::{ShownJob, ShownRun};
+use crate::text::count_of;
 use crate::text::percent;
 
 const COLUMNS: [Column; 14] = [
@@ -104,12 +105,14 @@ pub fn overview(nodes: &[Node], jobs: &[ShownJob]) -> Line<'static> {
     let reached = nodes.iter().filter(|node| node.has_answered() && node.problem().is_none());
     let sources = match (nodes, reached.count()) {
         ([only], _) => only.label.clone(),
-        (_, reached) if reached == nodes.len() => counted(reached, "node"),
+        (_, reached) if reached == nodes.len() => count_of(reached as u64, "node"),
         (_, reached) => format!("{reached} of {} nodes", nodes.len()),
     };
     let title = " fxtail top ".bold().reversed();
-    let mut line =
-        Line::from(vec![title, format!(" {sources} · {}", counted(jobs.len(), "job")).into()]);
+    let mut line = Line::from(vec![
+        title,
+        format!(" {sources} · {}", count_of(jobs.len() as u64, "job")).into(),
+    ]);
     let mut states: Vec<(Span, usize)> = Vec::new();
     for state in jobs.iter().map(job_state) {
         match states.iter_mut().find(|(seen, _)| *seen == state) {
