@@ -98,9 +98,8 @@ fn output_of_other_options_or_another_version_is_kept() {
     let (site, trace) = (Site::new(), Trace::small());
     let mut writer = trace.begin(&site.path);
     let mut kept = Vec::new();
-    let version = format!("fxtail {}", env!("CARGO_PKG_VERSION"));
     let changes =
-        [("", ""), (version.as_str(), "fxtail 0.0.1"), ("\"version\": 1", "\"version\": 2")];
+        [("", ""), ("fxtail 0.1.0", "fxtail 0.0.1"), ("\"version\": 1", "\"version\": 2")];
     for ((ours, theirs), config) in changes.into_iter().zip(["watch.layout = '1.4'", "", ""]) {
         let mut daemon = Daemon::start(site.command(config).arg(&site.path));
         let paje = paje_of(&daemon.reads(writer.flush(30 + 10 * kept.len())));

@@ -32,7 +32,7 @@ const LAST_DATE: u64 = 1 << 35;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     version: u32,
-    /// The version of fxtail, and the options that shape the Paje file.
+    /// The first release that wrote such a Paje file, and the options that shape it.
     made_by: String,
     #[serde(flatten)]
     pub key: RunKey,

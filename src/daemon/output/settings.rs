@@ -11,6 +11,8 @@ use crate::daemon::Config;
 use crate::export::OutputKind;
 use crate::pipeline;
 
+/// The oldest release whose growing files this one can go on with. It is raised when they change.
+const SAME_OUTPUT_SINCE: &str = "0.1.0";
 /// The files that can grow with a run.
 pub const GROWING_KINDS: [OutputKind; 2] = [OutputKind::Paje, OutputKind::Perfetto];
 /// The shares of `--keep`, in hundredths, of the growing files and of the result. The trace has
@@ -53,7 +55,6 @@ impl Outputs {
     /// It makes no call to the disk.
     pub fn new(config: &Config) -> io::Result<Outputs> {
         let layout = config.watch.layout.map_or("auto", |release| release.name());
-        let version = env!("CARGO_PKG_VERSION");
         let workers = config.limits.workers;
         let options = config.pipeline_options();
         let grouped = if options.group_names { ", names grouped" } else { "" };
@@ -76,7 +77,7 @@ impl Outputs {
                 && keep.is_none_or(|keep| keep >= SMALLEST_KEEP_WITH_CHECKPOINTS),
             converts: config.convert.enabled,
             made_by: format!(
-                "fxtail {version}, layout {layout}, at most {workers} workers{grouped}"
+                "fxtail {SAME_OUTPUT_SINCE}, layout {layout}, at most {workers} workers{grouped}"
             ),
             options,
             segmented_bytes: share(files_percent).map(|bytes| bytes / kinds.len().max(1) as u64),
