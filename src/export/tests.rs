@@ -48,8 +48,8 @@ fn restored(pipeline: &Pipeline<Exporters>, exporters: Exporters) -> Pipeline<Ex
 }
 
 fn restored_whole(mut pipeline: Pipeline<Exporters>) -> Pipeline<Exporters> {
-    let saved = rmp_serde::to_vec_named(pipeline.sink()).unwrap();
-    restored(&pipeline, rmp_serde::from_slice(&saved).unwrap())
+    let saved = crate::model::saving::to_bytes(pipeline.sink());
+    restored(&pipeline, crate::model::saving::read(&mut &saved[..]).unwrap())
 }
 
 fn segments(name: &str, kind: OutputKind, restores: bool) -> Vec<Vec<u8>> {

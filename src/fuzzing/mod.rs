@@ -4,10 +4,10 @@ pub mod foreign;
 
 use std::ops::Range;
 
-use crate::export::paje::PajeWriter;
+use crate::export::{Exporters, OutputKind};
 use crate::fxt::Header;
 use crate::input::tail::Tail;
-use crate::model::Limits;
+use crate::model::{Limits, saving};
 use crate::pipeline::{Options, Pipeline};
 
 /// How to decode a trace. The default is as the daemon does, in one read.
@@ -37,7 +37,7 @@ impl Plan {
     /// Returns `None` if the trace has no whole header.
     pub fn decode(&self, bytes: &[u8]) -> Option<Decoded> {
         let header = Header::parse(bytes).ok()??;
-        let paje = PajeWriter::new(Default::default());
+        let paje = Exporters::for_run(true, false);
         let mut pipeline = self.with_share(Pipeline::new(&header, self.options(), paje));
         let mut appends = Vec::new();
         let mut peak_memory = 0;
@@ -71,29 +71,30 @@ impl Plan {
         }
     }
 
-    fn with_share(&self, mut pipeline: Pipeline<PajeWriter>) -> Pipeline<PajeWriter> {
+    fn with_share(&self, mut pipeline: Pipeline<Exporters>) -> Pipeline<Exporters> {
         if let Some(share) = self.memory_share {
             pipeline.set_memory_share(share);
         }
         pipeline
     }
 
-    fn restored(&self, mut pipeline: Pipeline<PajeWriter>) -> Pipeline<PajeWriter> {
-        let paje = rmp_serde::to_vec_named(pipeline.sink()).expect("a writer can be saved");
-        let paje = rmp_serde::from_slice(&paje).expect("a saved writer can be restored");
+    fn restored(&self, mut pipeline: Pipeline<Exporters>) -> Pipeline<Exporters> {
+        let paje = saving::to_bytes(pipeline.sink());
+        let paje = saving::read(&mut &paje[..]).expect("a saved writer can be restored");
         let restored = Pipeline::restore(saved(&pipeline).as_slice(), self.options(), paje);
         self.with_share(restored.expect("a saved pipeline can be restored"))
     }
 }
 
-fn saved(pipeline: &Pipeline<PajeWriter>) -> Vec<u8> {
+fn saved(pipeline: &Pipeline<Exporters>) -> Vec<u8> {
     let mut state = Vec::new();
     pipeline.save_to(&mut state).expect("memory takes any bytes");
     state
 }
 
-fn take_output(pipeline: &mut Pipeline<PajeWriter>) -> Vec<u8> {
-    std::mem::take(pipeline.sink().output()).bytes().to_vec()
+fn take_output(pipeline: &mut Pipeline<Exporters>) -> Vec<u8> {
+    let output = pipeline.sink().output(OutputKind::Paje);
+    output.map(|output| std::mem::take(output).bytes().to_vec()).unwrap_or_default()
 }
 
 /// What the daemon appends to the Paje file after each read of this size.
@@ -119,7 +120,7 @@ pub fn trace(bytes: &[u8]) {
 pub fn tail(bytes: &[u8]) {
     let tail = Tail::new(bytes);
     let Ok(Some(state)) = tail.state() else { return };
-    let paje = PajeWriter::new(Default::default());
+    let paje = Exporters::for_run(true, false);
     let mut pipeline = Pipeline::new(&state.header(), Options::offline(None), paje);
     let (mut offset, mut chunk) = (state.start, [0; 1000]);
     while let Ok(count @ 1..) = tail.read(&state, offset, &mut chunk) {

@@ -217,8 +217,8 @@ mod tests {
                 (map.get(&job).copied(), map.len())
             );
         }
-        let saved = rmp_serde::to_vec(&table).unwrap();
-        let mut table: JobTable<u32> = rmp_serde::from_slice(&saved).unwrap();
+        let saved = crate::model::saving::to_bytes(&table);
+        let mut table: JobTable<u32> = crate::model::saving::read(&mut &saved[..]).unwrap();
         let forget = |job, value| assert_eq!(map.pop_first(), Some((job, value)));
         assert!(table.forget_oldest(table.memory_bytes() / 3, forget) > 100);
         assert!(table.iter().eq(map.iter().map(|(&job, value)| (job, value))));

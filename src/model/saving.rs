@@ -1,4 +1,32 @@
-//! How tables are saved that serde cannot save by itself, or not in one fixed order.
+//! The encoding of all saved state, and of tables that serde cannot save, or not in one order.
+
+use std::io::{self, Read, Write};
+
+/// Writes CBOR, whose named fields let later versions add some. It makes many small writes.
+///
+/// Here and in [`read`], `dyn` has serde's code compiled once for each type.
+pub fn write(value: &impl serde::Serialize, output: &mut dyn Write) -> io::Result<()> {
+    ciborium::into_writer(value, output).map_err(|error| match error {
+        ciborium::ser::Error::Io(error) => error,
+        ciborium::ser::Error::Value(cause) => io::Error::other(cause),
+    })
+}
+
+/// Reads no more than [`write`] wrote, in many small reads.
+pub fn read<T: serde::de::DeserializeOwned>(input: &mut dyn Read) -> io::Result<T> {
+    ciborium::from_reader(input).map_err(|error| match error {
+        ciborium::de::Error::Io(error) => error,
+        ciborium::de::Error::Semantic(_, cause) => io::Error::other(cause),
+        _ => io::Error::other("it is not well-formed CBOR"),
+    })
+}
+
+/// The bytes that [`write`] gives.
+pub fn to_bytes(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(value, &mut bytes).expect("memory takes any bytes");
+    bytes
+}
 
 /// Saves a hash map in the order of its keys, so that equal states give equal bytes. It is read
 /// back as any map is.

@@ -1,6 +1,6 @@
 //! Saves a pipeline, and brings it back as it was. The caller saves the pipeline's own sink.
 //!
-//! The format is a version number and then a map of named fields, both in MessagePack. A field that
+//! The format is a version number and then a map of named fields, both in CBOR. A field that
 //! is added later needs `#[serde(default)]`; any other change needs a new version and a migration.
 
 use std::io::{self, Read, Write};
@@ -12,7 +12,7 @@ use super::warnings::Warnings;
 use super::{FirstFlush, Options, Pipeline};
 use crate::fxt::{Framer, OwnedRecord};
 use crate::model::timeline::Timeline;
-use crate::model::{Model, Sink};
+use crate::model::{Model, Sink, saving};
 use crate::starpu::Layout;
 
 const VERSION: u32 = 1;
@@ -22,7 +22,7 @@ pub enum RestoreError {
     #[error("saved in version {0} of its format, and this fxtail reads version {VERSION}")]
     Version(u32),
     #[error("the saved state cannot be read: {0}")]
-    Unreadable(#[from] rmp_serde::decode::Error),
+    Unreadable(#[from] io::Error),
 }
 
 /// Generic, so that one definition serves to save borrowed parts and to restore owned ones.
@@ -43,20 +43,17 @@ type Borrowed<'a> =
     Saved<&'a Framer, &'a Layout, &'a [OwnedRecord], &'a Model, &'a Observers, &'a Warnings>;
 type Owned = Saved<Framer, Layout, Vec<OwnedRecord>, Model, Observers, Warnings>;
 
-/// Takes any writer through `dyn`, so that serde's code is compiled once.
-fn write(saved: &Borrowed, mut output: &mut dyn Write) -> io::Result<()> {
-    let mut output = io::BufWriter::new(&mut output);
-    rmp_serde::encode::write_named(&mut output, &VERSION).map_err(io::Error::other)?;
-    rmp_serde::encode::write_named(&mut output, saved).map_err(io::Error::other)?;
-    output.into_inner().map(drop).map_err(io::IntoInnerError::into_error)
+fn write(saved: &Borrowed, output: &mut dyn Write) -> io::Result<()> {
+    saving::write(&VERSION, output)?;
+    saving::write(saved, output)
 }
 
 fn read(input: &mut dyn Read, options: Options) -> Result<Owned, RestoreError> {
-    let version = rmp_serde::from_read(&mut *input)?;
+    let version = saving::read(input)?;
     if version != VERSION {
         return Err(RestoreError::Version(version));
     }
-    let mut saved: Owned = rmp_serde::from_read(input)?;
+    let mut saved: Owned = saving::read(input)?;
     options.configure(&mut saved.model);
     saved.observers.diagnoser.set_thresholds(options.thresholds);
     saved.observers.exports_only |= options.exports_only;
@@ -70,7 +67,7 @@ fn read(input: &mut dyn Read, options: Options) -> Result<Owned, RestoreError> {
 }
 
 impl<S: Sink> Pipeline<S> {
-    /// Equal states give equal bytes. The output needs no buffer, and is not flushed.
+    /// Equal states give equal bytes. It makes small writes, so give it a buffered output.
     pub fn save_to(&self, output: &mut impl Write) -> io::Result<()> {
         let Decoder { layout, waiting, model, sinks: (observers, _), warnings } = &self.decoder;
         let saved = Saved {

@@ -18,6 +18,7 @@ use super::growing::Checksums;
 use super::opening::FileFrom;
 use super::pairing::RunKey;
 use crate::model::Sink;
+use crate::model::saving;
 use crate::os::safe_path::SafePath;
 use crate::pipeline::{Options, Pipeline};
 use format::{Layout, Section};
@@ -155,13 +156,13 @@ pub fn is_checkpoint(place: &SafePath) -> bool {
     )
 }
 
-/// A value as compressed MessagePack, with named fields so that later versions can add some.
+/// A value as it is saved, and compressed.
 pub fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    compress(|mut out| rmp_serde::encode::write_named(&mut out, value).map_err(io::Error::other))
+    compress(|out| saving::write(value, out))
 }
 
 pub fn unpack<T: DeserializeOwned>(packed: impl Read) -> io::Result<T> {
-    rmp_serde::from_read(decompress(packed)?).map_err(io::Error::other)
+    saving::read(&mut decompress(packed)?)
 }
 
 type Compressor = BufWriter<zstd::Encoder<'static, Vec<u8>>>;

@@ -84,7 +84,7 @@ impl Recorded {
         pipeline.finish();
         take_outputs(&mut pipeline, &mut files);
         let snapshot = pipeline.snapshot(None);
-        let timeline = rmp_serde::to_vec(&snapshot.timeline).unwrap();
+        let timeline = crate::model::saving::to_bytes(&snapshot.timeline);
         Outcome { files, figures: serde_json::to_value(snapshot).unwrap(), timeline }
     }
 }
