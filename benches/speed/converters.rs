@@ -121,7 +121,7 @@ fn floor(mut work: impl FnMut()) -> Cost {
 }
 
 /// Reads a trace of this machine, and looks at nothing but each record's size.
-pub fn count_records(trace: &Path) -> u64 {
+fn count_records(trace: &Path) -> u64 {
     let (mut file, mut chunk) = (File::open(trace).unwrap(), vec![0; CHUNK_BYTES]);
     file.read_exact(&mut chunk[..12]).unwrap();
     let (mut offset, mut count) = (events_offset(&chunk) as u64, 0);

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{Recording, clean_command, recording_names, source, stdout_of};
+use crate::support::{
+    Daemon, Recording, clean_command, recording_names, source, stdout_of, wait_until,
+};
 use crate::{Converted, nanoseconds, records};
 
 /// Perfetto rates some failures to parse as mere information.
@@ -180,4 +182,21 @@ fn a_range_holds_the_tasks_in_it_cut_at_its_ends() {
         spans.iter().map(|&(start, end, job)| json!([job, start.max(from), end.min(to)])).collect();
     assert_eq!(as_set(&found[0]), as_set(&expected));
     assert_eq!(found[1], [json!([from, 1])]);
+}
+
+#[test]
+#[ignore = "needs Perfetto's trace processor"]
+fn the_daemons_file_loads_while_it_grows() {
+    let recording = Recording::unpack("1.4.7-killed");
+    let mut watch = Daemon::command("watch");
+    watch.arg("--perfetto").arg("--output").arg(recording.path().join("output"));
+    let daemon = Daemon::start(watch.args(&recording.traces));
+    let run = daemon.wait_for_trace("the records", |run| run["caught_up"] == true);
+    let file = PathBuf::from(run["output"]["folder"].as_str().unwrap()).join("trace.pftrace");
+    let ended = format!("select count(*) from slice where {JOB} is not null and dur >= 0");
+    let copy = [recording.path().join("copy.pftrace")];
+    wait_until("every task to be in the file", || {
+        std::fs::copy(&file, &copy[0]).is_ok_and(|bytes| bytes > 0)
+            && query(&copy, &[(1, &ended)])[0][0][0][0].as_u64() >= run["tasks_executed"].as_u64()
+    });
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 
-use nix::sys::signal::{SigHandler, Signal, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::scene::Scene;
@@ -22,16 +22,6 @@ const NAME_SIGNALS: &str = r#"
 fn name_signals(scene: &Scene) -> Command {
     let mut command = scene.run();
     command.args(["bash", "-c", NAME_SIGNALS]);
-    // `nohup` and `&` leave some signals ignored, and a shell cannot trap those.
-    let restore_signals = || {
-        for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
-            // SAFETY: No handler is installed.
-            unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }?;
-        }
-        Ok(())
-    };
-    // SAFETY: The calls in it are async-signal-safe.
-    unsafe { command.pre_exec(restore_signals) };
     command
 }
 

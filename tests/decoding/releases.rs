@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::pj_dump;
+use crate::support::{Daemon, fxtail, pj_dump};
 use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
 use crate::{assert_near, convert, figures, special, summarise};
 
@@ -43,6 +43,24 @@ fn starpu_1_0_is_refused_by_name() {
     let mut trace = Trace::new();
     trace.add(0x5100, &[0x101, 0, 0, 1000]).add(0x5101, &[1000]);
     assert_refused(trace.bytes(), "StarPU 1.0");
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("old"), trace.bytes()).unwrap();
+    for arguments in [
+        "report old -o old.html",
+        "open --listen off old",
+        "compare old old",
+        "run --listen off --trace-dir . -- sh -c",
+    ] {
+        let mut command = fxtail();
+        command.current_dir(&folder).args(arguments.split(' '));
+        command
+            .args(arguments.ends_with("-c").then_some("cp old $STARPU_FXT_PREFIX/prof_file_ada_0"));
+        let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
+        assert!(said.contains("StarPU 1.0"), "{arguments}: {said}");
+    }
+    let daemon = Daemon::watch(&folder.path().join("old"), &folder.path().join("output"));
+    daemon.wait_for_log("StarPU 1.0");
 }
 
 #[test]

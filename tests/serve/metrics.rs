@@ -6,7 +6,9 @@ use std::fs::File;
 use serde_json::Value;
 
 use crate::setup::Setup;
-use crate::support::{Daemon, Metrics, Recording, clean_command, fxtail, source, stdout_of};
+use crate::support::{
+    Daemon, Metrics, Recording, clean_command, fxtail, recordings, source, stdout_of, unxz,
+};
 
 const STATE_SECONDS: &str = "starpu_worker_state_seconds_total";
 
@@ -163,4 +165,14 @@ fn promtool_accepts_a_scrape_of_every_recording() {
     setup.write("scrape", &metrics.text);
     let scrape = File::open(setup.path("scrape")).unwrap();
     stdout_of(clean_command("promtool").args(["check", "metrics"]).stdin(scrape));
+}
+
+#[test]
+fn nothing_runs_in_a_job_that_was_killed_within_two_tasks() {
+    let folder = tempfile::tempdir().unwrap();
+    let tail = folder.path().join("fxtail-node1-7938-1541134123177.tail");
+    std::fs::write(&tail, unxz(&recordings().join("special/killed-in-two-tasks.tail.xz"))).unwrap();
+    let daemon = Daemon::watch(&tail, &folder.path().join("output"));
+    daemon.wait_for_trace("the end", |run| run["status"] == "aborted");
+    assert_eq!(daemon.metrics().sum("starpu_running_tasks", &[]), Some(0.0));
 }

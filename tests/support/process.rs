@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
@@ -15,6 +15,16 @@ pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
     command.env_clear().env("HOME", env!("CARGO_TARGET_TMPDIR")).env("USER", "user");
     command.env("LANG", "C.UTF-8").envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.stdin(Stdio::null());
+    // `nohup` and `&` leave some signals ignored, which every child would inherit.
+    let restore_signals = || {
+        for ignored in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+            // SAFETY: No handler is installed.
+            unsafe { signal(ignored, SigHandler::SigDfl) }?;
+        }
+        Ok(())
+    };
+    // SAFETY: The calls in it are async-signal-safe.
+    unsafe { command.pre_exec(restore_signals) };
     command
 }
 
