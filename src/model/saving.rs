@@ -2,23 +2,16 @@
 
 use std::io::{self, Read, Write};
 
-/// Writes CBOR, whose named fields let later versions add some. It makes many small writes.
+/// Writes MessagePack, whose named fields let later versions add some. It makes many small writes.
 ///
 /// Here and in [`read`], `dyn` has serde's code compiled once for each type.
-pub fn write(value: &impl serde::Serialize, output: &mut dyn Write) -> io::Result<()> {
-    ciborium::into_writer(value, output).map_err(|error| match error {
-        ciborium::ser::Error::Io(error) => error,
-        ciborium::ser::Error::Value(cause) => io::Error::other(cause),
-    })
+pub fn write(value: &impl serde::Serialize, mut output: &mut dyn Write) -> io::Result<()> {
+    rmp_serde::encode::write_named(&mut output, value).map_err(io::Error::other)
 }
 
 /// Reads no more than [`write`] wrote, in many small reads.
 pub fn read<T: serde::de::DeserializeOwned>(input: &mut dyn Read) -> io::Result<T> {
-    ciborium::from_reader(input).map_err(|error| match error {
-        ciborium::de::Error::Io(error) => error,
-        ciborium::de::Error::Semantic(_, cause) => io::Error::other(cause),
-        _ => io::Error::other("it is not well-formed CBOR"),
-    })
+    rmp_serde::from_read(input).map_err(io::Error::other)
 }
 
 /// The bytes that [`write`] gives.

@@ -1,6 +1,6 @@
 //! Saves a pipeline, and brings it back as it was. The caller saves the pipeline's own sink.
 //!
-//! The format is a version number and then a map of named fields, both in CBOR. A field that
+//! The format is a version number and then a map of named fields, both in MessagePack. A field that
 //! is added later needs `#[serde(default)]`; any other change needs a new version and a migration.
 
 use std::io::{self, Read, Write};
