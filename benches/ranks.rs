@@ -138,6 +138,8 @@ fn simulate(invitation: &Value, report: &str) {
     let tls = &tls;
     let rank = async |rank: u32| -> std::io::Result<()> {
         let report = report.replace("\"<RANK>\"", "<RANK>").replace("<RANK>", &rank.to_string());
+        let (body, end) = report.split_once("\"<NOW>\"").unwrap();
+        let known_pieces: Vec<_> = body.split("\"<KNOWN>\"").collect();
         tokio::time::sleep(PERIOD * rank / RANKS).await;
         let stream =
             tokio::net::TcpStream::connect(format!("127.0.0.1:{}", invitation["port"])).await?;
@@ -151,8 +153,8 @@ fn simulate(invitation: &Value, report: &str) {
             stream.flush().await?;
             ticks.tick().await;
             let known = now() - DECODING_DELAY_SECONDS;
-            message = report.replacen("\"<KNOWN>\"", &known.to_string(), 2);
-            message = message.replacen("\"<NOW>\"", &now().to_string(), 1);
+            let body = known_pieces.join(&known.to_string());
+            message = format!("{body}{}{end}", now());
         }
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
