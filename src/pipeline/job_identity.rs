@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize};
 
 /// `fxtail run` gives its job's id to the processes that it starts in this variable.
 pub const JOB_ID_VARIABLE: &str = "FXTAIL_JOB_ID";
+/// MPICH's launcher gives its ranks no key, so `fxtail run` gives its address in this variable.
+pub const HYDRA_VARIABLE: &str = "FXTAIL_HYDRA_ADDRESS";
 
 /// Slurm, PBS, OAR and LSF, in that order.
 const BATCH_JOB_VARIABLES: [&str; 6] =
     ["SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "OAR_JOB_ID", "OAR_JOBID", "LSB_JOBID"];
 /// Open MPI's job number has only 16 bits that vary, so its random transport key counts too.
-const MPIRUN_KEY_VARIABLES: [&str; 4] = [
+const MPIRUN_KEY_VARIABLES: [&str; 5] = [
     "PMIX_NAMESPACE",
     "OMPI_MCA_ess_base_jobid",
     "OMPI_MCA_orte_precondition_transports",
     "I_MPI_HYDRA_UUID",
+    HYDRA_VARIABLE,
 ];
 /// Slurm numbers its batch, extern and interactive steps from here up. They start no ranks.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
@@ -60,8 +63,9 @@ impl Launch {
     }
 
     fn by_mpirun(variable: Variables) -> Option<Launch> {
-        // srun sets PMI's variables too, so they count only beside Intel MPI's key.
-        let (rank, ranks) = match variable("I_MPI_HYDRA_UUID") {
+        // srun sets PMI's variables too, so they count only beside Intel MPI's key or MPICH's.
+        let (rank, ranks) = match variable("I_MPI_HYDRA_UUID").or_else(|| variable(HYDRA_VARIABLE))
+        {
             Some(_) => ("PMI_RANK", "PMI_SIZE"),
             None => ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
         };

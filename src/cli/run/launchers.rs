@@ -8,6 +8,7 @@ use super::command_text::{CommandText, read_text};
 use super::containers::APPTAINERS;
 use crate::copier::OwnFolder;
 use crate::os::environment::variable;
+use crate::os::process::Process;
 use crate::pipeline::job_identity::Variables;
 
 const MPI_LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra"];
@@ -78,6 +79,15 @@ pub fn decides_tracing_alone(command: &CommandText) -> bool {
         command.text.contains(list) || variable(&format!("OMPI_MCA_{list}")).is_some()
     };
     command.text.contains(SWITCH) && OTHER_LISTS.iter().any(has_list)
+}
+
+/// Where the MPICH launcher that has started us listens. Its helper on each node is told that.
+pub fn hydra_address() -> Option<String> {
+    variable("MPI_LOCALRANKID")?;
+    let own = Process::find(std::process::id());
+    let mut ancestors = std::iter::successors(own, |child| Process::find(child.parent));
+    let helper = ancestors.find(|process| process.name == "hydra_pmi_proxy")?;
+    option_value(&helper.command(), &["--control-port"])
 }
 
 pub fn is_launcher(program: &str) -> bool {

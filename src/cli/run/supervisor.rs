@@ -18,15 +18,15 @@ use rustix::process::{WaitId, WaitIdOptions, waitid};
 use super::channel::{Channel, Order, Received, Report, let_go_of};
 use super::command::JobOptions;
 use super::front::InheritedSignals;
-use super::notices;
 use super::observer::{Assignment, Observer};
 use super::progress::Progress;
 use super::trace_plan::{Obstacle, TracePlan};
+use super::{launchers, notices};
 use crate::copier::Environment;
 use crate::daemon::Flags;
 use crate::os::clock::{self, within};
 use crate::os::host;
-use crate::pipeline::job_identity::{JOB_ID_VARIABLE, Launch};
+use crate::pipeline::job_identity::{HYDRA_VARIABLE, JOB_ID_VARIABLE, Launch};
 use crate::text;
 
 /// For the trace's disk to make a folder. After that, the job starts untraced.
@@ -65,13 +65,17 @@ fn start_and_follow(
     let environment = Environment::own();
     let run_pid = front.as_raw() as u32;
     let now = clock::unix_now() as u64;
-    let launch = Launch::of_run(&|name| environment.text(name), host::name(), run_pid, now);
+    let hydra = launchers::hydra_address();
+    let variable =
+        |name: &str| if name == HYDRA_VARIABLE { hydra.clone() } else { environment.text(name) };
+    let launch = Launch::of_run(&variable, host::name(), run_pid, now);
     let plan = make_plan(&options, &launch);
     let began = SystemTime::now();
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
     if let Some(plan) = &plan {
         command.envs(plan.variables.iter().cloned()).env(JOB_ID_VARIABLE, &launch.id);
+        command.envs(hydra.map(|address| (HYDRA_VARIABLE, address)));
     }
     // SAFETY: The calls in it are async-signal-safe.
     unsafe { command.pre_exec(move || signals.restore()) };

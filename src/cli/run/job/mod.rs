@@ -238,7 +238,7 @@ fn is_dead_mpi_rank(run: &Run) -> bool {
 fn reach() -> Reach {
     let is_one_node = match variable("OMPI_COMM_WORLD_SIZE") {
         Some(size) => variable("OMPI_COMM_WORLD_LOCAL_SIZE") == Some(size),
-        None if variable("I_MPI_HYDRA_UUID").is_some() => {
+        None if variable("MPI_LOCALNRANKS").is_some() => {
             variable("MPI_LOCALNRANKS") == variable("PMI_SIZE")
         }
         None => variable("SLURM_STEP_NUM_NODES").is_none_or(|nodes| nodes == "1"),
