@@ -25,8 +25,9 @@ use tokio_rustls::TlsConnector;
 
 const RANKS: u32 = 1000;
 const WORKERS: usize = 16;
-/// As in src/server/gather/reporter.rs, for this many ranks.
+/// As in src/server/gather/reports.rs, for this many ranks.
 const PERIOD: Duration = Duration::from_millis(550);
+const REPORTS_FOR_EACH_ENTRY: u32 = 4;
 /// How old a real rank's figures are when it reports them.
 const DECODING_DELAY_SECONDS: f64 = 0.1;
 
@@ -58,14 +59,15 @@ fn main() {
     setrlimit(Resource::RLIMIT_NOFILE, most, most).unwrap();
 
     let folder = TempDir::new().unwrap();
-    let report = recorded_report(folder.path());
+    let messages = recorded_report(folder.path());
     let output = folder.path().join("output");
     let gatherer = start_rank_0(folder.path(), &output);
     let invitation = support::wait_for("the invitation", || {
         serde_json::from_slice(&std::fs::read(output.join(".job-1.0.invitation")).ok()?).ok()
     });
-    println!("{RANKS} ranks, whose reports have {} bytes each\n", report.len());
-    std::thread::spawn(move || simulate(&invitation, &report));
+    let [report_bytes, entry_bytes] = messages.each_ref().map(String::len);
+    println!("{RANKS} ranks, with reports of {report_bytes} bytes and entries of {entry_bytes}\n");
+    std::thread::spawn(move || simulate(&invitation, &messages));
     support::wait_until("every rank", || {
         gatherer.get("/api/v1/jobs").json()["jobs"][0]["ranks_seen"] == RANKS - 1
     });
@@ -93,8 +95,8 @@ fn start_rank_0(folder: &Path, output: &Path) -> Daemon {
     Daemon::start(command.args(["--", "sleep", "600"]))
 }
 
-/// A running rank's report, with words in place of what differs between ranks and between reports.
-fn recorded_report(folder: &Path) -> String {
+/// A running rank's report and entry, with words in place of what differs from one to the next.
+fn recorded_report(folder: &Path) -> [String; 2] {
     let recording = Recording::unpack("1.4.7-mpi-cholesky");
     let daemon = Daemon::watch(&recording.traces[0], &folder.join("template"));
     let ended = |message: &Value| message["traces"][0]["status"] == "finished";
@@ -107,9 +109,10 @@ fn recorded_report(folder: &Path) -> String {
         "worker_details": workers.collect::<Vec<_>>(),
     });
     entry.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    let changed = json!([{"outline": outline_of(&entry), "entry": entry}]);
+    let changed = json!([{"outline": outline_of(&entry), "has_entry": "<ENTRY>"}]);
     let period = PERIOD.as_secs_f64();
-    json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}}).to_string()
+    let report = json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}});
+    [report.to_string(), entry.to_string()]
 }
 
 /// As in src/api/job/outline.rs.
@@ -124,7 +127,7 @@ fn outline_of(entry: &Value) -> Value {
     outline
 }
 
-fn simulate(invitation: &Value, report: &str) {
+fn simulate(invitation: &Value, messages: &[String; 2]) {
     let mut roots = rustls::RootCertStore::empty();
     let certificate = invitation["certificate"].as_str().unwrap();
     roots.add(CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()).unwrap();
@@ -137,28 +140,37 @@ fn simulate(invitation: &Value, report: &str) {
 
     let tls = &tls;
     let rank = async |rank: u32| -> std::io::Result<()> {
-        let report = report.replace("\"<RANK>\"", "<RANK>").replace("<RANK>", &rank.to_string());
-        let (body, end) = report.split_once("\"<NOW>\"").unwrap();
-        let known_pieces: Vec<_> = body.split("\"<KNOWN>\"").collect();
+        let [report, entry] = messages.each_ref().map(|message| {
+            message.replace("\"<RANK>\"", "<RANK>").replace("<RANK>", &rank.to_string())
+        });
         tokio::time::sleep(PERIOD * rank / RANKS).await;
         let stream =
             tokio::net::TcpStream::connect(format!("127.0.0.1:{}", invitation["port"])).await?;
         stream.set_nodelay(true)?;
         let mut stream = tls.connect("fxtail-job".try_into().unwrap(), stream).await?;
-        let mut message = invitation["secret"].to_string();
+        stream.write_all(&framed(&invitation["secret"].to_string())).await?;
         let mut ticks = tokio::time::interval(PERIOD);
-        loop {
-            let length = (message.len() as u32).to_be_bytes();
-            stream.write_all(&[&length, message.as_bytes()].concat()).await?;
-            stream.flush().await?;
+        for count in 0.. {
             ticks.tick().await;
-            let known = now() - DECODING_DELAY_SECONDS;
-            let body = known_pieces.join(&known.to_string());
-            message = format!("{body}{}{end}", now());
+            let has_entry = count == 0 || (count + rank).is_multiple_of(REPORTS_FOR_EACH_ENTRY);
+            let known = (now() - DECODING_DELAY_SECONDS).to_string();
+            let dated = |text: &str| text.replacen("\"<KNOWN>\"", &known, 1);
+            let report = report.replacen("\"<ENTRY>\"", &has_entry.to_string(), 1);
+            let mut frames = framed(&dated(&report).replacen("\"<NOW>\"", &now().to_string(), 1));
+            if has_entry {
+                frames.extend(framed(&dated(&entry)));
+            }
+            stream.write_all(&frames).await?;
+            stream.flush().await?;
         }
+        Ok(())
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(futures_util::future::join_all((1..RANKS).map(rank)));
+}
+
+fn framed(message: &str) -> Vec<u8> {
+    [&(message.len() as u32).to_be_bytes(), message.as_bytes()].concat()
 }
 
 fn measure(gatherer: &Daemon, span: Duration, with_viewer: bool) {

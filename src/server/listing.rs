@@ -44,10 +44,10 @@ pub struct ListedRun {
 impl ListedRun {
     /// Serialised when the first client needs it.
     pub fn json(&self) -> &RawValue {
-        let Some(remote) = &self.remote else {
-            return self.json.get_or_init(|| raw_json(&self.entry));
-        };
-        remote.ready_json().unwrap_or_else(|| self.json.get_or_init(|| raw_json(&remote.whole())))
+        self.json.get_or_init(|| match &self.remote {
+            Some(remote) => remote.json(),
+            None => raw_json(&self.entry),
+        })
     }
 
     pub fn json_bytes(&self) -> usize {

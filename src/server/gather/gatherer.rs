@@ -132,7 +132,13 @@ impl Gatherer {
                     shift = clock_shift(shift, unix_now() - time);
                     withdrawn.iter().for_each(|id| self.source.remote.remove(id));
                     for run in changed {
-                        self.source.remote.update(RemoteRun::new(run, shift, link));
+                        let entry = if run.has_entry {
+                            let text = wire::receive_text(incoming, wire::MAX_MESSAGE_BYTES);
+                            Some(timeout(PATIENCE, text).await??)
+                        } else {
+                            None
+                        };
+                        self.source.remote.update(RemoteRun::new(run.outline, entry, shift, link));
                     }
                 }
             }

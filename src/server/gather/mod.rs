@@ -9,6 +9,7 @@ mod invitation;
 mod relay;
 mod remote_runs;
 mod reporter;
+mod reports;
 mod wire;
 
 pub use gatherer::{Reach, listen};

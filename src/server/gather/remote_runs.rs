@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::value::RawValue;
 
 use super::Link;
-use super::wire::ReportedRun;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
+use crate::api::job::Outline;
+use crate::server::listing::raw_json;
 
 /// Further runs are left out, and their ranks show as missing.
 const MAX_RUNS: usize = 16_384;
@@ -17,16 +18,21 @@ pub struct RemoteRun {
     /// Enough to judge the job by. All else is only in [`RemoteRun::whole`].
     pub outline: Arc<RunEntry>,
     pub link: Arc<Link>,
-    /// The entry as it came, unless `outline` is whole.
-    unread: Option<Box<RawValue>>,
+    /// The latest entry as it came, unless `outline` is whole.
+    unread: Option<Arc<String>>,
     /// What moves the reporter's Unix times onto this host's clock.
     shift: f64,
 }
 
 impl RemoteRun {
-    pub(super) fn new(reported: ReportedRun, shift: f64, link: &Arc<Link>) -> RemoteRun {
-        let outline = shifted(reported.outline.into_entry(), shift);
-        let run = RemoteRun { outline, link: link.clone(), unread: Some(reported.entry), shift };
+    pub(super) fn new(
+        outline: Outline,
+        entry: Option<String>,
+        shift: f64,
+        link: &Arc<Link>,
+    ) -> RemoteRun {
+        let outline = shifted(outline.into_entry(), shift);
+        let run = RemoteRun { outline, link: link.clone(), unread: entry.map(Arc::new), shift };
         if run.outline.run.status.has_ended() { run.with_entry(run.whole()) } else { run }
     }
 
@@ -34,15 +40,17 @@ impl RemoteRun {
         RemoteRun { outline: whole, link: self.link.clone(), unread: None, shift: self.shift }
     }
 
-    /// It is read anew each time, since the next report is due before the next scrape.
+    /// It is read anew each time, since the next entry is due before the next scrape.
     pub fn whole(&self) -> Arc<RunEntry> {
-        let read = self.unread.as_ref().and_then(|text| serde_json::from_str(text.get()).ok());
+        let read = self.unread.as_ref().and_then(|text| serde_json::from_str(text).ok());
         read.map_or_else(|| self.outline.clone(), |entry| shifted(entry, self.shift))
     }
 
-    /// The whole entry's JSON, if it can go to a client as it came.
-    pub fn ready_json(&self) -> Option<&RawValue> {
-        if self.shift == 0.0 { self.unread.as_deref() } else { None }
+    /// The whole entry's JSON, which is passed on as it came if its times can stay.
+    pub fn json(&self) -> Box<RawValue> {
+        let unchanged = if self.shift == 0.0 { self.unread.as_deref() } else { None };
+        let checked = unchanged.and_then(|text| RawValue::from_string(text.clone()).ok());
+        checked.unwrap_or_else(|| raw_json(&self.whole()))
     }
 }
 
@@ -73,14 +81,16 @@ impl RemoteRuns {
         self.state().revision
     }
 
-    pub(super) fn update(&self, run: RemoteRun) {
+    pub(super) fn update(&self, mut run: RemoteRun) {
         let mut state = self.state();
         state.revision += 1;
-        let run = Arc::new(run);
         if let Some(known) = state.by_id.get_mut(&run.outline.run.id) {
-            *known = run;
+            if run.unread.is_none() && !run.outline.run.status.has_ended() {
+                run.unread.clone_from(&known.unread);
+            }
+            *known = Arc::new(run);
         } else if state.by_id.len() < MAX_RUNS {
-            state.by_id.insert(run.outline.run.id.clone(), run);
+            state.by_id.insert(run.outline.run.id.clone(), Arc::new(run));
         }
     }
 

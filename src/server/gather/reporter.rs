@@ -1,11 +1,11 @@
 //! The side of each other process: sends its runs, and draws their timelines on request.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use foldhash::HashMap;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{Mutex, Notify};
@@ -14,22 +14,14 @@ use tokio_rustls::client::TlsStream;
 
 use super::Invitation;
 use super::invitation::SERVER_NAME;
-use super::wire::{self, FromGatherer, FromReporter, PATIENCE, ReportedRun};
+use super::reports::Reports;
+use super::wire::{self, FromGatherer, FromReporter, PATIENCE};
 use crate::api::board::Run;
-use crate::api::entry::RunEntry;
-use crate::api::job::Outline;
-use crate::os::clock::unix_now;
-use crate::server::listing::{ListedRun, Listing, Listings, raw_json};
+use crate::server::listing::Listings;
 use crate::server::source::Visibility;
 use crate::server::ws::drawing::draw;
 use crate::server::ws::viewer::Viewer;
 
-const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
-/// The period grows with the job, so that the gathering process gets the same number of reports.
-const PERIOD_FOR_EACH_RANK: Duration = Duration::from_micros(550);
-const LONGEST_PERIOD: Duration = Duration::from_secs(10);
-/// The ranks of a larger job leave out their latest tasks, which are half of a report.
-const MOST_RANKS_WITH_RECENT_TASKS: u32 = 64;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
 /// An address that the network does not lead to may never answer.
@@ -59,6 +51,8 @@ pub struct Reporter {
     survey: Arc<Survey>,
     listings: Arc<Listings>,
     ranks: u32,
+    /// Somebody looks at the timeline of one of our runs.
+    is_viewed: AtomicBool,
     /// While a connection holds a clone, a stopping server waits for the last report.
     unfinished: Weak<()>,
 }
@@ -70,7 +64,13 @@ impl Reporter {
         survey: Arc<Survey>,
         unfinished: &Arc<()>,
     ) -> Reporter {
-        Reporter { survey, listings, ranks, unfinished: Arc::downgrade(unfinished) }
+        Reporter {
+            survey,
+            listings,
+            ranks,
+            is_viewed: false.into(),
+            unfinished: Arc::downgrade(unfinished),
+        }
     }
 
     /// Ends when the daemon has ended. Failing to report harms nothing else.
@@ -119,32 +119,14 @@ impl Reporter {
     }
 
     async fn report(&self, outgoing: &Mutex<impl AsyncWrite + Unpin>) -> anyhow::Result<()> {
-        let period = (PERIOD_FOR_EACH_RANK * self.ranks).clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
-        let with_recent_tasks = self.ranks <= MOST_RANKS_WITH_RECENT_TASKS;
-        let mut sent: Option<Arc<Listing>> = None;
+        let mut reports = Reports::for_job_of(self.ranks);
         loop {
-            let due = Instant::now() + period;
+            let now = Instant::now();
+            let due = now + reports.period;
             let is_last = self.listings.is_final();
-            let listing = self.listings.current(Visibility::All);
-            let before = sent.iter().flat_map(|sent| &sent.entries);
-            let mut before: HashMap<_, _> = before.map(|run| (run.key, run)).collect();
-            let mut changed = Vec::new();
-            for run in &listing.entries {
-                if before.remove(&run.key).is_none_or(|old| old.revision != run.revision) {
-                    changed.push(report_of(run, with_recent_tasks));
-                }
-            }
-            let unlisted = before.into_values().map(|old| &old.entry.run);
-            let withdrawn =
-                unlisted.filter(|run| !run.status.has_ended()).map(|run| run.id.clone());
-            let report = FromReporter::Report {
-                time: unix_now(),
-                period_seconds: period.as_secs_f64(),
-                changed,
-                withdrawn: withdrawn.collect(),
-            };
-            sent = Some(listing);
-            wire::send(&mut *outgoing.lock().await, &report).await?;
+            let is_wanted = is_last || self.is_viewed.load(Ordering::Relaxed);
+            let messages = reports.next(self.listings.current(Visibility::All), is_wanted, now)?;
+            wire::send_texts(&mut *outgoing.lock().await, &messages).await?;
             if is_last {
                 return Ok(());
             }
@@ -159,6 +141,7 @@ impl Reporter {
     ) -> anyhow::Result<()> {
         let mut viewers = BTreeMap::<u64, Viewer>::new();
         loop {
+            self.is_viewed.store(!viewers.is_empty(), Ordering::Relaxed);
             match wire::receive(incoming, wire::MAX_MESSAGE_BYTES).await? {
                 FromGatherer::Welcome => {}
                 FromGatherer::Surveyed { runs } => {
@@ -183,15 +166,6 @@ impl Reporter {
             }
         }
     }
-}
-
-fn report_of(run: &ListedRun, with_recent_tasks: bool) -> ReportedRun {
-    let entry = if with_recent_tasks {
-        run.json().to_owned()
-    } else {
-        raw_json(&RunEntry { recent_tasks: Vec::new(), ..RunEntry::clone(&run.entry) })
-    };
-    ReportedRun { outline: Outline::of(&run.entry), entry }
 }
 
 /// The secret is shown only to a process that has the invitation's certificate.

@@ -1,6 +1,7 @@
 //! What a job's processes send each other: JSON, each message after its length in four bytes.
 //!
-//! The reporter first sends the job's secret, and gets `Welcome` if that is right.
+//! The entries that a report announces follow it, each as a message of its own, so that they need
+//! not be read. The reporter first sends the job's secret, and gets `Welcome` if that is right.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,6 @@ use std::time::Duration;
 use anyhow::ensure;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
@@ -59,24 +59,31 @@ pub enum FromGatherer {
     },
 }
 
-/// The gathering process reads only the outline of each report, and the entry when it is asked for.
 #[derive(Serialize, Deserialize)]
 pub struct ReportedRun {
     pub outline: Outline,
-    /// As `/ws` has it.
-    pub entry: Box<RawValue>,
+    /// Its whole entry follows, as `/ws` has it. If not, the last one still serves.
+    pub has_entry: bool,
 }
 
 pub async fn send(
     stream: &mut (impl AsyncWrite + Unpin),
     message: &impl Serialize,
 ) -> anyhow::Result<()> {
-    let mut frame = vec![0; 4];
-    serde_json::to_writer(&mut frame, message)?;
-    let length = u32::try_from(frame.len() - 4)?;
-    frame[..4].copy_from_slice(&length.to_be_bytes());
+    send_texts(stream, &[serde_json::to_string(message)?]).await
+}
+
+pub async fn send_texts(
+    stream: &mut (impl AsyncWrite + Unpin),
+    texts: &[String],
+) -> anyhow::Result<()> {
+    let mut frames = Vec::new();
+    for text in texts {
+        frames.extend(u32::try_from(text.len())?.to_be_bytes());
+        frames.extend(text.as_bytes());
+    }
     let sending = async {
-        stream.write_all(&frame).await?;
+        stream.write_all(&frames).await?;
         stream.flush().await
     };
     Ok(timeout(PATIENCE, sending).await??)
@@ -87,9 +94,16 @@ pub async fn receive<T: DeserializeOwned>(
     stream: &mut (impl AsyncRead + Unpin),
     max_bytes: u32,
 ) -> anyhow::Result<T> {
+    Ok(serde_json::from_str(&receive_text(stream, max_bytes).await?)?)
+}
+
+pub async fn receive_text(
+    stream: &mut (impl AsyncRead + Unpin),
+    max_bytes: u32,
+) -> anyhow::Result<String> {
     let length = stream.read_u32().await?;
     ensure!(length <= max_bytes, "a message of {length} bytes is too long");
     let mut bytes = vec![0; length as usize];
     stream.read_exact(&mut bytes).await?;
-    Ok(serde_json::from_str(str::from_utf8(&bytes)?)?)
+    Ok(String::from_utf8(bytes)?)
 }

@@ -19,6 +19,9 @@ use crate::server::source::Visibility;
 use crate::server::{Counters, Refusal};
 
 const PERIOD: Duration = Duration::from_millis(150);
+/// Each message judges every run, so with more runs than this they are further apart.
+const MANY_RUNS: usize = 600;
+const MANY_RUNS_PERIOD: Duration = Duration::from_millis(230);
 /// While a round of messages takes no more than `EAGER_ROUND_BYTES`, a new board is sent as soon as
 /// this much time has passed.
 const EAGER_PERIOD: Duration = Duration::from_millis(40);
@@ -92,10 +95,11 @@ impl Session {
             let budget = self.hub.budget();
             let message = cursor.message(&listing, self.viewer.trace(), budget, unix_now());
             let round_bytes = message.len() * self.hub.clients.load(Ordering::Relaxed);
-            let shortest = if round_bytes <= EAGER_ROUND_BYTES { EAGER_PERIOD } else { PERIOD };
+            let period = if listing.entries.len() > MANY_RUNS { MANY_RUNS_PERIOD } else { PERIOD };
+            let shortest = if round_bytes <= EAGER_ROUND_BYTES { EAGER_PERIOD } else { period };
             self.send(message).await?;
             self.answer(&listing).await?;
-            while self.listen(began + shortest, began + PERIOD).await? {
+            while self.listen(began + shortest, began + period).await? {
                 self.answer(&listing).await?;
                 sleep(REQUEST_GAP).await;
             }
