@@ -27,6 +27,7 @@ const RANKS: u32 = 1000;
 const WORKERS: usize = 16;
 /// As in src/server/gather/reports.rs, for this many ranks.
 const PERIOD: Duration = Duration::from_millis(550);
+const BEAT: Duration = Duration::from_millis(50);
 const REPORTS_FOR_EACH_ENTRY: u32 = 4;
 /// How old a real rank's figures are when it reports them.
 const DECODING_DELAY_SECONDS: f64 = 0.1;
@@ -139,6 +140,7 @@ fn simulate(invitation: &Value, messages: &[String; 2]) {
         TlsConnector::from(Arc::new(config.with_root_certificates(roots).with_no_client_auth()));
 
     let tls = &tls;
+    let began = tokio::time::Instant::now();
     let rank = async |rank: u32| -> std::io::Result<()> {
         let [report, entry] = messages.each_ref().map(|message| {
             message.replace("\"<RANK>\"", "<RANK>").replace("<RANK>", &rank.to_string())
@@ -149,7 +151,9 @@ fn simulate(invitation: &Value, messages: &[String; 2]) {
         stream.set_nodelay(true)?;
         let mut stream = tls.connect("fxtail-job".try_into().unwrap(), stream).await?;
         stream.write_all(&framed(&invitation["secret"].to_string())).await?;
-        let mut ticks = tokio::time::interval(PERIOD);
+        stream.flush().await?;
+        let beats = began.elapsed().div_duration_f64(BEAT) as u32 + 1;
+        let mut ticks = tokio::time::interval_at(began + BEAT * beats, PERIOD);
         for count in 0.. {
             ticks.tick().await;
             let has_entry = count == 0 || (count + rank).is_multiple_of(REPORTS_FOR_EACH_ENTRY);

@@ -26,7 +26,8 @@ pub struct Listing {
     pub entries: Vec<Arc<ListedRun>>,
     pub hints: Box<RawValue>,
     pub order: Box<RawValue>,
-    jobs: OnceLock<Arc<RawValue>>,
+    jobs: OnceLock<Arc<Vec<Job>>>,
+    jobs_json: OnceLock<Arc<RawValue>>,
 }
 
 /// One state of one run.
@@ -60,12 +61,13 @@ impl Listing {
         self.entries.iter().find(|listed| listed.entry.run.id == id)
     }
 
-    pub fn make_jobs(&self) -> Vec<Job> {
-        jobs_of_entries(self.entries.iter().map(|listed| &*listed.entry))
+    pub fn jobs(&self) -> &Arc<Vec<Job>> {
+        let entries = self.entries.iter().map(|listed| &*listed.entry);
+        self.jobs.get_or_init(|| Arc::new(jobs_of_entries(entries)))
     }
 
-    pub fn jobs(&self) -> &Arc<RawValue> {
-        self.jobs.get_or_init(|| raw_json(&self.make_jobs()).into())
+    pub fn jobs_json(&self) -> &Arc<RawValue> {
+        self.jobs_json.get_or_init(|| raw_json(self.jobs()).into())
     }
 }
 
@@ -103,13 +105,18 @@ impl Listings {
     }
 
     pub fn current(&self, visibility: Visibility) -> Arc<Listing> {
+        self.no_older_than(REMOTE_PATIENCE, visibility)
+    }
+
+    /// As `current`. `age` holds only for a listing with other processes' runs.
+    pub fn no_older_than(&self, age: Duration, visibility: Visibility) -> Arc<Listing> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let made_from = (self.source.local.borrow().clone(), self.source.remote.revision());
         let previous = state.latest.get(&visibility).and_then(Weak::upgrade);
         if let Some(previous) = &previous {
             let is_same = Arc::ptr_eq(&previous.made_from.0, &made_from.0)
                 && previous.made_from.1 == made_from.1;
-            let is_recent = made_from.1 > 0 && previous.made_at.elapsed() < REMOTE_PATIENCE;
+            let is_recent = made_from.1 > 0 && previous.made_at.elapsed() < age;
             if is_same || (is_recent && !self.is_final()) {
                 return previous.clone();
             }
@@ -145,6 +152,7 @@ impl Listings {
             order: raw_json(&order),
             entries,
             jobs: OnceLock::new(),
+            jobs_json: OnceLock::new(),
         });
         state.latest.retain(|_, listing| listing.strong_count() > 0);
         state.latest.insert(visibility, Arc::downgrade(&listing));

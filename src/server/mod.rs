@@ -164,8 +164,9 @@ impl Server {
     }
 
     /// The jobs as the page has them, with the runs that have been gathered.
-    pub fn jobs(&self) -> Vec<Job> {
-        self.listings.current(Visibility::All).make_jobs()
+    pub fn jobs(&self) -> Arc<Vec<Job>> {
+        // Judging a large job is dear, so a viewer's latest listing serves.
+        self.listings.no_older_than(Duration::from_millis(500), Visibility::All).jobs().clone()
     }
 
     /// From now on, also shows the runs of the processes that come with this invitation.

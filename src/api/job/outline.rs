@@ -1,4 +1,4 @@
-//! All that judging a job reads of a run that goes on. It is a tenth of the run's entry.
+//! All that judging a job reads of a run that goes on. It is a small part of its entry.
 
 use std::sync::Arc;
 

@@ -17,6 +17,7 @@ use super::invitation::SERVER_NAME;
 use super::reports::Reports;
 use super::wire::{self, FromGatherer, FromReporter, PATIENCE};
 use crate::api::board::Run;
+use crate::os::clock::unix_now;
 use crate::server::listing::Listings;
 use crate::server::source::Visibility;
 use crate::server::ws::drawing::draw;
@@ -122,7 +123,7 @@ impl Reporter {
         let mut reports = Reports::for_job_of(self.ranks);
         loop {
             let now = Instant::now();
-            let due = now + reports.period;
+            let due = now + reports.pause_after(unix_now());
             let is_last = self.listings.is_final();
             let is_wanted = is_last || self.is_viewed.load(Ordering::Relaxed);
             let messages = reports.next(self.listings.current(Visibility::All), is_wanted, now)?;

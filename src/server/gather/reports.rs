@@ -17,14 +17,16 @@ use crate::server::listing::{ListedRun, Listing};
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
 const LONGEST_PERIOD: Duration = Duration::from_secs(10);
 const PERIOD_FOR_EACH_RANK: Duration = Duration::from_micros(550);
-/// An entry has ten times the size of an outline, so a large job sends it less often.
+/// Reports go at these steps of the wall clock. Many at once cost less each than one at a time.
+const BEAT_SECONDS: f64 = 0.05;
+/// An entry has five times the size of an outline, so a large job sends it less often.
 const ENTRY_PERIOD_FOR_EACH_RANK: Duration = Duration::from_millis(2);
 /// The ranks of a larger job leave out their latest tasks, which are half of an entry.
 const MOST_RANKS_WITH_RECENT_TASKS: u32 = 64;
 
 pub struct Reports {
     /// From one report to the next.
-    pub period: Duration,
+    period: Duration,
     entry_period: Duration,
     with_recent_tasks: bool,
     /// It is held so that the next listing gives each run the same key.
@@ -42,6 +44,12 @@ impl Reports {
             sent: None,
             sent_entries: HashMap::default(),
         }
+    }
+
+    /// From a report at this Unix time to the next.
+    pub fn pause_after(&self, time: f64) -> Duration {
+        let due = ((time + self.period.as_secs_f64()) / BEAT_SECONDS).round() * BEAT_SECONDS;
+        Duration::try_from_secs_f64(due - time).unwrap_or(self.period)
     }
 
     /// A report, and the entries that follow it. `is_wanted` has every changed entry go now.
@@ -99,6 +107,12 @@ mod tests {
     use crate::api::board::{Board, Run, Status};
     use crate::server::listing::Listings;
     use crate::server::source::{Source, Visibility};
+
+    #[test]
+    fn a_late_report_does_not_make_the_next_one_late() {
+        let pause = Reports::for_job_of(1000).pause_after(1_700_000_000.007);
+        assert!(pause.abs_diff(Duration::from_millis(543)) < Duration::from_millis(1), "{pause:?}");
+    }
 
     #[test]
     fn a_large_jobs_entry_goes_when_it_is_due_or_wanted_or_tells_of_a_new_state() {

@@ -142,7 +142,7 @@ async fn jobs(
     Extension(visibility): Extension<Visibility>,
 ) -> Response {
     let list = move |routes: &Routes| {
-        let jobs = routes.listings.current(visibility).make_jobs();
+        let jobs = routes.listings.current(visibility).jobs().to_vec();
         Json(JobList { jobs }).into_response()
     };
     routes.aside(list).await

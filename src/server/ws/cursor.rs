@@ -66,7 +66,7 @@ impl Cursor {
 
     /// A long list goes only when it has changed, and takes at most half of the budgets.
     fn jobs_due<'a>(&mut self, listing: &'a Listing, budget: usize) -> Option<&'a RawValue> {
-        let jobs = listing.jobs();
+        let jobs = listing.jobs_json();
         let bytes = jobs.get().len();
         self.saved_for_jobs = self.saved_for_jobs.saturating_add(budget / 2);
         let is_due = match &self.sent_jobs {
