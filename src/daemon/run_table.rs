@@ -185,7 +185,10 @@ impl RunTable {
             let stage = slot.stage.take()?;
             let offers = std::mem::take(&mut slot.offers);
             let wants_view = now >= slot.view_due;
-            Some((number, Step { stage, offers, mode, memory_share, slice, wants_view }))
+            let expects_records = slot.is_live() && now < slot.view_due + TICK;
+            let step =
+                Step { stage, offers, mode, memory_share, slice, wants_view, expects_records };
+            Some((number, step))
         };
         due.filter_map(step).collect()
     }
@@ -222,8 +225,7 @@ impl RunTable {
         if self.tick <= now {
             self.tick = now + TICK;
         }
-        let is_live = slot.view.as_ref().is_some_and(|view| view.live);
-        let copied_for = is_live.then(|| now.saturating_duration_since(slot.grew_at));
+        let copied_for = slot.is_live().then(|| now.saturating_duration_since(slot.grew_at));
         slot.due =
             step::wait_after(slot.state, copied_for, runs).map_or(self.tick, |wait| now + wait);
         slot.stage = Some(Stage::Followed(stepped.run));
@@ -253,6 +255,10 @@ impl RunTable {
 }
 
 impl Slot {
+    fn is_live(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| view.live)
+    }
+
     fn is_parked(&self) -> bool {
         self.stage.is_some() && self.state == StepState::Saved && self.offers.is_empty()
     }

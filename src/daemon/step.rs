@@ -49,6 +49,8 @@ pub struct Step {
     pub slice: Duration,
     /// Whether new figures are wanted, if there are any.
     pub wants_view: bool,
+    /// A copier is about to bring records, whose figures must not wait behind any without them.
+    pub expects_records: bool,
 }
 
 pub struct Stepped {
@@ -115,6 +117,7 @@ impl Step {
 
         let finishing = self.mode == Mode::Finishing;
         let mut turn = Turn { now: began, chunk, finishing, memory_share: self.memory_share };
+        let position = run.stream.position();
         run.look_again();
         let is_busy = loop {
             let is_busy = self.mode != Mode::Saving && run.turn(context, &mut turn);
@@ -135,8 +138,10 @@ impl Step {
 
         let has_caught_up = !is_busy && run.shown().is_some_and(|shown| !shown.caught_up);
         let is_last = matches!(state, StepState::Retired | StepState::Saved);
+        let has_nothing = state == StepState::Idle && run.stream.position() == position;
+        let wants_view = self.wants_view && !(self.expects_records && has_nothing);
         let cpu_before = clock::thread_cpu_time();
-        let view = (self.wants_view || has_caught_up || is_last)
+        let view = (wants_view || has_caught_up || is_last)
             .then(|| run.show(&context.config, Instant::now()));
         Stepped {
             disowned,
