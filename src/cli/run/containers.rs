@@ -20,10 +20,16 @@ pub fn names_container(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_container)
 }
 
+fn is_tmp(word: &str) -> bool {
+    Path::new(word) == Path::new("/tmp")
+}
+
+fn covers_tmp(word: &str) -> bool {
+    word == "/" || is_tmp(word)
+}
+
 /// Whether the last that the text does to the container's /tmp leaves it read-only.
 pub fn locks_tmp(text: &str) -> bool {
-    let is_tmp = |word: &str| Path::new(word) == Path::new("/tmp");
-    let covers_tmp = |word: &str| word == "/" || is_tmp(word);
     let mut is_locked = false;
     let mut is_own_mount = false;
     let words: Vec<_> = shell_words(text).collect();
@@ -58,12 +64,13 @@ pub fn locks_tmp(text: &str) -> bool {
     is_locked
 }
 
-/// Whether the text gives the container this folder, or one above it, to write in.
+/// Whether the text gives a container whose /tmp is locked this folder, or one above it.
 pub fn binds(text: &str, folder: &Path) -> bool {
+    let holds_folder = |place: &str| !covers_tmp(place) && folder.starts_with(place);
     let words: Vec<_> = shell_words(text).collect();
     words.windows(3).any(|words| match *words {
-        ["--bind" | "--dev-bind", from, to] if from == to => to != "/" && folder.starts_with(to),
-        ["--bind" | "-B", place, next] => !next.starts_with('/') && folder.starts_with(place),
+        ["--bind" | "--dev-bind", from, to] if from == to => holds_folder(to),
+        ["--bind" | "-B", place, next] => !next.starts_with('/') && holds_folder(place),
         _ => false,
     })
 }
@@ -100,5 +107,6 @@ mod tests {
         assert!(is_bound("apptainer exec -B /scratch/traces a.sif job"));
         assert!(!is_bound("bwrap --bind /scratch /data job"));
         assert!(!is_bound("bwrap --bind / / --remount-ro / job"));
+        assert!(!binds("mount --bind /tmp /tmp; mount -o remount,ro /tmp", "/tmp".as_ref()));
     }
 }

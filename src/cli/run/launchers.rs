@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::command_text::{CommandText, read_text};
+use super::command_text::{CommandText, read_text, shell_words};
 use super::containers::APPTAINERS;
 use crate::copier::OwnFolder;
 use crate::os::environment::variable;
@@ -14,7 +14,7 @@ use crate::pipeline::job_identity::Variables;
 const MPI_LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra"];
 pub const SWITCH: &str = "STARPU_FXT_TRACE";
 /// Open MPI 4 aborts, or drops the user's own list, if it gets ours beside one of these.
-const OTHER_LISTS: [&str; 3] = ["mca_base_env_list", "mca_base_envar_file_prefix", "-tune"];
+const OTHER_LISTS: [&str; 2] = ["mca_base_env_list", "mca_base_envar_file_prefix"];
 
 /// The variables that carry `tracing` to every rank, and into a container.
 ///
@@ -78,7 +78,8 @@ pub fn decides_tracing_alone(command: &CommandText) -> bool {
     let has_list = |list: &&str| {
         command.text.contains(list) || variable(&format!("OMPI_MCA_{list}")).is_some()
     };
-    command.text.contains(SWITCH) && OTHER_LISTS.iter().any(has_list)
+    let has_list_file = shell_words(&command.text).any(|word| ["-tune", "--tune"].contains(&word));
+    command.text.contains(SWITCH) && (has_list_file || OTHER_LISTS.iter().any(has_list))
 }
 
 /// Where the MPICH launcher that has started us listens. Its helper on each node is told that.
@@ -171,6 +172,13 @@ mod tests {
         for command in ["mpirun -np 4 ./solver", "mpirun -H a,a ./solver", "./solver -N 2"] {
             assert_eq!(said(command, None), "", "{command}");
         }
+    }
+
+    #[test]
+    fn only_mpiruns_own_flag_counts_as_a_list() {
+        let decides = |script: &str| decides_tracing_alone(&CommandText::read(&[script.into()]));
+        assert!(decides("STARPU_FXT_TRACE=1 mpirun --tune list job"));
+        assert!(!decides("STARPU_FXT_TRACE=1 mpirun job --auto-tune"));
     }
 
     #[test]
