@@ -1,5 +1,7 @@
 //! The encoding of all saved state, and of tables that serde cannot save, or not in one order.
 
+mod reader;
+
 use std::io::{self, Read, Write};
 
 /// Writes MessagePack, whose named fields let later versions add some. It makes many small writes.
@@ -11,7 +13,7 @@ pub fn write(value: &impl serde::Serialize, mut output: &mut dyn Write) -> io::R
 
 /// Reads no more than [`write`] wrote, in many small reads.
 pub fn read<T: serde::de::DeserializeOwned>(input: &mut dyn Read) -> io::Result<T> {
-    rmp_serde::from_read(input).map_err(io::Error::other)
+    T::deserialize(&mut reader::Reader::new(input)).map_err(io::Error::other)
 }
 
 /// The bytes that [`write`] gives.
