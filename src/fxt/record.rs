@@ -147,13 +147,15 @@ impl<'a> Record<'a> {
     /// the last are free of zero bytes, which no count, id or address is, and none of them is -1.
     #[inline(always)]
     pub fn text_index(&self, earliest: usize) -> usize {
-        let is_text = |index| {
+        let last = self.count().saturating_sub(1).max(earliest);
+        for index in earliest..last {
             let word = self.word(index) | if self.format.wide { 0 } else { u64::MAX << 32 };
             let has_zero = word.wrapping_sub(u64::MAX / 255) & !word & ((u64::MAX / 255) << 7) != 0;
-            !has_zero && word != u64::MAX
-        };
-        let last = self.count().saturating_sub(1).max(earliest);
-        (earliest..last).find(|&index| is_text(index)).unwrap_or(last)
+            if !has_zero && word != u64::MAX {
+                return index;
+            }
+        }
+        last
     }
 
     pub fn to_owned(self) -> OwnedRecord {
@@ -217,5 +219,5 @@ impl<'a> Text<'a> {
 
 #[inline]
 pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len())]
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }

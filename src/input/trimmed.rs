@@ -82,7 +82,7 @@ pub fn hole_before(position: u64, events_offset: u64) -> Range<u64> {
 pub fn may_be_from_hole(offset: u64, bytes: &[u8]) -> bool {
     let in_first_page = (PAGE_BYTES - offset % PAGE_BYTES) as usize;
     let (first, rest) = bytes.split_at(in_first_page.min(bytes.len()));
-    let is_blank = |part: &[u8]| !part.is_empty() && part.iter().all(|&byte| byte == 0);
+    let is_blank = |part: &[u8]| !part.is_empty() && *part == [0; TELLING_ZEROS][..part.len()];
     std::iter::once(first).chain(rest.chunks(PAGE_BYTES as usize)).any(|page| {
         let sample = TELLING_ZEROS.min(page.len());
         is_blank(&page[..sample]) || is_blank(&page[page.len() - sample..])

@@ -244,6 +244,7 @@ impl Queue {
 
     /// Submitted tasks that a worker has yet to take. `submitted` also counts those that ran
     /// nowhere, and `untaken` those without a codelet, so the smaller is nearer the truth.
+    #[inline]
     pub fn waiting(&self) -> u64 {
         if self.lacks_ids { self.submitted } else { self.submitted.min(self.untaken) }
     }

@@ -151,7 +151,7 @@ fn start<'a>(layout: &mut Layout, record: &Record<'a>) -> Option<TaskEvent<'a>> 
 #[inline(always)]
 fn end<'a>(layout: &Layout, record: &Record) -> Option<TaskEvent<'a>> {
     let has_no_code = record.count() > 6 && record.word(5) == 1;
-    (!has_no_code && record.int(3) >= 0).then(|| TaskEvent::End {
+    (!has_no_code && record.int(3) >= 0).then_some(TaskEvent::End {
         job: record.word(0),
         size: record.word(1),
         footprint: record.word(2) as u32,

@@ -7,7 +7,7 @@ use crate::fxt::Record;
 #[inline(always)]
 pub(super) fn decode(layout: &mut Layout, record: Record) -> Option<WorkerEvent> {
     let word = |index| record.word(index);
-    let second = || (record.count() > 1).then(|| word(1));
+    let second = (record.count() > 1).then_some(word(1));
     Some(match record.code {
         WORKER_SLEEP_END => WorkerEvent::Woken { thread: word(0) },
         END_FETCH_INPUT_ON_TID => WorkerEvent::InputFetched { thread: word(1) },
@@ -16,12 +16,12 @@ pub(super) fn decode(layout: &mut Layout, record: Record) -> Option<WorkerEvent>
         }
         START_EXECUTING | END_EXECUTING => WorkerEvent::Executing {
             thread: word(0),
-            job: second(),
+            job: second,
             entered: record.code == START_EXECUTING,
         },
         DATA_LOAD => WorkerEvent::InputSize { worker: word(0), bytes: word(1) },
         WORKER_INIT_START => WorkerEvent::Start(start(layout, &record)),
-        WORKER_INIT_END => WorkerEvent::Ready { thread: word(0), worker: second() },
+        WORKER_INIT_END => WorkerEvent::Ready { thread: word(0), worker: second },
         WORKER_DEINIT_END => WorkerEvent::ThreadEnd { thread: word(1) },
         _ => return None,
     })

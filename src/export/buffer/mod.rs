@@ -39,7 +39,10 @@ impl Buffer {
     #[inline(always)]
     pub fn put(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         let text = text.as_ref();
-        room(&mut self.bytes, self.len, text.len()).copy_from_slice(text);
+        let place = room(&mut self.bytes, self.len, text.len());
+        // `copy_from_slice` stays a call in a build without LTO, even for a text of one byte.
+        // SAFETY: `place` is as long as `text`, and a unique borrow overlaps no other.
+        unsafe { place.as_mut_ptr().copy_from_nonoverlapping(text.as_ptr(), text.len()) };
         self.len += text.len();
         self
     }

@@ -45,10 +45,11 @@ impl Piece {
     }
 
     /// The whole milliseconds of a time, and the point after them.
+    #[inline]
     pub(super) fn of_millis(whole: u64) -> Piece {
         let mut room = [0; ROOM];
         let len = Short::new(&mut room).number(whole).put(b".").len;
-        Piece { bytes: std::array::from_fn(|at| room[at]), len }
+        Piece { bytes: room.first_chunk().copied().unwrap_or_default(), len }
     }
 }
 
@@ -67,7 +68,10 @@ impl<'a> Short<'a> {
     #[inline(always)]
     fn put_start<const N: usize>(self, bytes: &[u8; N], len: u8) -> Self {
         const { assert!(N <= PIECE_BYTES) };
-        self.room[self.len.into()..][..N].copy_from_slice(bytes);
+        // An assignment is a single move, where `copy_from_slice` would be a call.
+        if let Some(place) = self.room[self.len.into()..].first_chunk_mut() {
+            *place = *bytes;
+        }
         Short { len: self.len + len, ..self }
     }
 
@@ -122,10 +126,11 @@ impl<'a> Short<'a> {
     pub fn hex(self, value: u64, width: u32) -> Self {
         let count = (16 - value.leading_zeros() / 4).max(width);
         let pairs = (value << (64 - 4 * count)).to_be_bytes();
-        let digits: [u8; 16] = std::array::from_fn(|at| {
+        let mut digits = [0; 16];
+        for (at, digit) in digits.iter_mut().enumerate() {
             let nibble = pairs[at / 2] >> (4 - at % 2 * 4) & 15;
-            nibble + if nibble < 10 { b'0' } else { b'a' - 10 }
-        });
+            *digit = nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+        }
         self.put_start(&digits, count as u8)
     }
 
@@ -136,7 +141,7 @@ impl<'a> Short<'a> {
     }
 
     /// With six decimals. What is negative or no number becomes 0.
-    #[inline]
+    #[inline(always)]
     pub fn decimal(self, value: f64) -> Self {
         if value < 1e12 || value.is_nan() {
             self.millionths((value * 1e6 + 0.5) as u64)

@@ -20,14 +20,17 @@ pub fn depth_for(threads: usize) -> usize {
 /// Sorts items that come almost in order.
 #[derive(Serialize, Deserialize)]
 pub struct Reorder<T> {
-    items: VecDeque<(u64, T)>,
+    /// A ring, in order of time from `oldest` on. Once it is full, each item takes the oldest's place.
+    items: Vec<(u64, T)>,
+    #[serde(default)]
+    oldest: usize,
     latest: u64,
     released: u64,
 }
 
 impl<T> Default for Reorder<T> {
     fn default() -> Self {
-        Reorder { items: VecDeque::new(), latest: 0, released: 0 }
+        Reorder { items: Vec::new(), oldest: 0, latest: 0, released: 0 }
     }
 }
 
@@ -35,25 +38,53 @@ impl<T> Reorder<T> {
     /// Takes an item in, and gives the oldest back if there are more than `depth`.
     #[inline(always)]
     pub fn pass(&mut self, time: u64, item: T, depth: usize) -> Option<(u64, T)> {
+        let is_full = self.items.len() == depth;
+        let at = self.oldest;
+        let Some(place) = self.items.get_mut(at).filter(|place| is_full && place.0 <= time) else {
+            return self.insert(time.max(self.released), item, depth);
+        };
+        let oldest = std::mem::replace(place, (time, item));
+        self.released = oldest.0;
+        self.oldest = if at + 1 == depth { 0 } else { at + 1 };
         if time >= self.latest {
             self.latest = time;
-            self.items.push_back((time, item));
         } else {
-            self.insert(time.max(self.released), item);
+            self.move_back(at);
         }
-        if self.items.len() > depth { self.pop_until(u64::MAX) } else { None }
+        Some(oldest)
+    }
+
+    /// Moves the newest item before those that are dated later.
+    #[cold]
+    fn move_back(&mut self, mut at: usize) {
+        while at != self.oldest {
+            let before = at.checked_sub(1).unwrap_or(self.items.len() - 1);
+            if self.items[before].0 <= self.items[at].0 {
+                break;
+            }
+            self.items.swap(before, at);
+            at = before;
+        }
     }
 
     #[cold]
-    fn insert(&mut self, time: u64, item: T) {
+    fn insert(&mut self, time: u64, item: T, depth: usize) -> Option<(u64, T)> {
+        self.unwind();
+        self.latest = self.latest.max(time);
         self.items.insert(self.items.partition_point(|held| held.0 <= time), (time, item));
+        if self.items.len() > depth { self.pop_until(u64::MAX) } else { None }
     }
 
-    #[inline(always)]
     pub fn pop_until(&mut self, until: u64) -> Option<(u64, T)> {
-        let oldest = self.items.pop_front_if(|oldest| oldest.0 <= until)?;
-        self.released = oldest.0;
-        Some(oldest)
+        self.released = self.items.get(self.oldest).filter(|oldest| oldest.0 <= until)?.0;
+        self.unwind();
+        Some(self.items.remove(0))
+    }
+
+    /// Puts the oldest item first.
+    fn unwind(&mut self) {
+        let oldest = std::mem::take(&mut self.oldest).min(self.items.len());
+        self.items.rotate_left(oldest);
     }
 }
 
@@ -166,6 +197,28 @@ impl Curve {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn items_come_out_as_from_a_sorted_list_also_after_saving() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut reorder, mut list, mut released) = (Reorder::default(), Vec::new(), 0);
+        for now in 30..20_000 {
+            let depth = now as usize / 500 % 9;
+            let time = now - random.u64(..30) * u64::from(random.bool());
+            list.push((time.max(released), now));
+            list.sort();
+            let mut given = Vec::from_iter(reorder.pass(time, now, depth));
+            let mut due = usize::from(list.len() > depth);
+            if now % 100 == 0 {
+                let saved = crate::model::saving::to_bytes(&reorder);
+                reorder = crate::model::saving::read(&mut saved.as_slice()).unwrap();
+                given.extend(std::iter::from_fn(|| reorder.pop_until(now - 5)));
+                due = due.max(list.partition_point(|held| held.0 <= now - 5));
+            }
+            assert!(list.drain(..due).eq(given.iter().copied()), "at {now}");
+            released = given.last().map_or(released, |last| last.0);
+        }
+    }
 
     #[test]
     fn points_come_out_as_from_a_heap() {

@@ -14,13 +14,19 @@ pub(super) struct Sources {
     places: Vec<(i32, Vec<u8>)>,
     /// Lines and their numbers, in order.
     by_line: Vec<(i32, u16)>,
+    /// Where the latest task's line first stands among them. The next is likely to share it.
+    #[serde(skip)]
+    latest: usize,
 }
 
 impl Sources {
     #[inline]
     pub fn number(&mut self, line: i32, file: &[u8]) -> u16 {
         let file = &file[file.len().saturating_sub(LONGEST_PATH)..];
-        let first = self.by_line.partition_point(|entry| entry.0 < line);
+        if self.by_line.get(self.latest).is_none_or(|entry| entry.0 != line) {
+            self.latest = self.by_line.partition_point(|entry| entry.0 < line);
+        }
+        let first = self.latest;
         let mut same_line = self.by_line[first..].iter().take_while(|entry| entry.0 == line);
         match same_line.find(|entry| self.places[usize::from(entry.1) - 1].1 == file) {
             Some(&(_, number)) => number,
