@@ -13,17 +13,12 @@ use crate::fxt::Format;
 use crate::input::growing::TraceFile;
 use crate::input::tail::{Look, ProcessState, State, Tail, TailError, TailWriter, TraceName};
 use crate::os::audience::Audience;
+use crate::os::disk::{self, KnownRoom};
 use crate::os::process::{Account, Process, ThreadSampler};
-use crate::os::{clock, disk, host};
+use crate::os::{clock, host};
 
 /// How often a look that brought nothing new is written down.
 const HEARTBEAT: Duration = Duration::from_millis(250);
-/// A parallel file system asks every server for its room, so a roomy disk is asked seldom.
-const ROOM_CHECK_INTERVAL: Duration = Duration::from_secs(2);
-/// A disk is roomy while it has this many times what the next flushes need.
-const ROOMY_FACTOR: u64 = 16;
-/// With less than this, a disk counts as full.
-const FULL_DISK_BYTES: u64 = 64 << 10;
 /// A trace ends at its last record. After a silence this long, only the tail knows the true end.
 const TELLING_SILENCE: Duration = Duration::from_secs(1);
 const COMPARED_BYTES: usize = 256 << 10;
@@ -52,8 +47,7 @@ pub struct TailKeeper {
     grown: Instant,
     /// For how long the buffer was then seen to gain nothing.
     silence: Duration,
-    /// When the disk was last asked for its room, and its answer.
-    room: Option<(Instant, u64)>,
+    room: Option<KnownRoom>,
     /// The disk has been seen with no room left.
     was_disk_full: bool,
     /// The file has given its room back to the trace, and holds no records.
@@ -139,10 +133,7 @@ impl TailKeeper {
     /// Sees to it that the disk keeps `for_traces` bytes free, even once the file holds a buffer
     /// of `buffer_bytes`. Otherwise the file yields all its room.
     pub fn make_room(&mut self, for_traces: u64, buffer_bytes: u64) -> Result<(), TailError> {
-        let is_roomy = |(at, free): (Instant, u64)| {
-            free / ROOMY_FACTOR > for_traces && at.elapsed() < ROOM_CHECK_INTERVAL
-        };
-        if self.room.is_some_and(is_roomy) {
+        if self.room.is_some_and(|room| room.vouches_for(for_traces, Instant::now())) {
             return Ok(());
         }
         let free = self.measure_room();
@@ -162,8 +153,8 @@ impl TailKeeper {
 
     fn measure_room(&mut self) -> u64 {
         let free = disk::space_around(self.tail.file()).map_or(u64::MAX, |(free, _)| free);
-        self.room = Some((Instant::now(), free));
-        if free < FULL_DISK_BYTES {
+        self.room = Some(KnownRoom { free, asked: Instant::now() });
+        if free < disk::NO_ROOM_BYTES {
             self.was_disk_full = true;
             // If this file still has room to give, only a gap shows that it came too late.
             self.tail.state.trace_disk_full |= self.tail.room() == 0;
@@ -173,7 +164,9 @@ impl TailKeeper {
 
     /// The trace holds less than its header declares.
     pub fn note_gap(&mut self) {
-        self.measure_room();
+        if !self.was_disk_full {
+            self.measure_room();
+        }
         self.tail.state.trace_disk_full |= self.was_disk_full;
     }
 

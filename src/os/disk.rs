@@ -5,6 +5,7 @@ use std::io::{self, Seek};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{
     FallocateFlags, SeekFrom, StatVfs, StatVfsMountFlags, fallocate, fstatvfs, seek, statvfs,
@@ -12,10 +13,28 @@ use rustix::fs::{
 
 const LARGEST_FLOOR: u64 = 1_000_000_000;
 /// A disk with less room than this has refused a write, or is about to.
-const NO_ROOM_BYTES: u64 = 64 << 10;
+pub const NO_ROOM_BYTES: u64 = 64 << 10;
 /// The unit of `st_blocks`, whatever the file system's own is.
 const STAT_BLOCK_BYTES: u64 = 512;
 const PROBE_BYTES: usize = 64 << 10;
+/// A network file system asks its servers for its room, so a roomy disk is asked only this often.
+const ROOM_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+/// A disk is roomy while it has this many times what is needed.
+const ROOMY_FACTOR: u64 = 16;
+
+/// What a disk last said of its free bytes.
+#[derive(Clone, Copy)]
+pub struct KnownRoom {
+    pub free: u64,
+    pub asked: Instant,
+}
+
+impl KnownRoom {
+    /// Whether these bytes are so sure to fit that the disk need not be asked again.
+    pub fn vouches_for(&self, bytes: u64, now: Instant) -> bool {
+        self.free / ROOMY_FACTOR > bytes && now - self.asked < ROOM_CHECK_INTERVAL
+    }
+}
 
 /// Free and total bytes of the file system on which this path lies, or will.
 pub fn space(path: &Path) -> Option<(u64, u64)> {
@@ -69,4 +88,18 @@ pub fn can_punch_holes(folder: &Path) -> io::Result<()> {
     // A byte is enough to give the file its length, so the probe needs hardly any room.
     probe.write_all_at(&[1], PROBE_BYTES as u64)?;
     punch_hole(&probe, 0..PROBE_BYTES as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_recent_answer_with_much_to_spare_stands_in_for_a_new_one() {
+        let room = KnownRoom { free: 1700, asked: Instant::now() };
+        let after = |seconds| room.asked + Duration::from_secs(seconds);
+        assert!(room.vouches_for(100, after(1)));
+        assert!(!room.vouches_for(110, after(1)));
+        assert!(!room.vouches_for(100, after(2)));
+    }
 }

@@ -34,7 +34,12 @@ impl DiskLimits {
     }
 
     pub fn has_room(&self, path: &Path, bytes: u64) -> bool {
-        space(path).is_none_or(|(free, total)| free >= bytes.saturating_add(self.floor(total)))
+        self.room(path) >= bytes.max(1)
+    }
+
+    /// The free bytes above the floor.
+    pub fn room(&self, path: &Path) -> u64 {
+        space(path).map_or(u64::MAX, |(free, total)| free.saturating_sub(self.floor(total)))
     }
 
     /// The most that files in `folder` may come to, which have `written` bytes already. They can

@@ -7,14 +7,18 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::disk::DiskLimits;
 use crate::export::OutputKind;
 use crate::input::checkpoint::OutputMark;
+use crate::os::disk::KnownRoom;
 
 const COMPARED_BYTES: usize = 64 << 10;
 /// A checkpoint knows its file again by this many last bytes.
 const MARKED_BYTES: u64 = 4096;
+/// Other ranks and jobs write to the same disk, so our own next lines are no measure of the need.
+const ROOM_FOR_ALL_WRITERS: u64 = 1 << 30;
 /// Paje's number for the end of a link, whose start is on the line before.
 const END_LINK: &[u8] = b"19\t";
 
@@ -41,6 +45,8 @@ pub struct GrowingFile {
     pub path: PathBuf,
     pub file: File,
     limits: DiskLimits,
+    /// The room above the floor.
+    room: Option<KnownRoom>,
     /// How much has been checked or written.
     position: u64,
     length: u64,
@@ -63,6 +69,7 @@ impl GrowingFile {
             path,
             file,
             limits,
+            room: None,
             position: 0,
             length,
             may_mend,
@@ -129,7 +136,7 @@ impl GrowingFile {
     }
 
     fn append(&mut self, lines: &[u8], at: u64) -> Result<(), Stop> {
-        let written = match self.limits.has_room(&self.path, lines.len() as u64) {
+        let written = match self.has_room(lines.len() as u64) {
             true => self.file.write_all_at(lines, at).map_err(Stop::from),
             false => Err(Stop::DiskFull),
         };
@@ -140,6 +147,13 @@ impl GrowingFile {
             self.file.set_len(at)?;
         }
         written
+    }
+
+    fn has_room(&mut self, bytes: u64) -> bool {
+        let now = Instant::now();
+        let known = self.room.filter(|room| room.vouches_for(ROOM_FOR_ALL_WRITERS, now));
+        let ask = || KnownRoom { free: self.limits.room(&self.path), asked: now };
+        self.room.insert(known.unwrap_or_else(ask)).free >= bytes
     }
 
     /// No more lines will come.

@@ -44,6 +44,7 @@ const PATIENCE: Duration = Duration::from_millis(30);
 const ATTEMPTS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(5));
 /// Writing again costs decoding again, so it grows rarer if it fails each time.
 const REPLAYS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(120));
+
 pub struct Output {
     /// The run has its folder back once its output is complete.
     pub folder: Option<RunFolder>,

@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::folder::{self, Completion, Manifest, RunFolder};
 use super::growing_file::{GrowingFile, Stop};
@@ -27,6 +27,9 @@ pub use beginning::{Beginning, Occasion, Request, Resumed};
 
 /// The timelines of all runs take at most one part in this many of the writer thread's time.
 const TIMELINE_THRIFT: u32 = 100;
+/// That of each run takes one part in this many, up to the longest wait.
+const EACH_TIMELINE_THRIFT: u32 = 1000;
+const LONGEST_THRIFTY_WAIT: Duration = Duration::from_secs(20);
 
 pub enum News {
     Begun(Box<Beginning>),
@@ -196,7 +199,8 @@ impl RunFiles {
             outcome = result.save_timeline(&folder.path, self.audience, max_bytes);
             let cost = clock::thread_cpu_time().saturating_sub(cpu_before);
             let runs = self.settings.runs.load(Ordering::Relaxed);
-            self.timeline_due = Instant::now() + cost * TIMELINE_THRIFT * runs;
+            let own_wait = (cost * EACH_TIMELINE_THRIFT).min(LONGEST_THRIFTY_WAIT);
+            self.timeline_due = Instant::now() + own_wait.max(cost * TIMELINE_THRIFT * runs);
         }
         self.report("the result", result.save_figures(&folder.path, self.audience).and(outcome));
     }
