@@ -81,6 +81,7 @@ fn main() {
     measure(&gatherer, span, false);
     measure(&gatherer, span, true);
     let is_touched = rustix::io::read(&touches, &mut [0; 4096]).is_ok();
+    time_scrapes(&gatherer);
     println!(
         "\nFiles touched in the output folder meanwhile: {}",
         if is_touched { "some" } else { "none" }
@@ -207,6 +208,21 @@ fn measure(gatherer: &Daemon, span: Duration, with_viewer: bool) {
         "| {viewers} | {:.1}% | {} MB | {median} | {worst} |",
         100.0 * share,
         peak_bytes / 1_000_000
+    );
+}
+
+fn time_scrapes(gatherer: &Daemon) {
+    let timed = |_| {
+        let began = Instant::now();
+        let lines = gatherer.get("/metrics").body.lines().count();
+        (began.elapsed(), lines)
+    };
+    let mut scrapes: Vec<_> = (0..5).map(timed).collect();
+    scrapes.sort();
+    let (median, lines) = scrapes[2];
+    let megabytes = usage(gatherer.pid()).1 / 1_000_000;
+    println!(
+        "\nA scrape has {lines} lines and takes {median:.2?}; the peak is then {megabytes} MB."
     );
 }
 

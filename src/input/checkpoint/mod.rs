@@ -17,8 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::growing::Checksums;
 use super::opening::FileFrom;
 use super::pairing::RunKey;
-use crate::model::Sink;
-use crate::model::saving;
+use crate::model::{Sink, saving};
 use crate::os::safe_path::SafePath;
 use crate::pipeline::{Options, Pipeline};
 use format::{Layout, Section};
@@ -86,7 +85,7 @@ pub struct CheckpointFile {
 impl Checkpoint {
     /// It leaves out the pipeline's sink.
     pub fn of<S: Sink>(head: CheckpointHead, pipeline: &Pipeline<S>) -> io::Result<Checkpoint> {
-        let state = compress(|mut out| pipeline.save_to(&mut out).map_err(io::Error::other))?;
+        let state = compress(|mut out| pipeline.save_to(&mut out))?;
         Ok(Checkpoint { head, state, writers: Vec::new() })
     }
 

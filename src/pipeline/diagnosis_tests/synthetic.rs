@@ -1,7 +1,7 @@
 //! Graphs that are made up, and are larger or odder than the recorded ones.
 
 use super::Patient;
-use crate::model::vocabulary::Phase;
+use crate::model::vocabulary::{Phase, WorkerState};
 use crate::model::{Sink, seconds};
 
 /// Writes the records of StarPU 1.4 after the start of a real trace. One worker runs every task.
@@ -113,6 +113,20 @@ fn a_graph_over_its_share_is_dropped_and_the_work_stays_exact() {
     let graph = job.patient.snapshot_after(0).graph.unwrap();
     assert!(graph.partial && graph.critical_path_seconds <= 0.05, "{graph:?}");
     assert_eq!(graph.work_seconds, 0.05);
+}
+
+#[test]
+fn tasks_that_wait_for_the_application_are_told_from_a_lack_of_work() {
+    let mut patient = Patient::sick("serial_phase", "window = '1s'\nhold = '2s'");
+    patient.feed_until(|model| {
+        let asleep = model.workers().iter().all(|worker| worker.state == WorkerState::Sleeping);
+        model.tasks_ended() == 200 && !model.application_waits() && asleep
+    });
+    let mut job = MadeUp { time: patient.clock_after(0), patient };
+    let message = |job: &MadeUp| job.patient.after_silence(3).remove(0).message;
+    assert!(message(&job).contains("gave them next to no work"), "{}", message(&job));
+    job.submit(1001, &[1000]);
+    assert!(message(&job).contains("tasks wait for the application"), "{}", message(&job));
 }
 
 #[test]

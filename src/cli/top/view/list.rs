@@ -9,8 +9,7 @@ use super::typeset::{Column, Page};
 use super::{age, compact, diagnosis_name, job_state, known};
 use crate::cli::top::node::Node;
 use crate::cli::top::shown::{ShownJob, ShownRun};
-use crate::text::count_of;
-use crate::text::percent;
+use crate::text::{count_of, percent};
 
 const COLUMNS: [Column; 14] = [
     Column::text("STATE", 8, 0),
