@@ -1,3 +1,5 @@
+//! `fxtail generate`: the man pages and the shell completions.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::own_folder::{OwnFolder, is_same_folder};
+use super::own_folder::OwnFolder;
 use crate::os::process::Process;
 use crate::os::safe_path::handle_path;
+use crate::os::safe_path::is_same_file;
 
 pub struct Location {
     /// The path as the process has it.
@@ -35,11 +36,11 @@ impl Location {
         }
         let folder = process.resolve(theirs.parent()?)?;
         let through_root = process.through_root(&folder);
-        let is_shared = is_same_folder(&folder, &through_root);
+        let is_shared = is_same_file(&folder, &through_root);
         let Some(own) = own else {
             return Some(at(if is_shared { folder } else { through_root }.join(name)));
         };
-        if is_same_folder(&own.path, &through_root) {
+        if is_same_file(&own.path, &through_root) {
             return Some(at(own.path.join(name)));
         }
         if is_shared && folder != own.prefix {

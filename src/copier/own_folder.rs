@@ -13,7 +13,7 @@
 use std::cell::Cell;
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -21,6 +21,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use super::claims::candidate_paths;
 use super::trace;
 use crate::os::process::Process;
+use crate::os::safe_path::is_same_file;
 
 /// In no other folder does the copier move or add a trace.
 #[derive(Clone, Debug)]
@@ -87,8 +88,8 @@ impl OwnFolder {
         let is_empty = || fs::read_dir(&theirs).is_ok_and(|mut entries| entries.next().is_none());
         if self.is_unlinked()
             || theirs.is_symlink()
-            || is_same_folder(&self.path, &theirs)
-            || !is_same_folder(&self.path, &process.through_root(&self.path))
+            || is_same_file(&self.path, &theirs)
+            || !is_same_file(&self.path, &process.through_root(&self.path))
             || !is_empty()
         {
             return;
@@ -127,11 +128,6 @@ impl OwnFolder {
             tracing::warn!("some of the job's traces are left in {:?}", self.prefix);
         }
     }
-}
-
-pub(super) fn is_same_folder(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
-    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 fn make_private_folder(path: &Path) -> io::Result<()> {

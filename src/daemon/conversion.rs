@@ -15,7 +15,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 
 use super::output::Audience;
-use super::output::folder::{CONVERTED_NAME, RunFolder};
+use super::output::folder::{
+    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, RunFolder,
+};
 use super::run::{FollowedRun, RunContext};
 use crate::api::board;
 use crate::api::job::settle_job_ids;
@@ -167,13 +169,13 @@ impl Drop for Conversions {
 
 impl Conversion {
     /// The results go to the lowest rank's folder.
-    fn path(&self, suffix: &str) -> PathBuf {
-        self.ranks[0].folder.path.join(format!("{CONVERTED_NAME}{suffix}"))
+    fn path(&self, name: &str) -> PathBuf {
+        self.ranks[0].folder.path.join(name)
     }
 
     fn clear_up(&self) {
-        for suffix in [".inputs", ".part"] {
-            let _ = std::fs::remove_dir_all(self.path(suffix));
+        for name in [CONVERSION_INPUTS_NAME, CONVERSION_DRAFT_NAME] {
+            let _ = std::fs::remove_dir_all(self.path(name));
         }
     }
 
@@ -191,8 +193,8 @@ impl Conversion {
 
     fn start(&mut self, context: &RunContext) -> anyhow::Result<Child> {
         self.check_inputs()?;
-        let inputs = self.path(".inputs");
-        let part = self.path(".part");
+        let inputs = self.path(CONVERSION_INPUTS_NAME);
+        let part = self.path(CONVERSION_DRAFT_NAME);
         // All outputs together are some three times as large as the traces.
         let kept =
             |rank: &Rank| rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes);
@@ -234,8 +236,8 @@ impl Conversion {
     }
 
     fn collect(&mut self, status: ExitStatus) -> anyhow::Result<()> {
-        let part = self.path(".part");
-        let converted = self.path("");
+        let part = self.path(CONVERSION_DRAFT_NAME);
+        let converted = self.path(CONVERTED_NAME);
         let log = std::fs::read_to_string(part.join(LOG_NAME)).unwrap_or_default();
         ensure!(
             status.success(),
@@ -258,7 +260,9 @@ impl Conversion {
         self.clear_up();
         let place = &self.ranks[0].stream.place;
         match outcome {
-            Ok(()) => tracing::info!("{place}: converted into {}", self.path("").display()),
+            Ok(()) => {
+                tracing::info!("{place}: converted into {}", self.path(CONVERTED_NAME).display())
+            }
             // It is tried again when a daemon next starts.
             Err(error) => {
                 return tracing::warn!(

@@ -36,7 +36,10 @@ use crate::server::{Server, TakenPort};
 pub use config::Config;
 use engine::{Command, Engine};
 pub use flags::Flags;
-pub use output::folder::{MANIFEST_NAME, Manifest, RunFolder, names_for as run_folder_names};
+pub use output::folder::{
+    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, MANIFEST_NAME, Manifest,
+    RunFolder, names_for as run_folder_names,
+};
 pub use output::result::{RunResult, SUMMARY_NAME};
 pub use service::StopSignals;
 

@@ -21,6 +21,9 @@ pub use tally::{StateTotal, Tally, TallyFigures};
 
 /// A step is short enough for its caller to write, and to heed a signal, in between.
 const EVENTS_PER_STEP: usize = 4096;
+/// Further names of states, events and counters become `OTHER_NAME`.
+const MAX_NAMES: usize = 1 << 16;
+const OTHER_NAME: &str = "(other)";
 
 /// One format's files. The reader asks each for its next event, and applies the earliest.
 pub trait Format: Send {

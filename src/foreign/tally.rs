@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::{MAX_NAMES, OTHER_NAME};
 use crate::model::seconds;
 use crate::pipeline::slices::{Detail, Link, Point, SliceSink, Track, TrackId, TrackKind};
 
-/// Further names are summed under `OTHER`.
-const MAX_NAMES: usize = 1 << 16;
 /// Further pairs of a thread and a state count for the state alone.
 const MAX_CELLS: usize = 1 << 20;
-const OTHER: &str = "(other)";
 
 #[derive(Default)]
 pub struct Tally {
@@ -130,8 +128,8 @@ impl Tally {
         if let Some(&number) = self.numbers.get(name) {
             return number;
         }
-        if self.names.len() >= MAX_NAMES && name != OTHER {
-            return self.number_of(OTHER);
+        if self.names.len() >= MAX_NAMES && name != OTHER_NAME {
+            return self.number_of(OTHER_NAME);
         }
         self.numbers.insert(name.into(), self.names.len());
         self.names.push(NameTally { name: name.into(), as_state: Sum::default(), instants: 0 });

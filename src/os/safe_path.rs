@@ -15,7 +15,13 @@ use serde::{Deserialize, Serialize};
 use crate::text::printable;
 
 /// Linux follows no more links in a row.
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
+
+/// Whether both paths lead to one file or folder, which exists.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
 
 /// A path whose beginning the user gave, and whose last names were found in folders that anyone
 /// may write to. Links are followed in the beginning alone.

@@ -15,6 +15,7 @@ use crate::input::foreign::{ForeignOptions, ForeignTrace, read_text};
 use crate::pipeline::merge::Alignment;
 use crate::pipeline::slices::TimeRange;
 use crate::starpu::Release;
+use crate::text;
 
 const NAME: &str = "convert";
 const REPLACED_TOOL: &str = "starpu_fxt_tool";
@@ -47,10 +48,10 @@ pub struct Arguments {
     #[arg(long, value_name = "HOW")]
     align: Option<Alignment>,
     /// In Perfetto and OTF2, leave out what comes before this many seconds into the trace
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = text::parse_nanoseconds)]
     from: Option<u64>,
     /// In Perfetto and OTF2, leave out what comes after this many seconds into the trace
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = text::parse_nanoseconds)]
     to: Option<u64>,
     /// In Perfetto, also show what StarPU's threads do between tasks
     #[arg(long)]
@@ -140,14 +141,6 @@ impl Arguments {
             lines.extend(read_text(file)?.trim_start_matches('\u{feff}').lines().map(String::from));
         }
         Ok(lines)
-    }
-}
-
-/// Gives nanoseconds.
-fn parse_seconds(text: &str) -> Result<u64, &'static str> {
-    match text.parse::<f64>() {
-        Ok(seconds) if seconds >= 0.0 => Ok((seconds * 1e9).round() as u64),
-        _ => Err("not a number of seconds, such as 90 or 1.5"),
     }
 }
 

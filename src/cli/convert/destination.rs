@@ -34,7 +34,7 @@ impl Destination {
             Destination::Plain(file) => file,
             Destination::Gzip(encoder) => encoder.finish()?,
         };
-        // NFS side_files a full disk only now.
+        // NFS reports a full disk only now.
         Ok(nix::unistd::close(file)?)
     }
 }

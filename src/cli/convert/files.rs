@@ -1,7 +1,6 @@
 //! The files of one conversion. None replaces an earlier one before all are whole.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,6 +17,7 @@ use crate::export::otf2::{self, Otf2Part, Otf2Writer};
 use crate::export::paje::Definitions;
 use crate::export::side_files::DataTraceFiles;
 use crate::os::audience::Audience;
+use crate::os::safe_path::is_same_file;
 
 /// Less than this is not worth a write.
 pub const BATCH_BYTES: usize = 128 << 10;
@@ -177,9 +177,5 @@ pub fn cannot_write(path: &Path) -> impl Fn() -> String {
 }
 
 fn is_input(path: &Path, request: &Request) -> bool {
-    let identity = |path: &Path| {
-        let file = fs::metadata(path).ok()?;
-        file.is_file().then(|| (file.dev(), file.ino()))
-    };
-    identity(path).is_some_and(|own| request.inputs.iter().any(|it| identity(it) == Some(own)))
+    path.is_file() && request.inputs.iter().any(|input| is_same_file(path, input))
 }

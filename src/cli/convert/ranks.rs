@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tracing::warn;
 
 use super::Request;
-use super::files::{BATCH_BYTES, Files, Target};
+use super::files::{BATCH_BYTES, Files, Target, cannot_write};
 use super::interruption::Interruption;
 use super::turns::{Abandoned, RankOutlet, Turns, side_by_side};
 use crate::export::otf2::{Otf2Part, Otf2Writer};
@@ -250,6 +250,6 @@ impl Conversion<'_> {
     }
 
     fn cannot_write_otf2(&self) -> String {
-        format!("cannot write {}", self.request.path_of(OutputKind::Otf2).display())
+        cannot_write(&self.request.path_of(OutputKind::Otf2))()
     }
 }

@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context, anyhow};
 
 use super::destination::Destination;
+use super::files::cannot_write;
 use crate::export::buffer::Buffer;
 
 const QUEUED_BUFFERS: usize = 8;
@@ -22,16 +23,15 @@ impl Writer {
     pub fn start(mut destinations: Vec<(PathBuf, Destination)>) -> anyhow::Result<Writer> {
         let (full, queue) = mpsc::sync_channel::<(usize, Buffer)>(QUEUED_BUFFERS);
         let (give_back, emptied) = mpsc::channel();
-        let failed = |path: &PathBuf| format!("cannot write {}", path.display());
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             for (index, mut buffer) in queue {
                 let (path, destination) = &mut destinations[index];
-                destination.write(buffer.bytes()).with_context(|| failed(path))?;
+                destination.write(buffer.bytes()).with_context(cannot_write(path))?;
                 buffer.clear();
                 let _ = give_back.send(buffer);
             }
             destinations.into_iter().try_for_each(|(path, destination)| {
-                destination.close().with_context(|| failed(&path))
+                destination.close().with_context(cannot_write(&path))
             })
         })?;
         Ok(Writer { full: Some(full), emptied, thread: Some(thread) })

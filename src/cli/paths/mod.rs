@@ -13,7 +13,7 @@ use crate::api::board::{Board, Health, Run};
 use crate::api::job::settle_job_ids;
 use crate::daemon::RunResult;
 use crate::pipeline::Options;
-use locate::{Origin, locate};
+use locate::locate;
 
 /// The help of a PATH argument.
 pub const HELP: &str = "A trace (gzip, xz and zstd are unpacked), a tail file, a folder of those, \
@@ -63,11 +63,7 @@ pub fn load_board(paths: &[PathBuf]) -> anyhow::Result<Board> {
 
 /// The trace or tail file of each run. Fails if a run's is gone.
 pub fn traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    let trace = |origin: anyhow::Result<Origin>| match origin? {
-        Origin::Trace(path) => Ok(path),
-        saved => reading::trace_of(saved),
-    };
-    locate(paths).into_iter().map(trace).collect()
+    locate(paths).into_iter().map(|origin| reading::trace_of(origin?)).collect()
 }
 
 pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {

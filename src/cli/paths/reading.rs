@@ -10,7 +10,7 @@ use super::locate::Origin;
 use crate::api::board::{Run, Status};
 use crate::api::storage::StorageFigures;
 use crate::daemon::{Manifest, RunResult, SUMMARY_NAME, run_folder_names};
-use crate::input::finished::{Recording, TraceCloseUps};
+use crate::input::finished::{Recording, TraceCloseUps, compression};
 use crate::input::pairing::RunKey;
 use crate::input::tail;
 use crate::model::vocabulary::Phase;
@@ -75,7 +75,7 @@ pub fn trace_of(origin: Origin) -> anyhow::Result<PathBuf> {
     };
     let trace = PathBuf::from(trace);
     let tail = trace.with_file_name(tail::name_of(&key.host, key.pid, key.first_time));
-    let packed = ["zst", "xz", "gz"].map(|extension| trace.with_added_extension(extension));
+    let packed = compression::EXTENSIONS.map(|extension| trace.with_added_extension(extension));
     let holds_run = |path: &PathBuf| {
         let mark = || Recording::open(path).ok()?.mark();
         path.is_file() && mark().is_some_and(|mark| mark.key == key)

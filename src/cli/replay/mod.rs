@@ -2,13 +2,14 @@
 
 pub mod pacing;
 
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use bytesize::ByteSize;
 
+use crate::input::finished::compression;
+use crate::os::safe_path::is_same_file;
 use pacing::Pace;
 
 #[derive(clap::Args)]
@@ -35,13 +36,11 @@ pub fn execute(
     if target.is_dir() || target.as_os_str().as_encoded_bytes().ends_with(b"/") {
         let is_packed = file
             .extension()
-            .is_some_and(|end| ["gz", "xz", "zst"].iter().any(|known| end == *known));
+            .is_some_and(|end| compression::EXTENSIONS.iter().any(|known| end == *known));
         target
             .push(if is_packed { file.file_stem() } else { file.file_name() }.unwrap_or_default());
     }
-    let identity = |path: &PathBuf| path.metadata().map(|file| (file.dev(), file.ino()));
-    let source = identity(&file).with_context(|| file.display().to_string())?;
-    ensure!(identity(&target).ok() != Some(source), "{} would overwrite itself", file.display());
+    ensure!(!is_same_file(&file, &target), "{} would overwrite itself", file.display());
     pacing::replay(&file, &target, Pace { speed, buffer_bytes: buffer.map(|size| size.0) })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -14,6 +14,7 @@ use super::paths;
 use crate::api::board::Board;
 use crate::daemon::SUMMARY_NAME;
 use crate::os::audience::Audience;
+use crate::os::safe_path::is_same_file;
 pub use document::html;
 
 #[derive(clap::Args)]
@@ -51,13 +52,8 @@ fn inputs(named: &[PathBuf], board: &Board) -> Vec<PathBuf> {
 /// The file appears whole or not at all, and only for those who may read all its inputs.
 fn save(text: &str, output: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     if let Ok(existing) = output.metadata() {
-        let is_same = |input: &PathBuf| {
-            input
-                .metadata()
-                .is_ok_and(|it| (it.dev(), it.ino()) == (existing.dev(), existing.ino()))
-        };
         ensure!(!existing.is_dir(), "it is a folder; name a file");
-        ensure!(!inputs.iter().any(is_same), "it is one of the inputs");
+        ensure!(!inputs.iter().any(|input| is_same_file(input, output)), "it is one of the inputs");
         // A pipe or a device must not be replaced.
         if !existing.is_file() {
             return Ok(fs::write(output, text)?);

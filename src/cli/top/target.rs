@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use tokio_tungstenite::tungstenite::http::Uri;
 
+use crate::server::http::plan::DEFAULT_PORT;
 use crate::text::printable;
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:19430";
-const DEFAULT_PORT: u16 = 19430;
 
 #[derive(Debug, PartialEq)]
 pub struct Target {

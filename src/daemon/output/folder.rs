@@ -18,6 +18,9 @@ use crate::os::audience::Audience;
 use crate::os::safe_path::SafePath;
 
 pub const CONVERTED_NAME: &str = "converted";
+/// The folders of a conversion that is under way: what it reads, and what it has written so far.
+pub const CONVERSION_INPUTS_NAME: &str = "converted.inputs";
+pub const CONVERSION_DRAFT_NAME: &str = "converted.part";
 pub const MANIFEST_NAME: &str = "run.json";
 const DRAFT_NAME: &str = ".draft";
 /// The draft that fxtail 0.1.0 could leave.
@@ -205,7 +208,7 @@ impl RunFolder {
     /// Removes what fxtail has put here, and the folder if nothing else is in it.
     pub fn remove(self) -> io::Result<()> {
         let is_converted = |name: &str| {
-            matches!(name.strip_prefix(CONVERTED_NAME), Some("" | ".part" | ".inputs"))
+            matches!(name, CONVERTED_NAME | CONVERSION_INPUTS_NAME | CONVERSION_DRAFT_NAME)
         };
         checkpoints::remove_all(&self.path)?;
         for entry in std::fs::read_dir(&self.path)? {

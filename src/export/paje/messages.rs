@@ -5,8 +5,7 @@ use super::lines::{Lines, Series};
 use super::memory::{MEGABYTES_PER_SECOND, describe_handle};
 use crate::export::buffer::Buffer;
 use crate::export::style::Switches;
-use crate::pipeline::merge::Clock;
-use crate::pipeline::merge::Message;
+use crate::pipeline::merge::{Clock, Message};
 
 /// What a rank's writer leaves open.
 pub struct RankEnd {

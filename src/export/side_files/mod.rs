@@ -11,7 +11,6 @@ mod data;
 mod data_trace;
 mod ending;
 mod escape;
-
 mod lists;
 mod papi;
 mod states;

@@ -6,13 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::map::{EventMap, Pop, Rule};
 use super::template::{Parameters, Quantity};
-use crate::foreign::Target;
 use crate::foreign::messages::{Departure, Key};
+use crate::foreign::{MAX_NAMES, OTHER_NAME, Target};
 use crate::pipeline::slices::{Point, Track, TrackId, TrackKind};
 
-/// Further names of states, events and counters become `OTHER`.
-const MAX_NAMES: usize = 1 << 16;
-const OTHER: &str = "(other)";
 /// Events of further threads are left out, and counted.
 const MAX_THREADS: usize = 1 << 16;
 /// The slice layer leaves out deeper states, so their names need not be known.
@@ -34,7 +31,7 @@ impl Shared {
         }
         if self.names.len() >= MAX_NAMES {
             self.names_replaced += 1;
-            return OTHER.into();
+            return OTHER_NAME.into();
         }
         let name: Arc<str> = name.into();
         self.names.insert(name.clone());

@@ -2,6 +2,8 @@
 
 use std::io::{self, Cursor, Read};
 
+/// How their files' names end, as a rule.
+pub const EXTENSIONS: [&str; 3] = ["zst", "xz", "gz"];
 const MAGIC_BYTES: usize = 6;
 /// `zstd --long=31` makes the largest window. Memory is taken only as the window fills.
 const LARGEST_ZSTD_WINDOW_LOG: u32 = if usize::BITS == 64 { 31 } else { 30 };

@@ -15,6 +15,7 @@ use std::path::{Component, Path, PathBuf};
 use nix::unistd::{SysconfVar, sysconf};
 
 use super::clock;
+use super::safe_path::MAX_LINKS;
 pub use account::Account;
 pub use id::ProcessId;
 pub use invocation::Invocation;
@@ -22,7 +23,6 @@ pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};
 
 /// The kernel's flag for a process that has forked and not executed a program since.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
-const MAX_LINKS: usize = 40;
 const MAX_NAME_BYTES: usize = 15;
 const MAX_FILE_NAME_BYTES: usize = 255;
 

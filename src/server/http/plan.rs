@@ -13,7 +13,7 @@ use super::tls;
 use super::token::Token;
 use crate::server::{ServerSettings, TakenPort};
 
-const DEFAULT_PORT: u16 = 19430;
+pub const DEFAULT_PORT: u16 = 19430;
 
 /// What an address serves.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -17,13 +17,8 @@ use super::Say;
 use super::ending::Ending;
 use super::verdict::Outcome;
 use crate::api::board::Run;
-use crate::daemon::Config;
+use crate::daemon::{CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, Config};
 use crate::os::host;
-
-/// These are the names that a daemon's conversions have, so retention knows them.
-const STAGED: &str = "converted.inputs";
-const UNFINISHED: &str = "converted.part";
-const CONVERTED: &str = "converted";
 
 pub struct Merge {
     arguments: Vec<String>,
@@ -73,7 +68,7 @@ impl Merge {
             }
         }
         for folder in staged.values().filter_map(|input| input.parent()) {
-            if folder.ends_with(STAGED) {
+            if folder.ends_with(CONVERSION_INPUTS_NAME) {
                 let _ = fs::remove_dir_all(folder);
             }
         }
@@ -83,15 +78,15 @@ impl Merge {
     fn convert_into(&self, lowest: &Run, inputs: &[PathBuf]) -> anyhow::Result<PathBuf> {
         ensure!(!inputs.is_empty(), "the traces are on other nodes");
         let folder = folder_of(lowest)?;
-        let unfinished = folder.join(UNFINISHED);
+        let unfinished = folder.join(CONVERSION_DRAFT_NAME);
         let mut command = Command::new("/proc/self/exe");
         command.arg0("fxtail").arg("convert").arg("-d").arg(&unfinished);
         for input in inputs {
             command.arg("-i").arg(input);
         }
         let outcome = run(command.args(&self.arguments)).and_then(|()| {
-            fs::rename(&unfinished, folder.join(CONVERTED))?;
-            Ok(folder.join(CONVERTED))
+            fs::rename(&unfinished, folder.join(CONVERTED_NAME))?;
+            Ok(folder.join(CONVERTED_NAME))
         });
         let _ = fs::remove_dir_all(&unfinished);
         outcome
@@ -120,7 +115,7 @@ fn folder_of(run: &Run) -> anyhow::Result<&Path> {
 }
 
 fn stage(traced: &Run, own_folder: Option<&Path>) -> anyhow::Result<PathBuf> {
-    let staged = folder_of(traced)?.join(STAGED);
+    let staged = folder_of(traced)?.join(CONVERSION_INPUTS_NAME);
     DirBuilder::new().recursive(true).mode(0o700).create(&staged)?;
     let input = input_of(traced);
     let mut files = vec![PathBuf::from(&traced.path), input.to_owned()];

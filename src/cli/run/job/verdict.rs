@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::api::board::{OutputState, Run, Status};
 use crate::api::job::{Job, jobs_of, settle_job_ids};
 use crate::cli::summary::verdict;
-use crate::text::{duration, percent};
+use crate::text::{count_of, duration, percent};
 
 const MAX_JOBS: usize = 8;
 /// A job with more ranks shows the culprit, and the least and the most busy.
@@ -167,8 +167,7 @@ fn describe_rank(run: &Run) -> String {
     let elapsed = duration(figures.elapsed_seconds);
     let work = match figures.tasks_executed {
         _ if figures.events == 0 => "nothing recorded".to_owned(),
-        Some(1) => format!("1 task in {elapsed}"),
-        Some(count) => format!("{count} tasks in {elapsed}"),
+        Some(count) => format!("{} in {elapsed}", count_of(count, "task")),
         None => elapsed,
     };
     let busy = whole_busy_share(run).map(|share| format!(", {} busy", percent(share)));
