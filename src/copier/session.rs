@@ -17,6 +17,7 @@ use super::trace;
 use super::{Discovery, OwnFolder};
 use crate::input::growing::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
+use crate::os::disk;
 use crate::os::process::{Account, Process};
 use crate::os::safe_path::SafePath;
 use crate::text::printable;
@@ -233,6 +234,10 @@ impl Session {
     fn find_final_trace(&mut self) -> Option<u64> {
         let first_time = self.tail.as_ref()?.state().first_time;
         let in_trace = self.look_at_trace(Some(first_time)).ok()?.map(|(_, committed)| committed);
+        // FxT's last header declares only what it could write, so a cut leaves no other sign.
+        if self.trace.as_ref().is_some_and(|trace| disk::ends_with_a_whole_block(&trace.metadata)) {
+            self.tail.iter_mut().for_each(TailKeeper::note_gap);
+        }
         self.note_trace_name();
         in_trace
     }

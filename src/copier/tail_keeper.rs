@@ -162,7 +162,7 @@ impl TailKeeper {
         free
     }
 
-    /// The trace holds less than its header declares.
+    /// The trace seems to lack records. A disk that has been without room is taken to be why.
     pub fn note_gap(&mut self) {
         if !self.was_disk_full {
             self.measure_room();

@@ -68,6 +68,11 @@ pub fn bytes_on_disk(metadata: &Metadata) -> u64 {
     metadata.blocks().saturating_mul(STAT_BLOCK_BYTES)
 }
 
+/// A write that runs out of room leaves its file so. Any other seldom does.
+pub fn ends_with_a_whole_block(metadata: &Metadata) -> bool {
+    metadata.len().is_multiple_of(STAT_BLOCK_BYTES)
+}
+
 /// Gives back the room of these bytes, which read as zeros from then on. The length stays.
 pub fn punch_hole(file: &File, bytes: Range<u64>) -> io::Result<()> {
     let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
