@@ -28,4 +28,5 @@ options=(
 )
 
 # Without exec, Slurm kills srun as soon as this shell has died, and the verdict is lost.
-exec srun fxtail run "${options[@]}" -- "$@"
+# Without --kill-on-bad-exit, the other nodes can wait for a dead rank until the time limit.
+exec srun --kill-on-bad-exit fxtail run "${options[@]}" -- "$@"

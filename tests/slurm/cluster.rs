@@ -130,6 +130,19 @@ impl BatchJob<'_> {
     }
 }
 
+impl Drop for BatchJob<'_> {
+    /// The cluster's files go with it, so a failed test shows them now.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- output of job {}\n{}", self.id, self.output());
+            let mut listing = self.cluster.command("bash");
+            if let Ok(listed) = listing.args(["-c", "squeue; ps -eo pid,ppid,stat,args"]).output() {
+                eprintln!("{}", String::from_utf8_lossy(&listed.stdout));
+            }
+        }
+    }
+}
+
 /// Checks that the output has one verdict of about ten lines, and that it is saved. Gives the saved
 /// figures.
 #[track_caller]
