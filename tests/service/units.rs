@@ -140,7 +140,12 @@ fn the_sbatch_example_runs_a_job_under_fxtail() {
     let folder = TempDir::new().unwrap();
     let path = |name| folder.path().join(name);
     // Slurm's part, for one rank, and a port that is surely free.
-    let srun = format!("#!/bin/sh\nshift 2\nexec '{FXTAIL}' run --listen 127.0.0.1:0 \"$@\"\n");
+    let srun = format!(
+        "#!/bin/sh\n\
+         until [ \"$1 $2\" = 'fxtail run' ]; do shift; done\n\
+         shift 2\n\
+         exec '{FXTAIL}' run --listen 127.0.0.1:0 \"$@\"\n"
+    );
     fs::write(path("srun.sh"), srun).unwrap();
     stdout_of(clean_command("install").arg(path("srun.sh")).arg(path("srun")));
     let example = fs::read_to_string(source("systemd/example.sbatch")).unwrap();
