@@ -142,7 +142,7 @@ fn the_sbatch_example_runs_a_job_under_fxtail() {
     // Slurm's part, for one rank, and a port that is surely free.
     let srun = format!(
         "#!/bin/sh\n\
-         until [ \"$1 $2\" = 'fxtail run' ]; do shift; done\n\
+         until [ \"$1 $2\" = 'fxtail run' ]; do shift || exit; done\n\
          shift 2\n\
          exec '{FXTAIL}' run --listen 127.0.0.1:0 \"$@\"\n"
     );
