@@ -1,4 +1,5 @@
-//! What a job of 1,000 ranks costs the `run` that gathers them, and how old its page is.
+//! What a job of 1,000 ranks costs the `run` that gathers them, how old its page is, and
+//! what `--push` adds.
 //!
 //! Rank 0 is a real `fxtail run`. The others are simulated: each has its own TLS connection, and
 //! reports a recorded rank's figures, widened to 16 workers, as often as a real one would.
@@ -18,7 +19,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use support::{Daemon, Recording};
+use support::{Answer, Daemon, Receiver, Recording};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio_rustls::TlsConnector;
@@ -61,40 +62,66 @@ fn main() {
 
     let folder = TempDir::new().unwrap();
     let messages = recorded_report(folder.path());
-    let output = folder.path().join("output");
-    let gatherer = start_rank_0(folder.path(), &output);
-    let invitation = support::wait_for("the invitation", || {
-        serde_json::from_slice(&std::fs::read(output.join(".job-1.0.invitation")).ok()?).ok()
-    });
     let [report_bytes, entry_bytes] = messages.each_ref().map(String::len);
     println!("{RANKS} ranks, with reports of {report_bytes} bytes and entries of {entry_bytes}\n");
-    std::thread::spawn(move || simulate(&invitation, &messages));
-    support::wait_until("every rank", || {
-        gatherer.get("/api/v1/jobs").json()["jobs"][0]["ranks_seen"] == RANKS - 1
-    });
+    let output = folder.path().join("output");
+    let gatherer = start_job(&output, &[], &messages);
 
     let touches = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
     inotify::add_watch(&touches, &output, inotify::WatchFlags::ALL_EVENTS).unwrap();
     println!(
-        "| Viewers | Share of a core | Peak memory | Oldest rank: median | Worst |\n|---|---|---|---|---|"
+        "| Case | Share of a core | Peak memory | Oldest rank: median | Worst |\n|---|---|---|---|---|"
     );
-    measure(&gatherer, span, false);
-    measure(&gatherer, span, true);
+    measure(&gatherer, span, Case::Alone);
+    measure(&gatherer, span, Case::Viewed);
     let is_touched = rustix::io::read(&touches, &mut [0; 4096]).is_ok();
-    time_scrapes(&gatherer);
+    let scrapes = time_scrapes(&gatherer);
+    drop(gatherer);
+
+    let receiver = Receiver::start(Answer::Status(200), None);
+    let gatherer =
+        start_job(&folder.path().join("pushing"), &["--push", &receiver.url()], &messages);
+    support::wait_until("a whole push", || receiver.requests().len() > 100);
+    let before = receiver.requests().len();
+    measure(&gatherer, 2 * span, Case::Pushing);
+    let requests = &receiver.requests()[before..];
+    let megabytes = requests.iter().map(|request| request.body.len()).sum::<usize>() as f64 / 1e6;
     println!(
-        "\nFiles touched in the output folder meanwhile: {}",
-        if is_touched { "some" } else { "none" }
+        "\n{scrapes}\nPushed in {:?}: {} requests, {megabytes:.1} MB",
+        2 * span,
+        requests.len()
     );
+    println!("Files touched in the output folder: {}", if is_touched { "some" } else { "none" });
 }
 
-fn start_rank_0(folder: &Path, output: &Path) -> Daemon {
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Case {
+    Alone,
+    Viewed,
+    Pushing,
+}
+
+/// Returns rank 0's `run`, once all other ranks report to it. They end with it.
+fn start_job(output: &Path, flags: &[&str], messages: &[String; 2]) -> Daemon {
+    let gatherer = start_rank_0(output.parent().unwrap(), output, flags);
+    let invitation = support::wait_for("the invitation", || {
+        serde_json::from_slice(&std::fs::read(output.join(".job-1.0.invitation")).ok()?).ok()
+    });
+    let messages = messages.clone();
+    std::thread::spawn(move || simulate(&invitation, &messages));
+    support::wait_until("every rank", || {
+        gatherer.get("/api/v1/jobs").json()["jobs"][0]["ranks_seen"] == RANKS - 1
+    });
+    gatherer
+}
+
+fn start_rank_0(folder: &Path, output: &Path, flags: &[&str]) -> Daemon {
     let binary = std::env::var("FXTAIL").unwrap_or(support::FXTAIL.to_owned());
     let mut command = support::clean_command(binary);
     command.args(["run", "--listen", "127.0.0.1:0", "--output"]).arg(output).env("TMPDIR", folder);
     command.envs([("SLURM_JOB_ID", "1"), ("SLURM_STEP_ID", "0"), ("SLURM_PROCID", "0")]);
     command.env("SLURM_STEP_NUM_NODES", "1").env("SLURM_STEP_NUM_TASKS", RANKS.to_string());
-    Daemon::start(command.args(["--", "sleep", "600"]))
+    Daemon::start(command.args(flags).args(["--", "sleep", "600"]))
 }
 
 /// A running rank's report and entry, with words in place of what differs from one to the next.
@@ -119,7 +146,7 @@ fn recorded_report(folder: &Path) -> [String; 2] {
 
 /// As in src/api/job/outline.rs.
 fn outline_of(entry: &Value) -> Value {
-    let keys = "id host pid program user owner hpc_job job launch exit status start_time known_until \
+    let keys = "id host pid program user owner hpc_job job launch exit time_limit status start_time known_until \
         stale_at stalled caught_up backlog_bytes rank ranks elapsed_seconds last_task_seconds \
         submitted running tasks_executed kinds diagnoses remaining_seconds forecast pace severity \
         headline strip";
@@ -178,11 +205,11 @@ fn framed(message: &str) -> Vec<u8> {
     [&(message.len() as u32).to_be_bytes(), message.as_bytes()].concat()
 }
 
-fn measure(gatherer: &Daemon, span: Duration, with_viewer: bool) {
+fn measure(gatherer: &Daemon, span: Duration, case: Case) {
     let used_before = usage(gatherer.pid()).0;
     let began = Instant::now();
     let mut ages = Vec::new();
-    if with_viewer {
+    if case == Case::Viewed {
         let mut socket = gatherer.websocket();
         let mut oldest = None;
         while began.elapsed() < span {
@@ -203,15 +230,14 @@ fn measure(gatherer: &Daemon, span: Duration, with_viewer: bool) {
     ages.sort_by(f64::total_cmp);
     let [median, worst] = [ages.get(ages.len() / 2), ages.last()]
         .map(|age| age.map_or("-".to_owned(), |age| format!("{age:.2} s")));
-    let viewers = u8::from(with_viewer);
     println!(
-        "| {viewers} | {:.1}% | {} MB | {median} | {worst} |",
+        "| {case:?} | {:.1}% | {} MB | {median} | {worst} |",
         100.0 * share,
         peak_bytes / 1_000_000
     );
 }
 
-fn time_scrapes(gatherer: &Daemon) {
+fn time_scrapes(gatherer: &Daemon) -> String {
     let timed = |_| {
         let began = Instant::now();
         let lines = gatherer.get("/metrics").body.lines().count();
@@ -221,9 +247,7 @@ fn time_scrapes(gatherer: &Daemon) {
     scrapes.sort();
     let (median, lines) = scrapes[2];
     let megabytes = usage(gatherer.pid()).1 / 1_000_000;
-    println!(
-        "\nA scrape has {lines} lines and takes {median:.2?}; the peak is then {megabytes} MB."
-    );
+    format!("A scrape has {lines} lines and takes {median:.2?}; the peak is then {megabytes} MB.")
 }
 
 /// The processor seconds and the peak memory of a process and all its descendants.

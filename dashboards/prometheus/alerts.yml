@@ -32,9 +32,16 @@ groups:
         annotations:
           summary: The GPUs of job {{ $labels.starpu_job }} are {{ $value | humanizePercentage }} busy.
 
+      # A node that sees only some of the ranks gives way to whoever sees more.
       - alert: StarpuSlowRank
         expr: |
-          max by (user, starpu_job) (starpu_job_diagnosis{name="slow_rank"})
+          max by (user, starpu_job) (
+            starpu_job_diagnosis{name="slow_rank"}
+            unless on (job, instance, user, starpu_job) (
+              starpu_job_ranks_seen
+              < on (user, starpu_job) group_left () max by (user, starpu_job) (starpu_job_ranks_seen)
+            )
+          )
           and on (user, starpu_job) starpu_job:starpu_run_info:count
         for: 15m
         labels:
@@ -70,8 +77,14 @@ groups:
 
   - name: fxtail-daemon-alerts
     rules:
+      # A daemon that pushes has no `up`, and is missed for an hour after its last push.
       - alert: FxtailDown
-        expr: up{job="fxtail"} == 0
+        expr: |
+          up{job="fxtail"} == 0
+          or (
+            max by (job, instance) (last_over_time(fxtail_build_info{job="fxtail-push"}[1h]))
+            unless on (job, instance) fxtail_build_info
+          )
         for: 5m
         labels:
           severity: warning
@@ -116,6 +129,23 @@ groups:
           severity: warning
         annotations:
           summary: fxtail on {{ $labels.instance }} cannot write Paje files ({{ $labels.state }}).
+
+      # Paje files end at nine tenths of the cap.
+      - alert: FxtailOutputsAtCap
+        expr: fxtail_output_total_bytes > 0.89 * fxtail_output_max_total_bytes
+        for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: The outputs on {{ $labels.instance }} have reached output.max_total. See output.retention.
+
+      - alert: FxtailHidesJobs
+        expr: fxtail_hidden_jobs > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: fxtail on {{ $labels.instance }} hides jobs from this Prometheus. See scrape_token_file.
 
       - alert: FxtailStalled
         expr: fxtail_stalled_paths > 0

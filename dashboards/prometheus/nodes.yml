@@ -1,4 +1,4 @@
-# The nodes to scrape. Under Slurm, this prints the list:
-#   sinfo --noheader --Node --format='    - %N:19430' | sort --unique
+# The nodes to scrape, at the port of their metrics_listen. Under Slurm, this prints the list:
+#   sinfo --noheader --Node --format='    - %N:19431' | sort --unique
 - targets:
-    - localhost:19430
+    - localhost:19431

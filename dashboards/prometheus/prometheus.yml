@@ -1,4 +1,5 @@
-# A Prometheus for a cluster with one fxtail on each node.
+# A Prometheus for a cluster with one fxtail on each node. add-to-prometheus.sh adds the same to one
+# that is there already.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
@@ -18,9 +19,9 @@ scrape_configs:
       - source_labels: [__address__]
         regex: '(.+):\d+'
         target_label: instance
-    # For daemons with a token_file, and without open_metrics:
+    # The daemons' scrape_token_file. They refuse a scrape without it, unless they have open_metrics.
     # authorization:
-    #   credentials_file: /etc/prometheus/fxtail-token
+    #   credentials_file: /etc/prometheus/fxtail/token
     # For daemons with a tls_certificate:
     # scheme: https
     # tls_config:

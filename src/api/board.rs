@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::exit::Exit;
+use super::job::JobDigest;
 use super::other_run::OtherRun;
 use super::storage::StorageFigures;
 use crate::model::Snapshot;
@@ -26,6 +27,10 @@ pub struct Board {
     pub other_runs: Vec<Arc<OtherRun>>,
     /// While nothing has appeared: why that may be, a sentence each.
     pub hints: Vec<String>,
+    /// How many current jobs are left out, because they are other users'.
+    pub hidden_jobs: u32,
+    /// What jobs' own `run`s have concluded from all their ranks, of which `runs` may have only some.
+    pub whole_jobs: Vec<JobDigest>,
     pub health: Health,
 }
 
@@ -41,6 +46,8 @@ pub struct Health {
     pub refused: BTreeMap<String, u64>,
     /// Free and total bytes of the output folder's file system.
     pub disk: Option<(u64, u64)>,
+    /// The bytes that all outputs take, and `output.max_total`.
+    pub output_total: Option<(u64, u64)>,
     /// The files and folders whose file system keeps the daemon waiting.
     pub stalled_paths: Vec<String>,
     /// `limits.memory`, and how much of it the runs take.

@@ -8,6 +8,7 @@ use super::board::Run;
 use super::severity::{self, Severity};
 use crate::model::snapshot::KindFigures;
 use crate::model::timeline::{EndedTask, Strip};
+use crate::text::printable;
 
 const RECENT_TASKS: usize = 32;
 
@@ -49,7 +50,30 @@ impl RunEntry {
     }
 }
 
+/// Whose a run is, for the log: "user ada, job 4711.0".
+pub fn user_and_job(user: Option<&str>, owner: u32, job: Option<&str>) -> String {
+    let mut text = format!("user {}", user.unwrap_or(&owner.to_string()));
+    text.extend(job.map(|job| format!(", job {job}")));
+    printable(&text).into()
+}
+
 impl Run {
+    /// What tells its job from every other. A job chooses its id, but not its owner.
+    pub fn job_key(&self) -> (&str, u32) {
+        (&self.job, self.owner)
+    }
+
+    /// The same in every daemon that follows the run. Their ids for it can differ in the date, which
+    /// a tail file gives less exactly, and in the number of a second folder.
+    pub fn identity(&self) -> (&str, u32) {
+        let undated = self.id.split_once('-').map_or(&*self.id, |(_, rest)| rest);
+        (undated.split('.').next().unwrap_or(undated), self.owner)
+    }
+
+    pub fn user_and_job(&self) -> String {
+        user_and_job(self.user.as_deref(), self.owner, Some(&self.job))
+    }
+
     /// Its MPI rank, or else the number that the launcher gave it.
     pub fn rank_in_job(&self) -> Option<u32> {
         self.snapshot.rank.or_else(|| self.launch.as_ref()?.rank)

@@ -35,6 +35,9 @@ pub struct Update<Entry = RunEntry, Jobs = Vec<Job>, Texts = Vec<String>> {
     pub time: f64,
     /// While there is no trace: why that may be, a sentence each.
     pub hints: Texts,
+    /// How many current jobs are left out, because they are other users'.
+    #[serde(default)]
+    pub hidden_jobs: u32,
     /// The id of every trace, worst first.
     pub order: Texts,
     /// Every job, worst first. A long list is left out while the client's last one still serves.
@@ -54,6 +57,7 @@ impl Update {
             version: PROTOCOL_VERSION,
             time,
             hints: board.hints.clone(),
+            hidden_jobs: board.hidden_jobs,
             order: traces.iter().map(|entry| entry.run.id.clone()).collect(),
             jobs: Some(jobs_of_entries(&traces)),
             traces,
@@ -69,10 +73,12 @@ pub struct TraceList {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_traces: Vec<Arc<OtherRun>>,
     pub hints: Vec<String>,
+    pub hidden_jobs: u32,
 }
 
 /// The answer of `/api/v1/jobs`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobList {
     pub jobs: Vec<Job>,
+    pub hidden_jobs: u32,
 }

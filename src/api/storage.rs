@@ -32,7 +32,7 @@ pub struct StorageFigures {
     pub trims: bool,
     /// How fast the trace has grown lately, by its own clock.
     pub bytes_per_second: Option<f64>,
-    /// When the trace will bring its disk down to the floor. Absent if `--keep` prevents that.
+    /// When the trace will have filled its disk. Absent if `--keep` prevents that.
     pub full_in_seconds: Option<f64>,
     /// Records have been lost, because the disk had no room for them.
     pub is_full: bool,
@@ -42,8 +42,10 @@ pub struct StorageFigures {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trimming {
     pub folder: PathBuf,
-    /// Without it, a trace is trimmed only when its disk nears the floor.
+    /// Without it, a trace is trimmed only when the next flushes would not fit on its disk.
     pub keep_bytes: Option<u64>,
+    /// How many `run`s the job's launcher has started on this node, this one included.
+    pub launches_on_node: u32,
 }
 
 /// The least `--keep` that a job with a trace buffer of this size can be held to.

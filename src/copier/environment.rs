@@ -5,9 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{Uid, User};
-
 use crate::os::process::{Invocation, Process};
+use crate::os::users;
 use crate::pipeline::job_identity::{self, Launch};
 
 /// Slurm, PBS, OAR and LSF, in that order.
@@ -76,7 +75,7 @@ impl Environment {
     }
 
     pub fn user(&self, uid: u32) -> Option<String> {
-        self.first_of(&USERS).or_else(|| Some(User::from_uid(Uid::from_raw(uid)).ok()??.name))
+        self.first_of(&USERS).or_else(|| users::name_of(uid))
     }
 
     pub(super) fn turns_tracing_on(&self) -> bool {

@@ -27,6 +27,7 @@ mod target;
 mod trace;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -51,6 +52,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(4);
 pub struct Copier {
     requests: mpsc::Sender<Request>,
     hints: Arc<Mutex<Vec<String>>>,
+    has_processes: Arc<AtomicBool>,
     thread: JoinHandle<()>,
 }
 
@@ -85,16 +87,18 @@ impl LookRequester {
 impl Copier {
     /// Follows these processes and their descendants. `found` gets each [`Discovery::Path`].
     pub fn start(pids: &[u32], found: impl Fn(&Path) + Send + 'static) -> anyhow::Result<Copier> {
-        Copier::start_with(pids, None, move |discovery| {
+        Copier::start_with(pids, None, false, move |discovery| {
             if let Discovery::Path(path) = discovery {
                 found(path);
             }
         })
     }
 
+    /// For `run`. Each tail file tells other daemons whether that `saves_outputs`.
     pub fn start_with(
         pids: &[u32],
         own_folder: Option<OwnFolder>,
+        saves_outputs: bool,
         tell: impl Fn(Discovery) + Send + 'static,
     ) -> anyhow::Result<Copier> {
         let find = |&pid| Process::find(pid).with_context(|| format!("there is no process {pid}"));
@@ -102,19 +106,31 @@ impl Copier {
         let (requests, requested) = mpsc::channel();
         let hints = Arc::<Mutex<_>>::default();
         let shared_hints = hints.clone();
+        let has_processes = Arc::new(AtomicBool::new(true));
+        let shared_has_processes = has_processes.clone();
         let requester = LookRequester(requests.clone());
         let work = move || {
             let claims = Claims::new(own_folder.as_ref().map(|it| &*it.path), requester);
-            let round = Round::new(roots, own_folder, claims, Box::new(tell));
-            look_until_stopped(round, &requested, &shared_hints);
+            let round = Round::new(roots, own_folder, saves_outputs, claims, Box::new(tell));
+            look_until_stopped(round, &requested, &shared_hints, &shared_has_processes);
         };
         let thread = std::thread::Builder::new().name("copier".into()).spawn(work);
-        Ok(Copier { requests, hints, thread: thread.context("cannot start a thread")? })
+        Ok(Copier {
+            requests,
+            hints,
+            has_processes,
+            thread: thread.context("cannot start a thread")?,
+        })
     }
 
     /// Why a job is not being copied, a sentence each.
     pub fn hints(&self) -> Vec<String> {
         self.hints.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// False once all the processes and their descendants have ended.
+    pub fn has_processes(&self) -> bool {
+        self.has_processes.load(Ordering::Relaxed)
     }
 
     pub fn requester(&self) -> LookRequester {
@@ -133,6 +149,7 @@ fn look_until_stopped(
     mut round: Round,
     requests: &mpsc::Receiver<Request>,
     shared_hints: &Mutex<Vec<String>>,
+    has_processes: &AtomicBool,
 ) {
     let mut pause = Duration::ZERO;
     loop {
@@ -144,6 +161,7 @@ fn look_until_stopped(
             round.look(true);
         }
         publish_hints(round.problems(), shared_hints);
+        has_processes.store(round.has_processes(), Ordering::Relaxed);
         pause = round.interval().saturating_sub(began.elapsed());
         match request {
             Ok(Request::Look(answer)) => _ = answer.send(round.is_any_recording()),

@@ -26,6 +26,7 @@ const INTERVAL_PER_BYSTANDER: Duration = Duration::from_millis(8);
 pub struct Shared {
     pub symbols: SymbolCache,
     pub own_folder: Option<OwnFolder>,
+    pub saves_outputs: bool,
     pub tell: Box<dyn Fn(Discovery) + Send>,
     /// How many processes were recording at the last look.
     pub recorders: usize,
@@ -46,6 +47,7 @@ impl Round {
     pub fn new(
         roots: Vec<Process>,
         own_folder: Option<OwnFolder>,
+        saves_outputs: bool,
         claims: Claims,
         tell: Box<dyn Fn(Discovery) + Send>,
     ) -> Round {
@@ -54,7 +56,14 @@ impl Round {
             targets: roots.into_iter().map(|root| (root.pid, Target::new(root))).collect(),
             family: Family::default(),
             claims,
-            shared: Shared { symbols, own_folder, tell, recorders: 0, ended: Vec::new() },
+            shared: Shared {
+                symbols,
+                own_folder,
+                saves_outputs,
+                tell,
+                recorders: 0,
+                ended: Vec::new(),
+            },
             last_event: Instant::now(),
         }
     }
@@ -152,6 +161,10 @@ impl Round {
     pub fn is_any_behind(&self, since: Instant) -> bool {
         let mut sessions = self.targets.values().filter_map(|target| target.session.as_ref());
         sessions.any(|session| session.is_recording() && session.complete_at < since)
+    }
+
+    pub fn has_processes(&self) -> bool {
+        !self.targets.is_empty()
     }
 
     pub fn is_any_recording(&self) -> bool {

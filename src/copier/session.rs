@@ -336,7 +336,8 @@ impl Session {
             let is_same_run = earlier.state().first_time == first_time;
             self.end_tail(if is_same_run { ProcessState::Unwatched } else { ProcessState::Closed });
         }
-        let tail = TailKeeper::begin(process, &self.account, first_time, shown);
+        let tail =
+            TailKeeper::begin(process, &self.account, first_time, shown, shared.saves_outputs);
         // Without a tail file, the trace is all there is to follow.
         let path = tail.as_ref().map_or(shown, TailKeeper::path);
         let news = Some((first_time, path.to_owned()));

@@ -62,6 +62,7 @@ impl TailKeeper {
         account: &Account,
         first_time: u64,
         trace: &Path,
+        has_own_outputs: bool,
     ) -> Result<TailKeeper, TailError> {
         let now = Moment::now();
         let environment = Environment::of(process).unwrap_or_default();
@@ -86,6 +87,7 @@ impl TailKeeper {
             process: process.id(),
             launch: environment.launch(),
             invocation: Some(invocation),
+            has_own_outputs,
             ..State::default()
         };
         let folder = trace.parent().unwrap_or(trace);

@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-use super::output::Audience;
 use super::output::folder::{
     CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, RunFolder,
 };
+use super::output::{Audience, total};
 use super::run::{FollowedRun, RunContext};
 use crate::api::board;
 use crate::api::job::settle_job_ids;
@@ -53,7 +53,7 @@ struct Rank {
 
 /// Whether two runs are different ranks of one MPI job.
 fn are_fellows(one: &board::Run, other: &board::Run) -> bool {
-    let is_same_job = one.job == other.job && one.owner == other.owner;
+    let is_same_job = one.job_key() == other.job_key();
     let is_same_size = one.snapshot.ranks > Some(1) && one.snapshot.ranks == other.snapshot.ranks;
     is_same_job && is_same_size && one.snapshot.rank != other.snapshot.rank
 }
@@ -105,6 +105,7 @@ impl Conversions {
             let Some(status) = child.try_wait().transpose() else { return };
             let outcome = status.map_err(Into::into).and_then(|status| job.collect(status));
             job.conclude(outcome);
+            context.outputs.total.count(0, total::bytes_in(&job.path(CONVERTED_NAME)));
             self.running = None;
         }
         let patience =
@@ -200,6 +201,7 @@ impl Conversion {
             |rank: &Rank| rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes);
         let needed = self.ranks.iter().map(|rank| kept(rank).saturating_mul(3)).sum();
         ensure!(context.outputs.limits.has_room(&part, needed), "the output disk is too full");
+        ensure!(needed <= context.outputs.total.room(), "it would pass output.max_total");
         self.clear_up();
         DirBuilder::new().mode(0o700).create(&part)?;
         // This works even after an upgrade has replaced the program's file.
@@ -259,21 +261,23 @@ impl Conversion {
     fn conclude(&mut self, outcome: anyhow::Result<()>) {
         self.clear_up();
         let place = &self.ranks[0].stream.place;
+        let whose = self.ranks[0].shown.user_and_job();
         match outcome {
             Ok(()) => {
-                tracing::info!("{place}: converted into {}", self.path(CONVERTED_NAME).display())
+                let folder = self.path(CONVERTED_NAME);
+                tracing::info!("{place}: converted into {} ({whose})", folder.display())
             }
             // It is tried again when a daemon next starts.
             Err(error) => {
                 return tracing::warn!(
-                    "{place}: not converted: {}",
+                    "{place}: not converted: {} ({whose})",
                     printable(&format!("{error:#}"))
                 );
             }
         }
-        for folder in self.ranks.iter_mut().map(|rank| &mut rank.folder) {
+        for Rank { folder, audience, .. } in &mut self.ranks {
             folder.manifest.ended.iter_mut().for_each(|ended| ended.awaits_conversion = false);
-            if let Err(error) = folder.save() {
+            if let Err(error) = folder.save(*audience) {
                 tracing::warn!("{}: {error}", folder.path.display());
             }
         }

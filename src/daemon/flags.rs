@@ -11,13 +11,13 @@ use crate::starpu::Release;
 pub struct Flags {
     /// Configuration file; config.example.toml shows every key
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Folder in which each run gets a folder with its paje.trace [default: ./fxtail-output]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Write no Paje files
     #[arg(long)]
-    no_paje: bool,
+    pub no_paje: bool,
     /// Also write a growing trace.pftrace for each run, for ui.perfetto.dev
     #[arg(long)]
     perfetto: bool,
@@ -32,6 +32,8 @@ pub struct Flags {
     group_names: bool,
     #[command(flatten)]
     serve: server::Flags,
+    #[command(flatten)]
+    push: server::PushFlags,
 }
 
 impl Flags {
@@ -44,6 +46,7 @@ impl Flags {
         config.watch.layout = self.layout.or(config.watch.layout);
         config.watch.group_names |= self.group_names;
         self.serve.apply(&mut config.server, &mut config.metrics);
+        self.push.apply(&mut config.metrics);
         Ok(config)
     }
 }

@@ -32,13 +32,13 @@ use anyhow::Context;
 
 use crate::api::board::{Board, BoardFeed, Health};
 use crate::os::clock;
-use crate::server::{Server, TakenPort};
+use crate::server::{self, Origin, Pushed, Pusher, Server, TakenPort};
 pub use config::Config;
 use engine::{Command, Engine};
 pub use flags::Flags;
 pub use output::folder::{
-    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, MANIFEST_NAME, Manifest,
-    RunFolder, names_for as run_folder_names,
+    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, Manifest, RunFolder,
+    is_stored as is_in_run_folder, names_for as run_folder_names,
 };
 pub use output::result::{RunResult, SUMMARY_NAME};
 pub use service::StopSignals;
@@ -55,6 +55,7 @@ pub enum Role {
 /// later daemon can go on with it.
 pub struct Daemon {
     server: Server,
+    pusher: Option<Pusher>,
     output_dir: PathBuf,
     board: BoardFeed,
     remote: Remote,
@@ -73,6 +74,9 @@ impl Daemon {
         let (publisher, board) =
             tokio::sync::watch::channel(Arc::new(Board { health, ..Board::default() }));
 
+        // A `run` pushes for its job, and goes on without if it cannot.
+        let is_pushing_itself = config.launch.is_none();
+        let push_url = if is_pushing_itself { server::check_push(&config.metrics)? } else { None };
         let output_dir = config.output.dir();
         let began = Instant::now();
         let engine =
@@ -82,11 +86,16 @@ impl Daemon {
             std::thread::sleep(service::FILE_TIME_LAG.saturating_sub(began.elapsed()));
         }
         let server = Server::start(&config.server, &config.metrics, taken_port, board.clone())?;
+        let mut pusher = None;
+        if let Some(url) = push_url {
+            pusher = server.push(&config.metrics, Origin::Daemon)?;
+            tracing::info!("pushing to {url}");
+        }
         let engine = std::thread::Builder::new()
             .name("engine".into())
             .spawn(move || engine.serve())
             .context("cannot start the engine")?;
-        Ok(Daemon { server, output_dir, board, remote, engine: Some(engine) })
+        Ok(Daemon { server, pusher, output_dir, board, remote, engine: Some(engine) })
     }
 
     /// Where a browser finds the page, without any token.
@@ -145,6 +154,10 @@ impl Daemon {
         if let Some(engine) = self.engine.take() {
             // A panic has been printed already.
             let _ = engine.join();
+        }
+        if let Some(pusher) = self.pusher.take() {
+            pusher.push_last(None, Pushed::default());
+            pusher.wait();
         }
     }
 }

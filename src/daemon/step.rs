@@ -94,8 +94,9 @@ impl Stage {
         let key = &run.stream.key;
         let into = run.output.view().folder.map(|folder| format!(", into {folder}"));
         tracing::info!(
-            "following {} (pid {} on {}){}",
+            "following {} ({}, pid {} on {}){}",
             run.stream.place,
+            run.user_and_job(),
             key.pid,
             printable(&key.host),
             into.unwrap_or_default()

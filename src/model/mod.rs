@@ -50,7 +50,8 @@ pub use workers::Worker;
 
 use serde::{Deserialize, Serialize};
 
-use anomaly::{Anomalies, Anomaly};
+use anomaly::Anomalies;
+pub use anomaly::Anomaly;
 
 /// The period, in trace time, of `Change::Tick`.
 pub const TICK: u64 = 50_000_000;

@@ -3,6 +3,7 @@
 //! `Audience::of` asks an open input, and `and` joins several. Then `admit_to` serves the daemon,
 //! `restrict` a command that a user runs, and `narrow` a file that has permissions already.
 
+use std::collections::BTreeSet;
 use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -137,6 +138,18 @@ impl Audience {
             file.set_permissions(Permissions::from_mode(own << 6 | our_group << 3 | everybody))
         })
     }
+}
+
+/// Lets these users read a private file of ours. It needs a file system with access lists.
+pub fn admit_users(file: &File, users: &BTreeSet<u32>) -> io::Result<()> {
+    let mut entries = vec![(ACL_OWNER, 6, u32::MAX)];
+    entries.extend(users.iter().map(|&user| (ACL_USER, READ, user)));
+    entries.push((ACL_OWNING_GROUP, 0, u32::MAX));
+    if !users.is_empty() {
+        entries.push((ACL_MASK, READ, u32::MAX));
+    }
+    entries.push((ACL_OTHERS, 0, u32::MAX));
+    set_access_list(file, entries.into_iter())
 }
 
 /// The system call can only tell the umask by changing it, for all threads.

@@ -8,3 +8,4 @@ pub mod environment;
 pub mod host;
 pub mod process;
 pub mod safe_path;
+pub mod users;

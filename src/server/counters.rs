@@ -18,6 +18,7 @@ named_enum! {
         SlowViewer = "slow_viewer",
         /// A scrape left series out.
         Series = "series",
+        Handover = "handover",
     }
 }
 
@@ -42,6 +43,9 @@ impl Refusal {
             Refusal::Series => {
                 "some series are left out of the metrics (see max_series and sum_workers_by_kind)"
             }
+            Refusal::Handover => {
+                "what a job's `fxtail run` handed over is too large, too much, or of another version"
+            }
         }
     }
 }
@@ -51,6 +55,7 @@ pub struct Counters {
     refusals: [AtomicU64; Refusal::ALL.len()],
     pub(super) resyncs: AtomicU64,
     pub(super) textfile_errors: AtomicU64,
+    pub(super) dropped_samples: AtomicU64,
 }
 
 impl Counters {

@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 
 use super::gather::RemoteRun;
 use super::source::{Source, Visibility};
-use crate::api::board::{Board, BoardFeed};
+use crate::api::board::{Board, BoardFeed, Run};
 use crate::api::entry::RunEntry;
-use crate::api::job::{Job, jobs_of_entries};
+use crate::api::job::{Job, JobDigest, jobs_of_entries};
 
 /// Other processes report all the time, so a listing with their runs serves for this long.
 const REMOTE_PATIENCE: Duration = Duration::from_millis(100);
@@ -25,6 +25,7 @@ pub struct Listing {
     /// Worst first.
     pub entries: Vec<Arc<ListedRun>>,
     pub hints: Box<RawValue>,
+    pub hidden_jobs: u32,
     pub order: Box<RawValue>,
     jobs: OnceLock<Arc<Vec<Job>>>,
     jobs_json: OnceLock<Arc<RawValue>>,
@@ -51,6 +52,14 @@ impl ListedRun {
         })
     }
 
+    /// The run that has the timeline, unless that is in another process.
+    pub fn drawn(&self) -> Option<&Arc<Run>> {
+        match &self.remote {
+            Some(remote) => remote.twin.as_ref(),
+            None => Some(&self.entry.run),
+        }
+    }
+
     pub fn json_bytes(&self) -> usize {
         self.json().get().len()
     }
@@ -64,6 +73,11 @@ impl Listing {
     pub fn jobs(&self) -> &Arc<Vec<Job>> {
         let entries = self.entries.iter().map(|listed| &*listed.entry);
         self.jobs.get_or_init(|| Arc::new(jobs_of_entries(entries)))
+    }
+
+    /// Those of the local board.
+    pub fn whole_jobs(&self) -> &[JobDigest] {
+        &self.made_from.0.whole_jobs
     }
 
     pub fn jobs_json(&self) -> &Arc<RawValue> {
@@ -111,7 +125,7 @@ impl Listings {
     /// As `current`. `age` holds only for a listing with other processes' runs.
     pub fn no_older_than(&self, age: Duration, visibility: Visibility) -> Arc<Listing> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let made_from = (self.source.local.borrow().clone(), self.source.remote.revision());
+        let made_from = (self.source.local.borrow().clone(), self.source.revision());
         let previous = state.latest.get(&visibility).and_then(Weak::upgrade);
         if let Some(previous) = &previous {
             let is_same = Arc::ptr_eq(&previous.made_from.0, &made_from.0)
@@ -130,7 +144,11 @@ impl Listings {
         let mut entries = Vec::new();
         for (run, remote) in local.chain(remote) {
             let old = known.get(run.id.as_str()).copied();
-            if let Some(unchanged) = old.filter(|old| Arc::ptr_eq(&old.entry.run, run)) {
+            let twin = |remote: Option<&Arc<RemoteRun>>| remote?.twin.as_ref().map(Arc::as_ptr);
+            let is_unchanged = |old: &&Arc<ListedRun>| {
+                Arc::ptr_eq(&old.entry.run, run) && twin(old.remote.as_ref()) == twin(remote)
+            };
+            if let Some(unchanged) = old.filter(is_unchanged) {
                 entries.push(unchanged.clone());
                 continue;
             }
@@ -149,6 +167,7 @@ impl Listings {
             made_from,
             made_at: Instant::now(),
             hints: raw_json(&board.hints),
+            hidden_jobs: board.hidden_jobs,
             order: raw_json(&order),
             entries,
             jobs: OnceLock::new(),

@@ -2,14 +2,19 @@
 //!
 //! [`Server::start`] binds the addresses and serves on a thread of its own. The server of a job's
 //! first rank may then [`Server::gather`] the runs of the others, which [`Server::report`] to it.
+//! A service may [`Server::take_handovers`] from jobs' `run`s, and any may [`Server::push`].
 
+pub mod client;
 mod counters;
 mod gather;
+mod handover;
 pub mod http;
 mod listing;
 mod metrics;
+mod push;
 mod settings;
 mod source;
+mod unit;
 mod ws;
 
 use std::io::IsTerminal;
@@ -23,19 +28,22 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::api::board::{BoardFeed, Run};
-use crate::api::job::Job;
+use crate::api::job::{Job, JobDigest};
 pub use counters::{Counters, Refusal};
 pub use gather::{Invitation, Reach};
+pub use handover::{Examiner, Handover, HandoverLimits, examine_service};
 use http::clients::Clients;
 use http::connection::Endpoint;
 use http::guard;
 use http::plan::{Offer, Plan};
 use http::routes::Routes;
-use listing::Listings;
+use listing::{Listing, Listings};
 use metrics::Exporter;
 use metrics::textfile::{self, Textfile};
-pub use settings::{Flags, MetricsSettings, ServerSettings};
+pub use push::{Origin, Pushed, Pusher};
+pub use settings::{Flags, MetricsSettings, PushFlags, ServerSettings};
 use source::{Source, Visibility};
+pub use unit::Unit;
 
 /// What to do when an address is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +64,8 @@ pub struct Server {
     runtime: Handle,
     source: Source,
     listings: Arc<Listings>,
+    exporter: Arc<Exporter>,
+    counters: Arc<Counters>,
     /// A task that reports to another process holds a clone until it has sent its last figures.
     reporters: Arc<()>,
     survey: Arc<gather::Survey>,
@@ -70,6 +80,11 @@ pub fn check(server: &ServerSettings, metrics: &MetricsSettings) -> anyhow::Resu
     Ok(plan.url())
 }
 
+/// Tries what `Server::push` needs, and sends nothing. Gives the URL, if there is one.
+pub fn check_push(metrics: &MetricsSettings) -> anyhow::Result<Option<String>> {
+    Ok(push::Receiver::new(metrics)?.map(|receiver| receiver.to_string()))
+}
+
 impl Server {
     pub fn start(
         server: &ServerSettings,
@@ -80,15 +95,23 @@ impl Server {
         let plan = Plan::new(server, taken_port)?;
         let counters = Arc::new(Counters::default());
         let clients = Arc::new(Clients::new(server, counters.clone()));
-        let exporter =
-            Arc::new(Exporter::new(metrics, board.clone(), counters.clone(), clients.clone()));
-        let textfile = Textfile::start(metrics, exporter.clone(), counters.clone())?;
-        let source = Source { local: board, remote: Arc::default() };
+        let exporter = Arc::new(Exporter::new(metrics, counters.clone(), clients.clone()));
+        let source = Source::new(board);
+        let per_user = plan.per_user.as_deref();
+        let textfile = Textfile::start(
+            metrics,
+            per_user,
+            exporter.clone(),
+            source.of_this_node(),
+            counters.clone(),
+        )?;
         let listings = Arc::new(Listings::new(source.clone()));
-        let routes = Routes::new(source.clone(), listings.clone(), exporter, counters.clone());
+        let routes =
+            Routes::new(source.clone(), listings.clone(), exporter.clone(), counters.clone());
         let address = plan.address();
         let url = plan.url();
-        let is_open_to_others = address.is_some() && plan.token.is_none() && !server.per_user;
+        let is_open_to_others =
+            address.is_some() && plan.token.is_none() && plan.per_user.is_none();
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.context("cannot start the server")?;
@@ -96,7 +119,8 @@ impl Server {
         let announcements = announcements(&plan);
         let token_notice = token_notice(&plan, server);
         for (offer, listener) in plan.listeners {
-            let guard = guard::Guard::new(server, &listener, plan.token.clone(), counters.clone());
+            let tokens = [plan.token.clone(), plan.scrape_token.clone()];
+            let guard = guard::Guard::new(server, &listener, tokens, counters.clone());
             let endpoint = Endpoint {
                 routes: guard.protect(routes.router(offer)),
                 per_user: plan.per_user.clone(),
@@ -131,6 +155,8 @@ impl Server {
             runtime: handle,
             source,
             listings,
+            exporter,
+            counters,
             reporters,
             survey: Arc::default(),
             running,
@@ -165,8 +191,45 @@ impl Server {
 
     /// The jobs as the page has them, with the runs that have been gathered.
     pub fn jobs(&self) -> Arc<Vec<Job>> {
-        // Judging a large job is dear, so a viewer's latest listing serves.
-        self.listings.no_older_than(Duration::from_millis(500), Visibility::All).jobs().clone()
+        self.recent_listing().jobs().clone()
+    }
+
+    /// As `jobs`, and their digests too.
+    pub fn jobs_with_digests(&self) -> (Arc<Vec<Job>>, Vec<JobDigest>) {
+        let listing = self.recent_listing();
+        let runs = listing.entries.iter().map(|listed| &*listed.entry.run);
+        (listing.jobs().clone(), JobDigest::of_all(listing.jobs(), runs))
+    }
+
+    /// Judging a large job is dear, so a viewer's latest listing serves.
+    fn recent_listing(&self) -> Arc<Listing> {
+        self.listings.no_older_than(Duration::from_millis(500), Visibility::All)
+    }
+
+    /// Begins to push, if `metrics.push` is set. The pusher may outlive the server.
+    pub fn push(
+        &self,
+        metrics: &MetricsSettings,
+        origin: Origin,
+    ) -> anyhow::Result<Option<Pusher>> {
+        Pusher::start(
+            metrics,
+            origin,
+            self.exporter.clone(),
+            self.source.clone(),
+            self.counters.clone(),
+        )
+    }
+
+    /// From now on, also shows what jobs' `run`s hand over on the unit's socket.
+    pub fn take_handovers(
+        &self,
+        unit: Unit,
+        limits: HandoverLimits,
+        examiner: Examiner,
+    ) -> anyhow::Result<()> {
+        let _entered = self.runtime.enter();
+        handover::listen(unit, limits, examiner, self.source.clone(), self.counters.clone())
     }
 
     /// From now on, also shows the runs of the processes that come with this invitation.
@@ -184,7 +247,7 @@ impl Server {
     ) {
         let reporter = gather::Reporter::new(
             self.listings.clone(),
-            ranks,
+            gather::Pace::OfRanks(ranks),
             self.survey.clone(),
             &self.reporters,
         );
@@ -213,6 +276,20 @@ impl Drop for Server {
     }
 }
 
+/// For work that outlives the server.
+fn run_on_own_thread(
+    name: &str,
+    work: impl Future<Output = ()> + Send + 'static,
+) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+        runtime.block_on(work);
+        // A name look-up may still hang.
+        runtime.shutdown_background();
+    });
+    thread.map(drop)
+}
+
 /// Gives viewers and reporters half a second for the final figures. It is counted in turns, so that
 /// they get their time on a starved machine too.
 async fn let_final_figures_out(clients: &Clients, reporters: &Weak<()>) {
@@ -226,9 +303,11 @@ async fn let_final_figures_out(clients: &Clients, reporters: &Weak<()>) {
 }
 
 fn announcements(plan: &Plan) -> Vec<String> {
-    let served = plan.listeners.iter().map(|(offer, listener)| match offer {
-        Offer::Everything => format!("serving on {}", plan.url_of(listener)),
-        Offer::Metrics => format!("serving only the metrics on {}", plan.url_of(listener)),
+    let served = plan.listeners.iter().map(|(offer, listener)| {
+        let what = if *offer == Offer::Metrics { " only the metrics" } else { "" };
+        let is_on_all = listener.tcp_address().is_some_and(|it| it.ip().is_unspecified());
+        let also = if is_on_all { " and on that port of every other address" } else { "" };
+        format!("serving{what} on {}{also}", plan.url_of(listener))
     });
     served.collect()
 }

@@ -1,12 +1,16 @@
 //! Where the server gets its runs, and which of them a client may see.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Once};
 
 use super::gather::{RemoteRun, RemoteRuns};
+use super::handover::HandedRuns;
 use crate::api::board::{Board, BoardFeed};
+use crate::os::users;
 
-const UNKNOWN_PEER: &str = "This fxtail shows each user their own jobs only (server.per_user), and \
-    cannot tell who you are. Connect from its own machine, or through an ssh tunnel to it.";
+const UNKNOWN_PEER: &str = "This fxtail shows each user their own jobs only, and cannot tell who you \
+    are. Connect from its own machine or through an ssh tunnel to it, or start it with --token-file \
+    or --all-users.";
 const OWN_JOBS_ONLY: &str =
     "This fxtail shows each user their own jobs only (server.per_user), and follows none of yours.";
 
@@ -25,14 +29,36 @@ impl Visibility {
     }
 }
 
-/// This process's own board, and the runs that a job's other processes have reported.
+/// This process's own board, the runs that a job's other processes have reported, and in a service
+/// those that jobs' `run`s have handed over.
 #[derive(Clone)]
 pub struct Source {
     pub local: BoardFeed,
     pub remote: Arc<RemoteRuns>,
+    pub handed: Arc<HandedRuns>,
+    first_hiding: Arc<Once>,
 }
 
 impl Source {
+    pub fn new(local: BoardFeed) -> Source {
+        Source {
+            local,
+            remote: Arc::default(),
+            handed: Arc::default(),
+            first_hiding: Arc::new(Once::new()),
+        }
+    }
+
+    /// Without the job's other processes, which may be on other nodes.
+    pub fn of_this_node(&self) -> Source {
+        Source { remote: Arc::default(), ..self.clone() }
+    }
+
+    /// Rises with every change to the runs of other processes, from 0.
+    pub fn revision(&self) -> u64 {
+        self.remote.revision() + self.handed.revision()
+    }
+
     /// All that a client may know. Every route that shows runs takes them from here.
     pub fn board(&self, visibility: Visibility) -> Board {
         let (mut board, remote) = self.parts(visibility);
@@ -45,23 +71,49 @@ impl Source {
         let published = self.local.borrow().clone();
         let mut board = Board::clone(&published);
         let mut remote = self.remote.all();
+        remote.extend(self.handed.take_place_on(&mut board));
+        board.hidden_jobs = count_hidden(&board, &remote, visibility);
+        if board.hidden_jobs > 0 {
+            self.first_hiding.call_once(|| log_hiding(visibility));
+        }
         board.runs.retain(|run| visibility.includes(run.owner));
         board.other_runs.retain(|run| visibility.includes(run.owner));
+        board.whole_jobs.retain(|job| visibility.includes(job.owner));
         remote.retain(|remote| visibility.includes(remote.outline.run.owner));
         if visibility != Visibility::All {
             board.health.stalled_paths.clear();
         }
         // Hints name files, which may be anybody's.
-        if !visibility.includes(nix::unistd::geteuid().as_raw()) || !remote.is_empty() {
+        if !visibility.includes(users::own_uid()) || !remote.is_empty() {
             board.hints.clear();
         }
         if board.runs.is_empty() && board.other_runs.is_empty() && remote.is_empty() {
             match visibility {
                 Visibility::All => {}
+                Visibility::Owner(uid) if uid == users::own_uid() && board.hidden_jobs == 0 => {}
                 Visibility::Owner(_) => board.hints.push(OWN_JOBS_ONLY.into()),
                 Visibility::Nothing => board.hints.push(UNKNOWN_PEER.into()),
             }
         }
         (board, remote)
     }
+}
+
+fn count_hidden(board: &Board, remote: &[Arc<RemoteRun>], visibility: Visibility) -> u32 {
+    let runs = board.runs.iter().chain(remote.iter().map(|remote| &remote.outline.run));
+    let hidden = runs.filter(|run| !run.is_past && !visibility.includes(run.owner));
+    let jobs: BTreeSet<_> = hidden.map(|run| run.job_key()).collect();
+    let other_programs = board.other_runs.iter().filter(|run| !visibility.includes(run.owner));
+    (jobs.len() + other_programs.count()) as u32
+}
+
+fn log_hiding(visibility: Visibility) {
+    let client = match visibility {
+        Visibility::Owner(uid) => format!("a client with the uid {uid}"),
+        _ => "a client whose user cannot be told".to_owned(),
+    };
+    tracing::info!(
+        "jobs were hidden from {client}: each user sees only their own (server.per_user). For \
+         Prometheus, set server.scrape_token_file or server.privileged_users; this is said only once"
+    );
 }

@@ -99,3 +99,16 @@ fn a_pid_that_no_process_can_have_is_refused() {
     assert!(!output.status.success());
     assert!(String::from_utf8_lossy(&output.stderr).contains("no process 99999999"));
 }
+
+#[test]
+#[ignore = "needs StarPU"]
+fn it_ends_after_its_process_with_the_outputs_complete() {
+    let scene = Scene::new();
+    let mut job = Process::spawn(&mut scene.job_alone("init work=25 await=end shutdown"));
+    at_gate(&job, "end");
+    let mut watcher = watch(&scene, clean_command(FXTAIL), &job);
+    watcher.wait_for_metric(EXECUTED, &[], 25.0);
+    scene.open("end");
+    assert!(job.wait().success() && watcher.wait().success());
+    scene.assert_paje_is_that_of_the_traces(1);
+}

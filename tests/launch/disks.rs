@@ -178,6 +178,6 @@ fn as_root_doctor_warns_of_a_trace_folder_with_little_room() {
     doctor.args(["doctor", "--listen", "off"]).env("TMPDIR", scene.path("small"));
     let mut doctor = Process::spawn(doctor.current_dir(scene.path("")));
     assert!(doctor.wait().success());
-    let expected = "small, with 8.4 MB free: room for about 3 thousand tasks, and less than two";
+    let expected = "small, with 8.4 MB free: room for about 4 thousand tasks, and less than two";
     assert!(doctor.stdout().contains(expected), "{}", doctor.stdout());
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod compare;
+mod keeping;
 mod opening;
 mod summary;
 

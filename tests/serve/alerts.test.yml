@@ -12,6 +12,9 @@ tests:
       - { series: 'starpu_run_info{instance="b", trace="1", starpu_job="sick"}', values: 1x20 }
       - { series: 'starpu_run_info{instance="c", trace="0", starpu_job="brief"}', values: 1x20 }
       - { series: 'starpu_run_info{instance="d", trace="0", starpu_job="ended"}', values: 1x20 }
+      - { series: 'starpu_run_info{instance="e", trace="0", starpu_job="judged"}', values: 1x20 }
+      - { series: 'starpu_job_end_time_seconds{instance="f", starpu_job="judged"}', values: 9x20 }
+      - { series: 'starpu_diagnosis{instance="e", trace="0", name="stalled"}', values: 1x20 }
       - { series: 'starpu_trace_status{instance="a", trace="0", status="aborted"}', values: 0x20 }
       - { series: 'starpu_trace_status{instance="d", trace="0", status="aborted"}', values: 1x20 }
       - { series: 'starpu_diagnosis{instance="a", trace="0", name="stalled"}', values: 1x20 }
@@ -91,6 +94,9 @@ tests:
       - { series: 'starpu_job_diagnosis{starpu_job="sick", name="slow_rank"}', values: 1x30 }
       - { series: 'starpu_job_diagnosis{starpu_job="well", name="overhead"}', values: 1x30 }
       - { series: 'starpu_job_diagnosis{starpu_job="ended", name="slow_rank"}', values: 1x30 }
+      - { series: 'starpu_job_diagnosis{instance="partial", starpu_job="well", name="slow_rank"}', values: 1x30 }
+      - { series: 'starpu_job_ranks_seen{instance="partial", starpu_job="well"}', values: 2x30 }
+      - { series: 'starpu_job_ranks_seen{instance="whole", starpu_job="well"}', values: 4x30 }
       - { series: 'starpu_trace_timestamp_seconds{trace="0"}', values: 0+60x30 }
       - { series: 'starpu_trace_timestamp_seconds{trace="1"}', values: 0+60x30 }
       - { series: 'starpu_remaining_low_seconds{trace="0"}', values: 4200-60x30 }
@@ -158,6 +164,14 @@ tests:
       - { series: 'fxtail_stalled_paths{instance="well"}', values: 0x40 }
       - { series: 'starpu_trace_caveat{instance="sick", trace="0", caveat="memory_limit"}', values: 1x40 }
       - { series: 'starpu_trace_caveat{instance="well", trace="0", caveat="layout_uncertain"}', values: 1x40 }
+      - { series: 'fxtail_build_info{job="fxtail-push", instance="gone"}', values: 1x10 }
+      - { series: 'fxtail_build_info{job="fxtail-push", instance="well"}', values: 1x40 }
+      - { series: 'fxtail_hidden_jobs{instance="sick"}', values: 2x40 }
+      - { series: 'fxtail_hidden_jobs{instance="well"}', values: 0x40 }
+      - { series: 'fxtail_output_total_bytes{instance="sick"}', values: 900x40 }
+      - { series: 'fxtail_output_total_bytes{instance="well"}', values: 800x40 }
+      - { series: 'fxtail_output_max_total_bytes{instance="sick"}', values: 1000x40 }
+      - { series: 'fxtail_output_max_total_bytes{instance="well"}', values: 1000x40 }
       - { series: 'fxtail_omitted_series{instance="sick"}', values: 7x40 }
       - { series: 'fxtail_omitted_series{instance="well"}', values: 0x40 }
       - { series: 'fxtail_disk_free_bytes{instance="filling"}', values: 300-4x40 }
@@ -175,6 +189,18 @@ tests:
       - { alertname: FxtailDiskFilling, eval_time: 2m, exp_alerts: [] }
       - { alertname: FxtailStalled, eval_time: 2m, exp_alerts: [] }
       - { alertname: FxtailShortOfMemory, eval_time: 2m, exp_alerts: [] }
+      - { alertname: FxtailHidesJobs, eval_time: 2m, exp_alerts: [] }
+      - { alertname: FxtailOutputsAtCap, eval_time: 2m, exp_alerts: [] }
+      - alertname: FxtailHidesJobs
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: sick }
+            exp_annotations: { summary: fxtail on sick hides jobs from this Prometheus. See scrape_token_file. }
+      - alertname: FxtailOutputsAtCap
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: sick }
+            exp_annotations: { summary: The outputs on sick have reached output.max_total. See output.retention. }
       - alertname: FxtailStalled
         eval_time: 30m
         exp_alerts:
@@ -190,6 +216,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: fxtail, instance: sick }
             exp_annotations: { summary: fxtail on sick does not answer. }
+          - exp_labels: { severity: warning, job: fxtail-push, instance: gone }
+            exp_annotations: { summary: fxtail on gone does not answer. }
       - alertname: FxtailHung
         eval_time: 30m
         exp_alerts:

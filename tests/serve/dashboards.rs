@@ -34,10 +34,10 @@ fn each_alert_has_a_firing_and_a_quiet_case() {
 }
 
 /// A query as Grafana sends it, with one job chosen and "All" for the rest.
-fn expand(query: &str, job: &str) -> String {
+pub fn expand(query: &str, job: &str) -> String {
     let all =
         ["$job", "$instance", "$trace"].iter().fold(query.to_owned(), |q, v| q.replace(v, ".+"));
-    let all = all.replace("$user", ".*").replace("$__range", "30m");
+    let all = all.replace("$user", ".*").replace("$hpc_job", ".*").replace("$__range", "30m");
     all.replace("$starpu_job", job).replace("$__rate_interval", "5m")
 }
 
@@ -45,6 +45,11 @@ fn expand(query: &str, job: &str) -> String {
 fn needs_a_live_job(query: &str) -> bool {
     let metrics = ["_remaining_", "_progress_", "_time_limit_", "_full_in_"];
     metrics.iter().any(|metric| query.contains(metric))
+}
+
+/// Only a job's `run` tells how it has ended.
+pub fn needs_a_verdict(query: &str) -> bool {
+    query.contains("starpu_job_ending")
 }
 
 /// A scrape times out at its interval, so that is long enough for a debug build on a busy machine.
@@ -58,7 +63,7 @@ fn with_the_rules(targets: &[SocketAddr]) -> Prometheus {
     Prometheus::with_config(&config.to_string())
 }
 
-fn panel_query(dashboard: &Value, title: &str, index: usize, job: &str) -> String {
+pub fn panel_query(dashboard: &Value, title: &str, index: usize, job: &str) -> String {
     let panel = panels(dashboard).find(|panel| panel["title"] == title).unwrap();
     expand(queries(panel).nth(index).unwrap(), job)
 }
@@ -107,11 +112,12 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
             let query = variable["query"].as_str().unwrap().strip_prefix("label_values(").unwrap();
             let (series, label) = query.strip_suffix(')').unwrap().rsplit_once(", ").unwrap();
             let found = prometheus.query(&expand(series, &jobs[0]));
-            assert!(found[0].labels.contains_key(label), "{query}");
+            // These recordings are of no batch job.
+            assert!(found[0].labels.contains_key(label) || label == "hpc_job", "{query}");
         }
         for panel in panels(dashboard) {
             let is_share = panel["fieldConfig"]["defaults"]["unit"] == "percentunit";
-            for query in queries(panel).filter(|query| !needs_a_live_job(query)) {
+            for query in queries(panel).filter(|it| !needs_a_live_job(it) && !needs_a_verdict(it)) {
                 let samples = jobs.iter().flat_map(|job| prometheus.query(&expand(query, job)));
                 let figures: Vec<_> = samples.map(|s| s.value).filter(|v| !v.is_nan()).collect();
                 assert!(!figures.is_empty(), "no data for {}: {query}", panel["title"]);
@@ -195,7 +201,7 @@ fn the_table_of_jobs_shows_each_in_its_worst_condition() {
                 let series = format!("{metric}{{{run}, {label}='{value}'}}");
                 inputs.push(json!({"series": series, "values": u8::from(holds).to_string()}));
             };
-            add("starpu_run_info", "starpu_job", job, true);
+            add("starpu_run_info", &format!("run='d-{job}-{rank}', starpu_job"), job, true);
             for known in ["running", "stale", "aborted"] {
                 add("starpu_trace_status", "status", known, known == status);
             }
@@ -216,7 +222,12 @@ fn the_table_of_jobs_shows_each_in_its_worst_condition() {
 fn check(inputs: &[Value], checks: Value) {
     let case = json!({"interval": "1m", "input_series": inputs, "promql_expr_test": checks});
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, json!({"tests": [case]}).to_string()).unwrap();
+    std::fs::write(
+        &file,
+        json!({"rule_files": [source("dashboards/prometheus/rules.yml")], "tests": [case]})
+            .to_string(),
+    )
+    .unwrap();
     stdout_of(clean_command("promtool").args(["test", "rules"]).arg(file.path()));
 }
 
@@ -252,8 +263,8 @@ fn an_ended_job_keeps_its_last_figures_though_another_takes_its_path() {
     };
     for (status, word) in [("finished", "Finished"), ("running", "No longer seen")] {
         let inputs = [
-            series("starpu_run_info", "trace='t', starpu_job='7'", "1x5 stale"),
-            series("starpu_run_info", "trace='t', starpu_job='8'", "_x6 1x20"),
+            series("starpu_run_info", "trace='t', run='d-a', starpu_job='7'", "1x5 stale"),
+            series("starpu_run_info", "trace='t', run='d-b', starpu_job='8'", "_x6 1x20"),
             series("starpu_trace_status", &format!("trace='t', status='{status}'"), "1x25"),
             series("starpu_tasks_executed_total", "trace='t', task='a'", "0+10x5 3x20"),
         ];
@@ -273,4 +284,82 @@ fn the_job_board_tells_two_users_jobs_of_one_name_apart() {
     one_user["expr"] =
         one_user["expr"].as_str().unwrap().replace(r#"user=~".*""#, "user='ada'").into();
     check(&inputs, json!([one_user]));
+}
+
+/// Job 7 has two ranks. Each node's service has one, and rank 0's also what its `run` has handed over.
+/// Both ranks have been pushed too, and one node has another date and variant in its run's id.
+fn a_job_that_arrives_twice() -> Vec<Value> {
+    let mut inputs = Vec::new();
+    let mut add = |metric: &str, source: &str, labels: &str, values: &str| {
+        let series = format!("{metric}{{{source}, user='ada', hpc_job='7', {labels}}}");
+        inputs.push(json!({"series": series, "values": values}));
+    };
+    let [n1, n2, push] = [("nodes", "n1"), ("nodes", "n2"), ("push", "7")]
+        .map(|(job, instance)| format!("job='{job}', instance='{instance}'"));
+    for (source, rank, id) in [
+        (&n1, 0, "1Z-n1-5-a"),
+        (&n2, 1, "2Z-n2-5-b.2"),
+        (&push, 0, "1Z-n1-5-a"),
+        (&push, 1, "1Z-n2-5-b"),
+    ] {
+        let run = format!("trace='t{rank}', rank='{rank}'");
+        let info = format!("{run}, starpu_job='7', run='{id}', host='n{}'", rank + 1);
+        add("starpu_run_info", source, &info, "1x25");
+        add("starpu_trace_status", source, &format!("{run}, status='running'"), "1x25");
+        add("starpu_workers", source, &run, "4x25");
+        add("starpu_tasks_executed_total", source, &format!("{run}, task='a'"), "10x25");
+    }
+    for (source, seen, culprit) in
+        [(&n1, "2x25", "1x25"), (&n2, "1x25", "9x25"), (&push, "2x25", "1x25")]
+    {
+        add("starpu_job_ranks_seen", source, "starpu_job='7'", seen);
+        add("starpu_job_culprit_rank", source, "starpu_job='7'", culprit);
+        add("starpu_job_severity", source, "starpu_job='7', severity='slow'", "1x25");
+        add("starpu_job_diagnosis", source, "starpu_job='7', name='slow_rank'", "1x25");
+    }
+    add("starpu_job_diagnosis", &n2, "starpu_job='7', name='stalled'", "1x25");
+    inputs
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn a_job_that_is_scraped_and_pushed_counts_once_and_is_judged_by_who_sees_all_of_it() {
+    let [cluster, _, job] = files().each_ref().map(read);
+    let slow = 4.0;
+    let mut checks = vec![
+        shows(&cluster, "Jobs", 1.0),
+        shows(&cluster, "Workers", 8.0),
+        shows(&cluster, "Jobs, worst first", slow),
+    ];
+    for (title, value) in
+        [("Condition", slow), ("Tasks done", 20.0), ("Processes", 2.0), ("Culprit rank", 1.0)]
+    {
+        checks.push(shows(&job, title, value));
+    }
+    let gives = |query: &str, labels: &str, value: f64| json!({"expr": query, "eval_time": "20m", "exp_samples": [{"labels": labels, "value": value}]});
+    checks.push(gives(
+        &panel_query(&job, "Diagnoses over time", 0, "7"),
+        "{name='slow_rank'}",
+        1.0,
+    ));
+    let worst = panel_query(&cluster, "Jobs, worst first", 1, "7");
+    checks.push(gives(&worst, "{name='slow_rank', starpu_job='7', user='ada'}", 0.0));
+    checks.push(gives("sum(starpu_job:starpu_tasks_executed:sum)", "{}", 20.0));
+    check(&a_job_that_arrives_twice(), checks.into());
+}
+
+#[test]
+fn no_query_grows_with_the_job_or_is_long() {
+    for dashboard in files().iter().map(read) {
+        for variable in &list(&dashboard["templating"]["list"])[1..] {
+            assert!(
+                variable["includeAll"] == false || variable["allValue"].is_string(),
+                "{variable}"
+            );
+        }
+        for query in panels(&dashboard).flat_map(queries) {
+            let sent = expand(query, "4711.0");
+            assert!(sent.len() < 4000, "{} characters: {sent}", sent.len());
+        }
+    }
 }

@@ -1,89 +1,12 @@
-//! Several `run`s as the ranks of one job, started as srun would. Their programs replay a recording.
+//! Several `run`s as the ranks of one job, which meet in its output folder.
 
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::support::{Daemon, FXTAIL, Process, Recording, clean_command, fxtail, get, wait_for};
-
-/// It writes the rank's trace, and ends with the status in a file once that is there.
-const PROGRAM: &str = r#""$0" replay --log off --speed "$2" "$1" "$STARPU_FXT_PREFIX" &
-    until [ -s "end-$SLURM_PROCID" ]; do sleep 0.05; done
-    kill $! 2>/dev/null; exit "$(cat "end-$SLURM_PROCID")""#;
-
-struct Step {
-    folder: TempDir,
-    listen: String,
-    recording: Recording,
-}
-
-impl Step {
-    fn new() -> Step {
-        let recording = Recording::unpack("1.4.7-mpi-cholesky");
-        Step { folder: TempDir::new().unwrap(), listen: "127.0.0.1:0".into(), recording }
-    }
-
-    fn output(&self, name: &str) -> PathBuf {
-        self.folder.path().join("fxtail-output").join(name)
-    }
-
-    fn command(&self, rank: usize, speed: &str) -> std::process::Command {
-        let mut command = fxtail();
-        command.args(["run", "--listen", &self.listen]);
-        command.current_dir(&self.folder).env("TMPDIR", self.folder.path());
-        command.envs([
-            ("SLURM_JOB_ID", "7"),
-            ("SLURM_STEP_ID", "0"),
-            ("SLURM_STEP_NUM_NODES", "1"),
-        ]);
-        command.env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PROCID", rank.to_string());
-        command
-            .args(["--", "sh", "-c", PROGRAM, FXTAIL])
-            .arg(&self.recording.traces[rank])
-            .arg(speed);
-        command
-    }
-
-    /// Rank 0, and the three others.
-    fn start(&self, speeds: [&str; 4]) -> (Daemon, [Process; 3]) {
-        let others = [1, 2, 3].map(|rank| Process::spawn(&mut self.command(rank, speeds[rank])));
-        (Daemon::start(&mut self.command(0, speeds[0])), others)
-    }
-
-    fn end(&self, rank: usize, status: u8) {
-        std::fs::write(self.folder.path().join(format!("end-{rank}")), status.to_string()).unwrap();
-    }
-
-    fn saved_job(&self) -> Value {
-        let saved = std::fs::read(self.output("job-7.0.json")).unwrap();
-        serde_json::from_slice::<Value>(&saved).unwrap()["jobs"][0].take()
-    }
-
-    fn tasks(&self) -> u64 {
-        let expected = self.recording.expected();
-        let ranks = expected["traces"].as_array().unwrap().iter();
-        ranks.map(|rank| rank["tasks_executed"].as_u64().unwrap()).sum()
-    }
-}
-
-#[track_caller]
-fn wait_for_job(daemon: &Daemon, what: &str, wanted: impl Fn(&Value) -> bool) -> Value {
-    wait_for(what, || Some(daemon.get("/api/v1/jobs").json()["jobs"][0].clone()).filter(&wanted))
-}
-
-fn is_finished(job: &Value) -> bool {
-    job["severity"] == "finished" && job["ranks_seen"] == 4
-}
-
-fn kill_with_its_program(run: &mut Process) {
-    killpg(Pid::from_raw(run.pid() as i32), Signal::SIGKILL).unwrap();
-    run.wait();
-}
+use crate::step::{Step, is_finished, kill_with_its_program, wait_for_job};
+use crate::support::{Daemon, FXTAIL, Process, clean_command, get, wait_for};
 
 #[test]
 fn rank_0_shows_all_and_the_last_to_end_gives_the_verdict() {
@@ -188,7 +111,7 @@ fn the_secret_is_private_and_a_rank_without_it_is_not_heard() {
     invitation["secret"] = "0".repeat(64).into();
     std::fs::write(&path, invitation.to_string()).unwrap();
     let other = Process::spawn(step.command(1, "inf").env("FXTAIL_LOG", "debug"));
-    other.wait_for_log("cannot report to the job's first rank");
+    other.wait_for_log("cannot reach the job's first rank");
     assert_eq!(wait_for_job(&first, "rank 0", |job| job.is_object())["ranks_seen"], 1);
     std::fs::write(&path, text).unwrap();
     wait_for_job(&first, "rank 1", |job| job["ranks_seen"] == 2);

@@ -24,6 +24,8 @@ fn summary(recording: &Recording) -> Value {
 /// Blanks what depends on the machine, the moment or the release.
 fn steady(line: &str) -> String {
     let unsteady = [
+        "fxtail_output_total_bytes",
+        "fxtail_output_max_total_bytes",
         "_process_",
         "_disk_",
         "fxtail_memory_used",

@@ -25,7 +25,7 @@ fn the_file_outlives_a_fault_of_its_folder_but_not_the_daemon() {
     let setup = with_textfile();
     let mut daemon = setup.start();
     let file = setup.path("collected/fxtail.prom");
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o644);
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o007, 0);
 
     std::fs::rename(setup.path("collected"), setup.path("moved")).unwrap();
     daemon.wait_for_log("cannot write the textfile");

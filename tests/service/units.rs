@@ -62,7 +62,10 @@ fn the_system_unit_shows_the_folders_of_its_configuration() {
     let config: toml::Table = toml::from_str(&text).unwrap();
     let shown = setting("BindReadOnlyPaths");
     for path in config["watch"]["paths"].as_array().unwrap() {
-        assert!(shown.split(' ').any(|shown| Some(shown) == path.as_str()), "{path}");
+        assert!(
+            shown.split(' ').any(|shown| Some(shown.trim_start_matches('-')) == path.as_str()),
+            "{path}"
+        );
     }
     let state = format!("/var/lib/{}", setting("StateDirectory"));
     assert_eq!(config["output"]["dir"].as_str().unwrap(), state);
@@ -148,13 +151,12 @@ fn the_sbatch_example_runs_a_job_under_fxtail() {
     );
     fs::write(path("srun.sh"), srun).unwrap();
     stdout_of(clean_command("install").arg(path("srun.sh")).arg(path("srun")));
-    let example = fs::read_to_string(source("systemd/example.sbatch")).unwrap();
-    let spool = folder.path().to_str().unwrap();
+    let work = folder.path().to_str().unwrap();
 
     let mut batch = clean_command("bash");
-    starpu::environment(&mut batch).env("PATH", format!("{spool}:/usr/bin:/bin"));
-    batch.env("SLURM_JOB_ID", "12").env("SLURM_SUBMIT_DIR", spool);
-    batch.arg("-c").arg(example.replace("/var/spool/fxtail", spool)).arg("example");
+    starpu::environment(&mut batch).env("PATH", format!("{work}:/usr/bin:/bin"));
+    batch.env("SLURM_JOB_ID", "12").env("SLURM_SUBMIT_DIR", work).env("TMPDIR", work);
+    batch.arg(source("systemd/example.sbatch"));
     stdout_of(batch.arg(starpu::program("known-job")).args(["20", "1000", "2"]));
 
     let runs = path("fxtail-12").read_dir().unwrap().map(|run| run.unwrap().path());

@@ -62,9 +62,14 @@ impl Cluster {
 
     /// Submits systemd/example.sbatch with two ranks of mpi-hang on each node.
     pub fn submit(&self, arguments: &[&str]) -> BatchJob<'_> {
+        self.submit_with(&[], arguments)
+    }
+
+    /// The same, with options for `fxtail run`.
+    pub fn submit_with(&self, options: &[&str], arguments: &[&str]) -> BatchJob<'_> {
         let mut command = self.command("sbatch");
         command.args(["--parsable", "--ntasks-per-node=2"]).arg(source("systemd/example.sbatch"));
-        let id = stdout_of(command.arg(starpu::program("mpi-hang")).args(arguments));
+        let id = stdout_of(command.args(options).arg(starpu::program("mpi-hang")).args(arguments));
         BatchJob { cluster: self, id: id.trim().to_owned() }
     }
 }
@@ -77,7 +82,7 @@ impl Drop for Cluster {
 }
 
 pub struct BatchJob<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub id: String,
 }
 

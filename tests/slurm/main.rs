@@ -4,12 +4,13 @@
 mod support;
 
 mod cluster;
+mod recipe;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cluster::{Cluster, the_one_verdict};
 use serde_json::{Value, json};
-use support::{Metrics, Process, get, starpu, stdout_of};
+use support::{Answer, Metrics, Process, Receiver, get, starpu, stdout_of};
 
 /// MPI's ranks poll, so two jobs at once would starve each other on a small machine.
 fn alone() -> MutexGuard<'static, ()> {
@@ -90,12 +91,14 @@ fn as_root_one_page_shows_every_rank_and_the_slow_one_until_scancel() {
 fn as_root_the_time_limit_leaves_one_verdict() {
     let _turn = alone();
     let cluster = Cluster::start();
-    let batch = cluster.submit(&["nosend"]);
+    let receiver = Receiver::start(Answer::Status(200), None);
+    let batch = cluster.submit_with(&["--push", &receiver.url()], &["nosend"]);
     batch.wait_for_work_on_every_rank();
     // Slurm looks at its jobs' limits twice a minute.
     stdout_of(cluster.command("scontrol").args(["update", "JobId=1", "EndTime=now+2"]));
     let output = batch.end();
     assert!(output.contains("DUE TO TIME LIMIT"), "{output}");
+    assert_eq!(receiver.latest().sum("starpu_job_ending", &[("kind", "time_limit")]), Some(1.0));
     let job = the_one_verdict(&output, &batch.folder(), "1.0");
     assert!(
         job["severity"] == "aborted" && output.contains("told to end with SIGTERM"),
@@ -108,7 +111,8 @@ fn as_root_the_time_limit_leaves_one_verdict() {
 fn as_root_the_verdict_names_the_rank_that_was_killed() {
     let _turn = alone();
     let cluster = Cluster::start();
-    let batch = cluster.submit(&["ok", "2000"]);
+    let receiver = Receiver::start(Answer::Status(200), None);
+    let batch = cluster.submit_with(&["--push", &receiver.url()], &["ok", "2000"]);
     batch.wait_for_work_on_every_rank();
     let runs = get(&format!("{}/api/v1/traces", batch.url())).json();
     let victim = runs["traces"].as_array().unwrap().iter().find(|run| run["rank"] == 3).unwrap();
@@ -117,4 +121,8 @@ fn as_root_the_verdict_names_the_rank_that_was_killed() {
     let job = the_one_verdict(&output, &batch.folder(), "1.0");
     assert!(output.contains("rank 3 died first, of SIGKILL."), "{output}");
     assert_eq!((&job["severity"], &job["culprit_rank"]), (&json!("aborted"), &json!(3)));
+    let last = receiver.latest();
+    assert_eq!(last.sum("starpu_job_ending", &[("kind", "killed")]), Some(1.0));
+    assert_eq!(last.sum("starpu_job_severity", &[("severity", "aborted")]), Some(1.0));
+    assert_eq!(last.sum("starpu_job_culprit_rank", &[]), Some(3.0));
 }

@@ -24,4 +24,5 @@ mod reading;
 mod recorder;
 mod results;
 mod stored;
+mod total;
 mod trimming;

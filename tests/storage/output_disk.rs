@@ -24,8 +24,9 @@ fn as_root_the_paje_file_takes_a_quarter_of_the_free_room_unless_configured() {
         run["status"] == "finished" && run["output"]["state"] == "size_cap"
     });
     let length = paje_of(&run).metadata().unwrap().len();
-    assert!((1_900_000..=2 << 20).contains(&length), "{length}");
-    daemon.wait_for_log("a quarter of the room");
+    // A tenth of that quarter is left to the results.
+    assert!((1_700_000..=(2 << 20) / 10 * 9).contains(&length), "{length}");
+    daemon.wait_for_log("a quarter of the free room");
     drop(daemon);
     Daemon::start(site.command("output.max_size = '7 MB'").arg(&site.path))
         .ends(&trace, "finished");

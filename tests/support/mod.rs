@@ -8,6 +8,7 @@ mod http;
 mod metrics;
 mod process;
 mod prometheus;
+mod receiver;
 mod recordings;
 pub mod records;
 pub mod starpu;
@@ -20,7 +21,8 @@ pub use daemon::{Daemon, Socket};
 pub use http::{Response, agent, get, get_with};
 pub use metrics::{Metrics, Sample};
 pub use process::{Process, clean_command, stdout_of};
-pub use prometheus::Prometheus;
+pub use prometheus::{Prometheus, query, wait_for_query};
+pub use receiver::{Answer, Receiver};
 pub use recordings::{Recording, damaged, recording_names, recordings, unxz};
 
 /// The longest that a test waits for anything. Only a failing test waits that long.
@@ -31,6 +33,14 @@ pub const FXTAIL: &str = env!("CARGO_BIN_EXE_fxtail");
 /// A path in the source tree.
 pub fn source(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The lines of each shell block in a section of a page of docs/.
+pub fn commands_in(page: &str, heading: &str) -> Vec<Vec<String>> {
+    let text = std::fs::read_to_string(source("docs").join(page)).unwrap();
+    let section = text.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let blocks = section.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    blocks.map(|block| block.lines().map(String::from).collect()).collect()
 }
 
 /// The built binary, out of reach of the developer's own settings.

@@ -32,6 +32,7 @@ impl Prometheus {
         let mut command = clean_command("prometheus");
         command.current_dir(&folder).arg("--web.listen-address=127.0.0.1:0");
         command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
+        command.arg("--web.enable-remote-write-receiver");
         let process = Process::spawn(&mut command);
         let url = wait_for("Prometheus to listen", || {
             assert!(process.is_running(), "Prometheus ended");
@@ -44,21 +45,31 @@ impl Prometheus {
         Self { process, url, _folder: folder }
     }
 
-    /// The instant vector that an expression gives now.
     #[track_caller]
     pub fn query(&self, expression: &str) -> Vec<Sample> {
-        let request = agent().get(format!("{}/api/v1/query", self.url)).query("query", expression);
-        let body = request.call().unwrap().body_mut().read_to_string().unwrap();
-        let answer: Value = serde_json::from_str(&body).unwrap();
-        assert_eq!(answer["data"]["resultType"], "vector", "{expression}: {answer}");
-        answer["data"]["result"].as_array().unwrap().iter().map(sample).collect()
+        query(&self.url, expression)
     }
 
-    /// Waits until an expression gives samples.
     #[track_caller]
     pub fn wait_for(&self, expression: &str) -> Vec<Sample> {
-        wait_for(expression, || Some(self.query(expression)).filter(|found| !found.is_empty()))
+        wait_for_query(&self.url, expression)
     }
+}
+
+/// The instant vector that an expression gives now, at any server with Prometheus's API.
+#[track_caller]
+pub fn query(url: &str, expression: &str) -> Vec<Sample> {
+    let request = agent().get(format!("{url}/api/v1/query")).query("query", expression);
+    let body = request.call().unwrap().body_mut().read_to_string().unwrap();
+    let answer: Value = serde_json::from_str(&body).unwrap();
+    assert_eq!(answer["data"]["resultType"], "vector", "{expression}: {answer}");
+    answer["data"]["result"].as_array().unwrap().iter().map(sample).collect()
+}
+
+/// Waits until an expression gives samples.
+#[track_caller]
+pub fn wait_for_query(url: &str, expression: &str) -> Vec<Sample> {
+    wait_for(expression, || Some(query(url, expression)).filter(|found| !found.is_empty()))
 }
 
 fn sample(series: &Value) -> Sample {

@@ -37,8 +37,9 @@ for (const file of process.argv.slice(2)) {
     const place = `${file}: ${panel.title}`;
     check("dashboard", panel.type === "row" ? "RowPanel" : "Panel", panel, place);
     const custom = panel.fieldConfig?.defaults.custom;
-    if (panel.options) check(panel.type, "Options", panel.options, place);
-    if (custom) check(panel.type, "FieldConfig", custom, place);
+    const module = panel.type.replace("-", "");
+    if (panel.options) check(module, "Options", panel.options, place);
+    if (custom) check(module, "FieldConfig", custom, place);
     for (const target of targets) check("prometheus", "Dataquery", target, place);
   }
 }

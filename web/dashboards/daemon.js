@@ -108,6 +108,14 @@ export default dashboard(
     third("Free disk", "Space for the output, on the ten nodes with least.", "bytes", {
       "{{instance}}": `bottomk(10, ${select("fxtail_disk_free_bytes")})`,
     }),
+    third(
+      "Outputs",
+      "Share of output.max_total that they take, on the ten nodes with most. Paje ends at 90%.",
+      "percentunit",
+      highest(
+        `${select("fxtail_output_total_bytes")} / ${select("fxtail_output_max_total_bytes")}`,
+      ),
+    ),
     third("Free trace disk", "Space for traces, on the ten nodes with least.", "bytes", {
       "{{instance}}": `bottomk(10, min by (instance) (${select("fxtail_trace_disk_free_bytes")}))`,
     }),

@@ -10,29 +10,49 @@ import {
   rate,
   row,
   selector,
+  stateTimeline,
   table,
 } from "./parts.js";
-import { CONDITION_WORDS, ENDED, GONE, RUN, runQueries } from "./queries.js";
+import {
+  CONDITION_WORDS,
+  DIAGNOSIS_WORDS,
+  JOB,
+  JOB_COLUMNS,
+  RUN,
+  SOURCE,
+  jobQueries,
+  latestCopies,
+  runQueries,
+} from "./queries.js";
 
 const USER = 'user=~"$user"';
+const OWNED = `${SCOPE}, ${USER}, hpc_job=~"$hpc_job"`;
 const CHOSEN = 'starpu_job=~"$starpu_job"';
-const select = selector(`${SCOPE}, ${USER}, trace=~"$trace"`);
-const ofJob = selector(`${SCOPE}, ${USER}, ${CHOSEN}`);
-const { condition, current, executing, traced } = runQueries(select);
+const select = selector(`${OWNED}, trace=~"$trace"`);
+const ofJob = selector(`${OWNED}, ${CHOSEN}`);
+const { condition, lastingCondition, current, executing, traced } = runQueries(select);
+const job = jobQueries(ofJob);
+const runs = latestCopies(select("starpu_run_info", CHOSEN));
 
 /**
  * Aggregates over the chosen job. Another job may use the same path on another node, or later.
  * @param {string} aggregation
  * @param {string} series
  */
-const over = (aggregation, series) =>
-  `${aggregation} ((${series}) and on (${RUN}) ${select("starpu_run_info", CHOSEN)})`;
+const over = (aggregation, series) => `${aggregation} ((${series}) and on (${RUN}) ${runs})`;
+
+/**
+ * As `sumBy`, with the label `host` too.
+ * @type {(labels: string, series: string) => string}
+ */
+const sumByHost = (labels, series) =>
+  `sum by (host, ${labels}) (${series} * on (${RUN}) group_left (host) group by (${RUN}, host) (${runs}))`;
 
 /** @type {(labels: string, series: string) => string} */
 const sumBy = (labels, series) => over(`sum by (${labels})`, series);
 
-/** @param {string} labels */
-const busyBy = (labels) => `${sumBy(labels, executing)} / ${sumBy(labels, traced)}`;
+/** @type {(labels: string, sum?: typeof sumBy) => string} */
+const busyBy = (labels, sum = sumBy) => `${sum(labels, executing)} / ${sum(labels, traced)}`;
 
 /** @type {(labels: string, series: string) => string} */
 const shareOfKind = (labels, series) =>
@@ -46,16 +66,25 @@ const perTraceSecond = (metric) =>
 /** @param {string} part */
 const durations = (part) => select(`starpu_task_duration_seconds_${part}`);
 
-/** @type {(labels: string, read: (series: string) => string) => string} */
-const meanDuration = (labels, read) =>
-  `${sumBy(labels, read(durations("sum")))} / ${sumBy(labels, read(durations("count")))}`;
+/** @type {(labels: string, read: (series: string) => string, sum?: typeof sumBy) => string} */
+const meanDuration = (labels, read, sum = sumBy) =>
+  `${sum(labels, read(durations("sum")))} / ${sum(labels, read(durations("count")))}`;
 
 /** @type {(aggregation: string, metric: string) => string} */
 const across = (aggregation, metric) => over(aggregation, select(metric));
 
-const worst = over("max", condition);
-const lastWorst = `last_over_time((${worst})[$__range:])`;
-const lastKnown = [worst, ...ENDED.map((ended) => `${lastWorst} == ${ended}`)];
+const aborted = `max(last_over_time((${job.abortedCondition})[$__range:]))`;
+const worst = `max(${job.slowCondition} or ${over("max", condition)})`;
+const lasting = `last_over_time((${over("max", lastingCondition)})[$__range:])`;
+
+/**
+ * A fact of the whole job, as its best source last had it.
+ * @param {string} series
+ */
+const fact = (series) => latest(`max by (${JOB}) (${series})`);
+
+const info = `${ofJob("starpu_job_info")} * on (${SOURCE}) group_left () ${job.best}`;
+const names = `topk by (${JOB}) (1, ${info} or max_over_time((${info})[$__range:]))`;
 
 const headlines = [
   figure(
@@ -65,7 +94,7 @@ const headlines = [
       unit: "none",
       mappings: CONDITION_WORDS,
     },
-    `${lastKnown.join(" or ")} or 0 * ${lastWorst} + ${GONE}`,
+    `${aborted} or ${worst} or ${lasting}`,
   ),
   figure(
     {
@@ -89,7 +118,40 @@ const headlines = [
   ),
   figure(
     { title: "Processes", description: "The job's processes that are watched.", unit: "short" },
-    latest(`count(${select("starpu_run_info", CHOSEN)})`),
+    latest(`count(${runs})`),
+  ),
+  table(
+    {
+      title: "The job",
+      description:
+        "Both times count from its first record. Only `fxtail run` knows limit and ending.",
+      height: 4,
+      labels: JOB_COLUMNS,
+    },
+    [
+      { title: "Elapsed", query: fact(job.elapsed), unit: "s" },
+      { title: "Time limit", query: fact(job.limit), unit: "s" },
+      { title: "Share of the limit", query: fact(job.limitUsed), unit: "percentunit" },
+      {
+        title: "Names",
+        query: `max by (${JOB}, hpc_job, program, hosts) (${names})`,
+        labelsOnly: true,
+      },
+      {
+        title: "Kind of ending",
+        query: latest(`max by (${JOB}, kind) (${job.ending})`),
+        labelsOnly: true,
+      },
+    ],
+  ),
+  stateTimeline(
+    {
+      title: "Diagnoses over time",
+      description: "Of the job as a whole, so with a slow rank. Empty for a healthy job.",
+      height: 6,
+      mappings: DIAGNOSIS_WORDS,
+    },
+    { "{{name}}": `max by (name) (${job.diagnosisStates})` },
   ),
   chart(
     { title: "Queues", description: "Submitted tasks include the ready ones.", unit: "short" },
@@ -101,8 +163,8 @@ const headlines = [
   ),
   chart(
     {
-      title: "Diagnoses",
-      description: "How many processes each diagnosis holds for. Empty for a healthy job.",
+      title: "Processes by diagnosis",
+      description: "How many processes each diagnosis holds for.",
       unit: "short",
       stacked: true,
     },
@@ -222,9 +284,9 @@ const workers = [
       description: "Rank, node and worker. A row is a kind of worker where the daemon sums them.",
     },
     {
-      "{{rank}} {{instance}} {{kind}} {{worker}}": padded(
+      "{{rank}} {{host}} {{kind}} {{worker}}": padded(
         "worker",
-        padded("rank", busyBy("instance, rank, kind, worker")),
+        padded("rank", busyBy("rank, kind, worker", sumByHost)),
       ),
     },
   ),
@@ -233,7 +295,7 @@ const workers = [
       title: "Busy share by rank",
       description: "Rank and node. The rank that holds the others up is the busiest.",
     },
-    { "{{rank}} {{instance}}": padded("rank", busyBy("instance, rank")) },
+    { "{{rank}} {{host}}": padded("rank", busyBy("rank", sumByHost)) },
   ),
 ];
 
@@ -308,7 +370,9 @@ const data = [
       width: 12,
       mappings: [{ type: "value", options: { "-1": { text: "None" } } }],
     },
-    latest(`max(${ofJob("starpu_job_culprit_rank")}) or 0 * max(${ofJob("starpu_job_ranks")}) - 1`),
+    latest(
+      `max(${job.ofBest(ofJob("starpu_job_culprit_rank"))}) or 0 * max(${ofJob("starpu_job_ranks")}) - 1`,
+    ),
   ),
   chart(
     { title: "MPI traffic", description: "Bytes in a second of trace time.", unit: "Bps" },
@@ -323,7 +387,7 @@ const data = [
       description: "A rank above the others may be on a slow node.",
       unit: "s",
     },
-    { "{{instance}} {{rank}}": meanDuration("instance, rank", rate) },
+    { "{{host}} {{rank}}": meanDuration("rank", rate, sumByHost) },
   ),
 ];
 
@@ -334,12 +398,12 @@ export default dashboard(
     description: "One StarPU job, with its processes on all nodes.",
     variables: [
       choice("user", "User", `starpu_run_info{${SCOPE}}`, { allValue: ".*" }),
-      choice("starpu_job", "StarPU job", `starpu_run_info{${SCOPE}, ${USER}}`, {
-        includeAll: false,
-      }),
-      // "All" is the job's own traces, which spares Prometheus the rest of the cluster.
-      choice("trace", "Trace", ofJob("starpu_run_info")),
+      choice("hpc_job", "Slurm job", `starpu_run_info{${SCOPE}, ${USER}}`, { allValue: ".*" }),
+      choice("starpu_job", "StarPU job", `starpu_run_info{${OWNED}}`, { includeAll: false }),
+      // Without a value for "All", Grafana would list a thousand traces in each selector.
+      choice("trace", "Trace", ofJob("starpu_run_info"), { allValue: ".+" }),
     ],
+    annotations: job.annotations,
   },
   [...headlines, ...outlook, ...workers, ...tasks, ...data, ...disk],
 );

@@ -16,6 +16,13 @@
  * @typedef {Record<string, string>} Queries PromQL by legend.
  * @typedef {[number, string]} Step The value from which a colour applies.
  *
+ * @typedef {object} Annotation
+ * @property {string} name
+ * @property {string} iconColor
+ * @property {string} expr
+ * @property {string} titleFormat
+ * @property {boolean} useValueForTime The value is the time, in ms. If not, it marks a span.
+ *
  * @typedef {object} Column
  * @property {string} title
  * @property {string} query
@@ -28,6 +35,9 @@ const datasource = { type: "prometheus", uid: "${datasource}" };
 
 /** The matchers that every selector needs. */
 export const SCOPE = 'job=~"$job", instance=~"$instance"';
+
+/** Who sends figures. A `run` that pushes has only its job's. */
+const SENDERS = '__name__=~"fxtail_build_info|starpu_job_info"';
 
 /**
  * @param {string} scope
@@ -47,10 +57,11 @@ export const rate = (series) => `rate(${series}[$__rate_interval])`;
 export const latest = (query) => `(${query}) or last_over_time((${query})[$__range:])`;
 
 /**
- * A sum that is 0 when daemons answer and have nothing to add up.
+ * A sum that is 0 when figures arrive and have nothing to add up.
  * @param {string} series
  */
-export const total = (series) => `sum(${series}) or 0 * count(fxtail_build_info{${SCOPE}})`;
+export const total = (series) =>
+  `sum(${series}) or 0 * count(fxtail_build_info{${SCOPE}} or starpu_job_info{${SCOPE}})`;
 
 /**
  * Pads the number in a label with zeros, since Prometheus and Grafana sort labels as text.
@@ -160,6 +171,28 @@ export function heatmap(about, queries) {
 }
 
 /**
+ * A row for each series, with a bar for each span in which it has a value.
+ * @param {Omit<About, "unit"> & {mappings: object[]}} about
+ * @param {Queries} queries
+ */
+export function stateTimeline(about, queries) {
+  return panel("state-timeline", { unit: "none", width: 24, ...about }, queries, {
+    field: {
+      color: { mode: "fixed", fixedColor: "text" },
+      mappings: about.mappings,
+      custom: { fillOpacity: 80, lineWidth: 0, spanNulls: false },
+    },
+    options: {
+      showValue: "never",
+      rowHeight: 0.8,
+      mergeValues: true,
+      legend: { showLegend: true, displayMode: "list", placement: "bottom", calcs: [] },
+      tooltip: { mode: "single", sort: "none" },
+    },
+  });
+}
+
+/**
  * A row for each set of labels, sorted by the first column, highest first.
  * @param {Omit<About, "unit"> & {labels: Record<string, string>, link?: [string, string]}} about
  *   `labels` gives the titles of label columns. `link` is one of those titles, and a URL.
@@ -226,10 +259,11 @@ export function choice(name, label, series, all) {
 
 /**
  * Lays the panels out from left to right.
- * @param {{uid: string, title: string, description: string, variables?: object[]}} about
+ * @param {{uid: string, title: string, description: string, variables?: object[],
+ *   annotations?: Annotation[]}} about
  * @param {Panel[]} panels
  */
-export function dashboard({ variables = [], ...about }, panels) {
+export function dashboard({ variables = [], annotations = [], ...about }, panels) {
   let x = 0;
   let y = 0;
   let bottom = 0;
@@ -246,8 +280,8 @@ export function dashboard({ variables = [], ...about }, panels) {
   });
   const list = [
     { type: "datasource", name: "datasource", label: "Data source", query: "prometheus" },
-    choice("job", "Job", "fxtail_build_info", { allValue: ".+" }),
-    choice("instance", "Instance", 'fxtail_build_info{job=~"$job"}', { allValue: ".+" }),
+    choice("job", "Job", `{${SENDERS}}`, { allValue: ".+" }),
+    choice("instance", "Instance", `{${SENDERS}, job=~"$job"}`, { allValue: ".+" }),
     ...variables,
   ];
   const tags = ["fxtail"];
@@ -260,7 +294,7 @@ export function dashboard({ variables = [], ...about }, panels) {
     graphTooltip: 1,
     refresh: "30s",
     time: { from: "now-1h", to: "now" },
-    annotations: { list: [] },
+    annotations: { list: annotations.map((it) => ({ ...it, datasource, enable: true })) },
     links: [{ ...link, asDropdown: false, targetBlank: false, includeVars: false, keepTime: true }],
     templating: { list },
     panels: placed,

@@ -9,6 +9,7 @@
  * @property {Job[]} jobs Worst first.
  * @property {Map<string, Trace>} traces By id. With many runs, some come later than their jobs.
  * @property {string[]} hints
+ * @property {number} hiddenJobs How many jobs of other users fxtail leaves out.
  * @property {number} now fxtail's time, in Unix seconds.
  * @property {number} silence Seconds since the latest message.
  * @property {Refusal} [refusal] Why the socket does not open, if that is known.
@@ -34,6 +35,7 @@ export class Connection {
   traces = new Map();
   /** @type {string[]} */
   hints = [];
+  hiddenJobs = 0;
   /** @type {Refusal | undefined} */
   refusal;
   /** @type {WebSocket | undefined} */
@@ -111,7 +113,7 @@ export class Connection {
   }
 
   /** @param {Update} update */
-  #absorb({ type, time, hints, order, jobs, traces }) {
+  #absorb({ type, time, hints, hidden_jobs, order, jobs, traces }) {
     if (type === "snapshot") {
       this.#open = true;
       this.#failures = 0;
@@ -125,6 +127,7 @@ export class Connection {
     for (const id of this.traces.keys()) if (!listed.has(id)) this.traces.delete(id);
     this.jobs = jobs ?? this.jobs;
     this.hints = hints;
+    this.hiddenJobs = hidden_jobs;
   }
 }
 

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { count, counted, date } from "./format.js";
 import { visible } from "./names.js";
-import { addressOf } from "./selection.js";
+import { addressOf, keyOf } from "./selection.js";
 import { severityOf, stateName } from "./states.js";
 
 /** @import { Feed } from "./connection.js" */
@@ -23,14 +23,16 @@ export function jobList({ jobs, traces, now }, shown) {
       job.ranks > 1 && `${ranks}${counted(job.ranks, "rank")}`,
       date(job.start_time),
     ];
+    const hasNamesake = jobs.some(({ id, owner }) => id === job.id && owner !== job.owner);
+    const name = { job: job.id, ...(hasNamesake && { owner: String(job.owner) }) };
     const link = {
-      href: addressOf(job.ranks > 1 ? { job: job.id } : { trace: job.traces[0] }),
-      "aria-current": String(job.id === shown?.id),
+      href: addressOf(job.ranks > 1 ? name : { trace: job.traces[0] }),
+      "aria-current": String(keyOf(job) === keyOf(shown)),
       "data-state": severityOf(job, now),
     };
     return h(
       "li",
-      { "data-key": job.id },
+      { "data-key": keyOf(job) ?? "" },
       h(
         "a.job.card",
         link,

@@ -9,10 +9,10 @@ import { listenForGestures } from "./gestures.js";
 import { jobList } from "./jobs.js";
 import { legend } from "./legend.js";
 import { programName } from "./names.js";
-import { allAreOver, notFound, outage, waiting } from "./notices.js";
+import { allAreOver, hiddenJobs, notFound, outage, waiting } from "./notices.js";
 import { RankPicture } from "./ranks.js";
 import { Recording } from "./recorded.js";
-import { Selection } from "./selection.js";
+import { Selection, keyOf } from "./selection.js";
 import { speed } from "./speed.js";
 import { isOver, severityOf, stateName } from "./states.js";
 import { identity, jobStatus, runStatus } from "./status.js";
@@ -49,13 +49,13 @@ function receive(message) {
 }
 
 function select() {
-  const earlierJob = selection.job?.id;
+  const earlierJob = keyOf(selection.job);
   selection.update(feed, viewer.isUntouched);
   if (selection.id !== viewer.id) {
     viewer.inspector.forget();
     viewer = new Viewer(selection.id, feed, charts);
     holdStill(false);
-    if (selection.job?.id !== earlierJob) forgetColours();
+    if (keyOf(selection.job) !== earlierJob) forgetColours();
   }
   if (selection.trace) viewer.viewport.fit(selection.trace);
   viewer.ask();
@@ -89,11 +89,12 @@ function render() {
   patch(byId("connection"), feed.state);
   patch(byId("identity"), trace && identity(trace));
   fill("outage", outage(feed, selection));
+  fill("hidden-jobs", hiddenJobs(feed));
   fill("waiting", isHeard && !job && (isGone ? notFound() : waiting(feed.hints)));
   byId("shown").hidden = !job;
   offer(
     "jobs",
-    feed.jobs.some(({ id }) => id !== job?.id),
+    feed.jobs.some((other) => keyOf(other) !== keyOf(job)),
   );
   patch(byId("jobs"), jobList(feed, job));
   if (!job) return;

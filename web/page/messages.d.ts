@@ -195,7 +195,15 @@ drift: number | null, sentence: string, };
 /**
  * An entry of `jobs`.
  */
-export type Job = { id: string, program: string | null, user: string | null, hpc_job: string | null, severity: Severity,
+export type Job = {
+/**
+ * Two users' jobs can have the same.
+ */
+id: string,
+/**
+ * The id of the user who owns its traces.
+ */
+owner: number, program: string | null, user: string | null, hpc_job: string | null, severity: Severity,
 /**
  * How the job is doing and why, and which of its ranks are missing.
  */
@@ -477,7 +485,7 @@ trims: boolean,
  */
 bytes_per_second: number | null,
 /**
- * When the trace will bring its disk down to the floor. Absent if `--keep` prevents that.
+ * When the trace will have filled its disk. Absent if `--keep` prevents that.
  */
 full_in_seconds: number | null,
 /**
@@ -688,6 +696,10 @@ time: number,
  * While there is no trace: why that may be, a sentence each.
  */
 hints: Array<string>,
+/**
+ * How many current jobs are left out, because they are other users'.
+ */
+hidden_jobs: number,
 /**
  * The id of every trace, worst first.
  */

@@ -1,7 +1,7 @@
 // What the page says when it has no job to show, or no fxtail to ask.
 
 import { h, withCode } from "./dom.js";
-import { age } from "./format.js";
+import { age, counted } from "./format.js";
 import { visible } from "./names.js";
 import { namedInAddress } from "./selection.js";
 import { isOver } from "./states.js";
@@ -60,6 +60,13 @@ function howToOpen({ output, path }) {
   const place = output.folder?.replace(/\/[^/]+\/?$/, "") || path;
   const quoted = /^[\w./+-]+$/.test(place) ? place : `'${place.replaceAll("'", "'\\''")}'`;
   return ["To see all of it, run ", h("code", {}, `fxtail open ${visible(quoted)}`)];
+}
+
+/** @param {Feed} feed */
+export function hiddenJobs({ hiddenJobs }) {
+  const verb = hiddenJobs === 1 ? "is" : "are";
+  const rule = "each user sees only their own";
+  return hiddenJobs > 0 && [`${counted(hiddenJobs, "job")} ${verb} hidden from you: ${rule}.`];
 }
 
 /** The address names a job that is not there. No other job takes its place. */

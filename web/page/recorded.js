@@ -25,6 +25,7 @@ const WHY_MERGED = "A report keeps no more; fxtail open shows single tasks while
 export class Recording {
   state = /** @type {const} */ ("report");
   silence = 0;
+  hiddenJobs = 0;
   #runs;
   /** The run that the latest view was of. @type {RecordedRun | undefined} */
   #viewed;

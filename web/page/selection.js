@@ -29,7 +29,8 @@ export class Selection {
     const named = namedInAddress();
     // An entry of the browser's history remembers its run, so that Back returns to it.
     const earlier = isNewAddress ? history.state?.trace : this.id;
-    const id = named.trace ?? this.#choose(feed.jobs, named.job, earlier, isUntouched);
+    const jobs = feed.jobs.filter(({ owner }) => [undefined, String(owner)].includes(named.owner));
+    const id = named.trace ?? this.#choose(jobs, named.job, earlier, isUntouched);
     if (id !== history.state?.trace) history.replaceState({ trace: id }, "");
     if (id !== this.id) this.job = this.trace = undefined;
     this.id = id;
@@ -61,14 +62,23 @@ export class Selection {
   }
 }
 
-/** @param {{ job: string } | { trace: string }} target */
+/**
+ * Two users' jobs can have the same id.
+ * @param {Job | undefined} job
+ */
+export function keyOf(job) {
+  return job && `${job.owner}:${job.id}`;
+}
+
+/** @param {{ job: string, owner?: string } | { trace: string }} target */
 export function addressOf(target) {
   return `#${new URLSearchParams(target)}`;
 }
 
 export function namedInAddress() {
   const names = new URLSearchParams(location.hash.slice(1));
-  return { job: names.get("job") ?? undefined, trace: names.get("trace") ?? undefined };
+  const [job, owner, trace] = ["job", "owner", "trace"].map((key) => names.get(key) ?? undefined);
+  return { job, owner, trace };
 }
 
 /**

@@ -51,7 +51,11 @@ pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
         };
         let found = groups.iter().enumerate().find(fits).map(|(at, _)| at);
         let at = found.unwrap_or_else(|| {
-            groups.push(Group { id: free_id(id, &groups), kinship, ranks: BTreeSet::new() });
+            groups.push(Group {
+                id: free_id(id, kinship.2, &groups),
+                kinship,
+                ranks: BTreeSet::new(),
+            });
             groups.len() - 1
         });
         groups[at].ranks.extend(ranks);
@@ -64,10 +68,11 @@ pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
     }
 }
 
-fn free_id(wanted: &str, groups: &[Group]) -> String {
+/// Another user's job takes no id from this owner's.
+fn free_id(wanted: &str, owner: u32, groups: &[Group]) -> String {
     let mut id = wanted.to_owned();
     let mut number = 1;
-    while groups.iter().any(|group| group.id == id) {
+    while groups.iter().any(|group| group.id == id && group.kinship.2 == owner) {
         number += 1;
         id = format!("{wanted}-{number}");
     }

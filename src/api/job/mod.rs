@@ -5,6 +5,8 @@
 //! that goes on must be in [`Outline`].
 
 mod collisions;
+mod digest;
+mod ending;
 mod headline;
 mod outline;
 #[cfg(test)]
@@ -25,6 +27,8 @@ use crate::model::peers_are_in_doubt;
 use crate::model::timeline::Strip;
 use crate::model::vocabulary::Caveat;
 pub use collisions::settle_job_ids;
+pub use digest::JobDigest;
+pub use ending::EndingKind;
 pub use outline::Outline;
 
 /// A trace can claim any number of ranks, so the list of missing ones has an end.
@@ -35,7 +39,10 @@ const MAX_MISSING_RANKS: usize = 4096;
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Job {
+    /// Two users' jobs can have the same.
     pub id: String,
+    /// The id of the user who owns its traces.
+    pub owner: u32,
     pub program: Option<String>,
     pub user: Option<String>,
     pub hpc_job: Option<String>,
@@ -96,9 +103,9 @@ pub fn jobs_of(runs: &[Arc<Run>]) -> Vec<Job> {
 
 /// As [`jobs_of`], for runs that have been judged already.
 pub fn jobs_of_entries<'a>(entries: impl IntoIterator<Item = &'a RunEntry>) -> Vec<Job> {
-    let mut by_id = BTreeMap::<&str, Vec<&RunEntry>>::new();
+    let mut by_id = BTreeMap::<_, Vec<&RunEntry>>::new();
     for entry in entries {
-        by_id.entry(&entry.run.job).or_default().push(entry);
+        by_id.entry(entry.run.job_key()).or_default().push(entry);
     }
     let mut jobs: Vec<_> = by_id.into_values().map(Job::of).collect();
     jobs.sort_by(|a, b| {
@@ -109,6 +116,11 @@ pub fn jobs_of_entries<'a>(entries: impl IntoIterator<Item = &'a RunEntry>) -> V
 }
 
 impl Job {
+    /// What tells it from every other job, as [`Run::job_key`] gives it for its runs.
+    pub fn key(&self) -> (&str, u32) {
+        (&self.id, self.owner)
+    }
+
     /// `members` is not empty.
     fn of(mut members: Vec<&RunEntry>) -> Job {
         members.sort_by(|a, b| by_rank(&a.run, &b.run));
@@ -125,6 +137,7 @@ impl Job {
         let last_to_end = forecast::of_job(&going_on);
         Job {
             id: members[0].run.job.clone(),
+            owner: members[0].run.owner,
             program: runs().find_map(|run| run.program.clone()),
             user: runs().find_map(|run| run.user.clone()),
             hpc_job: runs().find_map(|run| run.hpc_job.clone()),

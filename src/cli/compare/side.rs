@@ -73,7 +73,7 @@ impl Side {
         let loaded = paths::load(&[path.into()], options, rereading);
         ensure!(loaded.errors.is_empty(), "{}: not all of it can be read", path.display());
         let repeat = |job: &Job| {
-            let members = loaded.results.iter().filter(|result| result.run.job == job.id);
+            let members = loaded.results.iter().filter(|result| result.run.job_key() == job.key());
             Repeat::of(job, &members.collect::<Vec<_>>())
         };
         let repeats: Vec<_> = jobs_of(&loaded.runs()).iter().map(repeat).collect();

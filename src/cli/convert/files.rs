@@ -177,5 +177,8 @@ pub fn cannot_write(path: &Path) -> impl Fn() -> String {
 }
 
 fn is_input(path: &Path, request: &Request) -> bool {
-    path.is_file() && request.inputs.iter().any(|input| is_same_file(path, input))
+    let is_named = request.inputs.iter().any(|input| is_same_file(path, input));
+    // A conversion into a run's folder may replace the Paje file there, which it makes anew.
+    let is_remade = path.extension().is_some_and(|it| it == "trace" || it == "pftrace");
+    path.is_file() && (is_named || (!is_remade && crate::cli::paths::is_stored(path)))
 }

@@ -20,8 +20,14 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let config_file = arguments.daemon.config.clone();
     let config = arguments.daemon.into_config();
-    let findings = doctor::examine(arguments.program.as_deref(), arguments.trace_dir, config);
+    let findings = doctor::examine(
+        arguments.program.as_deref(),
+        arguments.trace_dir,
+        config_file.as_deref(),
+        config,
+    );
     let mut out = std::io::stdout().lock();
     for finding in &findings {
         writeln!(out, "{finding}")?;

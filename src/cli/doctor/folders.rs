@@ -21,13 +21,11 @@ pub fn check(config: &Config) -> Vec<Finding> {
             "add it to watch.paths, or point STARPU_FXT_PREFIX at a watched folder",
         ));
     }
-    if config.output.paje || config.convert.enabled {
-        findings.push(check_output(config));
-    }
+    findings.extend(check_output(config));
     findings
 }
 
-fn check_watched(path: &Path) -> Finding {
+pub fn check_watched(path: &Path) -> Finding {
     let opened = path.metadata().and_then(|metadata| match metadata.file_type() {
         // Opening it through `.` takes the right to enter as well as to list.
         kind if kind.is_dir() => path.join(".").read_dir().map(drop),
@@ -59,10 +57,14 @@ fn reaches(watched: &Path, depth: u8, folder: &Path) -> bool {
         || folder.ancestors().take(usize::from(depth) + 1).any(|above| above == watched)
 }
 
-fn check_output(config: &Config) -> Finding {
+/// `None` if nothing large is written.
+pub fn check_output(config: &Config) -> Option<Finding> {
+    if !config.output.paje && !config.convert.enabled {
+        return None;
+    }
     let folder = config.output.dir();
     let shown = folder.display();
-    match try_writing(&folder) {
+    Some(match try_writing(&folder) {
         Ok(()) if !config.output.has_room() => Finding::warning(
             "output",
             format!("the disk of {shown} is down to output.min_free, so Paje files would wait"),
@@ -74,7 +76,7 @@ fn check_output(config: &Config) -> Finding {
             format!("cannot write to {shown}: {error}"),
             "choose another folder with --output, or pass --no-paje",
         ),
-    }
+    })
 }
 
 /// Writes a nameless file in the folder, or in the one where it would be made.

@@ -1,6 +1,6 @@
 //! Checks that a job can be traced and that the daemon can run. It changes nothing.
 //!
-//! `examine` goes through the program, the environment, the folders and the server, in that order.
+//! `examine` goes through the program, the environment, the services, the folders and the server.
 
 mod command;
 mod elf;
@@ -9,25 +9,38 @@ mod folders;
 mod libraries;
 mod program;
 mod run_folder;
+mod service;
 
 use std::fmt;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::daemon::Config;
 use crate::server;
+use crate::server::http::guard::SERVER_NAME;
+use crate::server::http::plan::{AddressInUse, reachable};
 use crate::text::printable;
 pub use command::{Arguments, execute};
+pub use service::examiner;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_ANSWER_BYTES: u64 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Grade {
     Fine,
     Warning,
     Failure,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Finding {
     pub grade: Grade,
-    subject: &'static str,
+    subject: String,
     fact: String,
     /// What to change.
     advice: Option<String>,
@@ -35,11 +48,16 @@ pub struct Finding {
 
 impl Finding {
     fn fine(subject: &'static str, fact: impl Into<String>) -> Self {
-        Self { grade: Grade::Fine, subject, fact: fact.into(), advice: None }
+        Self { grade: Grade::Fine, subject: subject.into(), fact: fact.into(), advice: None }
     }
 
     fn warning(subject: &'static str, fact: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { grade: Grade::Warning, subject, fact: fact.into(), advice: Some(advice.into()) }
+        Self {
+            grade: Grade::Warning,
+            subject: subject.into(),
+            fact: fact.into(),
+            advice: Some(advice.into()),
+        }
     }
 
     fn failure(subject: &'static str, fact: impl Into<String>, advice: impl Into<String>) -> Self {
@@ -56,7 +74,7 @@ impl fmt::Display for Finding {
             Grade::Failure => "FAIL",
         };
         let lines: Vec<_> = self.fact.trim_end().split('\n').map(printable).collect();
-        write!(out, "{grade:<6}{:<9}{}", self.subject, lines.join(INDENT))?;
+        write!(out, "{grade:<6}{:<9}{}", printable(&self.subject), lines.join(INDENT))?;
         self.advice.iter().try_for_each(|advice| write!(out, "{INDENT}-> {}", printable(advice)))
     }
 }
@@ -64,16 +82,22 @@ impl fmt::Display for Finding {
 pub fn examine(
     program: Option<&Path>,
     trace_dir: Option<PathBuf>,
+    config_file: Option<&Path>,
     config: anyhow::Result<Config>,
 ) -> Vec<Finding> {
     let mut findings = program.map_or_else(|| environment::check_tracing(None), program::check);
     findings.push(environment::check_memory_access());
     findings.extend(run_folder::check(trace_dir));
+    let services = service::check(config_file);
+    findings.extend(services.findings);
     match config {
         Ok(config) => {
             findings.push(Finding::fine("config", "the settings are valid"));
-            findings.extend(folders::check(&config));
-            findings.push(check_server(&config));
+            if !services.has_same_config {
+                findings.extend(folders::check(&config));
+                findings.push(check_server(&config));
+                findings.extend(check_push(&config));
+            }
         }
         Err(error) => findings.push(Finding::failure(
             "config",
@@ -88,11 +112,36 @@ fn check_server(config: &Config) -> Finding {
     match server::check(&config.server, &config.metrics) {
         Ok(url) if url.is_empty() => Finding::fine("server", "it is switched off"),
         Ok(url) => Finding::fine("server", format!("can serve on {url}")),
-        Err(error) => Finding::failure(
-            "server",
-            format!("{error:#}"),
-            "see --listen, and [server] and [metrics] in the configuration; \
-             an fxtail that already runs holds its own port",
-        ),
+        Err(error) => match error.downcast_ref::<AddressInUse>() {
+            Some(&AddressInUse(address)) if is_served_by_fxtail(address) => {
+                Finding::fine("server", format!("an fxtail serves on {address} already"))
+            }
+            _ => Finding::failure(
+                "server",
+                format!("{error:#}"),
+                "see --listen, and [server] and [metrics] in the configuration",
+            ),
+        },
     }
+}
+
+/// The address is one of this machine's, since it could be bound if it were free.
+fn is_served_by_fxtail(address: SocketAddr) -> bool {
+    let mut answer = String::new();
+    let mut ask = || {
+        let mut stream = TcpStream::connect_timeout(&reachable(address), ANSWER_TIMEOUT)?;
+        stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+        stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n")?;
+        stream.take(MAX_ANSWER_BYTES).read_to_string(&mut answer)
+    };
+    ask().is_ok() && answer.contains(&format!("\r\nserver: {SERVER_NAME}\r\n"))
+}
+
+fn check_push(config: &Config) -> Option<Finding> {
+    Some(match server::check_push(&config.metrics).transpose()? {
+        Ok(url) => {
+            Finding::fine("push", format!("the settings for {url} are valid; nothing was sent"))
+        }
+        Err(error) => Finding::failure("push", format!("{error:#}"), "see --push, and [metrics]"),
+    })
 }

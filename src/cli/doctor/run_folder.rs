@@ -27,17 +27,16 @@ pub fn check(trace_dir: Option<PathBuf>) -> Vec<Finding> {
 
 fn check_room(folder: &Path, existing: &Path) -> Finding {
     let place = format!("`run` keeps traces in {}", folder.display());
-    let Some((free, total)) = disk::space(existing) else {
+    let Some((free, _)) = disk::space(existing) else {
         return Finding::fine("run", format!("{place}, whose disk does not tell its room"));
     };
-    let usable = free.saturating_sub(disk::floor(total));
-    let tasks = match usable / BYTES_PER_TASK {
+    let tasks = match free / BYTES_PER_TASK {
         count @ 10_000_000.. => format!("{} million", count / 1_000_000),
         count => format!("{} thousand", count / 1000),
     };
     let fact = format!("{place}, with {} free: room for about {tasks} tasks", bytes(free));
     // A flush takes one buffer, and the tail file another.
-    if usable < 2 * buffer_bytes() {
+    if free < 2 * buffer_bytes() {
         let fact = format!("{fact}, and less than two trace buffers of {}", bytes(buffer_bytes()));
         Finding::warning(
             "run",

@@ -7,7 +7,8 @@ use anyhow::{Context, anyhow, ensure};
 use serde_json::Value;
 
 use crate::api::board::Run;
-use crate::daemon::{MANIFEST_NAME, RunResult};
+use crate::daemon::{RunResult, is_in_run_folder};
+use crate::input::checkpoint::folder::FOLDER_NAME as CHECKPOINTS_NAME;
 use crate::input::finished::distinct_runs;
 use crate::input::foreign::is_fxt;
 use crate::input::tail::is_tail_name;
@@ -57,7 +58,7 @@ fn origins_in(path: &Path) -> anyhow::Result<Vec<Origin>> {
     let is_of_job = name.starts_with("job-") && path.with_extension("json").is_file();
     if path.is_dir() {
         in_folder(path)
-    } else if path.is_file() && is_run_folder(parent) && !is_fxt(path) {
+    } else if path.is_file() && RunResult::is_folder(parent) && !is_fxt(path) {
         Ok(vec![Origin::Folder(parent.into())])
     } else if name.ends_with(".json") || is_of_job {
         in_json(&path.with_extension("json"), parent)
@@ -66,12 +67,25 @@ fn origins_in(path: &Path) -> anyhow::Result<Vec<Origin>> {
     }
 }
 
-fn is_run_folder(folder: &Path) -> bool {
-    folder.join(MANIFEST_NAME).is_file()
+/// Whether a file is a trace, or holds what a daemon or `run` has stored of one. No command's output
+/// may replace it.
+pub fn is_stored(path: &Path) -> bool {
+    let Ok(path) = path.canonicalize() else { return false };
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
+    let text = name.to_string_lossy();
+    let is_of_job = text.starts_with("job-") && (text.ends_with(".json") || text.ends_with(".txt"));
+    path.is_file()
+        && ((is_in_run_folder(&text) && RunResult::is_folder(folder))
+            || (is_of_job && in_json(&path.with_extension("json"), folder).is_ok())
+            || (folder.ends_with(CHECKPOINTS_NAME)
+                && folder.parent().is_some_and(RunResult::is_folder))
+            || text.ends_with(".checkpoint")
+            || is_tail_name(name)
+            || is_fxt(&path))
 }
 
 fn in_folder(folder: &Path) -> anyhow::Result<Vec<Origin>> {
-    if is_run_folder(folder) {
+    if RunResult::is_folder(folder) {
         return Ok(vec![Origin::Folder(folder.into())]);
     }
     let mut origins: Vec<_> =
@@ -116,7 +130,9 @@ fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<Origin>> {
     ensure!(!entries.is_empty(), "it lists no trace");
     let origin = |entry: Value| {
         let id = entry["id"].as_str().filter(|id| !id.is_empty() && !id.contains('/'));
-        if let Some(folder) = id.map(|id| parent.join(id)).filter(|folder| is_run_folder(folder)) {
+        if let Some(folder) =
+            id.map(|id| parent.join(id)).filter(|folder| RunResult::is_folder(folder))
+        {
             return Ok(Origin::Folder(folder));
         }
         let result = match entry.get("result_version") {

@@ -13,6 +13,7 @@ use crate::api::board::{Board, Health, Run};
 use crate::api::job::settle_job_ids;
 use crate::daemon::RunResult;
 use crate::pipeline::Options;
+pub use locate::is_stored;
 use locate::locate;
 
 /// The help of a PATH argument.

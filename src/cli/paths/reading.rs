@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 
 use super::Rereading;
 use super::locate::Origin;
@@ -66,12 +66,16 @@ pub fn trace_of(origin: Origin) -> anyhow::Result<PathBuf> {
     let (named, trace, key) = match origin {
         Origin::Trace(path) => return Ok(path),
         Origin::Entry(file, result) => (file, result.run.path.clone(), result.key()),
-        Origin::Folder(folder) => {
-            let manifest = Manifest::read(&folder).with_context(|| folder.display().to_string())?;
-            let manifest =
-                manifest.with_context(|| format!("{}: not a run's folder", folder.display()))?;
-            (folder, manifest.trace, manifest.key)
-        }
+        Origin::Folder(folder) => match Manifest::read(&folder) {
+            Ok(Some(manifest)) => (folder, manifest.trace, manifest.key),
+            // Earlier releases kept the manifest from the run's owner.
+            _ if folder.join(SUMMARY_NAME).exists() => {
+                let result = RunResult::load_figures(&folder)?;
+                (folder, result.run.path.clone(), result.key())
+            }
+            Ok(None) => bail!("{}: not a run's folder", folder.display()),
+            Err(error) => return Err(error).with_context(|| folder.display().to_string()),
+        },
     };
     let trace = PathBuf::from(trace);
     let tail = trace.with_file_name(tail::name_of(&key.host, key.pid, key.first_time));

@@ -54,6 +54,7 @@ fn save(text: &str, output: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     if let Ok(existing) = output.metadata() {
         ensure!(!existing.is_dir(), "it is a folder; name a file");
         ensure!(!inputs.iter().any(|input| is_same_file(input, output)), "it is one of the inputs");
+        ensure!(!paths::is_stored(output), "it is a trace or a result, which would be lost");
         // A pipe or a device must not be replaced.
         if !existing.is_file() {
             return Ok(fs::write(output, text)?);

@@ -25,8 +25,8 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct JobOptions {
-    /// Make the job's trace folder in DIR, where a service can follow it too [default: a private
-    /// one in $STARPU_FXT_PREFIX, $TMPDIR or /tmp] [env: FXTAIL_TRACE_DIR]
+    /// Make the job's private trace folder in DIR [default: $STARPU_FXT_PREFIX, $TMPDIR or /tmp]
+    /// [env: FXTAIL_TRACE_DIR]
     #[arg(long, value_name = "DIR")]
     pub trace_dir: Option<PathBuf>,
     /// The most disk that each process's trace and Paje files may take, such as 10GB. The oldest
@@ -48,6 +48,13 @@ pub struct JobOptions {
     /// The job and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+}
+
+impl JobOptions {
+    /// Whether `run` writes the job's Paje files itself, or has been given a bound for the disk.
+    pub fn saves_outputs(&self, flags: &Flags) -> bool {
+        !flags.no_paje || self.keep.is_some()
+    }
 }
 
 /// To be called before any thread is started.

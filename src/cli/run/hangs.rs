@@ -66,7 +66,7 @@ impl<'a> Hangs<'a> {
         self.current.retain(|id, _| jobs.iter().any(|job| job.id == *id));
         for job in jobs {
             let runs = board.runs.iter().map(|run| &**run);
-            let runs: Vec<_> = runs.filter(|run| run.job == job.id).collect();
+            let runs: Vec<_> = runs.filter(|run| run.job_key() == job.key()).collect();
             self.check_job(job, &runs, step);
         }
         let is_command_busy = self.commands.iter().any(|(_, at)| at.elapsed() < COMMAND_PATIENCE);

@@ -26,7 +26,7 @@ pub fn announce(daemon: &Daemon) {
         text += &format!("from another machine, first run: {command}\n");
     }
     if daemon.server().is_open_to_others() {
-        text += "others on this node can see the page too; --per-user keeps it to you\n";
+        text += "as the settings ask, others on this node can see the page too\n";
     }
     say(&text);
 }

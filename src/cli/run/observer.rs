@@ -86,7 +86,8 @@ impl Observer {
         host::raise_open_files_limit();
         let (news, received) = mpsc::channel();
         let Assignment { job, ref plan, .. } = assignment;
-        let copier = start_copier(job, plan, news.clone());
+        let copier =
+            start_copier(job, plan, assignment.options.saves_outputs(&flags), news.clone());
         let requester = copier.as_ref().map(Copier::requester);
         let folder = plan.folder.as_ref().map(|folder| folder.path.clone());
         let shared = Arc::new(Shared { folder, ..Shared::default() });
@@ -145,7 +146,12 @@ impl Observer {
 }
 
 /// `None` for a job that has ended already, whose trace is all there is.
-fn start_copier(job: Pid, plan: &TracePlan, news: mpsc::Sender<News>) -> Option<Copier> {
+fn start_copier(
+    job: Pid,
+    plan: &TracePlan,
+    saves_outputs: bool,
+    news: mpsc::Sender<News>,
+) -> Option<Copier> {
     let tell = move |discovery: Discovery| match discovery {
         Discovery::Path(path) => _ = news.send(News::Found(path.into())),
         Discovery::Program(process) if launchers::is_launcher(&process.name) => {
@@ -157,7 +163,7 @@ fn start_copier(job: Pid, plan: &TracePlan, news: mpsc::Sender<News>) -> Option<
         }
         Discovery::Program(_) => {}
     };
-    Copier::start_with(&[job.as_raw() as u32], plan.folder.clone(), tell).ok()
+    Copier::start_with(&[job.as_raw() as u32], plan.folder.clone(), saves_outputs, tell).ok()
 }
 
 struct Work {
@@ -177,7 +183,7 @@ impl Work {
                 tracing::warn!("{}; the job goes on, traced but not followed", printable(&error));
             })
             .ok();
-        let Some(status) = self.follow_job(served.as_ref().map(|(daemon, _)| daemon)) else {
+        let Some(status) = self.follow_job(served.as_ref()) else {
             return;
         };
         let requested_by = self.shared.requested_by.get().copied();
@@ -222,11 +228,12 @@ impl Work {
         self.shared.will_convert.store(config.convert.enabled, Ordering::Relaxed);
         let mut member = Member::new(launch.clone(), *run_pid, &mut config);
         let taken_port = member.await_turn(&config.server);
+        let metrics = config.metrics.clone();
         let start = |config: Config| Daemon::start(config, taken_port, Role::Guest);
         let daemon = start(config.clone()).or_else(|error| {
             tracing::warn!("{}; the job goes on, unserved", printable(&format!("{error:#}")));
             config.server = ServerSettings::off();
-            config.metrics = Default::default();
+            config.metrics = metrics.clone().without_textfile();
             start(config)
         })?;
         let _ = self.shared.board.set(daemon.feed());
@@ -234,12 +241,13 @@ impl Work {
             notices::announce(&daemon);
         }
         notices::store_url(&daemon, *run_pid);
-        member.join(daemon.server(), daemon.output_dir());
+        member.join(daemon.server(), &metrics, daemon.output_dir());
         Ok((daemon, member))
     }
 
     /// Returns the job's status.
-    fn follow_job(&self, daemon: Option<&Daemon>) -> Option<ExitStatus> {
+    fn follow_job(&self, served: Option<&(Daemon, Member)>) -> Option<ExitStatus> {
+        let daemon = served.map(|(daemon, _)| daemon);
         let is_spokesman = job::is_spokesman(&self.assignment.launch);
         let limit = daemon.map(|daemon| time_limit::follow(daemon.remote(), is_spokesman));
         let mut alerts = Alerts::default();
@@ -263,16 +271,17 @@ impl Work {
                 continue;
             }
             ticked = Instant::now();
-            let Some(daemon) = daemon else { continue };
+            let Some((daemon, member)) = served else { continue };
             if let Some(copier) = &self.copier {
                 daemon.set_hints(copier.hints());
             }
+            let jobs = member.outlets.update(daemon.server());
             if is_spokesman {
                 let board = daemon.board();
                 alerts.check(&board, limit.as_ref().and_then(|limit| limit.seconds_left()));
                 let copy_buffers =
                     || _ = self.copier.as_ref().map(|it| it.requester().look(LOOK_PATIENCE));
-                hangs.check(&daemon.server().jobs(), &board, &copy_buffers);
+                hangs.check(&jobs, &board, &copy_buffers);
             }
         }
     }

@@ -65,7 +65,11 @@ fn trimming(folder: &Path, keep: Option<u64>, say: &dyn Fn(&str)) -> Option<Trim
             text::bytes(least)
         ));
     }
-    Some(Trimming { folder: folder.into(), keep_bytes: keep.map(|keep| keep.max(least)) })
+    Some(Trimming {
+        folder: folder.into(),
+        keep_bytes: keep.map(|keep| keep.max(least)),
+        launches_on_node: job::launches_on_node(),
+    })
 }
 
 /// The work of each rank of an earlier job. If there are several jobs, the latest counts.
@@ -74,7 +78,7 @@ fn expected_like(result: &Path) -> Vec<(Option<u32>, Expected)> {
     let runs = loaded.results.iter().map(|result| &result.run);
     let mut finished: Vec<_> = runs.filter(|run| run.status == Status::Finished).collect();
     finished.sort_by(|a, b| b.start_time.total_cmp(&a.start_time));
-    let of_latest_job = finished.iter().filter(|run| run.job == finished[0].job);
+    let of_latest_job = finished.iter().filter(|run| run.job_key() == finished[0].job_key());
     of_latest_job
         .filter_map(|run| Some((run.snapshot.rank, Expected::like(&run.snapshot)?)))
         .collect()

@@ -69,7 +69,7 @@ fn start_and_follow(
     let variable =
         |name: &str| if name == HYDRA_VARIABLE { hydra.clone() } else { environment.text(name) };
     let launch = Launch::of_run(&variable, host::name(), run_pid, now);
-    let plan = make_plan(&options, &launch);
+    let plan = make_plan(&options, &flags, &launch);
     let began = SystemTime::now();
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
@@ -94,10 +94,11 @@ fn start_and_follow(
     follow(job, front, observer.as_ref(), channel);
 }
 
-fn make_plan(options: &JobOptions, launch: &Launch) -> Option<TracePlan> {
+fn make_plan(options: &JobOptions, flags: &Flags, launch: &Launch) -> Option<TracePlan> {
     let trace_dir = options.trace_dir.clone();
     let words = options.command.clone();
-    let made = within(PLAN_PATIENCE, move || TracePlan::make(trace_dir, &words));
+    let saves_outputs = options.saves_outputs(flags);
+    let made = within(PLAN_PATIENCE, move || TracePlan::make(trace_dir, &words, saves_outputs));
     let (plan, notice) = match made.unwrap_or(Err(Obstacle::Stalled)) {
         Ok(plan) => {
             let notice = plan.notice().map(String::from);

@@ -13,6 +13,7 @@ use super::command_text::CommandText;
 use super::{containers, launchers};
 use crate::api::board::Board;
 use crate::copier::{Environment, OwnFolder, descendants};
+use crate::input::growing::RUN_FOLDER_PREFIX;
 use crate::os::environment::variable;
 
 const DEFAULT_BUFFER_MEBIBYTES: u64 = 64;
@@ -72,7 +73,12 @@ pub fn buffer_bytes() -> u64 {
 }
 
 impl TracePlan {
-    pub fn make(trace_dir: Option<PathBuf>, words: &[OsString]) -> Result<TracePlan, Obstacle> {
+    /// With `saves_outputs`, the folder's name tells a service to write no second copy of them.
+    pub fn make(
+        trace_dir: Option<PathBuf>,
+        words: &[OsString],
+        saves_outputs: bool,
+    ) -> Result<TracePlan, Obstacle> {
         let (parent, is_chosen) = trace_parent(trace_dir);
         let command = CommandText::read(words);
         let in_container = containers::names_container(&command.text);
@@ -87,7 +93,8 @@ impl TracePlan {
         }
         // StarPU writes its conversion to its prefix, or without one to the working folder.
         if !Environment::own().generates_paje() {
-            let path = make_folder(&parent, is_chosen)?;
+            let path =
+                make_folder(&parent, if saves_outputs { RUN_FOLDER_PREFIX } else { "fxtail-" })?;
             let folder = if lacks_tmp {
                 OwnFolder::direct(path)
             } else if in_container {
@@ -155,7 +162,7 @@ impl TracePlan {
         if self.folder.is_some() || board.runs.is_empty() {
             return None;
         }
-        let folder = make_folder(self.chosen.as_ref()?, true).ok()?;
+        let folder = make_folder(self.chosen.as_ref()?, RUN_FOLDER_PREFIX).ok()?;
         let files = board.runs.iter().flat_map(|run| run.tail.iter().chain([&run.path]));
         for file in files.map(Path::new).filter(|file| file.exists()) {
             if let Err(error) = fs::copy(file, folder.join(file.file_name()?)) {
@@ -190,12 +197,12 @@ impl TracePlan {
 }
 
 /// Makes a new folder, so that no rerun and no other task of the same step overwrites a trace.
-/// It is private, as StarPU's own are, unless the user has chosen a place to share.
-fn make_folder(parent: &Path, is_chosen: bool) -> Result<PathBuf, Obstacle> {
-    let mode = if is_chosen { 0o755 } else { 0o700 };
+/// It is private, as StarPU's own are.
+fn make_folder(parent: &Path, prefix: &str) -> Result<PathBuf, Obstacle> {
+    let mode = 0o700;
     let made = DirBuilder::new().recursive(true).mode(mode).create(parent).and_then(|()| {
         let mut builder = tempfile::Builder::new();
-        builder.prefix("fxtail-").permissions(Permissions::from_mode(mode));
+        builder.prefix(prefix).permissions(Permissions::from_mode(mode));
         builder.tempdir_in(parent.canonicalize()?)
     });
     Ok(made.map_err(|error| Obstacle::NoFolder(parent.into(), error))?.keep())

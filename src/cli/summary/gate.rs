@@ -17,7 +17,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 /// A sentence for each job and each of these names that holds for it, or for one of its runs.
 pub fn failures(names: &[String], jobs: &[Job], runs: &[Arc<Run>]) -> Vec<String> {
     let failure = |job: &Job, name: &str| {
-        let mut members = runs.iter().filter(|run| run.job == job.id);
+        let mut members = runs.iter().filter(|run| run.job_key() == job.key());
         let evidence = if name == ABORTED {
             let run = members.find(|run| run.status == Status::Aborted)?;
             format!("{} ended without a clean shutdown.", run.name_in_job())

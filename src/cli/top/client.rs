@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::StreamExt;
-use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::{HeaderValue, StatusCode, header};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::target::{Endpoint, Target};
-use super::{message, trust};
+use super::message;
+use super::target::Target;
 use crate::api::message::Update;
+use crate::server::client::trust;
 use crate::server::http::listener::Stream;
 use crate::server::http::token;
 
@@ -38,8 +38,7 @@ impl Client {
         let read = |file: &Path| {
             authorization(file).with_context(|| format!("cannot use {}", file.display()))
         };
-        let is_tls = |target: &Target| matches!(target.endpoint, Endpoint::Tcp { tls: true, .. });
-        let needs_tls = targets.iter().any(is_tls);
+        let needs_tls = targets.iter().any(|target| target.endpoint.is_tls());
         ensure!(needs_tls || ca_file.is_none(), "--ca-file is given, but no URL begins with https");
         Ok(Client {
             authorization: token_file.map(read).transpose()?,
@@ -56,23 +55,10 @@ impl Client {
             {
                 request.headers_mut().insert(header::AUTHORIZATION, value.clone());
             }
-            let stream = self.open(&target.endpoint).await?;
+            let stream = target.endpoint.open(self.tls.as_ref(), "--ca-file").await?;
             Ok(tokio_tungstenite::client_async(request, stream).await.map_err(refusal)?.0)
         })
         .await
-    }
-
-    async fn open(&self, endpoint: &Endpoint) -> anyhow::Result<Box<dyn Stream>> {
-        let (host, port, tls) = match endpoint {
-            Endpoint::Unix(path) => return Ok(Box::new(UnixStream::connect(path).await?)),
-            Endpoint::Tcp { host, port, tls } => (host, *port, *tls),
-        };
-        let stream = TcpStream::connect((host.as_str(), port)).await?;
-        let (Some(connector), true) = (&self.tls, tls) else {
-            return Ok(Box::new(stream));
-        };
-        let secured = connector.connect(host.clone().try_into()?, stream).await;
-        Ok(Box::new(secured.context("TLS failed (see --ca-file, or try http)")?))
     }
 
     pub(super) async fn receive(&self, socket: &mut Socket) -> anyhow::Result<Update> {

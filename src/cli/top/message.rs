@@ -28,9 +28,9 @@ pub fn parse(json: &str) -> anyhow::Result<Option<Update>> {
     // `top` groups the runs itself, because a job's ranks may come from several daemons.
     let update: Update<Map<String, Value>, serde::de::IgnoredAny> =
         serde_json::from_value(message).context(NOT_OURS)?;
-    let Update { kind, version, time, hints, order, traces, .. } = update;
+    let Update { kind, version, time, hints, hidden_jobs, order, traces, .. } = update;
     let traces = traces.into_iter().map(read_entry).collect();
-    Ok(Some(Update { kind, version, time, hints, order, jobs: None, traces }))
+    Ok(Some(Update { kind, version, time, hints, hidden_jobs, order, jobs: None, traces }))
 }
 
 fn read_entry(keys: Map<String, Value>) -> RunEntry {

@@ -12,7 +12,6 @@ mod screen;
 mod shown;
 mod target;
 mod terminal;
-mod trust;
 mod view;
 
 pub use client::Client;

@@ -17,6 +17,7 @@ const HISTORY: usize = 120;
 pub struct Node {
     pub label: String,
     pub hints: Vec<String>,
+    pub hidden_jobs: u32,
     failure: Option<String>,
     /// When the latest message came, and the daemon's clock in it.
     heard: Option<(Instant, f64)>,
@@ -42,6 +43,7 @@ impl Node {
         }
         self.listed = listed.len();
         self.hints = update.hints;
+        self.hidden_jobs = update.hidden_jobs;
         self.failure = None;
         self.heard = Some((Instant::now(), update.time));
     }

@@ -70,6 +70,7 @@ fn report(nodes: &[Node]) -> String {
     let jobs = jobs(nodes);
     let mut lines =
         if jobs.is_empty() { view::no_jobs(nodes, page) } else { view::list(&jobs, page) };
+    lines.extend(view::hidden_jobs(nodes, page));
     for job in &jobs {
         lines.push("".into());
         lines.extend(view::details(job, job.first_run(), page));

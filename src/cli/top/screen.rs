@@ -13,7 +13,7 @@ use super::view::{self, Page};
 #[derive(Default)]
 pub struct Screen {
     /// The job that the user has moved to. Until then, the worst one is shown.
-    chosen: Option<String>,
+    chosen: Option<(String, u32)>,
     /// The same for the run whose details are shown.
     chosen_run: Option<String>,
     /// The details have the whole screen.
@@ -25,7 +25,8 @@ pub struct Screen {
 
 impl Screen {
     fn selected(&self, jobs: &[ShownJob]) -> usize {
-        jobs.iter().position(|shown| Some(&shown.job.id) == self.chosen.as_ref()).unwrap_or(0)
+        let chosen = self.chosen.as_ref().map(|(id, owner)| (id.as_str(), *owner));
+        jobs.iter().position(|shown| Some(shown.job.key()) == chosen).unwrap_or(0)
     }
 
     fn selected_run(&self, job: &ShownJob) -> usize {
@@ -77,7 +78,7 @@ impl Screen {
         if wanted != selected {
             self.first_detail = 0;
         }
-        self.chosen = jobs.get(wanted).map(|shown| shown.job.id.clone());
+        self.chosen = jobs.get(wanted).map(|shown| (shown.job.id.clone(), shown.job.owner));
     }
 
     pub fn draw(&mut self, frame: &mut Frame, nodes: &[Node]) {
@@ -87,6 +88,7 @@ impl Screen {
         let height = usize::from(body.height);
         let jobs = jobs(nodes);
         let mut lines = view::problems(nodes, (height / 6).max(2), page);
+        lines.extend(view::hidden_jobs(nodes, page));
         let mut position = String::new();
         if jobs.is_empty() {
             lines.push(Line::default());

@@ -1,10 +1,9 @@
 //! Where a daemon is, from the ways in which people write it.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, bail, ensure};
 use tokio_tungstenite::tungstenite::http::Uri;
 
+use crate::server::client::Endpoint;
 use crate::server::http::plan::DEFAULT_PORT;
 use crate::text::printable;
 
@@ -18,12 +17,6 @@ pub struct Target {
     /// What the WebSocket handshake asks for.
     pub url: String,
     pub has_token: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Endpoint {
-    Tcp { host: String, port: u16, tls: bool },
-    Unix(PathBuf),
 }
 
 impl Target {

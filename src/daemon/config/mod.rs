@@ -99,6 +99,8 @@ pub struct OutputSettings {
     #[serde(deserialize_with = "values::optional_size")]
     pub max_size: Option<ByteSize>,
     #[serde(deserialize_with = "values::optional_size")]
+    pub max_total: Option<ByteSize>,
+    #[serde(deserialize_with = "values::optional_size")]
     pub min_free: Option<ByteSize>,
     #[serde(deserialize_with = "values::retention", serialize_with = "humantime_serde::serialize")]
     pub retention: Option<Duration>,
@@ -175,6 +177,7 @@ impl Default for OutputSettings {
             paje: true,
             perfetto: false,
             max_size: None,
+            max_total: None,
             min_free: None,
             retention: None,
             results: true,

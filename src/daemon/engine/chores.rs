@@ -19,23 +19,29 @@ use crate::daemon::step::{Mode, TICK};
 const DISK_INTERVAL: Duration = Duration::from_secs(5);
 /// An ended run lingers meanwhile, so its result need not be listed at once.
 const LISTING_INTERVAL: Duration = Duration::from_secs(5);
+const SHORTEST_TOTAL_INTERVAL: Duration = Duration::from_secs(10);
+/// Adding up a large output folder takes at most one part in this many of the time.
+const PARTS_FOR_TOTAL: u32 = 200;
 const MARK_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_RETENTION_INTERVAL: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Chore {
     MeasureDisk,
+    MeasureTotal,
     RemoveOldRuns,
     MoveMark,
     Convert,
     ListPastRuns,
 }
 
-const CHORES: usize = 5;
+const CHORES: usize = 6;
 
 pub(super) enum ChoreDone {
     Plain,
     Measured(Option<(u64, u64)>),
+    /// The total has been measured, in this time.
+    AddedUp(Duration),
     Converted(Box<Conversions>),
     Listed(Box<PastRuns>, Vec<Arc<Run>>),
     Failed,
@@ -109,6 +115,16 @@ impl Engine {
             let dir = context.outputs.dir.clone();
             self.submit(Chore::MeasureDisk, move || {
                 ChoreDone::Measured(crate::os::disk::space(&dir))
+            });
+        }
+        if self.role == Role::Service
+            && self.chores.begin(Chore::MeasureTotal, now, SHORTEST_TOTAL_INTERVAL)
+        {
+            let total = context.outputs.total.clone();
+            self.submit(Chore::MeasureTotal, move || {
+                let began = Instant::now();
+                total.measure();
+                ChoreDone::AddedUp(began.elapsed())
             });
         }
         let retention = context.config.output.retention;
@@ -196,6 +212,10 @@ impl Engine {
             ChoreDone::Measured(disk) => {
                 self.publisher.is_outdated |= self.chores.disk.is_none() && disk.is_some();
                 self.chores.disk = disk;
+            }
+            ChoreDone::AddedUp(time) => {
+                let wait = (time * PARTS_FOR_TOTAL).min(LONGEST_RETENTION_INTERVAL);
+                self.chores.due[chore as usize] = Some(self.chores.next_due[chore as usize] + wait);
             }
             ChoreDone::Converted(conversions) => self.chores.conversions = Some(conversions),
             ChoreDone::Listed(listing, runs) => {

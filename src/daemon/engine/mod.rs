@@ -104,7 +104,7 @@ impl Engine {
         board: watch::Sender<Arc<Board>>,
         now: Instant,
     ) -> anyhow::Result<Engine> {
-        let outputs = Outputs::new(&config).context("cannot start the writing thread")?;
+        let outputs = Outputs::new(&config, role).context("cannot start the writing thread")?;
         let reach = Reach {
             depth: config.watch.depth,
             poll_interval: config.watch.poll_interval,
@@ -124,8 +124,8 @@ impl Engine {
             role,
             mode: Mode::Following,
             service: (!is_guest).then(|| Service::new(&outputs.dir, remote.clone(), now)),
-            foreign: Followers::new(&config)?,
-            context: Arc::new(RunContext { config, outputs, environment }),
+            foreign: Followers::new(&config, outputs.total.clone())?,
+            context: Arc::new(RunContext { config, role, outputs, environment }),
             commands,
             pool: Pool::new(move || remote.send(Command::Collect)),
             finder,
@@ -266,7 +266,12 @@ impl Engine {
     fn retire(&mut self, number: u64, run: Box<FollowedRun>, now: Instant) {
         let place = &run.stream.place;
         if let Some(view) = run.shown().cloned() {
-            tracing::info!("{place}: {}, after {} events", view.status, view.snapshot.events);
+            let whose = view.user_and_job();
+            tracing::info!(
+                "{place}: {}, after {} events ({whose})",
+                view.status,
+                view.snapshot.events
+            );
             self.chores.note_ended(&view.id);
             self.ended_runs.add(EndedRun {
                 number,

@@ -90,6 +90,7 @@ impl Engine {
             runs_started: self.runs.arrivals(),
             refused: self.refusals.counts(),
             disk: self.chores.disk,
+            output_total: self.context.outputs.total.figures(),
             is_converting: self.chores.is_converting(),
             stalled_paths: stalled_paths.cloned().collect(),
             memory_limit_bytes: self.context.config.limits.memory.0,
@@ -101,6 +102,7 @@ impl Engine {
             other_runs,
             hints,
             health,
+            ..Board::default()
         }));
         self.publisher.is_outdated = false;
         self.publisher.published_at = now;

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use super::paje_output::PajeOutput;
 use crate::api::other_run::{OtherRun, StateTime};
 use crate::daemon::Config;
+use crate::daemon::output::total::Total;
 use crate::export::paje::SlicePaje;
 use crate::foreign::Tally;
 use crate::foreign::mapped::EventMap;
@@ -37,6 +38,7 @@ pub struct Follower {
     places: BTreeMap<PathBuf, SafePath>,
     map: Option<Arc<EventMap>>,
     config: Arc<Config>,
+    total: Arc<Total>,
 }
 
 struct Reading {
@@ -69,9 +71,10 @@ impl Follower {
         first: SafePath,
         map: Option<Arc<EventMap>>,
         config: Arc<Config>,
+        total: Arc<Total>,
     ) -> Follower {
         let places = BTreeMap::from([(first.path().into(), first)]);
-        Follower { path: key.0, owner: key.1, places, map, config }
+        Follower { path: key.0, owner: key.1, places, map, config, total }
     }
 
     pub fn run(
@@ -158,7 +161,9 @@ impl Follower {
         beginnings.iter().for_each(|beginning| checksum.update(&beginning.bytes));
         let folder = format!("{}-{:08x}", trace.reader.format().name(), checksum.finalize());
         let settings = &self.config.output;
-        let output = settings.paje.then(|| PajeOutput::create(settings, &folder, trace.audience));
+        let output = settings
+            .paje
+            .then(|| PajeOutput::create(settings, self.total.clone(), &folder, trace.audience));
         let paje = settings.paje.then(|| SlicePaje::new(&[], false));
         let slices = Slices::new((Tally::default(), paje));
         Ok(Reading { trace, slices, output, beginnings, is_finished: false })

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 
 use super::Config;
 use super::admission::Reason;
+use super::output::total::Total;
 use crate::api::other_run::OtherRun;
 use crate::foreign::mapped::EventMap;
 use crate::input::finding::Sighting;
@@ -27,6 +28,7 @@ const MAX_FOLLOWED: usize = 64;
 
 pub struct Followers {
     config: Arc<Config>,
+    total: Arc<Total>,
     map: Option<Arc<EventMap>>,
     /// By the trace's path, or for rastro by the folder's, and by the owner.
     followed: BTreeMap<(PathBuf, u32), Followed>,
@@ -39,10 +41,11 @@ struct Followed {
 }
 
 impl Followers {
-    pub fn new(config: &Config) -> anyhow::Result<Followers> {
+    pub fn new(config: &Config, total: Arc<Total>) -> anyhow::Result<Followers> {
         let map = config.watch.map.as_deref().map(load_event_map).transpose()?;
         Ok(Followers {
             config: Arc::new(config.clone()),
+            total,
             map: map.map(Arc::new),
             followed: BTreeMap::new(),
         })
@@ -73,7 +76,8 @@ impl Followers {
         }
         let (sightings, sighted) = mpsc::channel();
         let (publisher, view) = watch::channel(None);
-        let follower = Follower::new(key.clone(), place.clone(), map, self.config.clone());
+        let follower =
+            Follower::new(key.clone(), place.clone(), map, self.config.clone(), self.total.clone());
         let thread = std::thread::Builder::new().name("foreign".into());
         let is_started = thread.spawn(move || follower.run(&sighted, &publisher)).is_ok();
         self.followed.insert(key, Followed { sightings, view });

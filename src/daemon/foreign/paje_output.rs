@@ -4,10 +4,12 @@ use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::daemon::config::OutputSettings;
 use crate::daemon::output::disk::DiskLimits;
 use crate::daemon::output::folder::lock;
+use crate::daemon::output::total::Total;
 use crate::export::OutputKind;
 use crate::os::audience::Audience;
 use crate::text::printable;
@@ -15,13 +17,20 @@ use crate::text::printable;
 pub struct PajeOutput {
     path: PathBuf,
     limits: DiskLimits,
+    total: Arc<Total>,
     length: u64,
     /// The locked folder and the file, or why the file grows no more.
     open: io::Result<(File, File)>,
 }
 
 impl PajeOutput {
-    pub fn create(settings: &OutputSettings, folder_name: &str, audience: Audience) -> PajeOutput {
+    pub fn create(
+        settings: &OutputSettings,
+        total: Arc<Total>,
+        folder_name: &str,
+        audience: Audience,
+    ) -> PajeOutput {
+        total.prepare();
         let folder = settings.dir().join(folder_name);
         let path = folder.join(OutputKind::Paje.file_name());
         let create = || {
@@ -30,6 +39,7 @@ impl PajeOutput {
                 _ => {}
             }
             let handle = lock(&folder)?;
+            total.count(path.symlink_metadata().map_or(0, |earlier| earlier.len()), 0);
             let mut options = File::options();
             options.write(true).create(true).truncate(true).mode(0o600);
             let file = options.custom_flags(libc::O_NOFOLLOW).open(&path)?;
@@ -37,8 +47,13 @@ impl PajeOutput {
             audience.admit_to(&handle)?;
             Ok((handle, file))
         };
-        let output =
-            PajeOutput { open: create(), path, limits: DiskLimits::new(settings), length: 0 };
+        let output = PajeOutput {
+            open: create(),
+            path,
+            limits: DiskLimits::new(settings),
+            total,
+            length: 0,
+        };
         output.report_trouble();
         output
     }
@@ -52,13 +67,18 @@ impl PajeOutput {
         let added = lines.len() as u64;
         let written = if self.length + added > self.limits.cap(&self.path, self.length) {
             Err(io::Error::other("it has reached its size cap"))
+        } else if added > self.total.room() {
+            Err(io::Error::other("all outputs together have reached output.max_total"))
         } else if !self.limits.has_room(&self.path, added) {
             Err(io::Error::other("the disk is down to output.min_free"))
         } else {
             file.write_all_at(lines, self.length).inspect_err(|_| _ = file.set_len(self.length))
         };
         match written {
-            Ok(()) => self.length += added,
+            Ok(()) => {
+                self.total.count(0, added);
+                self.length += added;
+            }
             Err(error) => {
                 self.open = Err(error);
                 self.report_trouble();
@@ -83,6 +103,7 @@ impl PajeOutput {
 
     pub fn remove(self) {
         if self.open.is_ok() && std::fs::remove_file(&self.path).is_ok() {
+            self.total.count(self.length, 0);
             let _ = self.path.parent().map(std::fs::remove_dir);
         }
     }

@@ -26,7 +26,7 @@ pub fn save(run_folder: &Path, checkpoint: &Checkpoint, audience: Audience) -> i
         }
     }
     let path = folder::path_of(run_folder, checkpoint.head.position);
-    write_whole(&path, Some(audience), |file| checkpoint.write_to(file))
+    write_whole(&path, audience, |file| checkpoint.write_to(file))
 }
 
 /// Removes the checkpoints whose records have been dropped, and those that add least. The one at

@@ -1,7 +1,6 @@
 //! How much of the output disk may be used, and for how long.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::folder::{self, RunFolder};
@@ -45,11 +44,13 @@ impl DiskLimits {
     /// The most that files in `folder` may come to, which have `written` bytes already. They can
     /// be made again, so most of the room is left to the job.
     pub fn cap(&self, folder: &Path, written: u64) -> u64 {
-        self.max_size.unwrap_or_else(|| {
-            let room = space(folder).map_or(u64::MAX, |(free, _)| free.saturating_add(written));
-            LARGEST_DEFAULT_CAP.min(room / PARTS_OF_FREE_ROOM)
-        })
+        self.max_size.unwrap_or_else(|| default_cap(folder, written))
     }
+}
+
+pub(super) fn default_cap(folder: &Path, written: u64) -> u64 {
+    let room = space(folder).map_or(u64::MAX, |(free, _)| free.saturating_add(written));
+    LARGEST_DEFAULT_CAP.min(room / PARTS_OF_FREE_ROOM)
 }
 
 /// Removes the outputs of runs that nobody has written to for this long.
@@ -67,31 +68,5 @@ pub fn remove_old_runs(dir: &Path, retention: Duration) {
             Some(Err(error)) => tracing::warn!("cannot remove {}: {error}", path.display()),
             None => {}
         }
-    }
-}
-
-/// The room that the output files of one job have together. It is a quarter of what was free when
-/// the first of them began, so that many ranks on one disk take no more than one process would.
-#[derive(Default)]
-pub struct SharedRoom(Mutex<Option<u64>>);
-
-impl SharedRoom {
-    pub fn begin_with(&self, bytes: u64) {
-        self.left().get_or_insert(bytes);
-    }
-
-    /// How long a file of this length may become.
-    pub fn cap_for(&self, length: u64) -> u64 {
-        self.left().map_or(u64::MAX, |left| left.saturating_add(length))
-    }
-
-    pub fn take(&self, bytes: u64) {
-        if let Some(left) = self.left().as_mut() {
-            *left = left.saturating_sub(bytes);
-        }
-    }
-
-    fn left(&self) -> MutexGuard<'_, Option<u64>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

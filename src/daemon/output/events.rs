@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::files::{Beginning, News};
+use super::files::{Beginning, Cap, News};
 use super::growing_file::Stop;
 use super::writer_thread::STALL;
 use super::{Occasion, Output, Resumed};
@@ -56,14 +56,18 @@ impl Output {
                 self.replays.fail(now);
                 Some(self.stop(&stop))
             }
-            News::Capped(kind) => {
+            News::Capped(kind, cap) => {
                 self.growing.retain(|&(growing, _)| growing != kind);
                 if kind == OutputKind::Paje {
                     self.state = OutputState::SizeCap;
                 }
+                let reached = match cap {
+                    Cap::MaxSize => "it has reached output.max_size",
+                    Cap::MaxTotal => "all outputs together have reached output.max_total",
+                };
                 Some(Event::Warning(format!(
-                    "{} has reached output.max_size (unless set, a quarter of the room that was \
-                     free), and ends here; `fxtail convert` makes all of it",
+                    "{} ends here, because {reached} (unless set, a quarter of the free room); \
+                     the figures go on, and `fxtail convert` makes all of it",
                     kind.file_name()
                 )))
             }

@@ -195,14 +195,14 @@ impl RunFolder {
 
     fn saved(self) -> io::Result<RunFolder> {
         if Manifest::read(&self.path).ok().flatten().as_ref() != Some(&self.manifest) {
-            self.save()?;
+            self.save(Audience::private(self.manifest.owner))?;
         }
         Ok(self)
     }
 
-    pub fn save(&self) -> io::Result<()> {
+    pub fn save(&self, audience: Audience) -> io::Result<()> {
         let text = serde_json::to_vec_pretty(&self.manifest)?;
-        write_whole(&self.path.join(MANIFEST_NAME), None, |mut file| file.write_all(&text))
+        write_whole(&self.path.join(MANIFEST_NAME), audience, |mut file| file.write_all(&text))
     }
 
     /// Removes what fxtail has put here, and the folder if nothing else is in it.
@@ -230,13 +230,18 @@ impl RunFolder {
 }
 
 /// Whether a file in a run's folder is one that fxtail made of the trace.
-pub fn is_output(name: &str) -> bool {
+fn is_output(name: &str) -> bool {
     let is_of = |kind: OutputKind| {
         let end = name.strip_prefix(kind.file_name());
         end.is_some_and(|end| end.is_empty() || end.starts_with(".kept-"))
             || segments::number_in(name, kind).is_some()
     };
     GROWING_KINDS.into_iter().any(is_of) || [SUMMARY_NAME, TIMELINE_NAME].contains(&name)
+}
+
+/// As `is_output`, with the manifest.
+pub fn is_stored(name: &str) -> bool {
+    name == MANIFEST_NAME || is_output(name)
 }
 
 /// Each folder has one draft at a time, so a daemon that is killed leaves no more than that.
@@ -248,19 +253,17 @@ fn is_draft(name: &str) -> bool {
     name == DRAFT_NAME || name == MANIFEST_DRAFT_NAME
 }
 
-/// Replaces a file of ours whole, or not at all. Without an audience, it is private.
+/// Replaces a file of ours whole, or not at all.
 pub fn write_whole(
     path: &Path,
-    audience: Option<Audience>,
+    audience: Audience,
     write: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
     let draft = draft_beside(path);
     let _ = std::fs::remove_file(&draft);
     let file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-    if let Some(audience) = audience {
-        // Some file systems have no permissions to set; what we made there is private.
-        let _ = audience.admit_to(&file);
-    }
+    // Some file systems have no permissions to set; what we made there is private.
+    let _ = audience.admit_to(&file);
     let outcome = write(&file).and_then(|()| std::fs::rename(&draft, path));
     outcome.inspect_err(|_| _ = std::fs::remove_file(&draft))
 }

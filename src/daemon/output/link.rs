@@ -39,12 +39,12 @@ impl Drop for Counted {
 }
 
 impl Link {
-    pub fn new(outputs: &Outputs, audience: Audience) -> Link {
+    pub fn new(outputs: &Outputs, settings: Arc<Settings>, audience: Audience) -> Link {
         let (sender, news) = mpsc::channel();
         let paje_bytes = Arc::<AtomicU64>::default();
-        let files = RunFiles::new(outputs.settings.clone(), audience, sender, paje_bytes.clone());
+        let files = RunFiles::new(settings.clone(), audience, sender, paje_bytes.clone());
         Link {
-            settings: outputs.settings.clone(),
+            settings,
             writer: outputs.writer.clone(),
             files: Arc::new(Mutex::new(Some(files))),
             news,

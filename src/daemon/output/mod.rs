@@ -16,6 +16,7 @@ mod link;
 pub mod result;
 mod segments;
 mod settings;
+pub mod total;
 mod writer_thread;
 
 use std::path::PathBuf;
@@ -70,7 +71,7 @@ impl Output {
         Output {
             folder: None,
             audience,
-            link: Link::new(outputs, audience),
+            link: Link::new(outputs, outputs.settings_for(stream), audience),
             path: None,
             state: OutputState::Writing,
             ended: None,

@@ -57,9 +57,17 @@ impl RunResult {
     pub fn folders_in(output_dir: &Path) -> Vec<PathBuf> {
         let entries = std::fs::read_dir(output_dir).into_iter().flatten().flatten();
         let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
-        folders.retain(|folder| folder.join(MANIFEST_NAME).is_file());
+        folders.retain(|folder| RunResult::is_folder(folder));
         folders.sort();
         folders
+    }
+
+    /// Whether this is a run's folder. A copy may lack the manifest, which earlier releases kept
+    /// from the run's owner; but any program may write a file called summary.json.
+    pub fn is_folder(folder: &Path) -> bool {
+        let has = |name| folder.join(name).is_file();
+        has(MANIFEST_NAME)
+            || (has(SUMMARY_NAME) && (has(TIMELINE_NAME) || read_summary(folder).is_ok()))
     }
 
     /// From the text of a `summary.json`.
@@ -147,7 +155,7 @@ impl RunResult {
     pub(super) fn save_figures(&self, folder: &Path, audience: Audience) -> io::Result<()> {
         let mut text = serde_json::to_vec_pretty(self)?;
         text.push(b'\n');
-        write_whole(&folder.join(SUMMARY_NAME), Some(audience), |mut file| file.write_all(&text))
+        write_whole(&folder.join(SUMMARY_NAME), audience, |mut file| file.write_all(&text))
     }
 
     /// The timeline is made coarser until it takes no more than `max_bytes`, and a few MB at most.
@@ -158,7 +166,7 @@ impl RunResult {
         max_bytes: usize,
     ) -> io::Result<()> {
         let packed = pack(&self.run.snapshot.timeline.reduced_to(max_bytes.min(RESULT_BYTES)))?;
-        write_whole(&folder.join(TIMELINE_NAME), Some(audience), |mut file| {
+        write_whole(&folder.join(TIMELINE_NAME), audience, |mut file| {
             file.write_all(TIMELINE_MAGIC)?;
             file.write_all(&packed)
         })

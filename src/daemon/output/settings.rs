@@ -3,12 +3,14 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::disk::{DiskLimits, SharedRoom};
+use super::disk::DiskLimits;
+use super::total::Total;
 use super::writer_thread::WriterThread;
-use crate::daemon::Config;
+use crate::daemon::{Config, Role};
 use crate::export::OutputKind;
+use crate::input::growing::GrowingTrace;
 use crate::pipeline;
 
 /// The oldest release whose growing files this one can go on with. It is raised when they change.
@@ -21,16 +23,22 @@ const FILES_PERCENT: u64 = 32;
 const RESULT_PERCENT: u64 = 5;
 /// A trace that is kept shorter than this is read again in a second, without more checkpoints.
 const SMALLEST_KEEP_WITH_CHECKPOINTS: u64 = 1_000_000_000;
+/// The timeline of a result that has to be small.
+pub const COARSE_TIMELINE_BYTES: usize = 256 << 10;
 
 pub struct Outputs {
     pub dir: PathBuf,
     pub limits: DiskLimits,
     /// What is left of `--keep` for the trace and the checkpoints beside it.
     pub trace_share: Option<u64>,
-    pub(super) settings: Arc<Settings>,
+    pub total: Arc<Total>,
+    settings: Arc<Settings>,
+    /// In a service: those for a job whose own `run` saves its outputs.
+    settings_beside_run: Option<Arc<Settings>>,
     pub(super) writer: Arc<WriterThread>,
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub dir: PathBuf,
     pub limits: DiskLimits,
@@ -45,15 +53,14 @@ pub struct Settings {
     /// Under `--keep`: the most that each growing file takes, with its segments.
     pub segmented_bytes: Option<u64>,
     pub timeline_bytes: usize,
-    /// Under `run`, unless `output.max_size` is set.
-    pub shared_room: Option<SharedRoom>,
+    pub total: Arc<Total>,
     /// How many runs have files.
-    pub runs: AtomicU32,
+    pub runs: Arc<AtomicU32>,
 }
 
 impl Outputs {
     /// It makes no call to the disk.
-    pub fn new(config: &Config) -> io::Result<Outputs> {
+    pub fn new(config: &Config, role: Role) -> io::Result<Outputs> {
         let layout = config.watch.layout.map_or("auto", |release| release.name());
         let workers = config.limits.workers;
         let options = config.pipeline_options();
@@ -68,7 +75,7 @@ impl Outputs {
         let keep = config.trimming.as_ref().and_then(|trimming| trimming.keep_bytes);
         let share = |percent: u64| keep.map(|keep| keep / 100 * percent);
         let files_percent = if kinds.is_empty() { 0 } else { FILES_PERCENT };
-        let is_of_one_job = config.launch.is_some() || config.trimming.is_some();
+        let total = Arc::new(Total::new(&config.output, role == Role::Service));
         let settings = Settings {
             dir: config.output.dir(),
             limits,
@@ -82,17 +89,41 @@ impl Outputs {
             options,
             segmented_bytes: share(files_percent).map(|bytes| bytes / kinds.len().max(1) as u64),
             timeline_bytes: share(RESULT_PERCENT).map_or(usize::MAX, |bytes| bytes as usize),
-            shared_room: (is_of_one_job && limits.max_size.is_none()).then(SharedRoom::default),
-            runs: AtomicU32::new(0),
+            total: total.clone(),
+            runs: Arc::default(),
             kinds,
+        };
+        // It keeps a small result, by which the node's page lists the job afterwards.
+        let beside_run = Settings {
+            kinds: Vec::new(),
+            keeps_checkpoints: false,
+            timeline_bytes: COARSE_TIMELINE_BYTES,
+            ..settings.clone()
         };
         Ok(Outputs {
             dir: config.output.dir(),
             limits,
             trace_share: share(100 - files_percent - RESULT_PERCENT),
+            total,
             settings: Arc::new(settings),
+            settings_beside_run: (role == Role::Service).then(|| Arc::new(beside_run)),
             writer: Arc::new(WriterThread::start()?),
         })
+    }
+
+    /// A trace that the user has named gets all its outputs in any case.
+    pub(super) fn settings_for(&self, stream: &GrowingTrace) -> Arc<Settings> {
+        let is_saved_by_run = stream.has_own_outputs() && !stream.place.is_named();
+        self.settings_beside_run
+            .as_ref()
+            .filter(|_| is_saved_by_run)
+            .unwrap_or(&self.settings)
+            .clone()
+    }
+
+    /// How many runs are being followed.
+    pub fn runs(&self) -> u32 {
+        self.settings.runs.load(Ordering::Relaxed)
     }
 }
 

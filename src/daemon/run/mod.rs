@@ -15,15 +15,15 @@ mod warnings;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Config;
 use super::liveness::Liveness;
 use super::output::{Occasion, Output, Outputs, folder};
+use super::{Config, Role};
 use crate::api::board;
 use crate::copier::Environment;
 use crate::export::Exporters;
 use crate::input::growing::{GrowingTrace, OpenError};
 use crate::model::vocabulary::Phase;
-use crate::os::clock;
+use crate::os::{clock, users};
 use crate::pipeline::Pipeline;
 use schedule::{CheckpointSchedule, Moment, ResultSchedule};
 use trace_disk::TraceDisk;
@@ -34,6 +34,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 /// What every run's turn needs.
 pub struct RunContext {
     pub config: Config,
+    pub role: Role,
     pub outputs: Outputs,
     /// The jobs' environment, if they have ours.
     pub environment: Environment,
@@ -81,6 +82,10 @@ pub struct FollowedRun {
     /// The labels, unless a tail file gives them.
     user: Option<String>,
     hpc_job: Option<String>,
+    /// The name of the trace's owner, where the job may not claim another.
+    account: Option<String>,
+    /// The log is a service's, in which the lines of many jobs mix.
+    shares_log: bool,
     shown: Option<Arc<board::Run>>,
     changed: bool,
 }
@@ -108,6 +113,8 @@ impl FollowedRun {
             catch_up_to: stream.available(),
             user: context.environment.user(stream.owner),
             hpc_job: context.environment.hpc_job(),
+            account: users::binding_name(stream.owner),
+            shares_log: context.role == Role::Service,
             stream,
             liveness,
             awaits_start: false,
@@ -200,6 +207,7 @@ impl FollowedRun {
             self.reviewed = now;
             self.output.review(&self.stream);
         }
+        self.trace_disk.count_writers(context);
         self.measure_trace_disk(reviews);
         self.save_result_if_due(context, now);
         if self.stream.can_rewind() {

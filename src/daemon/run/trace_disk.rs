@@ -5,7 +5,6 @@ use std::fs::File;
 use super::trimming::{Holdings, Trimmer};
 use super::{FollowedRun, RunContext};
 use crate::api::storage::{StorageFigures, smallest_keep};
-use crate::daemon::output::disk::DiskLimits;
 use crate::input::growing::GrowingTrace;
 use crate::model::seconds;
 use crate::model::vocabulary::Phase;
@@ -15,12 +14,13 @@ use crate::os::safe_path::SafePath;
 /// The growth is measured over one to two of these spans, in seconds of the trace's own time.
 const RATE_SECONDS: f64 = 30.0;
 const SHORTEST_RATE_SECONDS: f64 = 2.0;
-/// Trimming takes a moment, so it begins while the disk has room for this many more flushes.
-const FLUSHES_IN_RESERVE: u64 = 4;
+/// Trimming takes a moment, so it begins while each process has room for this many more flushes.
+const FLUSHES_IN_RESERVE: u64 = 2;
 
 pub struct TraceDisk {
     figures: StorageFigures,
-    limits: DiskLimits,
+    /// How many processes write their traces to this disk.
+    writers: u64,
     trimmer: Option<Trimmer>,
     /// The trace's share of `--keep`.
     share: Option<u64>,
@@ -28,7 +28,7 @@ pub struct TraceDisk {
     held: u64,
     /// The most that it has grown by between two looks: at least the job's buffer.
     largest_flush: u64,
-    /// What the trace could take when the disk was last measured, and leave the floor free.
+    /// What the trace could take when the disk was last measured, and leave the reserve free.
     room: u64,
     /// Two earlier points of the run, as seconds and bytes.
     marks: [(f64, u64); 2],
@@ -48,7 +48,7 @@ impl TraceDisk {
                 trims: trimming.is_some(),
                 ..StorageFigures::default()
             },
-            limits: context.outputs.limits,
+            writers: 1,
             trimmer: trimming.map(|trimming| Trimmer::new(trimming.folder.clone())),
             share: trimming.and(context.outputs.trace_share),
             held: 0,
@@ -56,6 +56,16 @@ impl TraceDisk {
             room: u64::MAX,
             marks: Default::default(),
         }
+    }
+
+    pub fn count_writers(&mut self, context: &RunContext) {
+        let launched = context.config.trimming.as_ref().map_or(1, |it| it.launches_on_node);
+        self.writers = u64::from(context.outputs.runs().max(1)) * u64::from(launched);
+    }
+
+    /// The free bytes below which the next flushes would not fit. The tail file holds one more.
+    fn reserve(&self) -> u64 {
+        self.largest_flush.saturating_mul(self.writers * FLUSHES_IN_RESERVE + 1)
     }
 
     pub fn figures(&self) -> &StorageFigures {
@@ -100,11 +110,8 @@ impl TraceDisk {
         figures.dropped_seconds = stream.dropped().map(|dropped| dropped.seconds);
 
         let taken = self.trimmer.as_ref().map_or(0, |trimmer| trimmer.taken(Holdings::of(stream)));
-        let reserve = self.largest_flush.saturating_mul(FLUSHES_IN_RESERVE);
-        self.room = space.map_or(u64::MAX, |(free, total)| {
-            let left =
-                (taken + free).saturating_sub(self.limits.floor(total)).saturating_sub(reserve);
-            left.max(smallest_keep(self.largest_flush))
+        self.room = space.map_or(u64::MAX, |(free, _)| {
+            (taken + free).saturating_sub(self.reserve()).max(smallest_keep(self.largest_flush))
         });
     }
 
@@ -117,16 +124,15 @@ impl TraceDisk {
         let span = elapsed - since;
         let rate =
             (span >= SHORTEST_RATE_SECONDS).then(|| position.saturating_sub(from) as f64 / span);
+        let reserve = if self.trimmer.is_some() { self.reserve() } else { 0 };
         let figures = &mut self.figures;
         figures.bytes_per_second = rate;
         figures.full_in_seconds = None;
-        if let (Some(rate), Some(free), Some(total)) =
-            (rate, figures.disk_free_bytes, figures.disk_total_bytes)
+        if let (Some(rate), Some(free)) = (rate, figures.disk_free_bytes)
             && rate > 0.0
             && self.share.is_none_or(|share| share > self.room)
         {
-            figures.full_in_seconds =
-                Some(free.saturating_sub(self.limits.floor(total)) as f64 / rate);
+            figures.full_in_seconds = Some(free.saturating_sub(reserve) as f64 / rate);
         }
     }
 }

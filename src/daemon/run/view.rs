@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::FollowedRun;
 use crate::api::board::{self, Status};
+use crate::api::entry::user_and_job;
 use crate::daemon::Config;
 use crate::daemon::liveness::{AFTER_EXIT, FileFate, Signs};
 use crate::model::{Sink, Snapshot};
@@ -150,6 +151,22 @@ impl FollowedRun {
         snapshot
     }
 
+    fn user_name(&self) -> Option<String> {
+        let claimed = || self.stream.tail()?.user.clone();
+        self.account.clone().or_else(claimed).or_else(|| self.user.clone())
+    }
+
+    /// Whose it is, for the log. A trace alone tells its job only once it has been read.
+    pub fn user_and_job(&self) -> String {
+        if let Some(shown) = self.shown() {
+            return shown.user_and_job();
+        }
+        let tail = self.stream.tail();
+        let launched = tail.and_then(|state| Some(&state.launch.as_ref()?.id));
+        let job = launched.or_else(|| tail?.hpc_job.as_ref());
+        user_and_job(self.user_name().as_deref(), self.stream.owner, job.map(String::as_str))
+    }
+
     /// All but what `show` has judged.
     fn describe(&self, snapshot: Snapshot, config: &Config) -> board::Run {
         let stream = &self.stream;
@@ -174,7 +191,7 @@ impl FollowedRun {
             pid: stream.key.pid,
             // A header has only the first 15 characters of the name.
             program: tail.and_then(|state| state.program.clone()).or(stream.header.program.clone()),
-            user: tail.and_then(|state| state.user.clone()).or_else(|| self.user.clone()),
+            user: self.user_name(),
             owner: stream.owner,
             job: job.job_id(),
             hpc_job,

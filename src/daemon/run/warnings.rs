@@ -12,7 +12,9 @@ const SHOWN_WARNINGS: usize = 8;
 impl FollowedRun {
     pub(super) fn warn(&mut self, warning: String) {
         if add(&mut self.warnings, &warning) {
-            tracing::warn!("{}: {}", self.stream.place, printable(&warning));
+            let whose =
+                if self.shares_log { format!(" ({})", self.user_and_job()) } else { String::new() };
+            tracing::warn!("{}: {}{whose}", self.stream.place, printable(&warning));
             self.changed = true;
         }
     }

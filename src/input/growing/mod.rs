@@ -11,3 +11,6 @@ pub use stream::{Extent, GrowingTrace};
 pub use trace_file::{OpenError, TraceFile};
 
 pub use super::pairing::RunKey;
+
+/// Begins the name of a trace folder whose `fxtail run` saves the job's outputs itself.
+pub const RUN_FOLDER_PREFIX: &str = "fxtail-run.";

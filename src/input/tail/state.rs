@@ -57,6 +57,9 @@ pub struct State {
     /// The trace's disk has had no room left, so FxT may have lost records.
     #[serde(default)]
     pub trace_disk_full: bool,
+    /// The copier belongs to a `fxtail run` that saves the job's outputs itself.
+    #[serde(default)]
+    pub has_own_outputs: bool,
 }
 
 /// What the copier last saw of the job.

@@ -96,17 +96,11 @@ impl Gatherer {
 
     /// Returns why the connection has ended.
     async fn attend(&self, stream: TlsStream<Box<dyn Stream>>) -> anyhow::Error {
-        let (mut incoming, mut outgoing) = tokio::io::split(stream);
-        let (link, mut queued) = Link::new();
-        let asking = async {
-            while let Some(message) = queued.recv().await {
-                wire::send(&mut outgoing, &message).await?;
-            }
-            Ok(())
-        };
+        let (mut incoming, outgoing) = tokio::io::split(stream);
+        let (link, asking) = Link::over(outgoing);
         let outcome = tokio::select! {
             outcome = self.take_reports(&mut incoming, &link) => outcome,
-            outcome = asking => outcome,
+            never = asking => match never {},
         };
         self.source.remote.lose(&link);
         outcome.err().unwrap_or_else(|| anyhow::anyhow!("the link is closed"))
@@ -126,7 +120,7 @@ impl Gatherer {
                     let runs = self.source.board(Visibility::All).runs;
                     link.tell(FromGatherer::Surveyed { runs });
                 }
-                FromReporter::Report { time, period_seconds, changed, withdrawn } => {
+                FromReporter::Report { time, period_seconds, changed, withdrawn, .. } => {
                     let period = period_seconds.clamp(0.0, LONGEST_PERIOD_SECONDS);
                     patience = PATIENCE + Duration::from_secs_f64(period);
                     shift = clock_shift(shift, unix_now() - time);

@@ -10,10 +10,10 @@ mod relay;
 mod remote_runs;
 mod reporter;
 mod reports;
-mod wire;
+pub mod wire;
 
 pub use gatherer::{Reach, listen};
 pub use invitation::Invitation;
 pub use relay::{Link, Relay};
 pub use remote_runs::{RemoteRun, RemoteRuns};
-pub use reporter::{Reporter, Survey};
+pub use reporter::{Pace, Reporter, Survey};

@@ -1,13 +1,15 @@
 //! Takes a viewer's requests to the process that has the timeline, and brings its answers back.
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 
-use super::wire::FromGatherer;
+use super::wire::{self, FromGatherer};
 use crate::api::view::ViewerRequest;
 
 /// The viewer's updates wait for the answer, so a silent process must not hold them up for long.
@@ -22,13 +24,24 @@ pub struct Link {
 }
 
 impl Link {
-    /// The receiver has what is to be sent to the process.
-    pub(super) fn new() -> (Arc<Link>, mpsc::Receiver<FromGatherer>) {
-        let (outbox, queued) = mpsc::channel(MAX_QUEUED);
-        (Arc::new(Link { outbox, awaited: Mutex::default() }), queued)
+    /// The future sends what the process is told. It outlasts a failure to, because the last
+    /// reports of a process that has left may still be unread.
+    pub fn over(
+        mut outgoing: impl AsyncWrite + Unpin,
+    ) -> (Arc<Link>, impl Future<Output = Infallible>) {
+        let (outbox, mut queued) = mpsc::channel(MAX_QUEUED);
+        let sending = async move {
+            while let Some(message) = queued.recv().await
+                && wire::send(&mut outgoing, &message).await.is_ok()
+            {}
+            queued.close();
+            let _ = outgoing.shutdown().await;
+            std::future::pending().await
+        };
+        (Arc::new(Link { outbox, awaited: Mutex::default() }), sending)
     }
 
-    pub(super) fn deliver(&self, question: u64, messages: Vec<String>) {
+    pub fn deliver(&self, question: u64, messages: Vec<String>) {
         if let Some(asker) = self.awaited().remove(&question) {
             let _ = asker.send(messages);
         }

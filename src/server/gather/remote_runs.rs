@@ -18,6 +18,8 @@ pub struct RemoteRun {
     /// Enough to judge the job by. All else is only in [`RemoteRun::whole`].
     pub outline: Arc<RunEntry>,
     pub link: Arc<Link>,
+    /// Once the link is closed: the same run as this daemon has decoded it, for its timeline.
+    pub twin: Option<Arc<Run>>,
     /// The latest entry as it came, unless `outline` is whole.
     unread: Option<Arc<String>>,
     /// What moves the reporter's Unix times onto this host's clock.
@@ -32,12 +34,36 @@ impl RemoteRun {
         link: &Arc<Link>,
     ) -> RemoteRun {
         let outline = shifted(outline.into_entry(), shift);
-        let run = RemoteRun { outline, link: link.clone(), unread: entry.map(Arc::new), shift };
-        if run.outline.run.status.has_ended() { run.with_entry(run.whole()) } else { run }
+        let run = RemoteRun {
+            outline,
+            link: link.clone(),
+            twin: None,
+            unread: entry.map(Arc::new),
+            shift,
+        };
+        if run.outline.run.status.has_ended() {
+            RemoteRun::of_entry(run.whole(), link, None)
+        } else {
+            run
+        }
     }
 
-    fn with_entry(&self, whole: Arc<RunEntry>) -> RemoteRun {
-        RemoteRun { outline: whole, link: self.link.clone(), unread: None, shift: self.shift }
+    /// For an entry that has been read, and has this host's times.
+    pub fn of_entry(whole: Arc<RunEntry>, link: &Arc<Link>, twin: Option<Arc<Run>>) -> RemoteRun {
+        RemoteRun { outline: whole, link: link.clone(), twin, unread: None, shift: 0.0 }
+    }
+
+    /// With its last figures, for when its process reports no more.
+    pub fn as_stale(&self) -> RemoteRun {
+        let last = self.whole();
+        let mut run = Run::clone(&last.run);
+        run.status = Status::Stale;
+        run.live = false;
+        run.stalled =
+            Some(format!("Stale: the fxtail that follows it on {} no longer reports.", run.host));
+        run.snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
+        let entry = RunEntry { strip: last.strip.clone(), ..RunEntry::of(&Arc::new(run)) };
+        RemoteRun::of_entry(Arc::new(entry), &self.link, None)
     }
 
     /// It is read anew each time, since the next entry is due before the next scrape.
@@ -106,20 +132,9 @@ impl RemoteRuns {
         let mut state = self.state();
         state.revision += 1;
         for remote in state.by_id.values_mut() {
-            if !Arc::ptr_eq(&remote.link, link) || remote.outline.run.status.has_ended() {
-                continue;
+            if Arc::ptr_eq(&remote.link, link) && !remote.outline.run.status.has_ended() {
+                *remote = Arc::new(remote.as_stale());
             }
-            let last = remote.whole();
-            let mut run = Run::clone(&last.run);
-            run.status = Status::Stale;
-            run.live = false;
-            run.stalled = Some(format!(
-                "Stale: the fxtail that follows it on {} no longer reports.",
-                run.host
-            ));
-            run.snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
-            let entry = RunEntry { strip: last.strip.clone(), ..RunEntry::of(&Arc::new(run)) };
-            *remote = Arc::new(remote.with_entry(Arc::new(entry)));
         }
     }
 

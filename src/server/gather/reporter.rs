@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{Mutex, Notify};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tokio_rustls::client::TlsStream;
 
 use super::Invitation;
@@ -29,6 +29,8 @@ const LAST_RETRY: Duration = Duration::from_secs(10);
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 /// How long the connection outlives the last report, for the answer to a survey.
 const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
+/// The other side takes a long silence for the end of the connection.
+const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 const MAX_VIEWERS: usize = 1024;
 
 type FindInvitation = Arc<dyn Fn() -> Option<Invitation> + Send + Sync>;
@@ -48,10 +50,19 @@ impl Survey {
     }
 }
 
+/// How often reports go.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    /// To the first of so many ranks.
+    OfRanks(u32),
+    /// With each new board.
+    AtEachChange,
+}
+
 pub struct Reporter {
     survey: Arc<Survey>,
     listings: Arc<Listings>,
-    ranks: u32,
+    pace: Pace,
     /// Somebody looks at the timeline of one of our runs.
     is_viewed: AtomicBool,
     /// While a connection holds a clone, a stopping server waits for the last report.
@@ -61,42 +72,55 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(
         listings: Arc<Listings>,
-        ranks: u32,
+        pace: Pace,
         survey: Arc<Survey>,
         unfinished: &Arc<()>,
     ) -> Reporter {
         Reporter {
             survey,
             listings,
-            ranks,
+            pace,
             is_viewed: false.into(),
             unfinished: Arc::downgrade(unfinished),
         }
     }
 
-    /// Ends when the daemon has ended. Failing to report harms nothing else.
+    /// Reports to the job's first rank, until the daemon has ended.
     pub async fn run(self, find: FindInvitation) {
+        self.keep_reporting(|| find_and_connect(find.clone())).await
+    }
+
+    /// Makes a new connection whenever there is none, and a last attempt once the last board is
+    /// there. Failing to report harms nothing else.
+    pub async fn keep_reporting<Stream, Connecting>(&self, connect: impl Fn() -> Connecting)
+    where
+        Stream: AsyncRead + AsyncWrite,
+        Connecting: Future<Output = Option<Stream>>,
+    {
         let mut pause = FIRST_RETRY;
-        while !self.listings.is_final() {
-            let find = find.clone();
-            if let Ok(Some(invitation)) = tokio::task::spawn_blocking(move || find()).await {
-                let outcome = match connect(&invitation).await {
-                    Ok(stream) => {
-                        pause = FIRST_RETRY;
-                        self.converse(stream).await
-                    }
-                    Err(error) => Err(error),
-                };
-                if let Err(error) = outcome {
-                    tracing::debug!("cannot report to the job's first rank: {error:#}");
+        loop {
+            let is_last = self.listings.is_final();
+            if let Some(stream) = connect().await {
+                let began = Instant::now();
+                match self.converse(stream).await {
+                    Ok(()) => return,
+                    Err(error) => tracing::debug!("a report has failed: {error:#}"),
+                }
+                // A side that refuses us closes at once, and must not be asked ever faster.
+                if began.elapsed() > LONGEST_SILENCE {
+                    pause = FIRST_RETRY;
                 }
             }
-            sleep(pause).await;
+            if is_last {
+                return;
+            }
+            self.listings.until_final(Instant::now() + pause).await;
             pause = (pause * 3 / 2).min(LAST_RETRY);
         }
     }
 
-    async fn converse(&self, stream: TlsStream<TcpStream>) -> anyhow::Result<()> {
+    /// Succeeds when the last board has been sent.
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite) -> anyhow::Result<()> {
         let _unfinished = self.unfinished.upgrade();
         let (mut incoming, outgoing) = tokio::io::split(stream);
         let outgoing = Mutex::new(outgoing);
@@ -120,8 +144,13 @@ impl Reporter {
     }
 
     async fn report(&self, outgoing: &Mutex<impl AsyncWrite + Unpin>) -> anyhow::Result<()> {
-        let mut reports = Reports::for_job_of(self.ranks);
+        let mut reports = Reports::for_job_of(match self.pace {
+            Pace::OfRanks(ranks) => ranks,
+            Pace::AtEachChange => 1,
+        });
+        let mut feed = self.listings.feed();
         loop {
+            feed.mark_unchanged();
             let now = Instant::now();
             let due = now + reports.pause_after(unix_now());
             let is_last = self.listings.is_final();
@@ -131,7 +160,10 @@ impl Reporter {
             if is_last {
                 return Ok(());
             }
-            self.listings.until_final(due).await;
+            match self.pace {
+                Pace::OfRanks(_) => self.listings.until_final(due).await,
+                Pace::AtEachChange => _ = timeout(LONGEST_SILENCE, feed.changed()).await,
+            }
         }
     }
 
@@ -167,6 +199,14 @@ impl Reporter {
             }
         }
     }
+}
+
+async fn find_and_connect(find: FindInvitation) -> Option<TlsStream<TcpStream>> {
+    let invitation = tokio::task::spawn_blocking(move || find()).await.ok()??;
+    let connected = connect(&invitation).await;
+    connected
+        .inspect_err(|error| tracing::debug!("cannot reach the job's first rank: {error:#}"))
+        .ok()
 }
 
 /// The secret is shown only to a process that has the invitation's certificate.

@@ -87,6 +87,7 @@ impl Reports {
             period_seconds: self.period.as_secs_f64(),
             changed,
             withdrawn: withdrawn.collect(),
+            whole_jobs: listing.whole_jobs().to_vec(),
         };
         messages.insert(0, serde_json::to_string(&report)?);
         self.sent = Some(listing);
@@ -117,7 +118,7 @@ mod tests {
     #[test]
     fn a_large_jobs_entry_goes_when_it_is_due_or_wanted_or_tells_of_a_new_state() {
         let (daemon, local) = tokio::sync::watch::channel(Arc::default());
-        let listings = Listings::new(Source { local, remote: Arc::default() });
+        let listings = Listings::new(Source::new(local));
         let mut reports = Reports::for_job_of(1000);
         let start = Instant::now();
         for (second, new_status, is_wanted, entries) in [

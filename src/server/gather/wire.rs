@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::api::board::Run;
-use crate::api::job::Outline;
+use crate::api::job::{JobDigest, Outline};
 use crate::api::view::ViewerRequest;
 
 /// How long the other side may take to accept a message, or to greet.
@@ -34,6 +34,9 @@ pub enum FromReporter {
         /// The ids of runs that had not ended and are no longer listed: they go on under another.
         #[serde(default)]
         withdrawn: Vec<String>,
+        /// For the node's service: those of the board.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        whole_jobs: Vec<JobDigest>,
     },
     /// What is to be passed on to a viewer, as it is.
     Answer { question: u64, messages: Vec<String> },
@@ -102,6 +105,15 @@ pub async fn receive_text(
     max_bytes: u32,
 ) -> anyhow::Result<String> {
     let length = stream.read_u32().await?;
+    receive_body(stream, length, max_bytes).await
+}
+
+/// The rest of a message whose length has been read.
+pub async fn receive_body(
+    stream: &mut (impl AsyncRead + Unpin),
+    length: u32,
+    max_bytes: u32,
+) -> anyhow::Result<String> {
     ensure!(length <= max_bytes, "a message of {length} bytes is too long");
     let mut bytes = vec![0; length as usize];
     stream.read_exact(&mut bytes).await?;

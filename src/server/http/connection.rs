@@ -75,28 +75,28 @@ impl Endpoint {
                 () = client.evicted() => return,
             };
         }
-        let visibility = match &self.per_user {
-            None => Visibility::All,
-            Some(per_user) => tokio::select! {
-                visibility = per_user.visibility_of(peer) => visibility,
-                () = client.evicted() => return,
-            },
-        };
-        self.exchange(stream, client, visibility, deadline).await;
+        self.exchange(stream, client, peer, deadline).await;
     }
 
     async fn exchange(
         &self,
         stream: Box<dyn Stream>,
         client: Arc<Client>,
-        visibility: Visibility,
+        peer: Peer,
         deadline: Instant,
     ) {
         let asked_at = OnceLock::new();
         let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
-            request.extensions_mut().insert(visibility);
             asked_at.get_or_init(Instant::now);
-            Box::pin(answer(self.routes.clone(), request, client.clone()))
+            let (routes, client, per_user) =
+                (self.routes.clone(), client.clone(), self.per_user.clone());
+            Box::pin(async move {
+                request.extensions_mut().insert(match per_user {
+                    Some(per_user) => per_user.visibility_of(peer).await,
+                    None => Visibility::All,
+                });
+                answer(routes, request, client).await
+            })
         });
         let mut connection = http1::Builder::new()
             .header_read_timeout(None)

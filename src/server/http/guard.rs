@@ -14,14 +14,20 @@ use super::clients::Client;
 use super::listener::{Listener, is_loopback};
 use super::site::Site;
 use super::token::{Proof, Token};
+use crate::server::source::Visibility;
 use crate::server::{Counters, Refusal, ServerSettings};
 
+/// By this `Server` header, `doctor` knows that a taken port is another fxtail's.
+pub const SERVER_NAME: &str = "fxtail";
 const SIGN_IN_PAGE: &str = include_str!("sign-in.html");
 
 pub struct Guard {
     site: Site,
     token: Option<Token>,
+    scrape_token: Option<Token>,
     open_metrics: bool,
+    /// Nothing but the scrape token keeps the network from every job.
+    relies_on_scrape_token: bool,
     on_network: bool,
     tls: bool,
     max_body_size: u64,
@@ -32,7 +38,7 @@ impl Guard {
     pub fn new(
         settings: &ServerSettings,
         listener: &Listener,
-        token: Option<Token>,
+        [token, scrape_token]: [Option<Token>; 2],
         counters: Arc<Counters>,
     ) -> Guard {
         let (host, on_network, tls) = match listener {
@@ -44,7 +50,11 @@ impl Guard {
         Guard {
             site: Site::new(settings, host),
             token,
+            scrape_token,
             open_metrics: settings.open_metrics,
+            relies_on_scrape_token: on_network
+                && !settings.is_per_user()
+                && !settings.allow_unauthenticated,
             on_network,
             tls,
             max_body_size: settings.max_request_size.as_u64(),
@@ -54,6 +64,26 @@ impl Guard {
 
     pub fn protect(self, routes: Router) -> Router {
         routes.layer(middleware::from_fn_with_state(Arc::new(self), intercept))
+    }
+
+    fn is_scrape_with_token(&self, request: &Request) -> bool {
+        request.uri().path() == "/metrics"
+            && self.scrape_token.as_ref().is_some_and(|token| token.find_in(request).is_some())
+    }
+
+    /// Whether a request that has shown no valid token is refused for that.
+    fn needs_token(&self, request: &Request) -> bool {
+        match request.uri().path() {
+            "/healthz" => false,
+            "/metrics" if self.open_metrics => false,
+            // Prometheus shows a refusal as a target that is down, and an empty answer as all well.
+            "/metrics" if self.token.is_none() && self.scrape_token.is_some() => {
+                self.relies_on_scrape_token
+                    || request.headers().contains_key(header::AUTHORIZATION)
+                    || request.extensions().get() == Some(&Visibility::Nothing)
+            }
+            _ => self.token.is_some(),
+        }
     }
 
     /// Gives the cookie to set, if the request is a browser's following a link with the token.
@@ -67,7 +97,8 @@ impl Guard {
         let host = host.transpose().map_err(|_| (StatusCode::FORBIDDEN, Refusal::Host))?;
         let proof = self.token.as_ref().and_then(|token| token.find_in(request));
         // A node has names that it does not know, and a stranger's page does not have the token.
-        let any_host = self.on_network && proof.is_some();
+        let has_token = proof.is_some() || self.is_scrape_with_token(request);
+        let any_host = self.on_network && has_token;
         if !any_host && host.as_ref().is_some_and(|host| !self.site.has_host(host)) {
             return Err((StatusCode::FORBIDDEN, Refusal::Host));
         }
@@ -77,8 +108,7 @@ impl Guard {
         if !headers.get_all(header::ORIGIN).iter().all(is_ours) {
             return Err((StatusCode::FORBIDDEN, Refusal::Origin));
         }
-        let is_open = path == "/healthz" || (path == "/metrics" && self.open_metrics);
-        if self.token.is_some() && proof.is_none() && !is_open {
+        if !has_token && self.needs_token(request) {
             return Err((StatusCode::UNAUTHORIZED, Refusal::Token));
         }
         let client = request.extensions().get::<Arc<Client>>();
@@ -102,7 +132,10 @@ impl Guard {
     }
 }
 
-async fn intercept(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+async fn intercept(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+    if guard.is_scrape_with_token(&request) {
+        request.extensions_mut().insert(Visibility::All);
+    }
     let mut response = match guard.check(&request) {
         Ok(None) => next.run(request).await,
         // The token leaves the address bar. The target is relative, to stay behind a prefix.
@@ -113,6 +146,7 @@ async fn intercept(State(guard): State<Arc<Guard>>, request: Request, next: Next
         }
     };
     let headers = response.headers_mut();
+    headers.insert(header::SERVER, HeaderValue::from_static(SERVER_NAME));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));

@@ -65,6 +65,7 @@ pub struct SocketMode(u32);
 
 impl SocketMode {
     pub const OWNER_ONLY: SocketMode = SocketMode(0o600);
+    pub const EVERYBODY: SocketMode = SocketMode(0o666);
 }
 
 impl TryFrom<String> for SocketMode {

@@ -1,7 +1,7 @@
 //! Settings turned into sockets and secrets. Whatever is broken stops the start: access fails closed.
 
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -22,9 +22,16 @@ pub enum Offer {
     Metrics,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the address is in use, perhaps by another fxtail; choose one with --listen (port 0 takes any that is free)"
+)]
+pub struct AddressInUse(pub SocketAddr);
+
 pub struct Plan {
     pub listeners: Vec<(Offer, Listener)>,
     pub token: Option<Token>,
+    pub scrape_token: Option<Token>,
     pub tls: Option<TlsAcceptor>,
     pub per_user: Option<Arc<PerUser>>,
 }
@@ -32,12 +39,13 @@ pub struct Plan {
 impl Plan {
     pub fn new(settings: &ServerSettings, taken_port: TakenPort) -> anyhow::Result<Plan> {
         let token = settings.token_file.as_deref().map(Token::read).transpose()?;
+        let scrape_token = settings.scrape_token_file.as_deref().map(Token::read).transpose()?;
         let tls = match (&settings.tls_certificate, &settings.tls_key) {
             (Some(certificate), Some(key)) => Some(tls::acceptor(certificate, key)?),
             (None, None) => None,
             _ => bail!("TLS needs both tls_certificate and tls_key"),
         };
-        let per_user = PerUser::new(settings)?.map(Arc::new);
+        let per_user = PerUser::new(settings).map(Arc::new);
         let main = match &settings.listen {
             Some(address) => listen(address, Offer::Everything, settings, taken_port)?,
             None => Some(listen_by_default(DEFAULT_PORT, taken_port)?),
@@ -46,7 +54,7 @@ impl Plan {
         let metrics = listen(metrics, Offer::Metrics, settings, taken_port)?;
         let listeners = [(Offer::Everything, main), (Offer::Metrics, metrics)];
         let listeners = listeners.into_iter().filter_map(|(offer, socket)| Some((offer, socket?)));
-        Ok(Plan { listeners: listeners.collect(), token, tls, per_user })
+        Ok(Plan { listeners: listeners.collect(), token, scrape_token, tls, per_user })
     }
 
     fn main(&self) -> Option<&Listener> {
@@ -64,10 +72,21 @@ impl Plan {
 
     pub fn url_of(&self, listener: &Listener) -> String {
         match listener {
-            Listener::Tcp { address, .. } if self.tls.is_some() => format!("https://{address}"),
-            Listener::Tcp { address, .. } => format!("http://{address}"),
+            Listener::Tcp { address, .. } => {
+                let scheme = if self.tls.is_some() { "https" } else { "http" };
+                format!("{scheme}://{}", reachable(*address))
+            }
             Listener::Unix { file, .. } => format!("unix:{}", file.0.display()),
         }
+    }
+}
+
+/// A browser does not open an address that stands for all of a machine's.
+pub fn reachable(address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+        _ => address,
     }
 }
 
@@ -96,6 +115,11 @@ fn listen(
                 candidates.iter_mut().for_each(|candidate| candidate.set_port(0));
                 outcome = Listener::tcp(host, &candidates);
             }
+            if let (Err(error), Some(&taken)) = (&outcome, candidates.first())
+                && error.kind() == ErrorKind::AddrInUse
+            {
+                return Err(AddressInUse(taken)).with_context(failure);
+            }
             outcome
         }
     };
@@ -109,11 +133,15 @@ fn listen(
 fn check_exposure(offer: Offer, settings: &ServerSettings) -> anyhow::Result<()> {
     match offer {
         _ if settings.token_file.is_some() || settings.allow_unauthenticated => Ok(()),
-        Offer::Metrics if settings.open_metrics => Ok(()),
+        Offer::Metrics if settings.open_metrics || settings.scrape_token_file.is_some() => Ok(()),
         Offer::Metrics => bail!(
-            "it is beyond loopback, and there is no token: set token_file, or open_metrics to \
-             show the metrics to the whole network"
+            "it is beyond loopback, and there is no token: set scrape_token_file, or open_metrics \
+             to show the metrics to the whole network"
         ),
+        // The page shows nothing to another machine then.
+        Offer::Everything if settings.scrape_token_file.is_some() && settings.is_per_user() => {
+            Ok(())
+        }
         Offer::Everything => bail!(
             "it is beyond loopback, and there is no token: give --token-file, or \
              --allow-unauthenticated to show every job to the whole network"
@@ -128,10 +156,8 @@ fn listen_by_default(port: u16, taken_port: TakenPort) -> anyhow::Result<Listene
             TakenPort::TakeAnother | TakenPort::GiveWay => {
                 on(0).context("cannot listen on any port of 127.0.0.1")
             }
-            TakenPort::Fail => bail!(
-                "cannot listen on 127.0.0.1:{port}: the address is in use, perhaps by another \
-                 fxtail; choose one with --listen (port 0 takes any that is free)"
-            ),
+            TakenPort::Fail => Err(AddressInUse((Ipv4Addr::LOCALHOST, port).into()))
+                .with_context(|| format!("cannot listen on 127.0.0.1:{port}")),
         },
         outcome => outcome.with_context(|| format!("cannot listen on 127.0.0.1:{port}")),
     }
@@ -150,7 +176,7 @@ mod tests {
         assert!(is_loopback(moved) && moved.port() != taken.port());
 
         let refusal = listen_by_default(taken.port(), TakenPort::Fail).err().unwrap();
-        assert!(refusal.to_string().contains("--listen"), "{refusal}");
+        assert!(format!("{refusal:#}").contains("--listen"), "{refusal:#}");
 
         let listen = Some(Address::Tcp(taken.to_string()));
         let chosen = ServerSettings { listen, ..ServerSettings::default() };
@@ -168,5 +194,8 @@ mod tests {
         assert_eq!(allowed("open_metrics = true"), [false, true]);
         assert_eq!(allowed("token_file = 'token'"), [true, true]);
         assert_eq!(allowed("allow_unauthenticated = true"), [true, true]);
+        assert_eq!(allowed("scrape_token_file = 'token'"), [true, true]);
+        assert_eq!(allowed("scrape_token_file = 'token'\nper_user = false"), [false, true]);
+        assert_eq!(allowed("scrape_token_file = 'token'\nopen_metrics = true"), [false, true]);
     }
 }

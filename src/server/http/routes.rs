@@ -14,7 +14,7 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::plan::Offer;
-use crate::api::board::BoardFeed;
+use crate::api::board::{Board, BoardFeed};
 use crate::api::message::{JobList, TraceList};
 use crate::os::clock::unix_now;
 use crate::server::Counters;
@@ -89,7 +89,7 @@ async fn metrics(
 ) -> Response {
     let wants_gzip = accepts_gzip(&headers);
     let scrape = move |routes: &Routes| {
-        let text = routes.exporter.scrape_of(Arc::new(routes.source.board(visibility)));
+        let text = routes.exporter.scrape(routes.source.board(visibility), None);
         let headers = [(header::CONTENT_TYPE, METRICS_TYPE), (header::VARY, "Accept-Encoding")];
         if wants_gzip && let Ok(packed) = gzip(&text) {
             return (headers, [(header::CONTENT_ENCODING, "gzip")], packed).into_response();
@@ -131,8 +131,8 @@ async fn traces(
     let list = move |routes: &Routes| {
         let mut board = routes.source.board(visibility);
         board.runs.retain(|run| query.past || !run.is_past);
-        Json(TraceList { traces: board.runs, other_traces: board.other_runs, hints: board.hints })
-            .into_response()
+        let Board { runs: traces, other_runs: other_traces, hints, hidden_jobs, .. } = board;
+        Json(TraceList { traces, other_traces, hints, hidden_jobs }).into_response()
     };
     routes.aside(list).await
 }
@@ -142,8 +142,9 @@ async fn jobs(
     Extension(visibility): Extension<Visibility>,
 ) -> Response {
     let list = move |routes: &Routes| {
-        let jobs = routes.listings.current(visibility).jobs().to_vec();
-        Json(JobList { jobs }).into_response()
+        let listing = routes.listings.current(visibility);
+        Json(JobList { jobs: listing.jobs().to_vec(), hidden_jobs: listing.hidden_jobs })
+            .into_response()
     };
     routes.aside(list).await
 }
@@ -177,8 +178,8 @@ mod tests {
         let (_daemon, board) = tokio::sync::watch::channel(Arc::default());
         let counters = Arc::new(Counters::default());
         let clients = Arc::new(Clients::new(&Default::default(), counters.clone()));
-        let exporter = Exporter::new(&Default::default(), board.clone(), counters.clone(), clients);
-        let source = Source { local: board, remote: Arc::default() };
+        let exporter = Exporter::new(&Default::default(), counters.clone(), clients);
+        let source = Source::new(board);
         let listings = Arc::new(Listings::new(source.clone()));
         let routes = Routes::new(source, listings, Arc::new(exporter), counters);
         let get = |path| {

@@ -31,8 +31,7 @@ impl Token {
     }
 
     fn read_checked(path: &Path) -> anyhow::Result<Token> {
-        ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
-        let text = read_word(path)?;
+        let text = read_secret(path)?;
         // RFC 6750's alphabet, which is also safe in a cookie.
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
         ensure!(
@@ -42,7 +41,6 @@ impl Token {
             LENGTHS.start(),
             LENGTHS.end()
         );
-        ensure!(!is_open_to_all(path)?, "every user can read or change it (run chmod 600 on it)");
         Ok(Token(text))
     }
 
@@ -100,6 +98,13 @@ impl Token {
 /// Browsers share cookies between the ports of a host, where each tunnel has its own token.
 fn cookie_name(port: Option<u16>) -> String {
     port.map_or("fxtail_token".to_owned(), |port| format!("fxtail_token_{port}"))
+}
+
+/// As [`read_word`], for a file that other users must not be able to read.
+pub fn read_secret(path: &Path) -> anyhow::Result<String> {
+    ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
+    ensure!(!is_open_to_all(path)?, "every user can read or change it (run chmod 600 on it)");
+    read_word(path)
 }
 
 /// A token file's text, without the line end and the byte order mark that an editor may add.

@@ -11,7 +11,7 @@ use crate::server::http::clients::Clients;
 use crate::server::{Counters, Refusal};
 
 pub struct State {
-    pub board: Arc<Board>,
+    pub board: Board,
     pub counters: Arc<Counters>,
     pub clients: Arc<Clients>,
     pub start_time: f64,
@@ -34,6 +34,11 @@ pub const FAMILIES: &[Family<State>] = &[
             out.add(&[("status", status.name())], runs.count());
         }
     }),
+    gauge(
+        "fxtail_hidden_jobs",
+        "Jobs that this answer leaves out, because they are other users'.",
+        |state, out| out.put(state.board.hidden_jobs),
+    ),
     counter("fxtail_runs_started_total", "Runs that were taken up.", |state, out| {
         out.put(state.board.health.runs_started)
     }),
@@ -47,6 +52,12 @@ pub const FAMILIES: &[Family<State>] = &[
     }),
     gauge("fxtail_disk_size_bytes", "Size of the output folder's file system.", |state, out| {
         out.put(state.board.health.disk.map(|(_, size)| size))
+    }),
+    gauge("fxtail_output_total_bytes", "What all outputs of the daemon take.", |state, out| {
+        out.put(state.board.health.output_total.map(|(taken, _)| taken))
+    }),
+    gauge("fxtail_output_max_total_bytes", "The cap of output.max_total.", |state, out| {
+        out.put(state.board.health.output_total.map(|(_, cap)| cap))
     }),
     gauge(
         "fxtail_stalled_paths",
@@ -85,6 +96,11 @@ pub const FAMILIES: &[Family<State>] = &[
     counter("fxtail_textfile_errors_total", "Failed writes of the textfile.", |state, out| {
         out.put(state.counters.textfile_errors.load(Relaxed))
     }),
+    counter(
+        "fxtail_push_dropped_samples_total",
+        "Samples that were given up, because the receiver refused them or was away too long.",
+        |state, out| out.put(state.counters.dropped_samples.load(Relaxed)),
+    ),
     // Under the usual process_* names, these would collide with node_exporter's own.
     gauge("fxtail_process_start_time_seconds", "Unix time of the daemon's start.", |state, out| {
         out.put(state.start_time)

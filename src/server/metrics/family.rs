@@ -36,38 +36,63 @@ pub const fn histogram<S>(name: &'static str, help: &'static str, read: Reader<S
     Family { name, help, kind: MetricType::HISTOGRAM, read }
 }
 
+/// Takes the families of one exposition.
+pub trait Exposition {
+    /// Adds the samples of each source, under the labels that go with it.
+    fn add<'a, Source: 'a>(
+        &mut self,
+        family: &Family<Source>,
+        sources: impl Iterator<Item = (&'a Source, &'a Labels)>,
+    );
+}
+
+/// One series with its value, as a [`Family::visit`] gives it.
+pub struct Sample<'a> {
+    /// What follows the family's name in a histogram, such as "_bucket".
+    pub suffix: &'static str,
+    pub labels: &'a [(&'a str, &'a str)],
+    /// A bucket's label `le`.
+    pub bound: Option<f64>,
+    /// `None` if the figure is not known, so that the series is absent.
+    pub value: Option<f64>,
+}
+
 impl<Source> Family<Source> {
     /// How many series the source has.
     pub fn count(&self, source: &Source) -> usize {
-        let mut samples = Samples { kind: self.kind, shared: &[], series: 0, kept: None };
-        (self.read)(source, &mut samples);
-        samples.series
+        let mut series = 0;
+        self.visit(source, &mut |sample| series += usize::from(sample.value.is_some()));
+        series
     }
 
-    /// Appends the samples of each source, under the labels that go with it.
-    pub fn write<'a>(
-        &self,
+    pub fn visit(&self, source: &Source, visitor: &mut dyn FnMut(Sample)) {
+        (self.read)(source, &mut Samples(Target::Visitor(visitor)));
+    }
+}
+
+/// The text format.
+impl Exposition for String {
+    fn add<'a, Source: 'a>(
+        &mut self,
+        row: &Family<Source>,
         sources: impl Iterator<Item = (&'a Source, &'a Labels)>,
-        text: &mut String,
-    ) where
-        Source: 'a,
-    {
+    ) {
         let mut family = MetricFamily::default();
-        family.set_name(self.name.to_owned());
-        family.set_help(self.help.to_owned());
-        family.set_field_type(self.kind);
+        family.set_name(row.name.to_owned());
+        family.set_help(row.help.to_owned());
+        family.set_field_type(row.kind);
         let mut has_heading = false;
         let mut lines = String::new();
         // Until it is text, a sample takes ten times the memory. So each source is encoded alone.
         for (source, shared) in sources {
-            family.mut_metric().clear();
-            let kept = Some(family.mut_metric());
-            (self.read)(source, &mut Samples { kind: self.kind, shared, series: 0, kept });
+            let metrics = family.mut_metric();
+            metrics.clear();
+            (row.read)(source, &mut Samples(Target::Metrics { kind: row.kind, shared, metrics }));
             lines.clear();
             // The encoder's one objection is a family with no samples, and that is left out.
             if TextEncoder.encode_utf8(std::slice::from_ref(&family), &mut lines).is_ok() {
                 let skipped = if has_heading { HEADING_LINES } else { 0 };
-                text.push_str(lines.splitn(skipped + 1, '\n').last().unwrap_or_default());
+                self.push_str(lines.splitn(skipped + 1, '\n').last().unwrap_or_default());
                 has_heading = true;
             }
         }
@@ -75,12 +100,11 @@ impl<Source> Family<Source> {
 }
 
 /// Takes the samples of one family from one source.
-pub struct Samples<'a> {
-    kind: MetricType,
-    shared: &'a [LabelPair],
-    series: usize,
-    /// `None` while only counting.
-    kept: Option<&'a mut Vec<Metric>>,
+pub struct Samples<'a>(Target<'a>);
+
+enum Target<'a> {
+    Metrics { kind: MetricType, shared: &'a [LabelPair], metrics: &'a mut Vec<Metric> },
+    Visitor(&'a mut dyn FnMut(Sample)),
 }
 
 impl Samples<'_> {
@@ -90,18 +114,24 @@ impl Samples<'_> {
     }
 
     pub fn add(&mut self, labels: &[(&str, &str)], figure: impl Figure) {
-        let Some(value) = figure.value() else { return };
-        self.series += 1;
-        let kind = self.kind;
-        let Some(metric) = self.keep(labels) else { return };
-        if kind == MetricType::COUNTER {
-            let mut counter = proto::Counter::default();
-            counter.set_value(value);
-            metric.set_counter(counter);
-        } else {
-            let mut gauge = proto::Gauge::default();
-            gauge.set_value(value);
-            metric.set_gauge(gauge);
+        match (&mut self.0, figure.value()) {
+            (Target::Visitor(visit), value) => {
+                visit(Sample { suffix: "", labels, bound: None, value })
+            }
+            (Target::Metrics { .. }, None) => {}
+            (Target::Metrics { kind, shared, metrics }, Some(value)) => {
+                let mut metric = metric_with(shared, labels);
+                if *kind == MetricType::COUNTER {
+                    let mut counter = proto::Counter::default();
+                    counter.set_value(value);
+                    metric.set_counter(counter);
+                } else {
+                    let mut gauge = proto::Gauge::default();
+                    gauge.set_value(value);
+                    metric.set_gauge(gauge);
+                }
+                metrics.push(metric);
+            }
         }
     }
 
@@ -109,32 +139,41 @@ impl Samples<'_> {
     pub fn add_histogram(
         &mut self,
         labels: &[(&str, &str)],
-        buckets: impl ExactSizeIterator<Item = (f64, u64)>,
+        buckets: impl Iterator<Item = (f64, u64)>,
         count: u64,
         sum: f64,
     ) {
-        // With the unbounded bucket, the count and the sum.
-        self.series += buckets.len() + 3;
-        let Some(metric) = self.keep(labels) else { return };
-        let buckets = buckets.map(|(bound, count)| {
-            let mut bucket = proto::Bucket::default();
-            bucket.set_upper_bound(bound);
-            bucket.set_cumulative_count(count);
-            bucket
-        });
-        let mut histogram = proto::Histogram::default();
-        histogram.set_bucket(buckets.collect());
-        histogram.set_sample_count(count);
-        histogram.set_sample_sum(sum);
-        metric.set_histogram(histogram);
+        match &mut self.0 {
+            Target::Visitor(visit) => {
+                for (bound, count) in buckets.chain([(f64::INFINITY, count)]) {
+                    let value = count.value();
+                    visit(Sample { suffix: "_bucket", labels, bound: Some(bound), value });
+                }
+                visit(Sample { suffix: "_sum", labels, bound: None, value: Some(sum) });
+                visit(Sample { suffix: "_count", labels, bound: None, value: count.value() });
+            }
+            Target::Metrics { shared, metrics, .. } => {
+                let buckets = buckets.map(|(bound, count)| {
+                    let mut bucket = proto::Bucket::default();
+                    bucket.set_upper_bound(bound);
+                    bucket.set_cumulative_count(count);
+                    bucket
+                });
+                let mut histogram = proto::Histogram::default();
+                histogram.set_bucket(buckets.collect());
+                histogram.set_sample_count(count);
+                histogram.set_sample_sum(sum);
+                let mut metric = metric_with(shared, labels);
+                metric.set_histogram(histogram);
+                metrics.push(metric);
+            }
+        }
     }
+}
 
-    fn keep(&mut self, labels: &[(&str, &str)]) -> Option<&mut Metric> {
-        let kept = self.kept.as_mut()?;
-        let own = labels.iter().map(|(name, value)| label(name, value));
-        kept.push(Metric::from_label(self.shared.iter().cloned().chain(own).collect()));
-        kept.last_mut()
-    }
+fn metric_with(shared: &[LabelPair], own: &[(&str, &str)]) -> Metric {
+    let own = own.iter().map(|(name, value)| label(name, value));
+    Metric::from_label(shared.iter().cloned().chain(own).collect())
 }
 
 /// The value of a sample. A figure that is not known gives no sample.

@@ -1,10 +1,10 @@
-//! The Prometheus exposition, built afresh at each scrape.
+//! The Prometheus exposition, built afresh at each scrape or push.
 //!
 //! Each other module here is a table of families. `Exporter` decides which runs and families fit in
 //! `max_series`, and writes them out.
 
 mod daemon;
-mod family;
+pub mod family;
 mod job;
 mod other;
 mod outlook;
@@ -12,6 +12,7 @@ mod run;
 #[cfg(test)]
 mod tests;
 pub mod textfile;
+mod user_labels;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,14 +20,14 @@ use std::sync::Arc;
 
 use super::http::clients::Clients;
 use super::{Counters, MetricsSettings, Refusal};
-use crate::api::board::{Board, BoardFeed, Run};
-use crate::api::job::jobs_of;
+use crate::api::board::{Board, Run};
+use crate::api::job::{JobDigest, jobs_of};
 use crate::os::clock::unix_now;
-use family::{Family, Labels, label};
+use family::{Exposition, Family, Labels, label};
+use user_labels::UserLabels;
 
 pub struct Exporter {
     settings: MetricsSettings,
-    board: BoardFeed,
     counters: Arc<Counters>,
     clients: Arc<Clients>,
     start_time: f64,
@@ -53,39 +54,24 @@ struct Entry<'a> {
 impl Exporter {
     pub fn new(
         settings: &MetricsSettings,
-        board: BoardFeed,
         counters: Arc<Counters>,
         clients: Arc<Clients>,
     ) -> Exporter {
-        Exporter { settings: settings.clone(), board, counters, clients, start_time: unix_now() }
+        Exporter { settings: settings.clone(), counters, clients, start_time: unix_now() }
     }
 
-    /// This can take a tenth of a second, so a server calls it off its own thread.
-    pub fn scrape_of(&self, board: Arc<Board>) -> String {
-        self.write(board, &Labels::new())
-    }
-
-    /// With a name, each series has it as its `daemon` label.
-    fn scrape_as(&self, name: Option<&str>) -> String {
-        let board = self.board.borrow().clone();
-        self.write(board, &name.iter().map(|name| label("daemon", name)).collect())
-    }
-
-    fn write(&self, board: Arc<Board>, shared: &Labels) -> String {
-        let mut entries = newest_by_trace(&board, shared);
-        let (series, omitted_series) = self.admit(&mut entries);
-        if omitted_series > 0 {
-            self.counters.count(Refusal::Series);
-        }
+    /// This can take a tenth of a second, so a server calls it off its own thread. With a name,
+    /// each series has it as its `daemon` label.
+    pub fn scrape(&self, board: Board, name: Option<&str>) -> String {
         let mut text = String::new();
-        for tier in Tier::ALL {
-            for family in self.families(tier) {
-                let admitted = entries.iter().filter(|entry| entry.tiers > tier as usize);
-                family.write(admitted.map(|entry| (&**entry.run, &entry.labels)), &mut text);
-            }
-        }
-        write_jobs(&entries, shared, &mut text);
-        write_other_runs(&board, shared, &mut text);
+        let shared = name.iter().map(|name| label("daemon", name)).collect();
+        self.write_all(board, &shared, &mut text);
+        text
+    }
+
+    /// The series of the jobs and of the daemon itself. Each has the `shared` labels too.
+    pub fn write_all(&self, board: Board, shared: &Labels, out: &mut impl Exposition) {
+        let (series, omitted_series) = self.write_jobs(&board, shared, out);
         let state = daemon::State {
             board,
             counters: self.counters.clone(),
@@ -95,9 +81,39 @@ impl Exporter {
             omitted_series,
         };
         for family in daemon::FAMILIES {
-            family.write([(&state, shared)].into_iter(), &mut text);
+            out.add(family, [(&state, shared)].into_iter());
         }
-        text
+    }
+
+    /// What matters most comes first. Returns how many series of runs are written, and how many not.
+    pub fn write_jobs(
+        &self,
+        board: &Board,
+        shared: &Labels,
+        out: &mut impl Exposition,
+    ) -> (usize, usize) {
+        let users = UserLabels::of(board);
+        let mut entries = newest_by_trace(board, shared, &users);
+        let (series, omitted_series) = self.admit(&mut entries);
+        if omitted_series > 0 {
+            self.counters.count(Refusal::Series);
+        }
+        // A job has a few series for its many runs, so they do not count towards `max_series`.
+        let jobs = digests(board, &entries);
+        let labels = |job| job::labels(job, users.of_job(job).as_deref());
+        let labels: Vec<Labels> =
+            jobs.iter().map(|job| [shared.clone(), labels(job)].concat()).collect();
+        for family in job::FAMILIES {
+            out.add(family, jobs.iter().zip(&labels));
+        }
+        for tier in Tier::ALL {
+            for family in self.families(tier) {
+                let admitted = entries.iter().filter(|entry| entry.tiers > tier as usize);
+                out.add(family, admitted.map(|entry| (&**entry.run, &entry.labels)));
+            }
+        }
+        write_other_runs(board, shared, out);
+        (series, omitted_series)
     }
 
     fn families(&self, tier: Tier) -> impl Iterator<Item = &'static Family<Run>> {
@@ -137,23 +153,20 @@ impl Tier {
     const ALL: [Tier; 3] = [Tier::Reading, Tier::Job, Tier::Detail];
 }
 
-/// A job has a few series for its many runs, so they do not count towards `max_series`.
-fn write_jobs(entries: &[Entry], shared: &Labels, text: &mut String) {
+/// The jobs that have series. What a job's own `run` has concluded goes before what is seen here.
+fn digests(board: &Board, entries: &[Entry]) -> Vec<JobDigest> {
+    let told: BTreeSet<_> = board.whole_jobs.iter().map(JobDigest::key).collect();
     let published = entries.iter().filter(|entry| entry.tiers > Tier::Job as usize);
-    let jobs = jobs_of(&published.map(|entry| entry.run.clone()).collect::<Vec<_>>());
-    let mut labelled: Vec<(_, Labels)> = Vec::new();
-    let mut seen = BTreeSet::new();
-    for job in jobs.iter().filter(|job| seen.insert((&job.id, &job.user, &job.hpc_job))) {
-        labelled.push((job, shared.iter().cloned().chain(job::labels(job)).collect()));
-    }
-    labelled.sort_by_key(|(job, _)| &job.id);
-    for family in job::FAMILIES {
-        family.write(labelled.iter().map(|(job, labels)| (*job, labels)), text);
-    }
+    let untold = published.filter(|entry| !told.contains(&entry.run.job_key()));
+    let runs: Vec<_> = untold.map(|entry| entry.run.clone()).collect();
+    let mut jobs = JobDigest::of_all(&jobs_of(&runs), runs.iter().map(|run| &**run));
+    jobs.extend(board.whole_jobs.iter().cloned());
+    jobs.sort_by(|a, b| a.key().cmp(&b.key()));
+    jobs
 }
 
 /// They are few, and their states are capped, so they do not count towards `max_series` either.
-fn write_other_runs(board: &Board, shared: &Labels, text: &mut String) {
+fn write_other_runs(board: &Board, shared: &Labels, out: &mut impl Exposition) {
     let mut by_path = BTreeMap::<_, (_, Labels)>::new();
     for run in &board.other_runs {
         by_path.insert(
@@ -162,38 +175,43 @@ fn write_other_runs(board: &Board, shared: &Labels, text: &mut String) {
         );
     }
     for family in other::FAMILIES {
-        family.write(by_path.values().map(|(run, labels)| (*run, labels)), text);
+        out.add(family, by_path.values().map(|(run, labels)| (*run, labels)));
     }
 }
 
 /// A rerun has the labels of the run before it, which gives way if it has ended. Runs that go on come first,
 /// then the older ones, so that a newcomer takes no series from a job that is being watched.
-fn newest_by_trace<'a>(board: &'a Board, shared: &Labels) -> Vec<Entry<'a>> {
+fn newest_by_trace<'a>(board: &'a Board, shared: &Labels, users: &UserLabels) -> Vec<Entry<'a>> {
     let runs = || board.runs.iter().filter(|run| !run.is_past);
     let mut hosts = BTreeMap::<_, BTreeSet<_>>::new();
     for run in runs() {
-        hosts.entry((&run.job, &run.path)).or_default().insert(&run.host);
+        hosts.entry((run.job_key(), &run.path)).or_default().insert(&run.host);
     }
     // The board is in order of admission.
     let mut by_trace = BTreeMap::<_, Vec<(usize, &Arc<Run>)>>::new();
     for (order, run) in runs().enumerate() {
-        let is_on_several_hosts = hosts[&(&run.job, &run.path)].len() > 1;
-        let sharers = by_trace.entry(run::trace_label(run, is_on_several_hosts)).or_default();
+        let is_on_several_hosts = hosts[&(run.job_key(), &run.path)].len() > 1;
+        let sharers =
+            by_trace.entry((run::trace_label(run, is_on_several_hosts), run.owner)).or_default();
         sharers.retain(|(_, earlier)| !earlier.status.has_ended());
         sharers.push((order, run));
     }
     // Programs that run side by side have one path until they flush.
     let mut newest = BTreeMap::new();
-    for (trace, sharers) in by_trace {
+    for ((trace, owner), sharers) in by_trace {
         for (index, (order, run)) in sharers.into_iter().enumerate() {
             let label = if index == 0 { trace.clone() } else { format!("{trace}#{}", run.id) };
-            newest.insert(label, (order, run));
+            newest.insert((label, owner), (order, run));
         }
     }
     let mut newest: Vec<_> = newest.into_iter().collect();
     newest.sort_by_key(|(_, (order, run))| (run.status.has_ended(), *order));
-    let entry = |(trace, (_, run)): (String, (usize, &'a Arc<Run>))| {
-        let labels = shared.iter().cloned().chain(run::labels(run, &trace)).collect();
+    let entry = |((trace, _), (_, run)): ((String, u32), (usize, &'a Arc<Run>))| {
+        let labels = shared
+            .iter()
+            .cloned()
+            .chain(run::labels(run, &trace, users.of_run(run).as_deref()))
+            .collect();
         Entry { run, labels, tiers: 0 }
     };
     newest.into_iter().map(entry).collect()

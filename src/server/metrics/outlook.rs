@@ -43,9 +43,7 @@ pub const FAMILIES: &[Family<Run>] = &[
         |run, out| of_graph(run, out, |graph| graph.outlier_tasks),
     ),
     gauge("starpu_remaining_seconds", "Likely time until the run ends.", |run, out| {
-        if !run.status.has_ended() {
-            out.put(run.snapshot.remaining_seconds);
-        }
+        out.put(run.snapshot.remaining_seconds.filter(|_| !run.status.has_ended()))
     }),
     gauge("starpu_remaining_low_seconds", "Low end of the range of the time left.", |run, out| {
         of_forecast(run, out, |forecast| forecast.low_seconds)
@@ -92,7 +90,5 @@ fn of_graph<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&GraphFigures) -
 
 /// A run that was killed has no time left, whatever it had still to do.
 fn of_forecast<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&Forecast) -> F) {
-    if !run.status.has_ended() {
-        out.put(run.snapshot.forecast.as_ref().map(figure));
-    }
+    out.put(run.snapshot.forecast.as_ref().filter(|_| !run.status.has_ended()).map(figure));
 }

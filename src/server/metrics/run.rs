@@ -5,12 +5,12 @@ use crate::api::board::{OutputState, Run, Status};
 use crate::model::diagnosis::DIAGNOSIS_NAMES;
 
 /// The labels of every series of a run.
-pub fn labels(run: &Run, trace: &str) -> Labels {
+pub fn labels(run: &Run, trace: &str, user: Option<&str>) -> Labels {
     let rank = run.snapshot.rank.map(|rank| rank.to_string());
     let all = [
         ("trace", Some(trace)),
         ("rank", rank.as_deref()),
-        ("user", run.user.as_deref()),
+        ("user", user),
         ("hpc_job", run.hpc_job.as_deref()),
     ];
     all.into_iter().filter_map(|(name, value)| Some(label(name, value?))).collect()
@@ -55,9 +55,7 @@ pub const READING: &[Family<Run>] = &[
         |run, out| out.put(run.stalled.is_some()),
     ),
     gauge("fxtail_run_memory_bytes", "What the run takes of limits.memory.", |run, out| {
-        if !run.status.has_ended() {
-            out.put(run.memory_bytes);
-        }
+        out.put((!run.status.has_ended()).then_some(run.memory_bytes))
     }),
 ];
 
@@ -83,12 +81,8 @@ pub const TRACE_DISK: &[Family<Run>] = &[
     }),
     gauge(
         "fxtail_trace_disk_full_in_seconds",
-        "Time until the trace brings its disk down to the floor, at its present rate.",
-        |run, out| {
-            if !run.status.has_ended() {
-                out.put(run.storage.full_in_seconds);
-            }
-        },
+        "Time until the trace fills its disk, at its present rate.",
+        |run, out| out.put(run.storage.full_in_seconds.filter(|_| !run.status.has_ended())),
     ),
     gauge("fxtail_trace_disk_full", "1 if records were lost for lack of room.", |run, out| {
         out.put(run.storage.is_full)

@@ -57,15 +57,14 @@ fn run(path: &str, workers: &[&str], tasks: &[&str]) -> Run {
     }
 }
 
-fn exporter(settings: MetricsSettings, runs: Vec<Run>) -> Exporter {
+fn scrape_with(settings: MetricsSettings, runs: Vec<Run>) -> String {
     let board = Board { runs: runs.into_iter().map(Arc::new).collect(), ..Board::default() };
-    let (_, feed) = tokio::sync::watch::channel(Arc::new(board));
     let clients = Clients::new(&ServerSettings::default(), Arc::default());
-    Exporter::new(&settings, feed, Arc::default(), Arc::new(clients))
+    Exporter::new(&settings, Arc::default(), Arc::new(clients)).scrape(board, None)
 }
 
 fn scrape(runs: Vec<Run>) -> String {
-    let text = exporter(MetricsSettings::default(), runs).scrape_as(None);
+    let text = scrape_with(MetricsSettings::default(), runs);
     let mut seen = BTreeSet::new();
     for line in text.lines().filter(|line| !line.starts_with('#')) {
         assert!(seen.insert(line.rsplit_once(' ').unwrap().0), "twice: {line}");
@@ -127,8 +126,7 @@ fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
     let runs = vec![run("wide", &names, &[]), run("narrow", &["CPU0"], &["work"])];
     let series = |text: &str| text.lines().filter(|line| line.contains("{trace=")).count();
     let limited = |max_series| {
-        exporter(MetricsSettings { max_series, ..MetricsSettings::default() }, runs.clone())
-            .scrape_as(None)
+        scrape_with(MetricsSettings { max_series, ..MetricsSettings::default() }, runs.clone())
     };
     let all = series(&scrape(runs.clone()));
     for max_series in [0, 15, 60, 250, all - 1, all] {

@@ -3,6 +3,7 @@
 //! node_exporter serves all the files of its folder as one. So each daemon takes a file of its own,
 //! holds a lock on it, and unless it is `fxtail.prom`, labels its series with the file's name.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -17,10 +18,15 @@ use tempfile::NamedTempFile;
 
 use super::Exporter;
 use crate::os::safe_path::SafePath;
+use crate::os::{audience, users};
+use crate::server::http::peer::{PROMETHEUS, PerUser};
+use crate::server::source::{Source, Visibility};
 use crate::server::{Counters, MetricsSettings};
 
 const USUAL_STEM: &str = "fxtail";
 const MAX_DAEMONS: u32 = 1000;
+/// The accounts that node_exporter usually runs as.
+const EXPORTER_ACCOUNTS: [&str; 2] = [PROMETHEUS, "node_exporter"];
 /// The daemon's start and its stop each wait this long for the file's disk.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -32,9 +38,14 @@ pub struct Textfile {
     reports: mpsc::Receiver<anyhow::Result<()>>,
 }
 
+/// Gives the metrics of all jobs, with this `daemon` label.
+type Scrape<'a> = &'a dyn Fn(Option<&str>) -> String;
+
 /// A file that is this daemon's, for as long as it stays open.
 struct Claim {
     path: PathBuf,
+    /// Who may read it, besides this user and root. `None` is everybody.
+    readers: Option<BTreeSet<u32>>,
     _lock: File,
 }
 
@@ -58,22 +69,26 @@ fn writable_file(chosen: &Path) -> anyhow::Result<PathBuf> {
 impl Textfile {
     pub fn start(
         settings: &MetricsSettings,
+        per_user: Option<&PerUser>,
         exporter: Arc<Exporter>,
+        source: Source,
         counters: Arc<Counters>,
     ) -> anyhow::Result<Option<Textfile>> {
         let Some(chosen) = settings.textfile.clone() else { return Ok(None) };
         let interval = settings.textfile_interval;
+        let readers = per_user.map(readers_of_all_jobs);
+        let scrape = move |name: Option<&str>| exporter.scrape(source.board(Visibility::All), name);
         let (stop, stopped) = mpsc::channel();
         let (report, reports) = mpsc::channel();
         std::thread::Builder::new().name("textfile".into()).spawn(move || {
-            let mut claim = match Claim::take(&chosen, &exporter) {
+            let mut claim = match Claim::take(&chosen, readers, &scrape) {
                 Ok(claim) => claim,
                 Err(error) => return drop(report.send(Err(error))),
             };
             let _ = report.send(Ok(()));
             let mut is_failing = false;
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                let outcome = claim.rewrite(&exporter);
+                let outcome = claim.rewrite(&scrape);
                 if let Err(error) = &outcome {
                     counters.textfile_errors.fetch_add(1, Relaxed);
                     if !is_failing {
@@ -101,7 +116,11 @@ impl Drop for Textfile {
 
 impl Claim {
     /// Takes `NAME.prom`, or if another daemon has that, `NAME-2.prom` and so on.
-    fn take(chosen: &Path, exporter: &Exporter) -> anyhow::Result<Claim> {
+    fn take(
+        chosen: &Path,
+        readers: Option<BTreeSet<u32>>,
+        scrape: Scrape,
+    ) -> anyhow::Result<Claim> {
         let first = writable_file(chosen)?;
         for number in 1..=MAX_DAEMONS {
             let mut name = first.file_stem().unwrap_or_default().to_owned();
@@ -115,20 +134,44 @@ impl Claim {
                         first.display()
                     );
                 }
-                let mut claim = Claim { path, _lock: lock };
-                claim.rewrite(exporter).with_context(|| failure(&claim.path))?;
+                let mut claim = Claim { path, readers, _lock: lock };
+                claim.rewrite(scrape).with_context(|| failure(&claim.path))?;
                 return Ok(claim);
             }
         }
         bail!("{}: it and {MAX_DAEMONS} like it are taken", failure(&first))
     }
 
-    fn rewrite(&mut self, exporter: &Exporter) -> io::Result<()> {
+    fn rewrite(&mut self, scrape: Scrape) -> io::Result<()> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let text = exporter.scrape_as((stem != USUAL_STEM).then_some(&stem));
-        self._lock = locked_draft(&self.path, &text)?.persist(&self.path)?;
+        let text = scrape((stem != USUAL_STEM).then_some(&stem));
+        let draft = locked_draft(&self.path, &text)?;
+        match &self.readers {
+            None => draft.as_file().set_permissions(Permissions::from_mode(0o644))?,
+            Some(readers) if readers.is_empty() => {}
+            Some(readers) => audience::admit_users(draft.as_file(), readers).map_err(|error| {
+                io::Error::other(format!(
+                    "it needs an access list to stay private, unless server.per_user is false: {error}"
+                ))
+            })?,
+        }
+        self._lock = draft.persist(&self.path)?;
         Ok(())
     }
+}
+
+/// The file has every job, so it is for node_exporter and for those who see every job anyway.
+fn readers_of_all_jobs(per_user: &PerUser) -> BTreeSet<u32> {
+    let mut readers = per_user.privileged().clone();
+    readers.extend(EXPORTER_ACCOUNTS.into_iter().filter_map(users::uid_of));
+    readers.retain(|&reader| reader != 0 && reader != users::own_uid());
+    let name = |&uid| users::name_of(uid).unwrap_or_else(|| uid.to_string());
+    let others: String = readers.iter().map(|uid| format!(", {}", name(uid))).collect();
+    tracing::info!(
+        "the textfile is readable only by root{others} and this user; if node_exporter runs as \
+         another, add that one to server.privileged_users"
+    );
+    readers
 }
 
 /// Puts an empty, locked file at this path, unless another daemon's is there.
@@ -162,7 +205,5 @@ fn locked_draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     // Some cluster file systems have no locks.
     let _ = draft.as_file().try_lock();
     draft.write_all(text.as_bytes())?;
-    // node_exporter runs as another user.
-    draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
     Ok(draft)
 }

@@ -154,8 +154,10 @@ fn durations(run: &Run, out: &mut Samples) {
         let buckets = DURATION_BOUNDS.into_iter().enumerate();
         out.add_histogram(
             &[("task", &alike[0].name), ("kind", alike[0].kind.name())],
-            buckets.map(|(at, bound)| (bound, alike.iter().map(|tasks| tasks.buckets[at]).sum())),
-            alike.iter().map(|tasks| tasks.timed).sum(),
+            buckets.map(|(at, bound)| {
+                (bound, alike.iter().map(|tasks| tasks.buckets[at]).fold(0, u64::saturating_add))
+            }),
+            alike.iter().map(|tasks| tasks.timed).fold(0, u64::saturating_add),
             alike.iter().map(|tasks| tasks.seconds).sum(),
         );
     }

@@ -58,6 +58,7 @@ impl Cursor {
             version: PROTOCOL_VERSION,
             time: now,
             hints: &*listing.hints,
+            hidden_jobs: listing.hidden_jobs,
             order: &*listing.order,
             jobs,
             traces: chosen.iter().map(|run| run.json()).collect(),

@@ -146,9 +146,9 @@ impl Session {
             return Some(());
         };
         let messages = match &run.remote {
-            Some(remote) => self.relay.fetch(&remote.link).await,
-            None if !self.viewer.is_behind(run.revision) => Vec::new(),
-            None => {
+            Some(remote) if run.drawn().is_none() => self.relay.fetch(&remote.link).await,
+            _ if !self.viewer.is_behind(run.revision) => Vec::new(),
+            _ => {
                 let _turn = self.hub.drawing.lock().await;
                 draw(&mut self.viewer, run).await
             }

@@ -11,12 +11,16 @@ use crate::api::board::{Run, Status};
 use crate::api::exit::Exit;
 use crate::os::{clock, host};
 use crate::pipeline::job_identity::Launch;
+use crate::server::Pushed;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ending {
     pub rank: Option<u32>,
     pub runs: Vec<Arc<Run>>,
+    /// That of the command, which may have run several processes.
+    pub exit: Option<Exit>,
+    pub pushed: Pushed,
     /// The trace folder, unless it was left empty. A rank puts its host before it.
     pub traces: Option<String>,
     /// By the run's id: where other nodes find its trace, to merge it.
@@ -42,11 +46,11 @@ impl Ending {
         if let Some(last) = last
             && is_own
         {
-            Arc::make_mut(last).exit = exit;
+            Arc::make_mut(last).exit = exit.clone();
         }
         let place = if is_rank { format!("{}:", host::name()) } else { String::new() };
         let traces = traces.map(|folder| format!("{place}{}", folder.display()));
-        Ending { rank: launch.rank, runs, traces, staged: BTreeMap::new() }
+        Ending { rank: launch.rank, runs, exit, traces, ..Ending::default() }
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::ending::{self, Ending};
 use super::meeting::Meeting;
+use super::outlets::Outlets;
 use super::verdict::Outcome;
 use super::{Say, files};
 use crate::api::board::Run;
@@ -27,6 +28,7 @@ pub struct Fellowship {
     pub meeting: Meeting,
     launch: Launch,
     output: PathBuf,
+    outlets: Arc<Outlets>,
     /// The other ranks as the job's page showed them, if this one was the first to fail.
     survey: Mutex<Survey>,
 }
@@ -38,8 +40,13 @@ struct Survey {
 }
 
 impl Fellowship {
-    pub fn new(meeting: Meeting, launch: Launch, output: PathBuf) -> Fellowship {
-        Fellowship { meeting, launch, output, survey: Mutex::default() }
+    pub fn new(
+        meeting: Meeting,
+        launch: Launch,
+        output: PathBuf,
+        outlets: Arc<Outlets>,
+    ) -> Fellowship {
+        Fellowship { meeting, launch, output, outlets, survey: Mutex::default() }
     }
 
     pub fn expect_survey(&self, answer: mpsc::Receiver<Vec<Arc<Run>>>) {
@@ -54,7 +61,7 @@ impl Fellowship {
         std::thread::sleep(HURRIED_PATIENCE.saturating_sub(died_at.elapsed()));
         if self.meeting.claim_verdict() {
             tracing::debug!("giving the verdict now, before the launcher kills the job");
-            self.publish(&self.meeting.endings(), Some(say));
+            self.give_verdict(&self.meeting.endings(), Some(say));
         }
         while self.meeting.is_verdict_under_way() && died_at.elapsed() < PRINTING_PATIENCE {
             std::thread::sleep(POLL_INTERVAL);
@@ -85,23 +92,34 @@ impl Fellowship {
         {
             std::thread::sleep(POLL_INTERVAL);
         }
-        let outcome = self.publish(&endings, is_untold.then_some(say));
+        let outcome = self.give_verdict(&endings, is_untold.then_some(say));
         files::remove_scrape_target(&self.output, &self.launch.id);
         self.meeting.clear_up();
         Some((outcome, endings))
     }
 
-    /// Saves the verdict, and prints it unless `say` is `None`.
-    pub fn publish(&self, endings: &[Ending], say: Option<Say>) -> Outcome {
-        let runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
-        let outcome =
-            Outcome::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect());
+    /// Saves the job's files as things stand, while other ranks go on.
+    pub fn save_so_far(&self) {
+        files::publish(&self.outcome_of(&self.meeting.endings()), &self.output, None);
+    }
+
+    /// Saves the verdict and sends it on, and prints it unless `say` is `None`.
+    fn give_verdict(&self, endings: &[Ending], say: Option<Say>) -> Outcome {
+        let outcome = self.outcome_of(endings);
+        self.outlets.tell_verdict(&outcome, endings);
         files::publish(&outcome, &self.output, say);
         if say.is_some() {
             files::remove_scrape_target(&self.output, &self.launch.id);
+            // The other ranks leave once it is noted, and the launcher may then kill this one.
+            self.outlets.wait_for_push();
             self.meeting.note_verdict_given();
         }
         outcome
+    }
+
+    fn outcome_of(&self, endings: &[Ending]) -> Outcome {
+        let runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
+        Outcome::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect())
     }
 
     fn surveyed(&self) -> Vec<Arc<Run>> {

@@ -12,7 +12,7 @@ use super::verdict::Outcome;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
 use crate::daemon::RunResult;
-use crate::os::host;
+use crate::os::{host, users};
 use crate::server::Server;
 use crate::text::printable;
 
@@ -102,7 +102,10 @@ pub fn saved_runs(output: &Path, job: &str, is_known: impl Fn(&str) -> bool) -> 
     let entries = output.read_dir().into_iter().flatten().flatten();
     let unknown = entries.filter(|entry| !is_known(&entry.file_name().to_string_lossy()));
     let results = unknown.filter_map(|entry| RunResult::load_figures(&entry.path()).ok());
-    results.filter(|saved| saved.run.job == job).map(|saved| saved.left_behind().run).collect()
+    results
+        .filter(|saved| saved.run.job_key() == (job, users::own_uid()))
+        .map(|saved| saved.left_behind().run)
+        .collect()
 }
 
 /// Keeps how the process ended with its result, for those who open the folder later.

@@ -10,6 +10,7 @@ mod fellowship;
 mod files;
 mod meeting;
 mod merge;
+mod outlets;
 mod verdict;
 
 use std::os::unix::process::ExitStatusExt;
@@ -27,11 +28,12 @@ use crate::daemon::Config;
 use crate::model::vocabulary::Phase;
 use crate::os::environment::variable;
 use crate::pipeline::job_identity::Launch;
-use crate::server::{Reach, Server, ServerSettings, TakenPort};
+use crate::server::{MetricsSettings, Reach, Server, ServerSettings, TakenPort};
 use ending::Ending;
 use fellowship::{Fellowship, Patience};
 use meeting::Meeting;
 use merge::Merge;
+use outlets::Outlets;
 use verdict::Outcome;
 
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
@@ -50,6 +52,7 @@ pub struct Member {
     /// `None` if this is the job's only `run`, or if the output folder cannot be used.
     fellowship: Option<Arc<Fellowship>>,
     merge: Option<Merge>,
+    pub outlets: Arc<Outlets>,
     exit: Option<Exit>,
     /// The thread that sees to the verdict of a job whose MPI rank has died.
     hurry: Option<JoinHandle<()>>,
@@ -73,7 +76,16 @@ impl Member {
         let merge =
             if place_among_several(&launch).is_some() { Merge::take_from(config) } else { None };
         let output = config.output.dir();
-        Member { launch, pid, output, fellowship: None, merge, exit: None, hurry: None }
+        Member {
+            launch,
+            pid,
+            output,
+            fellowship: None,
+            merge,
+            outlets: Arc::default(),
+            exit: None,
+            hurry: None,
+        }
     }
 
     /// Lets rank 0 be the first to take the address that the user chose. Returns what this `run`
@@ -93,7 +105,8 @@ impl Member {
         TakenPort::GiveWay
     }
 
-    pub fn join(&mut self, server: &Server, output: &Path) {
+    pub fn join(&mut self, server: &Server, metrics: &MetricsSettings, output: &Path) {
+        self.outlets = Arc::new(Outlets::start(server, metrics, &self.launch));
         self.output = output.to_owned();
         let mut outcome = Ok(());
         if let Some((rank, ranks)) = place_among_several(&self.launch) {
@@ -112,7 +125,12 @@ impl Member {
 
     fn meet(&mut self, server: &Server, rank: u32, ranks: u32) -> anyhow::Result<()> {
         let meeting = Meeting::enter(&self.output, &self.launch.id, rank, ranks, self.pid)?;
-        let fellowship = Fellowship::new(meeting, self.launch.clone(), self.output.clone());
+        let fellowship = Fellowship::new(
+            meeting,
+            self.launch.clone(),
+            self.output.clone(),
+            self.outlets.clone(),
+        );
         let meeting = &self.fellowship.insert(Arc::new(fellowship)).meeting;
         if rank == 0 {
             return meeting.invite(&server.gather(reach())?);
@@ -125,6 +143,7 @@ impl Member {
     /// `requested_by` is the first signal by which `run` itself was told to end, if it was.
     pub fn note_exit(&mut self, status: ExitStatus, requested_by: Option<Signal>, server: &Server) {
         let ended_at = Instant::now();
+        self.outlets.note_exit();
         let exit = self.exit.insert(Exit {
             code: status.code(),
             signal: status.signal().map(signal_name),
@@ -154,7 +173,8 @@ impl Member {
     }
 
     fn ending(&self, runs: Vec<Arc<Run>>, traces: Option<&Path>) -> Ending {
-        Ending::new(runs, &self.launch, self.exit.clone(), self.pid, traces)
+        let ending = Ending::new(runs, &self.launch, self.exit.clone(), self.pid, traces);
+        Ending { pushed: self.outlets.pushed(), ..ending }
     }
 
     fn hurry_if_doomed(&mut self, so_far: Ending, ended_at: Instant) {
@@ -173,6 +193,7 @@ impl Member {
     /// trace folder, unless it was left empty.
     pub fn conclude(mut self, board: &Board, traces: Option<&Path>, say: Say) {
         let mut ending = self.ending(board.runs.clone(), traces);
+        self.outlets.tell_last_runs(&ending.runs);
         // A rank may die before its daemon has seen that it is one.
         self.hurry_if_doomed(ending.clone(), Instant::now());
         match self.fellowship.as_deref() {
@@ -182,10 +203,16 @@ impl Member {
         if let Some(hurry) = self.hurry.take() {
             let _ = hurry.join();
         }
+        self.outlets.finish();
     }
 
     fn conclude_alone(&self, ending: &Ending, say: Say) {
         let outcome = Outcome::new(ending.runs.clone(), ending.traces.iter().cloned().collect());
+        // A rank that could not meet the others does not know how its job has ended.
+        match place_among_several(&self.launch) {
+            Some(_) => _ = self.outlets.part(),
+            None => self.outlets.tell_verdict(&outcome, std::slice::from_ref(ending)),
+        }
         files::publish(&outcome, &self.output, Some(say));
         files::remove_scrape_target(&self.output, &self.launch.id);
         files::record_exit(&ending.runs);
@@ -199,6 +226,9 @@ impl Member {
         say: Say,
     ) {
         let is_hurried = self.hurry.is_some();
+        if !is_hurried {
+            ending.pushed = self.outlets.part();
+        }
         files::record_exit(&ending.runs);
         if let Some(merge) = &self.merge
             && !is_hurried
@@ -218,7 +248,7 @@ impl Member {
             }
             // The others may all be killed for this failure, so the files must not wait for them.
             None if is_first_failure && !is_hurried && fellowship.meeting.is_open() => {
-                fellowship.publish(&fellowship.meeting.endings(), None);
+                fellowship.save_so_far();
             }
             None => {}
         }
@@ -232,6 +262,15 @@ fn place_among_several(launch: &Launch) -> Option<(u32, u32)> {
 
 fn is_dead_mpi_rank(run: &Run) -> bool {
     run.status == Status::Aborted && run.snapshot.ranks > Some(1)
+}
+
+/// How many processes the launcher has started on this node. Slurm tells the most on any node.
+pub fn launches_on_node() -> u32 {
+    let names = ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"];
+    let counts = names.into_iter().find_map(variable).unwrap_or_default();
+    // Slurm's list reads "4(x2),3".
+    let count = |item: &str| item.split('(').next()?.parse().ok();
+    counts.to_string_lossy().split(',').filter_map(count).fold(1, u32::max)
 }
 
 /// No port is opened to the network for a job that has one node.

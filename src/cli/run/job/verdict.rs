@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::api::board::{OutputState, Run, Status};
-use crate::api::job::{Job, jobs_of, settle_job_ids};
+use crate::api::exit::Exit;
+use crate::api::job::{EndingKind, Job, JobDigest, jobs_of, settle_job_ids};
 use crate::cli::summary::verdict;
 use crate::text::{count_of, duration, percent};
 
@@ -19,7 +20,7 @@ const MAX_PROCESS_LINES: usize = 16;
 pub struct Outcome {
     /// In the order of their starts.
     pub jobs: Vec<Job>,
-    runs: Vec<Arc<Run>>,
+    pub runs: Vec<Arc<Run>>,
     trace_folders: Vec<String>,
 }
 
@@ -36,7 +37,26 @@ impl Outcome {
 
     /// By rank.
     pub fn runs_of(&self, job: &Job) -> Vec<Arc<Run>> {
-        self.runs.iter().filter(|run| run.job == job.id).cloned().collect()
+        self.runs.iter().filter(|run| run.job_key() == job.key()).cloned().collect()
+    }
+
+    /// `exits` are those of the commands, which have ended at about the Unix time `now`.
+    pub fn digests(&self, exits: &[Exit], now: f64) -> Vec<JobDigest> {
+        let has_failed = exits.iter().any(|exit| exit.is_failure() && exit.requested_by.is_none());
+        let digest = |job: &Job| {
+            let runs = self.runs_of(job);
+            let runs: Vec<_> = runs.iter().map(|run| &**run).collect();
+            let is_finished = runs.iter().all(|run| run.status == Status::Finished);
+            let ending = match self.jobs.len() {
+                1 => EndingKind::of(job, &runs, exits, now),
+                // A command's failure does not tell which of its jobs is to blame.
+                _ if has_failed => None,
+                _ => EndingKind::of(job, &runs, if is_finished { &[] } else { exits }, now),
+            };
+            let end_time = runs.iter().map(|run| run.known_until).reduce(f64::max);
+            JobDigest { end_time, ending, ..JobDigest::of(job, &runs) }
+        };
+        self.jobs.iter().map(digest).collect()
     }
 
     /// `saved_in` is the folder that has each job's files, if they could be written.

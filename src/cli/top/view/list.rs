@@ -139,6 +139,22 @@ pub fn problems(nodes: &[Node], most: usize, page: Page) -> Vec<Line<'static>> {
     sentences.iter().flat_map(|text| page.paragraph("", text, Style::new().red())).collect()
 }
 
+/// Says that the daemons keep other users' jobs from this one, if they do.
+pub fn hidden_jobs(nodes: &[Node], page: Page) -> Vec<Line<'static>> {
+    let count = nodes.iter().map(|node| node.hidden_jobs).max().unwrap_or(0);
+    if count == 0 {
+        return Vec::new();
+    }
+    // One job may be hidden on several nodes.
+    let least = if nodes.len() > 1 { "At least " } else { "" };
+    let jobs = count_of(count.into(), "job");
+    page.paragraph(
+        "",
+        &format!("{least}{jobs} hidden: each user sees only their own."),
+        Style::new().dim(),
+    )
+}
+
 /// What the daemons say while they have no job.
 pub fn no_jobs(nodes: &[Node], page: Page) -> Vec<Line<'static>> {
     let mut lines = Vec::new();

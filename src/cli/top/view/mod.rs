@@ -16,7 +16,7 @@ use crate::model::diagnosis::Diagnosis;
 use crate::model::forecast::Forecast;
 use crate::text::percent;
 pub use details::details;
-pub use list::{list, no_jobs, overview, problems};
+pub use list::{hidden_jobs, list, no_jobs, overview, problems};
 pub use typeset::Page;
 
 const UNKNOWN: &str = "-";

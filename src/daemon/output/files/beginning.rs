@@ -10,7 +10,7 @@ use super::{News, RunFiles};
 use crate::daemon::output::folder::{Completion, Manifest, RunFolder};
 use crate::daemon::output::growing_file::{GrowingFile, Stop};
 use crate::daemon::output::result::RunResult;
-use crate::daemon::output::{checkpoints, segments};
+use crate::daemon::output::{checkpoints, segments, total};
 use crate::export::{Exporters, OutputKind};
 use crate::input::checkpoint::{self, CheckpointError, CheckpointFile, CheckpointHead};
 use crate::input::growing::Extent;
@@ -107,6 +107,8 @@ impl RunFiles {
             None => RunFolder::claim(&self.settings.dir, request.start, request.manifest.clone())?,
         };
         let path = folder.path.clone();
+        self.settings.total.prepare();
+        self.counted = total::bytes_in(&path);
         let ended = self.folder.insert(folder).manifest.ended;
         let earlier = RunResult::load_figures(&path).ok();
         if self.has_false_checkpoints {
@@ -123,7 +125,7 @@ impl RunFiles {
         if let Some(folder) = &mut self.folder
             && folder.manifest.ended.take().is_some()
         {
-            folder.save()?;
+            folder.save(self.audience)?;
         }
         // A run whose end was only presumed has closing lines that do not belong there.
         let went_on = ended.is_some_and(|ended| !ended.clean && !ended.covers(request.extent));
@@ -180,13 +182,15 @@ impl RunFiles {
     fn choose_cap(&self, folder: &Path) -> u64 {
         let settings = &self.settings;
         let mut cap = settings.limits.cap(folder, self.files.iter().map(GrowingFile::len).sum());
-        if let Some(room) = &settings.shared_room {
-            room.begin_with(cap);
-        }
+        let files = self.files.len().max(1) as u64;
         if settings.limits.max_size.is_none() {
-            cap /= self.files.len().max(1) as u64;
+            cap /= files;
         }
-        cap.min(settings.segmented_bytes.unwrap_or(u64::MAX))
+        match settings.segmented_bytes {
+            // Segments take turns within less than the total, which would end them for good.
+            Some(share) => cap.min(share).min(settings.total.room() / 4 * 3 / files),
+            None => cap,
+        }
     }
 
     /// Finds out whether the files could grow, without the cost of decoding for them.

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use super::folder::{self, Completion, Manifest, RunFolder};
 use super::growing_file::{GrowingFile, Stop};
 use super::result::RunResult;
-use super::{Settings, checkpoints, segments};
+use super::settings::COARSE_TIMELINE_BYTES;
+use super::{Settings, checkpoints, segments, total};
 use crate::api::board::{self, OutputState};
 use crate::export::OutputKind;
 use crate::input::checkpoint::{self, Checkpoint};
@@ -34,10 +35,17 @@ const LONGEST_THRIFTY_WAIT: Duration = Duration::from_secs(20);
 pub enum News {
     Begun(Box<Beginning>),
     Stopped(Stop),
-    Capped(OutputKind),
+    Capped(OutputKind, Cap),
     /// All is written. The folder is handed back, for its conversion.
     Completed(Option<RunFolder>),
     Warning(String),
+}
+
+/// The limit at which a file has ended.
+#[derive(Clone, Copy)]
+pub enum Cap {
+    MaxSize,
+    MaxTotal,
 }
 
 pub struct RunFiles {
@@ -52,6 +60,8 @@ pub struct RunFiles {
     is_stopped: bool,
     /// The most that each file may take: in one piece, or in segments under `--keep`.
     cap: Option<u64>,
+    /// The bytes of the folder, as the daemon's total has them.
+    counted: u64,
     /// The position of the latest checkpoint from which all files can go on.
     resumable_at: Option<u64>,
     /// The trace has been rewritten, and the checkpoints from before are yet to be removed.
@@ -79,6 +89,7 @@ impl RunFiles {
             files: Vec::new(),
             is_stopped: false,
             cap: None,
+            counted: 0,
             resumable_at: None,
             has_false_checkpoints: false,
             setup: None,
@@ -109,21 +120,19 @@ impl RunFiles {
         let Some(file) = self.files.iter_mut().find(|file| file.kind == kind) else { return };
         let before = file.len();
         let was_capped = file.is_capped;
-        let cap = match (self.settings.segmented_bytes, &self.settings.shared_room) {
-            (Some(_), _) => u64::MAX,
-            (None, Some(room)) => room.cap_for(before).min(self.cap.unwrap_or(u64::MAX)),
-            (None, None) => self.cap.unwrap_or(u64::MAX),
-        };
-        let outcome = file.put(lines, cap);
-        if let Some(room) = &self.settings.shared_room {
-            room.take(file.len().saturating_sub(before));
-        }
+        let own_cap = self.cap.filter(|_| self.settings.segmented_bytes.is_none());
+        let own_cap = own_cap.unwrap_or(u64::MAX);
+        let shared_cap = self.settings.total.cap_for(before);
+        let cap = if shared_cap < own_cap { Cap::MaxTotal } else { Cap::MaxSize };
+        let outcome = file.put(lines, own_cap.min(shared_cap));
+        self.settings.total.count(before, file.len());
+        self.counted = (self.counted + file.len()).saturating_sub(before);
         if kind == OutputKind::Paje {
             self.paje_bytes.store(file.len(), Ordering::Relaxed);
         }
         match outcome {
             Err(stop) => self.stop(stop),
-            Ok(()) if file.is_capped && !was_capped => self.tell(News::Capped(kind)),
+            Ok(()) if file.is_capped && !was_capped => self.tell(News::Capped(kind, cap)),
             Ok(()) => {}
         }
     }
@@ -135,6 +144,15 @@ impl RunFiles {
             Ok(file) => self.files[index] = file,
             Err(stop) => self.stop(stop),
         }
+        self.recount();
+    }
+
+    /// Tells the daemon's total what has been added to the folder, or removed from it.
+    fn recount(&mut self) {
+        let Some(folder) = &self.folder else { return };
+        let bytes = total::bytes_in(&folder.path);
+        self.settings.total.count(self.counted, bytes);
+        self.counted = bytes;
     }
 
     fn replace_by_segment(&self, kind: OutputKind, lines: &[u8]) -> Result<GrowingFile, Stop> {
@@ -162,7 +180,9 @@ impl RunFiles {
         dropped: u64,
     ) {
         let Some(folder) = &self.folder else { return };
-        if !self.settings.limits.has_room(&folder.path, checkpoint.bytes()) {
+        if !self.settings.limits.has_room(&folder.path, checkpoint.bytes())
+            || self.settings.total.room() < checkpoint.bytes()
+        {
             return tracing::debug!("{}: no room for a checkpoint", folder.path.display());
         }
         let known = self.files.iter().filter(|file| file.is_capped || written.contains(&file.kind));
@@ -174,6 +194,7 @@ impl RunFiles {
             checkpoints::thin(&folder.path, dropped, self.resumable_at)
         });
         self.report("a checkpoint", outcome);
+        self.recount();
     }
 
     pub fn save_result(&mut self, mut result: RunResult, is_last: bool) {
@@ -189,7 +210,8 @@ impl RunFiles {
                 *path = absolute.to_string_lossy().into();
             }
         }
-        let max_bytes = self.settings.timeline_bytes;
+        let room = usize::try_from(self.settings.total.room()).unwrap_or(usize::MAX);
+        let max_bytes = self.settings.timeline_bytes.min(room.max(COARSE_TIMELINE_BYTES));
         let mut outcome = Ok(());
         // The figures are small enough to be worth a place below the floor.
         if (is_last || Instant::now() >= self.timeline_due)
@@ -203,6 +225,7 @@ impl RunFiles {
             self.timeline_due = Instant::now() + own_wait.max(cost * TIMELINE_THRIFT * runs);
         }
         self.report("the result", result.save_figures(&folder.path, self.audience).and(outcome));
+        self.recount();
     }
 
     fn report(&self, what: &str, outcome: io::Result<()>) {
@@ -230,7 +253,7 @@ impl RunFiles {
         let checkpoints = folder.path.join(checkpoint::folder::FOLDER_NAME);
         let names_in = |path: &Path| std::fs::read_dir(path).into_iter().flatten().flatten();
         let outputs = names_in(&folder.path)
-            .filter(|entry| folder::is_output(&entry.file_name().to_string_lossy()));
+            .filter(|entry| folder::is_stored(&entry.file_name().to_string_lossy()));
         for entry in outputs.chain(names_in(&checkpoints)) {
             let _ =
                 SafePath::named(entry.path()).open().and_then(|file| self.audience.admit_to(&file));
@@ -270,7 +293,7 @@ impl RunFiles {
         {
             folder.manifest = manifest;
             folder.manifest.ended = Some(Completion { paje_bytes, capped, ..ended });
-            self.report("that the output is complete", folder.save());
+            self.report("that the output is complete", folder.save(self.audience));
         }
         self.tell(News::Completed(folder));
     }

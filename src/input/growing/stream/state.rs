@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::GrowingTrace;
-use crate::input::growing::TraceFile;
+use crate::input::growing::{RUN_FOLDER_PREFIX, TraceFile};
 use crate::input::pairing::TailFile;
 use crate::input::tail::State;
 use crate::os::audience::Audience;
@@ -40,6 +40,14 @@ impl GrowingTrace {
     /// Who may read what is made of the run. `None` while none of its files is open.
     pub fn audience(&self) -> Option<Audience> {
         self.files().map(|(_, file)| Audience::of(file, self.owner)).reduce(Audience::and)
+    }
+
+    /// Whether the job's own `fxtail run` saves its outputs. The folder's name tells that of a job
+    /// without a tail file, and the tail file of a job that has chosen another folder.
+    pub fn has_own_outputs(&self) -> bool {
+        let folder = self.place.folder().file_name().unwrap_or_default();
+        folder.as_encoded_bytes().starts_with(RUN_FOLDER_PREFIX.as_bytes())
+            || self.tail().is_some_and(|state| state.has_own_outputs)
     }
 
     pub fn extent(&self) -> Extent {

@@ -1,4 +1,4 @@
-//! Which daemons' certificates are believed.
+//! Which servers' certificates are believed.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,20 +11,18 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tokio_rustls::TlsConnector;
 
+/// Without a file, the system's certificates are trusted, or those of `SSL_CERT_FILE`.
 pub fn connector(ca_file: Option<&Path>) -> anyhow::Result<TlsConnector> {
     let listed = match ca_file {
         Some(file) => read(file).with_context(|| format!("cannot use {}", file.display()))?,
-        None => Vec::new(),
+        None => rustls_native_certs::load_native_certs().certs,
     };
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match ca_file {
-        Some(_) => listed.clone(),
-        None => rustls_native_certs::load_native_certs().certs,
-    });
+    roots.add_parsable_certificates(listed.clone());
     let provider = crate::server::http::tls::provider();
     let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
         .build()
-        .context("no usable certificate to trust; see --ca-file")?;
+        .context("there is no usable certificate to trust")?;
     let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .dangerous()
@@ -39,7 +37,7 @@ fn read(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     Ok(certificates)
 }
 
-/// The usual checks, but a certificate that the user has listed may be the daemon's own:
+/// The usual checks, but a certificate that the user has listed may be the server's own:
 /// `openssl req -x509` marks it as an authority, which the usual checks refuse for a server.
 #[derive(Debug)]
 struct Verifier {

@@ -1,0 +1,89 @@
+//! How a job ended, in one word, as far as the `run`s that started it have evidence.
+
+use super::Job;
+use crate::api::board::{Run, Status};
+use crate::api::exit::Exit;
+use crate::text::named::named_enum;
+
+/// The signals by which a program's own fault ends it.
+const FAULTS: [&str; 7] = ["SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"];
+/// `squeue` gives the time left in whole seconds, and its answer takes a moment.
+const LIMIT_ERROR_SECONDS: f64 = 3.0;
+
+named_enum! {
+    pub enum EndingKind {
+        Clean = "clean",
+        /// With an exit status other than 0.
+        Failed = "failed",
+        Crashed = "crashed",
+        /// By a signal whose reason is not known.
+        Killed = "killed",
+        TimeLimit = "time_limit",
+        /// It was told to end, before its time limit.
+        Cancelled = "cancelled",
+        /// It hung when it was told to end.
+        Hung = "hung",
+        /// A rank was seen at work, and has left no word of its end.
+        Lost = "lost",
+    }
+}
+
+impl EndingKind {
+    /// `exits` are those of the job's commands, which ended at about the Unix time `now`. There is
+    /// no word for a program that exits with 0 and has not shut StarPU down.
+    pub fn of(job: &Job, runs: &[&Run], exits: &[Exit], now: f64) -> Option<EndingKind> {
+        let failures = || exits.iter().filter(|exit| exit.is_failure());
+        let unasked = failures().filter(|exit| exit.requested_by.is_none());
+        let is_finished =
+            job.ranks_seen >= job.ranks && runs.iter().all(|run| run.status == Status::Finished);
+        if let Some(first) = unasked.max_by_key(|exit| exit.is_first_failure) {
+            return Some(match first.signal.as_deref() {
+                Some(signal) if FAULTS.contains(&signal) => EndingKind::Crashed,
+                Some(_) => EndingKind::Killed,
+                None => EndingKind::Failed,
+            });
+        } else if is_finished && failures().next().is_none() {
+            return Some(EndingKind::Clean);
+        }
+        let Some(request) = exits.iter().find_map(|exit| exit.requested_by.as_deref()) else {
+            return runs.iter().any(|run| !run.status.has_ended()).then_some(EndingKind::Lost);
+        };
+        let limit = runs.iter().filter_map(|run| run.time_limit).reduce(f64::max);
+        Some(match limit {
+            _ if job.diagnoses.iter().any(|diagnosis| diagnosis.critical) => EndingKind::Hung,
+            Some(limit) if now >= limit - LIMIT_ERROR_SECONDS => EndingKind::TimeLimit,
+            // A batch system sends this signal both at its limit and on a user's wish.
+            None if request == "SIGTERM" && job.hpc_job.is_some() => EndingKind::Killed,
+            _ => EndingKind::Cancelled,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::EndingKind::*;
+    use super::*;
+
+    #[test]
+    fn the_cause_comes_before_its_effects_and_nothing_is_guessed() {
+        let status = |code| Exit { code: Some(code), ..Exit::default() };
+        let signal = |name: &str| Exit { signal: Some(name.into()), ..Exit::default() };
+        let told = Exit { requested_by: Some("SIGTERM".into()), ..signal("SIGTERM") };
+        let first = Exit { is_first_failure: true, ..signal("SIGSEGV") };
+        for (run_status, exits, time_limit, expected) in [
+            (Status::Finished, vec![status(0)], None, Some(Clean)),
+            (Status::Finished, vec![status(3)], None, Some(Failed)),
+            (Status::Aborted, vec![status(0)], None, None),
+            (Status::Running, vec![status(0)], None, Some(Lost)),
+            (Status::Aborted, vec![signal("SIGKILL")], None, Some(Killed)),
+            (Status::Aborted, vec![told.clone(), first, status(1)], Some(99.0), Some(Crashed)),
+            (Status::Aborted, vec![told.clone()], Some(99.0), Some(TimeLimit)),
+            (Status::Aborted, vec![told.clone()], Some(500.0), Some(Cancelled)),
+            (Status::Aborted, vec![told.clone()], None, Some(Killed)),
+        ] {
+            let job = Job { hpc_job: Some("7".into()), ..Job::default() };
+            let run = Run { status: run_status, time_limit, ..Run::default() };
+            assert_eq!(EndingKind::of(&job, &[&run], &exits, 100.0), expected, "{exits:?}");
+        }
+    }
+}
