@@ -48,7 +48,7 @@ fn a_service_that_starts_late_and_sees_no_trace_shows_the_job_and_how_it_ended()
     let metrics = service.wait_for_metric("starpu_job_ending", &[("kind", "clean")], 1.0);
     assert_eq!(metrics.sum(EXECUTED, &[]), Some(step.tasks() as f64));
     service.wait_for_log(": clean (user user, job 7.0)");
-    assert_eq!(service.logs().matches("hands over its figures (user user, job 7.0)").count(), 1);
+    assert_eq!(service.logs().matches("hands over the figures of").count(), 1);
 }
 
 #[test]

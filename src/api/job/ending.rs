@@ -7,8 +7,6 @@ use crate::text::named::named_enum;
 
 /// The signals by which a program's own fault ends it.
 const FAULTS: [&str; 7] = ["SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"];
-/// `squeue` gives the time left in whole seconds, and its answer takes a moment.
-const LIMIT_ERROR_SECONDS: f64 = 3.0;
 
 named_enum! {
     pub enum EndingKind {
@@ -29,9 +27,14 @@ named_enum! {
 }
 
 impl EndingKind {
-    /// `exits` are those of the job's commands, which ended at about the Unix time `now`. There is
-    /// no word for a program that exits with 0 and has not shut StarPU down.
-    pub fn of(job: &Job, runs: &[&Run], exits: &[Exit], now: f64) -> Option<EndingKind> {
+    /// `exits` are those of the job's commands. `is_at_limit` is asked only of a job that was told
+    /// to end. There is no word for a program that exits with 0 and has not shut StarPU down.
+    pub fn of(
+        job: &Job,
+        runs: &[&Run],
+        exits: &[Exit],
+        is_at_limit: impl FnOnce() -> Option<bool>,
+    ) -> Option<EndingKind> {
         let failures = || exits.iter().filter(|exit| exit.is_failure());
         let unasked = failures().filter(|exit| exit.requested_by.is_none());
         let is_finished =
@@ -48,10 +51,11 @@ impl EndingKind {
         let Some(request) = exits.iter().find_map(|exit| exit.requested_by.as_deref()) else {
             return runs.iter().any(|run| !run.status.has_ended()).then_some(EndingKind::Lost);
         };
-        let limit = runs.iter().filter_map(|run| run.time_limit).reduce(f64::max);
-        Some(match limit {
-            _ if job.diagnoses.iter().any(|diagnosis| diagnosis.critical) => EndingKind::Hung,
-            Some(limit) if now >= limit - LIMIT_ERROR_SECONDS => EndingKind::TimeLimit,
+        if job.diagnoses.iter().any(|diagnosis| diagnosis.critical) {
+            return Some(EndingKind::Hung);
+        }
+        Some(match is_at_limit() {
+            Some(true) => EndingKind::TimeLimit,
             // A batch system sends this signal both at its limit and on a user's wish.
             None if request == "SIGTERM" && job.hpc_job.is_some() => EndingKind::Killed,
             _ => EndingKind::Cancelled,
@@ -70,20 +74,24 @@ mod tests {
         let signal = |name: &str| Exit { signal: Some(name.into()), ..Exit::default() };
         let told = Exit { requested_by: Some("SIGTERM".into()), ..signal("SIGTERM") };
         let first = Exit { is_first_failure: true, ..signal("SIGSEGV") };
-        for (run_status, exits, time_limit, expected) in [
+        for (run_status, exits, is_at_limit, expected) in [
             (Status::Finished, vec![status(0)], None, Some(Clean)),
             (Status::Finished, vec![status(3)], None, Some(Failed)),
             (Status::Aborted, vec![status(0)], None, None),
             (Status::Running, vec![status(0)], None, Some(Lost)),
             (Status::Aborted, vec![signal("SIGKILL")], None, Some(Killed)),
-            (Status::Aborted, vec![told.clone(), first, status(1)], Some(99.0), Some(Crashed)),
-            (Status::Aborted, vec![told.clone()], Some(99.0), Some(TimeLimit)),
-            (Status::Aborted, vec![told.clone()], Some(500.0), Some(Cancelled)),
+            (Status::Aborted, vec![told.clone(), first, status(1)], Some(true), Some(Crashed)),
+            (Status::Aborted, vec![told.clone()], Some(true), Some(TimeLimit)),
+            (Status::Aborted, vec![told.clone()], Some(false), Some(Cancelled)),
             (Status::Aborted, vec![told.clone()], None, Some(Killed)),
         ] {
             let job = Job { hpc_job: Some("7".into()), ..Job::default() };
-            let run = Run { status: run_status, time_limit, ..Run::default() };
-            assert_eq!(EndingKind::of(&job, &[&run], &exits, 100.0), expected, "{exits:?}");
+            let run = Run { status: run_status, ..Run::default() };
+            assert_eq!(
+                EndingKind::of(&job, &[&run], &exits, || is_at_limit),
+                expected,
+                "{exits:?}"
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
 //! When Slurm will end the job.
 
+use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -10,6 +11,10 @@ use crate::os::environment::variable;
 
 /// An administrator can extend a limit, but each question loads the whole cluster's controller.
 const ASK_INTERVAL: Duration = Duration::from_secs(900);
+/// The verdict waits this long for Slurm to say why the job was ended.
+const REASON_TIMEOUT: Duration = Duration::from_millis(500);
+/// `squeue` gives the time left in whole seconds, and its answer takes a moment.
+const LIMIT_ERROR_SECONDS: f64 = 3.0;
 
 /// The limit in Unix seconds, once it is known.
 #[derive(Clone, Default)]
@@ -40,10 +45,8 @@ pub fn follow(daemon: Remote, may_ask: bool) -> TimeLimit {
             if given.is_some() {
                 std::thread::sleep(ASK_INTERVAL);
             }
-            let mut squeue = Command::new("squeue");
-            squeue.args(["--noheader", "--format=%L", "--jobs"]).arg(job);
-            while let Ok(answer) = squeue.stdin(Stdio::null()).output() {
-                if let Some(left) = parse_time_left(&String::from_utf8_lossy(&answer.stdout)) {
+            while let Some(answer) = ask_squeue(&job, &["--format=%L"]) {
+                if let Some(left) = parse_time_left(&answer) {
                     limit.set(clock::unix_now() + left, &daemon);
                 }
                 std::thread::sleep(ASK_INTERVAL);
@@ -52,6 +55,33 @@ pub fn follow(daemon: Remote, may_ask: bool) -> TimeLimit {
         let _ = std::thread::Builder::new().name("time limit".into()).spawn(keep_asking);
     }
     limit
+}
+
+/// For a job that was told to end: whether that was for its time limit. Slurm is asked first, since
+/// the limit that is `known` may have been changed since.
+pub fn is_reached(known: Option<f64>) -> Option<bool> {
+    let ask = || {
+        let job = variable("SLURM_JOB_ID")?;
+        parse_is_timeout(&ask_squeue(&job, &["--states=all", "--format=%A %T %r"])?, job.to_str()?)
+    };
+    let by_clock = || known.map(|limit| clock::unix_now() >= limit - LIMIT_ERROR_SECONDS);
+    clock::within(REASON_TIMEOUT, ask).flatten().or_else(by_clock)
+}
+
+fn ask_squeue(job: &OsStr, flags: &[&str]) -> Option<String> {
+    let mut squeue = Command::new("squeue");
+    squeue.args(flags).args(["--noheader", "--jobs"]).arg(job).stdin(Stdio::null());
+    Some(String::from_utf8_lossy(&squeue.output().ok()?.stdout).into())
+}
+
+/// Lines of "ID STATE REASON". A job that still runs has only been sent a signal, for any reason.
+fn parse_is_timeout(answer: &str, job: &str) -> Option<bool> {
+    let line = answer.lines().find_map(|line| line.strip_prefix(job)?.strip_prefix(' '))?;
+    match line.split_once(' ')? {
+        ("TIMEOUT", _) | (_, "TimeLimit") => Some(true),
+        ("RUNNING", _) => None,
+        _ => Some(false),
+    }
 }
 
 /// `[DAYS-][HOURS:]MINUTES:SECONDS`. The job's own line is the shortest of an array's.
@@ -67,7 +97,7 @@ fn parse_time_left(answer: &str) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse_time_left;
+    use super::*;
 
     #[test]
     fn squeue_is_understood() {
@@ -76,5 +106,8 @@ mod tests {
         for answer in ["UNLIMITED\n", "NOT_SET\n", "INVALID\n", ""] {
             assert_eq!(parse_time_left(answer), None);
         }
+        let array = "71 COMPLETING TimeLimit\n7 COMPLETING None\n8 RUNNING None\n";
+        let answers = ["71", "7", "8", "9"].map(|job| parse_is_timeout(array, job));
+        assert_eq!(answers, [Some(true), Some(false), None, None]);
     }
 }

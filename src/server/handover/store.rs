@@ -10,11 +10,13 @@ use crate::api::board::{Board, OutputState, Run};
 use crate::api::entry::{RunEntry, user_and_job};
 use crate::api::job::JobDigest;
 use crate::server::gather::{Link, RemoteRun};
-use crate::text::{duration, printable};
+use crate::text::printable;
 
 /// For the entries of all users, and of each, as `vetting` reckons their memory.
 const MAX_COST: usize = 192 << 20;
 const MAX_COST_PER_USER: usize = 64 << 20;
+/// In the log, for a job that has failed before it recorded its name.
+const UNNAMED: &str = "a program";
 
 #[derive(Clone, Copy)]
 pub struct HandoverLimits {
@@ -115,9 +117,9 @@ impl HandedRuns {
         state.runs.insert(run.id.clone(), HandedRun { remote, cost, is_linked: true, over_since });
         drop(state);
         if is_new_job {
-            let program = printable(run.program.as_deref().unwrap_or("a job"));
+            let program = printable(run.program.as_deref().unwrap_or(UNNAMED));
             tracing::info!(
-                "{program}: its `fxtail run` hands over its figures ({})",
+                "`fxtail run` hands over the figures of {program} ({})",
                 run.user_and_job()
             );
         }
@@ -254,10 +256,10 @@ fn twin_of<'a>(run: &Run, local: &'a Board) -> Option<&'a Arc<Run>> {
     local.runs.iter().rfind(|twin| twin.pid == run.pid && twin.identity() == identity)
 }
 
-/// "solver: the job has ended after 2 h 00 min: time_limit (user ada, job 4711.0)"
+/// "solver has ended: time_limit (user ada, job 4711.0)"
 fn ending_line(job: &JobDigest) -> String {
-    let program = printable(job.program.as_deref().unwrap_or("a job"));
+    let program = printable(job.program.as_deref().unwrap_or(UNNAMED));
     let how = job.ending.map(|ending| format!(": {ending}")).unwrap_or_default();
     let whose = user_and_job(job.user.as_deref(), job.owner, Some(&job.id));
-    format!("{program}: the job has ended after {}{how} ({whose})", duration(job.elapsed_seconds))
+    format!("{program} has ended{how} ({whose})")
 }

@@ -1,14 +1,15 @@
 //! Where a job's figures go besides its own page: to the node's service, and to `--push`.
 //!
-//! Only `wait_for_push` and `finish` wait for either, and not for long.
+//! Only `wait_for_push` and `finish` wait for either, and not for long. `tell_verdict` may ask Slurm.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::ending::Ending;
 use super::verdict::Outcome;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
-use crate::os::clock;
+use crate::cli::run::time_limit;
 use crate::pipeline::job_identity::Launch;
 use crate::server::{Handover, MetricsSettings, Origin, Pushed, Pusher, Server};
 use crate::text::printable;
@@ -75,7 +76,9 @@ impl Outlets {
 
     pub fn tell_verdict(&self, outcome: &Outcome, endings: &[Ending]) {
         let exits: Vec<_> = endings.iter().filter_map(|ending| ending.exit.clone()).collect();
-        let whole_jobs = outcome.digests(&exits, clock::unix_now());
+        let limit = outcome.runs.iter().filter_map(|run| run.time_limit).reduce(f64::max);
+        let is_at_limit = LazyCell::new(|| time_limit::is_reached(limit));
+        let whole_jobs = outcome.digests(&exits, &|| *is_at_limit);
         if let Some(handover) = &self.handover {
             handover.update(None, Some(whole_jobs.clone()));
         }

@@ -40,18 +40,22 @@ impl Outcome {
         self.runs.iter().filter(|run| run.job_key() == job.key()).cloned().collect()
     }
 
-    /// `exits` are those of the commands, which have ended at about the Unix time `now`.
-    pub fn digests(&self, exits: &[Exit], now: f64) -> Vec<JobDigest> {
+    /// The arguments are as for [`EndingKind::of`].
+    pub fn digests(
+        &self,
+        exits: &[Exit],
+        is_at_limit: &dyn Fn() -> Option<bool>,
+    ) -> Vec<JobDigest> {
         let has_failed = exits.iter().any(|exit| exit.is_failure() && exit.requested_by.is_none());
         let digest = |job: &Job| {
             let runs = self.runs_of(job);
             let runs: Vec<_> = runs.iter().map(|run| &**run).collect();
             let is_finished = runs.iter().all(|run| run.status == Status::Finished);
             let ending = match self.jobs.len() {
-                1 => EndingKind::of(job, &runs, exits, now),
+                1 => EndingKind::of(job, &runs, exits, is_at_limit),
                 // A command's failure does not tell which of its jobs is to blame.
                 _ if has_failed => None,
-                _ => EndingKind::of(job, &runs, if is_finished { &[] } else { exits }, now),
+                _ => EndingKind::of(job, &runs, if is_finished { &[] } else { exits }, is_at_limit),
             };
             let end_time = runs.iter().map(|run| run.known_until).reduce(f64::max);
             JobDigest { end_time, ending, ..JobDigest::of(job, &runs) }
