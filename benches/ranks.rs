@@ -131,6 +131,11 @@ fn recorded_report(folder: &Path) -> [String; 2] {
     let ended = |message: &Value| message["traces"][0]["status"] == "finished";
     let mut entry = daemon.websocket().wait_for("the recording", ended)["traces"][0].take();
     let workers = entry["worker_details"].as_array().unwrap().iter().cycle().take(WORKERS);
+    let workers = workers.cloned().enumerate().map(|(id, mut worker)| {
+        worker["id"] = id.into();
+        worker["name"] = format!("CPU{id}").into();
+        worker
+    });
     let changes = json!({
         "id": "20260101T000000Z-node-4711-1a2b3c4d5e6f-<RANK>", "job": "1.0", "status": "running",
         "phase": "running", "live": true, "caught_up": true, "known_until": "<KNOWN>",

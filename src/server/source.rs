@@ -112,7 +112,7 @@ fn log_hiding(visibility: Visibility) {
         Visibility::Owner(uid) => format!("a client with the uid {uid}"),
         _ => "a client whose user cannot be told".to_owned(),
     };
-    tracing::info!(
+    tracing::warn!(
         "jobs were hidden from {client}: each user sees only their own (server.per_user). For \
          Prometheus, set server.scrape_token_file or server.privileged_users; this is said only once"
     );

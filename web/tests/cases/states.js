@@ -151,3 +151,19 @@ test("the page works behind a path prefix, and in both themes", async (context) 
   assert.notEqual(await background(), light);
   assert.equal(problems.join("\n"), "");
 });
+
+test("the page says how many jobs are hidden from its user", async (context) => {
+  const { page, problems } = await visit(context, ["watch", newFolder()]);
+  await reach(page, "waiting");
+  assert.ok(await page.locator("#hidden-jobs").isHidden());
+  // The browser runs as the daemon's own user, from whom nothing is hidden.
+  await page.routeWebSocket(/\/ws$/, (client) => {
+    client.connectToServer().onMessage((text) => {
+      client.send(String(text).replace('"hidden_jobs":0', '"hidden_jobs":2'));
+    });
+  });
+  await page.reload();
+  await page.getByText("2 jobs are hidden from you").waitFor();
+  await screenshot(page, "hidden-jobs");
+  assert.equal(problems.join("\n"), "");
+});
