@@ -2,8 +2,10 @@
 //!
 //! It is a program, not a library: only what its binary, tests and fuzz targets need is public.
 
+mod analysis;
 mod api;
 mod cli;
+mod convert;
 mod copier;
 mod daemon;
 mod export;
@@ -12,11 +14,15 @@ mod foreign;
 pub mod fuzzing;
 mod fxt;
 mod input;
+mod job;
+mod launch;
 mod model;
 mod os;
 mod pipeline;
 mod server;
 mod starpu;
+mod store;
 mod text;
+mod top;
 
 pub use cli::main;

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::board::Run;
-use super::severity::{self, Severity};
+use super::severity::Severity;
 use crate::model::snapshot::KindFigures;
 use crate::model::timeline::{EndedTask, Strip};
 use crate::text::printable;
-
-const RECENT_TASKS: usize = 32;
 
 /// An entry of `traces`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,18 +28,6 @@ pub struct RunEntry {
 }
 
 impl RunEntry {
-    pub fn of(run: &Arc<Run>) -> RunEntry {
-        let (severity, headline) = severity::judge(run);
-        RunEntry {
-            run: run.clone(),
-            severity,
-            headline,
-            notes: severity::notes(run),
-            recent_tasks: run.snapshot.timeline.recent_tasks(RECENT_TASKS),
-            strip: run.snapshot.timeline.strip(),
-        }
-    }
-
     /// The order in which runs are listed: the worst first, then the newest. Results of earlier
     /// times come last, however they ended.
     pub fn compare(&self, other: &RunEntry) -> std::cmp::Ordering {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::board::{Board, Run};
+use super::board::Run;
 use super::entry::RunEntry;
-use super::job::{Job, jobs_of_entries};
+use super::job::Job;
 use super::other_run::OtherRun;
 use crate::text::named::named_enum;
 
@@ -45,24 +45,6 @@ pub struct Update<Entry = RunEntry, Jobs = Vec<Job>, Texts = Vec<String>> {
     #[cfg_attr(test, ts(optional))]
     pub jobs: Option<Jobs>,
     pub traces: Vec<Entry>,
-}
-
-impl Update {
-    /// The first message, with every entry in it however many there are.
-    pub fn snapshot_of(board: &Board, time: f64) -> Update {
-        let mut traces: Vec<_> = board.runs.iter().map(RunEntry::of).collect();
-        traces.sort_by(RunEntry::compare);
-        Update {
-            kind: UpdateKind::Snapshot,
-            version: PROTOCOL_VERSION,
-            time,
-            hints: board.hints.clone(),
-            hidden_jobs: board.hidden_jobs,
-            order: traces.iter().map(|entry| entry.run.id.clone()).collect(),
-            jobs: Some(jobs_of_entries(&traces)),
-            traces,
-        }
-    }
 }
 
 /// The answer of `/api/v1/traces`.

@@ -6,7 +6,6 @@ mod demo;
 mod doctor;
 mod generate;
 mod open;
-mod paths;
 mod replay;
 mod report;
 mod run;
@@ -14,15 +13,17 @@ mod summary;
 mod top;
 mod watch;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::os::environment::variable;
-use crate::text::printable;
+use crate::os::log;
 
+/// The help of a PATH argument.
+const PATH_HELP: &str = "A trace (gzip, xz and zstd are unpacked), a tail file, a folder of those, \
+    a run's folder, a job-ID.json, or a whole output folder";
 /// The status of `summary --fail-on` and `compare --tolerance` when the check fails.
 const GATE_FAILED: u8 = 3;
 
@@ -72,7 +73,7 @@ pub fn main() -> ExitCode {
     let quiet = matches!(cli.command, Command::Run(_));
     let inherited = variable("FXTAIL_LOG").map(|level| level.to_string_lossy().parse());
     let level = cli.log.or(inherited.clone().and_then(Result::ok));
-    start_logging(level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
+    log::start(level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
     if let Some(Err(error)) = inherited {
         tracing::warn!("FXTAIL_LOG is ignored: {error}");
     }
@@ -91,33 +92,7 @@ pub fn main() -> ExitCode {
         Command::Generate(arguments) => generate::execute(arguments),
     };
     outcome.unwrap_or_else(|error| {
-        report(&error);
+        log::print_error(&error);
         ExitCode::FAILURE
     })
-}
-
-/// Prints an error with its causes. A reader that has seen enough, such as `head`, is none.
-fn report(error: &anyhow::Error) {
-    use std::io::{Error, ErrorKind, Write};
-    let io_error = error.root_cause().downcast_ref::<Error>();
-    if io_error.is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-        let text = format!("{error:#}");
-        let lines: Vec<_> = text.trim_end().split('\n').map(printable).collect();
-        let _ = writeln!(std::io::stderr(), "fxtail: {}", lines.join("\n"));
-    }
-}
-
-fn start_logging(level: LevelFilter) {
-    let logs = tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false)
-        .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none());
-    // The journal adds the time itself.
-    if std::env::var_os("JOURNAL_STREAM").is_some() {
-        logs.without_time().init()
-    } else {
-        logs.init()
-    }
 }

@@ -5,14 +5,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::paths;
+use super::PATH_HELP;
 use crate::daemon::{Config, StopSignals};
 use crate::os::clock;
 use crate::server::{self, Server, TakenPort};
+use crate::store::paths;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(required = true, value_name = "PATH", help = paths::HELP)]
+    #[arg(required = true, value_name = "PATH", help = PATH_HELP)]
     paths: Vec<PathBuf>,
     /// Take the server's settings from this configuration file
     #[arg(long, value_name = "FILE")]
@@ -31,7 +32,10 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let signals = StopSignals::catch()?;
     let server = Server::start(&config.server, &config.metrics, TakenPort::TakeAnother, feed)?;
     if let Some(address) = server.address() {
-        tracing::info!("from another machine, first run: {}", super::run::tunnel_command(address));
+        tracing::info!(
+            "from another machine, first run: {}",
+            crate::launch::tunnel_command(address)
+        );
     }
     while !signals.arrive_within(Duration::from_secs(1)) {
         publisher.send_modify(|board| Arc::make_mut(board).health.heartbeat = clock::unix_now());

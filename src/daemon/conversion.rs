@@ -14,15 +14,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-use super::output::folder::{
-    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, RunFolder,
-};
 use super::output::{Audience, total};
 use super::run::{FollowedRun, RunContext};
 use crate::api::board;
-use crate::api::job::settle_job_ids;
 use crate::input::growing::{Extent, GrowingTrace};
+use crate::job::settle_job_ids;
 use crate::os::safe_path::handle_path;
+use crate::store::folder::{
+    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, RunFolder,
+};
 use crate::text::printable;
 
 const LOG_NAME: &str = "convert.log";

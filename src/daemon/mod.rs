@@ -36,11 +36,6 @@ use crate::server::{self, Origin, Pushed, Pusher, Server, TakenPort};
 pub use config::Config;
 use engine::{Command, Engine};
 pub use flags::Flags;
-pub use output::folder::{
-    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, Manifest, RunFolder,
-    is_stored as is_in_run_folder, names_for as run_folder_names,
-};
-pub use output::result::{RunResult, SUMMARY_NAME};
 pub use service::StopSignals;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::output::result::{RunResult, SUMMARY_NAME};
 use crate::api::board::Run;
 use crate::model::timeline::TimelineView;
 use crate::os::safe_path::Stamp;
+use crate::store::result::{RunResult, SUMMARY_NAME};
 use crate::text::printable;
 
 /// Every new viewer is sent all of them, so their files may take no more than this together.

@@ -6,6 +6,7 @@ pub mod config_path;
 pub mod disk;
 pub mod environment;
 pub mod host;
+pub mod log;
 pub mod process;
 pub mod safe_path;
 pub mod users;

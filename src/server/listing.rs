@@ -13,7 +13,8 @@ use super::gather::RemoteRun;
 use super::source::{Source, Visibility};
 use crate::api::board::{Board, BoardFeed, Run};
 use crate::api::entry::RunEntry;
-use crate::api::job::{Job, JobDigest, jobs_of_entries};
+use crate::api::job::{Job, JobDigest};
+use crate::job::jobs_of_entries;
 
 /// Other processes report all the time, so a listing with their runs serves for this long.
 const REMOTE_PATIENCE: Duration = Duration::from_millis(100);

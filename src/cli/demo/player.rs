@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use crate::api::board::Board;
 use crate::cli::replay::pacing::{Flusher, Mark, Pacer};
-use crate::daemon::RunFolder;
 use crate::fxt::Header;
 use crate::input::opening::Opening;
 use crate::input::tail::{Look, ProcessState, State, TailWriter, TraceName};
 use crate::os::clock;
+use crate::store::folder::RunFolder;
 
 const RECORDING: &[u8] =
     include_bytes!("../../../tests/recordings/1.4.7-simulated-gpus/prof_file_user_0.xz");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 
 use super::{Finding, folders};
-use crate::cli::run::{buffer_bytes, trace_parent};
+use crate::launch::{buffer_bytes, trace_parent};
 use crate::os::disk;
 use crate::text::bytes;
 

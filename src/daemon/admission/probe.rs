@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use super::rules::{Facts, Reason};
 use super::{Refusal, is_likely_trace};
 use crate::daemon::liveness::{COPIER_SILENCE, Liveness};
-use crate::daemon::output::folder;
 use crate::daemon::run::RunContext;
 use crate::fxt::HeaderError;
 use crate::input::finding::Sighting;
@@ -19,6 +18,7 @@ use crate::os::clock;
 use crate::os::host::{self, Presence, Recorder, RunOrigin};
 use crate::os::safe_path::age;
 use crate::pipeline::{self, Identity, Options, Pipeline};
+use crate::store::folder;
 
 /// StarPU introduces itself well within this.
 const PROBED_BYTES: usize = 128 << 10;

@@ -8,9 +8,9 @@ use tokio::sync::watch;
 
 use super::{Engine, Subject};
 use crate::api::board::{Board, Health};
-use crate::api::job::settle_job_ids;
 use crate::daemon::step::{Mode, TICK};
 use crate::daemon::{Role, hints};
+use crate::job::settle_job_ids;
 use crate::os::clock;
 use crate::text::printable;
 

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use crate::daemon::config::OutputSettings;
 use crate::daemon::output::disk::DiskLimits;
-use crate::daemon::output::folder::lock;
 use crate::daemon::output::total::Total;
 use crate::export::OutputKind;
 use crate::os::audience::Audience;
+use crate::store::folder::lock;
 use crate::text::printable;
 
 pub struct PajeOutput {

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::folder::{self, RunFolder};
 use crate::daemon::config::OutputSettings;
 use crate::os::disk::{floor, space};
+use crate::store::folder::{self, RunFolder};
 
 const LARGEST_DEFAULT_CAP: u64 = 100_000_000_000;
 /// Unless configured, the output files take one part in this many of the free room.

@@ -6,15 +6,11 @@
 //! the `next_event` in each turn. Once `Begun`, it gives lines, checkpoints and results, and at
 //! last calls `complete`.
 
-mod checkpoints;
 pub mod disk;
 mod events;
 mod files;
-pub mod folder;
 mod growing_file;
 mod link;
-pub mod result;
-mod segments;
 mod settings;
 pub mod total;
 mod writer_thread;
@@ -29,14 +25,14 @@ use crate::input::checkpoint::Checkpoint;
 use crate::input::growing::GrowingTrace;
 use crate::model::Model;
 pub use crate::os::audience::Audience;
+use crate::store::folder::{Completion, GROWING_KINDS, Manifest, RunFolder};
+use crate::store::result::RunResult;
 pub use events::{Event, STALL_WARNING};
 use files::Request;
 pub use files::{Occasion, Resumed};
-use folder::{Completion, Manifest, RunFolder};
 use link::Link;
-use result::RunResult;
 pub use settings::Outputs;
-use settings::{GROWING_KINDS, Settings};
+use settings::Settings;
 use writer_thread::STALL;
 
 /// The longest that a turn waits for the writer thread.

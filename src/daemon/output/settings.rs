@@ -12,11 +12,10 @@ use crate::daemon::{Config, Role};
 use crate::export::OutputKind;
 use crate::input::growing::GrowingTrace;
 use crate::pipeline;
+use crate::store::folder::GROWING_KINDS;
 
 /// The oldest release whose growing files this one can go on with. It is raised when they change.
 const SAME_OUTPUT_SINCE: &str = "0.1.0";
-/// The files that can grow with a run.
-pub const GROWING_KINDS: [OutputKind; 2] = [OutputKind::Paje, OutputKind::Perfetto];
 /// The shares of `--keep`, in hundredths, of the growing files and of the result. The trace has
 /// the rest. A task takes about half as much Paje as trace, so both cover the same time.
 const FILES_PERCENT: u64 = 32;

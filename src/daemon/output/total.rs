@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::disk::default_cap;
-use super::folder::MANIFEST_NAME;
 use crate::daemon::config::OutputSettings;
 use crate::export::OutputKind;
+use crate::store::folder::MANIFEST_NAME;
 
 /// Files that can be made again leave one part in this many of the total to the results.
 const PARTS_FOR_RESULTS: u64 = 10;

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::liveness::Liveness;
-use super::output::{Occasion, Output, Outputs, folder};
+use super::output::{Occasion, Output, Outputs};
 use super::{Config, Role};
 use crate::api::board;
 use crate::copier::Environment;
@@ -25,6 +25,7 @@ use crate::input::growing::{GrowingTrace, OpenError};
 use crate::model::vocabulary::Phase;
 use crate::os::{clock, users};
 use crate::pipeline::Pipeline;
+use crate::store::folder;
 use schedule::{CheckpointSchedule, Moment, ResultSchedule};
 use trace_disk::TraceDisk;
 

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::schedule::Moment;
 use super::{FollowedRun, RunContext, Turn};
 use crate::api::board;
-use crate::daemon::output::result::RunResult;
 use crate::input::checkpoint::Checkpoint;
 use crate::model::vocabulary::Phase;
 use crate::os::clock;
+use crate::store::result::RunResult;
 
 /// Once the job has ended, an output disk that does not answer is waited for this long.
 const LAST_PATIENCE: Duration = Duration::from_secs(8);

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::Link;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
-use crate::api::job::Outline;
+use crate::api::outline::Outline;
 use crate::server::listing::raw_json;
 
 /// Further runs are left out, and their ranks show as missing.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::wire::{FromReporter, ReportedRun};
 use crate::api::entry::RunEntry;
-use crate::api::job::Outline;
+use crate::api::outline::Outline;
 use crate::os::clock::unix_now;
 use crate::server::listing::{ListedRun, Listing};
 

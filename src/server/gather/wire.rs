@@ -13,7 +13,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::api::board::Run;
-use crate::api::job::{JobDigest, Outline};
+use crate::api::job::JobDigest;
+use crate::api::outline::Outline;
 use crate::api::view::ViewerRequest;
 
 /// How long the other side may take to accept a message, or to greet.

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use super::{News, RunFiles};
-use crate::daemon::output::folder::{Completion, Manifest, RunFolder};
 use crate::daemon::output::growing_file::{GrowingFile, Stop};
-use crate::daemon::output::result::RunResult;
-use crate::daemon::output::{checkpoints, segments, total};
+use crate::daemon::output::total;
 use crate::export::{Exporters, OutputKind};
 use crate::input::checkpoint::{self, CheckpointError, CheckpointFile, CheckpointHead};
 use crate::input::growing::Extent;
 use crate::os::audience::Audience;
 use crate::pipeline::Pipeline;
+use crate::store::folder::{Completion, Manifest, RunFolder};
+use crate::store::result::RunResult;
+use crate::store::{checkpoints, segments};
 
 /// Decoding again for the files' sake is pointless with less room than this.
 const ROOM_TO_RESUME: u64 = 1 << 20;

@@ -12,11 +12,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use super::folder::{self, Completion, Manifest, RunFolder};
 use super::growing_file::{GrowingFile, Stop};
-use super::result::RunResult;
 use super::settings::COARSE_TIMELINE_BYTES;
-use super::{Settings, checkpoints, segments, total};
+use super::{Settings, total};
 use crate::api::board::{self, OutputState};
 use crate::export::OutputKind;
 use crate::input::checkpoint::{self, Checkpoint};
@@ -24,6 +22,9 @@ use crate::os::audience::Audience;
 use crate::os::clock;
 use crate::os::process::Invocation;
 use crate::os::safe_path::SafePath;
+use crate::store::folder::{self, Completion, Manifest, RunFolder};
+use crate::store::result::RunResult;
+use crate::store::{checkpoints, segments};
 pub use beginning::{Beginning, Occasion, Request, Resumed};
 
 /// The timelines of all runs take at most one part in this many of the writer thread's time.

@@ -1,0 +1,6 @@
+//! What is asked of finished runs: their `summary`, which of two is faster, and the `report`.
+
+pub mod compare;
+pub mod report;
+pub mod summary;
+mod table;

@@ -1,0 +1,204 @@
+//! A run's figures as text for people.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::analysis::table::{list, table};
+use crate::api::job::Job;
+use crate::model::Snapshot;
+use crate::model::snapshot::{KindFigures, TaskFigures};
+use crate::model::vocabulary::{IdleReason, Phase};
+use crate::store::result::RunResult;
+use crate::text::{bytes, count_of, duration, percent, printable};
+
+/// The JSON has the earlier ones.
+const MAX_PAST_DIAGNOSES: usize = 5;
+const DIAGNOSES_IN_VERDICT: usize = 3;
+
+/// Each run in the order given, and then each job of several runs.
+pub fn describe_all(results: &[RunResult], jobs: &[Job]) -> String {
+    let runs = results.iter().map(describe_run);
+    let jobs = jobs.iter().filter(|job| job.ranks > 1).map(describe_job);
+    runs.chain(jobs).collect::<Vec<_>>().join("\n")
+}
+
+fn describe_job(job: &Job) -> String {
+    let text = format!("job {} ({} of {} ranks)", job.id, job.ranks_seen, job.ranks);
+    let advice =
+        job.diagnoses.first().map(|worst| format!(" {}", worst.advice)).unwrap_or_default();
+    let notes: String =
+        job.notes.iter().map(|note| format!("Note: {}\n", printable(note))).collect();
+    format!("{}\n{}{advice}\n{notes}", printable(&text), printable(&job.headline))
+}
+
+fn describe_run(result: &RunResult) -> String {
+    let run = &result.run;
+    let rank = run.rank_in_job().map(|rank| format!("rank {rank}, ")).unwrap_or_default();
+    let title = format!("{} ({rank}process {} on {})", run.path, run.pid, run.host);
+    let mut text = format!("{}\n{}", printable(&title), report(&run.snapshot));
+    text += &list(
+        "ended",
+        run.exit.iter().filter(|exit| exit.is_failure()).map(|exit| exit.clause()).collect(),
+    );
+    if let Some(setup) = &result.setup {
+        text += &list("command", vec![setup.command.join(" ")]);
+        text += &list(
+            "variables",
+            setup.variables.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+        );
+    }
+    // Those of a trace that was just read have been logged.
+    if run.output.folder.is_some() {
+        text += &list("warnings", run.warnings.clone());
+    }
+    text
+}
+
+/// A few lines: time, tasks, busy share by kind of worker, and the worst diagnoses.
+pub fn verdict(snapshot: &Snapshot) -> String {
+    let tasks = match snapshot.tasks_executed {
+        Some(count) => count_of(count, "task"),
+        None => "an unknown number of tasks".to_owned(),
+    };
+    let end = duration(snapshot.elapsed_seconds);
+    let mut text = match (snapshot.from_seconds, snapshot.phase) {
+        (Some(from), _) => format!("{tasks} from {} to {end}\n", duration(from)),
+        (None, Phase::Finished) => format!("{tasks} in {end}\n"),
+        (None, _) => format!("{tasks} in {end}; no clean shutdown was recorded\n"),
+    };
+    for kind in &snapshot.kinds {
+        let _ = writeln!(text, "{}", describe_kind(kind, snapshot));
+    }
+    for diagnosis in snapshot.diagnoses.iter().take(DIAGNOSES_IN_VERDICT) {
+        let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
+    }
+    text
+}
+
+fn describe_kind(kind: &KindFigures, snapshot: &Snapshot) -> String {
+    let mut text = count_of(kind.workers.into(), &format!("{} worker", kind.kind.title()));
+    let (Some(share), Some(busy)) = (kind.busy_share, kind.busy_seconds) else { return text };
+    let _ = write!(text, ": {} busy", percent(share));
+    let all = busy + kind.idle_seconds.values().sum::<f64>();
+    let span_seconds = snapshot.graph.as_ref().map(|graph| graph.span_seconds);
+    // Before the first task and after the last, workers wait for the application in every program.
+    let outside = span_seconds.map_or(0.0, |span| (all - span * f64::from(kind.workers)).max(0.0));
+    let mut idle = kind.idle_seconds.clone();
+    idle.entry(IdleReason::Submission).and_modify(|lost| *lost -= outside);
+    let known =
+        idle.iter().filter(|&(&reason, &lost)| reason != IdleReason::Unknown && lost > all / 200.0);
+    if let Some((reason, lost)) = known.max_by(|a, b| a.1.total_cmp(b.1)) {
+        let _ = write!(text, ", most time lost to {}", reason.description());
+        // A diagnosis gives its own share, which leaves out the start-up.
+        if !snapshot.diagnoses.iter().any(|diagnosis| diagnosis.name == reason.name()) {
+            let _ = write!(text, " ({})", percent(lost / all));
+        }
+    }
+    text
+}
+
+/// The verdict, and all that supports it.
+fn report(snapshot: &Snapshot) -> String {
+    let mut text = verdict(snapshot);
+    for diagnosis in snapshot.diagnoses.iter().skip(DIAGNOSES_IN_VERDICT) {
+        let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
+    }
+    for sentence in findings(snapshot).filter(|sentence| !sentence.is_empty()) {
+        let _ = writeln!(text, "{}", printable(&sentence));
+    }
+    for caveat in &snapshot.caveats {
+        let _ = writeln!(text, "Note: {}.", caveat.explanation());
+    }
+    text.push_str(&task_table(snapshot));
+    text.push('\n');
+    text.extend(facts(snapshot).map(|(label, items)| list(label, items)));
+    text
+}
+
+/// What the graph says of the run, and the trouble that had passed by its end.
+fn findings(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    let graph = snapshot.graph.iter().flat_map(|graph| {
+        [&graph.sentence, &graph.chain.sentence].into_iter().chain(&graph.outlier_sentence)
+    });
+    let iterations = snapshot.iterations.iter().map(|iterations| &iterations.sentence);
+    let is_told = |name: &str| snapshot.diagnoses.iter().any(|diagnosis| diagnosis.name == name);
+    let past = snapshot.past_diagnoses.iter().filter(move |past| !is_told(&past.name));
+    let past = past.rev().take(MAX_PAST_DIAGNOSES).map(|past| {
+        let end = past.end_seconds.unwrap_or(snapshot.elapsed_seconds);
+        format!("From {} to {}: {}", duration(past.start_seconds), duration(end), past.message)
+    });
+    graph.chain(iterations).cloned().chain(past)
+}
+
+fn task_table(snapshot: &Snapshot) -> String {
+    let mut tasks: Vec<_> = snapshot.task_details.iter().collect();
+    tasks.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let time = |seconds: Option<f64>| seconds.map_or("-".into(), duration);
+    let row = |task: &TaskFigures| {
+        let rate = match task.flops {
+            Some(flops) if task.seconds > 0.0 => format!("{:.1}", flops / task.seconds / 1e9),
+            _ => "-".into(),
+        };
+        [
+            task.name.to_string(),
+            task.kind.name().into(),
+            task.count.to_string(),
+            duration(task.seconds),
+            time(task.p50_seconds),
+            time(task.max_seconds),
+            rate,
+        ]
+    };
+    let titles = ["task", "on", "count", "total", "median", "longest", "GFlop/s"];
+    table(titles, 2, tasks.into_iter().map(row).collect())
+}
+
+fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 7] {
+    let peaks = [(snapshot.ready_peak, "ready"), (snapshot.submitted_peak, "submitted")];
+    let running = snapshot
+        .worker_details
+        .iter()
+        .flat_map(|worker| worker.running.iter().map(move |task| (worker, task)));
+    let running = running.map(|(worker, task)| {
+        format!(
+            "{} on {} for {}",
+            printable(&task.name),
+            worker.name,
+            duration(snapshot.elapsed_seconds - task.since_seconds)
+        )
+    });
+    let trace = [
+        Some(format!("{} events", snapshot.events)),
+        snapshot.layout.map(|layout| format!("layout of StarPU {layout}")),
+        (snapshot.flushes > 0).then(|| {
+            format!("flushes: {}, taking {}", snapshot.flushes, duration(snapshot.flush_seconds))
+        }),
+    ];
+    [
+        ("running", running.collect()),
+        (
+            "peaks",
+            peaks.iter().filter_map(|(peak, name)| Some(format!("{} {name}", (*peak)?))).collect(),
+        ),
+        (
+            "transfers",
+            snapshot
+                .transfers
+                .iter()
+                .map(|link| format!("{}>{} {}", link.src, link.dst, bytes(link.bytes)))
+                .collect(),
+        ),
+        ("MPI sent", by_peer(&snapshot.mpi_sent_bytes, "to")),
+        ("received", by_peer(&snapshot.mpi_received_bytes, "from")),
+        ("trace", trace.into_iter().flatten().collect()),
+        (
+            "anomalies",
+            snapshot.anomalies.iter().map(|(name, count)| format!("{count} {name}")).collect(),
+        ),
+    ]
+}
+
+fn by_peer(amounts: &Option<BTreeMap<String, u64>>, direction: &str) -> Vec<String> {
+    let amounts = amounts.iter().flatten();
+    amounts.map(|(peer, &amount)| format!("{} {direction} {peer}", bytes(amount))).collect()
+}

@@ -1,0 +1,38 @@
+//! The figures of whole runs, as text for people and as JSON.
+//!
+//! `figures` or `other_trace` words them, and `gate` decides the exit status.
+
+mod figures;
+pub mod gate;
+mod other_trace;
+
+use serde::Serialize;
+
+use crate::api::job::Job;
+use crate::job::jobs_of;
+use crate::store::paths;
+use crate::store::result::RunResult;
+pub use figures::{describe_all, verdict};
+pub use other_trace::OtherTrace;
+
+/// The whole of `summary --json`.
+#[derive(Default, Serialize)]
+pub struct Summary<'a> {
+    pub traces: &'a [RunResult],
+    pub jobs: &'a [Job],
+    pub errors: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_trace: Option<&'a OtherTrace>,
+}
+
+impl Summary<'_> {
+    pub fn json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is text or a number") + "\n"
+    }
+}
+
+/// What `summary --json` prints for these runs.
+pub fn json(results: &[RunResult]) -> String {
+    Summary { traces: results, jobs: &jobs_of(&paths::runs_of(results)), ..Summary::default() }
+        .json()
+}

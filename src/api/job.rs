@@ -1,0 +1,129 @@
+//! A job as clients get it: in full, or as the digest that its metrics show.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::severity::Severity;
+use crate::model::diagnosis::Diagnosis;
+use crate::model::forecast::Forecast;
+use crate::model::timeline::Strip;
+use crate::text::named::named_enum;
+
+/// An entry of `jobs`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Job {
+    /// Two users' jobs can have the same.
+    pub id: String,
+    /// The id of the user who owns its traces.
+    pub owner: u32,
+    pub program: Option<String>,
+    pub user: Option<String>,
+    pub hpc_job: Option<String>,
+    pub severity: Severity,
+    /// How the job is doing and why, and which of its ranks are missing.
+    pub headline: String,
+    /// Worst first, and each name once.
+    pub diagnoses: Vec<Diagnosis>,
+    /// What only the ranks together show of their figures' limits, a sentence each.
+    pub notes: Vec<String>,
+    /// All its runs are results from the output folder, which the daemon no longer follows.
+    pub is_past: bool,
+    /// How many ranks were launched. Processes that have no rank count as one each.
+    pub ranks: u32,
+    pub ranks_seen: u32,
+    /// Those that have never been seen, or are out of reach now.
+    pub missing_ranks: Vec<u32>,
+    /// The rank that died first, where a hang began, or that holds the others up.
+    pub culprit_rank: Option<u32>,
+    pub tasks_executed: Option<u64>,
+    /// That of the rank which ends last.
+    pub remaining_seconds: Option<f64>,
+    /// The range around it, and what it rests on.
+    pub forecast: Option<Forecast>,
+    /// The earliest start of a rank, in Unix seconds.
+    pub start_time: f64,
+    /// That of the rank which has run longest.
+    pub elapsed_seconds: f64,
+    /// The earliest time at which one of its runs turns stale, unless news comes.
+    pub stale_at: Option<f64>,
+    /// The ids of its runs: the culprit's, then the worst.
+    pub traces: Vec<String>,
+    /// By rank.
+    pub rank_figures: Vec<RankFigures>,
+}
+
+/// The little that it takes to show a thousand ranks side by side.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct RankFigures {
+    /// The id of the run.
+    pub trace: String,
+    pub rank: Option<u32>,
+    pub severity: Severity,
+    /// The Unix time up to which these figures are known.
+    pub known_until: f64,
+    pub busy_share: Option<f64>,
+    pub tasks_executed: Option<u64>,
+    pub mean_task_seconds: Option<f64>,
+    pub strip: Strip,
+}
+
+/// Times are Unix seconds. A field that [`Job`] has too means the same.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobDigest {
+    pub id: String,
+    pub owner: u32,
+    pub user: Option<String>,
+    pub hpc_job: Option<String>,
+    pub program: Option<String>,
+    /// As Slurm lists them: "n[1-4,7]".
+    pub hosts: String,
+    pub severity: Severity,
+    pub diagnoses: BTreeSet<String>,
+    pub ranks: u32,
+    pub ranks_seen: u32,
+    pub culprit_rank: Option<u32>,
+    pub tasks_executed: Option<u64>,
+    pub start_time: f64,
+    pub elapsed_seconds: f64,
+    pub time_limit: Option<f64>,
+    /// Only the `run` that gives the verdict knows these two. Until then, another program may follow.
+    pub end_time: Option<f64>,
+    pub ending: Option<EndingKind>,
+}
+
+named_enum! {
+    pub enum EndingKind {
+        Clean = "clean",
+        /// With an exit status other than 0.
+        Failed = "failed",
+        Crashed = "crashed",
+        /// By a signal whose reason is not known.
+        Killed = "killed",
+        TimeLimit = "time_limit",
+        /// It was told to end, before its time limit.
+        Cancelled = "cancelled",
+        /// It hung when it was told to end.
+        Hung = "hung",
+        /// A rank was seen at work, and has left no word of its end.
+        Lost = "lost",
+    }
+}
+
+impl Job {
+    /// What tells it from every other job, as `Run::job_key` gives it for its runs.
+    pub fn key(&self) -> (&str, u32) {
+        (&self.id, self.owner)
+    }
+}
+
+impl JobDigest {
+    pub fn key(&self) -> (&str, u32) {
+        (&self.id, self.owner)
+    }
+}

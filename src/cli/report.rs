@@ -1,0 +1,75 @@
+//! `fxtail report`: the page of finished runs, as one HTML file that needs nothing else.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+
+use super::PATH_HELP;
+use crate::analysis::report::html;
+use crate::api::board::Board;
+use crate::os::audience::Audience;
+use crate::os::safe_path::is_same_file;
+use crate::store::paths;
+use crate::store::result::SUMMARY_NAME;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(required = true, value_name = "PATH", help = PATH_HELP)]
+    paths: Vec<PathBuf>,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+}
+
+/// A PATH that cannot be read is named and makes the status 1. The report has all the others.
+pub fn execute(Arguments { paths, output }: Arguments) -> anyhow::Result<ExitCode> {
+    let board = paths::load_board(&paths)?;
+    let text = html(&board);
+    if output == Path::new("-") {
+        io::stdout().write_all(text.as_bytes())?;
+    } else {
+        save(&text, &output, &inputs(&paths, &board))
+            .with_context(|| format!("cannot write {}", output.display()))?;
+    }
+    Ok(if board.hints.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The files and folders that the report is made of, as far as they exist.
+fn inputs(named: &[PathBuf], board: &Board) -> Vec<PathBuf> {
+    let of_runs = board.runs.iter().flat_map(|run| {
+        let result = run.output.folder.as_ref().map(|folder| Path::new(folder).join(SUMMARY_NAME));
+        [Some(PathBuf::from(&run.path)), run.tail.as_ref().map(PathBuf::from), result]
+    });
+    let exists = |path: &PathBuf| path.is_file() || path.is_dir();
+    named.iter().cloned().chain(of_runs.flatten()).filter(exists).collect()
+}
+
+/// The file appears whole or not at all, and only for those who may read all its inputs.
+fn save(text: &str, output: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    if let Ok(existing) = output.metadata() {
+        ensure!(!existing.is_dir(), "it is a folder; name a file");
+        ensure!(!inputs.iter().any(|input| is_same_file(input, output)), "it is one of the inputs");
+        ensure!(!paths::is_stored(output), "it is a trace or a result, which would be lost");
+        // A pipe or a device must not be replaced.
+        if !existing.is_file() {
+            return Ok(fs::write(output, text)?);
+        }
+    }
+    let target = output.canonicalize().or_else(|_| std::path::absolute(output))?;
+    let folder = target.parent().context("it has no folder")?;
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+    staged.write_all(text.as_bytes())?;
+    let owner = staged.as_file().metadata()?.uid();
+    let audience_of = |input: &PathBuf| {
+        File::open(input).map_or(Audience::private(owner), |file| Audience::of(&file, owner))
+    };
+    let audience = inputs.iter().map(audience_of).reduce(Audience::and);
+    audience.unwrap_or(Audience::private(owner)).restrict(staged.as_file())?;
+    staged.persist(target).map_err(|failure| failure.error)?;
+    Ok(())
+}

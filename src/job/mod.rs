@@ -1,0 +1,168 @@
+//! Jobs: the runs of one launch, judged together.
+//!
+//! Whoever makes runs gives each its job's id and calls [`settle_job_ids`]. After that,
+//! [`jobs_of`] is all that the server, `top`, `summary` and `run` need. Whatever it reads of a run
+//! that goes on must be in `api::outline`.
+
+mod collisions;
+mod digest;
+mod ending;
+mod headline;
+mod run_headline;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::api::board::{Board, Run};
+use crate::api::entry::RunEntry;
+use crate::api::job::{Job, RankFigures};
+use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
+use crate::model::vocabulary::Caveat;
+use crate::model::{forecast, peers_are_in_doubt};
+pub use collisions::settle_job_ids;
+use run_headline::as_sentence;
+
+/// A trace can claim any number of ranks, so the list of missing ones has an end.
+const MAX_MISSING_RANKS: usize = 4096;
+
+/// The jobs of these runs: the worst first, then the newest.
+pub fn jobs_of(runs: &[Arc<Run>]) -> Vec<Job> {
+    jobs_of_entries(&runs.iter().map(RunEntry::of).collect::<Vec<_>>())
+}
+
+/// As [`jobs_of`], for runs that have been judged already.
+pub fn jobs_of_entries<'a>(entries: impl IntoIterator<Item = &'a RunEntry>) -> Vec<Job> {
+    let mut by_id = BTreeMap::<_, Vec<&RunEntry>>::new();
+    for entry in entries {
+        by_id.entry(entry.run.job_key()).or_default().push(entry);
+    }
+    let mut jobs: Vec<_> = by_id.into_values().map(Job::of).collect();
+    jobs.sort_by(|a, b| {
+        let newer = b.start_time.total_cmp(&a.start_time);
+        (a.is_past, a.severity).cmp(&(b.is_past, b.severity)).then(newer)
+    });
+    jobs
+}
+
+impl Job {
+    /// `members` is not empty.
+    fn of(mut members: Vec<&RunEntry>) -> Job {
+        members.sort_by(|a, b| by_rank(&a.run, &b.run));
+        let runs = || members.iter().map(|entry| &*entry.run);
+        let attendance = Attendance::of(&members);
+        let judgement = headline::judge(&members, &attendance);
+
+        let mut worst_first = members.clone();
+        let is_culprit = |entry: &RunEntry| judgement.culprit.is_some_and(|id| id == entry.run.id);
+        worst_first.sort_by_key(|entry| (!is_culprit(entry), entry.severity));
+        let culprit = members.iter().find(|entry| is_culprit(entry));
+        let going_on = runs().filter(|run| !run.status.has_ended());
+        let going_on: Vec<_> = going_on.map(|run| &run.snapshot).collect();
+        let last_to_end = forecast::of_job(&going_on);
+        Job {
+            id: members[0].run.job.clone(),
+            owner: members[0].run.owner,
+            program: runs().find_map(|run| run.program.clone()),
+            user: runs().find_map(|run| run.user.clone()),
+            hpc_job: runs().find_map(|run| run.hpc_job.clone()),
+            severity: judgement.severity,
+            headline: judgement.headline,
+            diagnoses: judgement.diagnoses,
+            notes: notes(&members),
+            is_past: runs().all(|run| run.is_past),
+            ranks: attendance.ranks,
+            ranks_seen: attendance.seen,
+            missing_ranks: attendance.missing,
+            culprit_rank: culprit.and_then(|entry| entry.run.rank_in_job()),
+            tasks_executed: tasks_executed(&members),
+            remaining_seconds: last_to_end.and_then(|figures| figures.remaining_seconds),
+            forecast: last_to_end.and_then(|figures| figures.forecast.clone()),
+            start_time: runs().map(|run| run.start_time).fold(f64::MAX, f64::min),
+            elapsed_seconds: runs().map(|run| run.snapshot.elapsed_seconds).fold(0.0, f64::max),
+            stale_at: runs().filter_map(|run| run.stale_at).reduce(f64::min),
+            traces: worst_first.iter().map(|entry| entry.run.id.clone()).collect(),
+            rank_figures: members.iter().map(|entry| RankFigures::of(entry)).collect(),
+        }
+    }
+}
+
+impl Update {
+    /// The first message, with every entry in it however many there are.
+    pub fn snapshot_of(board: &Board, time: f64) -> Update {
+        let mut traces: Vec<_> = board.runs.iter().map(RunEntry::of).collect();
+        traces.sort_by(RunEntry::compare);
+        Update {
+            kind: UpdateKind::Snapshot,
+            version: PROTOCOL_VERSION,
+            time,
+            hints: board.hints.clone(),
+            hidden_jobs: board.hidden_jobs,
+            order: traces.iter().map(|entry| entry.run.id.clone()).collect(),
+            jobs: Some(jobs_of_entries(&traces)),
+            traces,
+        }
+    }
+}
+
+impl RankFigures {
+    fn of(entry: &RunEntry) -> RankFigures {
+        let run = &entry.run;
+        RankFigures {
+            trace: run.id.clone(),
+            rank: run.rank_in_job(),
+            severity: entry.severity,
+            known_until: run.known_until,
+            busy_share: run.main_busy_share(),
+            tasks_executed: run.snapshot.tasks_executed,
+            mean_task_seconds: run.mean_task_seconds(),
+            strip: entry.strip.clone(),
+        }
+    }
+}
+
+/// Which of a job's ranks are there.
+struct Attendance {
+    ranks: u32,
+    seen: u32,
+    missing: Vec<u32>,
+}
+
+impl Attendance {
+    fn of(members: &[&RunEntry]) -> Attendance {
+        let runs = || members.iter().map(|entry| &*entry.run);
+        let in_reach = || runs().filter(|run| run.stalled.is_none());
+        let Some(highest) = runs().filter_map(Run::rank_in_job).max() else {
+            let seen = in_reach().count() as u32;
+            return Attendance { ranks: members.len() as u32, seen, missing: Vec::new() };
+        };
+        let claimed = runs().filter_map(Run::size_of_job).max().unwrap_or(0);
+        let ranks = claimed.max(highest.saturating_add(1));
+        let seen: BTreeSet<u32> = in_reach().filter_map(Run::rank_in_job).collect();
+        let missing = (0..ranks).filter(|rank| !seen.contains(rank)).take(MAX_MISSING_RANKS);
+        Attendance { ranks, seen: seen.len() as u32, missing: missing.collect() }
+    }
+}
+
+/// Programs that one rank has run in turn stand in the order of their starts.
+fn by_rank(a: &Run, b: &Run) -> Ordering {
+    let started = a.start_time.total_cmp(&b.start_time);
+    a.rank_in_job().cmp(&b.rank_in_job()).then(started).then_with(|| a.id.cmp(&b.id))
+}
+
+fn notes(members: &[&RunEntry]) -> Vec<String> {
+    // Only whole runs show it, and the test is too dear to repeat while a large job runs.
+    let is_over = members.iter().all(|entry| entry.run.status.has_ended());
+    let figures: Vec<_> = members.iter().map(|entry| &entry.run.snapshot).collect();
+    if is_over && peers_are_in_doubt(&figures) {
+        return vec![as_sentence(Caveat::SubCommunicator.explanation())];
+    }
+    Vec::new()
+}
+
+fn tasks_executed(members: &[&RunEntry]) -> Option<u64> {
+    let counts = members.iter().filter_map(|entry| entry.run.snapshot.tasks_executed);
+    counts.reduce(u64::saturating_add)
+}

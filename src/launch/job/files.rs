@@ -1,0 +1,152 @@
+//! The files that a job leaves in its output folder, beside its runs' own folders.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Say;
+use super::verdict::Outcome;
+use crate::api::board::{Board, Run};
+use crate::api::job::Job;
+use crate::os::{host, users};
+use crate::server::Server;
+use crate::store::result::RunResult;
+use crate::text::printable;
+
+pub const PRIVATE: u32 = 0o600;
+/// As far as the umask allows.
+const PUBLIC: u32 = 0o644;
+/// What the timelines of all a job's ranks may take together while its report is made.
+const MAX_TIMELINES_BYTES: usize = 128 << 20;
+const TIMELINES_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
+/// The job may be killed at any moment, so what matters most comes first.
+pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
+    let mut is_saved = true;
+    let mut save = |job: &Job, extension: &str, text: &str| {
+        let path = output.join(format!("job-{}.{extension}", job.id));
+        if let Err(error) = write_whole(&path, text.as_bytes(), mode_for(&outcome.runs_of(job))) {
+            tracing::warn!("cannot write {}: {error}", path.display());
+            is_saved = false;
+        }
+        is_saved
+    };
+    let mut saved_in = Some(output);
+    for job in &outcome.jobs {
+        let text = outcome.text_of(job, Some(output)) + &outcome.where_the_traces_are();
+        let text: String = text.lines().map(|line| format!("{}\n", printable(line))).collect();
+        if !save(job, "txt", &text) {
+            saved_in = None;
+            break;
+        }
+    }
+    if let Some(say) = say {
+        say(&outcome.text(saved_in));
+    }
+    if saved_in.is_none() {
+        return;
+    }
+    for job in &outcome.jobs {
+        let results: Vec<_> = outcome.runs_of(job).iter().map(as_result).collect();
+        save(job, "json", &crate::analysis::summary::json(&results));
+    }
+    for job in &outcome.jobs {
+        let board = Board { runs: with_timelines(job, outcome.runs_of(job)), ..Board::default() };
+        save(job, "html", &crate::analysis::report::html(&board));
+    }
+}
+
+/// A job's files are for those who may read all its runs' folders. Only the owner and everybody
+/// are told apart.
+fn mode_for(runs: &[Arc<Run>]) -> u32 {
+    let is_open = |run: &Arc<Run>| {
+        let folder = run.output.folder.as_ref().and_then(|folder| fs::metadata(folder).ok());
+        folder.is_some_and(|folder| folder.permissions().mode() & 0o005 == 0o005)
+    };
+    if runs.iter().all(is_open) { PUBLIC } else { PRIVATE }
+}
+
+/// A run as `summary` shows it, with the set-up that its folder has kept.
+fn as_result(run: &Arc<Run>) -> RunResult {
+    let folder = run.output.folder.as_ref();
+    match folder.and_then(|folder| RunResult::load_figures(folder.as_ref()).ok()) {
+        Some(saved) => RunResult::new(Run::clone(run), saved.first_time, saved.setup),
+        None => RunResult::new(Run::clone(run), 0, None),
+    }
+}
+
+/// The timelines of other processes' runs are in their results. The culprit's is read first, since
+/// a large job may have no time for all.
+fn with_timelines(job: &Job, mut runs: Vec<Arc<Run>>) -> Vec<Arc<Run>> {
+    let began = Instant::now();
+    let share = MAX_TIMELINES_BYTES / runs.len().max(1);
+    runs.sort_by_cached_key(|run| job.traces.iter().position(|id| *id == run.id));
+    for run in runs.iter_mut().filter(|run| run.snapshot.timeline.workers.is_empty()) {
+        if began.elapsed() > TIMELINES_PATIENCE {
+            break;
+        }
+        let folder = run.output.folder.as_ref();
+        if let Some(saved) = folder.and_then(|folder| RunResult::load(folder.as_ref()).ok()) {
+            Arc::make_mut(run).snapshot.timeline = saved.run.snapshot.timeline.reduced_to(share);
+        }
+    }
+    runs
+}
+
+/// The runs of this job that have saved a result, but for those whose ids are known.
+pub fn saved_runs(output: &Path, job: &str, is_known: impl Fn(&str) -> bool) -> Vec<Run> {
+    let entries = output.read_dir().into_iter().flatten().flatten();
+    let unknown = entries.filter(|entry| !is_known(&entry.file_name().to_string_lossy()));
+    let results = unknown.filter_map(|entry| RunResult::load_figures(&entry.path()).ok());
+    results
+        .filter(|saved| saved.run.job_key() == (job, users::own_uid()))
+        .map(|saved| saved.left_behind().run)
+        .collect()
+}
+
+/// Keeps how the process ended with its result, for those who open the folder later.
+pub fn record_exit(runs: &[Arc<Run>]) {
+    for run in runs {
+        if let (Some(exit), Some(folder)) = (&run.exit, &run.output.folder)
+            && let Err(error) = RunResult::record_exit(folder.as_ref(), exit.clone())
+        {
+            tracing::debug!("{folder}: the exit is not recorded: {error:#}");
+        }
+    }
+}
+
+/// Tells Prometheus's `file_sd` where the job's metrics are, while it runs.
+pub fn write_scrape_target(output: &Path, job: &str, server: &Server) -> io::Result<()> {
+    let Some(address) = server.address() else { return Ok(()) };
+    let target = if address.ip().is_unspecified() {
+        format!("{}:{}", host::name(), address.port())
+    } else {
+        address.to_string()
+    };
+    let scheme = if server.url().starts_with("https") { "https" } else { "http" };
+    let groups = serde_json::json!([{"targets": [target], "labels": {"__scheme__": scheme}}]);
+    write_whole(&scrape_target_path(output, job), format!("{groups:#}\n").as_bytes(), PUBLIC)
+}
+
+pub fn remove_scrape_target(output: &Path, job: &str) {
+    let _ = fs::remove_file(scrape_target_path(output, job));
+}
+
+fn scrape_target_path(output: &Path, job: &str) -> PathBuf {
+    output.join(format!("prometheus-{job}.json"))
+}
+
+/// A reader finds the old file or the new one, never a part. A link of that name is replaced.
+pub fn write_whole(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    let mut draft = builder.permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! The job's parent. Its first thread starts the job, reports on it, and takes the front's orders.
+//!
+//! That thread leaves every disk and standard error to other threads, so it always answers.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, SystemTime};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, getppid};
+use rustix::process::{WaitId, WaitIdOptions, waitid};
+
+use super::channel::{Channel, Order, Received, Report, let_go_of};
+use super::front::InheritedSignals;
+use super::observer::{Assignment, Observer};
+use super::options::JobOptions;
+use super::progress::Progress;
+use super::trace_plan::{Obstacle, TracePlan};
+use super::{launchers, notices};
+use crate::copier::Environment;
+use crate::daemon::Flags;
+use crate::os::clock::{self, within};
+use crate::os::host;
+use crate::pipeline::job_identity::{HYDRA_VARIABLE, JOB_ID_VARIABLE, Launch};
+use crate::text;
+
+/// For the trace's disk to make a folder. After that, the job starts untraced.
+const PLAN_PATIENCE: Duration = Duration::from_secs(10);
+/// Standard error may lie on a frozen disk, or be a full pipe.
+const MESSAGE_PATIENCE: Duration = Duration::from_millis(200);
+const RUNNING_TICK_MILLISECONDS: u16 = 1000;
+const FINISHING_TICK_MILLISECONDS: u16 = 5;
+
+pub fn supervise(
+    options: JobOptions,
+    flags: Flags,
+    front: Pid,
+    signals: InheritedSignals,
+    channel: &Channel,
+) -> ! {
+    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
+    let inherited_files = inherited_descriptors();
+    if getppid() == front {
+        start_and_follow(options, flags, front, signals, channel);
+    }
+    // A thread that waits for a disk keeps our files open, however we exit.
+    let_go_of(&inherited_files);
+    channel.close();
+    // SAFETY: It runs nothing more of ours, while other threads may hold any lock.
+    unsafe { libc::_exit(0) }
+}
+
+fn start_and_follow(
+    options: JobOptions,
+    flags: Flags,
+    front: Pid,
+    signals: InheritedSignals,
+    channel: &Channel,
+) {
+    let environment = Environment::own();
+    let run_pid = front.as_raw() as u32;
+    let now = clock::unix_now() as u64;
+    let hydra = launchers::hydra_address();
+    let variable =
+        |name: &str| if name == HYDRA_VARIABLE { hydra.clone() } else { environment.text(name) };
+    let launch = Launch::of_run(&variable, host::name(), run_pid, now);
+    let plan = make_plan(&options, &flags, &launch);
+    let began = SystemTime::now();
+    let mut command = Command::new(&options.command[0]);
+    command.args(&options.command[1..]);
+    if let Some(plan) = &plan {
+        command.envs(plan.variables.iter().cloned()).env(JOB_ID_VARIABLE, &launch.id);
+        command.envs(hydra.map(|address| (HYDRA_VARIABLE, address)));
+    }
+    // SAFETY: The calls in it are async-signal-safe.
+    unsafe { command.pre_exec(move || signals.restore()) };
+    // The job is never reaped here. It passes to the front, and keeps its pid until then.
+    let job = match command.spawn() {
+        Ok(child) => Pid::from_raw(child.id() as i32),
+        Err(error) => return report_failed_start(error, options.command, plan, channel),
+    };
+    channel.send(Report::Started { pid: job.as_raw() });
+    let_go_of(&[libc::STDIN_FILENO, libc::STDOUT_FILENO]);
+    // When memory runs out, the kernel should end us and not the job.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    let observer = plan.and_then(|plan| {
+        Observer::start(Assignment { options, plan, launch, run_pid, job, began }, flags)
+    });
+    follow(job, front, observer.as_ref(), channel);
+}
+
+fn make_plan(options: &JobOptions, flags: &Flags, launch: &Launch) -> Option<TracePlan> {
+    let trace_dir = options.trace_dir.clone();
+    let words = options.command.clone();
+    let saves_outputs = options.saves_outputs(flags);
+    let made = within(PLAN_PATIENCE, move || TracePlan::make(trace_dir, &words, saves_outputs));
+    let (plan, notice) = match made.unwrap_or(Err(Obstacle::Stalled)) {
+        Ok(plan) => {
+            let notice = plan.notice().map(String::from);
+            (Some(plan), notice)
+        }
+        // Every rank has the same command, and so comes to the same end.
+        Err(obstacle @ Obstacle::LockedContainer) => {
+            (None, Some(format!("{obstacle}; the job runs untraced")))
+        }
+        // The other ranks trace, and would wait for this one for ever if it did not.
+        Err(obstacle) if launch.ranks > Some(1) => {
+            let notice = format!("{obstacle}; this rank traces to /tmp");
+            (Some(TracePlan::in_starpus_own_place()), Some(notice))
+        }
+        Err(obstacle) => (None, Some(format!("{obstacle}; the job runs untraced"))),
+    };
+    if let Some(notice) = notice {
+        within(MESSAGE_PATIENCE, move || tracing::warn!("{}", text::printable(&notice)));
+    }
+    plan
+}
+
+fn report_failed_start(
+    error: io::Error,
+    words: Vec<OsString>,
+    plan: Option<TracePlan>,
+    channel: &Channel,
+) {
+    // As a shell has it.
+    let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+    channel.send(Report::Ended { status: code << 8 });
+    crate::os::log::print_error(&anyhow::Error::new(error).context(words[0].display().to_string()));
+    if let Some(plan) = plan {
+        plan.remove_prefix();
+        plan.remove_folder_if_empty();
+    }
+}
+
+/// Returns when the job has ended and the observer is done, or when the front leaves.
+fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) {
+    let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
+    let Ok(children) = SignalFd::with_flags(&Signal::SIGCHLD.into(), flags) else { return };
+    let mut has_ended = false;
+    let mut is_stopped = false;
+    let mut progress = Progress::default();
+    loop {
+        while let Ok(Some(_)) = children.read_signal() {}
+        if !has_ended {
+            stop_front_with_job(job, front, &mut is_stopped);
+        }
+        if !has_ended && let Some(status) = exit_status(job) {
+            has_ended = true;
+            channel.send(Report::Ended { status: status.into_raw() });
+            if is_stopped {
+                let _ = kill(front, Signal::SIGCONT);
+            }
+            observer.iter().for_each(|observer| observer.note_end(status));
+        }
+        match channel.receive() {
+            Received::Message(Order::Look { signal }) => {
+                observer.iter().for_each(|observer| observer.note_signal(signal));
+                if !has_ended {
+                    observer.iter().for_each(|observer| observer.copy_buffers());
+                }
+                channel.send(Report::Looked);
+            }
+            Received::Message(Order::Leave { is_late: true }) => return give_up(observer),
+            Received::Message(Order::Leave { .. }) | Received::Closed => return,
+            Received::Nothing => {}
+        }
+        if has_ended && observer.is_none_or(Observer::is_done) {
+            return;
+        }
+        if has_ended && observer.is_some_and(|observer| observer.is_computing(&mut progress)) {
+            channel.send(Report::Computing);
+        }
+        let sources = [children.as_fd(), channel.as_fd()];
+        let tick = if has_ended { FINISHING_TICK_MILLISECONDS } else { RUNNING_TICK_MILLISECONDS };
+        let _ = poll(&mut sources.map(|source| PollFd::new(source, PollFlags::POLLIN)), tick);
+    }
+}
+
+/// A shell takes its terminal back only when the process that it started stops.
+fn stop_front_with_job(job: Pid, front: Pid, is_stopped: &mut bool) {
+    let Some(id) = rustix::process::Pid::from_raw(job.as_raw()) else { return };
+    let options = WaitIdOptions::STOPPED | WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
+    while let Ok(Some(change)) = waitid(WaitId::Pid(id), options) {
+        let stop = change.stopping_signal().and_then(|signal| Signal::try_from(signal).ok());
+        *is_stopped = stop.is_some();
+        let _ = kill(front, stop.unwrap_or(Signal::SIGCONT));
+    }
+}
+
+fn exit_status(job: Pid) -> Option<ExitStatus> {
+    let id = WaitId::Pid(rustix::process::Pid::from_raw(job.as_raw())?);
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    let end = waitid(id, options).ok()??;
+    let status = end.terminating_signal().or(end.exit_status().map(|code| code << 8))?;
+    Some(ExitStatus::from_raw(status))
+}
+
+fn give_up(observer: Option<&Observer>) {
+    let verdict = observer.and_then(Observer::unsaid_verdict).unwrap_or_default();
+    within(MESSAGE_PATIENCE, move || {
+        notices::say(&format!(
+            "gave up on the outputs, because a disk is stalled or too slow; `fxtail summary` and \
+             `fxtail convert` can make them from the traces\n{verdict}"
+        ));
+    });
+}
+
+/// The files that we were started with. Those that we open are all closed by an exec.
+fn inherited_descriptors() -> Vec<RawFd> {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    // SAFETY: The call only reads a flag, and fails for a number that is not open.
+    open.filter(|&descriptor| unsafe { libc::fcntl(descriptor, libc::F_GETFD) } == 0).collect()
+}

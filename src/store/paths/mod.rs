@@ -1,0 +1,90 @@
+//! The PATHs that `summary`, `open`, `report`, `compare`, `top` and `convert` take.
+//!
+//! `locate` finds the runs that a PATH stands for. `load` then gives each one's result, from what
+//! was saved or from its trace, and `traces` gives only the traces.
+
+mod locate;
+mod reading;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::api::board::{Board, Health, Run};
+use crate::job::settle_job_ids;
+use crate::pipeline::Options;
+use crate::store::result::RunResult;
+pub use locate::is_stored;
+use locate::locate;
+
+/// When a run's trace is read although a result was saved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rereading {
+    /// A saved result opens at once, however long its run was.
+    Never,
+    /// A result that was saved before its run's end lacks the last moments.
+    IfUnfinished,
+    /// The options ask for figures that no result holds.
+    Always,
+}
+
+#[derive(Default)]
+pub struct Loaded {
+    pub results: Vec<RunResult>,
+    /// Each names its file. It has been printed, and has stopped no other run.
+    pub errors: Vec<String>,
+}
+
+pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loaded {
+    let mut loaded = Loaded::default();
+    for origin in locate(paths) {
+        match origin.and_then(|origin| reading::read(origin, options, rereading)) {
+            Ok(result) => loaded.results.push(result),
+            Err(error) => {
+                crate::os::log::print_error(&error);
+                loaded.errors.push(format!("{error:#}"));
+            }
+        }
+    }
+    loaded.settle_ids();
+    loaded
+}
+
+/// The runs with their timelines, as a server or a report shows them. Fails if there is none.
+pub fn load_board(paths: &[PathBuf]) -> anyhow::Result<Board> {
+    let options = Options { timeline: true, ..Options::default() };
+    let loaded = load(paths, &options, Rereading::Never);
+    anyhow::ensure!(!loaded.results.is_empty(), "there is no run to show");
+    let health = Health { heartbeat: crate::os::clock::unix_now(), ..Health::default() };
+    Ok(Board { runs: loaded.runs(), hints: loaded.errors, health, ..Board::default() })
+}
+
+/// The trace or tail file of each run. Fails if a run's is gone.
+pub fn traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    locate(paths).into_iter().map(|origin| reading::trace_of(origin?)).collect()
+}
+
+pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {
+    results.iter().map(|result| Arc::new(result.run.clone())).collect()
+}
+
+impl Loaded {
+    pub fn runs(&self) -> Vec<Arc<Run>> {
+        runs_of(&self.results)
+    }
+
+    /// Tells apart the copies of one run, and the jobs whose StarPU keys collide.
+    fn settle_ids(&mut self) {
+        let mut runs = self.runs();
+        settle_job_ids(&mut runs);
+        let mut uses = std::collections::HashMap::<String, u32>::new();
+        for (result, settled) in self.results.iter_mut().zip(runs) {
+            let run = &mut result.run;
+            run.job.clone_from(&settled.job);
+            let count = uses.entry(run.id.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if *count > 1 {
+                run.id = format!("{}.{count}", run.id);
+                run.job = format!("{}.{count}", run.job);
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! One run's result: the saved one, or a new one from its trace.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail, ensure};
+
+use super::Rereading;
+use super::locate::Origin;
+use crate::api::board::{Run, Status};
+use crate::api::storage::StorageFigures;
+use crate::input::finished::{Recording, TraceCloseUps, compression};
+use crate::input::pairing::RunKey;
+use crate::input::tail;
+use crate::model::vocabulary::Phase;
+use crate::model::{Snapshot, seconds};
+use crate::pipeline::Options;
+use crate::pipeline::job_identity::JobFacts;
+use crate::store::folder::{self, Manifest};
+use crate::store::result::{RunResult, SUMMARY_NAME};
+use crate::text::duration;
+
+pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::Result<RunResult> {
+    let folder = match origin {
+        Origin::Trace(path) => return decode(&path, options, None),
+        Origin::Folder(folder) => folder,
+        Origin::Entry(_, result) if rereading != Rereading::Always => {
+            return Ok(result.left_behind());
+        }
+        entry @ Origin::Entry(..) => return decode(&trace_of(entry)?, options, None),
+    };
+    let load = if options.timeline { RunResult::load } else { RunResult::load_figures };
+    let saved = folder.join(SUMMARY_NAME).exists().then(|| load(&folder));
+    let suffices = |result: &RunResult| match rereading {
+        Rereading::Never => true,
+        Rereading::IfUnfinished => result.run.status.has_ended(),
+        Rereading::Always => false,
+    };
+    let saved = match saved {
+        Some(Ok(result)) if suffices(&result) => return Ok(result.left_behind()),
+        other => other,
+    };
+    match (trace_of(Origin::Folder(folder.clone())), saved) {
+        (Ok(trace), saved) => {
+            let mut result = decode(&trace, options, Some(&folder))?;
+            result.run.id =
+                folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into();
+            result.run.output.folder = Some(folder.to_string_lossy().into());
+            match saved {
+                Some(Ok(saved)) => add_what_no_trace_tells(&mut result, saved),
+                Some(Err(error)) => tracing::warn!("{error:#}; the trace was read in its place"),
+                None => {}
+            }
+            Ok(result)
+        }
+        (Err(_), Some(Ok(saved))) if rereading != Rereading::Always => Ok(saved.left_behind()),
+        (Err(gone), Some(Ok(_))) => Err(anyhow!("{gone:#}; these options need it")),
+        (Err(_), Some(Err(damaged))) => Err(damaged),
+        (Err(gone), None) => Err(anyhow!(
+            "{gone:#}, and the folder has no {SUMMARY_NAME}, which fxtail 0.1.0 did not keep; only its Paje file is left"
+        )),
+    }
+}
+
+/// The trace or tail file that still holds a saved run.
+pub fn trace_of(origin: Origin) -> anyhow::Result<PathBuf> {
+    let (named, trace, key) = match origin {
+        Origin::Trace(path) => return Ok(path),
+        Origin::Entry(file, result) => (file, result.run.path.clone(), result.key()),
+        Origin::Folder(folder) => match Manifest::read(&folder) {
+            Ok(Some(manifest)) => (folder, manifest.trace, manifest.key),
+            // Earlier releases kept the manifest from the run's owner.
+            _ if folder.join(SUMMARY_NAME).exists() => {
+                let result = RunResult::load_figures(&folder)?;
+                (folder, result.run.path.clone(), result.key())
+            }
+            Ok(None) => bail!("{}: not a run's folder", folder.display()),
+            Err(error) => return Err(error).with_context(|| folder.display().to_string()),
+        },
+    };
+    let trace = PathBuf::from(trace);
+    let tail = trace.with_file_name(tail::name_of(&key.host, key.pid, key.first_time));
+    let packed = compression::EXTENSIONS.map(|extension| trace.with_added_extension(extension));
+    let holds_run = |path: &PathBuf| {
+        let mark = || Recording::open(path).ok()?.mark();
+        path.is_file() && mark().is_some_and(|mark| mark.key == key)
+    };
+    let fate = if trace.exists() { "holds another run now" } else { "is gone" };
+    let found = [trace.clone(), tail].into_iter().chain(packed).find(holds_run);
+    found.ok_or_else(|| anyhow!("{}: its trace, {}, {fate}", named.display(), trace.display()))
+}
+
+/// A clean end removes the tail file, and with it all that is known of the job.
+fn add_what_no_trace_tells(result: &mut RunResult, saved: RunResult) {
+    result.setup = result.setup.take().or(saved.setup);
+    let Run { program, user, hpc_job, job, launch, exit, output, start_time, .. } = saved.run;
+    let known_until = start_time + result.run.snapshot.elapsed_seconds;
+    let run = std::mem::take(&mut result.run);
+    result.run =
+        Run { program, user, hpc_job, job, launch, exit, output, start_time, known_until, ..run };
+}
+
+fn decode(path: &Path, options: &Options, run_folder: Option<&Path>) -> anyhow::Result<RunResult> {
+    let mut recording = Recording::open(path)?;
+    if let (Some(range), Some(folder)) = (&options.range, run_folder) {
+        recording.skip_towards(range.start, folder)?;
+    }
+    let pipeline = recording.decode(options.clone(), (), |_, _| Ok(()))?;
+    let mut snapshot = pipeline.snapshot(recording.known_until());
+    if let Some(range) = options.range.as_ref().filter(|range| range.start > 0) {
+        let end = duration(snapshot.elapsed_seconds);
+        let is_reached = snapshot.elapsed_seconds > seconds(range.start);
+        ensure!(is_reached, "{}: it ends after {end}, before --from", path.display());
+    }
+    let header = &recording.header;
+    let first_time = pipeline.model().origin().unwrap_or_default();
+    let key = RunKey { host: header.host.clone(), pid: header.pid, first_time };
+    let owner = recording.mark().map_or(0, |mark| mark.owner);
+    if options.timeline {
+        snapshot.timeline.reader = Some(Arc::new(TraceCloseUps {
+            path: path.into(),
+            key: key.clone(),
+            owner,
+            run_folder: run_folder.map(Path::to_owned),
+            options: options.clone(),
+        }));
+    }
+    let state = recording.tail_state();
+    let is_alive = state.and_then(|state| state.process.as_ref()?.is_alive()) == Some(true);
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let mut run = Run {
+        id: folder::names_for(&key, header.start_time).next().unwrap_or_default(),
+        file: text(recording.path.file_name().unwrap_or_default().as_ref()),
+        path: text(&recording.path),
+        host: key.host,
+        pid: key.pid,
+        program: state.and_then(|state| state.program.clone()).or(header.program.clone()),
+        user: state.and_then(|state| state.user.clone()),
+        owner,
+        hpc_job: state.and_then(|state| state.hpc_job.clone()),
+        launch: state.and_then(|state| state.launch.clone()),
+        start_time: header.start_time as f64,
+        tail: recording.tail_path().map(text),
+        storage: storage_of(&recording),
+        warnings: recording.warnings().to_vec(),
+        snapshot,
+        ..Run::default()
+    };
+    complete(&mut run, pipeline.model().is_past_range());
+    if is_alive && run.status == Status::Aborted {
+        run.status = Status::Stale;
+    }
+    Ok(RunResult::new(run, first_time, state.and_then(|state| state.invocation.clone())))
+}
+
+fn storage_of(recording: &Recording) -> StorageFigures {
+    StorageFigures {
+        dropped_bytes: recording.dropped().map_or(0, |dropped| dropped.bytes),
+        dropped_seconds: recording.dropped().map(|dropped| dropped.seconds),
+        is_full: recording.tail_state().is_some_and(|state| state.trace_disk_full),
+        ..StorageFigures::default()
+    }
+}
+
+/// An entry of `summary --json` as fxtail 0.1.0 wrote it, which had no id, job or status.
+pub fn of_first_release(mut run: Run) -> RunResult {
+    run.id = format!("{}-{}-{}", run.start_time, run.host, run.pid);
+    complete(&mut run, false);
+    RunResult::new(run, 0, None)
+}
+
+/// Fills in what follows from the rest, for a run that has been read to its end.
+fn complete(run: &mut Run, is_cut_by_range: bool) {
+    let Snapshot { phase, mpi_key, elapsed_seconds, .. } = run.snapshot;
+    // A range that ends before its run does has not seen the run fail.
+    let has_ended_well = phase == Phase::Finished || is_cut_by_range;
+    run.status = if has_ended_well { Status::Finished } else { Status::Aborted };
+    run.caught_up = true;
+    run.known_until = run.start_time + elapsed_seconds;
+    let (launch, hpc_job) = (run.launch.as_ref(), run.hpc_job.as_deref());
+    run.job = JobFacts { launch, hpc_job, mpi_key, host: &run.host, pid: run.pid }.job_id();
+}

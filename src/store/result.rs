@@ -1,0 +1,192 @@
+//! A run's result: what the board showed of it, kept in its folder.
+//!
+//! `summary.json` has the figures, and `timeline.bin` the page's timeline. Both are replaced
+//! whole, as the run goes. `RunResult::load` reads them back.
+
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::folder::{MANIFEST_NAME, write_whole};
+use crate::api::board::{Run, Status};
+use crate::api::exit::Exit;
+use crate::input::checkpoint::{pack, unpack};
+use crate::input::finished::TraceCloseUps;
+use crate::input::pairing::RunKey;
+use crate::model::timeline::{RESULT_BYTES, Strip, TimelineView};
+use crate::os::audience::Audience;
+use crate::os::process::Invocation;
+use crate::os::safe_path::SafePath;
+use crate::pipeline::Options;
+use crate::text::duration;
+
+pub const SUMMARY_NAME: &str = "summary.json";
+pub const TIMELINE_NAME: &str = "timeline.bin";
+const VERSION: u32 = 1;
+/// It ends in the version of the timeline's format.
+const TIMELINE_MAGIC: &[u8; 18] = b"fxtail timeline 1\n";
+/// Far above the figures of 16,384 workers and 10,000 task names.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// As JSON, this is `summary.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunResult {
+    result_version: u32,
+    /// With the run's host and pid, it tells the run's trace from any other.
+    pub first_time: u64,
+    /// The command and its STARPU_* variables, if a copier or `run` saw them.
+    pub setup: Option<Invocation>,
+    /// How busy the run was over time, so that a job's ranks are drawn without their timelines.
+    #[serde(default)]
+    pub strip: Strip,
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+impl RunResult {
+    pub fn new(run: Run, first_time: u64, setup: Option<Invocation>) -> RunResult {
+        let strip = run.snapshot.timeline.strip();
+        RunResult { result_version: VERSION, first_time, setup, strip, run }
+    }
+
+    /// The run folders in an output folder, in the order of their starts. Those of fxtail 0.1.0
+    /// are among them, though they have no result.
+    pub fn folders_in(output_dir: &Path) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(output_dir).into_iter().flatten().flatten();
+        let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
+        folders.retain(|folder| RunResult::is_folder(folder));
+        folders.sort();
+        folders
+    }
+
+    /// Whether this is a run's folder. A copy may lack the manifest, which earlier releases kept
+    /// from the run's owner; but any program may write a file called summary.json.
+    pub fn is_folder(folder: &Path) -> bool {
+        let has = |name| folder.join(name).is_file();
+        has(MANIFEST_NAME)
+            || (has(SUMMARY_NAME) && (has(TIMELINE_NAME) || read_summary(folder).is_ok()))
+    }
+
+    /// From the text of a `summary.json`.
+    pub fn from_json(text: &str) -> anyhow::Result<RunResult> {
+        /// A newer file is refused for its version, and not for the first key that has changed.
+        #[derive(Deserialize)]
+        struct Versioned {
+            result_version: u32,
+        }
+        // An editor may have added a byte order mark.
+        let text = text.trim_start_matches('\u{feff}');
+        let versioned: Versioned = serde_json::from_str(text).context("not a result of fxtail")?;
+        match versioned.result_version {
+            VERSION => Ok(serde_json::from_str(text)?),
+            other => bail!("a result of version {other}, and this fxtail reads version {VERSION}"),
+        }
+    }
+
+    /// The figures alone, as they were saved. The run may still go on.
+    pub fn load_figures(folder: &Path) -> anyhow::Result<RunResult> {
+        let mut result = read_summary(folder)
+            .with_context(|| folder.join(SUMMARY_NAME).display().to_string())?;
+        // The folder may have been moved, or fetched from a cluster.
+        result.run.output.folder = Some(folder.to_string_lossy().into());
+        Ok(result)
+    }
+
+    /// The figures and the timeline. While the trace is there, the timeline can read single tasks
+    /// from it. A timeline that cannot be read leaves a warning.
+    pub fn load(folder: &Path) -> anyhow::Result<RunResult> {
+        let mut result = RunResult::load_figures(folder)?;
+        match read_timeline(folder) {
+            Ok(timeline) => result.run.snapshot.timeline = timeline,
+            Err(error) => {
+                result.run.warnings.push(format!("{TIMELINE_NAME} is not used: {error:#}"))
+            }
+        }
+        if let Some(path) = result.records() {
+            let reader = TraceCloseUps {
+                path,
+                key: result.key(),
+                run_folder: Some(folder.into()),
+                options: Options::default(),
+                owner: result.run.owner,
+            };
+            result.run.snapshot.timeline.reader = Some(Arc::new(reader));
+        }
+        Ok(result)
+    }
+
+    pub fn key(&self) -> RunKey {
+        RunKey { host: self.run.host.clone(), pid: self.run.pid, first_time: self.first_time }
+    }
+
+    /// The file that the run's records were in, if there still is one at that path. A tail file
+    /// comes first, since it leads to its trace.
+    pub fn records(&self) -> Option<PathBuf> {
+        self.run.tail.iter().chain([&self.run.path]).map(PathBuf::from).find(|path| path.is_file())
+    }
+
+    /// For a result that nobody keeps up any more. If it was saved before the run's end, its
+    /// status becomes `stale`, and a warning says where its figures stop.
+    pub fn left_behind(mut self) -> RunResult {
+        let run = &mut self.run;
+        run.live = false;
+        run.stale_at = None;
+        if !run.status.has_ended() {
+            run.status = Status::Stale;
+            run.warnings.push(format!(
+                "this result ends {} into the run: the job goes on, or the fxtail that followed it was killed",
+                duration(run.snapshot.elapsed_seconds)
+            ));
+        }
+        self
+    }
+
+    /// Adds how the process ended, which `run` learns after the trace's end.
+    pub fn record_exit(folder: &Path, exit: Exit) -> anyhow::Result<()> {
+        let mut result = RunResult::load_figures(folder)?;
+        result.run.exit = Some(exit);
+        let earlier = open(folder, SUMMARY_NAME)?;
+        Ok(result.save_figures(folder, Audience::of(&earlier, result.run.owner))?)
+    }
+
+    pub fn save_figures(&self, folder: &Path, audience: Audience) -> io::Result<()> {
+        let mut text = serde_json::to_vec_pretty(self)?;
+        text.push(b'\n');
+        write_whole(&folder.join(SUMMARY_NAME), audience, |mut file| file.write_all(&text))
+    }
+
+    /// The timeline is made coarser until it takes no more than `max_bytes`, and a few MB at most.
+    pub fn save_timeline(
+        &self,
+        folder: &Path,
+        audience: Audience,
+        max_bytes: usize,
+    ) -> io::Result<()> {
+        let packed = pack(&self.run.snapshot.timeline.reduced_to(max_bytes.min(RESULT_BYTES)))?;
+        write_whole(&folder.join(TIMELINE_NAME), audience, |mut file| {
+            file.write_all(TIMELINE_MAGIC)?;
+            file.write_all(&packed)
+        })
+    }
+}
+
+fn open(folder: &Path, name: &str) -> io::Result<std::fs::File> {
+    SafePath::named(folder.join(name)).open()
+}
+
+fn read_summary(folder: &Path) -> anyhow::Result<RunResult> {
+    let mut bytes = Vec::new();
+    open(folder, SUMMARY_NAME)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    RunResult::from_json(&String::from_utf8_lossy(&bytes))
+}
+
+fn read_timeline(folder: &Path) -> anyhow::Result<TimelineView> {
+    let mut file = BufReader::new(open(folder, TIMELINE_NAME)?.take(MAX_FILE_BYTES));
+    let mut magic = [0; TIMELINE_MAGIC.len()];
+    file.read_exact(&mut magic)?;
+    ensure!(magic == *TIMELINE_MAGIC, "it is of another version, or no timeline");
+    unpack(file).context("it is damaged")
+}
