@@ -18,7 +18,8 @@ fn play(seed: u64) {
     let trace = long_trace(24_000);
     let recorder = Recorder::start(Site::new(), &["--keep", "4MB"]);
     let served = Site::new();
-    let serve = || Daemon::start(served.command(SERVICE).arg(&recorder.site.traces));
+    // A service writes outputs beside a `run` only for a trace that is named.
+    let serve = || Daemon::start(served.command(SERVICE).arg(&recorder.trace));
     let mut service = serve();
     let mut writer = trace.begin(&recorder.trace);
     service.reads(writer.flush(1));

@@ -132,7 +132,7 @@ fn a_trimmed_trace_may_be_packed_and_moved_but_needs_its_checkpoint() {
 fn a_service_that_the_hole_overtakes_goes_on_from_the_checkpoint() {
     let (trace, other) = (long_trace(TASKS), Site::new());
     let recorder = Recorder::start(Site::new(), &KEEP);
-    let service = Daemon::start(other.command("").arg(&recorder.site.traces));
+    let service = Daemon::start(other.command("").arg(&recorder.trace));
     let mut writer = trace.begin(&recorder.trace);
     recorder.flush_until(&mut writer, BUFFER_BYTES, drop);
     service.reads(&writer);
