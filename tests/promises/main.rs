@@ -3,12 +3,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod jobs;
 mod names;
 mod stored;
 
 use std::path::PathBuf;
 
-/// A file that was kept from release 0.1.0.
-fn released(name: &str) -> PathBuf {
-    support::source("tests/promises/0.1.0").join(name)
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
+/// A file that was kept from a release.
+fn kept_from(release: &str, name: &str) -> PathBuf {
+    support::source("tests/promises").join(release).join(name)
 }

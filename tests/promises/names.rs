@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::released;
 use crate::support::{Daemon, Recording, fxtail, stdout_of, wait_until};
+use crate::{RELEASES, kept_from};
 
 /// Between them, they give every key and every metric a value.
 const RECORDINGS: [&str; 5] = [
@@ -17,9 +17,11 @@ const RECORDINGS: [&str; 5] = [
     "1.4.7-interrupted",
 ];
 
+/// The lines of this list, of every release that has it.
 fn lines_of(name: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(released(name)).unwrap();
-    let lines: Vec<_> = text.lines().map(String::from).collect();
+    let lists =
+        RELEASES.iter().flat_map(|release| std::fs::read_to_string(kept_from(release, name)));
+    let lines: Vec<_> = lists.collect::<String>().lines().map(String::from).collect();
     assert!(lines.len() > 20, "{name} is nearly empty");
     lines
 }
@@ -65,19 +67,25 @@ fn every_flag_is_still_offered() {
 fn every_configuration_key_is_still_taken() {
     let recording = Recording::unpack("1.4.7-opencl");
     // `summary` reads and checks the whole file, and opens none of the paths that it names.
-    let mut summary = fxtail();
-    summary.args(["summary", "--config"]).arg(released("every-key.toml")).args(&recording.traces);
-    assert!(stdout_of(&mut summary).contains("layout of StarPU"));
+    for release in RELEASES {
+        let mut summary = fxtail();
+        summary.args(["summary", "--config"]).arg(kept_from(release, "every-key.toml"));
+        assert!(stdout_of(summary.args(&recording.traces)).contains("layout of StarPU"));
+    }
 }
 
 #[test]
-fn the_summary_keeps_its_keys() {
+fn the_summary_and_the_comparison_keep_their_keys() {
     let recordings = RECORDINGS.map(Recording::unpack);
     let traces = recordings.iter().flat_map(|recording| &recording.traces);
     let folder = TempDir::new().unwrap();
     let tail = crate::stored::unpack_tail(folder.path());
     let json = stdout_of(fxtail().args(["summary", "--json"]).arg(tail).args(traces));
     assert_has_keys(&serde_json::from_str(&json).unwrap(), "keys-summary.txt");
+
+    let sides = [recordings[0].path(), recordings[2].path()];
+    let json = stdout_of(fxtail().args(["compare", "--json"]).args(sides));
+    assert_has_keys(&serde_json::from_str(&json).unwrap(), "keys-compare.txt");
 }
 
 #[test]
@@ -95,6 +103,7 @@ fn the_daemon_keeps_its_routes_keys_and_metrics() {
         assert_eq!(daemon.get(route).status, 200, "{route}");
     }
     assert_has_keys(&daemon.get("/api/v1/traces").json(), "keys-traces.txt");
+    assert_has_keys(&daemon.get("/api/v1/jobs").json(), "keys-jobs.txt");
     let first_message = daemon.websocket().receive().unwrap();
     assert_eq!(first_message["type"], "snapshot");
     assert_eq!(first_message["version"], 1);

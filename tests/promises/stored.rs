@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::released;
-use crate::support::{Daemon, Recording, fxtail, stdout_of, unxz};
+use crate::support::{Daemon, Recording, fxtail, source, stdout_of, unxz};
+use crate::{RELEASES, kept_from};
 
 const RUN: &str = "20261225T105534Z-node1-22274-ef42ce013e";
+
+fn released(name: &str) -> PathBuf {
+    kept_from("0.1.0", name)
+}
 
 pub fn unpack_tail(folder: &Path) -> PathBuf {
     let mut files = released("").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -83,11 +87,21 @@ fn a_tail_file_gives_the_whole_of_its_run() {
 #[test]
 fn the_installed_configuration_starts_a_daemon() {
     let recording = Recording::unpack("1.4.7-opencl");
-    let output = TempDir::new().unwrap();
-    let mut watch = Daemon::command("watch");
-    watch.arg("--config").arg(released("config.toml")).arg("--output").arg(output.path());
-    let daemon = Daemon::start(watch.args(&recording.traces));
-    daemon.wait_for_trace("its end", |trace| trace["status"] == "finished");
+    for release in RELEASES {
+        let output = TempDir::new().unwrap();
+        let mut watch = Daemon::command("watch");
+        watch
+            .arg("--config")
+            .arg(kept_from(release, "config.toml"))
+            .arg("--output")
+            .arg(output.path());
+        let daemon = Daemon::start(watch.args(&recording.traces));
+        if release == "0.1.0" {
+            daemon.wait_for_trace("its end", |trace| trace["status"] == "finished");
+        } else {
+            daemon.wait_for_log("recorded on node1, not on this host");
+        }
+    }
 }
 
 #[test]
@@ -109,4 +123,21 @@ fn an_output_folder_opens_from_its_trace_or_says_what_is_missing() {
         errors.contains("removed, is gone") && errors.contains("only its Paje file"),
         "{errors}"
     );
+}
+
+#[test]
+fn an_event_map_gives_the_same_states() {
+    for (name, trace) in [
+        ("eztrace-0.8-pthread", "user_eztrace_log_rank_1.xz"),
+        ("fxt-probes-logged", "trace.fxt.xz"),
+        ("fxt-probes-parameter", "trace.fxt.xz"),
+    ] {
+        let kept = |extension| kept_from("0.2.0", &format!("maps/{name}.{extension}"));
+        let mut summary = fxtail();
+        summary.args(["summary", "--json", "--map"]).arg(kept("toml"));
+        summary.arg(source("tests/foreign/recordings").join(name).join(trace));
+        let found: Value = serde_json::from_str(&stdout_of(&mut summary)).unwrap();
+        let expected: Value = serde_json::from_slice(&fs::read(kept("json")).unwrap()).unwrap();
+        assert_eq!(found["other_trace"]["states"], expected, "{name}");
+    }
 }
