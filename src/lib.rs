@@ -4,6 +4,7 @@
 
 mod analysis;
 mod api;
+mod base;
 mod cli;
 mod convert;
 mod copier;

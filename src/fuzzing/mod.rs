@@ -1,5 +1,6 @@
 //! The readers, on bytes in memory, for the fuzz targets and the property tests. Not a stable API.
 
+pub mod base;
 pub mod foreign;
 
 use std::ops::Range;

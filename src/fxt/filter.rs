@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::DamageKind;
 use super::record::RecordHead;
+use crate::base::{self, copy_fields, ensure};
 
 /// A thread takes its slot and then reads the clock, so times step back. But of this many records
 /// in a row, some were dated before any later slot was taken: no host has that many threads.
@@ -99,5 +100,18 @@ impl HeadFilter {
             self.window_min = u64::MAX;
             self.window_left = ORDERING_WINDOW;
         }
+    }
+}
+
+impl HeadFilter {
+    pub fn to_base(self) -> base::TimeFilter {
+        copy_fields!(self, base::TimeFilter { floor, span, window_min, window_left })
+    }
+
+    pub fn from_base(saved: base::TimeFilter, habits: Habits) -> base::Result<HeadFilter> {
+        let is_sound = saved.floor.checked_add(saved.span).is_some()
+            && (1..=ORDERING_WINDOW).contains(&saved.window_left);
+        ensure(is_sound, "it admits impossible times")?;
+        Ok(copy_fields!(saved, HeadFilter { habits: habits, floor, span, window_min, window_left }))
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::{Habits, HeadFilter};
 use super::record::{Format, Record};
+use crate::base::{self, copy_fields, ensure, member, word};
 
 /// Damage ends at this many plausible records in a row, or at one that is close in time.
 const RECORDS_TO_RESUME: usize = 3;
@@ -227,5 +228,40 @@ fn deliver<C: Consumer>(
 fn deliver_slowly(format: Format, record: &[u8], consumer: &mut impl Consumer) {
     if let Some(head) = format.head(record) {
         consumer.record(format.record(head, record));
+    }
+}
+
+impl Damage {
+    pub fn to_base(self) -> base::Damage {
+        copy_fields!(self, base::Damage { offset, length, kind: word(self.kind), resumed })
+    }
+
+    pub fn from_base(saved: base::Damage) -> base::Result<Damage> {
+        ensure(saved.offset.max(saved.length) <= base::MAX_OFFSET, "an impossible offset")?;
+        Ok(copy_fields!(saved, Damage { offset, length, kind: member(&saved.kind)?, resumed }))
+    }
+}
+
+impl Framer {
+    pub fn to_base(&self) -> base::Framer {
+        base::Framer {
+            format: copy_fields!(self.format, base::Format { big_endian, wide }),
+            offset: self.offset,
+            carry: self.carry.clone().into(),
+            filter: self.filter.to_base(),
+            damage: self.damage.map(Damage::to_base),
+        }
+    }
+
+    pub fn from_base(saved: base::Framer, habits: Habits) -> base::Result<Framer> {
+        let is_sound = saved.offset <= base::MAX_OFFSET && saved.carry.len() <= 2 * LOOKAHEAD;
+        ensure(is_sound, "an impossible offset")?;
+        Ok(Framer {
+            format: copy_fields!(saved.format, Format { big_endian, wide }),
+            offset: saved.offset,
+            carry: saved.carry.into_vec(),
+            filter: HeadFilter::from_base(saved.filter, habits)?,
+            damage: saved.damage.map(Damage::from_base).transpose()?,
+        })
     }
 }

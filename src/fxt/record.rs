@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, copy_fields, ensure};
+
 /// The first record of a trace. Its first parameter is the mask of the event classes.
 pub const SETUP: u32 = 0xffff;
 pub const MASK_CHANGE: u32 = 0xfffe;
@@ -220,4 +222,26 @@ impl<'a> Text<'a> {
 #[inline]
 pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+impl OwnedRecord {
+    pub fn to_base(&self) -> base::Record {
+        let format = copy_fields!(self.format, base::Format { big_endian, wide });
+        let parameters = self.parameters.to_vec().into();
+        copy_fields!(
+            self,
+            base::Record { time, thread, code, parameters: parameters, format: format }
+        )
+    }
+
+    pub fn from_base(saved: base::Record) -> base::Result<OwnedRecord> {
+        // A record's head counts its words in one byte.
+        ensure(saved.parameters.len() <= 8 * usize::from(u8::MAX), "a record is too long")?;
+        let format = copy_fields!(saved.format, Format { big_endian, wide });
+        let parameters = saved.parameters.into_boxed_slice();
+        Ok(copy_fields!(
+            saved,
+            OwnedRecord { time, thread, code, parameters: parameters, format: format }
+        ))
+    }
 }

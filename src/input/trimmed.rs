@@ -57,7 +57,9 @@ pub fn find_base(
             _ => continue,
         }
         match CheckpointFile::open(&place) {
-            Ok(base) if base.head.key == mark.key => return Ok(Some(base)),
+            Ok(base) if base.head.key == mark.key && base.head.cache_stamp.is_none() => {
+                return Ok(Some(base));
+            }
             Ok(_) => tracing::debug!("{place} is not the checkpoint of {trace}"),
             Err(CheckpointError::Io(error)) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err((place, error)),

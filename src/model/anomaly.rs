@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, Pairs, ensure, member};
 use crate::text::named::named_enum;
 
 const MAX_UNKNOWN_CODES: usize = 64;
@@ -53,7 +54,6 @@ type Counts = [u64; Anomaly::ALL.len()];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Anomalies {
-    #[serde(with = "counts_by_name")]
     counts: Counts,
     unknown_codes: BTreeMap<u32, u64>,
 }
@@ -85,16 +85,22 @@ impl Anomalies {
     }
 }
 
-/// Saves the counts by name, so that a later release can add an anomaly.
-mod counts_by_name {
-    use super::*;
-
-    pub fn serialize<S: serde::Serializer>(counts: &Counts, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(Anomaly::ALL.into_iter().zip(counts))
+impl Anomalies {
+    pub(super) fn to_base(&self) -> (Pairs<base::Word, u64>, Pairs<u32, u64>) {
+        (self.by_name().into_iter().collect(), Pairs::of(&self.unknown_codes))
     }
 
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Counts, D::Error> {
-        let counts = BTreeMap::<Anomaly, u64>::deserialize(from)?;
-        Ok(Anomaly::ALL.map(|anomaly| counts.get(&anomaly).copied().unwrap_or(0)))
+    pub(super) fn from_base(
+        counts: Pairs<base::Word, u64>,
+        codes: Pairs<u32, u64>,
+    ) -> base::Result<Anomalies> {
+        let mut all = counts.0.iter().map(|pair| pair.1).chain(codes.0.iter().map(|pair| pair.1));
+        ensure(all.all(|count| count <= base::MAX_OFFSET), "an impossible count")?;
+        let mut anomalies =
+            Anomalies { unknown_codes: codes.at_most(MAX_UNKNOWN_CODES)?, ..Anomalies::default() };
+        for (name, count) in counts.0.iter() {
+            anomalies.counts[member::<Anomaly>(name)? as usize] = *count;
+        }
+        Ok(anomalies)
     }
 }

@@ -11,11 +11,13 @@ use super::handles::{Handles, owned};
 use super::memory::hashed_bytes;
 use super::saving::sorted_map;
 use super::{Change, Model, Sink};
+use crate::base::{self, List, Pairs, copy_fields, ensure, member, word};
+use crate::model::Validator;
 use crate::starpu::{DataEvent, Urgency};
 
 /// StarPU is built for a few dozen memory nodes at most.
-const MAX_NODES: u64 = 1024;
-const MAX_LINKS: usize = 4096;
+pub(super) const MAX_NODES: u64 = 1024;
+pub(super) const MAX_LINKS: usize = 4096;
 const TRANSFER_BYTES: usize = hashed_bytes::<(u64, Transfer)>();
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -217,5 +219,81 @@ impl Model {
         };
         *count += 1;
         *total = total.saturating_add(bytes);
+    }
+}
+
+impl Data {
+    pub fn to_base(&self) -> base::Data {
+        let mut open: Vec<_> = self
+            .open
+            .values()
+            .map(|transfer| {
+                copy_fields!(
+                    transfer,
+                    base::Transfer {
+                        id,
+                        src,
+                        dst,
+                        bytes,
+                        handle,
+                        start,
+                        is_repeat,
+                        urgency: word(transfer.urgency)
+                    }
+                )
+            })
+            .collect();
+        open.sort_unstable_by_key(|transfer| transfer.id);
+        base::Data {
+            nodes: (0..self.is_node.len() as u32)
+                .filter(|&node| self.is_node[node as usize])
+                .collect(),
+            used: Pairs::of(&self.used),
+            handles: self.handles.to_base(),
+            open_transfers: List(open),
+            transfer_ids: (self.ids.highest, self.ids.seen),
+            links: Pairs::of(&self.links),
+        }
+    }
+
+    pub fn from_base(saved: base::Data, valid: &Validator) -> base::Result<Data> {
+        let mut data = Data {
+            used: saved.used.at_most(MAX_NODES as usize)?,
+            handles: Handles::from_base(saved.handles, valid)?,
+            ids: RecentIds { highest: saved.transfer_ids.0, seen: saved.transfer_ids.1 },
+            links: saved.links.at_most(MAX_LINKS)?,
+            ..Data::default()
+        };
+        for &node in saved.nodes.iter() {
+            ensure(u64::from(node) < MAX_NODES, "an impossible memory node")?;
+            data.is_node.resize(data.is_node.len().max(node as usize + 1), false);
+            data.is_node[node as usize] = true;
+        }
+        for saved in saved.open_transfers.0 {
+            valid.times([saved.start])?;
+            data.open.insert(
+                saved.id,
+                copy_fields!(
+                    saved,
+                    Transfer {
+                        id,
+                        src,
+                        dst,
+                        bytes,
+                        handle,
+                        start,
+                        is_repeat,
+                        urgency: member(&saved.urgency)?
+                    }
+                ),
+            );
+        }
+        valid.counts(data.links.values().map(|&(count, _)| count))?;
+        let ends =
+            data.open.values().map(|open| (open.src, open.dst)).chain(data.links.keys().copied());
+        let mut nodes = ends.flat_map(<[u32; 2]>::from).chain(data.used.keys().copied());
+        let has_all = nodes.all(|node| data.is_node.get(node as usize) == Some(&true));
+        ensure(has_all, "it refers to a memory node that it lacks")?;
+        Ok(data)
     }
 }

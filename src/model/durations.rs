@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::snapshot::DURATION_BOUNDS;
+use crate::base::{self, List, copy_fields, ensure};
 
 /// Each power of two is cut into 2^3 bins, so a percentile is within 7% of the truth.
 const FINE_BITS: u32 = 3;
@@ -90,6 +91,38 @@ fn bin(value: u64) -> usize {
 fn middle(bin: usize) -> u64 {
     let shift = (bin >> FINE_BITS).saturating_sub(1);
     (((bin - (shift << FINE_BITS)) as u64) << shift) + ((1 << shift) >> 1)
+}
+
+impl Durations {
+    pub fn to_base(&self) -> base::Durations {
+        copy_fields!(
+            self,
+            base::Durations {
+                count,
+                total,
+                min,
+                max,
+                bins: List::of(&self.bins),
+                first_bin: self.first_bin as u16,
+                coarse
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Durations) -> base::Result<Durations> {
+        let first_bin = usize::from(saved.first_bin);
+        let adds_up =
+            |counts: &[u64]| counts.iter().copied().fold(0, u64::saturating_add) == saved.count;
+        let is_sound = adds_up(&saved.bins)
+            && adds_up(&saved.coarse)
+            && first_bin + saved.bins.len() <= bin(u64::MAX) + 1
+            && (saved.bins.is_empty() || saved.min <= saved.max);
+        ensure(is_sound, "a histogram does not add up")?;
+        Ok(copy_fields!(
+            saved,
+            Durations { count, total, min, max, bins: saved.bins.0, first_bin: first_bin, coarse }
+        ))
+    }
 }
 
 #[cfg(test)]

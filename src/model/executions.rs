@@ -6,7 +6,9 @@ use smallvec::SmallVec;
 use super::anomaly::Anomaly;
 use super::durations::Durations;
 use super::{Change, Model, NameId, Sink};
+use crate::base::{self, List, copy_fields, ensure, word};
 use crate::fxt::Text;
+use crate::model::Validator;
 use crate::starpu::{Activity, Details, WorkerKind};
 
 /// A GPU's pipeline is a few tasks deep. More means that ends were missed.
@@ -286,4 +288,92 @@ fn take(executions: &mut Vec<Execution>, job: u64) -> Option<Execution> {
 fn smoothed((previous_start, previous_end): (u64, u64), start: u64) -> u64 {
     let allowance = previous_end.saturating_sub(previous_start).saturating_mul(SMOOTHING_FACTOR);
     if start.saturating_sub(previous_end) < allowance { previous_end.min(start) } else { start }
+}
+
+impl Execution {
+    pub(super) fn to_base(&self) -> base::Execution {
+        copy_fields!(
+            self,
+            base::Execution {
+                name: self.name.0,
+                job,
+                start,
+                smoothed_start,
+                kiloflops,
+                order,
+                iterations,
+                color
+            }
+        )
+    }
+
+    /// Those of one worker.
+    pub(super) fn all_from_base(
+        saved: List<base::Execution>,
+        valid: &Validator,
+    ) -> base::Result<Vec<Execution>> {
+        saved.convert(MAX_IN_FLIGHT, |task| {
+            valid.times([task.start])?;
+            ensure(task.smoothed_start <= task.start, "a task begins after its start")?;
+            Ok(copy_fields!(
+                task,
+                Execution {
+                    name: valid.name(task.name)?,
+                    job,
+                    start,
+                    smoothed_start,
+                    kiloflops,
+                    order,
+                    iterations,
+                    color
+                }
+            ))
+        })
+    }
+}
+
+impl Executed {
+    pub fn to_base(&self) -> base::Executed {
+        let groups = self.groups.iter().map(|group| {
+            copy_fields!(
+                group,
+                base::TaskGroup {
+                    name: group.name.0,
+                    kind: word(group.kind),
+                    count,
+                    kiloflops,
+                    durations: group.durations.to_base()
+                }
+            )
+        });
+        copy_fields!(
+            self,
+            base::Executed { groups: groups.collect(), last_end, iteration, iteration_job }
+        )
+    }
+
+    /// The workers add what is running.
+    pub fn from_base(saved: base::Executed, valid: &Validator) -> base::Result<Executed> {
+        valid.times(saved.last_end)?;
+        valid.counts(saved.groups.iter().flat_map(|group| [group.count, group.durations.count]))?;
+        let mut executed = copy_fields!(
+            saved,
+            Executed { last_end, iteration, iteration_job, ..Executed::default() }
+        );
+        for (index, saved) in
+            saved.groups.at_most(base::MAX_NAMES * WorkerKind::ALL.len())?.into_iter().enumerate()
+        {
+            let name = executed.label(valid.name(saved.name)?, usize::MAX);
+            let kind = valid.kind(&saved.kind)?;
+            let durations = Durations::from_base(saved.durations)?;
+            *executed.group(name, kind) =
+                Group { name, kind, count: saved.count, kiloflops: saved.kiloflops, durations };
+            ensure(executed.groups.len() == index + 1, "it counts the same tasks twice")?;
+            executed.total += saved.count;
+            let (tasks, kiloflops) = &mut executed.by_kind[kind as usize];
+            *tasks += saved.count;
+            *kiloflops = kiloflops.saturating_add(saved.kiloflops);
+        }
+        Ok(executed)
+    }
 }

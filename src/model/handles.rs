@@ -9,7 +9,9 @@ use smallvec::SmallVec;
 use super::Model;
 use super::memory::{hashed_bytes, text_bytes};
 use super::saving::{saved_as_tuple, sorted_map};
+use crate::base::{self, List, Pairs, copy_fields, ensure};
 use crate::fxt::Text;
+use crate::model::Validator;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "SavedHandle", into = "SavedHandle")]
@@ -156,4 +158,58 @@ impl Model {
 pub(super) fn owned(text: Text) -> Option<Arc<str>> {
     let bytes = text.bytes();
     (!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes).into())
+}
+
+impl Handles {
+    pub fn to_base(&self) -> Pairs<u64, base::Handle> {
+        let handles = self.by_address.iter().map(|(&address, handle)| {
+            (
+                address,
+                copy_fields!(
+                    handle,
+                    base::Handle {
+                        size,
+                        max_size,
+                        home_node,
+                        parent,
+                        owner,
+                        mpi_tag,
+                        number,
+                        name: handle.name.as_deref().map(String::from),
+                        description: handle.description.as_deref().map(String::from),
+                        coordinates: List::of(&handle.coordinates)
+                    }
+                ),
+            )
+        });
+        handles.collect()
+    }
+
+    pub fn from_base(saved: Pairs<u64, base::Handle>, valid: &Validator) -> base::Result<Handles> {
+        let mut handles = Handles::default();
+        for (address, saved) in saved.0.0 {
+            valid.counts([saved.number])?;
+            let mut texts = saved.name.iter().chain(&saved.description);
+            ensure(texts.all(|text| text.len() <= base::MAX_TEXT_BYTES), "a text is too long")?;
+            let handle = copy_fields!(
+                saved,
+                Handle {
+                    size,
+                    max_size,
+                    home_node,
+                    parent,
+                    owner,
+                    mpi_tag,
+                    number,
+                    name: saved.name.map(Arc::from),
+                    description: saved.description.map(Arc::from),
+                    coordinates: saved.coordinates.convert(u8::MAX.into(), Ok)?
+                }
+            );
+            handles.next_number = handles.next_number.max(handle.number + 1);
+            handles.bytes += handle.memory_bytes();
+            ensure(handles.by_address.insert(address, handle).is_none(), "it has a handle twice")?;
+        }
+        Ok(handles)
+    }
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Model;
-use super::vocabulary::IdleReason;
+use super::vocabulary::{IdleReason, WorkerState};
+use crate::base::{self, List, copy_fields, word};
+use crate::model::Validator;
 use crate::starpu::{Classes, WorkerKind};
 
 /// Whether a rank waited for a message shows only when its next task becomes ready. Until then
@@ -141,5 +143,36 @@ impl Model {
             is_mpi: self.mpi.rank.is_some(),
             nothing_runs: self.executed.running == 0,
         }
+    }
+}
+
+impl Idle {
+    pub fn to_base(&self, kinds: &[WorkerKind]) -> base::Sleep {
+        let by_kind = kinds.iter().map(|&kind| {
+            let Sleepers { slept, open_wait, .. } = self.kinds[kind as usize];
+            (word(kind), base::KindSleep { slept: List::of(&slept), open_wait })
+        });
+        base::Sleep { since: self.since, open_for: self.open_for, by_kind: by_kind.collect() }
+    }
+
+    pub fn from_base(
+        saved: base::Sleep,
+        workers: &[super::Worker],
+        valid: &Validator,
+    ) -> base::Result<Idle> {
+        valid.times([saved.since])?;
+        let mut idle = copy_fields!(saved, Idle { since, open_for, ..Idle::default() });
+        for (kind, sleep) in saved.by_kind.0.iter() {
+            let sleepers = &mut idle.kinds[valid.kind(kind)? as usize];
+            add(&mut sleepers.open_wait, 1, sleep.open_wait);
+            for (sum, time) in sleepers.slept.iter_mut().zip(valid.by_idle_reason(&sleep.slept)?) {
+                add(sum, 1, time);
+            }
+        }
+        for worker in workers.iter().filter(|worker| worker.state == WorkerState::Sleeping) {
+            idle.asleep += 1;
+            idle.kinds[worker.kind as usize].count += 1;
+        }
+        Ok(idle)
     }
 }

@@ -9,7 +9,11 @@ use super::anomaly::Anomaly;
 use super::snapshot::OTHER_PEERS;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink, Snapshot, ThreadRole};
+use crate::base::{self, List, Pairs, copy_fields};
 use crate::starpu::MpiEvent;
+
+/// More than `limits.mpi_peers` is ever set to.
+const MAX_STORED_PEERS: usize = 1 << 17;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Mpi {
@@ -145,4 +149,54 @@ pub fn peers_are_in_doubt(ranks: &[&Snapshot]) -> bool {
         sent.keys().filter_map(|peer| received.get(peer)).any(|from| !from.contains_key(&name))
     };
     ranks.iter().any(|rank| rank.caveats.contains(&Caveat::SubCommunicator) || is_unheard(rank))
+}
+
+impl Mpi {
+    pub fn to_base(&self) -> base::Mpi {
+        let traffic = |way: &Traffic| {
+            copy_fields!(
+                way,
+                base::Traffic { by_peer: Pairs::of(&way.by_peer), with_others, total }
+            )
+        };
+        copy_fields!(
+            self,
+            base::Mpi {
+                rank,
+                ranks,
+                key,
+                thread,
+                lacks_received_sizes,
+                last_received,
+                is_own_peer,
+                barriers: List::of(&self.barriers),
+                sent: traffic(&self.sent),
+                received: traffic(&self.received)
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Mpi) -> base::Result<Mpi> {
+        let traffic = |way: base::Traffic| {
+            Ok(copy_fields!(
+                way,
+                Traffic { by_peer: way.by_peer.at_most(MAX_STORED_PEERS)?, with_others, total }
+            ))
+        };
+        Ok(copy_fields!(
+            saved,
+            Mpi {
+                rank,
+                ranks,
+                key,
+                thread,
+                lacks_received_sizes,
+                last_received,
+                is_own_peer,
+                barriers: saved.barriers.at_most(2)?,
+                sent: traffic(saved.sent)?,
+                received: traffic(saved.received)?
+            }
+        ))
+    }
 }

@@ -9,13 +9,14 @@ use super::Model;
 use super::memory::{hashed_bytes, text_bytes};
 use super::saving::sorted_map;
 use super::snapshot::OTHER_TASKS;
+use crate::base::{self, List, ensure};
 use crate::fxt::Text;
 
 /// A small number for a task name, given in order of appearance.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-pub struct NameId(u32);
+pub struct NameId(pub(super) u32);
 
 impl NameId {
     /// The trace does not name the task. StarPU uses the same word.
@@ -129,6 +130,24 @@ fn without_coordinates(name: &[u8]) -> &[u8] {
         stem = rest;
     }
     if stem.is_empty() { b"unknown" } else { stem }
+}
+
+impl Names {
+    pub fn to_base(&self) -> List<String> {
+        self.texts.iter().map(|text| text.to_string()).collect()
+    }
+
+    pub fn from_base(texts: List<String>) -> base::Result<Names> {
+        let mut names = Names::default();
+        ensure(texts.len() >= Names::BUILT_IN, "it lacks task names")?;
+        for (index, text) in
+            texts.at_most(base::MAX_NAMES)?.iter().enumerate().skip(Names::BUILT_IN)
+        {
+            ensure(text.len() <= base::MAX_TEXT_BYTES, "a text is too long")?;
+            ensure(names.add(text.as_bytes()).index() == index, "it has a task name twice")?;
+        }
+        Ok(names)
+    }
 }
 
 #[cfg(test)]

@@ -4,11 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::saving::{boxed_array, saved_as_tuple};
 use super::{JobTable, NameId};
+use crate::base::{self, copy_fields, ensure};
+use crate::model::Validator;
 
 /// A shortage of memory spares this many tasks that workers have taken. They are about to end.
 const MAX_SPARED: usize = 4096;
 /// For how many done tasks the order of submission and the iterations are remembered.
 const REMEMBERED: usize = 1024;
+const NONE_DONE: (u64, u64, [i64; 2]) = (0, 0, [-1; 2]);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(from = "SavedTask", into = "SavedTask")]
@@ -69,7 +72,7 @@ struct RecentlyDone(#[serde(with = "boxed_array")] Box<[(u64, u64, [i64; 2]); RE
 
 impl Default for RecentlyDone {
     fn default() -> RecentlyDone {
-        RecentlyDone(Box::new([(0, 0, [-1; 2]); REMEMBERED]))
+        RecentlyDone(Box::new([NONE_DONE; REMEMBERED]))
     }
 }
 
@@ -247,5 +250,106 @@ impl Queue {
     #[inline]
     pub fn waiting(&self) -> u64 {
         if self.lacks_ids { self.submitted } else { self.submitted.min(self.untaken) }
+    }
+}
+
+impl Queue {
+    pub fn to_base(&self) -> base::Queue {
+        let tasks = self.tasks.iter().map(|(job, task)| {
+            (
+                job,
+                copy_fields!(
+                    task,
+                    base::Task {
+                        name: task.name.0,
+                        order,
+                        iterations,
+                        color,
+                        submitted,
+                        ready,
+                        started,
+                        open_runs,
+                        executed,
+                        has_coordinates
+                    }
+                ),
+            )
+        });
+        let recently_done = self.recently_done.0.iter().copied().filter(|done| *done != NONE_DONE);
+        copy_fields!(
+            self,
+            base::Queue {
+                tasks: tasks.collect(),
+                recently_done: recently_done.collect(),
+                forgotten: copy_fields!(
+                    self.forgotten,
+                    base::Forgotten { last_job, unready, ready }
+                ),
+                ready,
+                ready_peak,
+                submitted,
+                submitted_peak,
+                submitted_total,
+                untaken,
+                counting,
+                has_parallel_tasks,
+                lacks_ids
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Queue, valid: &Validator) -> base::Result<Queue> {
+        let forgotten = copy_fields!(saved.forgotten, Forgotten { last_job, unready, ready });
+        valid.counts([
+            forgotten.unready,
+            forgotten.ready,
+            saved.ready,
+            saved.submitted,
+            saved.submitted_total,
+            saved.untaken,
+        ])?;
+        let known = saved.tasks.iter().filter(|(_, task)| task.submitted).count() as u64;
+        ensure(
+            saved.untaken >= known + forgotten.unready + forgotten.ready,
+            "it has more tasks than it counts",
+        )?;
+        ensure(saved.tasks.is_sorted_by(|a, b| a.0 < b.0), "its tasks are out of order")?;
+        let mut queue = copy_fields!(
+            saved,
+            Queue {
+                forgotten: forgotten,
+                ready,
+                ready_peak,
+                submitted,
+                submitted_peak,
+                submitted_total,
+                untaken,
+                counting,
+                has_parallel_tasks,
+                lacks_ids,
+                ..Queue::default()
+            }
+        );
+        for (job, task) in saved.tasks.0 {
+            *queue.tasks.entry(job) = copy_fields!(
+                task,
+                Task {
+                    name: valid.name(task.name)?,
+                    order,
+                    iterations,
+                    color,
+                    submitted,
+                    ready,
+                    started,
+                    open_runs,
+                    executed,
+                    has_coordinates
+                }
+            );
+        }
+        for &done in saved.recently_done.iter().filter(|done| **done != NONE_DONE) {
+            queue.recently_done.0[done.0 as usize % REMEMBERED] = done;
+        }
+        Ok(queue)
     }
 }

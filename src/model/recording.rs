@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::anomaly::Anomaly;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink};
+use crate::base::{self, copy_fields};
 use crate::fxt::Record;
+use crate::model::Validator;
 use crate::starpu::{Classes, Layout, NoteEvent, TraceEvent, acting_thread};
 
 /// A simulator's clock starts at 0, and its seconds are not the header's. A host's is past this by
@@ -249,5 +251,52 @@ impl Model {
             (Caveat::NoDependencies, self.queue.lacks_ids),
         ];
         candidates.into_iter().filter_map(|(caveat, holds)| holds.then_some(caveat)).collect()
+    }
+}
+
+impl Recording {
+    pub fn to_base(&self) -> base::Recording {
+        let stopwatch = |watch: &Stopwatch| copy_fields!(watch, base::Stopwatch { earlier, since });
+        copy_fields!(
+            self,
+            base::Recording {
+                has_setup,
+                was_paused,
+                writer_in_doubt,
+                other_writer,
+                flush_start,
+                flushes,
+                flush_time,
+                classes: self.classes.0,
+                ever: self.ever.0,
+                paused: stopwatch(&self.paused),
+                traced: stopwatch(&self.traced)
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Recording, valid: &Validator) -> base::Result<Recording> {
+        valid.counts([saved.flushes])?;
+        let stopwatch = |watch: base::Stopwatch| {
+            valid.times(watch.since.into_iter().chain([watch.earlier]))?;
+            Ok(copy_fields!(watch, Stopwatch { earlier, since }))
+        };
+        Ok(copy_fields!(
+            saved,
+            Recording {
+                has_setup,
+                was_paused,
+                writer_in_doubt,
+                other_writer,
+                flush_start,
+                flushes,
+                flush_time,
+                classes: Classes(saved.classes),
+                ever: Classes(saved.ever),
+                paused: stopwatch(saved.paused)?,
+                traced: stopwatch(saved.traced)?,
+                may_have_ended_unseen: false
+            }
+        ))
     }
 }

@@ -9,6 +9,7 @@ use super::memory::hashed_bytes;
 use super::saving::sorted_map;
 use super::workers::state_in;
 use super::{Change, Model, Sink};
+use crate::base::{self, copy_fields, ensure, member, word};
 use crate::starpu::{Activity, NoteEvent, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -247,5 +248,67 @@ impl Model {
 
     pub fn application_waits(&self) -> bool {
         self.threads.waiting > 0
+    }
+}
+
+impl Thread {
+    pub(super) fn to_base(&self) -> base::Thread {
+        let role = match self.role {
+            ThreadRole::Worker(_) => "Worker",
+            ThreadRole::Driver => "Driver",
+            ThreadRole::Application => "Application",
+            ThreadRole::Mpi => "Mpi",
+        };
+        copy_fields!(
+            self,
+            base::Thread {
+                id,
+                role: role.into(),
+                activity: word(self.activity),
+                ended,
+                waiting,
+                throttled
+            }
+        )
+    }
+}
+
+impl Threads {
+    /// Its workers are added afterwards.
+    pub fn add_from_base(&mut self, saved: base::Thread) -> base::Result<()> {
+        let role =
+            if saved.role == "Worker" { ThreadRole::Worker(0) } else { member(&saved.role)? };
+        self.waiting += usize::from(saved.waiting);
+        self.throttled += usize::from(saved.throttled);
+        self.indexes.insert(saved.id, self.list.len());
+        self.list.push(copy_fields!(
+            saved,
+            Thread {
+                id,
+                role: role,
+                workers: SmallVec::new(),
+                activity: member(&saved.activity)?,
+                ended,
+                waiting,
+                throttled
+            }
+        ));
+        Ok(())
+    }
+
+    /// Ties each thread's role to its workers, once all are added.
+    pub fn check_roles(&mut self) -> base::Result<()> {
+        for thread in &mut self.list {
+            let drives = matches!(thread.role, ThreadRole::Worker(_) | ThreadRole::Driver);
+            ensure(
+                drives != thread.workers.is_empty() && (drives || !thread.ended),
+                "a thread's role does not match its workers",
+            )?;
+            if let ThreadRole::Worker(worker) = &mut thread.role {
+                *worker = thread.workers[0];
+            }
+            self.live_worker_threads += usize::from(drives && !thread.ended);
+        }
+        Ok(())
     }
 }

@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 
 use super::vocabulary::{IdleReason, WorkerState};
 use super::{Model, TICK};
+use crate::base::{self, List, copy_fields, ensure, word};
+use crate::model::Validator;
 use crate::starpu::{Classes, WorkerKind};
 
 /// The span of trace time that the snapshot's rates cover.
@@ -181,4 +183,83 @@ fn interpolated(before: &Totals, after: &Totals, time: u64) -> Totals {
         }
     }
     totals
+}
+
+impl KindTotals {
+    pub(super) fn to_base(&self) -> base::KindTotals {
+        copy_fields!(
+            self,
+            base::KindTotals {
+                kind: word(self.kind),
+                idle: List::of(&self.idle),
+                workers,
+                busy,
+                observed,
+                tasks,
+                kiloflops
+            }
+        )
+    }
+
+    pub(super) fn all_from_base<C: FromIterator<KindTotals>>(
+        saved: List<base::KindTotals>,
+        valid: &Validator,
+    ) -> base::Result<C> {
+        saved.convert(WorkerKind::ALL.len(), |saved| {
+            Ok(copy_fields!(
+                saved,
+                KindTotals {
+                    kind: valid.kind(&saved.kind)?,
+                    idle: valid.by_idle_reason(&saved.idle)?,
+                    workers,
+                    busy,
+                    observed,
+                    tasks,
+                    kiloflops
+                }
+            ))
+        })
+    }
+}
+
+impl RecentTotals {
+    pub fn to_base(&self) -> List<base::Totals> {
+        let ticks = self.0.iter().map(|totals| {
+            copy_fields!(
+                totals,
+                base::Totals {
+                    time,
+                    traced,
+                    mpi_sent_bytes,
+                    mpi_received_bytes,
+                    ready,
+                    submitted,
+                    kinds: totals.kinds.iter().map(KindTotals::to_base).collect(),
+                    links: List::of(&totals.links)
+                }
+            )
+        });
+        ticks.collect()
+    }
+
+    pub fn from_base(saved: List<base::Totals>, valid: &Validator) -> base::Result<RecentTotals> {
+        valid.times(saved.iter().map(|totals| totals.time))?;
+        ensure(saved.is_sorted_by_key(|totals| totals.time), "its totals are out of order")?;
+        let ticks = saved.convert(2 * (RATE_WINDOW / TICK) as usize, |saved| {
+            Ok(copy_fields!(
+                saved,
+                Totals {
+                    time,
+                    traced,
+                    mpi_sent_bytes,
+                    mpi_received_bytes,
+                    ready,
+                    submitted,
+                    kinds: KindTotals::all_from_base(saved.kinds, valid)?,
+                    links: saved.links.at_most(super::data::MAX_LINKS)?
+                }
+            ))
+        });
+        ticks.map(RecentTotals)
+    }
 }

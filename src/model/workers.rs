@@ -8,6 +8,8 @@ use super::anomaly::Anomaly;
 use super::memory::text_bytes;
 use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, Sink, ThreadRole};
+use crate::base::{self, List, copy_fields, ensure, member, word};
+use crate::model::Validator;
 use crate::starpu::{Activity, Classes, Step, WorkerEvent, WorkerKind, WorkerStart};
 
 /// StarPU numbers its workers from 0, and is built for a few hundred at most.
@@ -61,7 +63,7 @@ pub(super) struct Workers {
     pub kinds: Vec<WorkerKind>,
     /// The calls of `starpu_pause` that no `starpu_resume` has answered, and when the first came.
     pub halts: u32,
-    halted_at: u64,
+    pub halted_at: u64,
 }
 
 impl Model {
@@ -185,7 +187,7 @@ impl Model {
         let role = if start.synchronous { ThreadRole::Worker(worker) } else { ThreadRole::Driver };
         let Some(thread) = known.or_else(|| self.add_thread(start.thread, role)) else { return };
         self.threads.list[thread].workers.push(worker);
-        self.workers.add(&start, node, thread);
+        self.workers.add(start.worker as usize, start.kind, start.device, start.core, node, thread);
         if known.is_none() {
             self.threads.live_worker_threads += 1;
             sink.apply(self, time, Change::ThreadAdded { thread });
@@ -289,8 +291,15 @@ impl Workers {
         self.list.len() * each + size_of_val(&*self.by_id)
     }
 
-    fn add(&mut self, start: &WorkerStart, node: u32, thread: usize) {
-        let WorkerStart { kind, device, core, .. } = *start;
+    fn add(
+        &mut self,
+        id: usize,
+        kind: WorkerKind,
+        device: i32,
+        core: i32,
+        node: u32,
+        thread: usize,
+    ) {
         let mut name = format!("{}{device}", kind.title());
         if kind == WorkerKind::Cuda {
             let stream = self
@@ -300,7 +309,6 @@ impl Workers {
                 .count();
             name = format!("{name}_{stream}");
         }
-        let id = start.worker as usize;
         self.by_id.resize(self.by_id.len().max(id + 1), None);
         self.by_id[id] = Some(self.list.len() as u32);
         if !self.kinds.contains(&kind) {
@@ -324,5 +332,76 @@ impl Workers {
             since: 0,
             spent: Default::default(),
         });
+    }
+}
+
+impl Worker {
+    pub(super) fn to_base(&self) -> base::Worker {
+        copy_fields!(
+            self,
+            base::Worker {
+                id,
+                kind: word(self.kind),
+                device,
+                core,
+                node,
+                thread: self.thread as u32,
+                state: word(self.state),
+                since,
+                spent: List::of(&self.spent),
+                running: self.running.iter().map(Execution::to_base).collect(),
+                suspended: self.suspended.iter().map(Execution::to_base).collect(),
+                fetching,
+                executed,
+                previous
+            }
+        )
+    }
+}
+
+impl Model {
+    pub(super) fn add_worker_from_base(
+        &mut self,
+        saved: base::Worker,
+        valid: &Validator,
+    ) -> base::Result<()> {
+        let id = u64::from(saved.id);
+        let thread = saved.thread as usize;
+        ensure(id < MAX_WORKER_ID && self.find_worker(id).is_none(), "an impossible worker id")?;
+        ensure(thread < self.threads.list.len(), "it refers to a thread that it lacks")?;
+        ensure(
+            self.find_node(saved.node.into()).is_some(),
+            "it refers to a memory node that it lacks",
+        )?;
+        let spent = valid.by_worker_state(&saved.spent)?;
+        ensure(
+            spent.into_iter().fold(0, u64::saturating_add) <= saved.since,
+            "a worker has spent more time than there was",
+        )?;
+        valid.times([saved.since])?;
+        valid.times(saved.previous.into_iter().flat_map(<[u64; 2]>::from))?;
+        valid.counts([saved.executed])?;
+
+        let index = self.workers.list.len();
+        self.threads.list[thread].workers.push(index);
+        self.workers.add(
+            id as usize,
+            valid.kind(&saved.kind)?,
+            saved.device,
+            saved.core,
+            saved.node,
+            thread,
+        );
+        let worker = &mut self.workers.list[index];
+        worker.state = member(&saved.state)?;
+        worker.since = saved.since;
+        worker.spent = spent;
+        worker.running = Execution::all_from_base(saved.running, valid)?;
+        worker.suspended = Execution::all_from_base(saved.suspended, valid)?;
+        worker.fetching = saved.fetching;
+        worker.executed = saved.executed;
+        worker.previous = saved.previous;
+        self.executed.running += worker.running.len() as u64;
+        Ok(())
     }
 }

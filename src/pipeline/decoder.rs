@@ -10,7 +10,7 @@ use crate::model::{Change, Model, Sink};
 use crate::starpu::Layout;
 
 /// How many records may wait for evidence of the layout.
-const MAX_WAITING_RECORDS: usize = 200_000;
+pub(super) const MAX_WAITING_RECORDS: usize = 200_000;
 
 pub(super) struct Decoder<S> {
     pub layout: Layout,
@@ -27,7 +27,6 @@ pub(super) struct Observers {
     pub diagnoser: Diagnoser,
     pub timeline: Option<Timeline>,
     /// The diagnoser is told nothing, and once it has missed a change it never can be again.
-    #[serde(default)]
     pub exports_only: bool,
 }
 

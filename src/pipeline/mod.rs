@@ -11,6 +11,7 @@ mod identity;
 pub mod job_identity;
 mod memory;
 pub mod merge;
+mod rebuilding;
 mod saving;
 pub mod slices;
 mod warnings;
@@ -32,6 +33,8 @@ use crate::starpu::{self, Layout, Release};
 
 /// How much to feed at once: little enough to stay in the processor's cache.
 pub const CHUNK_BYTES: usize = 256 << 10;
+/// Room for some twenty million pending tasks.
+const OFFLINE_BASE_BYTES: u64 = 4 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -47,6 +50,8 @@ pub struct Options {
     pub group_names: bool,
     /// Give the figures of this time only, in nanoseconds since the first record.
     pub range: Option<Range<u64>>,
+    /// The most memory that a trimmed trace's base may take once it is unpacked.
+    pub base_bytes: u64,
 }
 
 impl Default for Options {
@@ -66,7 +71,14 @@ impl Options {
             exports_only: false,
             group_names: false,
             range: None,
+            base_bytes: OFFLINE_BASE_BYTES,
         }
+    }
+
+    /// A cached state serves only the build that wrote it, and the options that shaped it.
+    pub fn cache_stamp(&self) -> String {
+        let layout = self.layout.map_or("any", Release::name);
+        format!("{} layout={layout} group_names={}", env!("FXTAIL_BUILD"), self.group_names)
     }
 
     /// Sets up a new model or a restored one.
@@ -95,12 +107,14 @@ pub struct Pipeline<S> {
     first_flush: Option<FirstFlush>,
     finished: bool,
     memory_share: Option<usize>,
+    cache_stamp: String,
 }
 
 impl<S: Sink> Pipeline<S> {
     pub fn new(header: &Header, options: Options, sink: S) -> Self {
         let mut model = Model::new(options.limits);
         options.configure(&mut model);
+        let cache_stamp = options.cache_stamp();
         let observers = Observers {
             diagnoser: Diagnoser::new(options.thresholds),
             timeline: options.timeline.then(Timeline::default),
@@ -121,6 +135,7 @@ impl<S: Sink> Pipeline<S> {
                 .map(|time| FirstFlush { time, end_offset: header.declared_end }),
             finished: false,
             memory_share: None,
+            cache_stamp,
         }
     }
 
@@ -200,6 +215,11 @@ impl<S: Sink> Pipeline<S> {
         snapshot
     }
 
+    /// That of the options that it was made with.
+    pub fn cache_stamp(&self) -> &str {
+        &self.cache_stamp
+    }
+
     pub fn model(&self) -> &Model {
         &self.decoder.model
     }
@@ -238,6 +258,30 @@ impl<S: Sink> Pipeline<S> {
 
     pub fn model_and_sink(&mut self) -> (&Model, &mut S) {
         (&self.decoder.model, &mut self.decoder.sinks.1)
+    }
+
+    /// The same run with another sink, on which `Sink::join` has yet to be called.
+    pub fn with_sink<T>(self, sink: T) -> Pipeline<T> {
+        let Pipeline {
+            framer,
+            decoder,
+            events_offset,
+            first_flush,
+            finished,
+            memory_share,
+            cache_stamp,
+        } = self;
+        let Decoder { layout, waiting, model, sinks: (observers, _), warnings } = decoder;
+        let decoder = Decoder { layout, waiting, model, sinks: (observers, sink), warnings };
+        Pipeline {
+            framer,
+            decoder,
+            events_offset,
+            first_flush,
+            finished,
+            memory_share,
+            cache_stamp,
+        }
     }
 
     pub fn into_sink(self) -> S {

@@ -1,7 +1,7 @@
-//! Saves a pipeline, and brings it back as it was. The caller saves the pipeline's own sink.
+//! Saves a pipeline as a cache, and brings it back as it was. The caller saves its own sink.
 //!
-//! The format is a version number and then a map of named fields, both in MessagePack. A field that
-//! is added later needs `#[serde(default)]`; any other change needs a new version and a migration.
+//! This is the model's private state as serde writes it, so only the same build can read it, and
+//! nothing in it is checked.
 
 use std::io::{self, Read, Write};
 
@@ -14,16 +14,6 @@ use crate::fxt::{Framer, OwnedRecord};
 use crate::model::timeline::Timeline;
 use crate::model::{Model, Sink, saving};
 use crate::starpu::Layout;
-
-const VERSION: u32 = 1;
-
-#[derive(Debug, thiserror::Error)]
-pub enum RestoreError {
-    #[error("saved in version {0} of its format, and this fxtail reads version {VERSION}")]
-    Version(u32),
-    #[error("the saved state cannot be read: {0}")]
-    Unreadable(#[from] io::Error),
-}
 
 /// Generic, so that one definition serves to save borrowed parts and to restore owned ones.
 #[derive(Serialize, Deserialize)]
@@ -43,16 +33,7 @@ type Borrowed<'a> =
     Saved<&'a Framer, &'a Layout, &'a [OwnedRecord], &'a Model, &'a Observers, &'a Warnings>;
 type Owned = Saved<Framer, Layout, Vec<OwnedRecord>, Model, Observers, Warnings>;
 
-fn write(saved: &Borrowed, output: &mut dyn Write) -> io::Result<()> {
-    saving::write(&VERSION, output)?;
-    saving::write(saved, output)
-}
-
-fn read(input: &mut dyn Read, options: Options) -> Result<Owned, RestoreError> {
-    let version = saving::read(input)?;
-    if version != VERSION {
-        return Err(RestoreError::Version(version));
-    }
+fn read(input: &mut dyn Read, options: Options) -> io::Result<Owned> {
     let mut saved: Owned = saving::read(input)?;
     options.configure(&mut saved.model);
     saved.observers.diagnoser.set_thresholds(options.thresholds);
@@ -70,7 +51,7 @@ impl<S: Sink> Pipeline<S> {
     /// Equal states give equal bytes. It makes small writes, so give it a buffered output.
     pub fn save_to(&self, output: &mut impl Write) -> io::Result<()> {
         let Decoder { layout, waiting, model, sinks: (observers, _), warnings } = &self.decoder;
-        let saved = Saved {
+        let saved: Borrowed = Saved {
             events_offset: self.events_offset,
             first_flush: self.first_flush,
             finished: self.finished,
@@ -81,13 +62,13 @@ impl<S: Sink> Pipeline<S> {
             observers,
             warnings,
         };
-        write(&saved, output)
+        saving::write(&saved, output)
     }
 
-    /// Feed it next the bytes from `offset` on. It reads no more than was saved, in small reads, so
-    /// give it a buffered input. All of `options` holds, but for the layout.
+    /// Feed it next the bytes from `offset` on. It makes small reads, so give it a buffered input.
     /// Call `Sink::join` on a sink that was not saved with it.
-    pub fn restore(mut input: impl Read, options: Options, sink: S) -> Result<Self, RestoreError> {
+    pub fn restore(mut input: impl Read, options: Options, sink: S) -> io::Result<Self> {
+        let cache_stamp = options.cache_stamp();
         let Saved {
             events_offset,
             first_flush,
@@ -100,6 +81,14 @@ impl<S: Sink> Pipeline<S> {
             warnings,
         } = read(&mut input, options)?;
         let decoder = Decoder { layout, waiting, model, sinks: (observers, sink), warnings };
-        Ok(Pipeline { framer, decoder, events_offset, first_flush, finished, memory_share: None })
+        Ok(Pipeline {
+            framer,
+            decoder,
+            events_offset,
+            first_flush,
+            finished,
+            memory_share: None,
+            cache_stamp,
+        })
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, Pipeline};
+use crate::base::{self, copy_fields};
 use crate::fxt::Damage;
 use crate::model::Sink;
 use crate::model::anomaly::Anomaly;
@@ -86,5 +87,35 @@ impl<S: Sink> Pipeline<S> {
             warnings.add(Warning::OtherWriter { offset });
         }
         std::mem::take(&mut warnings.untaken)
+    }
+}
+
+impl Warnings {
+    /// Those that nobody has taken yet are left out.
+    pub fn to_base(&self) -> base::Warnings {
+        copy_fields!(
+            self,
+            base::Warnings {
+                count: self.count as u64,
+                resumed_at,
+                reported_open_damage,
+                reported_stub,
+                first_damage: self.first_damage.map(Damage::to_base)
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Warnings) -> base::Result<Warnings> {
+        Ok(copy_fields!(
+            saved,
+            Warnings {
+                untaken: Vec::new(),
+                count: saved.count.min(MAX_WARNINGS as u64) as usize,
+                resumed_at,
+                reported_open_damage,
+                reported_stub,
+                first_damage: saved.first_damage.map(Damage::from_base).transpose()?
+            }
+        ))
     }
 }

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, copy_fields};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Classes(u32);
+pub struct Classes(pub u32);
 
 impl Classes {
     /// What is still recorded during a pause.
@@ -83,5 +85,31 @@ impl TracingSwitch {
             mask => mask,
         };
         Classes(classes.0 & !self.absent.0)
+    }
+}
+
+impl TracingSwitch {
+    pub fn to_base(&self) -> base::TracingSwitch {
+        copy_fields!(
+            self,
+            base::TracingSwitch {
+                mask: self.mask.0,
+                stopped,
+                lacks_classes,
+                absent: self.absent.0
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::TracingSwitch) -> TracingSwitch {
+        copy_fields!(
+            saved,
+            TracingSwitch {
+                mask: Classes(saved.mask),
+                stopped,
+                lacks_classes,
+                absent: Classes(saved.absent)
+            }
+        )
     }
 }

@@ -36,6 +36,12 @@ impl WorkerKind {
         }
     }
 
+    /// The kind that the same number means in the other of StarPU's two numberings.
+    pub fn renumbered(self, to_old_numbering: bool) -> WorkerKind {
+        let key = (0x100..=0x108).find(|&key| WorkerKind::from_key(key, !to_old_numbering) == self);
+        key.map_or(WorkerKind::Unknown, |key| WorkerKind::from_key(key, to_old_numbering))
+    }
+
     pub fn is_gpu(self) -> bool {
         matches!(self, WorkerKind::Cuda | WorkerKind::OpenCl | WorkerKind::Hip | WorkerKind::Sycl)
     }

@@ -10,6 +10,7 @@ use super::classes::TracingSwitch;
 use super::codes::*;
 use super::recursions::Recursions;
 use super::release_1_1::{self, Rewriter};
+use crate::base::{self, copy_fields, member, word};
 use crate::fxt::{self, OwnedRecord, Record};
 
 /// The default mask from 1.4 on, which leaves out two classes that did not exist before.
@@ -170,5 +171,56 @@ impl Layout {
             (false, _, true) => Release::V1_5,
         };
         self.forced.or((self.has_started_a_task && !self.assumed).then_some(shown))
+    }
+}
+
+impl Layout {
+    pub fn to_base(&self) -> base::Layout {
+        copy_fields!(
+            self,
+            base::Layout {
+                forced: self.forced.map(word),
+                old_numbering,
+                assumed,
+                before_1_3,
+                starts_name_their_thread,
+                has_started_a_task,
+                has_done_records,
+                is_too_old,
+                switch: self.switch.to_base(),
+                recursions: self.recursions.to_base(),
+                rewriter: self.rewriter.as_ref().map(Rewriter::to_base)
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Layout) -> base::Result<Layout> {
+        Ok(copy_fields!(
+            saved,
+            Layout {
+                forced: saved.forced.as_deref().map(member).transpose()?,
+                old_numbering,
+                assumed,
+                before_1_3,
+                starts_name_their_thread,
+                has_started_a_task,
+                has_done_records,
+                is_too_old,
+                switch: TracingSwitch::from_base(saved.switch),
+                recursions: Recursions::from_base(saved.recursions)?,
+                rewriter: saved.rewriter.map(Rewriter::from_base).transpose()?
+            }
+        ))
+    }
+
+    /// Overrides what the trace has shown so far. If that changes the numbering of the kinds of
+    /// worker, returns whether it is now the old one.
+    pub fn force(&mut self, release: Release) -> Option<bool> {
+        let forced = Layout::new(Some(release));
+        let earlier = std::mem::replace(&mut self.old_numbering, forced.old_numbering);
+        self.forced = forced.forced;
+        self.assumed = false;
+        self.rewriter = self.rewriter.take().or(forced.rewriter);
+        earlier.and(self.old_numbering).filter(|&is_old| earlier != Some(is_old))
     }
 }

@@ -31,7 +31,7 @@ use crate::fxt::{self, Framer, Habits, Header, Record};
 
 /// StarPU passes the thread as a parameter and leaves FxT's own word for it at 0. A thread id in
 /// that word is tolerated.
-const HABITS: Habits =
+pub const HABITS: Habits =
     Habits { max_thread: (1 << 22) - 1, usual_thread: Some(0), max_code: 0xffff };
 
 /// A framer for the records that StarPU wrote after this header.

@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, List};
+
 /// Each thread has only a few under way. More means that their ends were missed.
 const MAX_OPEN: usize = 1024;
 
@@ -48,5 +50,15 @@ impl Recursions {
     #[inline(always)]
     pub fn is_describing(&self) -> bool {
         self.started_last
+    }
+}
+
+impl Recursions {
+    pub fn to_base(&self) -> base::Recursions {
+        base::Recursions { open: List::of(&self.open), started_last: self.started_last }
+    }
+
+    pub fn from_base(saved: base::Recursions) -> base::Result<Recursions> {
+        Ok(Recursions { open: saved.open.at_most(MAX_OPEN)?, started_last: saved.started_last })
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codes::*;
 use super::mpi::OLD_SHIFT;
+use crate::base::{self, copy_fields, ensure};
 use crate::fxt::{OwnedRecord, Record};
 
 /// How many parameters the record of a worker's start has.
@@ -82,5 +83,22 @@ impl Rewriter {
             USER_DEFINED_START | USER_DEFINED_END | HYPERVISOR_BEGIN => Vec::new(),
             _ => return None,
         })
+    }
+}
+
+impl Rewriter {
+    pub fn to_base(&self) -> base::OldJobs {
+        let workers = self.by_thread.iter().map(|(&thread, worker)| {
+            (thread, copy_fields!(worker, base::OldWorker { id, node, job }))
+        });
+        base::OldJobs { by_thread: workers.collect(), last_job: self.last_job }
+    }
+
+    pub fn from_base(saved: base::OldJobs) -> base::Result<Rewriter> {
+        ensure(saved.last_job <= base::MAX_COUNT, "an impossible count")?;
+        let by_thread = saved.by_thread.0.convert(MAX_WORKERS, |(thread, worker)| {
+            Ok((thread, copy_fields!(worker, OldWorker { id, node, job })))
+        })?;
+        Ok(Rewriter { by_thread, last_job: saved.last_job })
     }
 }

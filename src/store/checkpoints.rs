@@ -7,8 +7,10 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use super::folder::write_whole;
-use crate::input::checkpoint::{self, Checkpoint, folder};
+use crate::input::checkpoint::{self, Checkpoint, CheckpointFile, folder};
 use crate::os::audience::Audience;
+use crate::os::safe_path::SafePath;
+use crate::pipeline::Options;
 
 const MAX_CHECKPOINTS: usize = 64;
 /// The latest, one to fall back on, and the one that a held-up Paje file goes on from.
@@ -49,6 +51,18 @@ pub fn thin(run_folder: &Path, dropped: u64, spared: Option<u64>) -> io::Result<
     {
         std::fs::remove_file(path_of(positions.remove(index)))?;
         excess -= 1;
+    }
+    Ok(())
+}
+
+/// Removes those that another build wrote, which would take the place of useful ones.
+pub fn remove_stale(run_folder: &Path, options: &Options) -> io::Result<()> {
+    for position in folder::positions(run_folder) {
+        let path = folder::path_of(run_folder, position);
+        let found = CheckpointFile::open(&SafePath::named(path.clone()));
+        if found.is_ok_and(|found| !found.is_our_cache(options)) {
+            std::fs::remove_file(path)?;
+        }
     }
     Ok(())
 }

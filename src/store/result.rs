@@ -165,7 +165,8 @@ impl RunResult {
         audience: Audience,
         max_bytes: usize,
     ) -> io::Result<()> {
-        let packed = pack(&self.run.snapshot.timeline.reduced_to(max_bytes.min(RESULT_BYTES)))?;
+        let packed =
+            pack(&self.run.snapshot.timeline.reduced_to(max_bytes.min(RESULT_BYTES)).to_base())?;
         write_whole(&folder.join(TIMELINE_NAME), audience, |mut file| {
             file.write_all(TIMELINE_MAGIC)?;
             file.write_all(&packed)
@@ -188,5 +189,6 @@ fn read_timeline(folder: &Path) -> anyhow::Result<TimelineView> {
     let mut magic = [0; TIMELINE_MAGIC.len()];
     file.read_exact(&mut magic)?;
     ensure!(magic == *TIMELINE_MAGIC, "it is of another version, or no timeline");
-    unpack(file).context("it is damaged")
+    let view = unpack(file, MAX_FILE_BYTES).and_then(|saved| Ok(TimelineView::from_base(saved)?));
+    view.context("it is damaged")
 }

@@ -1,5 +1,7 @@
 //! Replays the inputs that the fuzz targets start from or have failed on. See docs/development.md.
 
+mod bases;
+mod edits;
 #[path = "../support/mod.rs"]
 mod support;
 mod tail_file;

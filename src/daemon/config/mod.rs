@@ -249,6 +249,7 @@ impl Config {
         options.thresholds = self.diagnoses.clone();
         options.group_names = self.watch.group_names;
         options.timeline = true;
+        options.base_bytes = self.limits.memory.0.max(DEFAULT_MEMORY.0);
         options
     }
 }

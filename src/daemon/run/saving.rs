@@ -1,12 +1,11 @@
 //! Saves a run's checkpoints and results as it goes, and the last of them when it or the daemon ends.
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use super::schedule::Moment;
 use super::{FollowedRun, RunContext, Turn};
 use crate::api::board;
-use crate::input::checkpoint::Checkpoint;
+use crate::input::checkpoint::{Checkpoint, CheckpointHead};
 use crate::model::vocabulary::Phase;
 use crate::os::clock;
 use crate::store::result::RunResult;
@@ -15,11 +14,9 @@ use crate::store::result::RunResult;
 const LAST_PATIENCE: Duration = Duration::from_secs(8);
 
 impl FollowedRun {
-    /// The run as it has been decoded, without the writers of its files.
-    pub(super) fn checkpoint(&self) -> io::Result<Checkpoint> {
-        let mut head = self.stream.checkpoint_head(self.pipeline.model().now());
-        head.warnings = self.record_warnings.clone();
-        Checkpoint::of(head, &self.pipeline)
+    pub(super) fn checkpoint_head(&self) -> CheckpointHead {
+        let head = self.stream.checkpoint_head(self.pipeline.model().now());
+        CheckpointHead { warnings: self.record_warnings.clone(), ..head }
     }
 
     pub(super) fn save_checkpoint_if_due(&mut self, moment: Moment) {
@@ -33,7 +30,7 @@ impl FollowedRun {
             return;
         }
         let cpu_before = clock::thread_cpu_time();
-        let made = self.checkpoint().and_then(|state| state.with_writers(self.pipeline.sink()));
+        let made = Checkpoint::cache(self.checkpoint_head(), &mut self.pipeline);
         self.checkpoints.note_saved(position, clock::thread_cpu_time().saturating_sub(cpu_before));
         match made {
             Ok(checkpoint) => {

@@ -22,8 +22,6 @@ use crate::pipeline::Pipeline;
 /// A file that keeps being rewritten must not keep us decoding, so each time adds to a wait.
 const REWRITE_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_REWRITE_DELAY: Duration = Duration::from_secs(10);
-/// A saved state is about as large as the memory that it took, and has names for its fields.
-const SAVED_BYTES_PER_BYTE: u64 = 2;
 
 impl FollowedRun {
     pub(super) fn start_again(&mut self, occasion: Occasion) {
@@ -99,8 +97,7 @@ impl FollowedRun {
 
     fn restore_base(&mut self, context: &RunContext) -> Option<Resumed> {
         let base = self.stream.base()?;
-        let max_bytes = context.config.limits.memory.0.saturating_mul(SAVED_BYTES_PER_BYTE);
-        match base.restore(context.config.pipeline_options(), self.new_exporters(), max_bytes) {
+        match base.restore(context.config.pipeline_options(), self.new_exporters()) {
             Ok(mut pipeline) => {
                 let (model, exporters) = pipeline.model_and_sink();
                 exporters.join(model);

@@ -5,6 +5,7 @@ use std::fs::File;
 use super::trimming::{Holdings, Trimmer};
 use super::{FollowedRun, RunContext};
 use crate::api::storage::{StorageFigures, smallest_keep};
+use crate::input::checkpoint::Checkpoint;
 use crate::input::growing::GrowingTrace;
 use crate::model::seconds;
 use crate::model::vocabulary::Phase;
@@ -180,7 +181,7 @@ impl FollowedRun {
         if let Some(allowed) = self.trace_disk.share.into_iter().chain(room).min() {
             let holdings = Holdings::of(&self.stream);
             if !self.ended && trimmer.wants_candidate(holdings, allowed) {
-                match self.checkpoint() {
+                match Checkpoint::base(self.checkpoint_head(), &self.pipeline) {
                     Ok(checkpoint) => trimmer.add_candidate(checkpoint, &self.stream),
                     Err(error) => self.warn(format!("cannot make a checkpoint: {error}")),
                 }

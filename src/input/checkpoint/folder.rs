@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::CheckpointFile;
 use crate::input::pairing::RunKey;
 use crate::os::safe_path::SafePath;
+use crate::pipeline::Options;
 
 pub const FOLDER_NAME: &str = "checkpoints";
 
@@ -21,17 +22,21 @@ pub fn positions(run_folder: &Path) -> Vec<u64> {
     positions
 }
 
-/// This run's checkpoints whose heads can be read, the latest first, each with its path.
+/// This run's caches that suit these options, the latest first, each with its path.
 pub fn latest_first(
     run_folder: &Path,
     key: &RunKey,
+    options: &Options,
 ) -> impl Iterator<Item = (SafePath, CheckpointFile)> + use<> {
     let folder = SafePath::named(run_folder.into()).child(FOLDER_NAME.as_ref());
     let key = key.clone();
+    let options = options.clone();
     positions(run_folder).into_iter().rev().filter_map(move |position| {
         let place = folder.child(position.to_string().as_ref());
         match CheckpointFile::open(&place) {
-            Ok(found) => (found.head.key == key).then_some((place, found)),
+            Ok(found) => {
+                (found.head.key == key && found.is_our_cache(&options)).then_some((place, found))
+            }
             Err(error) => {
                 tracing::warn!("{place} is not used: {error}");
                 None

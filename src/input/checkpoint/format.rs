@@ -6,22 +6,24 @@
 //! | 4 | the version |
 //! | 3 × 12 | the length (8) and CRC-32 (4) of each section |
 //! | | the head, as JSON |
-//! | | the pipeline's state, compressed |
-//! | | the writers of the output files, compressed; it may be empty |
+//! | | the pipeline's state, compressed: a cache, or a `Base` |
+//! | | the writers of the output files, compressed; empty in a base |
 
 use std::io::{self, ErrorKind, Read};
 
-use super::{CheckpointError, CheckpointHead};
+use super::{CheckpointError, CheckpointHead, damaged};
+use crate::base::MAX_OFFSET;
+use crate::text::printable;
 
 const MAGIC: &[u8; 18] = b"fxtail checkpoint\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const SECTIONS: usize = 3;
 const SECTION_ENTRY_BYTES: usize = 12;
 const PREAMBLE_BYTES: usize = MAGIC.len() + 4 + SECTIONS * SECTION_ENTRY_BYTES;
 /// The head holds a checksum for each megabyte of a job's buffer, which can have gigabytes.
 const MAX_HEAD_BYTES: u64 = 4 << 20;
-/// Far above any trace or state, and far enough below `u64::MAX` for offsets to be added freely.
-const MAX_OFFSET: u64 = 1 << 60;
+/// More than a pipeline gives.
+const MAX_WARNINGS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Section {
@@ -31,6 +33,7 @@ pub struct Section {
 }
 
 pub struct Layout {
+    pub version: u32,
     pub state: Section,
     pub writers: Section,
 }
@@ -74,7 +77,7 @@ pub fn decode_front(file: &mut impl Read) -> Result<(CheckpointHead, Layout), Ch
         Err(error) => return Err(error),
     }
     let version = u32::from_le_bytes(read_array(file)?);
-    if version != VERSION {
+    if !(1..=VERSION).contains(&version) {
         return Err(CheckpointError::Version(version));
     }
     let mut offset = PREAMBLE_BYTES as u64;
@@ -85,14 +88,18 @@ pub fn decode_front(file: &mut impl Read) -> Result<(CheckpointHead, Layout), Ch
         Ok::<_, CheckpointError>(section)
     };
     let head = next_section()?;
-    let layout = Layout { state: next_section()?, writers: next_section()? };
+    let layout = Layout { version, state: next_section()?, writers: next_section()? };
     let mut text = Vec::new();
     file.take(head.length.min(MAX_HEAD_BYTES)).read_to_end(&mut text)?;
     head.verify(text.as_slice())?;
-    let head: CheckpointHead =
+    let mut head: CheckpointHead =
         serde_json::from_slice(&text).map_err(|_| damaged("its head is unreadable"))?;
     if head.position > MAX_OFFSET {
         return Err(damaged("an impossible position"));
+    }
+    head.warnings.truncate(MAX_WARNINGS);
+    for warning in &mut head.warnings {
+        *warning = printable(warning).into();
     }
     Ok((head, layout))
 }
@@ -104,8 +111,4 @@ fn read_array<const N: usize>(file: &mut impl Read) -> Result<[u8; N], Checkpoin
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(damaged("it is cut short")),
         Err(error) => Err(error.into()),
     }
-}
-
-fn damaged(what: &str) -> CheckpointError {
-    CheckpointError::Damaged(what.into())
 }

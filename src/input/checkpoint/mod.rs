@@ -1,15 +1,18 @@
 //! A checkpoint: the state of a pipeline, which stands for all the records before a place in a trace.
 //!
-//! The daemon makes one with `Checkpoint::of`, and has it written. A reader opens it as a
-//! `CheckpointFile`, judges it by its head, and calls `restore`. `format` has the layout, and
-//! `folder` the checkpoints in a run's output folder.
+//! There are two kinds. A *cache* lies in a run's output `folder`, and only spares decoding: it is
+//! used if this build and this user wrote it. A *base* lies beside a trimmed trace, and is all that
+//! is left of its start: every later release reads it, and checks all that it says.
+//!
+//! A reader opens either as a `CheckpointFile`, judges it by its head, and calls `restore`.
 
 pub mod folder;
 mod format;
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,13 +20,17 @@ use serde::{Deserialize, Serialize};
 use super::growing::Checksums;
 use super::opening::FileFrom;
 use super::pairing::RunKey;
+use crate::base::{self, Invalid};
 use crate::model::{Sink, saving};
 use crate::os::safe_path::SafePath;
+use crate::os::users;
 use crate::pipeline::{Options, Pipeline};
 use format::{Layout, Section};
 
 /// The fastest level that still codes its literals. A checkpoint's cost is mostly this.
 const COMPRESSION_LEVEL: i32 = 1;
+/// 8 MiB. A file states the memory that unpacking it takes, and ours state 512 KiB.
+const MAX_WINDOW_LOG: u32 = 23;
 const STREAM_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +43,12 @@ pub enum CheckpointError {
     Damaged(String),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl From<Invalid> for CheckpointError {
+    fn from(invalid: Invalid) -> CheckpointError {
+        CheckpointError::Damaged(invalid.0)
+    }
 }
 
 /// What a checkpoint stands for. It is read without the state.
@@ -53,6 +66,9 @@ pub struct CheckpointHead {
     pub warnings: Vec<String>,
     /// How far each output file had come. A file that was held up is not listed.
     pub outputs: Vec<OutputMark>,
+    /// That of the pipeline in a cache. A base has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_stamp: Option<String>,
 }
 
 /// The end of an output file at a checkpoint.
@@ -83,15 +99,21 @@ pub struct CheckpointFile {
 }
 
 impl Checkpoint {
-    /// It leaves out the pipeline's sink.
-    pub fn of<S: Sink>(head: CheckpointHead, pipeline: &Pipeline<S>) -> io::Result<Checkpoint> {
-        let state = compress(|mut out| pipeline.save_to(&mut out))?;
-        Ok(Checkpoint { head, state, writers: Vec::new() })
+    /// With the writers of the output files, so that these can go on too.
+    pub fn cache<S: Sink + Serialize>(
+        head: CheckpointHead,
+        pipeline: &mut Pipeline<S>,
+    ) -> io::Result<Checkpoint> {
+        Ok(Checkpoint {
+            head: CheckpointHead { cache_stamp: Some(pipeline.cache_stamp().into()), ..head },
+            state: compress(|mut out| pipeline.save_to(&mut out))?,
+            writers: pack(pipeline.sink())?,
+        })
     }
 
-    /// Adds the writers of the output files, so that these can go on too.
-    pub fn with_writers(self, writers: &impl Serialize) -> io::Result<Checkpoint> {
-        Ok(Checkpoint { writers: pack(writers)?, ..self })
+    pub fn base<S: Sink>(head: CheckpointHead, pipeline: &Pipeline<S>) -> io::Result<Checkpoint> {
+        let state = compress(|out| pipeline.to_base().write_to(out))?;
+        Ok(Checkpoint { head, state, writers: Vec::new() })
     }
 
     /// About the size of its file.
@@ -113,25 +135,40 @@ impl CheckpointFile {
         Ok(CheckpointFile { head, file, layout })
     }
 
-    /// The pipeline as it was, with a sink that the caller makes ready. A state that unpacks to
-    /// more than `max_bytes` is refused, since another user may have written the file.
+    /// Whether it is a cache that can be trusted, and that suits these options.
+    pub fn is_our_cache(&self, options: &Options) -> bool {
+        let owner = self.file.metadata().map(|found| found.uid());
+        self.head.cache_stamp == Some(options.cache_stamp())
+            && owner.is_ok_and(|owner| owner == users::own_uid())
+    }
+
+    /// The pipeline as it was, with a sink that the caller makes ready.
     pub fn restore<S: Sink>(
         &self,
         options: Options,
         sink: S,
-        max_bytes: u64,
     ) -> Result<Pipeline<S>, CheckpointError> {
-        let state = decompress(self.read(self.layout.state)?)?.take(max_bytes);
-        match catch_unwind(AssertUnwindSafe(|| Pipeline::restore(state, options, sink))) {
-            Ok(restored) => restored.map_err(|error| CheckpointError::Damaged(error.to_string())),
-            Err(_) => Err(CheckpointError::Damaged("its state is impossible".into())),
+        let state = self.read(self.layout.state)?;
+        if self.is_our_cache(&options) {
+            return Pipeline::restore(decompress(state)?, options, sink).map_err(damaged);
         }
+        let packed = read_at_most(state, options.base_bytes / 8)?;
+        // Each may take `base_bytes` for a moment. No file is read meanwhile, so none can stall this.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = read_at_most(decompress(&packed[..])?, options.base_bytes / 2)?;
+        let room = options.base_bytes - state.len() as u64;
+        let saved = match self.layout.version {
+            1 => base::version_1::read(&state, room)?,
+            _ => base::read(&state, room)?,
+        };
+        drop((packed, state));
+        Ok(Pipeline::from_base(saved, options, sink)?)
     }
 
-    /// What `Checkpoint::with_writers` was given.
+    /// The writers of the output files, from a cache that `is_our_cache`.
     pub fn writers<T: DeserializeOwned>(&self) -> Result<T, CheckpointError> {
-        unpack(self.read(self.layout.writers)?)
-            .map_err(|error| CheckpointError::Damaged(error.to_string()))
+        saving::read(&mut decompress(self.read(self.layout.writers)?)?).map_err(damaged)
     }
 
     /// Whether the state has the checksum that it was written with.
@@ -160,8 +197,24 @@ pub fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {
     compress(|out| saving::write(value, out))
 }
 
-pub fn unpack<T: DeserializeOwned>(packed: impl Read) -> io::Result<T> {
-    saving::read(&mut decompress(packed)?)
+/// What `pack` made of one of the stored forms. It may take `max_bytes` of memory twice: as
+/// bytes, and as the value.
+pub fn unpack<T: DeserializeOwned>(packed: impl Read, max_bytes: u64) -> anyhow::Result<T> {
+    Ok(base::read(&read_at_most(decompress(packed)?, max_bytes)?, max_bytes)?)
+}
+
+fn read_at_most(input: impl Read, max_bytes: u64) -> Result<Vec<u8>, Invalid> {
+    let mut bytes = Vec::new();
+    input
+        .take(max_bytes + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Invalid(error.to_string()))?;
+    base::ensure(bytes.len() as u64 <= max_bytes, "it would take more memory than is allowed")?;
+    Ok(bytes)
+}
+
+fn damaged(cause: impl ToString) -> CheckpointError {
+    CheckpointError::Damaged(cause.to_string())
 }
 
 type Compressor = BufWriter<zstd::Encoder<'static, Vec<u8>>>;
@@ -176,7 +229,9 @@ fn compress(write: impl FnOnce(&mut Compressor) -> io::Result<()>) -> io::Result
 }
 
 fn decompress(packed: impl Read) -> io::Result<impl Read> {
-    Ok(BufReader::with_capacity(STREAM_BUFFER_BYTES, zstd::Decoder::new(packed)?))
+    let mut decoder = zstd::Decoder::new(packed)?;
+    decoder.window_log_max(MAX_WINDOW_LOG)?;
+    Ok(BufReader::with_capacity(STREAM_BUFFER_BYTES, decoder))
 }
 
 /// Of checkpoints at these rising positions, the one whose loss leaves the smallest gap. The last

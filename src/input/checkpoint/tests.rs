@@ -10,6 +10,7 @@ use super::*;
 use crate::export::{Exporters, OutputKind};
 use crate::input::finished::compression;
 use crate::input::opening::Opening;
+use crate::starpu::Release;
 
 /// Of each kind of record, release and damage that a state has to carry, the smallest.
 const RECORDINGS: [&str; 9] = [
@@ -24,6 +25,12 @@ const RECORDINGS: [&str; 9] = [
     "damaged/two-writers",
 ];
 const FILES: [OutputKind; 2] = [OutputKind::Paje, OutputKind::Perfetto];
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Cache,
+    Base,
+}
 
 struct Recorded {
     opening: Opening,
@@ -52,7 +59,12 @@ impl Recorded {
         Pipeline::new(&self.opening.header, options(), Exporters::for_run(true, true))
     }
 
-    fn save(&self, pipeline: &mut Pipeline<Exporters>, position: usize) -> NamedTempFile {
+    fn save(
+        &self,
+        pipeline: &mut Pipeline<Exporters>,
+        position: usize,
+        kind: Kind,
+    ) -> NamedTempFile {
         let head = CheckpointHead {
             key: self.opening.key().unwrap(),
             position: position as u64,
@@ -60,31 +72,43 @@ impl Recorded {
             checksums: Checksums::default(),
             warnings: Vec::new(),
             outputs: Vec::new(),
+            cache_stamp: None,
         };
-        let checkpoint = Checkpoint::of(head, pipeline).unwrap().with_writers(pipeline.sink());
+        let checkpoint = match kind {
+            Kind::Cache => Checkpoint::cache(head, pipeline),
+            Kind::Base => Checkpoint::base(head, pipeline),
+        };
         let file = NamedTempFile::new().unwrap();
         checkpoint.unwrap().write_to(file.as_file()).unwrap();
         file
     }
 
     /// Feeds the records up to each cut in turn. At those that say so, it goes on from a file.
-    fn decode(&self, cuts: &[(usize, bool)]) -> Outcome {
+    fn decode(&self, cuts: &[(usize, Option<Kind>)]) -> Outcome {
         let mut pipeline = self.pipeline();
         let mut files = [Vec::new(), Vec::new()];
         let mut position = 0;
-        for &(cut, restarts) in cuts {
+        for &(cut, restart) in cuts {
             pipeline.feed(&self.records[position..cut]);
             position = cut;
             take_outputs(&mut pipeline, &mut files);
-            if restarts {
-                pipeline = restore(&self.save(&mut pipeline, position)).unwrap();
+            match restart {
+                Some(Kind::Cache) => {
+                    pipeline = restore(&self.save(&mut pipeline, position, Kind::Cache)).unwrap()
+                }
+                // A base has no writers, so these go on as they are.
+                Some(Kind::Base) => {
+                    let base = open(&self.save(&mut pipeline, position, Kind::Base)).unwrap();
+                    pipeline = base.restore(options(), pipeline.into_sink()).unwrap();
+                }
+                None => {}
             }
         }
         pipeline.feed(&self.records[position..]);
         pipeline.finish();
         take_outputs(&mut pipeline, &mut files);
         let snapshot = pipeline.snapshot(None);
-        let timeline = crate::model::saving::to_bytes(&snapshot.timeline);
+        let timeline = crate::model::saving::to_bytes(&snapshot.timeline.to_base());
         Outcome { files, figures: serde_json::to_value(snapshot).unwrap(), timeline }
     }
 }
@@ -101,9 +125,13 @@ fn take_outputs(pipeline: &mut Pipeline<Exporters>, files: &mut [Vec<u8>; 2]) {
     }
 }
 
+fn open(file: &NamedTempFile) -> Result<CheckpointFile, CheckpointError> {
+    CheckpointFile::open(&SafePath::named(file.path().into()))
+}
+
 fn restore(file: &NamedTempFile) -> Result<Pipeline<Exporters>, CheckpointError> {
-    let found = CheckpointFile::open(&SafePath::named(file.path().into()))?;
-    found.restore(options(), found.writers()?, u64::MAX)
+    let found = open(file)?;
+    found.restore(options(), found.writers()?)
 }
 
 fn seeded(cases: u32) -> TestRunner {
@@ -122,9 +150,10 @@ fn restoring_at_any_checkpoint_under_any_cutting_changes_no_byte_and_no_figure()
         // Most happens once, at either end of a run.
         let place =
             prop_oneof![3 => 0..=length, 1 => 0..length.min(3000), 1 => length - 3000..=length];
-        let cuts = prop::collection::vec((place, prop::bool::weighted(0.6)), 1..10);
+        let restart = prop::sample::select(&[None, Some(Kind::Cache), Some(Kind::Base)]);
+        let cuts = prop::collection::vec((place, restart), 1..14);
         let outcome = seeded(6).run(&cuts, |mut cuts| {
-            cuts.sort_unstable();
+            cuts.sort_by_key(|cut| cut.0);
             let found = recorded.decode(&cuts);
             prop_assert!(found.files[0] == whole.files[0], "the Paje files differ");
             prop_assert!(found.files[1] == whole.files[1], "the Perfetto files differ");
@@ -140,7 +169,7 @@ static SAVED: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let recorded = Recorded::load("1.4.7-odd-names/prof_file_user_0");
     let mut pipeline = recorded.pipeline();
     pipeline.feed(&recorded.records[..30_001]);
-    let mut file = recorded.save(&mut pipeline, 30_001);
+    let mut file = recorded.save(&mut pipeline, 30_001, Kind::Cache);
     let mut bytes = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
     bytes
@@ -166,16 +195,50 @@ fn a_checkpoint_that_is_cut_or_changed_anywhere_is_refused() {
 #[test]
 fn a_newer_version_is_named() {
     let mut newer = SAVED.clone();
-    newer[b"fxtail checkpoint\n".len()] = 2;
-    assert!(matches!(restore_from(&newer), Err(CheckpointError::Version(2))));
+    newer[b"fxtail checkpoint\n".len()] = 3;
+    assert!(matches!(restore_from(&newer), Err(CheckpointError::Version(3))));
 }
 
 #[test]
-fn a_state_that_unpacks_to_too_much_is_refused() {
+fn a_base_that_unpacks_to_too_much_is_refused() {
+    let recorded = Recorded::load("1.4.7-lu-modular/prof_file_user_0");
+    let mut pipeline = recorded.pipeline();
+    pipeline.feed(&recorded.records[..200_000]);
+    let base = open(&recorded.save(&mut pipeline, 200_000, Kind::Base)).unwrap();
+    assert!(base.restore(Options { base_bytes: 1 << 20, ..options() }, ()).is_ok());
+    let refusal = base.restore(Options { base_bytes: 10_000, ..options() }, ()).err().unwrap();
+    assert!(refusal.to_string().contains("more memory"), "{refusal}");
+
+    let empty_lists = [&[0xdd, 0, 0x10, 0, 0][..], &[0x90; 1 << 20]].concat();
+    let read = |max_bytes| base::read::<base::List<base::List<u8>>>(&empty_lists, max_bytes);
+    assert!(read(100 << 20).is_ok() && read(10 << 20).is_err());
+}
+
+#[test]
+fn a_cache_serves_only_its_own_build_and_options() {
     let file = NamedTempFile::new().unwrap();
     file.as_file().write_all_at(&SAVED, 0).unwrap();
-    let found = CheckpointFile::open(&SafePath::named(file.path().into())).unwrap();
-    assert!(found.restore(options(), (), 1000).is_err());
+    let mut found = open(&file).unwrap();
+    assert!(found.is_our_cache(&options()));
+    assert!(!found.is_our_cache(&Options { group_names: true, ..options() }));
+    assert!(!found.is_our_cache(&Options { layout: Some(Release::V1_3), ..options() }));
+    found.head.cache_stamp.as_mut().unwrap().insert(0, '0');
+    assert!(!found.is_our_cache(&options()) && found.restore(options(), ()).is_err());
+}
+
+#[test]
+fn a_forced_layout_applies_to_the_workers_of_a_base() {
+    let recorded = Recorded::load("1.4.7-opencl/prof_file_user_0");
+    let forced = Options { layout: Some(Release::V1_3), ..options() };
+    let mut whole = Pipeline::new(&recorded.opening.header, forced.clone(), ());
+    whole.feed(&recorded.records);
+    let mut pipeline = recorded.pipeline();
+    let middle = recorded.records.len() / 2;
+    pipeline.feed(&recorded.records[..middle]);
+    let base = open(&recorded.save(&mut pipeline, middle, Kind::Base)).unwrap();
+    let figures = base.restore(forced, ()).unwrap().snapshot(None);
+    assert_eq!((figures.layout, &figures.workers), (Some("1.3"), &whole.snapshot(None).workers));
+    assert_ne!(figures.workers, pipeline.snapshot(None).workers);
 }
 
 #[test]

@@ -12,6 +12,9 @@ use crate::model::timeline::{CloseUpReader, TimelineView};
 use crate::pipeline::Options;
 use crate::text::duration;
 
+/// A service reads close-ups beside all its runs, whatever the options of a result are.
+const MAX_BASE_BYTES: u64 = 320 << 20;
+
 /// Where a run's records were. They may have gone since.
 #[derive(Debug)]
 pub struct TraceCloseUps {
@@ -45,11 +48,14 @@ impl TraceCloseUps {
                 duration(dropped.seconds)
             );
         }
+        let base_bytes = self.options.base_bytes.min(MAX_BASE_BYTES);
+        let options = Options { timeline: true, base_bytes, ..self.options.clone() };
         if let Some(folder) = &self.run_folder {
-            recording.skip_towards(times.start, folder)?;
+            recording.skip_towards(times.start, folder, &options)?;
         }
-        let mut pipeline =
-            recording.begin(Options { timeline: true, ..self.options.clone() }, ())?;
+        let is_trimmed = recording.dropped().is_some();
+        let mut pipeline = recording.begin(options, ())?;
+        ensure!(is_trimmed == recording.dropped().is_some(), recording.warnings().join("; "));
         pipeline.start_close_up(times);
         while !pipeline.has_close_up() && recording.feed(&mut pipeline)? {}
         Ok(pipeline.snapshot(recording.known_until()).timeline)

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
 use super::Recording;
 use crate::input::causes::{self, Circumstances};
 use crate::input::checkpoint::{self, CheckpointFile};
-use crate::input::foreign;
+use crate::input::{foreign, trimmed};
 use crate::model::vocabulary::Phase;
 use crate::model::{Sink, seconds};
 use crate::os::disk;
@@ -40,7 +40,7 @@ impl Recording {
     }
 
     /// The pipeline that the next bytes are for: a new one, or the one that a checkpoint holds.
-    pub fn begin<S: Sink>(&self, options: Options, sink: S) -> anyhow::Result<Pipeline<S>> {
+    pub fn begin<S: Sink>(&mut self, options: Options, sink: S) -> anyhow::Result<Pipeline<S>> {
         let Some(start) = &self.start else {
             return Ok(Pipeline::new(&self.header, options, sink));
         };
@@ -49,9 +49,21 @@ impl Recording {
         {
             bail!("{}: nothing is left of that range; {}", self.path.display(), dropped.sentence());
         }
-        let mut pipeline = start.restore(options, sink, u64::MAX).with_context(|| {
-            format!("{}: cannot use the checkpoint of its start", self.path.display())
-        })?;
+        let mut pipeline = match start.restore(options.clone(), ()) {
+            Ok(restored) => restored.with_sink(sink),
+            Err(error) if start.head.cache_stamp.is_some() => {
+                tracing::debug!("a cached checkpoint is not used: {error}");
+                *self = Recording::open(&self.path)?;
+                return self.begin(options, sink);
+            }
+            Err(error) => {
+                let name = trimmed::base_name(&start.head.key);
+                *self = Recording::open_from_its_start(&self.path)?;
+                self.has_refused_base = true;
+                self.warnings.push(format!("{name} is not used: {error}"));
+                return Ok(Pipeline::new(&self.header, options, sink));
+            }
+        };
         let (model, sink) = pipeline.model_and_sink();
         sink.join(model);
         Ok(pipeline)
@@ -81,7 +93,12 @@ impl Recording {
 
     /// Before anything is read: skips to the last checkpoint in the run's output folder that is
     /// not later than `time`, in nanoseconds since the first record, if there is one.
-    pub fn skip_towards(&mut self, time: u64, run_folder: &Path) -> anyhow::Result<()> {
+    pub fn skip_towards(
+        &mut self,
+        time: u64,
+        run_folder: &Path,
+        options: &Options,
+    ) -> anyhow::Result<()> {
         let Some(trace) = &self.trace else { return Ok(()) };
         let Some(mark) = &trace.mark else { return Ok(()) };
         let wanted = self.position + 1..=trace.declared;
@@ -90,7 +107,7 @@ impl Recording {
                 && wanted.contains(&found.head.position)
                 && found.verify().is_ok()
         };
-        let mut checkpoints = checkpoint::folder::latest_first(run_folder, &mark.key);
+        let mut checkpoints = checkpoint::folder::latest_first(run_folder, &mark.key, options);
         match checkpoints.find(|(_, found)| is_usable(found)) {
             Some((_, found)) => self.skip_to(found),
             None => Ok(()),

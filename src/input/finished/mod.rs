@@ -33,6 +33,8 @@ pub struct Recording {
     /// The checkpoint that stands for the records that are not read.
     start: Option<CheckpointFile>,
     dropped: Option<Dropped>,
+    /// The trace has a base that makes no sense, and is read as if it had none.
+    has_refused_base: bool,
     /// The file that this run wrote at its end, and that another process has written since.
     overwritten_trace: Option<PathBuf>,
     /// How many bytes of records have been delivered.
@@ -57,6 +59,7 @@ impl Recording {
             tail,
             start: None,
             dropped: None,
+            has_refused_base: false,
             overwritten_trace: None,
             position: 0,
             from_tail: 0,
@@ -106,7 +109,9 @@ impl Recording {
     /// lost its checkpoint is read on after its hole.
     fn meet_zeros(&mut self) -> anyhow::Result<()> {
         let latest = self.find_base().ok().flatten();
-        if latest.is_some_and(|base| base.head.position > self.position && base.verify().is_ok()) {
+        let is_ahead =
+            latest.is_some_and(|base| base.head.position > self.position && base.verify().is_ok());
+        if is_ahead && !self.has_refused_base {
             bail!("{}: it was trimmed while it was read; try again", self.path.display());
         }
         if let Some(trace) = &mut self.trace

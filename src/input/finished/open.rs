@@ -44,6 +44,13 @@ impl Recording {
     /// Takes the path of a trace, which a killed job may not have written, or of a tail file.
     /// `-` is standard input.
     pub fn open(path: &Path) -> anyhow::Result<Recording> {
+        let mut recording = Self::open_from_its_start(path)?;
+        recording.skip_dropped()?;
+        Ok(recording)
+    }
+
+    /// As `open`, with no regard for a base.
+    pub(super) fn open_from_its_start(path: &Path) -> anyhow::Result<Recording> {
         if path.is_dir() {
             bail!("{}: a folder; name its files, as {}", path.display(), path.join("*").display());
         }
@@ -55,9 +62,7 @@ impl Recording {
             Ok(None) => Self::from_trace(path),
             Err(error) => Err(error.into()),
         };
-        let mut recording = opened.with_context(|| path.display().to_string())?;
-        recording.skip_dropped()?;
-        Ok(recording)
+        opened.with_context(|| path.display().to_string())
     }
 
     /// The checkpoint that stands for the trace's hole. An error is a sentence.

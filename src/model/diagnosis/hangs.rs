@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::threads::Application;
 use super::{Scope, WaitKind, WaitsFor, quoted, waits_for};
+use crate::base::{self, copy_fields};
 use crate::model::anomaly::Anomaly;
 use crate::model::vocabulary::{Phase, WorkerState};
 use crate::model::{Execution, Model, NameId, Worker, seconds};
@@ -181,4 +182,14 @@ fn longest(model: &Model, name: NameId, worker: &Worker) -> Option<u64> {
         groups.map(|group| group.durations.max).max()
     };
     of(name, Some(worker.kind)).or_else(|| of(name, None)).or_else(|| of(NameId::OTHER, None))
+}
+
+impl Progress {
+    pub fn to_base(&self) -> base::HangFacts {
+        copy_fields!(self, base::HangFacts { unblocked, damaged_bytes, whole_since })
+    }
+
+    pub fn from_base(saved: base::HangFacts) -> Progress {
+        copy_fields!(saved, Progress { unblocked, damaged_bytes, whole_since })
+    }
 }

@@ -6,6 +6,8 @@ use super::quoted;
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::sums::Sums;
 use super::thresholds::Share;
+use crate::base::{self, List, member, word};
+use crate::model::Validator;
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Execution, Model, NameId, seconds};
 use crate::text::{duration, percent};
@@ -256,4 +258,35 @@ fn overhead(_: &Model, sums: &Sums) -> (String, &'static str) {
          of the trace (STARPU_TRACE_BUFFER_SIZE)."
     };
     (format!("in the runtime{}", tasks.unwrap_or_default()), advice)
+}
+
+impl Bottlenecks {
+    pub fn list_to_base(list: &[Bottleneck]) -> List<base::Bottleneck> {
+        list.iter().map(|&(reason, name, time)| (word(reason), name.0, time)).collect()
+    }
+
+    pub fn list_from_base(
+        saved: List<base::Bottleneck>,
+        valid: &Validator,
+    ) -> base::Result<Vec<Bottleneck>> {
+        valid.sums(saved.iter().map(|bottleneck| bottleneck.2))?;
+        saved.convert(MOST_BOTTLENECKS, |(reason, name, time)| {
+            Ok((member(&reason)?, valid.name(name)?, time))
+        })
+    }
+
+    pub fn to_base(&self) -> base::Bottlenecks {
+        base::Bottlenecks {
+            lost: Bottlenecks::list_to_base(&self.lost),
+            idle_at_tick: List::of(&self.idle_at_tick),
+        }
+    }
+
+    pub fn from_base(saved: base::Bottlenecks, valid: &Validator) -> base::Result<Bottlenecks> {
+        valid.sums(saved.idle_at_tick.iter().copied())?;
+        Ok(Bottlenecks {
+            lost: Bottlenecks::list_from_base(saved.lost, valid)?,
+            idle_at_tick: valid.by_idle_reason(&saved.idle_at_tick)?,
+        })
+    }
 }

@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Evidence, Finding, Judges, Rule};
+use crate::base::{self, List, Pairs, copy_fields};
+use crate::model::Validator;
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Model, Transfer};
 use crate::text::{bytes, percent};
@@ -124,4 +126,39 @@ fn fullest_node(evidence: &Evidence) -> Option<String> {
         percent(node.fetched_again / node.inbound),
         bytes(node.inbound as u64),
     ))
+}
+
+impl NodeTraffic {
+    pub fn to_base(nodes: &[NodeTraffic]) -> List<base::NodeTraffic> {
+        nodes
+            .iter()
+            .map(|node| copy_fields!(node, base::NodeTraffic { evictions, inbound, fetched_again }))
+            .collect()
+    }
+
+    pub fn from_base(
+        saved: List<base::NodeTraffic>,
+        valid: &Validator,
+    ) -> base::Result<Vec<NodeTraffic>> {
+        saved.convert(MAX_NODES as usize, |node| {
+            valid.sums([node.evictions, node.inbound, node.fetched_again])?;
+            Ok(copy_fields!(node, NodeTraffic { evictions, inbound, fetched_again }))
+        })
+    }
+}
+
+impl Evictions {
+    pub fn to_base(&self) -> base::Evictions {
+        base::Evictions {
+            nodes: NodeTraffic::to_base(&self.nodes),
+            evicted: Pairs::of(&self.evicted),
+        }
+    }
+
+    pub fn from_base(saved: base::Evictions, valid: &Validator) -> base::Result<Evictions> {
+        Ok(Evictions {
+            nodes: NodeTraffic::from_base(saved.nodes, valid)?,
+            evicted: saved.evicted.at_most(MAX_EVICTED_HANDLES)?,
+        })
+    }
 }

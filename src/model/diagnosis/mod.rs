@@ -10,6 +10,7 @@ mod job;
 mod lost_time;
 mod memory;
 mod past;
+mod rebuilding;
 mod recurring;
 mod report;
 mod rule;

@@ -4,6 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Diagnosis, PastDiagnosis, Thresholds};
+use crate::base::{self, copy_fields};
+use crate::model::Validator;
 use crate::model::seconds;
 
 const LOOKS_PER_WINDOW: u64 = 6;
@@ -75,5 +77,40 @@ impl DiagnosisLog {
         log.note(time, holding, thresholds);
         log.spells.sort_by(|a, b| a.start_seconds.total_cmp(&b.start_seconds));
         log.spells
+    }
+}
+
+impl DiagnosisLog {
+    pub fn to_base(&self) -> base::DiagnosisLog {
+        let spells = self.spells.iter().map(|spell| {
+            copy_fields!(
+                spell,
+                base::Spell {
+                    name: spell.name.to_string(),
+                    critical,
+                    start_seconds,
+                    end_seconds,
+                    message: spell.message.clone()
+                }
+            )
+        });
+        base::DiagnosisLog { spells: spells.collect(), looked_at: self.looked_at }
+    }
+
+    pub fn from_base(saved: base::DiagnosisLog, valid: &Validator) -> base::Result<DiagnosisLog> {
+        let spells = saved.spells.convert(MOST_SPELLS, |spell| {
+            valid.sums(spell.end_seconds.into_iter().chain([spell.start_seconds]))?;
+            Ok(copy_fields!(
+                spell,
+                PastDiagnosis {
+                    name: super::rule::known_name(&spell.name)?.into(),
+                    critical,
+                    start_seconds,
+                    end_seconds,
+                    message: valid.sentence(&spell.message)?
+                }
+            ))
+        })?;
+        Ok(DiagnosisLog { spells, looked_at: saved.looked_at })
     }
 }

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Evidence, Judges};
+use super::rule::{DIAGNOSIS_NAMES, Evidence, Judges, known_name};
 use super::sums::Sums;
 use super::{Diagnosis, Thresholds};
+use crate::base::{self, copy_fields};
+use crate::model::Validator;
 
 /// A running job's loss recurs if most of this many latest rounds had it.
 const RECENT_ROUNDS: usize = 5;
@@ -121,5 +123,70 @@ impl Rounds {
             diagnosis.message = format!("{}, {when}.", diagnosis.message.trim_end_matches('.'));
             found.push(diagnosis);
         }
+    }
+}
+
+impl Rounds {
+    pub fn to_base(&self) -> base::Rounds {
+        let finding = |found: &Diagnosis| base::Finding {
+            name: found.name.to_string(),
+            share: found.share,
+            message: found.message.clone(),
+            advice: found.advice.to_string(),
+        };
+        let recent = self.recent.iter().map(|round| base::Round {
+            length: round.length,
+            found: round.found.iter().map(finding).collect(),
+        });
+        copy_fields!(
+            self,
+            base::Rounds {
+                start: self.start.as_ref().map(Sums::to_base),
+                looked: self.looked.to_base(),
+                in_lull,
+                has_had_lull,
+                iterations,
+                count,
+                recent: recent.collect(),
+                counts: self.counts.clone().into_iter().collect()
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Rounds, valid: &Validator) -> base::Result<Rounds> {
+        valid.counts(saved.counts.0.iter().map(|pair| pair.1).chain([saved.count]))?;
+        let finding = |found: base::Finding| {
+            valid.sums(found.share)?;
+            Ok(Diagnosis {
+                name: known_name(&found.name)?.into(),
+                share: found.share,
+                message: valid.sentence(&found.message)?,
+                advice: valid.sentence(&found.advice)?.into(),
+                ..Diagnosis::default()
+            })
+        };
+        let recent = saved.recent.convert(RECENT_ROUNDS, |round| {
+            Ok(Round {
+                length: round.length,
+                found: round.found.convert(DIAGNOSIS_NAMES.len(), finding)?,
+            })
+        })?;
+        let counts = saved.counts.0.convert(DIAGNOSIS_NAMES.len(), |(name, count)| {
+            Ok((known_name(&name)?.into(), count))
+        })?;
+        let start = saved.start.map(|sums| Sums::from_base(sums, valid)).transpose()?;
+        Ok(copy_fields!(
+            saved,
+            Rounds {
+                start: start,
+                looked: Sums::from_base(saved.looked, valid)?,
+                in_lull,
+                has_had_lull,
+                iterations,
+                count,
+                recent: recent,
+                counts: counts
+            }
+        ))
     }
 }

@@ -5,6 +5,7 @@ use super::{
     Diagnoser, Diagnosis, Scope, Thresholds, WaitsFor, hangs, lost_time, memory, slow_worker,
     slowdown, speeds, threads,
 };
+use crate::base;
 use crate::model::Model;
 
 /// In the order of their metrics.
@@ -141,4 +142,12 @@ pub(super) fn rank(found: &mut Vec<Diagnosis>) {
     };
     let cost = |diagnosis: &Diagnosis| diagnosis.share.unwrap_or(0.0);
     found.sort_by(|a, b| tier(b).cmp(&tier(a)).then(cost(b).total_cmp(&cost(a))));
+}
+
+/// A name from a stored file, as that of one of our rules.
+pub(super) fn known_name(name: &str) -> base::Result<&'static str> {
+    let found = DIAGNOSIS_NAMES.iter().find(|known| **known == name);
+    found
+        .copied()
+        .ok_or_else(|| base::Invalid("it has a diagnosis that this fxtail does not know".into()))
 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::speeds::{Speeds, Work};
 use super::{Scope, Thresholds, quoted};
+use crate::base::{self, List, copy_fields, ensure, word};
+use crate::model::Validator;
 use crate::model::{Model, seconds};
 use crate::starpu::WorkerKind;
 use crate::text::duration;
@@ -28,9 +30,7 @@ struct Trend {
     /// The mean times of the first batches, in order of size.
     first_means: Vec<u64>,
     /// The count and the time of the tasks in later batches that were not slow.
-    #[serde(default)]
     steady_count: u64,
-    #[serde(default)]
     steady_total: u64,
     slow: Option<SlowSpell>,
 }
@@ -150,4 +150,59 @@ fn slowdown(evidence: &Evidence) -> Option<Finding> {
                   throttling, swapping, or denormal numbers in the data.";
     let share = share_since(if scope == Scope::WholeRun { began } else { spell.since });
     Some(Finding::new(message, advice).costing(share))
+}
+
+impl Trends {
+    pub fn to_base(&self) -> base::Trends {
+        let trends = self.trends.iter().map(|(&((name, footprint), kind), trend)| {
+            let slow = trend.slow.map(|spell| {
+                copy_fields!(
+                    spell,
+                    base::SlowSpell { since, batches: spell.batches as u32, count, total }
+                )
+            });
+            let trend = copy_fields!(
+                trend,
+                base::Trend {
+                    count,
+                    total,
+                    read_at,
+                    steady_count,
+                    steady_total,
+                    first_means: List::of(&trend.first_means),
+                    slow: slow
+                }
+            );
+            (((name.0, footprint), word(kind)), trend)
+        });
+        base::Trends { trends: trends.collect(), read_at: self.read_at }
+    }
+
+    pub fn from_base(saved: base::Trends, valid: &Validator) -> base::Result<Trends> {
+        let most = super::speeds::MAX_CELLS * WorkerKind::ALL.len();
+        let trends = saved.trends.0.convert(most, |(((name, footprint), kind), trend)| {
+            let slow = trend.slow.map(|spell| {
+                copy_fields!(
+                    spell,
+                    SlowSpell { since, batches: spell.batches as usize, count, total }
+                )
+            });
+            ensure(slow.is_none_or(|spell| spell.count > 0), "a slowdown has no tasks")?;
+            valid.counts(slow.map(|spell| spell.count).into_iter().chain([trend.steady_count]))?;
+            let trend = copy_fields!(
+                trend,
+                Trend {
+                    count,
+                    total,
+                    read_at,
+                    steady_count,
+                    steady_total,
+                    first_means: trend.first_means.at_most(BATCHES)?,
+                    slow: slow
+                }
+            );
+            Ok((((valid.name(name)?, footprint), valid.kind(&kind)?), trend))
+        })?;
+        Ok(Trends { trends, read_at: saved.read_at })
+    }
 }

@@ -4,7 +4,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::sums::Sums;
+use crate::base::{self};
 use crate::model::Model;
+use crate::model::Validator;
 use crate::model::vocabulary::IdleReason;
 
 #[derive(Default, Deserialize, Serialize)]
@@ -51,4 +53,19 @@ fn at_last_task(model: &Model, run: &Sums) -> Option<Sums> {
     *idle -= after;
     sums.observed -= after;
     Some(sums)
+}
+
+impl Computation {
+    pub fn to_base(&self) -> base::Computation {
+        base::Computation {
+            start: self.start.as_ref().map(Sums::to_base),
+            end: self.end.as_ref().map(|(tasks, sums)| (*tasks, sums.to_base())),
+        }
+    }
+
+    pub fn from_base(saved: base::Computation, valid: &Validator) -> base::Result<Computation> {
+        let start = saved.start.map(|sums| Sums::from_base(sums, valid));
+        let end = saved.end.map(|(tasks, sums)| Ok((tasks, Sums::from_base(sums, valid)?)));
+        Ok(Computation { start: start.transpose()?, end: end.transpose()? })
+    }
 }

@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
 use super::rule::{Finding, Judges, Rule};
+use crate::base::{self, List, copy_fields, ensure};
+use crate::model::Validator;
 use crate::model::vocabulary::WorkerState;
 use crate::model::{Model, NameId, Worker};
 use crate::starpu::WorkerKind;
 use crate::text::percent;
 
 /// How many pairs of a piece of work and a worker are followed, at 72 bytes each.
-const MAX_CELLS: usize = 1 << 14;
+pub(super) const MAX_CELLS: usize = 1 << 14;
 
 /// Tasks of one name on data of one footprint take the same time.
 pub(super) type Work = (NameId, u32);
@@ -254,3 +256,74 @@ pub(super) const MISPLACED_TASKS: Rule = Rule::new("misplaced_tasks", Judges::Sp
     Some(Finding::new(message, advice).costing(share))
 })
 .root_cause(&[]);
+
+impl Speeds {
+    pub fn to_base(&self) -> base::Speeds {
+        let cells = self.by_work().map(|((name, footprint), cells)| {
+            let times = cells.iter().map(|cell| base::WorkerTimes {
+                older: cell.older.into(),
+                previous: cell.previous.into(),
+                current: cell.current.into(),
+            });
+            ((name.0, footprint), times.collect())
+        });
+        copy_fields!(
+            self,
+            base::Speeds {
+                cells: cells.collect(),
+                current_since,
+                previous_since,
+                footprints: List::of(&self.footprints),
+                misplaced,
+                last_tick
+            }
+        )
+    }
+
+    pub fn from_base(
+        saved: base::Speeds,
+        model: &Model,
+        thresholds: &Thresholds,
+        valid: &Validator,
+    ) -> base::Result<Speeds> {
+        let cells = || saved.cells.0.iter().flat_map(|(_, cells)| cells.iter());
+        let tallies =
+            || cells().flat_map(|cell| [cell.older, cell.previous, cell.current].map(Tally::from));
+        // Each piece of work that was followed may have got a cell for every later worker.
+        ensure(cells().count() <= 64 * MAX_CELLS, "it has too many task times")?;
+        ensure(
+            tallies().all(|tally| tally.longest <= tally.total),
+            "its task times do not add up",
+        )?;
+        ensure(saved.footprints.len() == valid.workers(), "its task times have other workers")?;
+        valid.counts(tallies().map(|tally| tally.count))?;
+        valid.sums([saved.misplaced])?;
+
+        let mut speeds = copy_fields!(
+            saved,
+            Speeds {
+                current_since,
+                previous_since,
+                misplaced,
+                last_tick,
+                ..Speeds::new(thresholds)
+            }
+        );
+        for worker in model.workers() {
+            speeds.add_worker(worker);
+        }
+        speeds.footprints = saved.footprints.0;
+        speeds.cells = saved.cells.0.convert(MAX_CELLS, |((name, footprint), cells)| {
+            let times = cells.convert(valid.workers(), |cell| {
+                Ok(WorkerTimes {
+                    older: cell.older.into(),
+                    previous: cell.previous.into(),
+                    current: cell.current.into(),
+                })
+            })?;
+            Ok(((valid.name(name)?, footprint), times))
+        })?;
+        speeds.cell_count = speeds.cells.values().map(Vec::len).sum();
+        Ok(speeds)
+    }
+}

@@ -5,9 +5,11 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
-use super::lost_time::Bottleneck;
+use super::lost_time::{Bottleneck, Bottlenecks};
 use super::memory::NodeTraffic;
+use crate::base::{self, List, copy_fields, ensure};
 use crate::model::Totals;
+use crate::model::Validator;
 use crate::model::graph::MeanWorker;
 use crate::model::vocabulary::IdleReason;
 
@@ -186,5 +188,76 @@ impl RecentSums {
         let part =
             if gap == 0 { 1.0 } else { time.saturating_sub(before.time) as f64 / gap as f64 };
         after.zip(before, |after, before| before + (after - before) * part)
+    }
+}
+
+impl Sums {
+    pub fn to_base(&self) -> base::Sums {
+        copy_fields!(
+            self,
+            base::Sums {
+                time,
+                workers,
+                of_gpus,
+                observed,
+                busy,
+                tasks,
+                message_wait,
+                knows_message_wait,
+                misplaced,
+                idle: List::of(&self.idle),
+                bottlenecks: Bottlenecks::list_to_base(&self.bottlenecks),
+                nodes: NodeTraffic::to_base(&self.nodes)
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Sums, valid: &Validator) -> base::Result<Sums> {
+        valid.times([saved.time])?;
+        valid.sums([
+            saved.observed,
+            saved.busy,
+            saved.tasks,
+            saved.message_wait,
+            saved.misplaced,
+        ])?;
+        valid.sums(saved.idle.iter().copied())?;
+        Ok(copy_fields!(
+            saved,
+            Sums {
+                time,
+                workers,
+                of_gpus,
+                observed,
+                busy,
+                tasks,
+                message_wait,
+                knows_message_wait,
+                misplaced,
+                idle: valid.by_idle_reason(&saved.idle)?,
+                bottlenecks: Bottlenecks::list_from_base(saved.bottlenecks, valid)?,
+                nodes: NodeTraffic::from_base(saved.nodes, valid)?
+            }
+        ))
+    }
+}
+
+impl RecentSums {
+    pub fn to_base(&self) -> base::RecentSums {
+        base::RecentSums { samples: self.samples.iter().map(Sums::to_base).collect() }
+    }
+
+    pub fn from_base(
+        saved: base::RecentSums,
+        thresholds: &Thresholds,
+        valid: &Validator,
+    ) -> base::Result<RecentSums> {
+        let is_sound =
+            !saved.samples.is_empty() && saved.samples.is_sorted_by_key(|sums| sums.time);
+        ensure(is_sound, "its recent sums are out of order")?;
+        // Two samples can lie within one step.
+        let most = 4 * (SAMPLES_PER_WINDOW + MOST_SAMPLES_PER_HOLD) as usize;
+        let samples = saved.samples.convert(most, |sums| Sums::from_base(sums, valid))?;
+        Ok(RecentSums { samples, ..RecentSums::new(thresholds) })
     }
 }

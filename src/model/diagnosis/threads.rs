@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Scope;
 use super::rule::{Evidence, Finding, Judges, Rule};
+use crate::base::{self, List, copy_fields, member, word};
+use crate::model::Validator;
 use crate::model::vocabulary::WorkerState;
 use crate::model::{Model, ThreadRole, Worker};
 use crate::os::process::{Doing, ThreadSample, ThreadsSample};
@@ -176,4 +178,70 @@ fn oversubscribed(evidence: &Evidence) -> Option<Finding> {
                   (--cpus-per-task, --bind-to), that ranks do not share cores, and that BLAS is not \
                   threaded (OMP_NUM_THREADS=1).";
     Some(Finding::new(message, advice).costing(share))
+}
+
+impl ThreadFacts {
+    pub fn to_base(&self) -> base::ThreadFacts {
+        let latest = self.latest.as_ref().map(|sample| {
+            let threads = sample.threads.iter().map(|thread| {
+                copy_fields!(
+                    thread,
+                    base::ThreadSample {
+                        tid,
+                        is_main,
+                        active_at,
+                        waited_for_core,
+                        doing: word(thread.doing)
+                    }
+                )
+            });
+            copy_fields!(
+                sample,
+                base::ThreadsSample {
+                    taken_at,
+                    allowed_cpus,
+                    threads: threads.collect(),
+                    left_out
+                }
+            )
+        });
+        let waits = |waits: &CoreWaits| base::CoreWaits {
+            time: waits.time,
+            workers: List::of(&waits.workers),
+        };
+        base::ThreadFacts {
+            latest,
+            waits: waits(&self.waits),
+            earlier_waits: self.earlier_waits.iter().map(waits).collect(),
+        }
+    }
+
+    pub fn from_base(saved: base::ThreadFacts, valid: &Validator) -> base::Result<ThreadFacts> {
+        let latest = saved.latest.map(|sample| {
+            let threads = sample.threads.convert(u16::MAX.into(), |thread| {
+                Ok(copy_fields!(
+                    thread,
+                    ThreadSample {
+                        tid,
+                        is_main,
+                        active_at,
+                        waited_for_core,
+                        doing: member(&thread.doing)?
+                    }
+                ))
+            })?;
+            Ok(copy_fields!(
+                sample,
+                ThreadsSample { taken_at, allowed_cpus, threads: threads, left_out }
+            ))
+        });
+        let waits = |saved: base::CoreWaits| {
+            Ok(CoreWaits { time: saved.time, workers: saved.workers.at_most(valid.workers())? })
+        };
+        Ok(ThreadFacts {
+            latest: latest.transpose()?,
+            waits: waits(saved.waits)?,
+            earlier_waits: saved.earlier_waits.convert(8 * READINGS_PER_WINDOW as usize, waits)?,
+        })
+    }
 }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::IterationFigures;
 use super::thinned::Thinned;
+use crate::base::{self, copy_fields, ensure};
+use crate::model::Validator;
 use crate::model::seconds;
 use crate::text::{duration, percent};
 
@@ -124,5 +126,40 @@ impl Iterations {
 
     pub fn memory_bytes(&self) -> usize {
         (self.ahead.len() + self.starts.items().len()) * size_of::<Start>()
+    }
+}
+
+impl Iterations {
+    pub fn to_base(&self) -> base::Iterations {
+        let starts =
+            self.starts.to_base(|start| copy_fields!(start, base::IterationStart { index, time }));
+        copy_fields!(
+            self,
+            base::Iterations {
+                submitting,
+                submitted,
+                ahead: self.ahead.iter().copied().collect(),
+                starts: starts
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Iterations, valid: &Validator) -> base::Result<Iterations> {
+        valid.counts([saved.submitted])?;
+        let begun = saved.starts.items.iter().map(|start| start.index);
+        let indexes = begun.chain(saved.ahead.iter().map(|ahead| ahead.1)).chain([saved.submitted]);
+        ensure(indexes.is_sorted_by(|a, b| a < b), "its iterations are out of order")?;
+        let starts = Thinned::from_base(saved.starts, valid, |start| {
+            Ok(copy_fields!(start, Start { index, time }))
+        })?;
+        Ok(copy_fields!(
+            saved,
+            Iterations {
+                submitting,
+                submitted,
+                ahead: saved.ahead.at_most(MOST_AHEAD)?.into(),
+                starts: starts
+            }
+        ))
     }
 }

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::{Model, Snapshot, Totals, seconds};
+use crate::base::{self, List};
+use crate::model::Validator;
 use crate::text::duration;
 pub use figures::*;
 
@@ -223,4 +225,36 @@ fn like(span: f64, progress: &[u64], tasks: u64, elapsed: f64) -> Option<Estimat
     let pace = (elapsed + step) / (then + step);
     let left = span - then;
     (pace.is_finite() && left > 0.0).then(|| Estimate::among(left * pace, &[left * pace.sqrt()]))
+}
+
+impl Forecaster {
+    pub fn to_base(&self) -> base::Forecast {
+        let expected = self.expected.clone().map(|expected| match expected {
+            Expected::Iterations(total) => base::Expected::Iterations(total),
+            Expected::Like { span_seconds, progress } => {
+                base::Expected::Like { span_seconds, progress: List(progress) }
+            }
+        });
+        base::Forecast {
+            expected,
+            iterations: self.iterations.to_base(),
+            progress: self.progress.to_base(),
+        }
+    }
+
+    pub fn from_base(saved: base::Forecast, valid: &Validator) -> base::Result<Forecaster> {
+        let expected = match saved.expected {
+            None => None,
+            Some(base::Expected::Iterations(total)) => Some(Expected::Iterations(total)),
+            Some(base::Expected::Like { span_seconds, progress }) => {
+                valid.sums([span_seconds])?;
+                Some(Expected::Like { span_seconds, progress: progress.at_most(u16::MAX.into())? })
+            }
+        };
+        Ok(Forecaster {
+            expected,
+            iterations: iterations::Iterations::from_base(saved.iterations, valid)?,
+            progress: progress::Progress::from_base(saved.progress, valid)?,
+        })
+    }
 }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::thinned::Thinned;
+use crate::base::{self, copy_fields};
+use crate::model::Validator;
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Model, Totals};
 
@@ -71,5 +73,25 @@ impl Progress {
             before.1 + (share * after.1.saturating_sub(before.1) as f64) as u64
         };
         (0..=PARTS).map(tasks_at).collect()
+    }
+}
+
+impl Progress {
+    pub fn to_base(&self) -> base::Thinned<base::ProgressPoint> {
+        self.points.to_base(|point| {
+            copy_fields!(point, base::ProgressPoint { time, tasks, cost, occupied })
+        })
+    }
+
+    pub fn from_base(
+        saved: base::Thinned<base::ProgressPoint>,
+        valid: &Validator,
+    ) -> base::Result<Progress> {
+        let points = Thinned::from_base(saved, valid, |point| {
+            valid.times([point.time, point.occupied])?;
+            valid.counts([point.tasks])?;
+            Ok(copy_fields!(point, Point { time, tasks, cost, occupied }))
+        })?;
+        Ok(Progress { points })
     }
 }

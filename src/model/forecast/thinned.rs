@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, copy_fields, ensure};
+use crate::model::Validator;
+
 /// Keeps every item at first, then every second, fourth and so on. The latest is always kept.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Thinned<T, const MOST: usize> {
@@ -35,6 +38,29 @@ impl<T, const MOST: usize> Thinned<T, MOST> {
 
     pub fn items(&self) -> &[T] {
         &self.items
+    }
+}
+
+impl<T, const MOST: usize> Thinned<T, MOST> {
+    pub fn to_base<S>(&self, copy: impl Fn(&T) -> S) -> base::Thinned<S> {
+        base::Thinned {
+            items: self.items.iter().map(copy).collect(),
+            pushed: self.pushed,
+            stride: self.stride,
+        }
+    }
+
+    pub fn from_base<S>(
+        saved: base::Thinned<S>,
+        valid: &Validator,
+        rebuild: impl FnMut(S) -> base::Result<T>,
+    ) -> base::Result<Self> {
+        valid.counts([saved.pushed, saved.stride])?;
+        ensure(saved.stride.is_power_of_two(), "an impossible stride")?;
+        Ok(copy_fields!(
+            saved,
+            Thinned { items: saved.items.convert(MOST, rebuild)?, pushed, stride }
+        ))
     }
 }
 

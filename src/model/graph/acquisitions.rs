@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, Pairs, copy_fields};
 use crate::model::Model;
+use crate::model::Validator;
 use crate::model::vocabulary::WorkerState;
 
 const MOST_HELD: usize = 1024;
@@ -56,5 +58,19 @@ impl Acquisitions {
 
     pub fn handle_of(&self, job: u64) -> Option<u64> {
         self.held.get(&job).copied()
+    }
+}
+
+impl Acquisitions {
+    pub fn to_base(&self) -> base::Acquisitions {
+        copy_fields!(self, base::Acquisitions { latest, granted_at, held: Pairs::of(&self.held) })
+    }
+
+    pub fn from_base(saved: base::Acquisitions, valid: &Validator) -> base::Result<Acquisitions> {
+        valid.counts(saved.granted_at)?;
+        Ok(copy_fields!(
+            saved,
+            Acquisitions { latest, granted_at, held: saved.held.at_most(MOST_HELD)? }
+        ))
     }
 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::node::Gate;
 use super::{ChainFigures, ChainStep, ChainTasks, ChainWait};
+use crate::base::{self, List, copy_fields, ensure, member, word};
+use crate::model::Validator;
 use crate::model::{Model, NameId, seconds};
 use crate::text::percent;
 
@@ -252,5 +254,116 @@ fn sentence(chain: &ChainFigures) -> String {
     match parts.collect::<Vec<_>>().as_slice() {
         [] => String::new(),
         parts => format!("The chain that held the run up spent {}.", parts.join(", ")),
+    }
+}
+
+impl Chain {
+    pub fn to_base(&self) -> base::Chain {
+        let log = self.log.iter().map(|link| {
+            copy_fields!(
+                link,
+                base::ChainLink {
+                    previous,
+                    gate: link.gate.0,
+                    fetching,
+                    start,
+                    end,
+                    name: link.name.0,
+                    worker
+                }
+            )
+        });
+        let steps = self.steps.iter().map(|step| {
+            copy_fields!(
+                step,
+                base::ChainStep {
+                    start,
+                    end,
+                    wait,
+                    waited_for: word(step.waited_for),
+                    name: step.name.0,
+                    worker
+                }
+            )
+        });
+        let settled = base::ChainTotals {
+            tasks: self.settled.tasks.iter().map(|&(name, time)| (name.0, time)).collect(),
+            waits: List::of(&self.settled.waits),
+        };
+        copy_fields!(
+            self,
+            base::Chain {
+                log: log.collect(),
+                dropped,
+                settled_until,
+                settled: settled,
+                steps: steps.collect(),
+                shortest_step
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Chain, valid: &Validator) -> base::Result<Chain> {
+        valid.counts([saved.dropped])?;
+        valid.times([saved.settled_until])?;
+        let parts = saved
+            .settled
+            .tasks
+            .iter()
+            .map(|part| part.1)
+            .chain(saved.settled.waits.iter().copied());
+        valid.times([parts.fold(0, u64::saturating_add)])?;
+        let mut ended = saved.dropped;
+        let log = saved.log.convert(LOGGED_TASKS, |link| {
+            // Else the walk back along the chain would never end.
+            ensure(link.previous <= ended, "a task has waited for a later one")?;
+            ended += 1;
+            valid.times([link.end])?;
+            Ok(copy_fields!(
+                link,
+                Link {
+                    previous,
+                    gate: Gate(link.gate),
+                    fetching,
+                    start,
+                    end,
+                    name: valid.name(link.name)?,
+                    worker
+                }
+            ))
+        })?;
+        let steps = saved.steps.convert(2 * KEPT_STEPS, |step| {
+            ensure(step.start <= step.end, "a task ends before its start")?;
+            valid.times([step.end, step.wait])?;
+            Ok(copy_fields!(
+                step,
+                Step {
+                    start,
+                    end,
+                    wait,
+                    waited_for: member(&step.waited_for)?,
+                    name: valid.name(step.name)?,
+                    worker
+                }
+            ))
+        })?;
+        let settled = Breakdown {
+            tasks: saved
+                .settled
+                .tasks
+                .convert(MOST_NAMES + 1, |(name, time)| Ok((valid.name(name)?, time)))?,
+            waits: valid.by_chain_wait(&saved.settled.waits)?,
+        };
+        Ok(copy_fields!(
+            saved,
+            Chain {
+                log: log,
+                dropped,
+                settled_until,
+                settled: settled,
+                steps: steps,
+                shortest_step
+            }
+        ))
     }
 }

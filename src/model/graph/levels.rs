@@ -10,7 +10,7 @@ pub(super) struct Levels {
     /// By the level's low bits.
     #[serde(with = "crate::model::saving::boxed_array")]
     counts: Box<[u32; COUNTED_LEVELS as usize]>,
-    deepest: u32,
+    pub deepest: u32,
     /// The level of the task that ended last. A task that waits for nothing comes right after it.
     pub reached: u32,
 }

@@ -12,6 +12,7 @@ mod levels;
 mod node;
 mod nodes;
 mod outliers;
+mod rebuilding;
 mod root;
 mod sources;
 mod tags;
@@ -50,7 +51,6 @@ pub struct Graph {
     /// When the first task was submitted. What comes before is start-up.
     began: Option<u64>,
     /// The start of a range, or the end of a pause. A task that was under way counts from there.
-    #[serde(default)]
     counted_from: u64,
     /// StarPU has counted a task of the application's, whose submission is the next.
     counting: bool,

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, copy_fields, ensure};
+use crate::model::Validator;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub(super) enum Stage {
     /// A dependency or a tag has named it, and it is not submitted.
@@ -60,7 +63,7 @@ impl Path {
 /// The latest time at which something outside the graph let a job through: the application, or a
 /// message. The lowest bit tells which.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-pub(super) struct Gate(u64);
+pub(super) struct Gate(pub u64);
 
 impl Gate {
     /// An application that submits this soon after a message has been waiting for that message.
@@ -118,5 +121,63 @@ impl Node {
     #[inline(always)]
     pub fn is_needed(&self) -> bool {
         self.stage == Stage::Pending || self.waiters | self.edges != 0
+    }
+}
+
+/// By the numbers that a base has for them.
+const STAGES: [Stage; 4] = [Stage::Mentioned, Stage::Pending, Stage::Ended, Stage::Done];
+
+impl Path {
+    pub fn to_base(self) -> base::Path {
+        base::Path { length: self.length, link: self.link, gate: self.gate.0 }
+    }
+
+    /// `ended` is the number of the task that ended last.
+    pub fn from_base(saved: base::Path, ended: u64, valid: &Validator) -> base::Result<Path> {
+        let path = Path { length: saved.length, link: saved.link, gate: Gate(saved.gate) };
+        ensure(path.link <= ended, "a job has waited for a task that has not ended")?;
+        valid.times([path.gate.time()])?;
+        Ok(path)
+    }
+}
+
+impl Node {
+    pub fn to_base(&self) -> base::Job {
+        let stage = STAGES.iter().position(|&stage| stage == self.stage).unwrap_or_default() as u8;
+        copy_fields!(
+            self,
+            base::Job {
+                job,
+                path: self.path.to_base(),
+                level,
+                source,
+                stage: stage,
+                is_pending_task: self.has(COUNTED),
+                has_tag: self.has(HAS_TAG),
+                acquires: self.has(ACQUIRES),
+                releases: self.has(RELEASES)
+            }
+        )
+    }
+
+    /// Without its dependencies.
+    pub fn from_base(saved: base::Job, ended: u64, valid: &Validator) -> base::Result<Node> {
+        ensure(usize::from(saved.stage) < STAGES.len(), "a job has an unknown stage")?;
+        let flags = (u8::from(saved.is_pending_task) * COUNTED)
+            | (u8::from(saved.has_tag) * HAS_TAG)
+            | (u8::from(saved.acquires) * ACQUIRES)
+            | (u8::from(saved.releases) * RELEASES);
+        Ok(copy_fields!(
+            saved,
+            Node {
+                job,
+                path: Path::from_base(saved.path, ended, valid)?,
+                level,
+                source,
+                stage: STAGES[usize::from(saved.stage)],
+                flags: flags,
+                ..Node::default()
+            }
+        ))
     }
 }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::node::Node;
+use crate::base::{self, List, ensure};
+use crate::model::Validator;
 
 const SMALLEST_RING: usize = 64;
 /// The ring grows to this size before it forgets a job that is done.
@@ -239,4 +241,79 @@ impl Nodes {
 #[cold]
 fn find_displaced(displaced: &mut BTreeMap<u64, Node>, job: u64) -> Option<&mut Node> {
     displaced.get_mut(&job)
+}
+
+impl Nodes {
+    /// The jobs that are in the ring.
+    fn recent(&self) -> impl Iterator<Item = &Node> {
+        (0..self.ring.len()).filter(|&place| self.is_taken(place)).map(|place| &self.ring[place])
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Node> {
+        self.recent().chain(self.displaced.values())
+    }
+
+    pub fn to_base(&self) -> base::Jobs {
+        let mut dependencies = Vec::new();
+        for node in self.all() {
+            let mut index = node.edges;
+            while index != NO_EDGE {
+                let Edge(distance, next) = self.edges[index as usize];
+                dependencies.push((node.job, distance));
+                index = next;
+            }
+        }
+        dependencies.reverse();
+        base::Jobs {
+            remembered: self.ring.len() as u32,
+            recent: self.recent().map(Node::to_base).collect(),
+            older: self.displaced.values().map(Node::to_base).collect(),
+            most_older: self.most_displaced as u32,
+            dependencies: List(dependencies),
+            old_lengths: self.old_lengths.iter().copied().filter(|old| old.1 > 0).collect(),
+            forgotten_below: self.forgotten_below,
+        }
+    }
+
+    /// `ended` is the number of the task that ended last.
+    pub fn from_base(saved: base::Jobs, ended: u64, valid: &Validator) -> base::Result<Nodes> {
+        // A large ring has grown only when it was half full.
+        let largest = REMEMBERED_JOBS.max(4 * saved.recent.len());
+        let length = saved.remembered as usize;
+        ensure(
+            length.is_power_of_two() && (SMALLEST_RING..=largest).contains(&length),
+            "its table of jobs has an impossible size",
+        )?;
+        let mut nodes = Nodes {
+            ring: empty_ring(length),
+            most_displaced: saved.most_older as usize,
+            forgotten_below: saved.forgotten_below,
+            ..Nodes::default()
+        };
+        for job in saved.recent.0 {
+            let place = nodes.place(job.job);
+            ensure(!nodes.is_taken(place), "two of its jobs have one place")?;
+            nodes.ring[place] = Node::from_base(job, ended, valid)?;
+        }
+        for job in saved.older.0 {
+            ensure(nodes.get(job.job).is_none(), "it has a job twice")?;
+            nodes.displaced.insert(job.job, Node::from_base(job, ended, valid)?);
+        }
+        for (after, distance) in saved.dependencies.0 {
+            let lacking = || base::Invalid("it refers to a job that it lacks".into());
+            let index = nodes.edges.len() as u32;
+            nodes
+                .get_mut(after.wrapping_add_signed(distance.into()))
+                .ok_or_else(lacking)?
+                .waiters += 1;
+            let next =
+                std::mem::replace(&mut nodes.get_mut(after).ok_or_else(lacking)?.edges, index);
+            nodes.edges.push(Edge(distance, next));
+        }
+        for &old in saved.old_lengths.iter().filter(|old| old.1 > 0) {
+            nodes.old_lengths.resize(OLD_LENGTHS, (0, 0));
+            nodes.old_lengths[old.0 as usize % OLD_LENGTHS] = old;
+        }
+        Ok(nodes)
+    }
 }

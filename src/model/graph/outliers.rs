@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sources::Sources;
 use super::{GraphFigures, OutlierFigures, OutlierTask, quoted};
+use crate::base::{self, List, copy_fields, ensure, word};
+use crate::model::Validator;
 use crate::model::{Execution, Model, NameId, seconds};
 use crate::starpu::WorkerKind;
 use crate::text::duration;
@@ -224,4 +226,62 @@ fn sentence(group: &OutlierFigures) -> String {
         duration(group.median_seconds),
         facts.into_iter().flatten().collect::<Vec<_>>().join(", "),
     )
+}
+
+impl Outliers {
+    pub fn to_base(&self) -> List<base::OutlierGroup> {
+        let groups = self.groups.iter().map(|group| base::OutlierGroup {
+            name: group.name.0,
+            kind: word(group.kind),
+            count: group.count,
+            next_check: group.next_check,
+            times: List::of(&group.times),
+            quartiles: copy_fields!(group.quartiles, base::Quartiles { median, limit, outliers }),
+            longest: copy_fields!(
+                group.longest,
+                base::LongestTask {
+                    worker: group.longest.worker as u32,
+                    job,
+                    start,
+                    time,
+                    iteration,
+                    tag,
+                    source
+                }
+            ),
+        });
+        groups.collect()
+    }
+
+    pub fn from_base(saved: List<base::OutlierGroup>, valid: &Validator) -> base::Result<Outliers> {
+        valid.counts(saved.iter().flat_map(|group| [group.count, group.quartiles.outliers]))?;
+        let groups: Vec<_> = saved.convert(MOST_GROUPS, |saved| {
+            let kept = saved.count.clamp(1, KEPT_TIMES as u64);
+            ensure(saved.times.len() as u64 == kept, "its task times do not match their count")?;
+            Ok(Group {
+                name: valid.name(saved.name)?,
+                kind: valid.kind(&saved.kind)?,
+                count: saved.count,
+                next_check: saved.next_check,
+                times: saved.times.0,
+                quartiles: copy_fields!(saved.quartiles, Quartiles { median, limit, outliers }),
+                longest: copy_fields!(
+                    saved.longest,
+                    Culprit {
+                        worker: valid.worker(saved.longest.worker)?,
+                        job,
+                        start,
+                        time,
+                        iteration,
+                        tag,
+                        source
+                    }
+                ),
+            })
+        })?;
+        let mut index: Vec<_> =
+            groups.iter().map(|group| (group.name, group.kind)).zip(0..).collect();
+        index.sort_unstable();
+        Ok(Outliers { groups, index, latest: vec![0; valid.workers()] })
+    }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, List, ensure};
 use crate::text::printable;
 
 const MOST_SOURCES: usize = 1024;
@@ -44,5 +45,19 @@ impl Sources {
     pub fn text(&self, number: u16) -> Option<String> {
         let (line, file) = self.places.get(usize::from(number).checked_sub(1)?)?;
         Some(format!("{}:{line}", printable(&String::from_utf8_lossy(file))))
+    }
+}
+
+impl Sources {
+    pub fn to_base(&self) -> List<(i32, List<u8>)> {
+        self.places.iter().map(|(line, file)| (*line, List::of(file))).collect()
+    }
+
+    pub fn from_base(saved: List<(i32, List<u8>)>) -> base::Result<Sources> {
+        let mut sources = Sources::default();
+        for ((line, file), number) in saved.at_most(MOST_SOURCES)?.iter().zip(1..) {
+            ensure(sources.number(*line, file) == number, "it has a place in the source twice")?;
+        }
+        Ok(sources)
     }
 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::node::Path;
+use crate::base::{self, List, Pairs};
+use crate::model::Validator;
 use crate::model::saving::sorted_map;
 
 /// How many tags that are done are kept for those that may yet depend on them.
@@ -107,5 +109,41 @@ impl Tags {
     pub fn memory_bytes(&self) -> usize {
         2 * self.tags.len() * size_of::<(u64, Tag)>()
             + (4 * self.of_jobs.len() + self.done.len() + self.dependencies) * size_of::<u64>()
+    }
+}
+
+impl Tags {
+    pub fn to_base(&self) -> base::Tags {
+        let tags = self.tags.iter().map(|(&id, tag)| {
+            (
+                id,
+                base::Tag {
+                    carrier: tag.carrier,
+                    waits_for: List::of(&tag.waits_for),
+                    path: tag.path.map(Path::to_base),
+                },
+            )
+        });
+        base::Tags {
+            tags: tags.collect(),
+            of_jobs: Pairs::of(&self.of_jobs),
+            done: self.done.iter().copied().collect(),
+            has_forgotten: self.has_forgotten,
+        }
+    }
+
+    /// `ended` is the number of the task that ended last.
+    pub fn from_base(saved: base::Tags, ended: u64, valid: &Validator) -> base::Result<Tags> {
+        let tags: HashMap<u64, Tag> = saved.tags.0.convert(usize::MAX, |(id, tag)| {
+            let path = tag.path.map(|path| Path::from_base(path, ended, valid)).transpose()?;
+            Ok((id, Tag { carrier: tag.carrier, waits_for: tag.waits_for.0.into(), path }))
+        })?;
+        Ok(Tags {
+            dependencies: tags.values().map(|tag| tag.waits_for.len()).sum(),
+            tags,
+            of_jobs: saved.of_jobs.at_most(usize::MAX)?,
+            done: saved.done.at_most(REMEMBERED_TAGS)?.into(),
+            has_forgotten: saved.has_forgotten,
+        })
     }
 }

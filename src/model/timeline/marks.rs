@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, List, copy_fields, ensure};
+use crate::model::Validator;
 use crate::model::seconds;
 
 /// Of iterations, of events and of gaps, each.
@@ -125,6 +127,47 @@ impl MarkLog {
             events: events.map(|(time, text)| (seconds(*time), text.to_string())).collect(),
             gaps: gaps.map(|gap| (seconds(gap.start), seconds(gap.end.min(until)))).collect(),
         }
+    }
+}
+
+impl MarkLog {
+    pub fn to_base(&self) -> base::Marks {
+        let events = self.events.iter().map(|(time, text)| (*time, text.to_string()));
+        copy_fields!(
+            self,
+            base::Marks {
+                iterations: List::of(&self.iterations),
+                thinnings,
+                next_iteration,
+                events: events.collect(),
+                events_dropped,
+                gaps: List(self.gaps.to_vec())
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Marks, valid: &Validator) -> base::Result<MarkLog> {
+        valid.counts([saved.events_dropped])?;
+        // Thinning never makes a negative number the same as a positive one.
+        let mut numbers = saved.iterations.iter().map(|mark| mark.1).chain([saved.next_iteration]);
+        ensure(
+            numbers.all(|number| number >= 0) && saved.thinnings <= i64::BITS,
+            "an impossible iteration",
+        )?;
+        let events: Vec<_> = saved.events.convert(MAX_MARKS, |(time, text)| {
+            Ok((time, text.chars().take(MAX_EVENT_CHARACTERS).collect::<String>().into()))
+        })?;
+        Ok(copy_fields!(
+            saved,
+            MarkLog {
+                iterations: saved.iterations.at_most(MAX_MARKS)?.into(),
+                thinnings,
+                next_iteration,
+                events: events.into(),
+                events_dropped,
+                gaps: saved.gaps.at_most(MAX_MARKS)?.into()
+            }
+        ))
     }
 }
 

@@ -10,6 +10,7 @@ mod fine_charts;
 mod marks;
 mod names;
 mod raster;
+mod rebuilding;
 mod samples;
 mod span;
 mod stored;

@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::span::Span;
+use crate::base::{self, List, ensure, word};
+use crate::model::Validator;
 use crate::model::snapshot::OTHER_TASKS;
 use crate::model::{Model, NameId};
 use crate::starpu::WorkerKind;
 
 /// Task names that are told apart; the rest are shown as one.
-const MAX_NAMES: usize = 1024;
+pub const MAX_NAMES: usize = 1024;
 
 /// By the number of a name: its longest task on each kind of worker.
 pub type LongestSpans = Arc<Vec<SmallVec<[(WorkerKind, Span); 1]>>>;
@@ -81,5 +83,53 @@ impl NameNumbers {
         let known = &mut Arc::make_mut(&mut self.longest)[usize::from(span.name)];
         known.retain(|(of, _)| *of != kind);
         known.push((kind, span));
+    }
+}
+
+pub fn longest_to_base(longest: &LongestSpans) -> base::LongestSpans {
+    let by_name = longest
+        .iter()
+        .map(|spans| spans.iter().map(|&(kind, span)| (word(kind), span.into())).collect());
+    by_name.collect()
+}
+
+pub fn longest_from_base(
+    saved: base::LongestSpans,
+    valid: &Validator,
+) -> base::Result<LongestSpans> {
+    let by_name = saved.convert(MAX_NAMES, |spans| {
+        spans.convert(WorkerKind::ALL.len(), |(kind, span)| Ok((valid.kind(&kind)?, span.into())))
+    });
+    by_name.map(Arc::new)
+}
+
+impl NameNumbers {
+    /// The name of each number from 1 on.
+    pub fn to_base(&self) -> List<u32> {
+        let mut names = vec![0; self.texts.len()];
+        for (name, &number) in (0..).zip(&self.by_id) {
+            names[usize::from(number)] = name;
+        }
+        List::of(&names[1..])
+    }
+
+    pub fn from_base(
+        saved: &mut base::Timeline,
+        model: &Model,
+        valid: &Validator,
+    ) -> base::Result<NameNumbers> {
+        valid.counts([saved.names_over_limit])?;
+        let mut numbers =
+            NameNumbers { over_limit: saved.names_over_limit, ..NameNumbers::default() };
+        for &name in saved.names.iter() {
+            numbers.meet(model, valid.name(name)?);
+        }
+        numbers.longest = longest_from_base(std::mem::take(&mut saved.longest), valid)?;
+        let count = saved.names.len() + 1;
+        ensure(
+            numbers.texts.len() == count && numbers.longest.len() == count,
+            "its timeline does not match its names",
+        )?;
+        Ok(numbers)
     }
 }

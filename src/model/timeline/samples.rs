@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{self, List, copy_fields};
+use crate::model::Validator;
 use crate::model::{KindTotals, Model, TICK, Totals};
 
 const MAX_SAMPLES: usize = 1024;
@@ -62,7 +64,7 @@ pub struct Samples {
 }
 
 /// The samples of a view, oldest first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct SamplesView {
     taken: Arc<Vec<Sample>>,
     /// Up to the time of the view, which the model has not reached.
@@ -203,6 +205,81 @@ fn thin(samples: &mut Vec<Sample>) {
     }
     let mut dropped = dropped.into_iter();
     samples.retain(|_| dropped.next() == Some(false));
+}
+
+fn all_to_base(samples: &[Sample]) -> List<base::Sample> {
+    let copies = samples.iter().map(|Sample { time, peaks, sums }| base::Sample {
+        time: *time,
+        peaks: *peaks,
+        sums: copy_fields!(
+            sums,
+            base::SampleSums {
+                traced,
+                mpi_sent_bytes,
+                mpi_received_bytes,
+                kinds: sums.kinds.iter().map(KindTotals::to_base).collect(),
+                links: List::of(&sums.links),
+                memory: List::of(&sums.memory)
+            }
+        ),
+    });
+    copies.collect()
+}
+
+fn all_from_base(saved: List<base::Sample>, valid: &Validator) -> base::Result<Vec<Sample>> {
+    saved.convert(MAX_SAMPLES, |base::Sample { time, peaks, sums }| {
+        let sums = copy_fields!(
+            sums,
+            Sums {
+                traced,
+                mpi_sent_bytes,
+                mpi_received_bytes,
+                kinds: KindTotals::all_from_base(sums.kinds, valid)?,
+                links: sums.links.at_most(super::MAX_LINKS)?.into(),
+                memory: sums.memory.at_most(crate::model::data::MAX_NODES as usize)?.into()
+            }
+        );
+        Ok(Sample { time, peaks, sums: Arc::new(sums) })
+    })
+}
+
+impl Samples {
+    pub fn to_base(&self) -> base::Samples {
+        copy_fields!(
+            self,
+            base::Samples {
+                taken: all_to_base(&self.taken),
+                peaks,
+                due,
+                max_bytes: self.max_bytes.map(|bytes| bytes as u64)
+            }
+        )
+    }
+
+    pub fn from_base(saved: base::Samples, valid: &Validator) -> base::Result<Samples> {
+        Ok(copy_fields!(
+            saved,
+            Samples {
+                taken: all_from_base(saved.taken, valid)?.into(),
+                peaks,
+                due,
+                max_bytes: saved.max_bytes.map(|bytes| bytes as usize)
+            }
+        ))
+    }
+}
+
+impl SamplesView {
+    pub fn to_base(&self) -> base::ShownSamples {
+        base::ShownSamples { taken: all_to_base(&self.taken), latest: all_to_base(&self.latest) }
+    }
+
+    pub fn from_base(saved: base::ShownSamples, valid: &Validator) -> base::Result<SamplesView> {
+        Ok(SamplesView {
+            taken: all_from_base(saved.taken, valid)?.into(),
+            latest: all_from_base(saved.latest, valid)?,
+        })
+    }
 }
 
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! Tasks and transfers as spans of time, the pages that hold them, and how pages are made coarser.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+use crate::base::{self, copy_fields};
 
 /// A name with no more spans than this, in the pages that are merged, counts as rare.
 const RARE_SPANS: usize = 8;
@@ -25,9 +28,8 @@ pub struct Span {
     pub name: u16,
 }
 
-/// The start, the length, the time that is not covered, and then the other fields of a `Span`.
-/// Most are small numbers, which take few bytes. web/page/recorded.js reads this form too.
-type SavedSpan = (u64, u64, u64, u64, u32, u16, u16);
+/// Most of its fields are small numbers, which take few bytes. web/page/recorded.js reads it too.
+type SavedSpan = base::Span;
 
 impl From<Span> for SavedSpan {
     fn from(span: Span) -> SavedSpan {
@@ -186,4 +188,16 @@ fn rare_names<'a>(spans: impl Iterator<Item = &'a Span>, size: usize) -> Vec<boo
     }
     let rare_spans: usize = counts.iter().filter(|&&count| count <= RARE_SPANS).sum();
     counts.iter().map(|&count| count <= RARE_SPANS && rare_spans <= size / 16).collect()
+}
+
+impl Page {
+    pub fn to_base(&self) -> base::Page {
+        let spans = self.spans.iter().map(|&span| span.into());
+        copy_fields!(self, base::Page { spans: spans.collect(), earliest_start, latest_end })
+    }
+
+    /// Whoever reads a span copes with any lane and any name.
+    pub fn from_base(saved: base::Page) -> base::Result<Arc<Page>> {
+        Ok(Arc::new(Page::new(saved.spans.0.into_iter().map(Span::from).collect())))
+    }
 }

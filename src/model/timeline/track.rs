@@ -8,6 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::span::{Page, Span};
+use crate::base::{self, List, ensure};
+use crate::model::Validator;
 
 const MAX_PAGES: usize = 56;
 const MIN_PAGES: usize = 4;
@@ -113,6 +115,40 @@ impl Track {
         };
         let pairs = (0..self.sealed.len() - exact_pages - 1).map(|older| (cost(older), older));
         pairs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, older)| older)
+    }
+}
+
+impl Track {
+    pub fn to_base(&self) -> base::Track {
+        base::Track {
+            sealed: self.sealed.iter().map(|page| page.to_base()).collect(),
+            open: self.open.iter().map(|&span| span.into()).collect(),
+            page_spans: self.page_spans as u32,
+            max_bytes: self.max_bytes.map(|bytes| bytes as u64),
+            merged_early: self.merged_early,
+        }
+    }
+
+    pub fn from_base(saved: base::Track, lanes: usize, valid: &Validator) -> base::Result<Track> {
+        valid.counts([saved.merged_early])?;
+        let largest = Shape::new(lanes, None).page_spans;
+        let is_sound = |spans: &List<base::Span>| {
+            spans.len() <= largest
+                && spans.iter().all(|&span| usize::from(Span::from(span).lane) < lanes)
+        };
+        ensure(
+            saved.sealed.iter().all(|page| is_sound(&page.spans))
+                && is_sound(&saved.open)
+                && saved.page_spans as usize <= largest,
+            "its timeline does not match its lanes",
+        )?;
+        Ok(Track {
+            sealed: saved.sealed.convert(MAX_PAGES, Page::from_base)?,
+            open: saved.open.0.into_iter().map(Span::from).collect(),
+            page_spans: saved.page_spans as usize,
+            max_bytes: saved.max_bytes.map(|bytes| bytes as usize),
+            merged_early: saved.merged_early,
+        })
     }
 }
 

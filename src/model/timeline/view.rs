@@ -23,7 +23,7 @@ const CLOSE_UP_TASKS: u64 = 50_000;
 const LAST_SPANS: usize = 64;
 
 /// Cloning it is cheap. Times are nanoseconds since the run's first record.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct TimelineView {
     /// The time up to which the run is known.
     pub until: u64,
@@ -36,13 +36,10 @@ pub struct TimelineView {
     /// Task names, by their number in a cell's code.
     pub names: Arc<Vec<Arc<str>>>,
     /// The chain that held the run up. The pipeline takes it from the task graph.
-    #[serde(default)]
     pub chain: Arc<[ChainStep]>,
     /// Set by whoever knows where the trace is, while it exists.
-    #[serde(skip)]
     pub reader: Option<Arc<dyn CloseUpReader>>,
     /// Set if this view only stands in for the real one.
-    #[serde(skip)]
     pub stored: Option<StoredView>,
     /// The kind of each lane's worker.
     pub(super) kinds: Arc<[WorkerKind]>,

@@ -103,7 +103,7 @@ fn add_what_no_trace_tells(result: &mut RunResult, saved: RunResult) {
 fn decode(path: &Path, options: &Options, run_folder: Option<&Path>) -> anyhow::Result<RunResult> {
     let mut recording = Recording::open(path)?;
     if let (Some(range), Some(folder)) = (&options.range, run_folder) {
-        recording.skip_towards(range.start, folder)?;
+        recording.skip_towards(range.start, folder, options)?;
     }
     let pipeline = recording.decode(options.clone(), (), |_, _| Ok(()))?;
     let mut snapshot = pipeline.snapshot(recording.known_until());

@@ -133,7 +133,9 @@ impl RunFiles {
         self.open_files(&path, may_mend || went_on)?;
         let may_decode_again =
             request.occasion == Occasion::Retry || !checkpoint::folder::positions(&path).is_empty();
-        // A run that begins on a full disk waits for room, and does not take a quarter of none.
+        checkpoints::remove_stale(&path, &self.settings.options)?;
+        // The cap is a quarter of the free space. On a full disk that would be 0, so it is set once
+        // there is room.
         if may_decode_again || !self.settings.limits.has_room(&path, 0) {
             self.try_writing(&path)?;
         }
@@ -220,8 +222,11 @@ impl RunFiles {
         if self.has_false_checkpoints {
             return None;
         }
-        for (place, found) in checkpoint::folder::latest_first(&folder.path, &request.manifest.key)
-        {
+        for (place, found) in checkpoint::folder::latest_first(
+            &folder.path,
+            &request.manifest.key,
+            &self.settings.options,
+        ) {
             let head = &found.head;
             let mark_of = |file: &GrowingFile| head.outputs.iter().find(|mark| file.fits(mark));
             let marks: Option<Vec<_>> = self.files.iter().map(mark_of).collect();
@@ -248,6 +253,6 @@ impl RunFiles {
 
     fn restore(&self, found: &CheckpointFile) -> Result<Pipeline<Exporters>, CheckpointError> {
         let writers = if self.files.is_empty() { Exporters::default() } else { found.writers()? };
-        found.restore(self.settings.options.clone(), writers, u64::MAX)
+        found.restore(self.settings.options.clone(), writers)
     }
 }

@@ -145,6 +145,7 @@ impl GrowingTrace {
             checksums: self.checksums.clone(),
             warnings: Vec::new(),
             outputs: Vec::new(),
+            cache_stamp: None,
         }
     }
 

@@ -1,10 +1,8 @@
-//! The encoding of all saved state, and of tables that serde cannot save, or not in one order.
-
-mod reader;
+//! The encoding of cached state, and of tables that serde cannot save, or not in one order.
 
 use std::io::{self, Read, Write};
 
-/// Writes MessagePack, whose named fields let later versions add some. It makes many small writes.
+/// Writes MessagePack. It makes many small writes.
 ///
 /// Here and in [`read`], `dyn` has serde's code compiled once for each type.
 pub fn write(value: &impl serde::Serialize, mut output: &mut dyn Write) -> io::Result<()> {
@@ -13,7 +11,7 @@ pub fn write(value: &impl serde::Serialize, mut output: &mut dyn Write) -> io::R
 
 /// Reads no more than [`write`] wrote, in many small reads.
 pub fn read<T: serde::de::DeserializeOwned>(input: &mut dyn Read) -> io::Result<T> {
-    T::deserialize(&mut reader::Reader::new(input)).map_err(io::Error::other)
+    rmp_serde::from_read(input).map_err(io::Error::other)
 }
 
 /// The bytes that [`write`] gives.
@@ -57,12 +55,11 @@ pub mod boxed_array {
 }
 
 /// Declares the tuple as which a struct is saved, for `#[serde(from, into)]`. In a table of millions,
-/// the names of the fields would take most of the room. A field that is added later goes last, with
-/// `#[serde(default)]`.
+/// the names of the fields would take most of the room.
 macro_rules! saved_as_tuple {
-    ($type:ident as $saved:ident { $($(#[$meta:meta])* $field:ident: $field_type:ty,)+ }) => {
+    ($type:ident as $saved:ident { $($field:ident: $field_type:ty,)+ }) => {
         #[derive(serde::Serialize, serde::Deserialize)]
-        struct $saved($($(#[$meta])* $field_type),+);
+        struct $saved($($field_type),+);
 
         impl From<$type> for $saved {
             fn from($type { $($field),+ }: $type) -> $saved {
