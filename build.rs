@@ -10,6 +10,8 @@ fn main() -> io::Result<()> {
         println!("cargo::rerun-if-changed={input}");
         hash_files(Path::new(input), &mut hasher)?;
     }
+    // The page is embedded as a folder, whose changes Cargo would not notice.
+    println!("cargo::rerun-if-changed=web/page");
     println!("cargo::rustc-env=FXTAIL_BUILD={:016x}", hasher.finish());
     Ok(())
 }

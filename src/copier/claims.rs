@@ -12,14 +12,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::session::Session;
 use super::{LookRequester, trace};
@@ -35,6 +33,7 @@ pub struct Claims {
     files: Arc<Mutex<Files>>,
     /// The paths outside the own folder whose collision has been reported.
     reported: BTreeSet<PathBuf>,
+    _watcher: Option<RecommendedWatcher>,
 }
 
 /// What the watcher's thread shares with the copier's.
@@ -58,12 +57,18 @@ impl Claims {
     pub fn new(own_folder: Option<&Path>, copier: LookRequester) -> Claims {
         let files = Arc::<Mutex<Files>>::default();
         // Without a watcher, files are hidden at the next look.
-        if let Some(folder) = own_folder
-            && let Err(error) = start_watcher(folder.into(), files.clone(), copier)
-        {
-            tracing::debug!("cannot watch the trace folder: {error}");
+        let watcher = own_folder.and_then(|folder| {
+            let watcher = start_watcher(folder, files.clone(), copier);
+            watcher
+                .inspect_err(|error| tracing::debug!("cannot watch the trace folder: {error}"))
+                .ok()
+        });
+        Claims {
+            own_folder: own_folder.map(PathBuf::from),
+            files,
+            reported: BTreeSet::new(),
+            _watcher: watcher,
         }
-        Claims { own_folder: own_folder.map(PathBuf::from), files, reported: BTreeSet::new() }
     }
 
     pub fn has_exposed_trace(&self) -> bool {
@@ -130,30 +135,16 @@ impl Claims {
     }
 }
 
-/// Its thread lasts as long as the process.
 fn start_watcher(
-    folder: PathBuf,
+    folder: &Path,
     files: Arc<Mutex<Files>>,
     copier: LookRequester,
-) -> io::Result<()> {
-    let events = inotify::init(CreateFlags::CLOEXEC)?;
-    inotify::add_watch(&events, &folder, WatchFlags::CREATE | WatchFlags::CLOSE_WRITE)?;
-    let watch = move || {
-        let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut reader = inotify::Reader::new(&events, &mut buffer);
-        loop {
-            let event = match reader.next() {
-                Ok(event) => event,
-                Err(rustix::io::Errno::INTR) => continue,
-                Err(_) => return,
-            };
-            let name = OsStr::from_bytes(event.file_name().unwrap_or_default().to_bytes());
-            if !ends_with_rank(name) {
-                continue;
-            }
-            let path = folder.join(name);
+) -> notify::Result<RecommendedWatcher> {
+    let take = move |event: notify::Result<notify::Event>| {
+        let Ok(notify::Event { kind, paths, .. }) = event else { return };
+        for path in paths.into_iter().filter(|path| path.file_name().is_some_and(ends_with_rank)) {
             let mut files = lock(&files);
-            if event.events().contains(ReadFlags::CLOSE_WRITE) {
+            if kind.is_access() {
                 files.exposed.insert(path);
             } else if files.contested.contains(&path) {
                 files.hide(&path);
@@ -161,7 +152,11 @@ fn start_watcher(
             copier.look(Duration::ZERO);
         }
     };
-    std::thread::Builder::new().name("trace names".into()).spawn(watch).map(drop)
+    // The only access that it asks for is the closing of a file that was written.
+    let kinds = EventKindMask::CREATE | EventKindMask::ACCESS_CLOSE;
+    let mut watcher = RecommendedWatcher::new(take, Config::default().with_event_kinds(kinds))?;
+    watcher.watch(folder, RecursiveMode::NonRecursive)?;
+    Ok(watcher)
 }
 
 /// As every name does that StarPU gives a trace.

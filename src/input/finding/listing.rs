@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::wakeup::{Wakeup, WatchId};
+use super::wakeup::Wakeup;
 use crate::input::tail::is_tail_name;
 use crate::os::clock;
 use crate::os::safe_path::{SafePath, Stamp, changed_at};
@@ -79,7 +79,7 @@ pub(super) struct Listing {
     identity: Option<(u64, u64)>,
     pub device: u64,
     version: Option<Version>,
-    pub watch: Option<WatchId>,
+    pub watch: Option<PathBuf>,
     wakeup: Option<Arc<Wakeup>>,
     entries: HashMap<OsString, Entry>,
 }
@@ -259,9 +259,11 @@ impl Listing {
             return Ok(());
         }
         self.version = None;
-        // The watch comes first, so that nothing falls between it and the listing. A folder that is
-        // made again can have the same inode, so the watch is renewed with every listing.
-        self.watch = self.wakeup.as_ref().and_then(|wakeup| wakeup.watch(folder.path()));
+        // A folder that is made again can have the same inode, so every listing renews the watch.
+        if let Some(wakeup) = &self.wakeup {
+            wakeup.watch(folder.path());
+            self.watch = Some(folder.path().into());
+        }
         let names = std::fs::read_dir(folder.path())?;
         let identity = Some((metadata.dev(), metadata.ino()));
         let is_first = self.identity != identity;

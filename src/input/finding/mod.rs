@@ -20,7 +20,7 @@ pub use listing::Sighting;
 use listing::{Findings, Listing, Orders};
 use schedule::FolderClass;
 pub use schedule::LONGEST_WAIT;
-use wakeup::{Wakeup, WatchId};
+use wakeup::Wakeup;
 
 /// How far and how often to look.
 pub struct Reach {
@@ -38,8 +38,8 @@ pub struct Finder {
     roots: Vec<PathBuf>,
     /// Sorted by path, so a folder is followed by all that lies in it.
     folders: BTreeMap<PathBuf, Folder>,
-    /// Two paths to one folder share a watch.
-    watches: BTreeMap<WatchId, HashSet<PathBuf>>,
+    /// By the watched folder. The named files in one folder share its watch.
+    watches: BTreeMap<PathBuf, HashSet<PathBuf>>,
     class_sizes: [usize; FolderClass::COUNT],
     serials: u64,
     due: Instant,
@@ -55,7 +55,7 @@ struct Folder {
     class: FolderClass,
     /// For a named file, the folder in which its tail file would lie.
     around: Option<PathBuf>,
-    watch: Option<WatchId>,
+    watch: Option<PathBuf>,
     problem: Option<io::Error>,
     active_at: Option<Instant>,
     /// It is looked at when it is due, but never before the earliest time.
@@ -98,8 +98,12 @@ impl FolderLook {
 
 impl Finder {
     /// `wake` is called, from another thread, when `take_events` has something to take.
-    pub fn new(reach: Reach, now: Instant, wake: Option<impl Fn() + Send + 'static>) -> Finder {
-        let warn = |error: &io::Error| {
+    pub fn new(
+        reach: Reach,
+        now: Instant,
+        wake: Option<impl Fn() + Send + Sync + 'static>,
+    ) -> Finder {
+        let warn = |error: &notify::Error| {
             tracing::warn!("no file system events, so only polling: {error}");
         };
         Finder {
@@ -173,7 +177,7 @@ impl Finder {
         paths.iter().for_each(|path| self.remove(path));
     }
 
-    fn move_watch(&mut self, path: &Path, from: Option<WatchId>, to: Option<WatchId>) {
+    fn move_watch(&mut self, path: &Path, from: Option<PathBuf>, to: Option<PathBuf>) {
         if from == to {
             return;
         }
@@ -181,11 +185,13 @@ impl Finder {
             self.watches.entry(watch).or_default().insert(path.into());
         }
         let Some(watch) = from else { return };
-        let paths = self.watches.entry(watch).or_default();
+        let paths = self.watches.entry(watch.clone()).or_default();
         paths.remove(path);
         if paths.is_empty() {
             self.watches.remove(&watch);
-            self.wakeup.iter().for_each(|wakeup| wakeup.unwatch(watch));
+            if let Some(wakeup) = &self.wakeup {
+                wakeup.unwatch(&watch);
+            }
         }
     }
 
@@ -249,8 +255,8 @@ impl Finder {
         self.due = self.due.min(due.max(folder.earliest));
         folder.problem = findings.problem;
         folder.around = listing.around().map(Into::into);
-        let watch = listing.watch;
-        let earlier_watch = std::mem::replace(&mut folder.watch, watch);
+        let watch = listing.watch.clone();
+        let earlier_watch = std::mem::replace(&mut folder.watch, watch.clone());
         folder.listing = Some(listing);
         self.move_watch(&path, earlier_watch, watch);
 
@@ -271,11 +277,14 @@ impl Finder {
         if events.some_are_lost {
             self.folders.values_mut().for_each(|folder| folder.hurry(now));
         }
-        for (watch, name) in events.touched {
-            for path in self.watches.get(&watch).into_iter().flatten() {
-                if let Some(folder) = self.folders.get_mut(path) {
-                    folder.orders.touched.insert(name.clone());
-                    folder.hurry(now);
+        for touched in events.touched {
+            let in_its_folder = touched.parent().zip(touched.file_name());
+            for (watch, name) in in_its_folder.into_iter().chain([(&*touched, "".as_ref())]) {
+                for path in self.watches.get(watch).into_iter().flatten() {
+                    if let Some(folder) = self.folders.get_mut(path) {
+                        folder.orders.touched.insert(name.into());
+                        folder.hurry(now);
+                    }
                 }
             }
         }

@@ -1,88 +1,107 @@
 //! File system events. They only say where to look sooner: NFS and Lustre send none for what other
 //! hosts do.
 //!
-//! Adding a watch looks its path up, which can stall. So each caller does that on its own thread,
-//! and the thread here only reads events.
+//! Adding a watch looks its path up, which can stall. So a thread of its own does that, and nobody
+//! waits for it. While it is held up no events come, and polling still finds everything.
 
-use std::ffi::{OsStr, OsString};
-use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use rustix::io::Errno;
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 /// Changes beyond this many count as lost.
 const MAX_EVENTS: usize = 4096;
-
-/// The kernel's number for a watched folder.
-pub(super) type WatchId = i32;
+/// A folder whose request finds this many waiting is only polled, until its next listing.
+const MAX_REQUESTS: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Events {
-    /// The folder, and the name in it. The name is empty if the folder itself has changed.
-    pub touched: Vec<(WatchId, OsString)>,
+    /// Files and folders in a watched folder, and watched folders themselves.
+    pub touched: Vec<PathBuf>,
     pub some_are_lost: bool,
 }
 
+enum Request {
+    Watch(PathBuf),
+    Unwatch(PathBuf),
+}
+
 pub(super) struct Wakeup {
-    inotify: OwnedFd,
+    requests: SyncSender<Request>,
+    inbox: Arc<Inbox>,
+}
+
+struct Inbox {
     events: Mutex<Events>,
+    wake: Box<dyn Fn() + Send + Sync>,
 }
 
 impl Wakeup {
     /// Calls `wake` at the first event after each `take_events`.
-    pub fn start(wake: impl Fn() + Send + 'static) -> io::Result<Arc<Wakeup>> {
-        let inotify = inotify::init(CreateFlags::CLOEXEC)?;
-        let wakeup = Arc::new(Wakeup { inotify, events: Mutex::default() });
-        let reader = wakeup.clone();
-        std::thread::Builder::new().name("inotify".into()).spawn(move || reader.read(wake))?;
-        Ok(wakeup)
-    }
-
-    fn read(&self, wake: impl Fn()) {
-        let mut buffer = [MaybeUninit::uninit(); 8192];
-        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
-        loop {
-            let event = match reader.next() {
-                Ok(event) => event,
-                Err(Errno::INTR) => continue,
-                Err(error) => return tracing::warn!("no more file system events: {error}"),
-            };
-            let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
-            if events.touched.is_empty() {
-                wake();
-            }
-            if events.touched.len() < MAX_EVENTS {
-                let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
-                events.touched.push((event.wd(), name.unwrap_or_default().into()));
-            }
-            events.some_are_lost |= events.touched.len() == MAX_EVENTS
-                || event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-        }
-    }
-
-    pub fn watch(&self, folder: &Path) -> Option<WatchId> {
+    pub fn start(wake: impl Fn() + Send + Sync + 'static) -> notify::Result<Arc<Wakeup>> {
+        let inbox = Arc::new(Inbox { events: Mutex::default(), wake: Box::new(wake) });
         // Writes are left out: a job that logs into the folder would keep us busy.
-        let kinds = WatchFlags::CREATE
-            | WatchFlags::MOVED_TO
-            | WatchFlags::MOVED_FROM
-            | WatchFlags::ATTRIB
-            | WatchFlags::CLOSE_WRITE
-            | WatchFlags::ONLYDIR;
-        let watch = inotify::add_watch(&self.inotify, folder, kinds);
-        watch.inspect_err(|error| tracing::debug!("only polling {folder:?}: {error}")).ok()
+        let kinds = EventKindMask::CREATE
+            | EventKindMask::MODIFY_NAME
+            | EventKindMask::MODIFY_META
+            | EventKindMask::ACCESS_CLOSE;
+        let for_events = inbox.clone();
+        let take = move |event: notify::Result<notify::Event>| match event {
+            Ok(event) => for_events.add(event.need_rescan(), event.paths),
+            Err(_) => for_events.add(true, Vec::new()),
+        };
+        let watcher = RecommendedWatcher::new(take, Config::default().with_event_kinds(kinds))?;
+        let (requests, received) = mpsc::sync_channel(MAX_REQUESTS);
+        let for_requests = inbox.clone();
+        std::thread::Builder::new()
+            .name("watches".into())
+            .spawn(move || serve(watcher, received, &for_requests))?;
+        Ok(Arc::new(Wakeup { requests, inbox }))
     }
 
-    pub fn unwatch(&self, watch: WatchId) {
-        // The watch of a folder that was removed is gone already.
-        let _ = inotify::remove_watch(&self.inotify, watch);
+    /// Adds or renews a watch, soon. Once a new one is in place, the folder counts as touched.
+    pub fn watch(&self, folder: &Path) {
+        let _ = self.requests.try_send(Request::Watch(folder.into()));
+    }
+
+    pub fn unwatch(&self, folder: &Path) {
+        let _ = self.requests.try_send(Request::Unwatch(folder.into()));
     }
 
     pub fn take_events(&self) -> Events {
-        std::mem::take(&mut self.events.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.inbox.events.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Inbox {
+    fn add(&self, some_are_lost: bool, paths: Vec<PathBuf>) {
+        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        if events.touched.is_empty() {
+            (self.wake)();
+        }
+        let room = MAX_EVENTS - events.touched.len();
+        events.some_are_lost |= some_are_lost || paths.len() > room;
+        events.touched.extend(paths.into_iter().take(room));
+    }
+}
+
+fn serve(mut watcher: RecommendedWatcher, requests: Receiver<Request>, inbox: &Inbox) {
+    let mut watched = HashSet::new();
+    for request in requests {
+        match request {
+            Request::Watch(folder) => match watcher.watch(&folder, RecursiveMode::NonRecursive) {
+                // A file may have appeared since the folder was listed.
+                Ok(()) if watched.insert(folder.clone()) => inbox.add(false, vec![folder]),
+                Ok(()) => {}
+                Err(error) => tracing::debug!("only polling {folder:?}: {error}"),
+            },
+            Request::Unwatch(folder) => {
+                watched.remove(&folder);
+                // The watch of a folder that was removed is gone already.
+                let _ = watcher.unwatch(&folder);
+            }
+        }
     }
 }

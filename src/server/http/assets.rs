@@ -3,6 +3,7 @@
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::routing::get;
+use include_dir::{Dir, include_dir};
 
 /// Task names are other people's text, so the page may run, fetch and build nothing but its own.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -12,60 +13,17 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 /// It refers to each of the other files as `assets/NAME`.
 pub const INDEX: &str = include_str!("../../../web/page/index.html");
 
-macro_rules! own_files {
-    ($($name:literal),+ $(,)?) => {
-        [$(($name, include_str!(concat!("../../../web/page/", $name)))),+]
-    };
-}
+static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/page");
 
-/// The name and the text of each file but the index.
+/// The name and the text of each file but the index and the declarations of types.
 pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let own = own_files![
-        "charts.js",
-        "colours.js",
-        "connection.js",
-        "controls.js",
-        "curves.js",
-        "dom.js",
-        "figures.css",
-        "format.js",
-        "gestures.js",
-        "icon.svg",
-        "inspector.js",
-        "jobs.css",
-        "jobs.js",
-        "layout.css",
-        "legend.js",
-        "main.js",
-        "marks.js",
-        "means.js",
-        "minimap.js",
-        "names.js",
-        "notices.js",
-        "ranks.js",
-        "raster.js",
-        "recorded.js",
-        "scale.js",
-        "selection.js",
-        "speed.js",
-        "states.js",
-        "status.js",
-        "stillness.js",
-        "table.js",
-        "theme.css",
-        "theme.js",
-        "tiles.js",
-        "timeline.css",
-        "timeline.js",
-        "tooltip.js",
-        "viewer.js",
-        "viewport.js",
-    ];
+    let own = PAGE.files().filter_map(|file| Some((file.path().to_str()?, file.contents_utf8()?)));
+    let own = own.filter(|(name, _)| [".js", ".css", ".svg"].iter().any(|end| name.ends_with(end)));
     let vendored = [
         ("uplot.js", include_str!("../../../web/vendor/uplot/uPlot.esm.js")),
         ("uplot.css", include_str!("../../../web/vendor/uplot/uPlot.min.css")),
     ];
-    own.into_iter().chain(vendored)
+    own.chain(vendored)
 }
 
 pub fn routes() -> Router {
