@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::exit::Exit;
 use super::job::JobDigest;
@@ -85,8 +85,6 @@ pub struct Run {
     /// It ended some time ago, and is listed from its result in the output folder. It has no series.
     pub is_past: bool,
     /// The time of the first record, which is the snapshot's time 0.
-    #[serde(serialize_with = "whole_as_integer")]
-    #[cfg_attr(test, ts(type = "number"))]
     pub start_time: f64,
     /// The time up to which the figures are known.
     pub known_until: f64,
@@ -112,14 +110,6 @@ pub struct Run {
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub snapshot: Snapshot,
-}
-
-/// `summary --json` has always given a header's whole second as an integer.
-fn whole_as_integer<S: Serializer>(seconds: &f64, to: S) -> Result<S::Ok, S::Error> {
-    match *seconds as u64 {
-        whole if whole as f64 == *seconds => to.serialize_u64(whole),
-        _ => to.serialize_f64(*seconds),
-    }
 }
 
 named_enum! {

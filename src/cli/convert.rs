@@ -64,7 +64,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TEXT")]
     comment_text: Option<String>,
     /// Start the Paje file with the lines of this file, as comments
-    #[arg(long, alias = "commentfile", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     comment_file: Option<PathBuf>,
     /// Read the traces as written by this StarPU, whatever they show
     #[arg(long, value_name = "VERSION")]

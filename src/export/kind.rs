@@ -6,21 +6,15 @@ pub enum OutputKind {
     Tasks,
     Data,
     Comms,
-    #[value(alias = "sched_tasks")]
     SchedTasks,
-    #[value(alias = "trace")]
     States,
     Papi,
     Dag,
     Activity,
     Distrib,
-    #[value(alias = "number_events")]
     NumberEvents,
-    #[value(aliases = ["anim", "html"])]
     Animation,
-    #[value(alias = "data_trace")]
     DataTrace,
-    #[value(alias = "pftrace")]
     Perfetto,
     Otf2,
 }

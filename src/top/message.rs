@@ -1,4 +1,4 @@
-//! Reads a /ws message, also from an older or a newer fxtail. Every text in it is made printable
+//! Reads a /ws message, also from a newer fxtail. Every text in it is made printable
 //! here, as it comes in.
 
 use anyhow::{Context, ensure};
@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use crate::api::entry::RunEntry;
 use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
-use crate::pipeline::job_identity::JobFacts;
 use crate::text::printable;
 
 const NOT_OURS: &str = "its messages are not fxtail's";
@@ -29,41 +28,23 @@ pub fn parse(json: &str) -> anyhow::Result<Option<Update>> {
     let update: Update<Map<String, Value>, serde::de::IgnoredAny> =
         serde_json::from_value(message).context(NOT_OURS)?;
     let Update { kind, version, time, hints, hidden_jobs, order, traces, .. } = update;
+    ensure!(
+        traces.iter().all(|keys| keys.contains_key("job")),
+        "it is an fxtail from before 0.2.0"
+    );
     let traces = traces.into_iter().map(read_entry).collect();
     Ok(Some(Update { kind, version, time, hints, hidden_jobs, order, jobs: None, traces }))
 }
 
 fn read_entry(keys: Map<String, Value>) -> RunEntry {
-    let mut entry = match RunEntry::deserialize(&keys) {
-        Ok(entry) => entry,
-        Err(_) => read_usable_keys(keys),
-    };
-    // The first release did not publish its runs' jobs.
-    if entry.run.job.is_empty() {
-        let run = std::sync::Arc::make_mut(&mut entry.run);
-        let facts = JobFacts {
-            launch: None,
-            hpc_job: run.hpc_job.as_deref(),
-            mpi_key: run.snapshot.mpi_key,
-            host: &run.host,
-            pid: run.pid,
-        };
-        run.job = facts.job_id();
-    }
-    entry
+    RunEntry::deserialize(&keys).unwrap_or_else(|_| read_usable_keys(keys))
 }
 
-/// An older daemon lacks keys, which get their defaults. A newer one may use words that this version
-/// does not know, and only their keys are then lost.
+/// A newer daemon may use words that this version does not know. Only their keys are then lost.
 fn read_usable_keys(keys: Map<String, Value>) -> RunEntry {
     let Ok(Value::Object(mut usable)) = serde_json::to_value(RunEntry::default()) else {
         return RunEntry::default();
     };
-    let mut completed = usable.clone();
-    completed.extend(keys.clone());
-    if let Ok(entry) = RunEntry::deserialize(&completed) {
-        return entry;
-    }
     for (key, value) in keys {
         let mut tried = usable.clone();
         tried.insert(key, value);

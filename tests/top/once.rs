@@ -37,7 +37,8 @@ fn snapshot(time: u64, traces: &[serde_json::Value]) -> String {
 
 #[test]
 fn a_daemon_that_is_still_reading_at_the_timeout_is_a_failure() {
-    let outcome = once_told(vec![snapshot(0, &[json!({"id": "x", "caught_up": false})])], "5s");
+    let outcome =
+        once_told(vec![snapshot(0, &[json!({"id": "x", "job": "x", "caught_up": false})])], "5s");
     assert!(outcome.status == 1 && outcome.stderr.contains("still reading"), "{}", outcome.stderr);
 }
 
@@ -45,7 +46,7 @@ fn a_daemon_that_is_still_reading_at_the_timeout_is_a_failure() {
 fn a_job_past_its_deadline_is_stale_and_newer_jobs_come_first() {
     let job = |program: &str, start_time: u64, mpi_key: u64, stale_at: u64| {
         json!({
-            "id": program, "program": program, "start_time": start_time, "mpi_key": mpi_key,
+            "id": program, "job": program, "program": program, "start_time": start_time, "mpi_key": mpi_key,
             "stale_at": stale_at, "caught_up": true, "severity": "healthy", "known_until": 700,
         })
     };
@@ -99,7 +100,7 @@ fn finished_traces_are_shown_without_a_daemon() {
 fn the_time_left_is_shown_with_what_it_covers() {
     let forecast = json!({"progress": 0.25, "covers_whole_run": false, "sentence": "About 5 min."});
     let trace = json!({
-        "id": "x", "caught_up": true, "status": "running", "severity": "healthy",
+        "id": "x", "job": "x", "caught_up": true, "status": "running", "severity": "healthy",
         "remaining_seconds": 300, "forecast": forecast,
     });
     let stdout = once_told(vec![snapshot(0, &[trace])], "90s").stdout;
@@ -147,7 +148,7 @@ fn no_text_of_a_message_can_act_on_the_terminal() {
         "tasks_executed": 0, "state_seconds": {},
     });
     let mut trace = json!({
-        "id": "x", "caught_up": true, "severity": "a later one", "notes": [text],
+        "id": "x", "job": "x", "caught_up": true, "severity": "a later one", "notes": [text],
         "task_details": [task], "worker_details": [worker],
         "diagnoses": [{"name": text, "message": text, "advice": text, "critical": false}],
     });
@@ -165,9 +166,13 @@ fn no_text_of_a_message_can_act_on_the_terminal() {
 }
 
 #[test]
-fn foreign_and_newer_messages_are_refused() {
+fn foreign_older_and_newer_messages_are_refused() {
     let newer = json!({"type": "snapshot", "version": 2}).to_string();
-    for (message, cause) in [("hello".into(), "not fxtail's"), (newer, "use a newer fxtail")] {
+    for (message, cause) in [
+        ("hello".into(), "not fxtail's"),
+        (newer, "use a newer fxtail"),
+        (snapshot(0, &[json!({"id": "x"})]), "before 0.2.0"),
+    ] {
         let outcome = once_told(vec![message], "90s");
         assert!(outcome.status == 1 && outcome.stderr.contains(cause), "{}", outcome.stderr);
     }
