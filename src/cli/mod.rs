@@ -91,6 +91,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(arguments) => doctor::execute(arguments),
         Command::Generate(arguments) => generate::execute(arguments),
     };
+    log::flush();
     outcome.unwrap_or_else(|error| {
         log::print_error(&error);
         ExitCode::FAILURE

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::PATH_HELP;
 use crate::daemon::{Config, StopSignals};
-use crate::os::clock;
+use crate::os::{clock, log};
 use crate::server::{self, Server, TakenPort};
 use crate::store::paths;
 
@@ -29,6 +29,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     arguments.server.apply(&mut config.server, &mut config.metrics);
     let (publisher, feed) =
         tokio::sync::watch::channel(Arc::new(paths::load_board(&arguments.paths)?));
+    log::never_block();
     let signals = StopSignals::catch()?;
     let server = Server::start(&config.server, &config.metrics, TakenPort::TakeAnother, feed)?;
     if let Some(address) = server.address() {

@@ -390,7 +390,8 @@ impl Session {
         };
         if !self.trace.as_mut().is_some_and(is_still_ours) {
             let find = || trace::find(&location.source, self.account.own_pid, first_time);
-            self.trace = self.account.acting(find);
+            let failed = |error: io::Error| Obstacle::Tail(location.shown.clone(), error.into());
+            self.trace = self.account.acting(find).map_err(failed)?;
         }
         let Some(trace) = &self.trace else { return Ok(None) };
         if trace.declared > trace.held {

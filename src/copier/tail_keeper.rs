@@ -95,7 +95,7 @@ impl TailKeeper {
         let earlier_mode = trace.metadata().map_or(0o666, |found| found.mode());
         let mode = 0o644 & !account.umask & earlier_mode | 0o600;
         Ok(TailKeeper {
-            tail: account.acting(|| TailWriter::create(folder, state, account.uid, mode))?,
+            tail: account.acting(|| TailWriter::create(folder, state, account.uid, mode))??,
             has_real_clock: age.is_some(),
             sampler: ThreadSampler::default(),
             published: None,

@@ -31,7 +31,7 @@ use std::time::Instant;
 use anyhow::Context;
 
 use crate::api::board::{Board, BoardFeed, Health};
-use crate::os::clock;
+use crate::os::{clock, log};
 use crate::server::{self, Origin, Pushed, Pusher, Server, TakenPort};
 pub use config::Config;
 use engine::{Command, Engine};
@@ -63,6 +63,7 @@ pub struct Remote(mpsc::Sender<Command>);
 
 impl Daemon {
     pub fn start(config: Config, taken_port: TakenPort, role: Role) -> anyhow::Result<Daemon> {
+        log::never_block();
         let (commands, received) = mpsc::channel();
         let remote = Remote(commands);
         let health = Health { heartbeat: clock::unix_now(), ..Health::default() };

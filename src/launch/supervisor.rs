@@ -48,6 +48,7 @@ pub fn supervise(
     if getppid() == front {
         start_and_follow(options, flags, front, signals, channel);
     }
+    crate::os::log::flush();
     // A thread that waits for a disk keeps our files open, however we exit.
     let_go_of(&inherited_files);
     channel.close();

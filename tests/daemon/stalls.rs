@@ -106,3 +106,35 @@ fn as_root_the_daemon_starts_serves_and_stops_with_every_other_mount_stalled() {
     assert_eq!(daemon.get("/healthz").status, 200);
     stops_cleanly(&mut daemon);
 }
+
+#[test]
+fn a_log_that_takes_no_lines_holds_up_no_run() {
+    use std::io::{BufRead, Write};
+    let (site, trace) = (Site::new(), Trace::small());
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let room = nix::fcntl::fcntl(&writer, nix::fcntl::FcntlArg::F_SETPIPE_SZ(4096)).unwrap();
+    let mut command = site.command("");
+    command.arg(&site.traces).stderr(writer.try_clone().unwrap());
+    let mut daemon = command.spawn().unwrap();
+    let mut lines = std::io::BufReader::new(reader).lines().map(Result::unwrap);
+    let serving = lines.find(|line| line.contains("serving on ")).unwrap();
+    let url = format!("{}/api/v1/traces", serving.rsplit(' ').next().unwrap());
+    lines.find(|line| line.contains("watching")).unwrap();
+    let filler = std::thread::spawn(move || writer.write_all(&vec![b'\n'; room as usize]));
+
+    for pid in 0..20 {
+        trace.with_pid(4_000_000 + pid).write(&site.traces.join(format!("prof_file_user_{pid}")));
+    }
+    let all_finish = std::panic::catch_unwind(|| {
+        crate::support::wait_until("every run", || {
+            let runs = crate::support::get(&url).json()["traces"].take();
+            runs.as_array().unwrap().iter().filter(|run| run["status"] == "finished").count() == 20
+        })
+    });
+    let logged = all_finish
+        .is_ok()
+        .then(|| lines.by_ref().filter(|line| line.contains(": finished")).take(20).count());
+    daemon.kill().and_then(|()| daemon.wait()).unwrap();
+    drop((lines, filler));
+    assert_eq!(logged, Some(20));
+}

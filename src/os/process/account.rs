@@ -33,24 +33,59 @@ impl Process {
 
 impl Account {
     /// The job chooses where its trace lies, so root goes there with the job's rights only.
-    pub fn acting<T>(&self, action: impl FnOnce() -> T) -> T {
+    pub fn acting<T>(&self, action: impl FnOnce() -> T) -> io::Result<T> {
         if !geteuid().is_root() || self.uid == 0 {
-            return action();
+            return Ok(action());
         }
-        let own_groups: Vec<_> = getgroups().into_iter().flatten().map(Gid::as_raw).collect();
-        set_thread_groups(&self.groups);
-        let own_gid = setfsgid(Gid::from_raw(self.gid));
-        let own_uid = setfsuid(Uid::from_raw(self.uid));
-        let outcome = action();
-        setfsuid(own_uid);
-        setfsgid(own_gid);
-        set_thread_groups(&own_groups);
-        outcome
+        let groups = getgroups()?.into_iter().map(Gid::as_raw).collect();
+        set_thread_groups(&self.groups)?;
+        let gid = setfsgid(Gid::from_raw(self.gid));
+        let _own_rights = OwnRights { groups, gid, uid: setfsuid(Uid::from_raw(self.uid)) };
+        Ok(action())
+    }
+}
+
+/// Gives the thread its rights back when it is dropped, also in a panic.
+struct OwnRights {
+    uid: Uid,
+    gid: Gid,
+    groups: Vec<libc::gid_t>,
+}
+
+impl Drop for OwnRights {
+    fn drop(&mut self) {
+        setfsuid(self.uid);
+        setfsgid(self.gid);
+        if let Err(error) = set_thread_groups(&self.groups) {
+            tracing::warn!("cannot take back our own groups: {error}");
+        }
     }
 }
 
 /// The C library's `setgroups` would change every thread of the process.
-fn set_thread_groups(groups: &[libc::gid_t]) {
+fn set_thread_groups(groups: &[libc::gid_t]) -> io::Result<()> {
     // SAFETY: The kernel reads this many group ids from the slice, and keeps no pointer.
-    unsafe { libc::syscall(libc::SYS_setgroups, groups.len(), groups.as_ptr()) };
+    let outcome = unsafe { libc::syscall(libc::SYS_setgroups, groups.len(), groups.as_ptr()) };
+    Ok(nix::errno::Errno::result(outcome).map(drop)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::MetadataExt;
+
+    use super::*;
+
+    fn owner_of_a_new_file() -> u32 {
+        tempfile::tempfile_in("/tmp").unwrap().metadata().unwrap().uid()
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn as_root_our_rights_are_back_after_a_panic_and_impossible_groups_are_an_error() {
+        let account = Account { uid: 4711, gid: 4711, groups: vec![4712], umask: 0, own_pid: 1 };
+        assert_eq!(account.acting(owner_of_a_new_file).unwrap(), 4711);
+        assert!(std::panic::catch_unwind(|| account.acting(|| panic!("on purpose"))).is_err());
+        assert_eq!(owner_of_a_new_file(), 0);
+        assert!(Account { groups: vec![u32::MAX], ..account }.acting(owner_of_a_new_file).is_err());
+    }
 }
