@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Config;
-use super::past_runs::leave_timeline_in;
 use crate::api::board::{self, Status};
 use crate::input::growing::{Extent, GrowingTrace, RunKey};
+use crate::store::result::leave_timeline_in;
 
 /// A run's files are seen once more after its end, and must be recognised then.
 const REMEMBERED: Duration = Duration::from_secs(30);

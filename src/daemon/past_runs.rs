@@ -6,14 +6,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::api::board::Run;
-use crate::model::timeline::TimelineView;
 use crate::os::safe_path::Stamp;
-use crate::store::result::{RunResult, SUMMARY_NAME};
+use crate::store::result::{RunResult, SUMMARY_NAME, leave_timeline_in};
 use crate::text::printable;
 
 /// Every new viewer is sent all of them, so their files may take no more than this together.
@@ -115,11 +114,4 @@ fn load(output_dir: &Path, name: &OsString) -> Option<Arc<Run>> {
     run.is_past = true;
     leave_timeline_in(folder, &mut run);
     Some(Arc::new(run))
-}
-
-/// Frees the run's timeline. A viewer who asks for it gets the one in this folder.
-pub fn leave_timeline_in(folder: PathBuf, run: &mut Run) {
-    run.snapshot.timeline = TimelineView::deferred(run.snapshot.timeline.strip(), move || {
-        Some(RunResult::load(&folder).ok()?.run.snapshot.timeline)
-    });
 }

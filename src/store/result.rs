@@ -21,6 +21,7 @@ use crate::os::audience::Audience;
 use crate::os::process::Invocation;
 use crate::os::safe_path::SafePath;
 use crate::pipeline::Options;
+use crate::starpu::Release;
 use crate::text::duration;
 
 pub const SUMMARY_NAME: &str = "summary.json";
@@ -30,6 +31,8 @@ const VERSION: u32 = 1;
 const TIMELINE_MAGIC: &[u8; 18] = b"fxtail timeline 1\n";
 /// Far above the figures of 16,384 workers and 10,000 task names.
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// What the timelines of all the runs that one command shows may take together.
+pub const MAX_TIMELINES_BYTES: usize = 128 << 20;
 
 /// As JSON, this is `summary.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,14 +45,48 @@ pub struct RunResult {
     /// How busy the run was over time, so that a job's ranks are drawn without their timelines.
     #[serde(default)]
     pub strip: Strip,
+    #[serde(default, skip_serializing_if = "Decoding::is_default")]
+    pub decoding: Decoding,
     #[serde(flatten)]
     pub run: Run,
 }
 
+/// The options without which the trace would not be decoded to the same figures again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Decoding {
+    layout: Option<Release>,
+    group_names: bool,
+}
+
+impl Decoding {
+    pub fn of(options: &Options) -> Decoding {
+        Decoding { layout: options.layout, group_names: options.group_names }
+    }
+
+    fn is_default(&self) -> bool {
+        *self == Decoding::default()
+    }
+
+    /// What `options` asks for itself stays.
+    pub fn added_to(self, options: Options) -> Options {
+        Options {
+            layout: options.layout.or(self.layout),
+            group_names: options.group_names || self.group_names,
+            ..options
+        }
+    }
+}
+
 impl RunResult {
-    pub fn new(run: Run, first_time: u64, setup: Option<Invocation>) -> RunResult {
+    pub fn new(
+        run: Run,
+        first_time: u64,
+        setup: Option<Invocation>,
+        decoding: Decoding,
+    ) -> RunResult {
         let strip = run.snapshot.timeline.strip();
-        RunResult { result_version: VERSION, first_time, setup, strip, run }
+        RunResult { result_version: VERSION, first_time, setup, strip, decoding, run }
     }
 
     /// The run folders in an output folder, in the order of their starts. Those of fxtail 0.1.0
@@ -110,7 +147,7 @@ impl RunResult {
                 path,
                 key: result.key(),
                 run_folder: Some(folder.into()),
-                options: Options::default(),
+                options: result.decoding.added_to(Options::default()),
                 owner: result.run.owner,
             };
             result.run.snapshot.timeline.reader = Some(Arc::new(reader));
@@ -172,6 +209,13 @@ impl RunResult {
             file.write_all(&packed)
         })
     }
+}
+
+/// Frees the run's timeline. A viewer who asks for it gets the one in this folder.
+pub fn leave_timeline_in(folder: PathBuf, run: &mut Run) {
+    run.snapshot.timeline = TimelineView::deferred(run.snapshot.timeline.strip(), move || {
+        Some(RunResult::load(&folder).ok()?.run.snapshot.timeline)
+    });
 }
 
 fn open(folder: &Path, name: &str) -> io::Result<std::fs::File> {

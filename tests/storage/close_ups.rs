@@ -71,3 +71,32 @@ fn the_dropped_part_of_a_trimmed_trace_says_why_it_stays_coarse() {
     let (detail, _) = zoom_in(&open(&recorder.site.run_folders()[0]), 500);
     assert!(detail["reason"].as_str().unwrap().contains("were dropped"), "{detail}");
 }
+
+#[test]
+fn a_close_up_has_the_names_that_the_result_was_made_with() {
+    let mut recorded = crate::synthetic::Trace::new();
+    for worker in 0..2 {
+        recorded.worker(0x100, worker, true);
+    }
+    for job in 1..=8000 {
+        let name = format!("gemm({job})");
+        recorded.at(job).submit(job).start(job, job % 2, &name).at(job + 1).end(job, job % 2);
+    }
+    for thread in [1000, 1001] {
+        recorded.add(0x5116, &[thread]).add(0x5117, &[0x100, thread]);
+    }
+    let (site, mut trace) = (Site::new(), long_trace(0));
+    trace.records = recorded.records;
+    trace.write(&site.path);
+    let config = "limits.memory = '1 MB'\nwatch.group_names = true\noutput.paje = false";
+    let mut service = Daemon::start(site.command(config).arg(&site.path));
+    service.wait_for_log("finished, after");
+    let folder = folder_of(&service.traces()[0]).to_owned();
+    service.stop(Signal::SIGTERM);
+
+    let (detail, found) = zoom_in(&open(&folder), 3000);
+    assert_eq!(
+        (&detail["state"], &found["job"], &found["name"]),
+        (&json!("full"), &json!(3000), &json!("gemm"))
+    );
+}

@@ -106,6 +106,16 @@ fn every_command_reads_a_trimmed_trace() {
     assert!(fs::read(paje_of(&run)).unwrap() == fs::read(&kept).unwrap());
 }
 
+/// A checkpoint with the same head and right checksums, whose state is an empty list.
+fn with_other_state(checkpoint: &[u8]) -> Vec<u8> {
+    let head_bytes = u64::from_le_bytes(checkpoint[22..30].try_into().unwrap()) as usize;
+    let state = zstd::encode_all(&[0x90][..], 1).unwrap();
+    let mut edited = [&checkpoint[..58 + head_bytes], &state].concat();
+    edited[34..42].copy_from_slice(&(state.len() as u64).to_le_bytes());
+    edited[42..46].copy_from_slice(&crc32fast::hash(&state).to_le_bytes());
+    edited
+}
+
 #[test]
 fn a_trimmed_trace_may_be_packed_and_moved_but_needs_its_checkpoint() {
     let (recorder, trace, _) = trimmed();
@@ -120,7 +130,8 @@ fn a_trimmed_trace_may_be_packed_and_moved_but_needs_its_checkpoint() {
     let name = base.file_name().unwrap().to_str().unwrap();
     let mut damaged = fs::read(&moved_base).unwrap();
     damaged.truncate(damaged.len() - 10);
-    for contents in [None, Some(damaged)] {
+    let senseless = with_other_state(&fs::read(&moved_base).unwrap());
+    for contents in [None, Some(damaged), Some(senseless)] {
         contents.iter().for_each(|bytes| fs::write(&base, bytes).unwrap());
         let warnings = summary_of(&recorder.trace)["warnings"].to_string();
         assert!(warnings.contains("is trimmed") && warnings.contains(name), "{warnings}");

@@ -8,7 +8,7 @@ use crate::api::board;
 use crate::input::checkpoint::{Checkpoint, CheckpointHead};
 use crate::model::vocabulary::Phase;
 use crate::os::clock;
-use crate::store::result::RunResult;
+use crate::store::result::{Decoding, RunResult};
 
 /// Once the job has ended, an output disk that does not answer is waited for this long.
 const LAST_PATIENCE: Duration = Duration::from_secs(8);
@@ -62,7 +62,12 @@ impl FollowedRun {
     fn result(&self, shown: &board::Run, context: &RunContext) -> RunResult {
         let of_process = self.stream.tail().and_then(|state| state.invocation.clone());
         let setup = of_process.or_else(|| context.config.invocation.clone());
-        RunResult::new(shown.clone(), self.stream.key.first_time, setup)
+        RunResult::new(
+            shown.clone(),
+            self.stream.key.first_time,
+            setup,
+            Decoding::of(&context.config.pipeline_options()),
+        )
     }
 
     /// The daemon stops. Returns whether all that the next one needs is on the disk.

@@ -47,7 +47,10 @@ struct Outcome {
 
 impl Recorded {
     fn load(name: &str) -> Recorded {
-        let path = format!("{}/tests/recordings/{name}.xz", env!("CARGO_MANIFEST_DIR"));
+        Recorded::at(format!("{}/tests/recordings/{name}.xz", env!("CARGO_MANIFEST_DIR")).as_ref())
+    }
+
+    fn at(path: &std::path::Path) -> Recorded {
         let mut reader = compression::open(File::open(path).unwrap()).unwrap();
         let opening = Opening::read(&mut reader).unwrap();
         let mut records = opening.records().to_vec();
@@ -163,6 +166,36 @@ fn restoring_at_any_checkpoint_under_any_cutting_changes_no_byte_and_no_figure()
         });
         outcome.unwrap_or_else(|failure| panic!("{name}: {failure}"));
     }
+}
+
+/// With a short window, even these short runs have rounds, trends and past diagnoses.
+#[test]
+fn a_base_keeps_the_evidence_of_every_diagnosis() {
+    let thresholds =
+        toml::from_str("window = '200ms'\nhold = '200ms'\nstalled_after = '1s'").unwrap();
+    let options = Options { thresholds, ..options() };
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/diagnoses/recordings");
+    let mut past_diagnoses = 0;
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        let Recorded { opening, records } = Recorded::at(&path);
+        let new = || Pipeline::new(&opening.header, options.clone(), ());
+        let (mut whole, mut rebuilt) = (new(), new());
+        for part in records.chunks(records.len() / 5 + 1) {
+            rebuilt = Pipeline::from_base(rebuilt.to_base(), options.clone(), ()).unwrap();
+            let [expected, found] = [&mut whole, &mut rebuilt].map(|pipeline| {
+                pipeline.feed(part);
+                pipeline.snapshot(None)
+            });
+            past_diagnoses += found.past_diagnoses.len();
+            assert_eq!(
+                serde_json::to_value(found).unwrap(),
+                serde_json::to_value(expected).unwrap(),
+                "{path:?}"
+            );
+        }
+    }
+    assert!(past_diagnoses > 20, "{past_diagnoses}");
 }
 
 static SAVED: LazyLock<Vec<u8>> = LazyLock::new(|| {

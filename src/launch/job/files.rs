@@ -13,14 +13,12 @@ use crate::api::board::{Board, Run};
 use crate::api::job::Job;
 use crate::os::{host, users};
 use crate::server::Server;
-use crate::store::result::RunResult;
+use crate::store::result::{Decoding, MAX_TIMELINES_BYTES, RunResult};
 use crate::text::printable;
 
 pub const PRIVATE: u32 = 0o600;
 /// As far as the umask allows.
 const PUBLIC: u32 = 0o644;
-/// What the timelines of all a job's ranks may take together while its report is made.
-const MAX_TIMELINES_BYTES: usize = 128 << 20;
 const TIMELINES_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
@@ -74,8 +72,10 @@ fn mode_for(runs: &[Arc<Run>]) -> u32 {
 fn as_result(run: &Arc<Run>) -> RunResult {
     let folder = run.output.folder.as_ref();
     match folder.and_then(|folder| RunResult::load_figures(folder.as_ref()).ok()) {
-        Some(saved) => RunResult::new(Run::clone(run), saved.first_time, saved.setup),
-        None => RunResult::new(Run::clone(run), 0, None),
+        Some(saved) => {
+            RunResult::new(Run::clone(run), saved.first_time, saved.setup, saved.decoding)
+        }
+        None => RunResult::new(Run::clone(run), 0, None, Decoding::default()),
     }
 }
 

@@ -46,7 +46,7 @@ impl Sample {
     }
 
     /// The memory that it takes, with the copy that a view holds and the allocator's overhead.
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let Sums { kinds, links, memory, .. } = &*self.sums;
         let lists = size_of_val(&**kinds) + size_of_val(&**links) + size_of_val(&**memory);
         2 * size_of::<Sample>() + size_of::<Sums>() + lists + 64

@@ -213,6 +213,13 @@ impl TimelineView {
         })
     }
 
+    /// About how much memory its spans and samples take.
+    pub fn memory_bytes(&self) -> usize {
+        let spans: usize =
+            self.tasks.iter().chain(&*self.transfers).map(|page| page.spans.len()).sum();
+        spans * size_of::<Span>() + self.samples.iter().map(|sample| sample.bytes()).sum::<usize>()
+    }
+
     /// The same run in about this many bytes of memory, and fewer once saved. It is evenly coarse.
     pub fn reduced_to(&self, bytes: usize) -> TimelineView {
         let allowance = Allowance::of(bytes);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crate::api::board::{Board, Health, Run};
 use crate::job::settle_job_ids;
 use crate::pipeline::Options;
-use crate::store::result::RunResult;
+use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, TIMELINE_NAME, leave_timeline_in};
 pub use locate::is_stored;
 use locate::locate;
 
@@ -36,9 +36,14 @@ pub struct Loaded {
 
 pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loaded {
     let mut loaded = Loaded::default();
-    for origin in locate(paths) {
+    let origins = locate(paths);
+    let share = MAX_TIMELINES_BYTES / origins.len().max(1);
+    for origin in origins {
         match origin.and_then(|origin| reading::read(origin, options, rereading)) {
-            Ok(result) => loaded.results.push(result),
+            Ok(mut result) => {
+                keep_timeline_within(share, &mut result.run);
+                loaded.results.push(result);
+            }
             Err(error) => {
                 crate::os::log::print_error(&error);
                 loaded.errors.push(format!("{error:#}"));
@@ -47,6 +52,20 @@ pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loade
     }
     loaded.settle_ids();
     loaded
+}
+
+/// A timeline that takes more is left in its file, or else made coarser.
+fn keep_timeline_within(bytes: usize, run: &mut Run) {
+    if run.snapshot.timeline.memory_bytes() <= bytes {
+        return;
+    }
+    let folder = run.output.folder.as_ref().map(PathBuf::from);
+    match folder.filter(|folder| {
+        folder.join(TIMELINE_NAME).is_file() && RunResult::load_figures(folder).is_ok()
+    }) {
+        Some(folder) => leave_timeline_in(folder, run),
+        None => run.snapshot.timeline = run.snapshot.timeline.reduced_to(bytes),
+    }
 }
 
 /// The runs with their timelines, as a server or a report shows them. Fails if there is none.

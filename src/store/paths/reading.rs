@@ -17,7 +17,7 @@ use crate::model::{Snapshot, seconds};
 use crate::pipeline::Options;
 use crate::pipeline::job_identity::JobFacts;
 use crate::store::folder::{self, Manifest};
-use crate::store::result::{RunResult, SUMMARY_NAME};
+use crate::store::result::{Decoding, RunResult, SUMMARY_NAME};
 use crate::text::duration;
 
 pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::Result<RunResult> {
@@ -42,7 +42,9 @@ pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::
     };
     match (trace_of(Origin::Folder(folder.clone())), saved) {
         (Ok(trace), saved) => {
-            let mut result = decode(&trace, options, Some(&folder))?;
+            let earlier = saved.as_ref().and_then(|saved| Some(saved.as_ref().ok()?.decoding));
+            let options = earlier.unwrap_or_default().added_to(options.clone());
+            let mut result = decode(&trace, &options, Some(&folder))?;
             result.run.id =
                 folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into();
             result.run.output.folder = Some(folder.to_string_lossy().into());
@@ -150,7 +152,12 @@ fn decode(path: &Path, options: &Options, run_folder: Option<&Path>) -> anyhow::
     if is_alive && run.status == Status::Aborted {
         run.status = Status::Stale;
     }
-    Ok(RunResult::new(run, first_time, state.and_then(|state| state.invocation.clone())))
+    Ok(RunResult::new(
+        run,
+        first_time,
+        state.and_then(|state| state.invocation.clone()),
+        Decoding::of(options),
+    ))
 }
 
 fn storage_of(recording: &Recording) -> StorageFigures {
@@ -166,7 +173,7 @@ fn storage_of(recording: &Recording) -> StorageFigures {
 pub fn of_first_release(mut run: Run) -> RunResult {
     run.id = format!("{}-{}-{}", run.start_time, run.host, run.pid);
     complete(&mut run, false);
-    RunResult::new(run, 0, None)
+    RunResult::new(run, 0, None, Decoding::default())
 }
 
 /// Fills in what follows from the rest, for a run that has been read to its end.
