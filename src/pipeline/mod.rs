@@ -33,7 +33,7 @@ use crate::starpu::{self, Layout, Release};
 
 /// How much to feed at once: little enough to stay in the processor's cache.
 pub const CHUNK_BYTES: usize = 256 << 10;
-/// Room for some twenty million pending tasks.
+/// Room for some twelve million pending tasks.
 const OFFLINE_BASE_BYTES: u64 = 4 << 30;
 
 #[derive(Clone, Debug)]

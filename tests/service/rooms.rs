@@ -16,6 +16,13 @@ fn each_room_imports_only_from_those_below_it() {
     let rooms: Vec<_> =
         page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
     assert_eq!((rooms.first(), rooms.last()), (Some(&"cli"), Some(&"text")));
+    for folder in source("src").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        assert!(
+            folder.is_file() || name == "fuzzing" || rooms.contains(&name),
+            "{name} is no room"
+        );
+    }
     for (level, room) in rooms.iter().enumerate() {
         for file in rust_files(&source("src").join(room)) {
             let text = std::fs::read_to_string(&file).unwrap();
