@@ -63,7 +63,7 @@ fn a_huge_trace_starves_no_other() {
 }
 
 #[test]
-fn memory_and_open_files_return_after_three_hundred_jobs() {
+fn memory_and_open_files_return_after_a_thousand_jobs() {
     let (site, trace) = (Site::new(), tiny());
     let daemon = site.watch("watch.linger = '0s'\nwatch.past_runs = 10");
     let run_jobs = |batches: std::ops::Range<u32>| {
@@ -81,10 +81,13 @@ fn memory_and_open_files_return_after_three_hundred_jobs() {
     assert_eq!(daemon.get("/healthz").status, 200);
     let (files, heap) = (open_files(&daemon), heap_kib(&daemon));
     run_jobs(0..3);
-    wait_until("the files to be closed", || open_files(&daemon) <= files);
     // The allocator keeps pages that are partly in use. The runs take twice this.
     wait_until("the memory to be freed", || heap_kib(&daemon) < heap + 7000);
-    assert_eq!(site.run_folders().len(), 300);
+    let warm = heap_kib(&daemon);
+    run_jobs(3..10);
+    wait_until("the files to be closed", || open_files(&daemon) <= files);
+    wait_until("under 4 KiB for each further job", || heap_kib(&daemon) < warm + 700 * 4);
+    assert_eq!(site.run_folders().len(), 1000);
 }
 
 #[test]
