@@ -2,9 +2,6 @@
 //!
 //! usage: cargo bench --bench freshness [-- --quick]
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::path::Path;
 use std::process::Command;
 use std::thread;

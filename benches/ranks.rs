@@ -6,9 +6,6 @@
 //!
 //! usage: cargo bench --bench ranks [-- --quick]     ($FXTAIL names another binary)
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -116,7 +113,7 @@ fn start_job(output: &Path, flags: &[&str], messages: &[String; 2]) -> Daemon {
 }
 
 fn start_rank_0(folder: &Path, output: &Path, flags: &[&str]) -> Daemon {
-    let binary = std::env::var("FXTAIL").unwrap_or(support::FXTAIL.to_owned());
+    let binary = std::env::var("FXTAIL").unwrap_or(support::FXTAIL.to_string());
     let mut command = support::clean_command(binary);
     command.args(["run", "--listen", "127.0.0.1:0", "--output"]).arg(output).env("TMPDIR", folder);
     command.envs([("SLURM_JOB_ID", "1"), ("SLURM_STEP_ID", "0"), ("SLURM_PROCID", "0")]);

@@ -3,15 +3,10 @@
 //! Each case puts a load beside a small healthy run, with the default `limits.memory`, a viewer and
 //! scrapes. It fails if the daemon's peak passes the cap, or a figure is wrong. It needs 3 GB of disk.
 
-#[path = "../../tests/daemon/made_up.rs"]
-mod made_up;
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use made_up::MadeUpTrace;
+use support::made_up::MadeUpTrace;
 use support::{Daemon, FXTAIL, clean_command};
 
 const CAP_MIB: f64 = 1024.0;
@@ -65,7 +60,7 @@ fn measure(title: &str, load: Load) {
     }
     let tasks = load(&path("load"));
     std::fs::write(path("config"), "limits.traces = 513\nlimits.traces_per_user = 513").unwrap();
-    let mut command = clean_command(std::env::var_os("FXTAIL").unwrap_or(FXTAIL.into()));
+    let mut command = clean_command(std::env::var_os("FXTAIL").unwrap_or((*FXTAIL).into()));
     command.args(["watch", "--listen", "127.0.0.1:0", "--config", "config", "--output", "output"]);
     let daemon = Daemon::start(command.arg("traces").current_dir(&scratch));
     let mut healthy = MadeUpTrace::begin(&path("traces/healthy"), 9999, 2);

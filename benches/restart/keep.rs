@@ -4,8 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::support::{Process, clean_command, starpu};
 use crate::{count_in, program};
+use support::{Process, clean_command, starpu};
 
 const KEEP: &str = "100MB";
 const BUFFER_MEBIBYTES: &str = "8";

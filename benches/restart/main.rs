@@ -6,16 +6,13 @@
 //! FXTAIL_BENCH_GB sets the size of the restarted trace (10), which needs half as much again for
 //! its Paje file. FXTAIL names another build of the program.
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 mod keep;
 mod restart;
 
 use std::ffi::OsString;
 
 fn program() -> OsString {
-    std::env::var_os("FXTAIL").unwrap_or_else(|| support::FXTAIL.into())
+    std::env::var_os("FXTAIL").unwrap_or_else(|| (*support::FXTAIL).into())
 }
 
 /// A figure of /proc/PID/status or /proc/PID/io.

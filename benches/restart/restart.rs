@@ -10,9 +10,9 @@ use nix::sys::signal::Signal;
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
-use crate::support::records::{BLOCK_HEADER_BYTES, events_offset};
-use crate::support::{Daemon, clean_command, starpu, stdout_of};
 use crate::{count_in, program};
+use support::records::{BLOCK_HEADER_BYTES, events_offset};
+use support::{Daemon, clean_command, starpu, stdout_of};
 
 /// A round of the job records about 14 MB.
 const TASKS_PER_ROUND: u64 = 10_000;

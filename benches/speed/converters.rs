@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use crate::measure::{self, Cost};
-use crate::support::records::{events_offset, records};
-use crate::support::{clean_command, starpu, stdout_of};
+use support::records::{events_offset, records};
+use support::{clean_command, starpu, stdout_of};
 
 /// The tools take turns, so that a slow spell of the machine hits both.
 const ROUNDS: usize = 3;

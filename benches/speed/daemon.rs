@@ -5,8 +5,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::measure::{core_percent, peak_megabytes, serving};
-use crate::support::{Daemon, Process, starpu, wait_until};
-use crate::synthetic::Trace;
+use support::synthetic::Trace;
+use support::{Daemon, Process, starpu, wait_until};
 
 const SPAN: Duration = Duration::from_secs(15);
 

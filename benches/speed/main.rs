@@ -3,12 +3,6 @@
 //! It records its traces with the StarPU of the tests, in /dev/shm, and prints Markdown tables.
 //! `$FXTAIL` names another binary to measure.
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-#[allow(dead_code, reason = "the decoding tests use the rest")]
-#[path = "../../tests/decoding/synthetic.rs"]
-mod synthetic;
-
 mod converters;
 mod daemon;
 mod measure;

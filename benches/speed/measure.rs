@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::support::{Daemon, clean_command};
+use support::{Daemon, clean_command};
 
 /// The binary that is measured: `$FXTAIL`, or else the one that cargo has built.
 pub fn binary() -> PathBuf {
-    std::env::var_os("FXTAIL").map_or(crate::support::FXTAIL.into(), PathBuf::from)
+    std::env::var_os("FXTAIL").map_or((*support::FXTAIL).into(), PathBuf::from)
 }
 
 /// A command of that binary that serves on a free port.

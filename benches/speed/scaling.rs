@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::converters::record;
 use crate::measure::{self, Cost};
-use crate::support::{clean_command, stdout_of};
-use crate::synthetic::{MAIN, Trace};
+use support::synthetic::{MAIN, Trace};
+use support::{clean_command, stdout_of};
 
 const RUNS: usize = 1;
 /// Reads a trace of StarPU as any program's.

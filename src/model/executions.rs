@@ -291,7 +291,7 @@ fn smoothed((previous_start, previous_end): (u64, u64), start: u64) -> u64 {
 }
 
 impl Execution {
-    pub(super) fn to_base(&self) -> base::Execution {
+    pub(super) fn to_base(self) -> base::Execution {
         copy_fields!(
             self,
             base::Execution {

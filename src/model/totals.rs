@@ -186,7 +186,7 @@ fn interpolated(before: &Totals, after: &Totals, time: u64) -> Totals {
 }
 
 impl KindTotals {
-    pub(super) fn to_base(&self) -> base::KindTotals {
+    pub(super) fn to_base(self) -> base::KindTotals {
         copy_fields!(
             self,
             base::KindTotals {
@@ -234,7 +234,7 @@ impl RecentTotals {
                     mpi_received_bytes,
                     ready,
                     submitted,
-                    kinds: totals.kinds.iter().map(KindTotals::to_base).collect(),
+                    kinds: totals.kinds.iter().copied().map(KindTotals::to_base).collect(),
                     links: List::of(&totals.links)
                 }
             )

@@ -349,8 +349,8 @@ impl Worker {
                 state: word(self.state),
                 since,
                 spent: List::of(&self.spent),
-                running: self.running.iter().map(Execution::to_base).collect(),
-                suspended: self.suspended.iter().map(Execution::to_base).collect(),
+                running: self.running.iter().copied().map(Execution::to_base).collect(),
+                suspended: self.suspended.iter().copied().map(Execution::to_base).collect(),
                 fetching,
                 executed,
                 previous

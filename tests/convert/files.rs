@@ -10,10 +10,10 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{
+use crate::{Converted, names_in, unpack};
+use support::{
     Daemon, FXTAIL, Recording, clean_command, damaged, fxtail, recordings, stdout_of, wait_until,
 };
-use crate::{Converted, names_in, unpack};
 
 #[test]
 fn the_default_is_every_output_and_only_picks_some() {
@@ -155,7 +155,7 @@ fn a_private_tail_or_folder_makes_the_outputs_private() {
         |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
     let modes = |inputs: &[PathBuf]| {
         let mut command = clean_command("sh");
-        command.args(["-c", r#"umask 022; exec "$0" convert "$@""#, FXTAIL]);
+        command.args(["-c", r#"umask 022; exec "$0" convert "$@""#, *FXTAIL]);
         let ours = Converted::by(command, inputs, &["--only", "paje,data-trace,otf2"]);
         ["paje.trace", "data_trace", "data_trace/codelet_list", "otf2/traces.def", "otf2/traces"]
             .map(|name| fs::metadata(ours.path(name)).unwrap().permissions().mode() & 0o077)

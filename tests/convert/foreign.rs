@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::{Recording, clean_command, fxtail, source, stdout_of, unxz};
 use crate::{Converted, names_in, otf2, perfetto};
+use support::{Recording, clean_command, fxtail, source, stdout_of, unxz};
 
 /// A folder with the files of one of tests/foreign/recordings.
 fn unpack(name: &str) -> tempfile::TempDir {

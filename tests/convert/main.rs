@@ -1,8 +1,5 @@
 //! `fxtail convert`, against starpu_fxt_tool and against the programs that read its files.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod files;
 mod foreign;
 mod newest_tool;

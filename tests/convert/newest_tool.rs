@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::support::{Recording, clean_command, pj_dump, stdout_of};
 use crate::{Converted, nanoseconds, records};
+use support::{Recording, clean_command, pj_dump, stdout_of};
 
 #[test]
 fn a_task_is_ready_when_it_is_pushed() {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::support::{Recording, clean_command, fxtail, recording_names, stdout_of};
 use crate::{Converted, names_in, nanoseconds, records};
+use support::{Recording, clean_command, fxtail, recording_names, stdout_of};
 
 /// Each event's kind, location, time and the rest. Fails at any warning.
 pub fn events(ours: &Converted) -> Vec<(String, u64, u64, String)> {

@@ -5,10 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{
-    Daemon, Recording, clean_command, recording_names, source, stdout_of, wait_until,
-};
 use crate::{Converted, nanoseconds, records};
+use support::{Daemon, Recording, clean_command, recording_names, source, stdout_of, wait_until};
 
 /// Perfetto rates some failures to parse as mere information.
 const ERRORS: &str = "select name, value from stats

@@ -1,7 +1,7 @@
 //! Merging the ranks of MPI jobs.
 
-use crate::support::{FXTAIL, Recording, clean_command, stdout_of};
 use crate::{Converted, nanoseconds, records, unpack};
+use support::{FXTAIL, Recording, clean_command, stdout_of};
 
 fn messages(converted: &Converted) -> usize {
     converted.text("comms.rec").matches("Src: ").count()
@@ -136,7 +136,7 @@ fn the_number_of_cores_changes_no_byte() {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let mut on_one = clean_command("taskset");
-    on_one.args(["-c", allowed.trim().split([',', '-']).next().unwrap(), FXTAIL, "convert"]);
+    on_one.args(["-c", allowed.trim().split([',', '-']).next().unwrap(), *FXTAIL, "convert"]);
     let on_one = Converted::by(on_one, &recording.traces, &flags);
     let on_all = Converted::ours(&recording.traces, &flags);
     stdout_of(clean_command("diff").arg("-r").args([on_one.folder.path(), on_all.folder.path()]));

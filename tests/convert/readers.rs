@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Recording, clean_command, pj_dump, starpu, stdout_of};
 use crate::{Converted, names_in, side_files, unpack};
+use support::{Recording, clean_command, pj_dump, starpu, stdout_of};
 
 #[test]
 #[ignore = "needs recutils and graphviz"]

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::support::records::in_order_of_time;
-use crate::support::{Recording, clean_command, pj_dump, recording_names, starpu, stdout_of};
 use crate::{Converted, paje_diff, side_files};
+use support::records::in_order_of_time;
+use support::{Recording, clean_command, pj_dump, recording_names, starpu, stdout_of};
 
 #[rustfmt::skip]
 const FLAGS: [&str; 12] = [

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
-use crate::scene::{EXECUTED, Scene, at_gate};
-use crate::support::{Daemon, FXTAIL, Process, clean_command, wait_until};
+use support::scene::{EXECUTED, Scene, at_gate};
+use support::{Daemon, FXTAIL, Process, clean_command, wait_until};
 
 fn watch(scene: &Scene, mut fxtail: Command, job: &Process) -> Daemon {
     fxtail.args(["watch", "--listen", "127.0.0.1:0", "--output", "output", "--pid"]);
@@ -20,11 +20,11 @@ fn a_job_is_joined_after_its_flushes_and_again_after_the_copier_is_killed() {
     let mut job =
         Process::spawn(command.env("STARPU_TRACE_BUFFER_SIZE", "1").env("PBS_JOBID", "9.pbs"));
     at_gate(&job, "more");
-    let mut first = watch(&scene, clean_command(FXTAIL), &job);
+    let mut first = watch(&scene, clean_command(*FXTAIL), &job);
     first.wait_for_metric(EXECUTED, &[("hpc_job", "9.pbs")], 3000.0);
     first.stop(Signal::SIGKILL);
     scene.open("more");
-    let second = watch(&scene, clean_command(FXTAIL), &job);
+    let second = watch(&scene, clean_command(*FXTAIL), &job);
     second.wait_for_metric(EXECUTED, &[], 3010.0);
     scene.open("end");
     assert!(job.wait().success());
@@ -40,7 +40,7 @@ fn a_wrong_copy_is_counted_and_mended_when_the_flush_arrives() {
     let scene = Scene::new();
     let mut job = Process::spawn(&mut scene.job_alone("init work=25 await=end shutdown"));
     at_gate(&job, "end");
-    let mut first = watch(&scene, clean_command(FXTAIL), &job);
+    let mut first = watch(&scene, clean_command(*FXTAIL), &job);
     first.wait_for_metric(EXECUTED, &[], 25.0);
     first.stop(Signal::SIGTERM);
     std::fs::remove_dir_all(scene.path("output")).unwrap();
@@ -50,7 +50,7 @@ fn a_wrong_copy_is_counted_and_mended_when_the_flush_arrives() {
     }
     std::fs::write(&scene.tails()[0], tail).unwrap();
 
-    let second = watch(&scene, clean_command(FXTAIL), &job);
+    let second = watch(&scene, clean_command(*FXTAIL), &job);
     second.wait_for_metric(EXECUTED, &[("task", "fork")], 25.0);
     scene.open("end");
     assert!(job.wait().success());
@@ -66,10 +66,10 @@ fn unreadable_memory_is_explained_and_the_file_is_followed() {
     let scene = Scene::new();
     let mut job = Process::spawn(&mut scene.job_alone("hide init work=25 await=end shutdown"));
     at_gate(&job, "end");
-    let mut fxtail = clean_command(FXTAIL);
+    let mut fxtail = clean_command(*FXTAIL);
     if nix::unistd::geteuid().is_root() {
         fxtail = clean_command("setpriv");
-        fxtail.args(["--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace", FXTAIL]);
+        fxtail.args(["--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace", *FXTAIL]);
     }
     fxtail.env("STARPU_FXT_PREFIX", scene.path("traces/alone"));
     let daemon = watch(&scene, fxtail, &job);
@@ -87,7 +87,7 @@ fn a_job_with_tracing_off_is_told_so() {
     let scene = Scene::new();
     let job = Process::spawn(scene.job_alone("init await=never").env_remove("STARPU_FXT_TRACE"));
     at_gate(&job, "never");
-    watch(&scene, clean_command(FXTAIL), &job).wait_for_log("records nothing");
+    watch(&scene, clean_command(*FXTAIL), &job).wait_for_log("records nothing");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn it_ends_after_its_process_with_the_outputs_complete() {
     let scene = Scene::new();
     let mut job = Process::spawn(&mut scene.job_alone("init work=25 await=end shutdown"));
     at_gate(&job, "end");
-    let mut watcher = watch(&scene, clean_command(FXTAIL), &job);
+    let mut watcher = watch(&scene, clean_command(*FXTAIL), &job);
     watcher.wait_for_metric(EXECUTED, &[], 25.0);
     scene.open("end");
     assert!(job.wait().success() && watcher.wait().success());

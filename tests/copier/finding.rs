@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::scene::{EXECUTED, Scene, at_gate};
-use crate::support::{Daemon, clean_command, source, starpu, stdout_of, wait_until};
+use support::scene::{EXECUTED, Scene, at_gate};
+use support::{Daemon, clean_command, source, starpu, stdout_of, wait_until};
 
 const STEPS: [&str; 4] = ["init", "work=25", "await=end", "shutdown"];
 

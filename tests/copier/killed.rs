@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use nix::sys::signal::{Signal, kill};
 
-use crate::scene::{EXECUTED, Scene, at_gate, summaries, work_in_paje};
-use crate::support::{Daemon, Process, fxtail, stdout_of, wait_until};
+use support::scene::{EXECUTED, Scene, at_gate, summaries, work_in_paje};
+use support::{Daemon, Process, fxtail, stdout_of, wait_until};
 
 /// Kills a job after this many tasks, and returns its tail file and its trace's path.
 fn kill_after(scene: &Scene, tasks: u32, buffer_mebibytes: &str) -> (PathBuf, PathBuf) {

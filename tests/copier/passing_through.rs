@@ -8,8 +8,8 @@ use std::process::Command;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::scene::Scene;
-use crate::support::{Daemon, FXTAIL, Process, clean_command, fxtail, stdout_of, wait_until};
+use support::scene::Scene;
+use support::{Daemon, FXTAIL, Process, clean_command, fxtail, stdout_of, wait_until};
 
 /// Names each signal that it gets, and ends at SIGUSR2.
 const NAME_SIGNALS: &str = r#"
@@ -70,7 +70,7 @@ fn the_job_inherits_all_and_gains_only_the_variables_that_trace_it() {
     };
     let alone = under_nohup(&[]);
     let (added, same): (Vec<_>, Vec<_>) =
-        under_nohup(&[FXTAIL, "run", "--listen", "127.0.0.1:0", "--"])
+        under_nohup(&[*FXTAIL, "run", "--listen", "127.0.0.1:0", "--"])
             .into_iter()
             .partition(|line| line.contains("STARPU_") || line.starts_with("FXTAIL_JOB_ID="));
     let sorted = |mut lines: Vec<String>| {

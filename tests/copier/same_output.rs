@@ -1,7 +1,7 @@
 //! For a job that ends normally, copying changes nothing in the outputs and leaves nothing behind.
 
-use crate::scene::{EXECUTED, Scene};
-use crate::support::{Daemon, Process, starpu};
+use support::scene::{EXECUTED, Scene};
+use support::{Daemon, Process, starpu};
 
 fn compare(arguments: &str, buffer_mebibytes: Option<&str>) {
     let scene = Scene::new();

@@ -7,8 +7,8 @@ use std::os::unix::process::CommandExt;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::{Mode, umask};
 
-use crate::scene::{EXECUTED, Scene, at_gate};
-use crate::support::{Daemon, Process, fxtail, starpu, wait_until};
+use support::scene::{EXECUTED, Scene, at_gate};
+use support::{Daemon, Process, fxtail, starpu, wait_until};
 
 #[test]
 fn a_free_port_is_taken_if_the_default_one_is_not() {

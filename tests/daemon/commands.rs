@@ -5,11 +5,11 @@ use std::os::unix::net::UnixDatagram;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Site, assert_holds, paje_of};
-use crate::support::{
+use support::site::{Site, assert_holds, paje_of};
+use support::trace::Trace;
+use support::{
     DEADLINE, Daemon, Process, Recording, damaged, fxtail, recordings, stdout_of, wait_until,
 };
-use crate::trace::Trace;
 
 #[test]
 fn replay_writes_the_same_bytes() {
@@ -119,7 +119,7 @@ fn systemd_hears_of_readiness_life_and_the_stop() {
     };
     // As systemd does, the shell gives its own pid, which the daemon then takes over.
     let inner = site.command("");
-    let mut command = crate::support::clean_command("sh");
+    let mut command = support::clean_command("sh");
     command
         .args(["-c", "WATCHDOG_PID=$$ exec \"$@\"", "sh"])
         .arg(inner.get_program())

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::site::{Following, Site, folder_of};
-use crate::support::{Daemon, fxtail, source, stdout_of};
-use crate::trace::Trace;
+use support::site::{Following, Site, folder_of};
+use support::trace::Trace;
+use support::{Daemon, fxtail, source, stdout_of};
 
 #[test]
 fn a_wrong_key_or_value_is_named_with_its_line() {

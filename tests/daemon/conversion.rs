@@ -4,9 +4,9 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site, assert_holds, folder_of};
-use crate::support::{Daemon, Recording, fxtail, stdout_of};
-use crate::trace::Trace;
+use support::site::{Following, Site, assert_holds, folder_of};
+use support::trace::Trace;
+use support::{Daemon, Recording, fxtail, stdout_of};
 
 fn merged(site: &Site, traces: &[std::path::PathBuf]) -> Vec<u8> {
     stdout_of(fxtail().args(["convert", "-d"]).arg(site.beside("direct")).arg("-i").args(traces));

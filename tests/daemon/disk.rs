@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::site::{Following, Site, assert_holds, folder_of, paje_of};
-use crate::support::{Daemon, clean_command, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site, assert_holds, folder_of, paje_of};
+use support::trace::Trace;
+use support::{Daemon, clean_command, wait_until};
 
 #[track_caller]
 fn finishes_with_output(daemon: &Daemon, trace: &Trace, state: &str) -> Value {

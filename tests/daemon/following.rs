@@ -4,9 +4,9 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site, paje_of, sleeper};
-use crate::support::{Daemon, Recording, pj_dump, recording_names, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site, paje_of, sleeper};
+use support::trace::Trace;
+use support::{Daemon, Recording, pj_dump, recording_names, wait_until};
 
 #[test]
 fn every_recording_gives_the_paje_file_of_convert_and_its_own_figures() {

@@ -2,9 +2,9 @@
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Site, assert_holds, paje_of};
-use crate::support::{Daemon, Process, starpu, stdout_of, wait_until};
-use crate::trace::converted;
+use support::site::{Site, assert_holds, paje_of};
+use support::trace::converted;
+use support::{Daemon, Process, starpu, stdout_of, wait_until};
 
 fn unix_now() -> f64 {
     std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64()
@@ -45,7 +45,7 @@ fn a_job_that_runs_already_is_seen_by_its_pid() {
     let site = Site::new();
     // The shell becomes the daemon, which may then read its child's memory whatever Yama says.
     let (job, watch) = (starpu::job("known-job", &site.traces), site.command(""));
-    let mut shell = crate::support::clean_command("sh");
+    let mut shell = support::clean_command("sh");
     shell.args(["-c", "\"$0\" 20 1000 2 600 & exec \"$@\" --pid $!"]).arg(job.get_program());
     shell.envs(job.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let daemon = Daemon::start(shell.arg(watch.get_program()).args(watch.get_args()));

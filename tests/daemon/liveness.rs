@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site, sleeper};
-use crate::support::{
-    Daemon, Process, clean_command, fxtail, source, starpu, wait_for, wait_until,
-};
-use crate::trace::Trace;
+use support::site::{Following, Site, sleeper};
+use support::trace::Trace;
+use support::{Daemon, Process, clean_command, fxtail, source, starpu, wait_for, wait_until};
 
 /// Longer than the daemon takes to end a run whose process seems gone.
 const LONG_ENOUGH: Duration = Duration::from_secs(3);

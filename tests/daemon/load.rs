@@ -4,9 +4,9 @@ use std::fs;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use crate::site::{Following, Site};
-use crate::support::{Daemon, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site};
+use support::trace::Trace;
+use support::{Daemon, wait_until};
 
 fn tiny() -> Trace {
     Trace::recorded("1.4.7-opencl")
@@ -40,7 +40,7 @@ fn two_hundred_traces_with_five_hundred_viewers() {
     daemon.wait_for_metric("starpu_trace_status", &[("status", "finished")], 200.0);
     assert_eq!(site.run_folders().len(), 200);
     for folder in site.run_folders() {
-        crate::site::assert_holds(&folder.join("paje.trace"), trace.paje());
+        support::site::assert_holds(&folder.join("paje.trace"), trace.paje());
     }
 }
 
@@ -98,7 +98,7 @@ fn two_thousand_old_folders_leave_the_daemon_quiet_and_alert() {
         fs::create_dir(site.traces.join(number.to_string())).unwrap();
     }
     let watch = site.command("");
-    let mut command = crate::support::clean_command("strace");
+    let mut command = support::clean_command("strace");
     command.args(["-f", "--seccomp-bpf", "-e", "trace=statx", "-o"]).arg(site.beside("calls"));
     let daemon =
         Daemon::start(command.arg(watch.get_program()).args(watch.get_args()).arg(&site.traces));

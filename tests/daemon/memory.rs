@@ -1,8 +1,8 @@
 //! One budget of memory for all runs. benches/capacity shows it at full size.
 
-use crate::made_up::MadeUpTrace;
-use crate::site::{Following, Site};
-use crate::trace::Trace;
+use support::made_up::MadeUpTrace;
+use support::site::{Following, Site};
+use support::trace::Trace;
 
 #[test]
 fn the_runs_that_pass_their_share_lose_detail_and_the_others_nothing() {
@@ -26,7 +26,7 @@ fn the_runs_that_pass_their_share_lose_detail_and_the_others_nothing() {
         &[("trace", site.traces.join("tasks").to_str().unwrap())],
         100_007.0,
     );
-    crate::support::wait_until("the budget to be kept", || {
+    support::wait_until("the budget to be kept", || {
         let used = daemon.metrics().sum("fxtail_memory_used_bytes", &[]).unwrap();
         (1e6..4e6).contains(&used)
     });

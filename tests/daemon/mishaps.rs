@@ -4,9 +4,9 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site, assert_holds, paje_of, sleeper};
-use crate::support::Recording;
-use crate::trace::Trace;
+use support::Recording;
+use support::site::{Following, Site, assert_holds, paje_of, sleeper};
+use support::trace::Trace;
 
 #[test]
 fn bytes_past_the_size_count_once_the_killed_job_is_gone() {

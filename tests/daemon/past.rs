@@ -5,9 +5,9 @@ use std::fs;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::site::{Following, Site, folder_of};
-use crate::support::{Daemon, wait_for};
-use crate::trace::Trace;
+use support::site::{Following, Site, folder_of};
+use support::trace::Trace;
+use support::{Daemon, wait_for};
 
 /// Waits until a new viewer is told of these past runs, by their pids, and of no other run.
 #[track_caller]

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site, assert_holds};
-use crate::support::{Daemon, wait_until};
-use crate::trace::{Trace, Writer};
+use support::site::{Following, Site, assert_holds};
+use support::trace::{Trace, Writer};
+use support::{Daemon, wait_until};
 
 const STEPS: usize = 60;
 const MOST_AT_ONCE: usize = 4;

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site, assert_holds, paje_of};
-use crate::support::{Daemon, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site, assert_holds, paje_of};
+use support::trace::Trace;
+use support::{Daemon, wait_until};
 
 const CHECKPOINTS: &str = "output.checkpoint_every = '300 kB'";
 
@@ -158,9 +158,9 @@ fn two_daemons_never_write_one_file() {
 fn a_hangup_stops_the_daemon_cleanly_unless_it_runs_under_nohup() {
     for (action, stops) in [("--default-signal=HUP", true), ("--ignore-signal=HUP", false)] {
         let (site, trace) = (Site::new(), Trace::small());
-        let mut command = crate::support::clean_command("env");
-        command.args([action, crate::support::FXTAIL]).args(site.command("").get_args());
-        let mut daemon = crate::support::Daemon::start(command.arg(&site.traces));
+        let mut command = support::clean_command("env");
+        command.args([action, *support::FXTAIL]).args(site.command("").get_args());
+        let mut daemon = support::Daemon::start(command.arg(&site.traces));
         daemon.signal(Signal::SIGHUP);
         if stops {
             assert!(daemon.wait().success());

@@ -11,9 +11,9 @@ use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
 use nix::unistd::geteuid;
 
-use crate::site::{Following, Site, folder_of, paje_of};
-use crate::support::{Daemon, FXTAIL, clean_command, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site, folder_of, paje_of};
+use support::trace::Trace;
+use support::{Daemon, FXTAIL, clean_command, wait_until};
 
 const SOMEONE: u32 = 60_001;
 const SOMEONE_ELSE: u32 = 60_002;
@@ -141,7 +141,7 @@ fn permissions_may_be_taken_and_given_back() {
     // Root reads everything, so its daemon runs as someone else, from a place that they can reach.
     if geteuid().is_root() {
         let (program, arguments) = (site.beside("fxtail"), command);
-        assert!(clean_command("cp").arg(FXTAIL).arg(&program).status().unwrap().success());
+        assert!(clean_command("cp").arg(*FXTAIL).arg(&program).status().unwrap().success());
         fs::create_dir(&site.output).unwrap();
         chown(&site.output, Some(SOMEONE), None).unwrap();
         command = clean_command(program);

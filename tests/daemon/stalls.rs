@@ -9,9 +9,9 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
 
-use crate::site::{Following, Site};
-use crate::support::{Daemon, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site};
+use support::trace::Trace;
+use support::{Daemon, wait_until};
 
 /// Only this thread, and the processes that it starts from now on, see its mounts.
 fn have_own_mounts() {
@@ -126,8 +126,8 @@ fn a_log_that_takes_no_lines_holds_up_no_run() {
         trace.with_pid(4_000_000 + pid).write(&site.traces.join(format!("prof_file_user_{pid}")));
     }
     let all_finish = std::panic::catch_unwind(|| {
-        crate::support::wait_until("every run", || {
-            let runs = crate::support::get(&url).json()["traces"].take();
+        support::wait_until("every run", || {
+            let runs = support::get(&url).json()["traces"].take();
             runs.as_array().unwrap().iter().filter(|run| run["status"] == "finished").count() == 20
         })
     });

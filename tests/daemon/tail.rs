@@ -6,10 +6,10 @@ use std::os::unix::fs::FileExt;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::site::{Following, Site};
-use crate::support::records::word;
-use crate::support::{Daemon, wait_until};
-use crate::trace::Trace;
+use support::records::word;
+use support::site::{Following, Site};
+use support::trace::Trace;
+use support::{Daemon, wait_until};
 
 const SLOT_BYTES: u64 = 4088;
 

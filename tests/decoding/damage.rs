@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Recording, damaged, fxtail};
-use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
 use crate::{figures, summarise};
+use support::synthetic::{ALL_CLASSES, MAIN, Trace};
+use support::{Recording, damaged, fxtail};
 
 #[test]
 fn each_damaged_recording_gives_what_it_holds_and_says_why() {

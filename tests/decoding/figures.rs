@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::figures;
-use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
+use support::synthetic::{ALL_CLASSES, MAIN, Trace};
 
 fn nonzero(object: &Value) -> Value {
     object.as_object().unwrap().clone().into_iter().filter(|(_, value)| value != 0.0).collect()

@@ -2,7 +2,7 @@
 //! ones. What several threads write to must still come out in order of time.
 
 use crate::convert;
-use crate::synthetic::{MAIN, Trace};
+use support::synthetic::{MAIN, Trace};
 
 /// The event's number, the milliseconds and the value of each Paje line with these fields.
 fn lines(trace: &Trace, fields: &str) -> Vec<String> {

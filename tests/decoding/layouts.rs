@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
 use crate::{figures, summarise};
+use support::synthetic::{ALL_CLASSES, MAIN, Trace};
 
 #[test]
 fn all_byte_orders_and_word_sizes_give_the_same() {

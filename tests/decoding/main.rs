@@ -1,8 +1,5 @@
 //! Reading traces: real recordings, other formats and layouts, damage, and any cutting of the input.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod damage;
 mod figures;
 mod late_records;
@@ -16,7 +13,6 @@ mod ranges;
 mod recorded;
 mod releases;
 mod runs;
-mod synthetic;
 
 use fxtail::fuzzing::Plan;
 use serde_json::Value;

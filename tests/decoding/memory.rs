@@ -4,8 +4,8 @@ use fxtail::fuzzing::Plan;
 use serde_json::{Value, json};
 
 use crate::figures_by;
-use crate::support::Recording;
-use crate::synthetic::{MAIN, Trace};
+use support::Recording;
+use support::synthetic::{MAIN, Trace};
 
 const SHARE: usize = 1 << 20;
 /// What can come between two checks of the share.

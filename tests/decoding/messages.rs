@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Recording;
 use crate::{figures, special};
+use support::Recording;
 
 fn ranks_of(name: &str) -> Vec<Value> {
     let recording = Recording::unpack(name);

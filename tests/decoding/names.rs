@@ -4,7 +4,7 @@ use fxtail::fuzzing::Plan;
 use serde_json::json;
 
 use crate::figures_by;
-use crate::synthetic::{MAIN, Trace};
+use support::synthetic::{MAIN, Trace};
 
 fn run(trace: &mut Trace, job: u64, name: &str, codelet: Option<&str>) {
     trace.submit(job).add(0x5104, &[job, 0, MAIN]).add(0x5105, &[job, 0, 1000]);

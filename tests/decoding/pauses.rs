@@ -1,7 +1,7 @@
 //! Pauses of tracing and of StarPU, and the silence at the end of a trace.
 
-use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
 use crate::{assert_near, figures, special};
+use support::synthetic::{ALL_CLASSES, MAIN, Trace};
 
 #[test]
 fn a_rate_is_over_the_time_that_was_traced() {

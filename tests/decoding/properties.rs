@@ -6,9 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::{Recording, damaged, pj_dump};
-use crate::synthetic::Trace;
 use crate::{convert, special, summarise};
+use support::synthetic::Trace;
+use support::{Recording, damaged, pj_dump};
 
 fn runner(cases: u32) -> TestRunner {
     TestRunner::new(Config {

@@ -3,9 +3,9 @@
 use fxtail::fuzzing::Plan;
 use serde_json::{Value, json};
 
-use crate::support::Recording;
-use crate::synthetic::{MS, Trace};
 use crate::{assert_near, figures_by};
+use support::Recording;
+use support::synthetic::{MS, Trace};
 
 fn figures_between(from: u64, to: u64, bytes: &[u8]) -> Value {
     figures_by(&Plan { range: Some(from * MS..to * MS), ..Plan::default() }, bytes)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::figures;
-use crate::support::{Recording, fxtail, recording_names, stdout_of};
+use support::{Recording, fxtail, recording_names, stdout_of};
 
 fn total(object: &Value) -> f64 {
     object.as_object().unwrap().values().map(|value| value.as_f64().unwrap()).sum()

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Daemon, fxtail, pj_dump};
-use crate::synthetic::{ALL_CLASSES, MAIN, Trace};
 use crate::{assert_near, convert, figures, special, summarise};
+use support::synthetic::{ALL_CLASSES, MAIN, Trace};
+use support::{Daemon, fxtail, pj_dump};
 
 #[test]
 fn starpu_1_1_is_read() {

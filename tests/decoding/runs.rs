@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::synthetic::{MAIN, Trace};
 use crate::{convert, figures};
+use support::synthetic::{MAIN, Trace};
 
 fn two_workers() -> Trace {
     let mut trace = Trace::new();

@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, fxtail, starpu, stdout_of};
+use support::{Daemon, fxtail, starpu, stdout_of};
 
 const TIMERS: &str = "[diagnoses]\nstalled_after = '2s'\n";
 

@@ -2,5 +2,3 @@
 
 mod live;
 mod recorded;
-#[path = "../support/mod.rs"]
-mod support;

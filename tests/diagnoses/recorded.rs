@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::{fxtail, recordings, source, stdout_of};
+use support::{fxtail, recordings, source, stdout_of};
 
 fn sick(name: &str) -> PathBuf {
     source(format!("tests/diagnoses/recordings/{name}.xz"))

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::Foreign;
-use crate::support::{Recording, fxtail};
+use support::{Recording, fxtail};
 
 /// The errors of a `summary` that fails, and what it could read all the same.
 #[track_caller]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Foreign;
-use crate::support::{fxtail, stdout_of};
+use support::{fxtail, stdout_of};
 
 /// `slack` is how far each state's time may be off, for every time that it was entered.
 #[track_caller]

@@ -1,8 +1,5 @@
 //! Other programs' traces: OTF2, rastro, and FxT through an event map.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod bad_input;
 mod figures;
 mod paje;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Foreign;
-use crate::support::{clean_command, fxtail, stdout_of, unxz};
+use support::{clean_command, fxtail, stdout_of, unxz};
 
 /// What a row is about, and its start and end in seconds.
 pub type Row = (Vec<String>, [f64; 2]);

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::Foreign;
 use crate::paje::rows;
-use crate::support::{Daemon, wait_for, wait_until};
+use support::{Daemon, wait_for, wait_until};
 
 const COUNT: &str = "fxtail_other_states_total";
 

@@ -4,7 +4,7 @@ use fxtail::fuzzing::base::{converted, current, migrated, rewritten};
 
 use crate::edits::edited;
 use crate::inputs;
-use crate::support::source;
+use support::source;
 
 const EDITS: u64 = 150;
 

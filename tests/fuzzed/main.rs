@@ -2,8 +2,6 @@
 
 mod bases;
 mod edits;
-#[path = "../support/mod.rs"]
-mod support;
 mod tail_file;
 
 use tail_file::tail_file;

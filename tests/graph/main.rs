@@ -1,8 +1,5 @@
 //! The bounds, the chain and the outliers of recorded jobs, against those of other readers.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 use std::path::Path;
 
 use serde_json::Value;

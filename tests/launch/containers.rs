@@ -6,8 +6,8 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
-use crate::scene::{EXECUTED, Scene, at_gate, finish, summaries, tail_state};
-use crate::support::{Daemon, FXTAIL, clean_command, starpu, stdout_of, wait_until};
+use support::scene::{EXECUTED, Scene, at_gate, finish, summaries, tail_state};
+use support::{Daemon, FXTAIL, clean_command, starpu, stdout_of, wait_until};
 
 /// A scene outside /tmp, which the containers cover.
 fn scene() -> Scene {
@@ -44,7 +44,7 @@ fn as_root_a_container_that_cannot_see_the_trace_folder_ends_as_alone_and_keeps_
     let plain = in_container(&disguised, hide_folder, "init work=20 await=end shutdown");
     let unshare = stdout_of(clean_command("sh").args(["-c", "command -v unshare"]));
     std::os::unix::fs::symlink(unshare.trim(), disguised.path("enter")).unwrap();
-    let mut command = clean_command(FXTAIL);
+    let mut command = clean_command(*FXTAIL);
     command.args(
         plain.get_args().map(|word| if word == "unshare" { "./enter".as_ref() } else { word }),
     );

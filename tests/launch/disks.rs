@@ -10,10 +10,8 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::scene::{EXECUTED, Scene, at_gate, finish, summaries};
-use crate::support::{
-    Daemon, FXTAIL, Process, clean_command, fxtail, starpu, stdout_of, wait_until,
-};
+use support::scene::{EXECUTED, Scene, at_gate, finish, summaries};
+use support::{Daemon, FXTAIL, Process, clean_command, fxtail, starpu, stdout_of, wait_until};
 
 pub struct Disk(PathBuf);
 
@@ -174,7 +172,7 @@ fn as_root_a_disk_that_cannot_punch_holes_is_named_by_run_and_by_doctor() {
 fn as_root_doctor_warns_of_a_trace_folder_with_little_room() {
     let scene = Scene::new();
     let _disk = Disk::small(&scene, "small", 8);
-    let mut doctor = clean_command(FXTAIL);
+    let mut doctor = clean_command(*FXTAIL);
     doctor.args(["doctor", "--listen", "off"]).env("TMPDIR", scene.path("small"));
     let mut doctor = Process::spawn(doctor.current_dir(scene.path("")));
     assert!(doctor.wait().success());

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use nix::sys::signal::{Signal, kill};
 
-use crate::scene::{Scene, at_gate, summaries, tail_state};
-use crate::support::{Daemon, Process, starpu, wait_until};
+use support::scene::{Scene, at_gate, summaries, tail_state};
+use support::{Daemon, Process, starpu, wait_until};
 
 /// The steered job, whose hangs are told after three seconds. Threads are sampled once a second.
 fn impatient(scene: &Scene, flags: &[&str], steps: &str) -> Command {

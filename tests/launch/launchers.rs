@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::scene::{Scene, finish, summaries};
-use crate::support::{fxtail, starpu, stdout_of};
+use support::scene::{Scene, finish, summaries};
+use support::{fxtail, starpu, stdout_of};
 
 /// As ssh does, it drops its options and the host, and passes on none of its environment.
 const SSH: &str = r#"#!/bin/sh

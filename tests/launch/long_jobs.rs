@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
 use crate::disks::Disk;
-use crate::scene::{Scene, finish};
-use crate::support::{Daemon, starpu};
+use support::scene::{Scene, finish};
+use support::{Daemon, starpu};
 
 #[test]
 fn a_keep_that_is_too_small_for_the_buffer_is_raised() {

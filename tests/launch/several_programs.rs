@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::scene::{EXECUTED, Scene, finish, summaries};
-use crate::support::{Daemon, starpu};
+use support::scene::{EXECUTED, Scene, finish, summaries};
+use support::{Daemon, starpu};
 
 /// Checks for one clean run of each of these sizes, in the trace folder and in the output folder.
 #[track_caller]
@@ -58,7 +58,7 @@ fn programs_side_by_side_that_flush_as_they_go_are_followed_throughout() {
     let mut command = scene.run_starpu("sh");
     command.args(["-c", script]).arg(starpu::program("steered-job")).env("STARPU_NCPU", "1");
     let mut run = Daemon::start(command.env("STARPU_TRACE_BUFFER_SIZE", "1"));
-    crate::support::wait_until("both", || run.traces().len() == 2);
+    support::wait_until("both", || run.traces().len() == 2);
     scene.open("a");
     run.wait_for_metric(EXECUTED, &[], 2001.0);
     scene.open("b");

@@ -8,8 +8,8 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::scene::{Scene, children_of};
-use crate::support::{Process, starpu, wait_for, wait_until};
+use support::scene::{Scene, children_of};
+use support::{Process, starpu, wait_for, wait_until};
 
 fn is_stopped(pid: u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T ")

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::support::{Recording, Socket, wait_until};
 use crate::watch_finished;
+use support::{Recording, Socket, wait_until};
 
 /// Copies of a recording that differ in the time of their first record, and so are other runs.
 fn many_traces(folder: &TempDir, count: u64) -> Vec<PathBuf> {

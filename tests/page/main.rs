@@ -1,8 +1,5 @@
 //! The WebSocket and the page that it feeds.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod crowd;
 mod messages;
 mod report;
@@ -60,7 +57,7 @@ fn every_file_of_the_page_is_served() {
 fn browse(browser: &str, names: &str) {
     let mut node = clean_command("node");
     node.arg(format!("--test-name-pattern={names}")).arg(source("web/tests/browser.js"));
-    let report = node.env("FXTAIL", FXTAIL).env("FXTAIL_BROWSER", browser).output().unwrap();
+    let report = node.env("FXTAIL", *FXTAIL).env("FXTAIL_BROWSER", browser).output().unwrap();
     let (text, errors) =
         (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));
     assert!(report.status.success() && !text.contains("# pass 0\n"), "{text}{errors}");

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Daemon, Recording};
 use crate::watch_finished;
+use support::{Daemon, Recording};
 
 /// An entry without the figures of disk and memory, which may still move after the run's end.
 fn settled(entry: &Value) -> Value {

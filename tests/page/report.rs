@@ -6,12 +6,12 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::support::{FXTAIL, Recording, clean_command};
+use support::{FXTAIL, Recording, clean_command};
 
 /// The exit status, and what was printed as errors.
 fn report(paths: &[&Path], output: &Path) -> (Option<i32>, String) {
     let ran =
-        clean_command(FXTAIL).arg("report").args(paths).arg("-o").arg(output).output().unwrap();
+        clean_command(*FXTAIL).arg("report").args(paths).arg("-o").arg(output).output().unwrap();
     (ran.status.code(), String::from_utf8_lossy(&ran.stderr).into_owned())
 }
 

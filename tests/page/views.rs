@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Daemon, Recording, Socket, starpu};
 use crate::watch_finished;
+use support::{Daemon, Recording, Socket, starpu};
 
 fn ask(socket: &mut Socket, mut request: Value, number: u64) -> Value {
     request["request"] = number.into();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::kept_from;
-use crate::support::{Daemon, clean_command, fxtail, stdout_of, wait_for};
+use support::{Daemon, clean_command, fxtail, stdout_of, wait_for};
 
 const JOBS: [&str; 3] = ["clean", "killed", "mpi"];
 /// What the records say, as opposed to what is concluded from them.

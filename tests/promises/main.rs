@@ -1,8 +1,5 @@
 //! The two promises: what a release offered keeps working, and what it stored still opens.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod jobs;
 mod names;
 mod stored;

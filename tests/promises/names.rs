@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, Recording, fxtail, stdout_of, wait_until};
 use crate::{RELEASES, kept_from};
+use support::{Daemon, Recording, fxtail, stdout_of, wait_until};
 
 /// Between them, they give every key and every metric a value.
 const RECORDINGS: [&str; 5] = [

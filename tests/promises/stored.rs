@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, Recording, fxtail, source, stdout_of, unxz};
 use crate::{RELEASES, kept_from};
+use support::{Daemon, Recording, fxtail, source, stdout_of, unxz};
 
 const RUN: &str = "20261225T105534Z-node1-22274-ef42ce013e";
 

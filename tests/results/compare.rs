@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::Outcome;
-use crate::support::{Daemon, Recording, starpu, stdout_of};
+use support::{Daemon, Recording, starpu, stdout_of};
 
 /// A real run on four workers whose kernels sleep, and its output folder.
 fn cholesky(

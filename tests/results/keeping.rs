@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 
-use crate::support::{Recording, clean_command, stdout_of};
 use crate::{Outcome, output_of, run_folders};
+use support::{Recording, clean_command, stdout_of};
 
 #[test]
 fn a_result_without_its_manifest_opens_and_converts() {

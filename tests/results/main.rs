@@ -1,8 +1,5 @@
 //! The morning after: `summary`, `open` and `compare` on what finished jobs have left.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod compare;
 mod keeping;
 mod opening;

@@ -5,8 +5,8 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Daemon, Recording, recordings};
 use crate::{Outcome, output_of};
+use support::{Daemon, Recording, recordings};
 
 #[test]
 fn a_result_is_served_with_its_timeline_after_its_trace_is_gone() {

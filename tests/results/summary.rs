@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::Recording;
 use crate::{Outcome, output_of, run_folders};
+use support::Recording;
 
 /// Each rank's number and tasks, in order.
 fn tasks_by_rank(summary: &Value) -> Vec<(Option<u64>, Value)> {

@@ -1,7 +1,7 @@
 //! Who is served: the Host and Origin checks, and the token.
 
 use crate::setup::*;
-use crate::support::{Daemon, get, get_with};
+use support::{Daemon, get, get_with};
 
 const ROUTES: [&str; 5] = ["/", "/metrics", "/api/v1/traces", "/api/v1/jobs", "/ws"];
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::support::{clean_command, source, stdout_of};
+use support::{clean_command, source, stdout_of};
 
 pub fn files() -> [PathBuf; 3] {
     ["cluster", "daemon", "job"]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::dashboard_rules::{files, list, panels, queries, read};
 use crate::setup::Setup;
-use crate::support::{Daemon, Prometheus, Recording, clean_command, source, starpu, stdout_of};
+use support::{Daemon, Prometheus, Recording, clean_command, source, starpu, stdout_of};
 
 fn text_of(path: &str) -> String {
     std::fs::read_to_string(source(path)).unwrap()
@@ -144,7 +144,7 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
     let workers = prometheus.query(&panel_query(&job, "Busy share by worker", 0, &jobs[1]));
     let names: Vec<_> = workers.iter().map(|row| row.labels["worker"].as_str()).collect();
     assert!(names.contains(&"CPU0002") && names.contains(&"CUDA0001_0"), "{names:?}");
-    let failures = crate::support::get(&format!("{}/api/v1/rules", prometheus.url)).body;
+    let failures = support::get(&format!("{}/api/v1/rules", prometheus.url)).body;
     assert!(!failures.contains("\"health\":\"err\""), "{failures}");
 }
 

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use serde_json::Value;
 
 use crate::setup::Setup;
-use crate::support::{Daemon, Process, Prometheus, pj_dump, starpu, stdout_of};
+use support::{Daemon, Process, Prometheus, pj_dump, starpu, stdout_of};
 
 const TASKS: u64 = 6000;
 

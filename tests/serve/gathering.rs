@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use crate::step::{Step, is_finished, kill_with_its_program, wait_for_job};
-use crate::support::{Daemon, FXTAIL, Process, clean_command, get, wait_for};
+use support::{Daemon, FXTAIL, Process, clean_command, get, wait_for};
 
 #[test]
 fn rank_0_shows_all_and_the_last_to_end_gives_the_verdict() {
@@ -136,7 +136,7 @@ fn the_ranks_of_mpichs_launcher_are_one_job() {
         PMI_RANK=$rank MPI_LOCALRANKID=$rank "$0" run --listen 127.0.0.1:0 -- sh -c \
             'cp "$0" "$STARPU_FXT_PREFIX"' prof_file_*_$rank & done; wait"#;
     let mut command = clean_command(helper);
-    command.args(["-c", script, FXTAIL, "--control-port", "n1:45715"]);
+    command.args(["-c", script, *FXTAIL, "--control-port", "n1:45715"]);
     command.current_dir(step.recording.path()).env("TMPDIR", step.folder.path());
     let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
     assert_eq!(said.matches("watch the job at").count(), 1, "{said}");

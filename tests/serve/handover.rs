@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::setup::{Setup, wait_for_refusals};
 use crate::step::{Step, is_finished, kill_with_its_program, wait_for_job};
-use crate::support::{DEADLINE, Daemon, Recording, fxtail, wait_until};
+use support::{DEADLINE, Daemon, Recording, fxtail, wait_until};
 
 const EXECUTED: &str = "starpu_tasks_executed_total";
 
@@ -55,8 +55,7 @@ fn a_service_that_starts_late_and_sees_no_trace_shows_the_job_and_how_it_ended()
 fn rank_0s_service_has_the_facts_of_ranks_that_are_on_other_nodes() {
     let (setup, step) = (Setup::new(""), Step::new());
     let service = service(&setup, &setup.path("run"), &[]);
-    let _others =
-        [1, 2, 3].map(|rank| crate::support::Process::spawn(&mut step.command(rank, "inf")));
+    let _others = [1, 2, 3].map(|rank| support::Process::spawn(&mut step.command(rank, "inf")));
     let mut first = step.command(0, "inf");
     let mut first = Daemon::start(
         first.env("XDG_RUNTIME_DIR", setup.path("run")).env("SLURM_JOB_END_TIME", "4000000000"),
@@ -112,11 +111,8 @@ fn doctor_asks_the_service_and_is_content_with_its_port() {
     let service = service(&setup, &setup.path(""), &[&setup.path("")]);
     let mut doctor = fxtail();
     doctor.current_dir(setup.path("")).env("XDG_RUNTIME_DIR", setup.path(""));
-    let report = crate::support::stdout_of(doctor.args([
-        "doctor",
-        "--listen",
-        &service.address.to_string(),
-    ]));
+    let report =
+        support::stdout_of(doctor.args(["doctor", "--listen", &service.address.to_string()]));
     for text in
         [&format!("serves on {}", service.url("")), "your user service: can write", "ok    server"]
     {

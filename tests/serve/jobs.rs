@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::setup::Setup;
-use crate::support::{Daemon, source, unxz, wait_for};
+use support::{Daemon, source, unxz, wait_for};
 
 /// Unpacks the four traces of a mode of tests/jobs/mpi-hang.c.
 fn ring(setup: &Setup, mode: &str) -> Vec<PathBuf> {
@@ -50,8 +50,8 @@ fn two_jobs_that_began_in_one_second_are_two_jobs() {
     for trace in traces.clone() {
         // With another time for its first record, a copy is another run that has the same key.
         let mut bytes = std::fs::read(&trace).unwrap();
-        let at = crate::support::records::events_offset(&bytes);
-        let earlier = crate::support::records::word(&bytes, at) - 1;
+        let at = support::records::events_offset(&bytes);
+        let earlier = support::records::word(&bytes, at) - 1;
         bytes[at..at + 8].copy_from_slice(&earlier.to_le_bytes());
         traces.push(setup.path("twin").join(trace.file_name().unwrap()));
         std::fs::write(traces.last().unwrap(), bytes).unwrap();

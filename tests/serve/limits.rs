@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::setup::*;
-use crate::support::Recording;
+use support::Recording;
 
 #[test]
 fn five_hundred_viewers_fit_by_default() {

@@ -1,8 +1,5 @@
 //! The server, its metrics, and the dashboards that are built on them.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod access;
 mod dashboard_rules;
 mod dashboards;

@@ -6,7 +6,7 @@ use std::fs::File;
 use serde_json::Value;
 
 use crate::setup::Setup;
-use crate::support::{
+use support::{
     Daemon, Metrics, Recording, clean_command, fxtail, recordings, source, stdout_of, unxz,
 };
 
@@ -159,7 +159,7 @@ fn the_api_holds_what_the_summary_does() {
 #[ignore = "needs promtool"]
 fn promtool_accepts_a_scrape_of_every_recording() {
     let recordings: Vec<_> =
-        crate::support::recording_names().iter().map(|name| Recording::unpack(name)).collect();
+        support::recording_names().iter().map(|name| Recording::unpack(name)).collect();
     let traces: Vec<_> = recordings.iter().flat_map(|recording| &recording.traces).collect();
     let setup = Setup::new("");
     let daemon = Daemon::start(setup.command("127.0.0.1:0").args(&traces));

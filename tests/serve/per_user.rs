@@ -6,9 +6,7 @@ use std::os::unix::process::CommandExt;
 use serde_json::Value;
 
 use crate::setup::*;
-use crate::support::{
-    Daemon, FXTAIL, Metrics, Process, Recording, clean_command, stdout_of, wait_until,
-};
+use support::{Daemon, FXTAIL, Metrics, Process, Recording, clean_command, stdout_of, wait_until};
 
 const ADA: u32 = 61_001;
 const BOB: u32 = 61_002;
@@ -51,7 +49,7 @@ fn as_root_every_route_shows_a_loopback_client_its_own_jobs() {
     let daemon = setup.follow(&recordings.each_ref().map(|one| one.traces[0].clone()));
     // The other users cannot enter the folder that the tests were built in.
     set_mode(&setup.path(""), 0o755);
-    stdout_of(clean_command("install").arg(FXTAIL).arg(setup.path("fxtail")));
+    stdout_of(clean_command("install").arg(*FXTAIL).arg(setup.path("fxtail")));
     for (user, seen) in WHO_SEES_WHAT {
         for route in ["/api/v1/traces", "/metrics"] {
             let text = curl(user, &[&daemon.url(route)]);

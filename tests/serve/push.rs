@@ -11,7 +11,7 @@ use crate::dashboard_rules::{files, list, panels, queries, read};
 use crate::dashboards::{expand, needs_a_verdict};
 use crate::setup::{Setup, TOKEN};
 use crate::step::{Step, is_finished, wait_for_job};
-use crate::support::{
+use support::{
     Answer, Daemon, Metrics, Process, Prometheus, Receiver, Recording, starpu, wait_until,
 };
 

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{DEADLINE, Daemon, Process, fxtail};
+use support::{DEADLINE, Daemon, Process, fxtail};
 
 pub const TOKEN: &str = "0123456789abcdef+/=";
 

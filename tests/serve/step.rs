@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, FXTAIL, Process, Recording, fxtail, wait_for};
+use support::{Daemon, FXTAIL, Process, Recording, fxtail, wait_for};
 
 /// It writes the rank's trace, and ends with the status in a file once that is there.
 const PROGRAM: &str = r#""$0" replay --log off --speed "$2" "$1" "$STARPU_FXT_PREFIX" &
@@ -51,7 +51,7 @@ impl Step {
         ]);
         command.env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PROCID", rank.to_string());
         command
-            .args(["--", "sh", "-c", PROGRAM, FXTAIL])
+            .args(["--", "sh", "-c", PROGRAM, *FXTAIL])
             .arg(&self.recording.traces[rank])
             .arg(speed);
         command

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use nix::sys::signal::Signal;
 
 use crate::setup::Setup;
-use crate::support::{Metrics, Process, Recording, clean_command, get, wait_for, wait_until};
+use support::{Metrics, Process, Recording, clean_command, get, wait_for, wait_until};
 
 fn with_textfile() -> Setup {
     let setup = Setup::new("[metrics]\ntextfile = 'FOLDER/collected'\ntextfile_interval = '100ms'");

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use crate::setup::*;
-use crate::support::Process;
+use support::Process;
 
 #[test]
 fn tls_serves_requests_and_websockets_and_nothing_in_the_clear() {
@@ -23,7 +23,7 @@ fn tls_serves_requests_and_websockets_and_nothing_in_the_clear() {
     setup.write("key", &identity.signing_key.serialize_pem());
     let daemon = setup.start();
     assert!(daemon.logs().contains("https://127.0.0.1:"));
-    assert!(crate::support::agent().get(daemon.url("/metrics")).call().is_err());
+    assert!(support::agent().get(daemon.url("/metrics")).call().is_err());
 
     #[allow(deprecated, reason = "the provider that the server uses")]
     let provider = rustls::crypto::ring::default_provider();
@@ -99,7 +99,7 @@ fn the_metrics_are_packed_for_a_client_that_asks() {
     let daemon = setup.start();
     for (codings, is_packed) in [("br, GZIP;q=0.5", true), ("gzip;q=0", false), ("identity", false)]
     {
-        let request = crate::support::agent().get(daemon.url("/metrics"));
+        let request = support::agent().get(daemon.url("/metrics"));
         let mut answer = request.header("Accept-Encoding", codings).call().unwrap();
         assert_eq!(answer.headers().contains_key("content-encoding"), is_packed, "{codings}");
         let body = answer.body_mut().read_to_vec().unwrap();

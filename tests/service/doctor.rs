@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::fxtail;
+use support::fxtail;
 
 /// A doctor that finds all well, until a test changes something.
 pub fn doctor(folder: &Path) -> Command {

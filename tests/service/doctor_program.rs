@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::doctor::{assert_report, doctor};
-use crate::support::{FXTAIL, clean_command, starpu, stdout_of};
+use support::{FXTAIL, clean_command, starpu, stdout_of};
 
 /// Leaves a file behind if any of its code runs, also under a loader that only lists libraries.
 const TELLTALE: &str = r#"
@@ -97,7 +97,7 @@ fn what_is_no_starpu_program_is_named_as_such() {
     nix::unistd::mkfifo(&path("fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     for (program, text) in [
         ("sh", "does not link to StarPU"),
-        (FXTAIL, "does not link to StarPU"),
+        (*FXTAIL, "does not link to StarPU"),
         ("./script", "is a script"),
         ("./empty", "not an executable"),
         ("./cut", "cut: Invalid ELF"),

@@ -1,8 +1,5 @@
 //! Installing and operating: `doctor`, the systemd units and the Debian package.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod doctor;
 mod doctor_program;
 mod package;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Daemon, FXTAIL, clean_command, fxtail, source, stdout_of, wait_until};
+use support::{Daemon, FXTAIL, clean_command, fxtail, source, stdout_of, wait_until};
 
 /// scripts/check-release installs the packages themselves, which take too long to build here.
 #[test]
@@ -12,7 +12,7 @@ use crate::support::{Daemon, FXTAIL, clean_command, fxtail, source, stdout_of, w
 fn what_the_packages_hold_is_complete_and_its_demo_works() {
     let folder = TempDir::new().unwrap();
     let root = folder.path().join("root");
-    stdout_of(clean_command(source("scripts/stage")).arg(FXTAIL).arg(root.join("usr")));
+    stdout_of(clean_command(source("scripts/stage")).arg(*FXTAIL).arg(root.join("usr")));
 
     for file in [
         "usr/lib/systemd/system/fxtail.service",

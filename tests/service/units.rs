@@ -7,15 +7,13 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{
-    Daemon, FXTAIL, Recording, clean_command, source, starpu, stdout_of, wait_for,
-};
+use support::{Daemon, FXTAIL, Recording, clean_command, source, starpu, stdout_of, wait_for};
 
 const UNITS: [&str; 2] = ["systemd/system/fxtail.service", "systemd/user/fxtail.service"];
 
 /// A copy of a unit that systemd can check: with the built program, and the user's with its sandbox.
 fn copy_of(unit: &str, folder: &TempDir) -> PathBuf {
-    let mut text = fs::read_to_string(source(unit)).unwrap().replace("/usr/bin/fxtail", FXTAIL);
+    let mut text = fs::read_to_string(source(unit)).unwrap().replace("/usr/bin/fxtail", *FXTAIL);
     if unit == UNITS[1] {
         text += &fs::read_to_string(source("systemd/user/sandbox.conf")).unwrap();
     }
@@ -110,7 +108,7 @@ fn as_root_the_units_capability_reads_a_closed_folder_for_its_owner_alone() {
     make(&watched, 0, 0o1777);
     make(&output, service, 0o755);
     make(&closed, owner, 0o700);
-    stdout_of(clean_command("install").arg(FXTAIL).arg(&binary));
+    stdout_of(clean_command("install").arg(*FXTAIL).arg(&binary));
 
     let capability = setting("AmbientCapabilities").to_lowercase().replace("cap_", "-all,+");
     let mut command = as_user(service);
@@ -147,7 +145,8 @@ fn the_sbatch_example_runs_a_job_under_fxtail() {
         "#!/bin/sh\n\
          until [ \"$1 $2\" = 'fxtail run' ]; do shift || exit; done\n\
          shift 2\n\
-         exec '{FXTAIL}' run --listen 127.0.0.1:0 \"$@\"\n"
+         exec '{}' run --listen 127.0.0.1:0 \"$@\"\n",
+        *FXTAIL
     );
     fs::write(path("srun.sh"), srun).unwrap();
     stdout_of(clean_command("install").arg(path("srun.sh")).arg(path("srun")));

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{FXTAIL, clean_command, source, starpu, stdout_of, wait_until};
+use support::{FXTAIL, clean_command, source, starpu, stdout_of, wait_until};
 
 const SCRIPT: &str = "tests/site/nodes.sh";
 pub const NODES: [&str; 2] = ["node1", "node2"];
@@ -45,7 +45,7 @@ impl Cluster {
         stdout_of(Command::new(source(SCRIPT)).arg("tree"));
         let cluster = Cluster(TempDir::new().unwrap());
         let apps = cluster.home().join("apps");
-        stdout_of(Command::new(source("scripts/build-deb")).arg(FXTAIL).arg(&apps));
+        stdout_of(Command::new(source("scripts/build-deb")).arg(*FXTAIL).arg(&apps));
         let programs = ["mpi-hang", "steered-job"].map(starpu::program);
         stdout_of(
             clean_command("cp")

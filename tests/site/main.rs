@@ -1,8 +1,5 @@
 //! The Debian package on nodes with a real systemd, deployed as docs/ says. See scripts/check-site.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod cluster;
 
 use cluster::{ALL, Cluster, NODES};

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite;
 
-use crate::support::{self, DEADLINE, FXTAIL, Process, Socket, source, starpu, stdout_of};
+use support::{DEADLINE, FXTAIL, Process, Socket, source, starpu, stdout_of};
 
 const SCRIPT: &str = "tests/slurm/cluster.sh";
 
@@ -50,7 +50,7 @@ impl Cluster {
         command.arg(format!("--mount={namespaces}/mnt"));
         command.arg(source(SCRIPT)).arg(self.folder.path()).arg("login");
         command.args(["env", "--chdir"]).arg(self.work()).arg(program);
-        let binaries = Path::new(FXTAIL).parent().unwrap().display();
+        let binaries = Path::new(*FXTAIL).parent().unwrap().display();
         starpu::environment(&mut command)
             .env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()))
             .env("TMPDIR", self.folder.path().join("local"))

@@ -1,8 +1,5 @@
 //! An MPI job of four ranks on two nodes of a real Slurm, through each way in which it can end.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod cluster;
 mod recipe;
 

@@ -5,9 +5,7 @@ use std::os::unix::fs::symlink;
 
 use crate::alone;
 use crate::cluster::{BatchJob, Cluster, the_one_verdict};
-use crate::support::{
-    self, Process, commands_in, query, source, starpu, stdout_of, wait_for_query,
-};
+use support::{self, Process, commands_in, query, source, starpu, stdout_of, wait_for_query};
 
 /// `ready` is the route that answers once the receiver takes samples.
 fn follow_recipe(block: usize, url: &str, ready: &str) {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use nix::sys::signal::Signal;
 
 use crate::long_trace::{assert_same_totals, bytes_read_by, long_trace, whole_summary};
-use crate::site::{Following, Site, assert_holds, folder_of, paje_of};
-use crate::support::{Daemon, wait_until};
-use crate::trace::{Trace, Writer};
+use support::site::{Following, Site, assert_holds, folder_of, paje_of};
+use support::trace::{Trace, Writer};
+use support::{Daemon, wait_until};
 
 const OFTEN: &str = "output.checkpoint_every = '500 kB'";
 

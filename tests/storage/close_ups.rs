@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::long_trace::{bytes_read_by, long_trace};
-use crate::site::{Site, folder_of};
-use crate::support::Daemon;
 use crate::trimming::trimmed;
+use support::Daemon;
+use support::site::{Site, folder_of};
 
 fn open(folder: &Path) -> Daemon {
     let daemon = Daemon::start(Daemon::command("open").arg(folder));
@@ -74,7 +74,7 @@ fn the_dropped_part_of_a_trimmed_trace_says_why_it_stays_coarse() {
 
 #[test]
 fn a_close_up_has_the_names_that_the_result_was_made_with() {
-    let mut recorded = crate::synthetic::Trace::new();
+    let mut recorded = support::synthetic::Trace::new();
     for worker in 0..2 {
         recorded.worker(0x100, worker, true);
     }

@@ -8,8 +8,8 @@ use nix::unistd::Pid;
 
 use crate::long_trace::summary_of;
 use crate::recorder::{BUFFER_BYTES, bytes_on_disk, segments_in};
-use crate::site::Site;
-use crate::support::{Daemon, pj_dump, starpu, wait_for, wait_until};
+use support::site::Site;
+use support::{Daemon, pj_dump, starpu, wait_for, wait_until};
 
 const KEEP_BYTES: u64 = 4_000_000;
 /// A round records about two buffers. The job waits after each, so that even an unoptimised fxtail

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::{fxtail, stdout_of};
-use crate::synthetic;
-use crate::trace::Trace;
+use support::synthetic;
+use support::trace::Trace;
+use support::{fxtail, stdout_of};
 
 pub const WORKERS: u64 = 2;
 /// What a restored run must agree on with one that was read from its start.

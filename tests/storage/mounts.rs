@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 
-use crate::support::{clean_command, stdout_of};
+use support::{clean_command, stdout_of};
 
 /// It is thawed and unmounted when it is dropped.
 pub struct Disk(PathBuf);

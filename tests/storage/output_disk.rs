@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::long_trace::{bytes_read_by, long_trace};
 use crate::mounts::Disk;
-use crate::site::{Following, Site, paje_of};
-use crate::support::{Daemon, wait_until};
-use crate::trace::Trace;
+use support::site::{Following, Site, paje_of};
+use support::trace::Trace;
+use support::{Daemon, wait_until};
 
 #[test]
 #[ignore = "needs root"]

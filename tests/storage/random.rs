@@ -8,8 +8,8 @@ use nix::unistd::Pid;
 
 use crate::long_trace::{assert_same_totals, long_trace, summary_of, whole_summary};
 use crate::recorder::{BUFFER_BYTES, Recorder, segments_in};
-use crate::site::{Following, Site};
-use crate::support::{Daemon, pj_dump};
+use support::site::{Following, Site};
+use support::{Daemon, pj_dump};
 
 const SERVICE: &str = "output.checkpoint_every = '400 kB'";
 

@@ -7,8 +7,8 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::long_trace::summary_of;
-use crate::support::{Daemon, fxtail, recordings, stdout_of, unxz, wait_for};
-use crate::trace::Trace;
+use support::trace::Trace;
+use support::{Daemon, fxtail, recordings, stdout_of, unxz, wait_for};
 
 #[test]
 fn every_kind_of_zstd_and_standard_input_are_read() {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::site::{Following, Site};
-use crate::support::{Daemon, wait_for};
-use crate::trace::Writer;
+use support::site::{Following, Site};
+use support::trace::Writer;
+use support::{Daemon, wait_for};
 
 /// The job's buffer, as `run` is told of it.
 pub const BUFFER_BYTES: usize = 1 << 20;

@@ -9,9 +9,9 @@ use serde_json::Value;
 use crate::long_trace::{assert_same_totals, long_trace, whole_summary};
 use crate::random::kill_with_its_children;
 use crate::recorder::Recorder;
-use crate::site::{Following, Site, folder_of};
-use crate::support::{Daemon, wait_for};
-use crate::trace::Trace;
+use support::site::{Following, Site, folder_of};
+use support::trace::Trace;
+use support::{Daemon, wait_for};
 
 fn result_in(folder: &Path) -> Option<Value> {
     Some(serde_json::from_slice(&fs::read(folder.join("summary.json")).ok()?).unwrap())

@@ -8,7 +8,7 @@ use std::fs;
 use nix::sys::signal::Signal;
 
 use crate::long_trace::summary_of;
-use crate::support::{Daemon, Recording, source};
+use support::{Daemon, Recording, source};
 
 const BASE: &str = "fxtail-node1-23083-999.checkpoint";
 /// Within what was dropped.

@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::long_trace::long_trace;
 use crate::mounts::Disk;
 use crate::recorder::{Recorder, bytes_on_disk};
-use crate::site::{Site, folder_of, paje_of};
-use crate::support::{Daemon, Process, clean_command, pj_dump, starpu, wait_until};
-use crate::trace::Trace;
+use support::site::{Site, folder_of, paje_of};
+use support::trace::Trace;
+use support::{Daemon, Process, clean_command, pj_dump, starpu, wait_until};
 
 /// Writes a trace under a name of its own, and waits until its outputs are done with.
 fn follow(site: &Site, daemon: &Daemon, trace: &Trace) -> Value {
@@ -97,9 +97,7 @@ fn as_root_a_trace_that_fits_stays_whole_on_a_disk_that_others_keep_under_the_fl
     let _disk = Disk::in_memory(&site.traces, 400);
     // That leaves 18 MiB, and the floor is 20.
     let mut ballast = clean_command("fallocate");
-    crate::support::stdout_of(
-        ballast.args(["--length", "382MiB"]).arg(site.traces.join("ballast")),
-    );
+    support::stdout_of(ballast.args(["--length", "382MiB"]).arg(site.traces.join("ballast")));
     let mut recorder = Recorder::start(site, &[]);
     recorder.flush_until(&mut trace.begin(&recorder.trace), trace.len(), drop);
     assert!(!recorder.end().contains("nearly full"));

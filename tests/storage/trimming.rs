@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::long_trace::{WORKERS, assert_same_totals, long_trace, summary_of, whole_summary};
 use crate::mounts::Disk;
 use crate::recorder::{BUFFER_BYTES, Recorder, bytes_on_disk, segments_in};
-use crate::site::{Following, Site, folder_of, paje_of};
-use crate::support::{Daemon, clean_command, fxtail, pj_dump, stdout_of, wait_until};
-use crate::trace::{Trace, converted};
+use support::site::{Following, Site, folder_of, paje_of};
+use support::trace::{Trace, converted};
+use support::{Daemon, clean_command, fxtail, pj_dump, stdout_of, wait_until};
 
 const KEEP: [&str; 2] = ["--keep", "4MB"];
 const KEEP_BYTES: u64 = 4_000_000;

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 /// A command with a fixed, minimal environment. Its user is called `user`.
 pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("HOME", env!("CARGO_TARGET_TMPDIR")).env("USER", "user");
+    command.env_clear().env("HOME", crate::scratch_folder()).env("USER", "user");
     command.env("LANG", "C.UTF-8").envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.stdin(Stdio::null());
     // `nohup` and `&` leave some signals ignored, which every child would inherit.

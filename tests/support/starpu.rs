@@ -116,7 +116,7 @@ fn fingerprint(text: &Path) -> u64 {
 }
 
 fn cache() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("starpu")
+    crate::scratch_folder().join("starpu")
 }
 
 /// Keeps other threads and test binaries out until it is dropped.

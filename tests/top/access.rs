@@ -5,8 +5,8 @@ use std::path::Path;
 
 use rcgen::{BasicConstraints, CertificateParams, IsCa, Issuer, KeyPair};
 
-use crate::support::{Daemon, Process, Recording};
 use crate::{once, watch_command};
+use support::{Daemon, Process, Recording};
 
 const TOKEN: &str = "0123456789abcdef0123456789abcdef";
 

@@ -3,8 +3,6 @@
 mod access;
 mod once;
 mod screen;
-#[path = "../support/mod.rs"]
-mod support;
 mod tmux;
 
 use std::path::Path;

@@ -7,8 +7,8 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite;
 
-use crate::support::{Daemon, Recording, fxtail, stdout_of};
 use crate::{Outcome, stuck, watching};
+use support::{Daemon, Recording, fxtail, stdout_of};
 
 fn once(arguments: &[&str]) -> Outcome {
     crate::once(Path::new("."), arguments)

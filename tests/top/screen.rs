@@ -3,9 +3,9 @@
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, Process, Recording, fxtail, wait_until};
 use crate::tmux::Tmux;
 use crate::{stuck, watch_command, watching};
+use support::{Daemon, Process, Recording, fxtail, wait_until};
 
 #[test]
 #[ignore = "needs tmux and StarPU"]

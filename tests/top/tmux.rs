@@ -4,7 +4,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::support::{DEADLINE, FXTAIL, clean_command, stdout_of, wait_for};
+use support::{DEADLINE, FXTAIL, clean_command, stdout_of, wait_for};
 
 /// Runs `top`, then says how it ended and whether the terminal's modes are as they were.
 const SCRIPT: &str = r#"ulimit -c 0; modes=$(stty -g); echo before
@@ -18,7 +18,7 @@ impl Tmux {
         let tmux = Tmux(TempDir::new().unwrap());
         let (width, height) = (width.to_string(), height.to_string());
         let session = ["new-session", "-d", "-x", &width, "-y", &height];
-        tmux.run(&[&session[..], &["sh", "-c", SCRIPT, "sh", FXTAIL, "top"], urls].concat());
+        tmux.run(&[&session[..], &["sh", "-c", SCRIPT, "sh", *FXTAIL, "top"], urls].concat());
         tmux
     }
 

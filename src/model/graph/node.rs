@@ -142,7 +142,7 @@ impl Path {
 }
 
 impl Node {
-    pub fn to_base(&self) -> base::Job {
+    pub fn to_base(self) -> base::Job {
         let stage = STAGES.iter().position(|&stage| stage == self.stage).unwrap_or_default() as u8;
         copy_fields!(
             self,

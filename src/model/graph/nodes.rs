@@ -266,8 +266,8 @@ impl Nodes {
         dependencies.reverse();
         base::Jobs {
             remembered: self.ring.len() as u32,
-            recent: self.recent().map(Node::to_base).collect(),
-            older: self.displaced.values().map(Node::to_base).collect(),
+            recent: self.recent().copied().map(Node::to_base).collect(),
+            older: self.displaced.values().copied().map(Node::to_base).collect(),
             most_older: self.most_displaced as u32,
             dependencies: List(dependencies),
             old_lengths: self.old_lengths.iter().copied().filter(|old| old.1 > 0).collect(),

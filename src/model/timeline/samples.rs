@@ -217,7 +217,7 @@ fn all_to_base(samples: &[Sample]) -> List<base::Sample> {
                 traced,
                 mpi_sent_bytes,
                 mpi_received_bytes,
-                kinds: sums.kinds.iter().map(KindTotals::to_base).collect(),
+                kinds: sums.kinds.iter().copied().map(KindTotals::to_base).collect(),
                 links: List::of(&sums.links),
                 memory: List::of(&sums.memory)
             }

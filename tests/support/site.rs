@@ -6,8 +6,8 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, Process, clean_command};
 use crate::trace::{Trace, Writer};
+use crate::{Daemon, Process, clean_command};
 
 pub struct Site {
     root: TempDir,

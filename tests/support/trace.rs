@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use crate::support::records::{BLOCK_HEADER_BYTES, events_offset, records, word};
-use crate::support::{self, Recording, fxtail, stdout_of};
+use crate::records::{BLOCK_HEADER_BYTES, events_offset, records, word};
+use crate::{Recording, fxtail, stdout_of};
 
 const PID_OFFSET: usize = 0x34;
 const START_OFFSET: usize = 0x3c;
@@ -38,7 +38,7 @@ impl Trace {
     }
 
     pub fn damaged(name: &str) -> Trace {
-        Trace::parse(support::damaged(name))
+        Trace::parse(crate::damaged(name))
     }
 
     /// Another run with the same records.

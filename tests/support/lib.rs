@@ -1,20 +1,25 @@
-//! What the integration tests share: the binary, recordings, real StarPU jobs and outside tools.
+//! What the integration tests and the benchmarks share: the binary, recordings, real StarPU jobs and outside tools.
 
-// Each test binary uses a part of this.
-#![allow(dead_code, unused_imports)]
+#![allow(clippy::new_without_default, clippy::len_without_is_empty, reason = "no public API")]
 
 mod daemon;
 mod http;
+pub mod made_up;
 mod metrics;
 mod process;
 mod prometheus;
 mod receiver;
 mod recordings;
 pub mod records;
+pub mod scene;
+pub mod site;
 pub mod starpu;
+pub mod synthetic;
+pub mod trace;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use daemon::{Daemon, Socket};
@@ -28,11 +33,22 @@ pub use recordings::{Recording, damaged, recording_names, recordings, unxz};
 /// The longest that a test waits for anything. Only a failing test waits that long.
 pub const DEADLINE: Duration = Duration::from_secs(90);
 
-pub const FXTAIL: &str = env!("CARGO_BIN_EXE_fxtail");
+/// Cargo's folder for this profile. Tests and benchmarks lie in its `deps`.
+static BUILD_FOLDER: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::current_exe().unwrap().ancestors().nth(2).unwrap().into());
+
+/// The path of the built binary.
+pub static FXTAIL: LazyLock<&str> =
+    LazyLock::new(|| BUILD_FOLDER.join("fxtail").to_str().unwrap().to_owned().leak());
+
+/// Cargo's folder for the files of tests, which outlast a run.
+fn scratch_folder() -> PathBuf {
+    BUILD_FOLDER.with_file_name("tmp")
+}
 
 /// A path in the source tree.
 pub fn source(path: impl AsRef<Path>) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
 }
 
 /// The lines of each shell block in a section of a page of docs/.
@@ -45,7 +61,7 @@ pub fn commands_in(page: &str, heading: &str) -> Vec<Vec<String>> {
 
 /// The built binary, out of reach of the developer's own settings.
 pub fn fxtail() -> Command {
-    clean_command(FXTAIL)
+    clean_command(*FXTAIL)
 }
 
 /// Polls until `probe` gives a value, and fails the test at the deadline.

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Daemon, Process, fxtail, starpu, stdout_of, wait_for};
+use crate::{Daemon, Process, fxtail, starpu, stdout_of, wait_for};
 
 pub const EXECUTED: &str = "starpu_tasks_executed_total";
 
@@ -137,7 +137,7 @@ pub fn work_in_paje(paje: &Path) -> usize {
             && fields[7] == "work"
             && fields.len() > 8
     };
-    crate::support::pj_dump(paje).replace('"', "").lines().filter(is_work).count()
+    crate::pj_dump(paje).replace('"', "").lines().filter(is_work).count()
 }
 
 /// Runs a command to its end, checks its status, and returns its standard error.
