@@ -21,7 +21,7 @@ fn every_kind_of_path_gives_the_same_job() {
     let recording = Recording::unpack("1.4.7-mpi-cholesky");
     let from_traces = Outcome::of(&["summary", "--json"], &recording.traces);
     let expected = from_traces.json();
-    assert!(expected["traces"][0]["start_time"].is_u64());
+    assert!(expected["traces"][0]["start_time"].is_f64());
     let output = output_of(&recording);
     let saved = TempDir::new().unwrap();
     let json = saved.path().join("baseline.json");

@@ -68,8 +68,16 @@ fn an_old_part_of_a_result_shows_single_tasks_while_its_trace_is_there() {
 #[test]
 fn the_dropped_part_of_a_trimmed_trace_says_why_it_stays_coarse() {
     let (recorder, ..) = trimmed();
-    let (detail, _) = zoom_in(&open(&recorder.site.run_folders()[0]), 500);
-    assert!(detail["reason"].as_str().unwrap().contains("were dropped"), "{detail}");
+    let daemon = open(&recorder.site.run_folders()[0]);
+    let cut = daemon.traces()[0]["storage"]["dropped_seconds"].as_f64().unwrap();
+    // The second view lies across the cut. Each task takes a millisecond.
+    for job in [500, (cut * 1000.0) as u64 - 3] {
+        let (detail, found) = zoom_in(&daemon, job);
+        let is_explained =
+            detail["reason"].as_str().is_some_and(|why| why.contains("were dropped"));
+        assert!(is_explained || (job > 500 && found["job"] == job), "{detail} {found}");
+        assert!(found["count"].as_u64() > Some(0), "the worker is drawn idle: {found}");
+    }
 }
 
 #[test]

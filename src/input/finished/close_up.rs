@@ -41,9 +41,10 @@ impl TraceCloseUps {
         let mut recording = Recording::open(&self.path).map_err(|_| anyhow::anyhow!(gone()))?;
         let mark = recording.mark();
         ensure!(mark.is_some_and(|mark| mark.key == self.key && mark.owner == self.owner), gone());
+        // A close-up across the cut would lack the tasks before it, and show their workers idle.
         if let Some(dropped) = recording.dropped() {
             ensure!(
-                seconds(times.end) > dropped.seconds,
+                seconds(times.start) >= dropped.seconds,
                 "the trace is trimmed: the single tasks of its first {} were dropped",
                 duration(dropped.seconds)
             );
