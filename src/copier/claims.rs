@@ -21,12 +21,11 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::session::Session;
 use super::{LookRequester, trace};
+use crate::os::timeouts;
 use crate::text::printable;
 
 /// The daemon's finder passes over such names.
 const HIDDEN_NAME_START: &str = ".fxtail-shared-";
-/// A process that stays in its first flush, because it is stopped, holds the others up this long.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Claims {
     own_folder: Option<PathBuf>,
@@ -88,7 +87,10 @@ impl Claims {
         for file in hidden {
             let is_writing =
                 |it: &&mut Session| it.claim() == Some(&*file.claimed) && it.is_writing();
-            if !is_last && file.since.elapsed() < PATIENCE && sessions.iter().any(is_writing) {
+            if !is_last
+                && file.since.elapsed() < timeouts::STOPPED_FIRST_FLUSH
+                && sessions.iter().any(is_writing)
+            {
                 waiting.push(file);
             } else {
                 file.show_if_sound(sessions);

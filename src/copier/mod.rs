@@ -36,6 +36,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use crate::os::process::Process;
+use crate::os::timeouts;
 use crate::text::printable;
 use claims::Claims;
 pub use environment::Environment;
@@ -44,9 +45,6 @@ pub use own_folder::OwnFolder;
 use round::Round;
 
 const MAX_HINTS: usize = 8;
-/// A thread that has lost its core in the middle of a record keeps the buffer from being copied.
-/// A look that was asked for may be the last, so it tries again for this long.
-const RETRY_PATIENCE: Duration = Duration::from_millis(300);
 const RETRY_PAUSE: Duration = Duration::from_millis(4);
 
 pub struct Copier {
@@ -156,7 +154,10 @@ fn look_until_stopped(
         let request = requests.recv_timeout(pause);
         let began = Instant::now();
         round.look(request.is_ok());
-        while request.is_ok() && round.is_any_behind(began) && began.elapsed() < RETRY_PATIENCE {
+        while request.is_ok()
+            && round.is_any_behind(began)
+            && began.elapsed() < timeouts::REQUESTED_LOOK_RETRY
+        {
             std::thread::sleep(RETRY_PAUSE);
             round.look(true);
         }

@@ -16,15 +16,12 @@ use super::session::{Obstacle, Session};
 use super::symbols::Loaded;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::process::Process;
+use crate::os::timeouts;
 
 /// Reading a memory map holds up the process's own allocations, so it is done sparingly.
 const INSPECTION_INTERVAL: Duration = Duration::from_millis(200);
 /// For so long, a new process is inspected at every change: it is loading its libraries.
 const YOUTH: Duration = Duration::from_secs(5);
-/// A process that is starting or ending looks broken for a moment.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// A program may load StarPU long before it calls it.
-const PATIENCE_WITH_SILENCE: Duration = Duration::from_secs(5);
 /// A recording process has many threads, and each has its own list of children.
 const RECORDER_SEARCH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -130,7 +127,7 @@ impl Target {
             Err(obstacle @ Obstacle::NoFolder(_)) => {
                 self.note(obstacle.to_string(), Duration::ZERO)
             }
-            Err(obstacle) => self.note(format!("{obstacle}; {FALLBACK}"), PATIENCE),
+            Err(obstacle) => self.note(format!("{obstacle}; {FALLBACK}"), timeouts::BROKEN_PROCESS),
         }
         true
     }
@@ -192,18 +189,21 @@ impl Target {
                     (shared.tell)(Discovery::Path(&self.guess_trace()));
                 }
                 let remedy = remedy(&self.process);
-                self.note(format!("its memory may not be read, so {FALLBACK}. {remedy}"), PATIENCE);
+                self.note(
+                    format!("its memory may not be read, so {FALLBACK}. {remedy}"),
+                    timeouts::BROKEN_PROCESS,
+                );
             }
             Ok(()) if self.loaded.starpu && self.loaded.recorders.is_empty() => {
                 let text = "its StarPU was built without FxT; configure it with --with-fxt";
-                self.note(text.into(), PATIENCE_WITH_SILENCE);
+                self.note(text.into(), timeouts::SILENT_PROCESS);
             }
             Ok(())
                 if self.loaded.starpu
                     && !self.has_recorded
                     && environment().is_some_and(|environment| !environment.turns_tracing_on()) =>
             {
-                self.note(TRACING_IS_OFF.into(), PATIENCE_WITH_SILENCE);
+                self.note(TRACING_IS_OFF.into(), timeouts::SILENT_PROCESS);
             }
             _ => self.problem = None,
         }

@@ -14,11 +14,9 @@ use std::time::{Duration, Instant};
 use nix::unistd::{Pid, gettid};
 
 use crate::os::host;
+use crate::os::timeouts;
 use crate::pipeline::CHUNK_BYTES;
 
-/// A thread is replaced once a task has kept it waiting this long, or computing that long.
-const WAITING_PATIENCE: Duration = Duration::from_millis(100);
-const COMPUTING_PATIENCE: Duration = Duration::from_secs(1);
 /// A task that still waits after this long is reported as stalled.
 pub const STALL: Duration = Duration::from_secs(4);
 /// With this many of a group's tasks held up, its others stay in the queue.
@@ -103,17 +101,17 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
         let mut newly_held_up = 0;
         for task in state.running.iter_mut().filter(|task| !task.is_stalled) {
             let age = now.saturating_duration_since(task.since);
-            let may_be_held_up = !task.is_held_up && age >= WAITING_PATIENCE;
+            let may_be_held_up = !task.is_held_up && age >= timeouts::POOL_THREAD_WAITING;
             let is_waiting =
                 (may_be_held_up || age >= STALL) && host::is_thread_waiting(task.thread);
-            if may_be_held_up && (is_waiting || age >= COMPUTING_PATIENCE) {
+            if may_be_held_up && (is_waiting || age >= timeouts::POOL_THREAD_COMPUTING) {
                 task.is_held_up = true;
                 newly_held_up += usize::from(is_waiting);
             }
             task.is_stalled = is_waiting && age >= STALL;
         }
         if newly_held_up > 0 {
-            state.crowded_until = now + 3 * WAITING_PATIENCE;
+            state.crowded_until = now + 3 * timeouts::POOL_THREAD_WAITING;
         }
         let has_next = state.next_task().is_some();
         if has_next {
@@ -132,7 +130,7 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
             }
         }
         let is_at_work = has_next || state.running.iter().any(|task| !task.is_stalled);
-        is_at_work.then(|| now + WAITING_PATIENCE)
+        is_at_work.then(|| now + timeouts::POOL_THREAD_WAITING)
     }
 
     /// The subjects of the tasks that are stalled.

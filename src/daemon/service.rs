@@ -14,10 +14,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use super::Remote;
 use super::engine::Command;
 use crate::input::finding::LONGEST_WAIT;
+use crate::os::timeouts;
 use crate::os::{clock, host};
 
-/// The start waits this long for the output disk. An answer that comes later still counts.
-const MARK_PATIENCE: Duration = Duration::from_secs(1);
 /// A file's time lags behind the clock by up to one tick of the kernel.
 pub(super) const FILE_TIME_LAG: Duration = Duration::from_millis(12);
 
@@ -41,7 +40,7 @@ impl Service {
     pub fn new(output_dir: &Path, engine: Remote, now: Instant) -> Service {
         let mark_path = output_dir.join(format!(".watching-{}", host::name().replace('/', "_")));
         let mark = Mark { path: mark_path.clone(), time: SystemTime::now() - now.elapsed() };
-        clock::within(MARK_PATIENCE, move || {
+        clock::within(timeouts::WATCH_MARK, move || {
             let earlier = mark.path.symlink_metadata().and_then(|file| file.modified()).ok();
             let unwatched_for = earlier.and_then(|earlier| mark.time.duration_since(earlier).ok());
             engine.send(Command::UnwatchedFor(unwatched_for.unwrap_or_default()));

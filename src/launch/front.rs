@@ -18,6 +18,7 @@ use nix::unistd::{Pid, getpgid, getpgrp, getpid, getsid};
 use super::channel::{Channel, Order, Received, Report, let_go_of};
 use super::group_signals::GroupSignals;
 use crate::os::process::Process;
+use crate::os::timeouts;
 
 /// What users and batch systems send to a job.
 const FORWARDED: [Signal; 9] = [
@@ -37,15 +38,6 @@ pub const ENDING: [Signal; 4] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT
 const SIGNAL_SPREAD: Duration = Duration::from_millis(30);
 /// Signals that come within this time of each other are one request.
 const SAME_REQUEST: Duration = Duration::from_millis(250);
-/// The longest that a signal waits for the copier.
-const LOOK_PATIENCE: Duration = Duration::from_secs(1);
-/// From the job's end to ours, and the same from a first signal after that end.
-const FINISH_PATIENCE: Duration = Duration::from_secs(25);
-const SIGNALLED_PATIENCE: Duration = Duration::from_secs(3);
-/// Decoding and converting are waited for beyond that, until they have paused for this long.
-const COMPUTING_PATIENCE: Duration = Duration::from_secs(4);
-/// For the supervisor to let go of the job's files, and to exit.
-const LEAVE_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The signals that both processes of `run` block, so that they can be read.
 pub struct HeldSignals {
@@ -162,7 +154,7 @@ impl Front {
     fn have_buffers_copied(&mut self, signal: Signal) {
         self.order(Order::Look { signal: signal as i32 });
         self.is_looking = true;
-        self.await_reports(LOOK_PATIENCE, |front| !front.is_looking);
+        self.await_reports(timeouts::LOOK_BEFORE_SIGNAL, |front| !front.is_looking);
     }
 
     /// Waits for the Paje files and the verdict, for as long as the user can be expected to.
@@ -171,9 +163,9 @@ impl Front {
         let mut signalled: Option<Instant> = None;
         while self.channel.is_some() {
             let deadline = match signalled {
-                Some(at) => at + SIGNALLED_PATIENCE,
-                None => (ended + FINISH_PATIENCE)
-                    .max(self.computing.unwrap_or(ended) + COMPUTING_PATIENCE),
+                Some(at) => at + timeouts::RUN_FINISH_AFTER_SIGNAL,
+                None => (ended + timeouts::RUN_FINISH)
+                    .max(self.computing.unwrap_or(ended) + timeouts::RUN_PROGRESS),
             };
             let Some(left) = deadline.checked_duration_since(Instant::now()) else { break };
             self.await_news(left);
@@ -195,14 +187,14 @@ impl Front {
                 }
             }
         }
-        self.order(Order::Leave { is_late: ended.elapsed() >= FINISH_PATIENCE });
+        self.order(Order::Leave { is_late: ended.elapsed() >= timeouts::RUN_FINISH });
         let leaving = Instant::now();
         // Reaping both adds their processor time to ours, as `time` and Slurm expect.
-        while self.supervisor.is_some() && leaving.elapsed() < LEAVE_PATIENCE {
+        while self.supervisor.is_some() && leaving.elapsed() < timeouts::SUPERVISOR_EXIT {
             while self.next_signal().is_some() {}
             self.reap();
             if self.supervisor.is_some() {
-                self.await_news(LEAVE_PATIENCE.saturating_sub(leaving.elapsed()));
+                self.await_news(timeouts::SUPERVISOR_EXIT.saturating_sub(leaving.elapsed()));
             }
         }
     }

@@ -19,12 +19,11 @@ use crate::daemon::Daemon;
 use crate::model::diagnosis::{Diagnosis, WaitKind};
 use crate::os::environment::variable;
 use crate::os::host;
+use crate::os::timeouts;
 use crate::text::{duration, printable};
 
 /// A diagnosis can lapse for a moment, as when a rank's figures come late. That is the same hang.
 const LAPSE: Duration = Duration::from_secs(2);
-/// The job's end waits this long for the `--on-hang` command, which may be taking backtraces.
-const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Hangs<'a> {
     assignment: &'a Assignment,
@@ -69,7 +68,8 @@ impl<'a> Hangs<'a> {
             let runs: Vec<_> = runs.filter(|run| run.job_key() == job.key()).collect();
             self.check_job(job, &runs, step);
         }
-        let is_command_busy = self.commands.iter().any(|(_, at)| at.elapsed() < COMMAND_PATIENCE);
+        let is_command_busy =
+            self.commands.iter().any(|(_, at)| at.elapsed() < timeouts::ON_HANG_COMMAND);
         if let Some(patience) = self.assignment.options.end_after_hang
             && self.current.values().any(|it| it.lasted >= patience && it.last_seen >= self.checked)
             && !is_command_busy

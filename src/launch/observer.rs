@@ -29,17 +29,12 @@ use crate::copier::{Copier, Discovery, Environment, LookRequester};
 use crate::daemon::{Config, Daemon, Flags, Role};
 use crate::os::host;
 use crate::os::process::Status;
+use crate::os::timeouts;
 use crate::pipeline::job_identity::Launch;
 use crate::server::ServerSettings;
 use crate::text::printable;
 
 const TICK: Duration = Duration::from_millis(500);
-/// The longest that anything waits for the copier.
-const LOOK_PATIENCE: Duration = Duration::from_millis(900);
-/// A shell or mpirun can end a moment before the processes that it started.
-const STRAGGLER_PATIENCE: Duration = Duration::from_secs(2);
-/// After a signal, the launcher may kill us within a second.
-const SIGNALLED_STRAGGLER_PATIENCE: Duration = Duration::from_millis(200);
 const STRAGGLER_TICK: Duration = Duration::from_millis(10);
 
 /// The job that is to be watched.
@@ -108,7 +103,7 @@ impl Observer {
     /// Once more, before a signal that may end the job.
     pub fn copy_buffers(&self) {
         if let Some(copier) = &self.copier {
-            copier.look(LOOK_PATIENCE);
+            copier.look(timeouts::COPIER_LOOK);
         }
     }
 
@@ -279,8 +274,9 @@ impl Work {
             if is_spokesman {
                 let board = daemon.board();
                 alerts.check(&board, limit.as_ref().and_then(|limit| limit.seconds_left()));
-                let copy_buffers =
-                    || _ = self.copier.as_ref().map(|it| it.requester().look(LOOK_PATIENCE));
+                let copy_buffers = || {
+                    _ = self.copier.as_ref().map(|it| it.requester().look(timeouts::COPIER_LOOK))
+                };
                 hangs.check(&jobs, &board, &copy_buffers);
             }
         }
@@ -296,11 +292,12 @@ impl Work {
     /// Returns whether a traced process is still there.
     fn stop_copier(&mut self, is_signalled: bool) -> bool {
         let Some(copier) = self.copier.take() else { return false };
-        let patience = if is_signalled { SIGNALLED_STRAGGLER_PATIENCE } else { STRAGGLER_PATIENCE };
+        let patience =
+            if is_signalled { timeouts::STRAGGLERS_AFTER_SIGNAL } else { timeouts::STRAGGLERS };
         let requester = copier.requester();
         let ended = Instant::now();
         let mut has_stragglers = false;
-        while !has_stragglers && requester.look(LOOK_PATIENCE) == Some(true) {
+        while !has_stragglers && requester.look(timeouts::COPIER_LOOK) == Some(true) {
             has_stragglers = ended.elapsed() > patience;
             std::thread::sleep(STRAGGLER_TICK);
         }

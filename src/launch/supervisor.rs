@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
@@ -26,13 +26,10 @@ use crate::copier::Environment;
 use crate::daemon::Flags;
 use crate::os::clock::{self, within};
 use crate::os::host;
+use crate::os::timeouts;
 use crate::pipeline::job_identity::{HYDRA_VARIABLE, JOB_ID_VARIABLE, Launch};
 use crate::text;
 
-/// For the trace's disk to make a folder. After that, the job starts untraced.
-const PLAN_PATIENCE: Duration = Duration::from_secs(10);
-/// Standard error may lie on a frozen disk, or be a full pipe.
-const MESSAGE_PATIENCE: Duration = Duration::from_millis(200);
 const RUNNING_TICK_MILLISECONDS: u16 = 1000;
 const FINISHING_TICK_MILLISECONDS: u16 = 5;
 
@@ -99,7 +96,8 @@ fn make_plan(options: &JobOptions, flags: &Flags, launch: &Launch) -> Option<Tra
     let trace_dir = options.trace_dir.clone();
     let words = options.command.clone();
     let saves_outputs = options.saves_outputs(flags);
-    let made = within(PLAN_PATIENCE, move || TracePlan::make(trace_dir, &words, saves_outputs));
+    let made =
+        within(timeouts::TRACE_FOLDER, move || TracePlan::make(trace_dir, &words, saves_outputs));
     let (plan, notice) = match made.unwrap_or(Err(Obstacle::Stalled)) {
         Ok(plan) => {
             let notice = plan.notice().map(String::from);
@@ -117,7 +115,7 @@ fn make_plan(options: &JobOptions, flags: &Flags, launch: &Launch) -> Option<Tra
         Err(obstacle) => (None, Some(format!("{obstacle}; the job runs untraced"))),
     };
     if let Some(notice) = notice {
-        within(MESSAGE_PATIENCE, move || tracing::warn!("{}", text::printable(&notice)));
+        within(timeouts::RUN_MESSAGE, move || tracing::warn!("{}", text::printable(&notice)));
     }
     plan
 }
@@ -203,7 +201,7 @@ fn exit_status(job: Pid) -> Option<ExitStatus> {
 
 fn give_up(observer: Option<&Observer>) {
     let verdict = observer.and_then(Observer::unsaid_verdict).unwrap_or_default();
-    within(MESSAGE_PATIENCE, move || {
+    within(timeouts::RUN_MESSAGE, move || {
         notices::say(&format!(
             "gave up on the outputs, because a disk is stalled or too slow; `fxtail summary` and \
              `fxtail convert` can make them from the traces\n{verdict}"

@@ -9,4 +9,5 @@ pub mod host;
 pub mod log;
 pub mod process;
 pub mod safe_path;
+pub mod timeouts;
 pub mod users;

@@ -15,9 +15,7 @@ use crate::api::board::{Board, BoardFeed, Run};
 use crate::api::entry::RunEntry;
 use crate::api::job::{Job, JobDigest};
 use crate::job::jobs_of_entries;
-
-/// Other processes report all the time, so a listing with their runs serves for this long.
-const REMOTE_PATIENCE: Duration = Duration::from_millis(100);
+use crate::os::timeouts;
 
 pub struct Listing {
     /// The local board that it was made from, and the revision of the other processes' runs.
@@ -120,7 +118,7 @@ impl Listings {
     }
 
     pub fn current(&self, visibility: Visibility) -> Arc<Listing> {
-        self.no_older_than(REMOTE_PATIENCE, visibility)
+        self.no_older_than(timeouts::REMOTE_LISTING, visibility)
     }
 
     /// As `current`. `age` holds only for a listing with other processes' runs.

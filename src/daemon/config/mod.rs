@@ -21,6 +21,7 @@ use crate::model::diagnosis::Thresholds;
 use crate::model::forecast::Expected;
 use crate::os::clock;
 use crate::os::process::Invocation;
+use crate::os::timeouts;
 use crate::pipeline::{self, job_identity::Launch};
 use crate::server::{MetricsSettings, ServerSettings};
 use crate::starpu::Release;
@@ -31,8 +32,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Under a third of the units' `MemoryMax`. With tables that grow, checkpoints, published figures
 /// and scrapes, the daemon's peak is a little over twice the budget.
 const DEFAULT_MEMORY: ByteSize = ByteSize::mib(320);
-/// The start waits this long for the output disk.
-const START_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -281,7 +280,7 @@ impl OutputSettings {
     pub fn make_dir(&self) -> anyhow::Result<()> {
         let dir = self.dir();
         let tried = dir.clone();
-        let outcome = clock::within(START_PATIENCE, move || {
+        let outcome = clock::within(timeouts::OUTPUT_FOLDER, move || {
             std::fs::create_dir_all(&tried)?;
             tempfile::tempfile_in(&tried).map(drop)
         });

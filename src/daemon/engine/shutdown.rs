@@ -7,14 +7,11 @@ use super::{Engine, Subject};
 use crate::daemon::pool::STALL;
 use crate::daemon::service::Service;
 use crate::daemon::step::{Mode, TICK};
+use crate::os::timeouts;
 
 /// A daemon that is told to stop reads on for this long, and then saves its runs for that long.
 const READING_TIME: Duration = Duration::from_secs(3);
 const SAVING_TIME: Duration = Duration::from_secs(4);
-/// When stopping, a task that has kept its thread waiting this long is left behind.
-const STOPPING_PATIENCE: Duration = Duration::from_secs(1);
-/// When finishing, the runs are left behind if none has got any further in this long.
-const FINISHING_PATIENCE: Duration = Duration::from_secs(10);
 /// A second round is for runs that waited for a place.
 const FINISHING_ROUNDS: usize = 2;
 
@@ -27,7 +24,7 @@ impl Engine {
         self.change_mode(Mode::Stopping);
         self.finder.look_at_everything(began);
         let is_saved = |engine: &Engine, now| {
-            engine.runs.is_saved_but_for_steps() && !engine.is_at_work(now, STOPPING_PATIENCE)
+            engine.runs.is_saved_but_for_steps() && !engine.is_at_work(now, timeouts::DAEMON_STOP)
         };
         self.turn_until(|engine, now| is_saved(engine, now) || now >= began + READING_TIME);
         let has_read_all = self.runs.is_saved()
@@ -60,7 +57,7 @@ impl Engine {
             self.finder.look_at_everything(began);
             self.turn_until(|engine, now| {
                 !engine.pool.is_at_work_on(now, STALL, is_finding)
-                    || now >= began + FINISHING_PATIENCE
+                    || now >= began + timeouts::DAEMON_FINISH
             });
             self.is_finding = false;
             self.change_mode(Mode::Finishing);
@@ -77,7 +74,7 @@ impl Engine {
         let is_step = |subject: &Subject| matches!(subject, Subject::Run(_));
         let are_runs_done = (self.runs.is_all_away()
             && !self.pool.is_at_work_on(now, STALL + TICK, is_step))
-            || now >= self.progress_at + FINISHING_PATIENCE;
+            || now >= self.progress_at + timeouts::DAEMON_FINISH;
         let is_conversion_stalled =
             || self.pool.stalled().contains(&Subject::Chore(Chore::Convert));
         are_runs_done && (!self.chores.is_converting() || is_conversion_stalled())
@@ -92,7 +89,7 @@ impl Engine {
             crate::daemon::run_table::RunTable::new(Instant::now()),
         );
         self.close((conversions, runs));
-        let deadline = Instant::now() + STOPPING_PATIENCE;
+        let deadline = Instant::now() + timeouts::DAEMON_STOP;
         let is_closing = |subject: &Subject| *subject == Subject::Closing;
         loop {
             let now = Instant::now();
@@ -101,7 +98,7 @@ impl Engine {
             if late.iter().any(|(subject, _)| !is_closing(subject)) {
                 self.close(late);
             }
-            if now >= deadline || !self.pool.is_at_work_on(now, STOPPING_PATIENCE, is_closing) {
+            if now >= deadline || !self.pool.is_at_work_on(now, timeouts::DAEMON_STOP, is_closing) {
                 return;
             }
             self.obey_until(now + TICK / 10);

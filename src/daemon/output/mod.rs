@@ -25,6 +25,7 @@ use crate::input::checkpoint::Checkpoint;
 use crate::input::growing::GrowingTrace;
 use crate::model::Model;
 pub use crate::os::audience::Audience;
+use crate::os::timeouts;
 use crate::store::folder::{Completion, GROWING_KINDS, Manifest, RunFolder};
 use crate::store::result::RunResult;
 pub use events::{Event, STALL_WARNING};
@@ -35,8 +36,6 @@ pub use settings::Outputs;
 use settings::Settings;
 use writer_thread::STALL;
 
-/// The longest that a turn waits for the writer thread.
-const PATIENCE: Duration = Duration::from_millis(30);
 /// Finding out whether writing is possible costs little.
 const ATTEMPTS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(5));
 /// Writing again costs decoding again, so it grows rarer if it fails each time.
@@ -103,7 +102,7 @@ impl Output {
 
     /// Waits a moment for the writer thread. Returns whether it has done all that it was asked.
     pub fn wait(&self) -> bool {
-        self.link.wait(PATIENCE)
+        self.link.wait(timeouts::WRITER_THREAD)
     }
 
     /// For how long the writer thread has been in one call, if this run waits for it.
@@ -143,7 +142,7 @@ impl Output {
     /// Whether the next bytes may be decoded, and if so gives the exporters their buffers. A slow
     /// disk slows the decoding; one that does not answer loses its lines instead.
     pub fn make_ready(&mut self, exporters: &mut Exporters, now: Instant) -> bool {
-        if !self.growing.is_empty() && !self.link.writer.has_room(PATIENCE) {
+        if !self.growing.is_empty() && !self.link.writer.has_room(timeouts::WRITER_THREAD) {
             if self.link.writer.busy_for(now) < STALL {
                 return false;
             }

@@ -1,6 +1,6 @@
 //! Saves a run's checkpoints and results as it goes, and the last of them when it or the daemon ends.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::schedule::Moment;
 use super::{FollowedRun, RunContext, Turn};
@@ -8,10 +8,8 @@ use crate::api::board;
 use crate::input::checkpoint::{Checkpoint, CheckpointHead};
 use crate::model::vocabulary::Phase;
 use crate::os::clock;
+use crate::os::timeouts;
 use crate::store::result::{Decoding, RunResult};
-
-/// Once the job has ended, an output disk that does not answer is waited for this long.
-const LAST_PATIENCE: Duration = Duration::from_secs(8);
 
 impl FollowedRun {
     pub(super) fn checkpoint_head(&self) -> CheckpointHead {
@@ -103,7 +101,7 @@ impl FollowedRun {
             }
         }
         if !self.is_output_idle(context, turn.now) {
-            return turn.finishing && self.output.stalled_for(turn.now) >= LAST_PATIENCE;
+            return turn.finishing && self.output.stalled_for(turn.now) >= timeouts::LAST_OUTPUT;
         }
         let may_be_written_later = !turn.finishing
             && self.stream.can_rewind()

@@ -14,14 +14,9 @@ use super::outlets::Outlets;
 use super::verdict::Outcome;
 use super::{Say, files};
 use crate::api::board::Run;
+use crate::os::timeouts;
 use crate::pipeline::job_identity::Launch;
 
-/// How long a hurried verdict waits for the other ranks' last figures.
-const HURRIED_PATIENCE: Duration = Duration::from_millis(350);
-/// A launcher kills the other ranks when one exits, so all stay this long for the one that prints.
-const PRINTING_PATIENCE: Duration = Duration::from_secs(2);
-/// How long the ranks that have not even started are waited for, when no other is left.
-const LATECOMER_PATIENCE: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 pub struct Fellowship {
@@ -58,12 +53,13 @@ impl Fellowship {
         if let Err(error) = self.meeting.leave_early_word(so_far) {
             return tracing::debug!("this rank cannot hurry the verdict: {error}");
         }
-        std::thread::sleep(HURRIED_PATIENCE.saturating_sub(died_at.elapsed()));
+        std::thread::sleep(timeouts::HURRIED_VERDICT.saturating_sub(died_at.elapsed()));
         if self.meeting.claim_verdict() {
             tracing::debug!("giving the verdict now, before the launcher kills the job");
             self.give_verdict(&self.meeting.endings(), Some(say));
         }
-        while self.meeting.is_verdict_under_way() && died_at.elapsed() < PRINTING_PATIENCE {
+        while self.meeting.is_verdict_under_way() && died_at.elapsed() < timeouts::VERDICT_PRINTING
+        {
             std::thread::sleep(POLL_INTERVAL);
         }
     }
@@ -77,7 +73,7 @@ impl Fellowship {
                 tracing::debug!("leaving the verdict to the other ranks");
                 return None;
             }
-            if left_at.elapsed() > LATECOMER_PATIENCE {
+            if left_at.elapsed() > timeouts::UNSTARTED_RANKS {
                 tracing::debug!("the ranks that have left no ending are given up");
                 break;
             }
@@ -88,7 +84,7 @@ impl Fellowship {
         // After a hurried verdict, only its files are brought up to date.
         while !is_untold
             && self.meeting.is_verdict_under_way()
-            && left_at.elapsed() < PRINTING_PATIENCE
+            && left_at.elapsed() < timeouts::VERDICT_PRINTING
         {
             std::thread::sleep(POLL_INTERVAL);
         }

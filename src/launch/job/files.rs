@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Say;
 use super::verdict::Outcome;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
+use crate::os::timeouts;
 use crate::os::{host, users};
 use crate::server::Server;
 use crate::store::result::{Decoding, MAX_TIMELINES_BYTES, RunResult};
@@ -19,7 +20,6 @@ use crate::text::printable;
 pub const PRIVATE: u32 = 0o600;
 /// As far as the umask allows.
 const PUBLIC: u32 = 0o644;
-const TIMELINES_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
 /// The job may be killed at any moment, so what matters most comes first.
@@ -86,7 +86,7 @@ fn with_timelines(job: &Job, mut runs: Vec<Arc<Run>>) -> Vec<Arc<Run>> {
     let share = MAX_TIMELINES_BYTES / runs.len().max(1);
     runs.sort_by_cached_key(|run| job.traces.iter().position(|id| *id == run.id));
     for run in runs.iter_mut().filter(|run| run.snapshot.timeline.workers.is_empty()) {
-        if began.elapsed() > TIMELINES_PATIENCE {
+        if began.elapsed() > timeouts::REPORT_TIMELINES {
             break;
         }
         let folder = run.output.folder.as_ref();

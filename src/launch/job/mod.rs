@@ -27,6 +27,7 @@ use crate::api::exit::Exit;
 use crate::daemon::Config;
 use crate::model::vocabulary::Phase;
 use crate::os::environment::variable;
+use crate::os::timeouts;
 use crate::pipeline::job_identity::Launch;
 use crate::server::{MetricsSettings, Reach, Server, ServerSettings, TakenPort};
 use ending::Ending;
@@ -38,8 +39,6 @@ use verdict::Outcome;
 
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
 const BROKEN_PIPE_DELAY: Duration = Duration::from_millis(150);
-/// Rank 0 may have no `run`, or another output folder.
-const FIRST_RANK_PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_RANK_TICK: Duration = Duration::from_millis(100);
 
 /// Prints lines into the job's output.
@@ -97,7 +96,7 @@ impl Member {
         let path = meeting::invitation_path(&self.output, &self.launch.id);
         let began = Instant::now();
         while settings.has_fixed_address()
-            && began.elapsed() < FIRST_RANK_PATIENCE
+            && began.elapsed() < timeouts::FIRST_RANK
             && meeting::read_invitation(&path).is_none()
         {
             std::thread::sleep(FIRST_RANK_TICK);

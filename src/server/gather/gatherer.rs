@@ -13,9 +13,10 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use super::wire::{self, FromGatherer, FromReporter, PATIENCE};
+use super::wire::{self, FromGatherer, FromReporter};
 use super::{Invitation, Link, RemoteRun};
 use crate::os::clock::unix_now;
+use crate::os::timeouts;
 use crate::server::http::listener::{Acceptor, Listener, Stream};
 use crate::server::source::{Source, Visibility};
 
@@ -74,7 +75,7 @@ impl Gatherer {
             };
             let gatherer = self.clone();
             tokio::spawn(async move {
-                let greeted = timeout(PATIENCE, gatherer.greet(stream)).await;
+                let greeted = timeout(timeouts::RANK_MESSAGE, gatherer.greet(stream)).await;
                 drop(place);
                 let error = match greeted {
                     Ok(Ok(stream)) => gatherer.attend(stream).await,
@@ -111,7 +112,7 @@ impl Gatherer {
         incoming: &mut (impl AsyncRead + Unpin),
         link: &Arc<Link>,
     ) -> anyhow::Result<()> {
-        let mut patience = PATIENCE;
+        let mut patience = timeouts::RANK_MESSAGE;
         let mut shift = 0.0;
         loop {
             match timeout(patience, wire::receive(incoming, wire::MAX_MESSAGE_BYTES)).await?? {
@@ -122,13 +123,13 @@ impl Gatherer {
                 }
                 FromReporter::Report { time, period_seconds, changed, withdrawn, .. } => {
                     let period = period_seconds.clamp(0.0, LONGEST_PERIOD_SECONDS);
-                    patience = PATIENCE + Duration::from_secs_f64(period);
+                    patience = timeouts::RANK_MESSAGE + Duration::from_secs_f64(period);
                     shift = clock_shift(shift, unix_now() - time);
                     withdrawn.iter().for_each(|id| self.source.remote.remove(id));
                     for run in changed {
                         let entry = if run.has_entry {
                             let text = wire::receive_text(incoming, wire::MAX_MESSAGE_BYTES);
-                            Some(timeout(PATIENCE, text).await??)
+                            Some(timeout(timeouts::RANK_MESSAGE, text).await??)
                         } else {
                             None
                         };

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -11,9 +10,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::wire::{self, FromGatherer};
 use crate::api::view::ViewerRequest;
+use crate::os::timeouts;
 
-/// The viewer's updates wait for the answer, so a silent process must not hold them up for long.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_QUEUED: usize = 64;
 
 /// The way to one reporting process.
@@ -59,7 +57,7 @@ impl Link {
         }
         let (asker, answer) = oneshot::channel();
         self.awaited().insert(question, asker);
-        let answer = tokio::time::timeout(ANSWER_PATIENCE, answer).await;
+        let answer = tokio::time::timeout(timeouts::RELAYED_VIEW, answer).await;
         self.awaited().remove(&question);
         answer.ok()?.ok()
     }

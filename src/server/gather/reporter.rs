@@ -15,9 +15,10 @@ use tokio_rustls::client::TlsStream;
 use super::Invitation;
 use super::invitation::SERVER_NAME;
 use super::reports::Reports;
-use super::wire::{self, FromGatherer, FromReporter, PATIENCE};
+use super::wire::{self, FromGatherer, FromReporter};
 use crate::api::board::Run;
 use crate::os::clock::unix_now;
+use crate::os::timeouts;
 use crate::server::listing::Listings;
 use crate::server::source::Visibility;
 use crate::server::ws::drawing::draw;
@@ -25,10 +26,6 @@ use crate::server::ws::viewer::Viewer;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
-/// An address that the network does not lead to may never answer.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
-/// How long the connection outlives the last report, for the answer to a survey.
-const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
 /// The other side takes a long silence for the end of the connection.
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 const MAX_VIEWERS: usize = 1024;
@@ -127,7 +124,7 @@ impl Reporter {
         let reporting = async {
             self.report(&outgoing).await?;
             if self.survey.asker.get().is_some() {
-                let _ = timeout(SURVEY_PATIENCE, self.survey.answered.notified()).await;
+                let _ = timeout(timeouts::RANK_SURVEY, self.survey.answered.notified()).await;
             }
             Ok(())
         };
@@ -216,14 +213,15 @@ async fn connect(invitation: &Invitation) -> anyhow::Result<TlsStream<TcpStream>
     for host in &invitation.hosts {
         let attempt = async {
             let connecting = TcpStream::connect((host.as_str(), invitation.port));
-            let stream = timeout(CONNECT_PATIENCE, connecting).await??;
+            let stream = timeout(timeouts::RANK_CONNECT, connecting).await??;
             stream.set_nodelay(true)?;
             let mut stream = connector.connect(SERVER_NAME.try_into()?, stream).await?;
             wire::send(&mut stream, &invitation.secret).await?;
             let _: FromGatherer = wire::receive(&mut stream, wire::MAX_GREETING_BYTES).await?;
             anyhow::Ok(stream)
         };
-        let outcome = timeout(PATIENCE, attempt).await.unwrap_or_else(|late| Err(late.into()));
+        let outcome =
+            timeout(timeouts::RANK_MESSAGE, attempt).await.unwrap_or_else(|late| Err(late.into()));
         match outcome.with_context(|| format!("{host}:{}", invitation.port)) {
             Ok(stream) => return Ok(stream),
             Err(error) => failure = error,

@@ -4,7 +4,6 @@
 //! not be read. The reporter first sends the job's secret, and gets `Welcome` if that is right.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::ensure;
 use serde::de::DeserializeOwned;
@@ -16,9 +15,8 @@ use crate::api::board::Run;
 use crate::api::job::JobDigest;
 use crate::api::outline::Outline;
 use crate::api::view::ViewerRequest;
+use crate::os::timeouts;
 
-/// How long the other side may take to accept a message, or to greet.
-pub const PATIENCE: Duration = Duration::from_secs(10);
 pub const MAX_GREETING_BYTES: u32 = 256;
 pub const MAX_MESSAGE_BYTES: u32 = 64 << 20;
 
@@ -90,7 +88,7 @@ pub async fn send_texts(
         stream.write_all(&frames).await?;
         stream.flush().await
     };
-    Ok(timeout(PATIENCE, sending).await??)
+    Ok(timeout(timeouts::RANK_MESSAGE, sending).await??)
 }
 
 /// If it is cancelled, the stream may be left in the middle of a message.

@@ -12,9 +12,10 @@ use tokio::time::{sleep, timeout};
 
 use super::vetting::{self, Owner};
 use super::{Greeting, HandoverLimits, VERSION};
+use crate::os::timeouts;
 use crate::os::users;
 use crate::server::gather::Link;
-use crate::server::gather::wire::{self, FromReporter, PATIENCE};
+use crate::server::gather::wire::{self, FromReporter};
 use crate::server::http::listener::{Acceptor, Listener, SocketMode, Stream};
 use crate::server::http::peer::Peer;
 use crate::server::source::Source;
@@ -115,13 +116,14 @@ impl Service {
                 bail!("it has version {version}");
             }
             Greeting::Doctor => {
-                let examiner = timeout(PATIENCE, self.examiner.clone().lock_owned()).await?;
+                let examiner =
+                    timeout(timeouts::RANK_MESSAGE, self.examiner.clone().lock_owned()).await?;
                 let examining = spawn_blocking(move || {
                     let answer = examiner();
                     drop(examiner);
                     answer
                 });
-                let answer = timeout(PATIENCE, examining).await??;
+                let answer = timeout(timeouts::RANK_MESSAGE, examining).await??;
                 return wire::send(&mut stream, &answer).await;
             }
         }
@@ -181,7 +183,7 @@ async fn receive(
     stream: &mut (impl AsyncRead + Unpin),
     allowance: &Allowance,
 ) -> anyhow::Result<String> {
-    let length = timeout(PATIENCE, stream.read_u32()).await??;
+    let length = timeout(timeouts::RANK_MESSAGE, stream.read_u32()).await??;
     ensure!(length <= MAX_MESSAGE_BYTES, "a message of {length} bytes is too long");
     let mut used_until = allowance.lock().await;
     let now = Instant::now();
@@ -191,5 +193,5 @@ async fn receive(
     if !wait.is_zero() {
         sleep(wait).await;
     }
-    timeout(PATIENCE, wire::receive_body(stream, length, MAX_MESSAGE_BYTES)).await?
+    timeout(timeouts::RANK_MESSAGE, wire::receive_body(stream, length, MAX_MESSAGE_BYTES)).await?
 }

@@ -11,13 +11,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use tempfile::NamedTempFile;
 
 use super::Exporter;
 use crate::os::safe_path::SafePath;
+use crate::os::timeouts;
 use crate::os::{audience, users};
 use crate::server::http::peer::{PROMETHEUS, PerUser};
 use crate::server::source::{Source, Visibility};
@@ -27,8 +27,6 @@ const USUAL_STEM: &str = "fxtail";
 const MAX_DAEMONS: u32 = 1000;
 /// The accounts that node_exporter usually runs as.
 const EXPORTER_ACCOUNTS: [&str; 2] = [PROMETHEUS, "node_exporter"];
-/// The daemon's start and its stop each wait this long for the file's disk.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Rewrites the file until dropped, and then removes it: node_exporter would serve it for ever.
 /// It has a thread of its own, so that a stalled disk delays nothing else.
@@ -99,7 +97,7 @@ impl Textfile {
             }
             let _ = fs::remove_file(&claim.path);
         })?;
-        match reports.recv_timeout(PATIENCE) {
+        match reports.recv_timeout(timeouts::TEXTFILE_DISK) {
             Ok(outcome) => outcome?,
             Err(_) => tracing::warn!("the textfile's disk does not answer; all else goes on"),
         }
@@ -110,7 +108,7 @@ impl Textfile {
 impl Drop for Textfile {
     fn drop(&mut self) {
         let _ = self.stop.send(());
-        while self.reports.recv_timeout(PATIENCE).is_ok() {}
+        while self.reports.recv_timeout(timeouts::TEXTFILE_DISK).is_ok() {}
     }
 }
 

@@ -13,6 +13,7 @@ use super::drawing::draw;
 use super::viewer::Viewer;
 use crate::api::board::BoardFeed;
 use crate::os::clock::unix_now;
+use crate::os::timeouts;
 use crate::server::gather::Relay;
 use crate::server::listing::{Listing, Listings};
 use crate::server::source::Visibility;
@@ -30,8 +31,6 @@ const EAGER_ROUND_BYTES: usize = 128 << 10;
 const REQUEST_GAP: Duration = Duration::from_millis(25);
 /// A client that takes a message only after this long has skipped some.
 const BEHIND: Duration = Duration::from_secs(1);
-/// A client that takes no message for this long is dropped.
-const PATIENCE: Duration = Duration::from_secs(20);
 /// What one round of messages may take, for all clients together.
 const ROUND_BYTES: usize = 16 << 20;
 const MIN_MESSAGE_BYTES: usize = 16 << 10;
@@ -161,7 +160,7 @@ impl Session {
 
     async fn send(&mut self, message: impl Into<Message>) -> Option<()> {
         let start = Instant::now();
-        let outcome = timeout(PATIENCE, self.socket.send(message.into())).await;
+        let outcome = timeout(timeouts::WEBSOCKET_SEND, self.socket.send(message.into())).await;
         match outcome {
             Err(_) => self.hub.counters.count(Refusal::SlowViewer),
             Ok(Ok(())) if start.elapsed() > BEHIND => self.hub.counters.count_resync(),
