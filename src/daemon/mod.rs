@@ -15,7 +15,6 @@ mod hints;
 mod liveness;
 mod output;
 mod past_runs;
-mod pool;
 mod retry;
 mod run;
 mod run_table;

@@ -7,6 +7,7 @@ pub mod disk;
 pub mod environment;
 pub mod host;
 pub mod log;
+pub mod pool;
 pub mod process;
 pub mod safe_path;
 pub mod timeouts;

@@ -39,7 +39,7 @@ pub const OUTPUT_FOLDER: Duration = Duration::from_secs(2);
 pub const WATCH_MARK: Duration = Duration::from_secs(1);
 /// A pool's thread is replaced once a task has kept it waiting this long.
 pub const POOL_THREAD_WAITING: Duration = Duration::from_millis(100);
-/// The same, if the task computes.
+/// The same in the daemon's pool, if the task computes.
 pub const POOL_THREAD_COMPUTING: Duration = Duration::from_secs(1);
 /// When stopping, a task that has kept its thread waiting this long is left behind.
 pub const DAEMON_STOP: Duration = Duration::from_secs(1);

@@ -13,8 +13,8 @@ use crate::daemon::admission::probe::{self, Candidate, Probed};
 use crate::daemon::admission::rules::{self, Decision, Retry};
 use crate::daemon::admission::{Reason, Refusal, is_likely_trace};
 use crate::daemon::ended_runs::Relation;
-use crate::daemon::pool::Group;
 use crate::input::finding::{FolderLook, Sighting};
+use crate::os::pool::Group;
 
 /// A header is written in moments, so a file that has just changed is worth another look soon.
 const YOUNG: Duration = Duration::from_secs(2);

@@ -24,7 +24,6 @@ use super::admission::rules::Policy;
 use super::ended_runs::{EndedRun, EndedRuns};
 use super::foreign::Followers;
 use super::output::Outputs;
-use super::pool::Pool;
 use super::run::{FollowedRun, RunContext};
 use super::run_table::RunTable;
 use super::service::Service;
@@ -33,9 +32,17 @@ use super::{Config, Remote, Role};
 use crate::api::board::Board;
 use crate::copier::Environment;
 use crate::input::finding::{Finder, FolderLook, Reach, Sighting};
+use crate::os::pool::{Pool, PoolLimits};
+use crate::os::timeouts;
+use crate::pipeline::CHUNK_BYTES;
 use chores::{Chore, ChoreDone, Chores};
 use publishing::Publisher;
 
+const POOL_LIMITS: PoolLimits = PoolLimits {
+    threads_per_group: 16,
+    computing_timeout: timeouts::POOL_THREAD_COMPUTING,
+    buffer_bytes: CHUNK_BYTES,
+};
 pub enum Command {
     /// Tasks of the pool have ended.
     Collect,
@@ -127,7 +134,7 @@ impl Engine {
             foreign: Followers::new(&config, outputs.total.clone())?,
             context: Arc::new(RunContext { config, role, outputs, environment }),
             commands,
-            pool: Pool::new(move || remote.send(Command::Collect)),
+            pool: Pool::new(POOL_LIMITS, move || remote.send(Command::Collect)),
             finder,
             is_finding: true,
             policy,

@@ -1,19 +1,16 @@
 //! Single tasks for a viewer who has zoomed in further than the timeline goes.
 //!
-//! They are read from the trace on a thread of their own, so the viewer keeps the coarse picture
+//! They are read from the trace in the background, so the viewer keeps the coarse picture
 //! and its updates meanwhile, and a slow disk holds up no other client.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::JoinHandle;
 
 use tracing::debug;
 
+use super::reading::Reading;
 use crate::api::view::ViewDetail;
-use crate::model::timeline::{CloseUpReader, TimelineView};
+use crate::model::timeline::TimelineView;
 
-/// One close-up is read at a time, so that viewers never take more than one core for it.
-static READING: Mutex<()> = Mutex::new(());
 /// After zooming in this much further, a new close-up has finer charts.
 const FINER_FACTOR: u64 = 24;
 
@@ -21,13 +18,13 @@ type Outcome = Result<TimelineView, String>;
 
 #[derive(Default)]
 pub struct CloseUp {
-    reading: Option<(Range<u64>, JoinHandle<Outcome>)>,
+    reading: Option<(Range<u64>, Reading<Outcome>)>,
     latest: Option<(Range<u64>, Outcome)>,
 }
 
 impl CloseUp {
     pub fn has_news(&self) -> bool {
-        self.reading.as_ref().is_some_and(|(_, thread)| thread.is_finished())
+        self.reading.as_ref().is_some_and(|(_, reading)| reading.is_over())
     }
 
     pub fn covering(&self, times: &Range<u64>) -> Option<&TimelineView> {
@@ -38,14 +35,15 @@ impl CloseUp {
     /// `step` is the width of a column, and a view that follows the run is not `at_rest`.
     pub fn prepare(
         &mut self,
+        run_id: &str,
         timeline: &TimelineView,
         times: &Range<u64>,
         step: u64,
         at_rest: bool,
     ) -> ViewDetail {
-        if let Some((read, thread)) = self.reading.take_if(|(_, thread)| thread.is_finished()) {
-            let failed = |_| Err("The trace could not be decoded again.".to_owned());
-            self.latest = Some((read, thread.join().unwrap_or_else(failed)));
+        if let Some((read, mut reading)) = self.reading.take_if(|(_, reading)| reading.is_over()) {
+            let failed = || Err("The trace could not be decoded again.".to_owned());
+            self.latest = Some((read, reading.take().unwrap_or_else(failed)));
         }
         if let Some(reader) = &timeline.reader
             && at_rest
@@ -58,7 +56,10 @@ impl CloseUp {
             if timeline.gains_from_close_up(times.clone()) {
                 let wanted =
                     if timeline.gains_from_close_up(wide.clone()) { wide } else { times.clone() };
-                self.start(reader.clone(), wanted);
+                debug!("reading nanoseconds {wanted:?} of {reader:?} again, for a viewer");
+                let reader = reader.clone();
+                self.reading =
+                    Some((wanted.clone(), Reading::start(run_id, move || reader.read(wanted))));
             }
         }
         let outcome = self.outcome_for(times);
@@ -86,20 +87,5 @@ impl CloseUp {
             (read.end - read.start) / FINER_FACTOR <= times.end - times.start
         };
         self.outcome_for(times).is_some() && self.latest.as_ref().is_some_and(is_fine)
-    }
-
-    fn start(&mut self, reader: Arc<dyn CloseUpReader>, times: Range<u64>) {
-        debug!("reading nanoseconds {times:?} of {reader:?} again, for a viewer");
-        let wanted = times.clone();
-        let read = move || {
-            let _turn = READING.lock().unwrap_or_else(PoisonError::into_inner);
-            reader.read(wanted)
-        };
-        match std::thread::Builder::new().name("close-up".into()).spawn(read) {
-            Ok(thread) => self.reading = Some((times, thread)),
-            Err(error) => {
-                self.latest = Some((times, Err(format!("No thread could be started: {error}."))))
-            }
-        }
     }
 }

@@ -6,6 +6,7 @@
 
 mod close_up;
 mod loading;
+mod reading;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -78,7 +79,8 @@ impl Viewer {
 
     /// The messages that bring the client up to date with the viewed run.
     pub fn catch_up(&mut self, timeline: &TimelineView, revision: u64) -> Vec<String> {
-        let Some(timeline) = &self.loading.resolve(timeline) else { return Vec::new() };
+        let run_id = self.trace().unwrap_or_default().to_owned();
+        let Some(timeline) = &self.loading.resolve(&run_id, timeline) else { return Vec::new() };
         let mut messages = Vec::new();
         if let Some(inspect) = self.inspect.take() {
             let found = self.find(timeline, &inspect);
@@ -114,8 +116,14 @@ impl Viewer {
         if self.close_up.has_news() {
             self.sent = None;
         }
-        let detail =
-            self.close_up.prepare(timeline, &times, grid.step, request.end_seconds.is_some());
+        let run_id = request.trace.as_deref().unwrap_or_default();
+        let detail = self.close_up.prepare(
+            run_id,
+            timeline,
+            &times,
+            grid.step,
+            request.end_seconds.is_some(),
+        );
         let shown = self.close_up.covering(&times).unwrap_or(timeline);
         let sent = self.sent.take().filter(|sent| {
             // A trace that was written over is read again from its start.

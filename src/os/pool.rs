@@ -1,6 +1,6 @@
-//! The threads on which the daemon makes its file system calls.
+//! The threads on which the daemon and the server make file system calls that can stall.
 //!
-//! One thread does all tasks in their order, so the daemon takes no more than one core. `supervise`
+//! One thread does all tasks in their order, so a pool takes no more than one core. `supervise`
 //! notices when that thread is held up, and starts another for the tasks behind it. A call that
 //! never returns thus costs one thread, and delays nothing else for more than a moment.
 //!
@@ -13,19 +13,25 @@ use std::time::{Duration, Instant};
 
 use nix::unistd::{Pid, gettid};
 
-use crate::os::host;
-use crate::os::timeouts;
-use crate::pipeline::CHUNK_BYTES;
+use super::{host, timeouts};
 
 /// A task that still waits after this long is reported as stalled.
 pub const STALL: Duration = Duration::from_secs(4);
-/// With this many of a group's tasks held up, its others stay in the queue.
-const MAX_HELD_UP_IN_GROUP: usize = 16;
 /// Many short tasks in a row wake the owner only this often.
 const REPORT_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Tasks that are likely to stall together, such as those on one device.
 pub type Group = Option<u64>;
+
+#[derive(Clone, Copy)]
+pub struct PoolLimits {
+    /// With this many of a group's tasks held up, its others stay in the queue.
+    pub threads_per_group: usize,
+    /// A task that has computed for this long counts as held up too.
+    pub computing_timeout: Duration,
+    /// The size of the buffer that each task is given.
+    pub buffer_bytes: usize,
+}
 
 /// `Subject` says what a task is about, and `Outcome` is what it returns.
 pub struct Pool<Subject, Outcome> {
@@ -39,6 +45,7 @@ struct Shared<Subject, Outcome> {
 }
 
 struct State<Subject, Outcome> {
+    limits: PoolLimits,
     queue: VecDeque<(Ticket<Subject>, Work<Outcome>)>,
     running: Vec<Running<Subject>>,
     /// Threads that have no task, or are about to start.
@@ -50,7 +57,6 @@ struct State<Subject, Outcome> {
     is_closed: bool,
 }
 
-/// It is given a buffer of `CHUNK_BYTES`.
 type Work<Outcome> = Box<dyn FnOnce(&mut [u8]) -> Outcome + Send>;
 
 struct Ticket<Subject> {
@@ -67,8 +73,9 @@ struct Running<Subject> {
 }
 
 impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Outcome> {
-    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(limits: PoolLimits, wake: impl Fn() + Send + Sync + 'static) -> Self {
         let state = State {
+            limits,
             queue: VecDeque::new(),
             running: Vec::new(),
             free_threads: 0,
@@ -91,6 +98,11 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
         self.shared.lock().queue.push_back((Ticket { subject, group }, Box::new(work)));
     }
 
+    /// Drops the tasks about such a subject that have not begun.
+    pub fn cancel(&self, is_meant: impl Fn(&Subject) -> bool) {
+        self.shared.lock().queue.retain(|(ticket, _)| !is_meant(&ticket.subject));
+    }
+
     pub fn take_ended(&self) -> Vec<(Subject, Option<Outcome>)> {
         std::mem::take(&mut self.shared.lock().ended)
     }
@@ -99,12 +111,13 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
     pub fn supervise(&self, now: Instant) -> Option<Instant> {
         let mut state = self.shared.lock();
         let mut newly_held_up = 0;
+        let computing_timeout = state.limits.computing_timeout;
         for task in state.running.iter_mut().filter(|task| !task.is_stalled) {
             let age = now.saturating_duration_since(task.since);
             let may_be_held_up = !task.is_held_up && age >= timeouts::POOL_THREAD_WAITING;
             let is_waiting =
                 (may_be_held_up || age >= STALL) && host::is_thread_waiting(task.thread);
-            if may_be_held_up && (is_waiting || age >= timeouts::POOL_THREAD_COMPUTING) {
+            if may_be_held_up && (is_waiting || age >= computing_timeout) {
                 task.is_held_up = true;
                 newly_held_up += usize::from(is_waiting);
             }
@@ -175,7 +188,7 @@ impl<Subject, Outcome> State<Subject, Outcome> {
 
     fn admits(&self, group: Group) -> bool {
         let fellows = self.running.iter().filter(|task| task.ticket.group == group);
-        group.is_none() || fellows.count() < MAX_HELD_UP_IN_GROUP
+        group.is_none() || fellows.count() < self.limits.threads_per_group
     }
 
     fn next_task(&self) -> Option<usize> {
@@ -190,9 +203,9 @@ impl<Subject, Outcome> Shared<Subject, Outcome> {
 
     fn work(&self) {
         let thread = gettid();
-        let mut chunk = vec![0; CHUNK_BYTES];
         let mut reported_at = Instant::now();
         let mut state = self.lock();
+        let mut chunk = vec![0; state.limits.buffer_bytes];
         loop {
             let now = Instant::now();
             let next = state.next_task();
@@ -247,7 +260,14 @@ mod tests {
 
     #[test]
     fn tasks_that_never_return_or_panic_stop_no_other_and_a_group_takes_few_threads() {
-        let pool = Pool::new(|| ());
+        let pool = Pool::new(
+            PoolLimits {
+                threads_per_group: 16,
+                computing_timeout: Duration::from_secs(1),
+                buffer_bytes: 0,
+            },
+            || (),
+        );
         let mount = Arc::new(RwLock::new(()));
         let stall = mount.write().unwrap();
         for subject in 0..140 {
@@ -257,13 +277,13 @@ mod tests {
         pool.submit(200, None, |_| panic!("a fault that this test means to cause"));
         pool.submit(201, None, |_| ());
         let mut ended = run_until(&pool, 201);
-        while ended.len() < 2 || pool.stalled().len() < 40 + MAX_HELD_UP_IN_GROUP {
+        while ended.len() < 2 || pool.stalled().len() < 40 + 16 {
             pool.submit(202, None, |_| ());
             ended.extend(run_until(&pool, 202).into_iter().filter(|(subject, _)| *subject != 202));
         }
         ended.sort();
         assert_eq!(ended, [(200, None), (201, Some(()))]);
-        assert_eq!(pool.stalled().len(), 40 + MAX_HELD_UP_IN_GROUP);
+        assert_eq!(pool.stalled().len(), 40 + 16);
 
         drop(stall);
         run_until(&pool, 139);
