@@ -18,7 +18,7 @@ use crate::model::memory::fair_share;
 /// The runs that have bytes waiting share this much time, before the others get their turn.
 const ROUND: Duration = Duration::from_millis(20);
 /// Making figures takes at most one part in this many of the time.
-const VIEW_THRIFT: u32 = 5;
+const WAIT_PER_VIEW_COST: u32 = 5;
 
 pub struct RunTable {
     /// By their numbers, which count arrivals.
@@ -210,7 +210,7 @@ impl RunTable {
         let is_new = |view: &Arc<_>| slot.view.as_ref().is_none_or(|old| !Arc::ptr_eq(old, view));
         if let Some(view) = stepped.view.filter(is_new) {
             let rest = if slot.state == StepState::Busy { TICK } else { TICK / 2 };
-            slot.view_due = now + rest.max(stepped.view_cost * VIEW_THRIFT * runs as u32);
+            slot.view_due = now + rest.max(stepped.view_cost * WAIT_PER_VIEW_COST * runs as u32);
             returned.has_new_view = true;
             returned.new_id =
                 slot.view.as_ref().is_none_or(|old| old.id != view.id).then(|| view.id.clone());

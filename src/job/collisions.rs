@@ -9,12 +9,12 @@ use std::sync::Arc;
 use crate::api::board::Run;
 
 /// What the ranks of one MPI job have in common: the key, the size and the owner.
-type Kinship = (u64, Option<u32>, u32);
+type MpiJobKey = (u64, Option<u32>, u32);
 
 /// The ranks that have been found to belong together.
 struct Group {
     id: String,
-    kinship: Kinship,
+    mpi_job: MpiJobKey,
     ranks: BTreeSet<u32>,
 }
 
@@ -22,38 +22,38 @@ struct Group {
 pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
     let mut groups = Vec::<Group>::new();
     // StarPU names a job's traces alike but for the rank, so those stay together.
-    let mut unnamed = BTreeMap::<(Kinship, &str, &str), Vec<usize>>::new();
-    let mut named = BTreeMap::<(&str, Kinship), BTreeSet<u32>>::new();
+    let mut unnamed = BTreeMap::<(MpiJobKey, &str, &str), Vec<usize>>::new();
+    let mut named = BTreeMap::<(&str, MpiJobKey), BTreeSet<u32>>::new();
     for (index, run) in runs.iter().enumerate() {
         let (Some(key), Some(rank)) = (run.snapshot.mpi_key, run.snapshot.rank) else { continue };
-        let kinship = (key, run.snapshot.ranks, run.owner);
+        let mpi_job = (key, run.snapshot.ranks, run.owner);
         if run.launch.as_ref().is_some_and(|launch| launch.rank.is_some()) {
-            named.entry((&run.job, kinship)).or_default().insert(rank);
+            named.entry((&run.job, mpi_job)).or_default().insert(rank);
         } else {
             let stem = run.path.rsplit_once('_').map_or("", |(stem, _)| stem);
-            unnamed.entry((kinship, &run.job, stem)).or_default().push(index);
+            unnamed.entry((mpi_job, &run.job, stem)).or_default().push(index);
         }
     }
     let named_count = named.len();
-    for ((id, kinship), ranks) in named {
-        groups.push(Group { id: id.to_owned(), kinship, ranks });
+    for ((id, mpi_job), ranks) in named {
+        groups.push(Group { id: id.to_owned(), mpi_job, ranks });
     }
 
     let mut families: Vec<_> = unnamed.into_iter().collect();
     families.sort_by_key(|(_, members)| members[0]);
     let mut corrections = Vec::new();
-    for ((kinship, id, _), members) in families {
+    for ((mpi_job, id, _), members) in families {
         let ranks: BTreeSet<u32> =
             members.iter().filter_map(|&index| runs[index].snapshot.rank).collect();
         let fits = |(at, group): &(usize, &Group)| {
             let is_related = *at < named_count || group.id.starts_with(id);
-            is_related && group.kinship == kinship && group.ranks.is_disjoint(&ranks)
+            is_related && group.mpi_job == mpi_job && group.ranks.is_disjoint(&ranks)
         };
         let found = groups.iter().enumerate().find(fits).map(|(at, _)| at);
         let at = found.unwrap_or_else(|| {
             groups.push(Group {
-                id: free_id(id, kinship.2, &groups),
-                kinship,
+                id: free_id(id, mpi_job.2, &groups),
+                mpi_job,
                 ranks: BTreeSet::new(),
             });
             groups.len() - 1
@@ -72,7 +72,7 @@ pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
 fn free_id(wanted: &str, owner: u32, groups: &[Group]) -> String {
     let mut id = wanted.to_owned();
     let mut number = 1;
-    while groups.iter().any(|group| group.id == id && group.kinship.2 == owner) {
+    while groups.iter().any(|group| group.id == id && group.mpi_job.2 == owner) {
         number += 1;
         id = format!("{wanted}-{number}");
     }

@@ -232,7 +232,7 @@ impl Work {
             start(config)
         })?;
         let _ = self.shared.board.set(daemon.feed());
-        if job::is_spokesman(launch) {
+        if job::is_first_rank(launch) {
             notices::announce(&daemon);
         }
         notices::store_url(&daemon, *run_pid);
@@ -243,8 +243,8 @@ impl Work {
     /// Returns the job's status.
     fn follow_job(&self, served: Option<&(Daemon, Member)>) -> Option<ExitStatus> {
         let daemon = served.map(|(daemon, _)| daemon);
-        let is_spokesman = job::is_spokesman(&self.assignment.launch);
-        let limit = daemon.map(|daemon| time_limit::follow(daemon.remote(), is_spokesman));
+        let is_first_rank = job::is_first_rank(&self.assignment.launch);
+        let limit = daemon.map(|daemon| time_limit::follow(daemon.remote(), is_first_rank));
         let mut alerts = Alerts::default();
         let mut hangs = Hangs::new(&self.assignment, daemon, &self.shared);
         let words = self.assignment.options.command.iter();
@@ -271,7 +271,7 @@ impl Work {
                 daemon.set_hints(copier.hints());
             }
             let jobs = member.outlets.update(daemon.server());
-            if is_spokesman {
+            if is_first_rank {
                 let board = daemon.board();
                 alerts.check(&board, limit.as_ref().and_then(|limit| limit.seconds_left()));
                 let copy_buffers = || {

@@ -18,7 +18,7 @@ pub fn settings_for(assignment: &Assignment, flags: Flags) -> anyhow::Result<Con
     let Assignment { options, plan, launch, .. } = assignment;
     // All ranks would say the same.
     let say = |text: &str| {
-        if job::is_spokesman(launch) {
+        if job::is_first_rank(launch) {
             notices::say(text);
         }
     };

@@ -5,9 +5,9 @@ use std::time::Duration;
 /// A folder counts as active for this long after a change in it.
 pub(super) const ACTIVE_FOR: Duration = Duration::from_secs(600);
 /// The looks at one folder take at most one part in this many of a core.
-const POLLING_THRIFT: u32 = 2000;
-const EVENT_THRIFT: u32 = 100;
-const LONGEST_THRIFTY_WAIT: Duration = Duration::from_secs(3);
+const POLL_WAIT_PER_COST: u32 = 2000;
+const EVENT_WAIT_PER_COST: u32 = 100;
+const LONGEST_WAIT_FOR_COST: Duration = Duration::from_secs(3);
 /// However many folders there are, each is looked at this often.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
@@ -35,20 +35,20 @@ impl FolderClass {
             FolderClass::Leaf => 10,
         };
         let fair = Duration::from_secs(folders as u64) / looks_per_second;
-        let thrifty = (cost * POLLING_THRIFT).min(LONGEST_THRIFTY_WAIT);
-        poll_interval.max(fair.min(LONGEST_WAIT)).max(thrifty)
+        let for_cost = (cost * POLL_WAIT_PER_COST).min(LONGEST_WAIT_FOR_COST);
+        poll_interval.max(fair.min(LONGEST_WAIT)).max(for_cost)
     }
 }
 
 /// The shortest wait after a look, however many events come.
 pub(super) fn wait_after_event(cost: Duration) -> Duration {
-    (cost * EVENT_THRIFT).clamp(Duration::from_millis(20), LONGEST_THRIFTY_WAIT / 4)
+    (cost * EVENT_WAIT_PER_COST).clamp(Duration::from_millis(20), LONGEST_WAIT_FOR_COST / 4)
 }
 
 /// The wait between looks that trust no folder's time, given that between ordinary looks.
 pub(super) fn thorough_wait(cost: Duration, ordinary_wait: Duration) -> Duration {
-    let thrifty = cost * 2 * POLLING_THRIFT;
-    thrifty.clamp(Duration::from_secs(10), Duration::from_secs(120)).max(10 * ordinary_wait)
+    let for_cost = cost * 2 * POLL_WAIT_PER_COST;
+    for_cost.clamp(Duration::from_secs(10), Duration::from_secs(120)).max(10 * ordinary_wait)
 }
 
 #[cfg(test)]

@@ -6,12 +6,12 @@
 //! Whatever fails here costs the job nothing but a part of its page or of its verdict.
 
 mod ending;
-mod fellowship;
 mod files;
 mod meeting;
 mod merge;
 mod outlets;
 mod verdict;
+mod verdict_election;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -31,11 +31,11 @@ use crate::os::timeouts;
 use crate::pipeline::job_identity::Launch;
 use crate::server::{MetricsSettings, Reach, Server, ServerSettings, TakenPort};
 use ending::Ending;
-use fellowship::{Fellowship, Patience};
 use meeting::Meeting;
 use merge::Merge;
 use outlets::Outlets;
 use verdict::Outcome;
+use verdict_election::{Patience, VerdictElection};
 
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
 const BROKEN_PIPE_DELAY: Duration = Duration::from_millis(150);
@@ -49,7 +49,7 @@ pub struct Member {
     pid: u32,
     output: PathBuf,
     /// `None` if this is the job's only `run`, or if the output folder cannot be used.
-    fellowship: Option<Arc<Fellowship>>,
+    election: Option<Arc<VerdictElection>>,
     merge: Option<Merge>,
     pub outlets: Arc<Outlets>,
     exit: Option<Exit>,
@@ -58,7 +58,7 @@ pub struct Member {
 }
 
 /// Whether this `run` gathers the others, and is the one that prints the opening lines.
-pub fn is_spokesman(launch: &Launch) -> bool {
+pub fn is_first_rank(launch: &Launch) -> bool {
     launch.rank.is_none_or(|rank| rank == 0)
 }
 
@@ -79,7 +79,7 @@ impl Member {
             launch,
             pid,
             output,
-            fellowship: None,
+            election: None,
             merge,
             outlets: Arc::default(),
             exit: None,
@@ -90,7 +90,7 @@ impl Member {
     /// Lets rank 0 be the first to take the address that the user chose. Returns what this `run`
     /// does if its address is taken.
     pub fn await_turn(&self, settings: &ServerSettings) -> TakenPort {
-        if is_spokesman(&self.launch) {
+        if is_first_rank(&self.launch) {
             return TakenPort::TakeAnother;
         }
         let path = meeting::invitation_path(&self.output, &self.launch.id);
@@ -111,7 +111,7 @@ impl Member {
         if let Some((rank, ranks)) = place_among_several(&self.launch) {
             outcome = self.meet(server, rank, ranks);
         }
-        if !is_spokesman(&self.launch) {
+        if !is_first_rank(&self.launch) {
             return outcome.unwrap_or_else(|error| tracing::debug!("{error:#}"));
         }
         if let Err(error) = outcome {
@@ -124,13 +124,13 @@ impl Member {
 
     fn meet(&mut self, server: &Server, rank: u32, ranks: u32) -> anyhow::Result<()> {
         let meeting = Meeting::enter(&self.output, &self.launch.id, rank, ranks, self.pid)?;
-        let fellowship = Fellowship::new(
+        let election = VerdictElection::new(
             meeting,
             self.launch.clone(),
             self.output.clone(),
             self.outlets.clone(),
         );
-        let meeting = &self.fellowship.insert(Arc::new(fellowship)).meeting;
+        let meeting = &self.election.insert(Arc::new(election)).meeting;
         if rank == 0 {
             return meeting.invite(&server.gather(reach())?);
         }
@@ -149,7 +149,7 @@ impl Member {
             requested_by: requested_by.map(|signal| signal.to_string()),
             is_first_failure: false,
         });
-        let Some(fellowship) = &self.fellowship else { return };
+        let Some(election) = &self.election else { return };
         if !exit.is_failure() {
             return;
         }
@@ -157,10 +157,10 @@ impl Member {
             if status.signal() == Some(libc::SIGPIPE) {
                 std::thread::sleep(BROKEN_PIPE_DELAY);
             }
-            exit.is_first_failure = fellowship.meeting.claim_first_failure();
+            exit.is_first_failure = election.meeting.claim_first_failure();
         }
         if exit.is_first_failure {
-            fellowship.expect_survey(server.survey());
+            election.expect_survey(server.survey());
         }
         // Reading the trace to its end and saving it may take longer than the job has left.
         let mut runs = server.own_runs();
@@ -168,7 +168,7 @@ impl Member {
             Arc::make_mut(run).status = Status::Aborted;
         }
         let traces = runs.first().and_then(|run| Path::new(&run.path).parent()).map(PathBuf::from);
-        self.hurry_if_doomed(self.ending(runs, traces.as_deref()), ended_at);
+        self.hurry_if_launcher_will_kill(self.ending(runs, traces.as_deref()), ended_at);
     }
 
     fn ending(&self, runs: Vec<Arc<Run>>, traces: Option<&Path>) -> Ending {
@@ -176,14 +176,14 @@ impl Member {
         Ending { pushed: self.outlets.pushed(), ..ending }
     }
 
-    fn hurry_if_doomed(&mut self, so_far: Ending, ended_at: Instant) {
+    fn hurry_if_launcher_will_kill(&mut self, so_far: Ending, ended_at: Instant) {
         let has_failed = self.exit.as_ref().is_some_and(Exit::is_failure);
-        let is_doomed = has_failed && so_far.runs.iter().any(|run| is_dead_mpi_rank(run));
-        if let Some(fellowship) = self.fellowship.clone()
-            && is_doomed
+        let will_be_killed = has_failed && so_far.runs.iter().any(|run| is_dead_mpi_rank(run));
+        if let Some(election) = self.election.clone()
+            && will_be_killed
             && self.hurry.is_none()
         {
-            let hurry = move || fellowship.hurry(&so_far, ended_at, &super::notices::say);
+            let hurry = move || election.hurry(&so_far, ended_at, &super::notices::say);
             self.hurry = std::thread::Builder::new().name("verdict".into()).spawn(hurry).ok();
         }
     }
@@ -194,9 +194,9 @@ impl Member {
         let mut ending = self.ending(board.runs.clone(), traces);
         self.outlets.tell_last_runs(&ending.runs);
         // A rank may die before its daemon has seen that it is one.
-        self.hurry_if_doomed(ending.clone(), Instant::now());
-        match self.fellowship.as_deref() {
-            Some(fellowship) => self.conclude_together(fellowship, &mut ending, traces, say),
+        self.hurry_if_launcher_will_kill(ending.clone(), Instant::now());
+        match self.election.as_deref() {
+            Some(election) => self.conclude_together(election, &mut ending, traces, say),
             None => self.conclude_alone(&ending, say),
         }
         if let Some(hurry) = self.hurry.take() {
@@ -219,7 +219,7 @@ impl Member {
 
     fn conclude_together(
         &self,
-        fellowship: &Fellowship,
+        election: &VerdictElection,
         ending: &mut Ending,
         traces: Option<&Path>,
         say: Say,
@@ -234,20 +234,20 @@ impl Member {
         {
             merge.stage(ending, traces);
         }
-        if let Err(error) = fellowship.meeting.leave(ending) {
+        if let Err(error) = election.meeting.leave(ending) {
             tracing::warn!("this rank is not part of the job's verdict: {error}");
             let traces = ending.traces.iter().cloned().collect();
             return say(&Outcome::new(ending.runs.clone(), traces).text(None));
         }
         let is_first_failure = self.exit.as_ref().is_some_and(|exit| exit.is_first_failure);
         let patience = if is_hurried { Patience::None } else { Patience::ForLatecomers };
-        match fellowship.close_if_last(patience, say) {
+        match election.close_if_last(patience, say) {
             Some((outcome, endings)) => {
                 self.merge.iter().for_each(|merge| merge.convert(&outcome, &endings, say));
             }
             // The others may all be killed for this failure, so the files must not wait for them.
-            None if is_first_failure && !is_hurried && fellowship.meeting.is_open() => {
-                fellowship.save_so_far();
+            None if is_first_failure && !is_hurried && election.meeting.is_open() => {
+                election.save_so_far();
             }
             None => {}
         }

@@ -23,7 +23,7 @@ pub struct Outlets {
 
 impl Outlets {
     pub fn start(server: &Server, metrics: &MetricsSettings, launch: &Launch) -> Outlets {
-        let is_first_rank = super::is_spokesman(launch);
+        let is_first_rank = super::is_first_rank(launch);
         let origin = if is_first_rank { Origin::FirstRank } else { Origin::OtherRank };
         let pusher = server.push(metrics, origin(launch.id.clone())).unwrap_or_else(|error| {
             if is_first_rank {

@@ -28,10 +28,10 @@ use crate::store::{checkpoints, segments};
 pub use beginning::{Beginning, Occasion, Request, Resumed};
 
 /// The timelines of all runs take at most one part in this many of the writer thread's time.
-const TIMELINE_THRIFT: u32 = 100;
+const WAIT_PER_TIMELINE_COST: u32 = 100;
 /// That of each run takes one part in this many, up to the longest wait.
-const EACH_TIMELINE_THRIFT: u32 = 1000;
-const LONGEST_THRIFTY_WAIT: Duration = Duration::from_secs(20);
+const OWN_WAIT_PER_TIMELINE_COST: u32 = 1000;
+const LONGEST_WAIT_FOR_COST: Duration = Duration::from_secs(20);
 
 pub enum News {
     Begun(Box<Beginning>),
@@ -222,8 +222,8 @@ impl RunFiles {
             outcome = result.save_timeline(&folder.path, self.audience, max_bytes);
             let cost = clock::thread_cpu_time().saturating_sub(cpu_before);
             let runs = self.settings.runs.load(Ordering::Relaxed);
-            let own_wait = (cost * EACH_TIMELINE_THRIFT).min(LONGEST_THRIFTY_WAIT);
-            self.timeline_due = Instant::now() + own_wait.max(cost * TIMELINE_THRIFT * runs);
+            let own_wait = (cost * OWN_WAIT_PER_TIMELINE_COST).min(LONGEST_WAIT_FOR_COST);
+            self.timeline_due = Instant::now() + own_wait.max(cost * WAIT_PER_TIMELINE_COST * runs);
         }
         self.report("the result", result.save_figures(&folder.path, self.audience).and(outcome));
         self.recount();

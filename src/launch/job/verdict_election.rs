@@ -1,7 +1,7 @@
 //! Which of a job's `run`s gives the verdict, and when.
 //!
 //! As a rule it is the last to end. But one second after an MPI rank has died, Slurm and mpirun kill
-//! all others, and their `run`s too. Such a rank therefore calls [`Fellowship::hurry`] at once, and
+//! all others, and their `run`s too. Such a rank therefore calls [`VerdictElection::hurry`] at once, and
 //! the first whose timer runs out gives the verdict with the figures that there are.
 
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use crate::pipeline::job_identity::Launch;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
-pub struct Fellowship {
+pub struct VerdictElection {
     pub meeting: Meeting,
     launch: Launch,
     output: PathBuf,
@@ -34,14 +34,14 @@ struct Survey {
     runs: Vec<Arc<Run>>,
 }
 
-impl Fellowship {
+impl VerdictElection {
     pub fn new(
         meeting: Meeting,
         launch: Launch,
         output: PathBuf,
         outlets: Arc<Outlets>,
-    ) -> Fellowship {
-        Fellowship { meeting, launch, output, outlets, survey: Mutex::default() }
+    ) -> VerdictElection {
+        VerdictElection { meeting, launch, output, outlets, survey: Mutex::default() }
     }
 
     pub fn expect_survey(&self, answer: mpsc::Receiver<Vec<Arc<Run>>>) {
