@@ -6,13 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::daemon::Remote;
-use crate::os::clock;
 use crate::os::environment::variable;
+use crate::os::{clock, timeouts};
 
 /// An administrator can extend a limit, but each question loads the whole cluster's controller.
 const ASK_INTERVAL: Duration = Duration::from_secs(900);
-/// The verdict waits this long for Slurm to say why the job was ended.
-const REASON_TIMEOUT: Duration = Duration::from_millis(500);
 /// `squeue` gives the time left in whole seconds, and its answer takes a moment.
 const LIMIT_ERROR_SECONDS: f64 = 3.0;
 
@@ -65,7 +63,7 @@ pub fn is_reached(known: Option<f64>) -> Option<bool> {
         parse_is_timeout(&ask_squeue(&job, &["--states=all", "--format=%A %T %r"])?, job.to_str()?)
     };
     let by_clock = || known.map(|limit| clock::unix_now() >= limit - LIMIT_ERROR_SECONDS);
-    clock::within(REASON_TIMEOUT, ask).flatten().or_else(by_clock)
+    clock::within(timeouts::SLURM_REASON, ask).flatten().or_else(by_clock)
 }
 
 fn ask_squeue(job: &OsStr, flags: &[&str]) -> Option<String> {

@@ -9,13 +9,10 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
+use super::timeouts;
 use crate::text::printable;
 
 const MAX_WAITING_BYTES: usize = 1 << 20;
-/// Whoever logs waits this long for the line to be out, so that it is not lost in a crash. After one
-/// such wait has failed, nobody waits until the log has caught up.
-const WRITE_TIMEOUT: Duration = Duration::from_millis(50);
-const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     has_thread: false,
@@ -74,7 +71,7 @@ pub fn never_block() {
 
 /// Gives the lines that still wait a last moment, before the process ends.
 pub fn flush() {
-    drop(wait_until_written(lock_queue(), FLUSH_TIMEOUT));
+    drop(wait_until_written(lock_queue(), timeouts::LOG_FLUSH));
 }
 
 fn lock_queue() -> MutexGuard<'static, Queue> {
@@ -124,7 +121,7 @@ impl Write for LogWriter {
         queue.is_busy = true;
         QUEUE_CHANGED.notify_all();
         if !queue.is_behind {
-            queue = wait_until_written(queue, WRITE_TIMEOUT);
+            queue = wait_until_written(queue, timeouts::LOG_LINE);
             queue.is_behind = queue.is_busy;
         }
         Ok(line.len())

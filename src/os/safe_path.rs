@@ -19,8 +19,12 @@ pub(super) const MAX_LINKS: usize = 40;
 
 /// Whether both paths lead to one file or folder, which exists.
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
-    identity(one).is_some_and(|one| Some(one) == identity(other))
+    identity_of(one).is_some_and(|one| Some(one) == identity_of(other))
+}
+
+/// The device and inode of what a path leads to.
+pub fn identity_of(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
 }
 
 /// A path whose beginning the user gave, and whose last names were found in folders that anyone

@@ -2,6 +2,14 @@
 
 use std::time::Duration;
 
+// The log
+
+/// Whoever logs waits this long for the line to be out, so that it is not lost in a crash. After one
+/// such wait has failed, nobody waits until the log has caught up.
+pub const LOG_LINE: Duration = Duration::from_millis(50);
+/// For the lines that still wait when the process ends.
+pub const LOG_FLUSH: Duration = Duration::from_millis(200);
+
 // The copier
 
 /// A process that stays in its first flush, because it is stopped, holds the others up this long.
@@ -30,6 +38,23 @@ pub const RELAYED_VIEW: Duration = Duration::from_secs(2);
 pub const RANK_MESSAGE: Duration = Duration::from_secs(10);
 /// Other processes report all the time, so a listing with their runs serves for this long.
 pub const REMOTE_LISTING: Duration = Duration::from_millis(100);
+/// A socket takes `run`'s last report at once, unless the service has stopped reading.
+pub const LAST_HANDOVER: Duration = Duration::from_secs(1);
+/// For the receiver's answer to one push.
+pub const PUSH_REQUEST: Duration = Duration::from_secs(30);
+/// Once the last state waits to be pushed, the earlier ones have this long before they give way.
+pub const PUSH_BACKLOG: Duration = Duration::from_millis(500);
+/// At the end, a receiver is given up when it has taken nothing for this long.
+pub const LAST_PUSH_PROGRESS: Duration = Duration::from_secs(2);
+/// The same for one that keeps taking some.
+pub const LAST_PUSH: Duration = Duration::from_secs(10);
+
+// `doctor`
+
+/// For a running service to say how it sees its folders.
+pub const SERVICE_EXAMINATION: Duration = Duration::from_secs(5);
+/// For whatever holds the configured port to accept a connection, and again to answer.
+pub const PORT_HOLDER: Duration = Duration::from_secs(2);
 
 // The daemon
 
@@ -64,6 +89,8 @@ pub const REPORT_TIMELINES: Duration = Duration::from_secs(10);
 pub const FIRST_RANK: Duration = Duration::from_secs(2);
 /// How long a hurried verdict waits for the other ranks' last figures.
 pub const HURRIED_VERDICT: Duration = Duration::from_millis(350);
+/// The verdict waits this long for Slurm to say why the job was ended.
+pub const SLURM_REASON: Duration = Duration::from_millis(500);
 /// A launcher kills the other ranks when one exits, so all stay this long for the one that prints.
 pub const VERDICT_PRINTING: Duration = Duration::from_secs(2);
 /// How long the ranks that have not even started are waited for, when no other is left.

@@ -15,11 +15,11 @@ use std::fmt;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::daemon::Config;
+use crate::os::timeouts;
 use crate::server;
 use crate::server::http::guard::SERVER_NAME;
 use crate::server::http::plan::{AddressInUse, reachable};
@@ -27,7 +27,6 @@ use crate::text::printable;
 pub use command::{Arguments, execute};
 pub use service::examiner;
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_ANSWER_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,8 +128,8 @@ fn check_server(config: &Config) -> Finding {
 fn is_served_by_fxtail(address: SocketAddr) -> bool {
     let mut answer = String::new();
     let mut ask = || {
-        let mut stream = TcpStream::connect_timeout(&reachable(address), ANSWER_TIMEOUT)?;
-        stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+        let mut stream = TcpStream::connect_timeout(&reachable(address), timeouts::PORT_HOLDER)?;
+        stream.set_read_timeout(Some(timeouts::PORT_HOLDER))?;
         stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n")?;
         stream.take(MAX_ANSWER_BYTES).read_to_string(&mut answer)
     };

@@ -3,7 +3,6 @@
 //! The system unit lives in a root of its own and has a capability, so this shell's view of a folder
 //! says nothing of it. The service therefore makes the checks itself, and `doctor` asks for them.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, folders};
 use crate::daemon::Config;
+use crate::os::safe_path::identity_of;
 use crate::server::{self, Examiner, Unit};
 
 const SYSTEM_CONFIG: &str = "/etc/fxtail/config.toml";
@@ -119,8 +119,4 @@ fn judge(unit: Unit, report: SelfReport) -> Vec<Finding> {
     }
     findings.extend(report.output.map(as_its_own));
     findings
-}
-
-fn identity_of(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|found| (found.dev(), found.ino()))
 }

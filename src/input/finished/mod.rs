@@ -108,10 +108,9 @@ impl Recording {
     /// A trace that `run` is trimming can lose its next records while it is read. One that has
     /// lost its checkpoint is read on after its hole.
     fn meet_zeros(&mut self) -> anyhow::Result<()> {
-        let latest = self.find_base().ok().flatten();
         let is_ahead =
-            latest.is_some_and(|base| base.head.position > self.position && base.verify().is_ok());
-        if is_ahead && !self.has_refused_base {
+            |base: CheckpointFile| base.head.position > self.position && base.verify().is_ok();
+        if !self.has_refused_base && self.find_base().ok().flatten().is_some_and(is_ahead) {
             bail!("{}: it was trimmed while it was read; try again", self.path.display());
         }
         if let Some(trace) = &mut self.trace

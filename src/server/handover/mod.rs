@@ -10,22 +10,19 @@ mod service;
 mod store;
 mod vetting;
 
-use std::time::Duration;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
 use super::Unit;
 use super::gather::wire;
-use crate::os::users;
+use crate::os::{timeouts, users};
 pub use sender::Handover;
 pub use service::{Examiner, listen};
 pub use store::{HandedRuns, HandoverLimits};
 
 /// That of the reports. A service goes on with its own figures beside a `run` of another version.
 const VERSION: u32 = 1;
-const DOCTOR_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The first message on a connection.
 #[derive(Serialize, Deserialize)]
@@ -56,7 +53,7 @@ pub fn examine_service<T: DeserializeOwned>(unit: Unit) -> Option<anyhow::Result
         let mut stream = connect(unit, &Greeting::Doctor).await?;
         let answer = wire::receive(&mut stream, wire::MAX_MESSAGE_BYTES);
         Some(
-            tokio::time::timeout(DOCTOR_TIMEOUT, answer)
+            tokio::time::timeout(timeouts::SERVICE_EXAMINATION, answer)
                 .await
                 .unwrap_or_else(|late| Err(late.into())),
         )

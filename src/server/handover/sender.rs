@@ -1,7 +1,6 @@
 //! The side of `run`. It has a thread of its own, since the verdict comes after the daemon's end.
 
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::sync::watch;
@@ -9,13 +8,11 @@ use tokio::sync::watch;
 use super::{Greeting, VERSION, connect};
 use crate::api::board::{Board, Run};
 use crate::api::job::JobDigest;
+use crate::os::timeouts;
 use crate::server::Unit;
 use crate::server::gather::{Pace, Reporter};
 use crate::server::listing::Listings;
 use crate::server::source::Source;
-
-/// A socket takes the last report at once, unless the service has stopped reading.
-const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Handover {
     /// `None` after `finish`.
@@ -75,7 +72,7 @@ impl Handover {
         let thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(Thread { board, ended }) = thread {
             drop(board);
-            let _ = ended.recv_timeout(LAST_REPORT_TIMEOUT);
+            let _ = ended.recv_timeout(timeouts::LAST_HANDOVER);
         }
     }
 }

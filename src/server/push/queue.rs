@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::Pushed;
 use super::encoding::Request;
 use super::receiver::{Failure, Receiver};
-use crate::os::clock;
+use crate::os::{clock, timeouts};
 use crate::server::Counters;
 use crate::text::{bytes, count_of};
 
@@ -23,11 +23,6 @@ const LAST_RETRY: Duration = Duration::from_secs(10);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 /// A receiver that restarts is no news.
 const TROUBLE_WORTH_TELLING: Duration = Duration::from_secs(60);
-/// Once the last state waits, the earlier ones have this long before they give way to it.
-const BACKLOG_TIMEOUT: Duration = Duration::from_millis(500);
-/// At the end, a receiver is given up when it has taken nothing for this long, or after the longest.
-const ENDING_TIMEOUT: Duration = Duration::from_secs(2);
-const LONGEST_ENDING: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
@@ -202,7 +197,7 @@ impl Queue {
             let state = self.state();
             let most_urgent = state.requests.back().map_or(first.urgency, |last| last.urgency);
             let is_late =
-                state.ending_since.is_some_and(|since| since.elapsed() >= BACKLOG_TIMEOUT);
+                state.ending_since.is_some_and(|since| since.elapsed() >= timeouts::PUSH_BACKLOG);
             if is_late && most_urgent > first.urgency {
                 let count = state.requests.iter().take_while(|it| it.urgency < most_urgent).count();
                 return self.drop_and_tell(state, count, None);
@@ -230,9 +225,10 @@ impl Queue {
         let began = Instant::now();
         let mut state = self.state();
         while state.expected > 0 || !state.requests.is_empty() {
-            let mut deadline = began + LONGEST_ENDING;
+            let mut deadline = began + timeouts::LAST_PUSH;
             if state.expected == 0 {
-                deadline = deadline.min(state.progress_at.unwrap_or(began) + ENDING_TIMEOUT);
+                deadline =
+                    deadline.min(state.progress_at.unwrap_or(began) + timeouts::LAST_PUSH_PROGRESS);
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 let count = state.requests.len();

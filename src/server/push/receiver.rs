@@ -13,12 +13,12 @@ use hyper_util::rt::TokioIo;
 use tokio_rustls::TlsConnector;
 
 use super::PushUrl;
+use crate::os::timeouts;
 use crate::server::MetricsSettings;
 use crate::server::client::trust;
 use crate::server::http::token::read_secret;
 use crate::text::printable;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 16 << 10;
 const MAX_QUOTED_CHARACTERS: usize = 200;
 
@@ -53,7 +53,7 @@ impl Receiver {
 
     /// If it is cancelled, the next call makes a new connection.
     pub async fn send(&mut self, body: Bytes) -> Result<(), Failure> {
-        let answer = tokio::time::timeout(REQUEST_TIMEOUT, self.exchange(body)).await;
+        let answer = tokio::time::timeout(timeouts::PUSH_REQUEST, self.exchange(body)).await;
         let (status, retry_after, text) = match answer {
             Ok(Ok(answer)) => answer,
             Ok(Err(error)) => return Err(Failure::Passing(format!("{error:#}"), None)),
