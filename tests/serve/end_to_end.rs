@@ -55,9 +55,7 @@ fn the_figures_move_while_a_job_runs_and_end_at_its_own() {
     assert!(figure("starpu_task_duration_seconds_sum") >= TASKS as f64 * 0.002);
     assert!(figure("changes(starpu_tasks_executed_total[10m])") >= 2.0);
     assert_eq!(figure("sum(resets(starpu_worker_state_seconds_total[10m]))"), 0.0);
-    // A scrape may pass its 250 ms on a busy machine. None may fail for another reason.
-    let refused = "last_over_time((up == 0 and scrape_duration_seconds < 0.24)[10m:100ms])";
-    assert!(prometheus.query(refused).is_empty());
+    assert_eq!(figure("min_over_time(up[10m])"), 1.0);
 
     let entries = listener.join().unwrap();
     let counts: Vec<_> = entries.iter().filter_map(|run| run["tasks_executed"].as_u64()).collect();
