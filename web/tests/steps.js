@@ -126,7 +126,10 @@ export function picture(page) {
 export function hoverUntil(page, y, wanted) {
   let x = 0;
   return waitFor(`a tooltip like ${wanted}`, async () => {
-    const text = await page.locator("#tooltip").innerText();
+    // A hidden tooltip keeps its last words, so only a visible one counts.
+    const text = await page
+      .locator("#tooltip")
+      .evaluate((box) => (box instanceof HTMLElement && !box.hidden ? box.innerText : ""));
     if (wanted.test(text)) return text;
     await page.locator("#lanes").hover({ position: { x: 120 + (x = (x + 233) % 1200), y } });
     return undefined;

@@ -12,5 +12,6 @@ pub mod peer;
 pub mod plan;
 pub mod routes;
 pub mod site;
+mod socket_owners;
 pub mod tls;
 pub mod token;

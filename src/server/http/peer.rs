@@ -3,23 +3,15 @@
 //! The kernel knows that of a Unix socket, and of a TCP socket whose other end is on this machine.
 //! sshd makes a tunnel's connection as the user who logged in.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::net::{IpAddr, SocketAddr};
-use std::time::Instant;
-
-use tokio::sync::Mutex;
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
 use super::listener::is_loopback;
+use super::socket_owners::SocketOwners;
 use crate::os::users;
 use crate::server::source::Visibility;
 use crate::server::{ServerSettings, Unit};
 
-/// Under /proc/self they are there even if a service's /proc shows only processes.
-const SOCKET_TABLES: [&str; 2] = ["/proc/self/net/tcp", "/proc/self/net/tcp6"];
-/// A table that changes while it is read can leave a line out.
-const READINGS: usize = 3;
 const DEFAULT_OVERFLOW_UID: u32 = 65534;
 /// The account that Prometheus's packages make.
 pub const PROMETHEUS: &str = "prometheus";
@@ -36,15 +28,8 @@ pub struct PerUser {
     privileged: BTreeSet<u32>,
     /// In a user namespace, all users from outside it have this one uid.
     stranger: Option<u32>,
-    /// Reading a socket table takes milliseconds, so all clients who wait share the next reading.
-    /// This is the latest, and when it began.
-    sockets: Mutex<(Instant, Owners)>,
+    sockets: SocketOwners,
 }
-
-/// An address as the tables have it: IPv4 is not mapped to IPv6.
-type Plain = (IpAddr, u16);
-/// The uid of each socket, by its own address and its peer's.
-type Owners = BTreeMap<[Plain; 2], u32>;
 
 impl PerUser {
     /// `None` if every client sees every job.
@@ -71,11 +56,7 @@ impl PerUser {
             (None, None) => _ = privileged.insert(users::own_uid()),
             _ => {}
         }
-        Some(PerUser {
-            privileged,
-            stranger: overflow_uid(),
-            sockets: Mutex::new((Instant::now(), Owners::new())),
-        })
+        Some(PerUser { privileged, stranger: overflow_uid(), sockets: SocketOwners::new() })
     }
 
     /// The users who see every job.
@@ -87,7 +68,7 @@ impl PerUser {
         let uid = match peer {
             Peer::User(uid) => Some(uid),
             Peer::Tcp { ours, theirs } if is_loopback(theirs) => {
-                self.owner_of_socket(theirs, ours).await
+                self.sockets.owner(theirs, ours).await
             }
             Peer::Tcp { .. } | Peer::Unknown => None,
         };
@@ -99,18 +80,6 @@ impl PerUser {
         };
         tracing::debug!("{peer:?} has the uid {uid:?}, and sees {visibility:?}");
         visibility
-    }
-
-    async fn owner_of_socket(&self, local: SocketAddr, remote: SocketAddr) -> Option<u32> {
-        let wanted = [local, remote].map(|address| (address.ip().to_canonical(), address.port()));
-        let asked_at = Instant::now();
-        let mut sockets = self.sockets.lock().await;
-        // An earlier reading may list another user's socket that had the same addresses.
-        if sockets.0 <= asked_at || !sockets.1.contains_key(&wanted) {
-            let began = Instant::now();
-            *sockets = (began, tokio::task::spawn_blocking(move || read_until(wanted)).await.ok()?);
-        }
-        sockets.1.get(&wanted).copied()
     }
 }
 
@@ -124,64 +93,9 @@ fn overflow_uid() -> Option<u32> {
     Some(configured.trim().parse().unwrap_or(DEFAULT_OVERFLOW_UID))
 }
 
-/// The sockets that are connected to the same address as the wanted one.
-fn read_until(wanted: [Plain; 2]) -> Owners {
-    let mut owners = Owners::new();
-    let port = format!(":{:04X} ", wanted[1].1);
-    for table in SOCKET_TABLES.repeat(READINGS) {
-        let lines = File::open(table).into_iter().flat_map(|file| BufReader::new(file).lines());
-        let likely = lines.map_while(Result::ok).filter(|line| line.contains(&port));
-        let sockets = likely.filter_map(|line| parse_line(&line));
-        owners.extend(sockets.filter(|([_, remote], _)| *remote == wanted[1]));
-        if owners.contains_key(&wanted) {
-            break;
-        }
-    }
-    owners
-}
-
-fn parse_line(line: &str) -> Option<([Plain; 2], u32)> {
-    let fields: Vec<_> = line.split_whitespace().take(10).collect();
-    let [_, from, to, _, _, _, _, uid, _, inode] = fields[..] else { return None };
-    // A socket that its process has closed has no inode, and is listed as root's.
-    let uid = uid.parse().ok().filter(|_| inode != "0")?;
-    Some(([parse_address(from)?, parse_address(to)?], uid))
-}
-
-/// "0100007F:1F90": the address as words in this machine's byte order, then the port.
-fn parse_address(field: &str) -> Option<Plain> {
-    let (words, port) = field.split_once(':')?;
-    let mut bytes = Vec::new();
-    for start in (0..words.len()).step_by(8) {
-        bytes.extend(u32::from_str_radix(words.get(start..start + 8)?, 16).ok()?.to_ne_bytes());
-    }
-    let address = match <[u8; 4]>::try_from(&bytes[..]) {
-        Ok(short) => IpAddr::from(short),
-        Err(_) => IpAddr::from(<[u8; 16]>::try_from(&bytes[..]).ok()?),
-    };
-    Some((address.to_canonical(), u16::from_str_radix(port, 16).ok()?))
-}
-
 #[cfg(test)]
 mod tests {
-    use std::net::{TcpListener, TcpStream};
-
     use super::*;
-
-    #[tokio::test]
-    async fn a_socket_has_its_user_while_it_is_open_and_none_afterwards() {
-        let per_user = PerUser::new(&ServerSettings::default()).unwrap();
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let ours = listener.local_addr().unwrap();
-        let client = TcpStream::connect(ours).unwrap();
-        let (_accepted, theirs) = listener.accept().unwrap();
-        assert_eq!(
-            per_user.owner_of_socket(theirs, ours).await,
-            Some(nix::unistd::geteuid().as_raw())
-        );
-        drop(client);
-        assert_eq!(per_user.owner_of_socket(theirs, ours).await, None);
-    }
 
     #[tokio::test]
     async fn a_peer_on_another_machine_sees_nothing() {
