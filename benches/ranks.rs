@@ -10,8 +10,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use rustix::fs::inotify;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
@@ -64,14 +64,14 @@ fn main() {
     let output = folder.path().join("output");
     let gatherer = start_job(&output, &[], &messages);
 
-    let touches = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
-    inotify::add_watch(&touches, &output, inotify::WatchFlags::ALL_EVENTS).unwrap();
+    let touches = Inotify::init(InitFlags::IN_NONBLOCK).unwrap();
+    touches.add_watch(&output, AddWatchFlags::IN_ALL_EVENTS).unwrap();
     println!(
         "| Case | Share of a core | Peak memory | Oldest rank: median | Worst |\n|---|---|---|---|---|"
     );
     measure(&gatherer, span, Case::Alone);
     measure(&gatherer, span, Case::Viewed);
-    let is_touched = rustix::io::read(&touches, &mut [0; 4096]).is_ok();
+    let is_touched = touches.read_events().is_ok();
     let scrapes = time_scrapes(&gatherer);
     drop(gatherer);
 

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,6 +11,7 @@ use super::PATH_HELP;
 use crate::analysis::report::html;
 use crate::api::board::Board;
 use crate::os::audience::Audience;
+use crate::os::draft::Draft;
 use crate::os::safe_path::is_same_file;
 use crate::store::paths;
 use crate::store::result::SUMMARY_NAME;
@@ -62,14 +62,16 @@ fn save(text: &str, output: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     let target = output.canonicalize().or_else(|_| std::path::absolute(output))?;
     let folder = target.parent().context("it has no folder")?;
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-    staged.write_all(text.as_bytes())?;
-    let owner = staged.as_file().metadata()?.uid();
-    let audience_of = |input: &PathBuf| {
-        File::open(input).map_or(Audience::private(owner), |file| Audience::of(&file, owner))
-    };
-    let audience = inputs.iter().map(audience_of).reduce(Audience::and);
-    audience.unwrap_or(Audience::private(owner)).restrict(staged.as_file())?;
-    staged.persist(target).map_err(|failure| failure.error)?;
+    let draft = Draft::new_in(folder)?;
+    draft.file().write_all(text.as_bytes())?;
+    let audience_of =
+        |input: &PathBuf| File::open(input).map_or(Audience::own(), |file| Audience::of(&file));
+    inputs
+        .iter()
+        .map(audience_of)
+        .reduce(Audience::and)
+        .unwrap_or(Audience::own())
+        .restrict(draft.file())?;
+    draft.put_at(&target)?;
     Ok(())
 }

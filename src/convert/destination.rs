@@ -7,13 +7,10 @@ use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use tempfile::TempPath;
 use tracing::debug;
 
 use crate::os::audience::Audience;
-
-/// Starts the names of files that are not whole yet.
-pub const UNFINISHED: &str = ".fxtail-";
+use crate::os::draft::Draft;
 
 /// Where the bytes go.
 pub enum Destination {
@@ -41,21 +38,20 @@ impl Destination {
 
 /// A private file under a temporary name, which is removed unless it is put in place.
 pub struct Staged {
-    temporary: TempPath,
+    draft: Draft,
     pub target: PathBuf,
 }
 
 impl Staged {
     fn create(target: PathBuf) -> io::Result<(File, Staged)> {
-        let folder = target.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(folder)?;
-        let (file, temporary) = file.into_parts();
-        Ok((file, Staged { temporary, target }))
+        let draft = Draft::beside(&target)?;
+        Ok((draft.file().try_clone()?, Staged { draft, target }))
     }
 
     pub fn put_in_place(self, audience: Audience) -> io::Result<()> {
-        share(&self.temporary, audience);
-        Ok(self.temporary.persist(&self.target)?)
+        // Some file systems have no modes.
+        let _ = audience.restrict(self.draft.file());
+        self.draft.put_at(&self.target).map(drop)
     }
 }
 

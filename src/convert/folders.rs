@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::destination::{UNFINISHED, share};
+use super::destination::share;
 use super::files::cannot_write;
 use crate::os::audience::Audience;
+use crate::os::draft::UNFINISHED;
 
 pub struct StagedFolder {
     temporary: TempDir,

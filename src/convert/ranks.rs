@@ -1,10 +1,10 @@
 //! Decodes each rank into its part of every output.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use tracing::warn;
 
 use super::Request;
@@ -73,8 +73,7 @@ pub fn convert(
         let mut outlet = turns.outlet(position);
         outlet.look()?;
         let (input, place) = &plan.order[position];
-        let opened =
-            if position == 0 { first.lock().ok().and_then(|mut it| it.take()) } else { None };
+        let opened = if position == 0 { first.lock().take() } else { None };
         let recording = opened.map_or_else(|| Recording::open(&request.inputs[*input]), Ok)?;
         let rank = conversion.convert_rank(recording, place, &mut outlet)?;
         outlet.finish()?;

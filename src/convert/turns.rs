@@ -7,9 +7,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
+use parking_lot::{Condvar, Mutex};
 use tracing::debug;
 
 use super::files::{Files, Target};
@@ -51,10 +51,6 @@ pub struct Turns<'a> {
     folder: &'a Path,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<'a> Turns<'a> {
     pub fn new(files: &'a mut Files, folder: &'a Path) -> Turns<'a> {
         let position = Mutex::new(Some(0));
@@ -66,7 +62,7 @@ impl<'a> Turns<'a> {
     }
 
     fn pass_to(&self, position: Option<usize>) {
-        let mut current = lock(&self.position);
+        let mut current = self.position.lock();
         *current = current.and(position);
         self.passed.notify_all();
     }
@@ -91,7 +87,7 @@ struct Spool {
 impl RankOutlet<'_, '_> {
     /// Takes the turn if it has come. Fails if another rank has.
     pub fn look(&mut self) -> anyhow::Result<()> {
-        let current = lock(&self.turns.position).ok_or(Abandoned)?;
+        let current = self.turns.position.lock().ok_or(Abandoned)?;
         if current == self.position && !self.has_turn { self.wait_for_turn() } else { Ok(()) }
     }
 
@@ -104,7 +100,7 @@ impl RankOutlet<'_, '_> {
             }
             self.wait_for_turn()?;
         }
-        lock(&self.turns.files).write(&target, text)
+        self.turns.files.lock().write(&target, text)
     }
 
     pub fn finish(mut self) -> anyhow::Result<()> {
@@ -130,11 +126,13 @@ impl RankOutlet<'_, '_> {
 
     fn wait_for_turn(&mut self) -> anyhow::Result<()> {
         let is_others = |current: &mut Option<usize>| current.is_some_and(|it| it != self.position);
-        let current = self.turns.passed.wait_while(lock(&self.turns.position), is_others);
-        current.unwrap_or_else(PoisonError::into_inner).ok_or(Abandoned)?;
+        let mut current = self.turns.position.lock();
+        self.turns.passed.wait_while(&mut current, is_others);
+        current.ok_or(Abandoned)?;
+        drop(current);
         self.has_turn = true;
         let Some(spool) = self.spool.take() else { return Ok(()) };
-        let mut files = lock(&self.turns.files);
+        let mut files = self.turns.files.lock();
         let mut text = Buffer::default();
         let mut offset = 0;
         for (target, size) in spool.pieces {

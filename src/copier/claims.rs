@@ -14,10 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 
 use super::session::Session;
 use super::{LookRequester, trace};
@@ -71,13 +72,13 @@ impl Claims {
     }
 
     pub fn has_exposed_trace(&self) -> bool {
-        !lock(&self.files).exposed.is_empty()
+        !self.files.lock().exposed.is_empty()
     }
 
     /// Returns whether every trace is in its place. With `is_last`, it waits for nobody.
     pub fn settle(&mut self, sessions: &mut [&mut Session], is_last: bool) -> bool {
         let hidden = {
-            let mut files = lock(&self.files);
+            let mut files = self.files.lock();
             for path in files.contested.clone() {
                 files.hide(&path);
             }
@@ -97,7 +98,7 @@ impl Claims {
             }
         }
         self.update_claims(sessions);
-        let mut files = lock(&self.files);
+        let mut files = self.files.lock();
         files.hidden.extend(waiting);
         files.hidden.is_empty()
     }
@@ -114,7 +115,7 @@ impl Claims {
             let is_own = path.parent() == self.own_folder.as_deref();
             if is_own && path.exists() && claimants.iter().any(|it| it.has_not_begun_to_write()) {
                 set_aside(&path, &path);
-                lock(&self.files).exposed.remove(&path);
+                self.files.lock().exposed.remove(&path);
             }
             if claimants.len() < 2 {
                 continue;
@@ -133,7 +134,7 @@ impl Claims {
                 );
             }
         }
-        lock(&self.files).contested = contested;
+        self.files.lock().contested = contested;
     }
 }
 
@@ -145,7 +146,7 @@ fn start_watcher(
     let take = move |event: notify::Result<notify::Event>| {
         let Ok(notify::Event { kind, paths, .. }) = event else { return };
         for path in paths.into_iter().filter(|path| path.file_name().is_some_and(ends_with_rank)) {
-            let mut files = lock(&files);
+            let mut files = files.lock();
             if kind.is_access() {
                 files.exposed.insert(path);
             } else if files.contested.contains(&path) {
@@ -204,8 +205,4 @@ fn set_aside(file: &Path, claimed: &Path) {
         let outcome = fs::rename(file, &aside);
         tracing::debug!("setting {} aside as {}: {outcome:?}", claimed.display(), aside.display());
     }
-}
-
-fn lock(files: &Mutex<Files>) -> MutexGuard<'_, Files> {
-    files.lock().unwrap_or_else(PoisonError::into_inner)
 }

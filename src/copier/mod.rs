@@ -27,13 +27,14 @@ mod target;
 mod trace;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use parking_lot::Mutex;
 
 use crate::os::process::Process;
 use crate::os::timeouts;
@@ -123,7 +124,7 @@ impl Copier {
 
     /// Why a job is not being copied, a sentence each.
     pub fn hints(&self) -> Vec<String> {
-        self.hints.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.hints.lock().clone()
     }
 
     /// False once all the processes and their descendants have ended.
@@ -177,7 +178,7 @@ fn look_until_stopped(
 fn publish_hints(problems: impl Iterator<Item = String>, shared: &Mutex<Vec<String>>) {
     let hints: Vec<_> = problems.map(|text| printable(&text).into()).take(MAX_HINTS).collect();
     let earlier = {
-        let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = shared.lock();
         std::mem::replace(&mut *shared, hints.clone())
     };
     for hint in hints.iter().filter(|hint| !earlier.contains(hint)) {

@@ -11,12 +11,12 @@
 //! /tmp has its own such folder, which StarPU makes.
 
 use std::cell::Cell;
+use std::ffi::CString;
 use std::fs::{self, DirBuilder};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
-
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::claims::candidate_paths;
 use super::trace;
@@ -136,5 +136,13 @@ fn make_private_folder(path: &Path) -> io::Result<()> {
 
 /// In one step, so that the job always finds something at either path.
 fn exchange(one: &Path, other: &Path) -> bool {
-    renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
+    let [Ok(one), Ok(other)] = [one, other].map(|path| CString::new(path.as_os_str().as_bytes()))
+    else {
+        return false;
+    };
+    let (here, flags) = (libc::AT_FDCWD, libc::RENAME_EXCHANGE);
+    // SAFETY: The kernel only reads both strings. glibc has no function for this before 2.28.
+    unsafe {
+        libc::syscall(libc::SYS_renameat2, here, one.as_ptr(), here, other.as_ptr(), flags) == 0
+    }
 }

@@ -126,7 +126,7 @@ impl TailKeeper {
     pub fn restrict_like(&mut self, trace: &TraceFile) -> Result<(), TailError> {
         let rights = Some((trace.metadata.mode(), trace.metadata.gid()));
         if self.trace_rights != rights {
-            Audience::of(&trace.file, trace.metadata.uid()).narrow(self.tail.file())?;
+            Audience::of(&trace.file).narrow(self.tail.file())?;
             self.trace_rights = rights;
         }
         Ok(())

@@ -14,8 +14,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use super::Remote;
 use super::engine::Command;
 use crate::input::finding::LONGEST_WAIT;
+use crate::os::draft::Draft;
 use crate::os::timeouts;
-use crate::os::{clock, host};
+use crate::os::{executor, host};
 
 /// A file's time lags behind the clock by up to one tick of the kernel.
 pub(super) const FILE_TIME_LAG: Duration = Duration::from_millis(12);
@@ -40,7 +41,7 @@ impl Service {
     pub fn new(output_dir: &Path, engine: Remote, now: Instant) -> Service {
         let mark_path = output_dir.join(format!(".watching-{}", host::name().replace('/', "_")));
         let mark = Mark { path: mark_path.clone(), time: SystemTime::now() - now.elapsed() };
-        clock::within(timeouts::WATCH_MARK, move || {
+        executor::within(timeouts::WATCH_MARK, move || {
             let earlier = mark.path.symlink_metadata().and_then(|file| file.modified()).ok();
             let unwatched_for = earlier.and_then(|earlier| mark.time.duration_since(earlier).ok());
             engine.send(Command::UnwatchedFor(unwatched_for.unwrap_or_default()));
@@ -88,10 +89,9 @@ impl Mark {
     /// Without an output folder there is nothing to go on with after a restart.
     pub fn write(self) {
         let write = || {
-            let folder = self.path.parent().unwrap_or(&self.path);
-            let draft = tempfile::Builder::new().prefix(".watching-draft").tempfile_in(folder)?;
-            draft.as_file().set_modified(self.time - FILE_TIME_LAG)?;
-            draft.persist(&self.path).map_err(|failure| failure.error)
+            let draft = Draft::beside(&self.path)?;
+            draft.file().set_modified(self.time - FILE_TIME_LAG)?;
+            draft.put_at(&self.path)
         };
         if let Err(error) = write() {
             tracing::debug!("cannot write {}: {error}", self.path.display());

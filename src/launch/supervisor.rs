@@ -13,7 +13,6 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getppid};
-use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use super::channel::{Channel, Order, Received, Report, let_go_of};
 use super::front::InheritedSignals;
@@ -24,7 +23,8 @@ use super::trace_plan::{Obstacle, TracePlan};
 use super::{launchers, notices};
 use crate::copier::Environment;
 use crate::daemon::Flags;
-use crate::os::clock::{self, within};
+use crate::os::clock;
+use crate::os::executor::within;
 use crate::os::host;
 use crate::os::timeouts;
 use crate::pipeline::job_identity::{HYDRA_VARIABLE, JOB_ID_VARIABLE, Launch};
@@ -182,21 +182,27 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
 
 /// A shell takes its terminal back only when the process that it started stops.
 fn stop_front_with_job(job: Pid, front: Pid, is_stopped: &mut bool) {
-    let Some(id) = rustix::process::Pid::from_raw(job.as_raw()) else { return };
-    let options = WaitIdOptions::STOPPED | WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
-    while let Ok(Some(change)) = waitid(WaitId::Pid(id), options) {
-        let stop = change.stopping_signal().and_then(|signal| Signal::try_from(signal).ok());
+    while let Some((how, signal)) = next_change(job, libc::WSTOPPED | libc::WCONTINUED) {
+        let stop = Signal::try_from(signal).ok().filter(|_| how == libc::CLD_STOPPED);
         *is_stopped = stop.is_some();
         let _ = kill(front, stop.unwrap_or(Signal::SIGCONT));
     }
 }
 
 fn exit_status(job: Pid) -> Option<ExitStatus> {
-    let id = WaitId::Pid(rustix::process::Pid::from_raw(job.as_raw())?);
-    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    let end = waitid(id, options).ok()??;
-    let status = end.terminating_signal().or(end.exit_status().map(|code| code << 8))?;
-    Some(ExitStatus::from_raw(status))
+    let (how, status) = next_change(job, libc::WEXITED | libc::WNOWAIT)?;
+    Some(ExitStatus::from_raw(if how == libc::CLD_EXITED { status << 8 } else { status }))
+}
+
+/// How the job has changed, and by which signal or with which code. `nix::waitid` would fail for a
+/// job that a real-time signal has ended.
+fn next_change(job: Pid, options: libc::c_int) -> Option<(libc::c_int, libc::c_int)> {
+    // SAFETY: All zeros are a valid `siginfo_t`, and the call fills in the fields that are read.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_PID, job.as_raw() as libc::id_t, &mut info, options | libc::WNOHANG);
+        (info.si_pid() != 0).then(|| (info.si_code, info.si_status()))
+    }
 }
 
 fn give_up(observer: Option<&Observer>) {

@@ -2,12 +2,14 @@
 
 use std::ffi::OsStr;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::daemon::Remote;
 use crate::os::environment::variable;
-use crate::os::{clock, timeouts};
+use crate::os::{clock, executor, timeouts};
 
 /// An administrator can extend a limit, but each question loads the whole cluster's controller.
 const ASK_INTERVAL: Duration = Duration::from_secs(900);
@@ -20,11 +22,11 @@ pub struct TimeLimit(Arc<Mutex<Option<f64>>>);
 
 impl TimeLimit {
     pub fn seconds_left(&self) -> Option<f64> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).map(|end| end - clock::unix_now())
+        self.0.lock().map(|end| end - clock::unix_now())
     }
 
     fn set(&self, end: f64, daemon: &Remote) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(end);
+        *self.0.lock() = Some(end);
         daemon.set_time_limit(end);
     }
 }
@@ -63,7 +65,7 @@ pub fn is_reached(known: Option<f64>) -> Option<bool> {
         parse_is_timeout(&ask_squeue(&job, &["--states=all", "--format=%A %T %r"])?, job.to_str()?)
     };
     let by_clock = || known.map(|limit| clock::unix_now() >= limit - LIMIT_ERROR_SECONDS);
-    clock::within(timeouts::SLURM_REASON, ask).flatten().or_else(by_clock)
+    executor::within(timeouts::SLURM_REASON, ask).flatten().or_else(by_clock)
 }
 
 fn ask_squeue(job: &OsStr, flags: &[&str]) -> Option<String> {

@@ -9,10 +9,11 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{XattrFlags, fsetxattr, getxattr};
+use xattr::FileExt;
 
 use super::process::Status;
 use super::safe_path::handle_path;
+use super::users;
 
 const ACL_NAME: &str = "system.posix_acl_access";
 const ACL_VERSION: u32 = 2;
@@ -65,16 +66,36 @@ impl Readers {
 
 impl Audience {
     /// The folders above a trace count too: StarPU makes open files in closed folders.
-    pub fn of(trace: &File, owner: u32) -> Audience {
-        let readers = || {
-            let handle = handle_path(trace);
-            let mut readers = Readers::of(&handle, READ)?;
-            for folder in handle.read_link()?.ancestors().skip(1) {
+    pub fn of(trace: &File) -> Audience {
+        let above = || {
+            let mut readers = Readers::Everybody;
+            for folder in handle_path(trace).read_link()?.ancestors().skip(1) {
                 readers = readers.and(Readers::of(folder, ENTER)?);
             }
             io::Result::Ok(readers)
         };
-        Audience { owner, readers: readers().unwrap_or(Readers::Nobody) }
+        let alone = Audience::of_file_alone(trace);
+        Audience { readers: alone.readers.and(above().unwrap_or(Readers::Nobody)), ..alone }
+    }
+
+    /// For a file that lies beside this one, and so behind the same folders.
+    pub fn of_file_alone(file: &File) -> Audience {
+        let Ok(metadata) = file.metadata() else { return Audience::own() };
+        let readers = Readers::of(&handle_path(file), READ).unwrap_or(Readers::Nobody);
+        Audience { owner: metadata.uid(), readers }
+    }
+
+    /// Only the user that we run as.
+    pub fn own() -> Audience {
+        Audience::private(users::own_uid())
+    }
+
+    pub fn everybody() -> Audience {
+        Audience { readers: Readers::Everybody, ..Audience::own() }
+    }
+
+    pub fn is_everybody(&self) -> bool {
+        self.readers == Readers::Everybody
     }
 
     pub fn private(owner: u32) -> Audience {
@@ -159,8 +180,7 @@ fn own_umask() -> u32 {
 }
 
 fn has_access_list(path: &Path) -> bool {
-    // With no room for the value, the call gives only its size.
-    getxattr(path, ACL_NAME, &mut [0u8; 0]).is_ok_and(|size| size > 0)
+    xattr::get_deref(path, ACL_NAME).is_ok_and(|list| list.is_some_and(|list| !list.is_empty()))
 }
 
 fn set_access_list(file: &File, entries: impl Iterator<Item = (u16, u32, u32)>) -> io::Result<()> {
@@ -169,5 +189,5 @@ fn set_access_list(file: &File, entries: impl Iterator<Item = (u16, u32, u32)>) 
         list.extend([tag, rights as u16].map(u16::to_le_bytes).as_flattened());
         list.extend(id.to_le_bytes());
     }
-    Ok(fsetxattr(file, ACL_NAME, &list, XattrFlags::empty())?)
+    file.set_xattr(ACL_NAME, &list)
 }

@@ -1,6 +1,5 @@
 //! The machine's clocks. Only the monotonic one may measure a span: the wall clock can step.
 
-use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use nix::time::{ClockId, clock_gettime};
@@ -27,15 +26,4 @@ pub fn since_boot() -> Duration {
 /// The processor time that the calling thread has used.
 pub fn thread_cpu_time() -> Duration {
     read(ClockId::CLOCK_THREAD_CPUTIME_ID)
-}
-
-/// Does work that a stalled disk could hold up for ever, on a thread of its own. `None` means that
-/// it did not end in time, and goes on unheeded.
-pub fn within<T: Send + 'static>(
-    patience: Duration,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Option<T> {
-    let (sender, outcome) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || _ = sender.send(work())).ok()?;
-    outcome.recv_timeout(patience).ok()
 }

@@ -1,15 +1,15 @@
 //! The room on a file system, and giving back the room of a part of a file.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Seek};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{
-    FallocateFlags, SeekFrom, StatVfs, StatVfsMountFlags, fallocate, fstatvfs, seek, statvfs,
-};
+use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs, statvfs};
+use nix::unistd::{Whence, lseek};
 
 const LARGEST_FLOOR: u64 = 1_000_000_000;
 /// A disk with less room than this has refused a write, or is about to.
@@ -49,13 +49,13 @@ pub fn space_around(file: &File) -> Option<(u64, u64)> {
 /// Whether the disk of this file has no room. A read-only one has none either, and is not full.
 pub fn is_full(file: &File) -> bool {
     let Ok(disk) = fstatvfs(file) else { return false };
-    !disk.f_flag.contains(StatVfsMountFlags::RDONLY)
+    !disk.flags().contains(FsFlags::ST_RDONLY)
         && free_and_total(disk).is_some_and(|(free, _)| free < NO_ROOM_BYTES)
 }
 
-fn free_and_total(disk: StatVfs) -> Option<(u64, u64)> {
-    let total = disk.f_blocks.saturating_mul(disk.f_frsize);
-    (total > 0).then_some((disk.f_bavail.saturating_mul(disk.f_frsize), total))
+fn free_and_total(disk: Statvfs) -> Option<(u64, u64)> {
+    let total = disk.blocks().saturating_mul(disk.fragment_size());
+    (total > 0).then_some((disk.blocks_available().saturating_mul(disk.fragment_size()), total))
 }
 
 /// The room that fxtail leaves to others, unless configured: 1 GB, or 5% of a smaller disk.
@@ -75,16 +75,14 @@ pub fn ends_with_a_whole_block(metadata: &Metadata) -> bool {
 
 /// Gives back the room of these bytes, which read as zeros from then on. The length stays.
 pub fn punch_hole(file: &File, bytes: Range<u64>) -> io::Result<()> {
-    let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-    Ok(fallocate(file, flags, bytes.start, bytes.end - bytes.start)?)
+    let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+    Ok(fallocate(file, flags, bytes.start as i64, (bytes.end - bytes.start) as i64)?)
 }
 
 /// Where the hole that this offset lies in ends; the offset itself if it lies in none.
-pub fn end_of_hole(mut file: &File, offset: u64) -> io::Result<u64> {
-    let position = file.stream_position()?;
-    let end = seek(file, SeekFrom::Data(offset));
-    seek(file, SeekFrom::Start(position))?;
-    Ok(end?)
+/// It moves the file's position.
+pub fn end_of_hole(file: &File, offset: u64) -> io::Result<u64> {
+    Ok(lseek(file, offset as i64, Whence::SeekData)? as u64)
 }
 
 /// Tries it on a file of its own in this folder.

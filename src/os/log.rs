@@ -4,9 +4,9 @@
 //! a thread of its own writes the log, and lines are dropped if too many wait for it.
 
 use std::io::{Error, ErrorKind, IsTerminal, Write};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tracing::level_filters::LevelFilter;
 
 use super::timeouts;
@@ -62,7 +62,7 @@ pub fn start(level: LevelFilter) {
 
 /// It starts a thread, so a process that will fork calls it afterwards.
 pub fn never_block() {
-    let mut queue = lock_queue();
+    let mut queue = QUEUE.lock();
     if !queue.has_thread {
         queue.has_thread =
             std::thread::Builder::new().name("log".into()).spawn(write_queue).is_ok();
@@ -71,22 +71,17 @@ pub fn never_block() {
 
 /// Gives the lines that still wait a last moment, before the process ends.
 pub fn flush() {
-    drop(wait_until_written(lock_queue(), timeouts::LOG_FLUSH));
+    wait_until_written(&mut QUEUE.lock(), timeouts::LOG_FLUSH);
 }
 
-fn lock_queue() -> MutexGuard<'static, Queue> {
-    QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn wait_until_written(queue: MutexGuard<Queue>, timeout: Duration) -> MutexGuard<Queue> {
-    let waited = QUEUE_CHANGED.wait_timeout_while(queue, timeout, |queue| queue.is_busy);
-    waited.unwrap_or_else(PoisonError::into_inner).0
+fn wait_until_written(queue: &mut MutexGuard<Queue>, timeout: Duration) {
+    QUEUE_CHANGED.wait_while_for(queue, |queue| queue.is_busy, timeout);
 }
 
 fn write_queue() {
     loop {
-        let waited = QUEUE_CHANGED.wait_while(lock_queue(), |queue| !queue.is_busy);
-        let mut queue = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut queue = QUEUE.lock();
+        QUEUE_CHANGED.wait_while(&mut queue, |queue| !queue.is_busy);
         let mut text = std::mem::take(&mut queue.waiting);
         if let dropped @ 1.. = std::mem::take(&mut queue.dropped_lines) {
             let _ = writeln!(
@@ -99,7 +94,7 @@ fn write_queue() {
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             let _ = std::io::stderr().write_all(line);
         }
-        let mut queue = lock_queue();
+        let mut queue = QUEUE.lock();
         queue.is_busy = !queue.waiting.is_empty() || queue.dropped_lines > 0;
         queue.is_behind &= queue.is_busy;
         QUEUE_CHANGED.notify_all();
@@ -108,7 +103,7 @@ fn write_queue() {
 
 impl Write for LogWriter {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        let mut queue = lock_queue();
+        let mut queue = QUEUE.lock();
         if !queue.has_thread {
             drop(queue);
             return std::io::stderr().write(line);
@@ -121,7 +116,7 @@ impl Write for LogWriter {
         queue.is_busy = true;
         QUEUE_CHANGED.notify_all();
         if !queue.is_behind {
-            queue = wait_until_written(queue, timeouts::LOG_LINE);
+            wait_until_written(&mut queue, timeouts::LOG_LINE);
             queue.is_behind = queue.is_busy;
         }
         Ok(line.len())

@@ -70,8 +70,10 @@ pub const POOL_THREAD_COMPUTING: Duration = Duration::from_secs(1);
 pub const DAEMON_STOP: Duration = Duration::from_secs(1);
 /// When finishing, the runs are left behind if none has got any further in this long.
 pub const DAEMON_FINISH: Duration = Duration::from_secs(10);
-/// The longest that a run's turn waits for the writer thread.
-pub const WRITER_THREAD: Duration = Duration::from_millis(30);
+/// The longest that a run's turn waits for the output disk.
+pub const OUTPUT_WRITER: Duration = Duration::from_millis(30);
+/// A call to the output disk that takes this long shows that it does not answer.
+pub const OUTPUT_STALL: Duration = Duration::from_secs(3);
 /// Once the job has ended, an output disk that does not answer is waited for this long.
 pub const LAST_OUTPUT: Duration = Duration::from_secs(8);
 

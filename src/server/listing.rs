@@ -3,10 +3,11 @@
 //! A client calls [`Listings::current`] for each message, and holds the answer until it has the
 //! next. The next listing then takes from it the entries that have not changed.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::gather::RemoteRun;
@@ -123,7 +124,7 @@ impl Listings {
 
     /// As `current`. `age` holds only for a listing with other processes' runs.
     pub fn no_older_than(&self, age: Duration, visibility: Visibility) -> Arc<Listing> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         let made_from = (self.source.local.borrow().clone(), self.source.revision());
         let previous = state.latest.get(&visibility).and_then(Weak::upgrade);
         if let Some(previous) = &previous {

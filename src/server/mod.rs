@@ -97,6 +97,9 @@ impl Server {
         let clients = Arc::new(Clients::new(server, counters.clone()));
         let exporter = Arc::new(Exporter::new(metrics, counters.clone(), clients.clone()));
         let source = Source::new(board);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.context("cannot start the server")?;
+        let entered = runtime.enter();
         let per_user = plan.per_user.as_deref();
         let textfile = Textfile::start(
             metrics,
@@ -113,9 +116,6 @@ impl Server {
         let is_open_to_others =
             address.is_some() && plan.token.is_none() && plan.per_user.is_none();
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.context("cannot start the server")?;
-        let entered = runtime.enter();
         let announcements = announcements(&plan);
         let token_notice = token_notice(&plan, server);
         for (offer, listener) in plan.listeners {

@@ -15,6 +15,7 @@ use super::{checkpoints, segments};
 use crate::export::OutputKind;
 use crate::input::growing::{Extent, GrowingTrace, RunKey};
 use crate::os::audience::Audience;
+use crate::os::draft::{Draft, SOLE_DRAFT_NAME};
 use crate::os::safe_path::SafePath;
 
 /// The files that can grow with a run.
@@ -24,7 +25,6 @@ pub const CONVERTED_NAME: &str = "converted";
 pub const CONVERSION_INPUTS_NAME: &str = "converted.inputs";
 pub const CONVERSION_DRAFT_NAME: &str = "converted.part";
 pub const MANIFEST_NAME: &str = "run.json";
-const DRAFT_NAME: &str = ".draft";
 /// The draft that fxtail 0.1.0 could leave.
 const MANIFEST_DRAFT_NAME: &str = ".run.json.new";
 const MANIFEST_VERSION: u32 = 1;
@@ -246,13 +246,8 @@ pub fn is_stored(name: &str) -> bool {
     name == MANIFEST_NAME || is_output(name)
 }
 
-/// Each folder has one draft at a time, so a daemon that is killed leaves no more than that.
-pub fn draft_beside(path: &Path) -> PathBuf {
-    path.with_file_name(DRAFT_NAME)
-}
-
 fn is_draft(name: &str) -> bool {
-    name == DRAFT_NAME || name == MANIFEST_DRAFT_NAME
+    name == SOLE_DRAFT_NAME || name == MANIFEST_DRAFT_NAME
 }
 
 /// Replaces a file of ours whole, or not at all.
@@ -261,13 +256,11 @@ pub fn write_whole(
     audience: Audience,
     write: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let draft = draft_beside(path);
-    let _ = std::fs::remove_file(&draft);
-    let file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    let draft = Draft::sole_beside(path)?;
     // Some file systems have no permissions to set; what we made there is private.
-    let _ = audience.admit_to(&file);
-    let outcome = write(&file).and_then(|()| std::fs::rename(&draft, path));
-    outcome.inspect_err(|_| _ = std::fs::remove_file(&draft))
+    let _ = audience.admit_to(draft.file());
+    write(draft.file())?;
+    draft.put_at(path).map(drop)
 }
 
 /// Whether the output in a folder was completed.

@@ -186,7 +186,7 @@ impl RunResult {
         let mut result = RunResult::load_figures(folder)?;
         result.run.exit = Some(exit);
         let earlier = open(folder, SUMMARY_NAME)?;
-        Ok(result.save_figures(folder, Audience::of(&earlier, result.run.owner))?)
+        Ok(result.save_figures(folder, Audience::of(&earlier))?)
     }
 
     pub fn save_figures(&self, folder: &Path, audience: Audience) -> io::Result<()> {

@@ -2,12 +2,13 @@
 
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
+use parking_lot::Mutex;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
@@ -43,7 +44,7 @@ pub fn show(targets: Vec<Target>, client: Client, saved: Option<Node>) -> anyhow
     let mut display = Display::open()?;
     let mut screen = Screen::default();
     loop {
-        display.0.draw(|frame| screen.draw(frame, &lock(&nodes)))?;
+        display.0.draw(|frame| screen.draw(frame, &nodes.lock()))?;
         let signal = match inputs.recv_timeout(REDRAW) {
             Ok(Input::Signal(signal)) => signal,
             Ok(Input::Key(key)) => {
@@ -58,7 +59,7 @@ pub fn show(targets: Vec<Target>, client: Client, saved: Option<Node>) -> anyhow
                         continue;
                     }
                     (code, _) => {
-                        screen.press(code, &lock(&nodes));
+                        screen.press(code, &nodes.lock());
                         continue;
                     }
                 }
@@ -72,10 +73,6 @@ pub fn show(targets: Vec<Target>, client: Client, saved: Option<Node>) -> anyhow
     }
 }
 
-fn lock(nodes: &Nodes) -> MutexGuard<'_, Vec<Node>> {
-    nodes.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 async fn follow(target: &Target, client: &Client, nodes: &Nodes, index: usize) {
     let mut pause = FIRST_RETRY;
     loop {
@@ -83,13 +80,13 @@ async fn follow(target: &Target, client: &Client, nodes: &Nodes, index: usize) {
             Err(error) => error,
             Ok(mut socket) => loop {
                 match client.receive(&mut socket).await {
-                    Ok(update) => lock(nodes)[index].take(update),
+                    Ok(update) => nodes.lock()[index].take(update),
                     Err(error) => break error,
                 }
                 pause = FIRST_RETRY;
             },
         };
-        lock(nodes)[index].fail(&error);
+        nodes.lock()[index].fail(&error);
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(LAST_RETRY);
     }

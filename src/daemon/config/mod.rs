@@ -7,11 +7,12 @@ mod values;
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use bytesize::ByteSize;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::output::disk::DiskLimits;
@@ -19,7 +20,7 @@ use crate::api::storage::Trimming;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
 use crate::model::forecast::Expected;
-use crate::os::clock;
+use crate::os::executor;
 use crate::os::process::Invocation;
 use crate::os::timeouts;
 use crate::pipeline::{self, job_identity::Launch};
@@ -280,7 +281,7 @@ impl OutputSettings {
     pub fn make_dir(&self) -> anyhow::Result<()> {
         let dir = self.dir();
         let tried = dir.clone();
-        let outcome = clock::within(timeouts::OUTPUT_FOLDER, move || {
+        let outcome = executor::within(timeouts::OUTPUT_FOLDER, move || {
             std::fs::create_dir_all(&tried)?;
             tempfile::tempfile_in(&tried).map(drop)
         });

@@ -2,8 +2,7 @@
 //! and is not begun again until it has come back.
 
 use std::collections::HashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, LazyLock, mpsc};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::{Engine, Outcome, Subject};
@@ -15,6 +14,7 @@ use crate::daemon::output::disk;
 use crate::daemon::past_runs::PastRuns;
 use crate::daemon::run::FollowedRun;
 use crate::daemon::step::{Mode, TICK};
+use crate::os::executor::Executor;
 
 const DISK_INTERVAL: Duration = Duration::from_secs(5);
 /// An ended run lingers meanwhile, so its result need not be listed at once.
@@ -111,6 +111,7 @@ impl Engine {
     pub(super) fn start_chores(&mut self, now: Instant) -> Instant {
         let context = self.context.clone();
         if self.chores.begin(Chore::MeasureDisk, now, DISK_INTERVAL) {
+            context.outputs.writer.free_spare_buffers();
             return_free_memory();
             let dir = context.outputs.dir.clone();
             self.submit(Chore::MeasureDisk, move || {
@@ -234,22 +235,9 @@ impl Engine {
 /// The kernel kills a converter when the thread that started it ends, and the pool's threads come
 /// and go. So this work is done on one that stays. `None` means that it failed.
 fn on_lasting_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    type Task = Box<dyn FnOnce() + Send>;
-    static TASKS: LazyLock<mpsc::Sender<Task>> = LazyLock::new(|| {
-        let (tasks, queue) = mpsc::channel::<Task>();
-        let _ = std::thread::Builder::new().name("convert".into()).spawn(move || {
-            for task in queue {
-                let _ = catch_unwind(AssertUnwindSafe(task));
-            }
-        });
-        tasks
-    });
-    let (sender, outcome) = mpsc::channel();
-    let task: Task = Box::new(move || {
-        let _ = sender.send(work());
-    });
-    TASKS.send(task).ok()?;
-    outcome.recv().ok()
+    // With one key, an executor never has a second thread, and keeps its first.
+    static EXECUTOR: LazyLock<Arc<Executor>> = LazyLock::new(|| Executor::new("convert"));
+    EXECUTOR.start((), work).wait(Duration::MAX)
 }
 
 /// glibc keeps what a thousand jobs or a crowd of viewers have freed, unless it is asked.

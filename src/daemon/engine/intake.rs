@@ -4,7 +4,6 @@
 //! have ended. If it is a stranger to all and the rules want it, the pool checks that it is StarPU's.
 //! Other files may have been taken meanwhile, so after each of these steps `route` starts afresh.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use crate::daemon::admission::rules::{self, Decision, Retry};
 use crate::daemon::admission::{Reason, Refusal, is_likely_trace};
 use crate::daemon::ended_runs::Relation;
 use crate::input::finding::{FolderLook, Sighting};
-use crate::os::pool::Group;
+use crate::os::executor::pool::{Group, group_of};
 
 /// A header is written in moments, so a file that has just changed is worth another look soon.
 const YOUNG: Duration = Duration::from_secs(2);
@@ -37,6 +36,7 @@ impl Engine {
             *next = Some(sighting);
             return;
         }
+        // The files of one folder are likely to stall together.
         let group = group_of(sighting.place.folder());
         self.probe(Subject::File(path), group, |_| probe::open(sighting));
     }
@@ -175,9 +175,4 @@ impl Engine {
             self.finder.report_again(path, now);
         }
     }
-}
-
-/// The files of one folder are likely to stall together.
-fn group_of(folder: &Path) -> Group {
-    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one(folder))
 }

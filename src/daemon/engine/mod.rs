@@ -12,10 +12,9 @@ mod shutdown;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use tokio::sync::watch;
 
 use super::admission::Refusals;
@@ -32,13 +31,14 @@ use super::{Config, Remote, Role};
 use crate::api::board::Board;
 use crate::copier::Environment;
 use crate::input::finding::{Finder, FolderLook, Reach, Sighting};
-use crate::os::pool::{Pool, PoolLimits};
+use crate::os::executor::pool::{Pool, PoolSettings};
 use crate::os::timeouts;
 use crate::pipeline::CHUNK_BYTES;
 use chores::{Chore, ChoreDone, Chores};
 use publishing::Publisher;
 
-const POOL_LIMITS: PoolLimits = PoolLimits {
+const POOL_SETTINGS: PoolSettings = PoolSettings {
+    thread_name: "decode",
     threads_per_group: 16,
     computing_timeout: timeouts::POOL_THREAD_COMPUTING,
     buffer_bytes: CHUNK_BYTES,
@@ -111,7 +111,7 @@ impl Engine {
         board: watch::Sender<Arc<Board>>,
         now: Instant,
     ) -> anyhow::Result<Engine> {
-        let outputs = Outputs::new(&config, role).context("cannot start the writing thread")?;
+        let outputs = Outputs::new(&config, role);
         let reach = Reach {
             depth: config.watch.depth,
             poll_interval: config.watch.poll_interval,
@@ -134,7 +134,7 @@ impl Engine {
             foreign: Followers::new(&config, outputs.total.clone())?,
             context: Arc::new(RunContext { config, role, outputs, environment }),
             commands,
-            pool: Pool::new(POOL_LIMITS, move || remote.send(Command::Collect)),
+            pool: Pool::new(POOL_SETTINGS, move || remote.send(Command::Collect)),
             finder,
             is_finding: true,
             policy,
@@ -175,7 +175,7 @@ impl Engine {
                 Command::Hints(hints) => self.publisher.given_hints = hints,
                 Command::TimeLimit(time) => {
                     let limit = &self.context.config.time_limit;
-                    *limit.lock().unwrap_or_else(PoisonError::into_inner) = Some(time);
+                    *limit.lock() = Some(time);
                 }
                 Command::UnwatchedFor(time) => self.learn_unwatched_time(time, now),
                 Command::Finish => return Some(Mode::Finishing),

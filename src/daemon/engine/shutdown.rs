@@ -6,7 +6,7 @@ use super::chores::{Chore, ChoreDone};
 use super::{Engine, Subject};
 use crate::daemon::service::Service;
 use crate::daemon::step::{Mode, TICK};
-use crate::os::pool::STALL;
+use crate::os::executor::pool::STALL;
 use crate::os::timeouts;
 
 /// A daemon that is told to stop reads on for this long, and then saves its runs for that long.

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use super::files::{Beginning, Cap, News};
 use super::growing_file::Stop;
-use super::writer_thread::STALL;
 use super::{Occasion, Output, Resumed};
 use crate::api::board::OutputState;
 use crate::export::OutputKind;
+use crate::os::timeouts;
 
 pub const STALL_WARNING: &str =
     "the output disk does not answer; the figures go on, and the files wait for it";
@@ -25,7 +25,7 @@ pub enum Event {
 
 impl Output {
     pub fn next_event(&mut self, now: Instant) -> Option<Event> {
-        let is_stalled = self.stalled_for(now) >= STALL;
+        let is_stalled = self.stalled_for(now) >= timeouts::OUTPUT_STALL;
         if is_stalled != self.is_stalled {
             self.is_stalled = is_stalled;
             return Some(if is_stalled {
@@ -34,7 +34,7 @@ impl Output {
                 Event::Recovered
             });
         }
-        while let Some(news) = self.link.next_news() {
+        while let Ok(news) = self.news.try_recv() {
             if let Some(event) = self.take(news, now) {
                 return Some(event);
             }

@@ -2,7 +2,7 @@
 //! these cannot be written.
 //!
 //! `Output` is the run's side, and makes no call to the output disk: it hands tasks to the
-//! `writer_thread`, which does them on the run's `files`. A run calls `begin`, and then asks for
+//! `writer`, which does them on the run's `files`. A run calls `begin`, and then asks for
 //! the `next_event` in each turn. Once `Begun`, it gives lines, checkpoints and results, and at
 //! last calls `complete`.
 
@@ -10,31 +10,32 @@ pub mod disk;
 mod events;
 mod files;
 mod growing_file;
-mod link;
 mod settings;
 pub mod total;
-mod writer_thread;
+mod writer;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::retry::Backoff;
 use crate::api::board::{self, OutputState};
+use crate::export::buffer::Buffer;
 use crate::export::{Exporters, OutputKind};
 use crate::input::checkpoint::Checkpoint;
 use crate::input::growing::GrowingTrace;
 use crate::model::Model;
 pub use crate::os::audience::Audience;
-use crate::os::timeouts;
+use crate::os::executor::{Lane, Pending};
 use crate::store::folder::{Completion, GROWING_KINDS, Manifest, RunFolder};
 use crate::store::result::RunResult;
 pub use events::{Event, STALL_WARNING};
-use files::Request;
+use files::{News, Request, RunFiles};
 pub use files::{Occasion, Resumed};
-use link::Link;
 pub use settings::Outputs;
 use settings::Settings;
-use writer_thread::STALL;
+use writer::OutputWriter;
 
 /// Finding out whether writing is possible costs little.
 const ATTEMPTS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(5));
@@ -45,7 +46,13 @@ pub struct Output {
     /// The run has its folder back once its output is complete.
     pub folder: Option<RunFolder>,
     pub audience: Audience,
-    link: Link,
+    settings: Arc<Settings>,
+    writer: Arc<OutputWriter>,
+    files: Lane<RunFiles>,
+    /// Those of the lane's tasks that write lines.
+    writes: Pending,
+    news: mpsc::Receiver<News>,
+    paje_bytes: Arc<AtomicU64>,
     path: Option<PathBuf>,
     state: OutputState,
     ended: Option<Completion>,
@@ -63,10 +70,19 @@ pub struct Output {
 impl Output {
     pub fn new(stream: &GrowingTrace, outputs: &Outputs) -> Output {
         let audience = Audience::private(stream.owner);
+        let settings = outputs.settings_for(stream);
+        let (sender, news) = mpsc::channel();
+        let paje_bytes = Arc::<AtomicU64>::default();
+        let files = RunFiles::new(settings.clone(), audience, sender, paje_bytes.clone());
         Output {
             folder: None,
             audience,
-            link: Link::new(outputs, outputs.settings_for(stream), audience),
+            settings,
+            writer: outputs.writer.clone(),
+            files: Lane::new(outputs.writer.executor.clone(), files),
+            writes: Pending::default(),
+            news,
+            paje_bytes,
             path: None,
             state: OutputState::Writing,
             ended: None,
@@ -91,23 +107,23 @@ impl Output {
         self.asked.push(occasion);
         let request = Request {
             occasion,
-            manifest: Manifest::new(stream, &self.link.settings.made_by),
+            manifest: Manifest::new(stream, &self.settings.made_by),
             start: stream.header.start_time,
             extent: stream.extent(),
             audience: self.audience,
             readable: stream.dropped_bytes()..=stream.available(),
         };
-        self.link.ask(move |files| files.begin(&request));
+        self.ask(move |files| files.begin(&request));
     }
 
     /// Waits a moment for the writer thread. Returns whether it has done all that it was asked.
     pub fn wait(&self) -> bool {
-        self.link.wait(timeouts::WRITER_THREAD)
+        self.files.wait(self.writer.timeout())
     }
 
     /// For how long the writer thread has been in one call, if this run waits for it.
     pub fn stalled_for(&self, now: Instant) -> Duration {
-        if self.link.is_idle() { Duration::ZERO } else { self.link.writer.busy_for(now) }
+        if self.files.is_idle() { Duration::ZERO } else { self.writer.executor.busy_for(now) }
     }
 
     pub fn is_stalled(&self) -> bool {
@@ -142,8 +158,8 @@ impl Output {
     /// Whether the next bytes may be decoded, and if so gives the exporters their buffers. A slow
     /// disk slows the decoding; one that does not answer loses its lines instead.
     pub fn make_ready(&mut self, exporters: &mut Exporters, now: Instant) -> bool {
-        if !self.growing.is_empty() && !self.link.writer.has_room(timeouts::WRITER_THREAD) {
-            if self.link.writer.busy_for(now) < STALL {
+        if !self.growing.is_empty() && !self.writer.has_room() {
+            if !self.writer.is_stalled(now) {
                 return false;
             }
             self.growing.clear();
@@ -152,7 +168,7 @@ impl Output {
         }
         for kind in GROWING_KINDS {
             match exporters.output(kind) {
-                Some(lines) if self.takes(kind) => self.link.writer.lend(lines),
+                Some(lines) if self.takes(kind) => self.writer.lend(lines),
                 _ => exporters.stop(kind),
             }
         }
@@ -162,45 +178,64 @@ impl Output {
     /// Has the exporters' lines written. Under `--keep`, a file that has grown enough goes on in
     /// a new segment, if `may_go_on`.
     pub fn write(&mut self, exporters: &mut Exporters, model: &Model, may_go_on: bool) {
-        for (kind, given) in &mut self.growing {
+        for index in 0..self.growing.len() {
+            let (kind, given) = &mut self.growing[index];
             let kind = *kind;
             *given += exporters.output(kind).map_or(0, |lines| lines.len() as u64);
             let is_full = may_go_on && self.segment_bytes.is_some_and(|bytes| *given >= bytes);
             if is_full {
+                *given = 0;
                 exporters.end_segment(kind, model);
             }
-            if let Some(lines) = exporters.output(kind) {
-                self.link.write(lines, move |files, lines| files.write(kind, lines));
-            }
+            self.hand_over(exporters.output(kind), move |files, lines| files.write(kind, lines));
             if is_full {
-                *given = 0;
                 exporters.begin_segment(kind, model);
-                if let Some(lines) = exporters.output(kind) {
-                    self.link.write(lines, move |files, lines| files.begin_segment(kind, lines));
-                }
+                self.hand_over(exporters.output(kind), move |files, lines| {
+                    files.begin_segment(kind, lines)
+                });
             }
         }
     }
 
+    /// Takes the buffer away, and has its lines written if there are any.
+    fn hand_over(
+        &self,
+        lines: Option<&mut Buffer>,
+        write: impl FnOnce(&mut RunFiles, &[u8]) + Send + 'static,
+    ) {
+        let Some(lines) = lines.map(|lines| self.writer.take_back(lines)) else { return };
+        if !lines.bytes().is_empty() {
+            let share = self.writes.share();
+            self.ask(move |files| {
+                write(files, lines.bytes());
+                drop(share);
+            });
+        }
+    }
+
+    fn ask(&self, task: impl FnOnce(&mut RunFiles) + Send + 'static) {
+        self.files.ask(|files| files.guarded(task));
+    }
+
     /// Whether all the lines so far have been dealt with, as far as the disk allows.
     pub fn is_written(&self) -> bool {
-        self.is_stalled || self.link.has_written_lines()
+        self.is_stalled || self.writes.is_none()
     }
 
     /// Whether a checkpoint in the run's folder could be saved, and be of use.
     pub fn takes_checkpoints(&self) -> bool {
-        self.link.settings.keeps_checkpoints && self.path.is_some() && !self.is_stalled
+        self.settings.keeps_checkpoints && self.path.is_some() && !self.is_stalled
     }
 
     /// `dropped` is how many bytes the trace has lost at its start.
     pub fn save_checkpoint(&self, checkpoint: Checkpoint, dropped: u64) {
         let written: Vec<_> = self.growing.iter().map(|&(kind, _)| kind).collect();
-        self.link.ask(move |files| files.save_checkpoint(checkpoint, &written, dropped));
+        self.ask(move |files| files.save_checkpoint(checkpoint, &written, dropped));
     }
 
     /// No later result is expected after one that `is_last`.
     pub fn save_result(&self, result: RunResult, is_last: bool) {
-        self.link.ask(move |files| files.save_result(result, is_last));
+        self.ask(move |files| files.save_result(result, is_last));
     }
 
     /// Follows changes that come from outside: to the trace's permissions, and to our files.
@@ -209,7 +244,7 @@ impl Output {
             let audience = stream.audience().unwrap_or(self.audience);
             self.audience = audience;
             let is_writing = self.state == OutputState::Writing;
-            self.link.ask(move |files| files.review(audience, is_writing));
+            self.ask(move |files| files.review(audience, is_writing));
         }
     }
 
@@ -221,15 +256,15 @@ impl Output {
     /// The run is over, and all its lines are written. `is_complete` says when this is done.
     pub fn complete(&mut self, stream: &GrowingTrace, clean: bool, result: RunResult) {
         self.review(stream);
-        let manifest = Manifest::new(stream, &self.link.settings.made_by);
+        let manifest = Manifest::new(stream, &self.settings.made_by);
         let ended = Completion {
             input: stream.extent(),
             paje_bytes: 0,
             clean,
             capped: false,
-            awaits_conversion: self.link.settings.converts,
+            awaits_conversion: self.settings.converts,
         };
-        self.link.ask(move |files| files.complete(manifest, ended, result));
+        self.ask(move |files| files.complete(manifest, ended, result));
     }
 
     pub fn is_complete(&self) -> bool {
@@ -243,11 +278,11 @@ impl Output {
 
     pub fn view(&self) -> board::Output {
         let state = match self.state {
-            _ if !self.link.settings.kinds.contains(&OutputKind::Paje) => OutputState::Off,
+            _ if !self.settings.kinds.contains(&OutputKind::Paje) => OutputState::Off,
             OutputState::Writing if self.is_stalled => OutputState::Stalled,
             state => state,
         };
         let folder = self.path.as_ref().map(|path| path.to_string_lossy().into());
-        board::Output { folder, state, paje_bytes: self.link.paje_bytes() }
+        board::Output { folder, state, paje_bytes: self.paje_bytes.load(Ordering::Relaxed) }
     }
 }

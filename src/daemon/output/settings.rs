@@ -1,13 +1,12 @@
 //! What the outputs of all runs share: their settings, and the thread that writes them.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::disk::DiskLimits;
 use super::total::Total;
-use super::writer_thread::WriterThread;
+use super::writer::OutputWriter;
 use crate::daemon::{Config, Role};
 use crate::export::OutputKind;
 use crate::input::growing::GrowingTrace;
@@ -34,7 +33,7 @@ pub struct Outputs {
     settings: Arc<Settings>,
     /// In a service: those for a job whose own `run` saves its outputs.
     settings_beside_run: Option<Arc<Settings>>,
-    pub(super) writer: Arc<WriterThread>,
+    pub writer: Arc<OutputWriter>,
 }
 
 #[derive(Clone)]
@@ -59,7 +58,7 @@ pub struct Settings {
 
 impl Outputs {
     /// It makes no call to the disk.
-    pub fn new(config: &Config, role: Role) -> io::Result<Outputs> {
+    pub fn new(config: &Config, role: Role) -> Outputs {
         let layout = config.watch.layout.map_or("auto", |release| release.name());
         let workers = config.limits.workers;
         let options = config.pipeline_options();
@@ -99,15 +98,15 @@ impl Outputs {
             timeline_bytes: COARSE_TIMELINE_BYTES,
             ..settings.clone()
         };
-        Ok(Outputs {
+        Outputs {
             dir: config.output.dir(),
             limits,
             trace_share: share(100 - files_percent - RESULT_PERCENT),
             total,
             settings: Arc::new(settings),
             settings_beside_run: (role == Role::Service).then(|| Arc::new(beside_run)),
-            writer: Arc::new(WriterThread::start()?),
-        })
+            writer: Arc::new(OutputWriter::new()),
+        }
     }
 
     /// A trace that the user has named gets all its outputs in any case.

@@ -4,7 +4,8 @@
 //! now and then, which finds what earlier daemons have left and what has been removed.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::disk::default_cap;
 use crate::daemon::config::OutputSettings;
@@ -50,23 +51,23 @@ impl Total {
 
     /// The bytes that are taken, and the cap.
     pub fn figures(&self) -> Option<(u64, u64)> {
-        let usage = self.usage();
+        let usage = self.state.lock();
         Some((usage.taken, usage.cap?))
     }
 
     /// To be called before a run's first write. It uses the disk.
     pub fn prepare(&self) {
-        let is_measured = self.usage().is_measured;
+        let is_measured = self.state.lock().is_measured;
         if is_measured { self.update_cap() } else { self.measure() }
     }
 
     /// Adds up the runs' folders.
     pub fn measure(&self) {
-        let added_before = self.usage().added;
+        let added_before = self.state.lock().added;
         let entries = self.dir.read_dir().into_iter().flatten().flatten();
         let folders = entries.map(|entry| entry.path()).filter(|path| holds_outputs(path));
         let found = folders.map(|folder| bytes_in(&folder)).fold(0, u64::saturating_add);
-        let mut usage = self.usage();
+        let mut usage = self.state.lock();
         // What was written meanwhile may count twice until the next time, but is never missed.
         usage.taken = found.saturating_add(usage.added - added_before);
         usage.is_measured = true;
@@ -76,16 +77,16 @@ impl Total {
 
     /// The default never falls: a disk that others fill makes writing wait at `min_free`.
     fn update_cap(&self) {
-        let taken = self.usage().taken;
+        let taken = self.state.lock().taken;
         let by_default = || default_cap(&self.dir, taken).max(self.least_default);
         let cap = self.configured.unwrap_or_else(by_default);
-        let mut usage = self.usage();
+        let mut usage = self.state.lock();
         usage.cap = usage.cap.max(Some(cap));
     }
 
     /// How many more bytes may go to Paje files, checkpoints and conversions.
     pub fn room(&self) -> u64 {
-        let usage = self.usage();
+        let usage = self.state.lock();
         usage
             .cap
             .map_or(u64::MAX, |cap| (cap - cap / PARTS_FOR_RESULTS).saturating_sub(usage.taken))
@@ -101,13 +102,9 @@ impl Total {
 
     /// Some outputs that took `before` bytes take `after` now.
     pub fn count(&self, before: u64, after: u64) {
-        let mut usage = self.usage();
+        let mut usage = self.state.lock();
         usage.taken = usage.taken.saturating_add(after).saturating_sub(before);
         usage.added += after.saturating_sub(before);
-    }
-
-    fn usage(&self) -> MutexGuard<'_, Usage> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `observe` follows each look at the run's files. The other methods may be called at any time.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::FollowedRun;
@@ -196,7 +196,7 @@ impl FollowedRun {
             job: job.job_id(),
             hpc_job,
             launch,
-            time_limit: *config.time_limit.lock().unwrap_or_else(PoisonError::into_inner),
+            time_limit: *config.time_limit.lock(),
             start_time: stream.start_time,
             known_until: stream.start_time + snapshot.elapsed_seconds,
             backlog_bytes: stream.backlog(),

@@ -12,8 +12,8 @@ mod format;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -155,7 +155,7 @@ impl CheckpointFile {
         let packed = read_at_most(state, options.base_bytes / 8)?;
         // Each may take `base_bytes` for a moment. No file is read meanwhile, so none can stall this.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = ONE_AT_A_TIME.lock();
         let state = read_at_most(decompress(&packed[..])?, options.base_bytes / 2)?;
         let room = options.base_bytes - state.len() as u64;
         let saved = match self.layout.version {

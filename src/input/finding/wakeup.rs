@@ -6,10 +6,11 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 
 /// Changes beyond this many count as lost.
 const MAX_EVENTS: usize = 4096;
@@ -71,13 +72,13 @@ impl Wakeup {
     }
 
     pub fn take_events(&self) -> Events {
-        std::mem::take(&mut self.inbox.events.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.inbox.events.lock())
     }
 }
 
 impl Inbox {
     fn add(&self, some_are_lost: bool, paths: Vec<PathBuf>) {
-        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut events = self.events.lock();
         if events.touched.is_empty() {
             (self.wake)();
         }

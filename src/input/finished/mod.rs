@@ -70,9 +70,9 @@ impl Recording {
 
     /// Who may read what is made of this run, by the files that were really opened.
     pub fn audience(&self) -> Audience {
-        let trace = self.trace.iter().map(|trace| Audience::of(&trace.file, trace.owner));
-        let tail = self.tail.iter().map(|tail| Audience::of(&tail.file, tail.owner));
-        let ourselves = || Audience::private(rustix::process::geteuid().as_raw());
+        let trace = self.trace.iter().map(|trace| Audience::of(&trace.file));
+        let tail = self.tail.iter().map(|tail| Audience::of(&tail.file));
+        let ourselves = || Audience::own();
         trace.chain(tail).reduce(Audience::and).unwrap_or_else(ourselves)
     }
 

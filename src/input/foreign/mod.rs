@@ -8,7 +8,6 @@ mod options;
 
 use std::fs::File;
 use std::io::{Cursor, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -107,7 +106,7 @@ impl ForeignTrace {
         map: Option<Arc<EventMap>>,
         options: &ForeignOptions,
     ) -> anyhow::Result<ForeignTrace> {
-        let audience = files.iter().map(|(_, file)| audience_of(file)).reduce(Audience::and);
+        let audience = files.iter().map(|(_, file)| Audience::of(file)).reduce(Audience::and);
         let audience = audience.context("no file is named")?;
         let paths: Vec<_> = files.iter().map(|(path, _)| path.clone()).collect();
         let mut streams = Vec::new();
@@ -133,7 +132,7 @@ impl ForeignTrace {
         let mut audience = None;
         let open = |part| {
             let path = archive::path_of(anchor, part);
-            let own = audience_of(&SafePath::named(path.clone()).open()?);
+            let own = Audience::of(&SafePath::named(path.clone()).open()?);
             audience = Some(audience.map_or(own, |others: Audience| others.and(own)));
             Ok(archive::source(path))
         };
@@ -228,10 +227,6 @@ fn is_archive_part(path: &Path) -> bool {
 pub fn is_fxt(path: &Path) -> bool {
     let stream = SafePath::named(path.into()).open().and_then(compression::open);
     stream.is_ok_and(|mut stream| Opening::read(&mut stream).is_ok())
-}
-
-fn audience_of(file: &File) -> Audience {
-    Audience::of(file, file.metadata().map_or(0, |metadata| metadata.uid()))
 }
 
 fn mapped_input(path: &Path, mut stream: Box<dyn Read + Send>) -> anyhow::Result<MappedInput> {

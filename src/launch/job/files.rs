@@ -1,8 +1,7 @@
 //! The files that a job leaves in its output folder, beside its runs' own folders.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,15 +10,12 @@ use super::Say;
 use super::verdict::Outcome;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
-use crate::os::timeouts;
-use crate::os::{host, users};
+use crate::os::audience::Audience;
+use crate::os::draft::Draft;
+use crate::os::{host, timeouts, users};
 use crate::server::Server;
 use crate::store::result::{Decoding, MAX_TIMELINES_BYTES, RunResult};
 use crate::text::printable;
-
-pub const PRIVATE: u32 = 0o600;
-/// As far as the umask allows.
-const PUBLIC: u32 = 0o644;
 
 /// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
 /// The job may be killed at any moment, so what matters most comes first.
@@ -27,7 +23,8 @@ pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
     let mut is_saved = true;
     let mut save = |job: &Job, extension: &str, text: &str| {
         let path = output.join(format!("job-{}.{extension}", job.id));
-        if let Err(error) = write_whole(&path, text.as_bytes(), mode_for(&outcome.runs_of(job))) {
+        if let Err(error) = write_whole(&path, text.as_bytes(), audience_of(&outcome.runs_of(job)))
+        {
             tracing::warn!("cannot write {}: {error}", path.display());
             is_saved = false;
         }
@@ -60,12 +57,12 @@ pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
 
 /// A job's files are for those who may read all its runs' folders. Only the owner and everybody
 /// are told apart.
-fn mode_for(runs: &[Arc<Run>]) -> u32 {
+fn audience_of(runs: &[Arc<Run>]) -> Audience {
     let is_open = |run: &Arc<Run>| {
-        let folder = run.output.folder.as_ref().and_then(|folder| fs::metadata(folder).ok());
-        folder.is_some_and(|folder| folder.permissions().mode() & 0o005 == 0o005)
+        let folder = run.output.folder.as_ref().and_then(|folder| File::open(folder).ok());
+        folder.is_some_and(|folder| Audience::of_file_alone(&folder).is_everybody())
     };
-    if runs.iter().all(is_open) { PUBLIC } else { PRIVATE }
+    if runs.iter().all(is_open) { Audience::everybody() } else { Audience::own() }
 }
 
 /// A run as `summary` shows it, with the set-up that its folder has kept.
@@ -129,7 +126,11 @@ pub fn write_scrape_target(output: &Path, job: &str, server: &Server) -> io::Res
     };
     let scheme = if server.url().starts_with("https") { "https" } else { "http" };
     let groups = serde_json::json!([{"targets": [target], "labels": {"__scheme__": scheme}}]);
-    write_whole(&scrape_target_path(output, job), format!("{groups:#}\n").as_bytes(), PUBLIC)
+    write_whole(
+        &scrape_target_path(output, job),
+        format!("{groups:#}\n").as_bytes(),
+        Audience::everybody(),
+    )
 }
 
 pub fn remove_scrape_target(output: &Path, job: &str) {
@@ -140,13 +141,11 @@ fn scrape_target_path(output: &Path, job: &str) -> PathBuf {
     output.join(format!("prometheus-{job}.json"))
 }
 
-/// A reader finds the old file or the new one, never a part. A link of that name is replaced.
-pub fn write_whole(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut builder = tempfile::Builder::new();
-    let mut draft = builder.permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.persist(path)?;
-    Ok(())
+pub fn write_whole(path: &Path, bytes: &[u8], audience: Audience) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+    let draft = Draft::beside(path)?;
+    // Some file systems have no permissions to set.
+    let _ = audience.restrict(draft.file());
+    draft.file().write_all(bytes)?;
+    draft.put_at(path).map(drop)
 }

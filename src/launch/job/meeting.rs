@@ -24,7 +24,8 @@ use anyhow::Context;
 use serde::de::DeserializeOwned;
 
 use super::ending::Ending;
-use super::files::{PRIVATE, write_whole};
+use super::files::write_whole;
+use crate::os::audience::Audience;
 use crate::os::safe_path::SafePath;
 use crate::server::Invitation;
 
@@ -62,7 +63,7 @@ impl Meeting {
 
     pub fn invite(&self, invitation: &Invitation) -> anyhow::Result<()> {
         let path = self.path(INVITATION);
-        write_whole(&path, &serde_json::to_vec(invitation)?, PRIVATE)
+        write_whole(&path, &serde_json::to_vec(invitation)?, Audience::own())
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -74,7 +75,7 @@ impl Meeting {
         write_whole(
             &self.path(&format!("early-{}", self.own)),
             &serde_json::to_vec(so_far)?,
-            PRIVATE,
+            Audience::own(),
         )
     }
 
@@ -88,7 +89,7 @@ impl Meeting {
         write_whole(
             &self.path(&format!("end-{}", self.own)),
             &serde_json::to_vec(ending)?,
-            PRIVATE,
+            Audience::own(),
         )?;
         let _ = self.presence.unlock();
         Ok(())
@@ -135,7 +136,7 @@ impl Meeting {
     /// The secret goes now, because the job may be killed before anybody can clear up.
     pub fn note_verdict_given(&self) {
         let _ = fs::remove_file(self.path(INVITATION));
-        let _ = write_whole(&self.path("verdict"), b"\n", PRIVATE);
+        let _ = write_whole(&self.path("verdict"), b"\n", Audience::own());
     }
 
     pub fn is_verdict_under_way(&self) -> bool {
@@ -215,6 +216,6 @@ fn read_own<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 fn options() -> fs::OpenOptions {
     let mut options = File::options();
-    options.read(true).write(true).mode(PRIVATE).custom_flags(libc::O_NOFOLLOW);
+    options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
     options
 }

@@ -5,8 +5,10 @@
 //! the first whose timer runs out gives the verdict with the figures that there are.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::ending::{self, Ending};
 use super::meeting::Meeting;
@@ -45,7 +47,7 @@ impl VerdictElection {
     }
 
     pub fn expect_survey(&self, answer: mpsc::Receiver<Vec<Arc<Run>>>) {
-        self.survey.lock().unwrap_or_else(PoisonError::into_inner).awaited = Some(answer);
+        self.survey.lock().awaited = Some(answer);
     }
 
     /// Returns when some rank has printed the verdict. `so_far` is what this rank knows now.
@@ -119,7 +121,7 @@ impl VerdictElection {
     }
 
     fn surveyed(&self) -> Vec<Arc<Run>> {
-        let mut survey = self.survey.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut survey = self.survey.lock();
         if let Some(runs) = survey.awaited.as_ref().and_then(|answer| answer.try_recv().ok()) {
             survey.runs = runs;
         }

@@ -8,6 +8,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, gethostname};
 
 use super::clock::{monotonic_now, unix_now};
+use super::process::read_stat;
 pub use recorder::{Recorder, RunOrigin};
 
 /// A header gives its start in whole seconds, and the wall clock may have been adjusted since.
@@ -46,7 +47,5 @@ pub fn start_time(host: &str, header_seconds: u64, first_time: u64) -> f64 {
 
 /// Whether a thread of this process waits in a system call, rather than for a processor.
 pub fn is_thread_waiting(thread: Pid) -> bool {
-    let stat = std::fs::read(format!("/proc/self/task/{thread}/stat")).unwrap_or_default();
-    let stat = String::from_utf8_lossy(&stat);
-    stat.rsplit_once(") ").is_none_or(|(_, fields)| !fields.starts_with('R'))
+    read_stat(format!("/proc/self/task/{thread}").as_ref()).is_none_or(|stat| stat.state != 'R')
 }

@@ -4,11 +4,12 @@
 //! namespace, and after the job's end it may be given out again. So the process is searched for
 //! once, and from then on known by its start time, which no step of the wall clock moves.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use nix::errno::Errno;
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::{Presence, name};
 use crate::os::clock::{monotonic_now, unix_now};
@@ -149,7 +150,7 @@ struct Contained {
 /// The list is no older than the run, or it could lack the run's process.
 fn contained_processes(run_age: f64) -> Arc<Vec<Contained>> {
     static LATEST: Mutex<Option<(Instant, Arc<Vec<Contained>>)>> = Mutex::new(None);
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut latest = LATEST.lock();
     let lifetime = CENSUS_SECONDS.min(run_age - HEADER_PRECISION_SECONDS);
     latest.take_if(|(taken_at, _)| taken_at.elapsed().as_secs_f64() > lifetime);
     latest.get_or_insert_with(|| (Instant::now(), Arc::new(take_census()))).1.clone()

@@ -13,6 +13,8 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::{SysconfVar, sysconf};
+use procfs_core::FromRead;
+use procfs_core::process::{Stat, StatFlags};
 
 use super::clock;
 use super::safe_path::MAX_LINKS;
@@ -21,8 +23,6 @@ pub use id::ProcessId;
 pub use invocation::Invocation;
 pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};
 
-/// The kernel's flag for a process that has forked and not executed a program since.
-const FORKED_WITHOUT_EXEC: u64 = 0x40;
 const MAX_NAME_BYTES: usize = 15;
 const MAX_FILE_NAME_BYTES: usize = 255;
 
@@ -44,7 +44,7 @@ pub struct Process {
 impl Process {
     /// `None` if it has ended.
     pub fn find(pid: u32) -> Option<Process> {
-        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+        Self::of(read_stat(Path::new(&format!("/proc/{pid}")))?)
     }
 
     /// Whether /proc shows this pid, which it also does for a process that awaits its parent.
@@ -52,25 +52,19 @@ impl Process {
         fs::read(format!("/proc/{pid}/stat")).is_ok()
     }
 
-    fn parse(pid: u32, stat: &str) -> Option<Process> {
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<_> = rest.split(' ').collect();
-        // Numbered as in proc_pid_stat(5).
-        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
-        let state = *fields.first()?;
-        let threads = number(20)?;
-        if matches!(state, "Z" | "X") && threads <= 1 {
+    fn of(stat: Stat) -> Option<Process> {
+        if matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1 {
             return None;
         }
         Some(Process {
-            pid,
-            parent: number(4)? as u32,
-            name: name.into(),
-            stopped: matches!(state, "T" | "t"),
-            forked: number(9)? & FORKED_WITHOUT_EXEC != 0,
-            virtual_size: number(23)?,
-            cpu_ticks: number(14)?.saturating_add(number(15)?),
-            started: number(22)?,
+            pid: stat.pid as u32,
+            parent: stat.ppid as u32,
+            stopped: matches!(stat.state, 'T' | 't'),
+            forked: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
+            virtual_size: stat.vsize,
+            cpu_ticks: stat.utime.saturating_add(stat.stime),
+            started: stat.starttime,
+            name: stat.comm,
         })
     }
 
@@ -141,6 +135,11 @@ impl Process {
     }
 }
 
+/// Of the process or thread that has this folder in /proc.
+pub fn read_stat(folder: &Path) -> Option<Stat> {
+    Stat::from_file(folder.join("stat")).ok()
+}
+
 /// The text of a process's `status` file.
 pub struct Status(String);
 
@@ -180,12 +179,15 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pose_as_other_fields() {
-        let stat = |state| {
-            format!("7 (a) Z 1 (b) {state} 3 7 7 0 -1 4194368 1 0 0 0 0 0 0 0 20 0 1 0 99 4096 1")
+        let parse = |state| {
+            let start =
+                format!("7 (a) Z 1 (b) {state} 3 7 7 0 -1 4194368 1 0 0 0 0 0 0 0 20 0 1 0");
+            let line = format!("{start} 99 4096{}", " 0".repeat(29));
+            Process::of(Stat::from_read(line.as_bytes()).unwrap())
         };
-        let process = Process::parse(7, &stat("T")).unwrap();
+        let process = parse("T").unwrap();
         assert_eq!((process.name.as_str(), process.parent), ("a) Z 1 (b", 3));
         assert_eq!((process.stopped, process.forked, process.started), (true, true, 99));
-        assert!(Process::parse(7, &stat("Z")).is_none());
+        assert!(parse("Z").is_none());
     }
 }

@@ -14,7 +14,7 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::{Process, Status};
+use super::{Process, Status, read_stat};
 use crate::os::clock;
 use crate::text::named::named_enum;
 
@@ -170,8 +170,7 @@ fn moved_bytes(thread: &Path) -> Option<u64> {
 }
 
 fn doing_now(thread: &Path) -> Doing {
-    let stat = read_start(&thread.join("stat")).unwrap_or_default();
-    match stat.rsplit_once(") ").and_then(|(_, rest)| rest.chars().next()) {
+    match read_stat(thread).map(|stat| stat.state) {
         Some('R') => Doing::Computing,
         Some('D') => Doing::Io,
         Some('T' | 't') => Doing::Stopped,

@@ -1,10 +1,11 @@
 //! Takes a viewer's requests to the process that has the timeline, and brings its answers back.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 
@@ -40,7 +41,7 @@ impl Link {
     }
 
     pub fn deliver(&self, question: u64, messages: Vec<String>) {
-        if let Some(asker) = self.awaited().remove(&question) {
+        if let Some(asker) = self.awaited.lock().remove(&question) {
             let _ = asker.send(messages);
         }
     }
@@ -56,14 +57,10 @@ impl Link {
             return None;
         }
         let (asker, answer) = oneshot::channel();
-        self.awaited().insert(question, asker);
+        self.awaited.lock().insert(question, asker);
         let answer = tokio::time::timeout(timeouts::RELAYED_VIEW, answer).await;
-        self.awaited().remove(&question);
+        self.awaited.lock().remove(&question);
         answer.ok()?.ok()
-    }
-
-    fn awaited(&self) -> MutexGuard<'_, HashMap<u64, oneshot::Sender<Vec<String>>>> {
-        self.awaited.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The latest that a job's other processes have reported.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::Link;
@@ -99,16 +100,16 @@ struct State {
 
 impl RemoteRuns {
     pub fn all(&self) -> Vec<Arc<RemoteRun>> {
-        self.state().by_id.values().cloned().collect()
+        self.0.lock().by_id.values().cloned().collect()
     }
 
     /// Rises with every change, from 0.
     pub fn revision(&self) -> u64 {
-        self.state().revision
+        self.0.lock().revision
     }
 
     pub(super) fn update(&self, mut run: RemoteRun) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.revision += 1;
         if let Some(known) = state.by_id.get_mut(&run.outline.run.id) {
             if run.unread.is_none() && !run.outline.run.status.has_ended() {
@@ -121,7 +122,7 @@ impl RemoteRuns {
     }
 
     pub(super) fn remove(&self, id: &str) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.revision += 1;
         state.by_id.remove(id);
     }
@@ -129,16 +130,12 @@ impl RemoteRuns {
     /// The runs that came over this link keep their last figures, and those that had not ended
     /// turn stale until their process is back.
     pub(super) fn lose(&self, link: &Arc<Link>) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.revision += 1;
         for remote in state.by_id.values_mut() {
             if Arc::ptr_eq(&remote.link, link) && !remote.outline.run.status.has_ended() {
                 *remote = Arc::new(remote.as_stale());
             }
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,8 +1,9 @@
 //! The side of `run`. It has a thread of its own, since the verdict comes after the daemon's end.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{Greeting, VERSION, connect};
@@ -57,7 +58,7 @@ impl Handover {
 
     /// Each part replaces the earlier one, unless it is `None`.
     pub fn update(&self, runs: Option<Vec<Arc<Run>>>, whole_jobs: Option<Vec<JobDigest>>) {
-        let thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner);
+        let thread = self.thread.lock();
         let Some(Thread { board, .. }) = &*thread else { return };
         let earlier = board.borrow().clone();
         board.send_replace(Arc::new(Board {
@@ -69,7 +70,7 @@ impl Handover {
 
     /// Sends the latest update as the last.
     pub fn finish(&self) {
-        let thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let thread = self.thread.lock().take();
         if let Some(Thread { board, ended }) = thread {
             drop(board);
             let _ = ended.recv_timeout(timeouts::LAST_HANDOVER);

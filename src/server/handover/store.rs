@@ -1,10 +1,11 @@
 //! The runs and jobs that have been handed to a service, and for how long they stay.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use parking_lot::Mutex;
 
 use crate::api::board::{Board, OutputState, Run};
 use crate::api::entry::{RunEntry, user_and_job};
@@ -61,12 +62,12 @@ impl HandedRun {
 
 impl HandedRuns {
     pub fn revision(&self) -> u64 {
-        self.state().revision
+        self.0.lock().revision
     }
 
     /// Takes their twins off the daemon's board, puts the whole jobs on it, and returns the runs.
     pub fn take_place_on(&self, board: &mut Board) -> Vec<Arc<RemoteRun>> {
-        let state = self.state();
+        let state = self.0.lock();
         board.whole_jobs.extend(state.jobs.values().map(|job| job.digest.clone()));
         if state.runs.is_empty() {
             return Vec::new();
@@ -99,7 +100,7 @@ impl HandedRuns {
             Arc::make_mut(&mut entry.run).output = twin.output.clone();
         }
         let run = entry.run.clone();
-        let mut state = self.state();
+        let mut state = self.0.lock();
         let is_anothers = state.runs.get(&run.id).is_some_and(|it| it.run().owner != run.owner);
         ensure!(!is_anothers, "another user's run has its id");
         state.revision += 1;
@@ -127,7 +128,7 @@ impl HandedRuns {
     }
 
     pub(super) fn withdraw(&self, ids: &[String], owner: u32) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         for id in ids {
             if state.runs.get(id).is_some_and(|it| it.run().owner == owner) {
                 state.runs.remove(id);
@@ -144,7 +145,7 @@ impl HandedRuns {
         limits: &HandoverLimits,
         now: Instant,
     ) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.jobs.retain(|_, job| job.over_since.is_some() || !Arc::ptr_eq(&job.link, link));
         let mut verdicts = Vec::new();
         for digest in digests {
@@ -168,7 +169,7 @@ impl HandedRuns {
     }
 
     pub(super) fn close(&self, link: &Arc<Link>, now: Instant) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.revision += 1;
         state.jobs.retain(|_, job| job.over_since.is_some() || !Arc::ptr_eq(&job.link, link));
         for handed in state.runs.values_mut().filter(|it| Arc::ptr_eq(&it.remote.link, link)) {
@@ -183,7 +184,7 @@ impl HandedRuns {
     /// Lets go of what has lingered, and gives each run without a link its twin's timeline.
     pub(super) fn tidy(&self, local: &Board, linger: Duration, now: Instant) {
         let has_lingered = |since: Option<Instant>| since.is_some_and(|since| now - since > linger);
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.jobs.retain(|_, job| !has_lingered(job.over_since));
         let mut has_changed = false;
         state.runs.retain(|_, handed| {
@@ -208,10 +209,6 @@ impl HandedRuns {
             stays
         });
         state.revision += u64::from(has_changed);
-    }
-
-    fn state(&self) -> MutexGuard<'_, Handed> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

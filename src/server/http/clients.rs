@@ -4,8 +4,9 @@
 //! for one request, so when there are too many, the oldest is the one that dawdles: it makes room.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::server::{Counters, Refusal, ServerSettings};
@@ -55,7 +56,7 @@ impl Clients {
             self.evict_oldest();
         }
         let eviction = Arc::new(Notify::new());
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let id = state.next_id;
         state.next_id += 1;
         state.requests.insert(id, OpenRequest { eviction: eviction.clone(), answer_bytes: 0 });
@@ -63,7 +64,7 @@ impl Clients {
     }
 
     pub fn evict_oldest(&self) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if let Some(&oldest) = state.requests.keys().next() {
             self.evict(&mut state, oldest);
         }
@@ -77,15 +78,11 @@ impl Clients {
     }
 
     pub fn requests(&self) -> usize {
-        self.state().requests.len()
+        self.state.lock().requests.len()
     }
 
     pub fn viewers(&self) -> usize {
-        self.state().viewers.len()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().viewers.len()
     }
 }
 
@@ -101,7 +98,7 @@ impl Client {
 
     /// False if there are enough viewers.
     pub fn become_viewer(&self) -> bool {
-        let mut state = self.clients.state();
+        let mut state = self.clients.state.lock();
         let fits = state.viewers.len() < self.clients.max_viewers;
         if fits {
             state.requests.remove(&self.id);
@@ -112,7 +109,7 @@ impl Client {
 
     /// Notes the size of this client's answer. Older answers that still wait make room for it.
     pub fn hold_answer(&self, bytes: u64) {
-        let mut state = self.clients.state();
+        let mut state = self.clients.state.lock();
         let mut held = bytes;
         let waiting = state.requests.iter().rev().filter(|(_, other)| other.answer_bytes > 0);
         let beyond = waiting.filter_map(|(&id, other)| {
@@ -130,7 +127,7 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        let mut state = self.clients.state();
+        let mut state = self.clients.state.lock();
         state.requests.remove(&self.id);
         state.viewers.remove(&self.id);
     }

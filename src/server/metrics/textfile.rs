@@ -10,12 +10,14 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 
 use anyhow::{Context, bail, ensure};
-use tempfile::NamedTempFile;
+use tokio::task::AbortHandle;
 
 use super::Exporter;
+use crate::os::draft::Draft;
+use crate::os::executor::{Executor, Lane};
 use crate::os::safe_path::SafePath;
 use crate::os::timeouts;
 use crate::os::{audience, users};
@@ -29,11 +31,9 @@ const MAX_DAEMONS: u32 = 1000;
 const EXPORTER_ACCOUNTS: [&str; 2] = [PROMETHEUS, "node_exporter"];
 
 /// Rewrites the file until dropped, and then removes it: node_exporter would serve it for ever.
-/// It has a thread of its own, so that a stalled disk delays nothing else.
 pub struct Textfile {
-    stop: mpsc::Sender<()>,
-    /// The thread sends whether it could begin, and hangs up when it ends.
-    reports: mpsc::Receiver<anyhow::Result<()>>,
+    claim: Arc<Lane<Option<Claim>>>,
+    timer: AbortHandle,
 }
 
 /// Gives the metrics of all jobs, with this `daemon` label.
@@ -44,6 +44,7 @@ struct Claim {
     path: PathBuf,
     /// Who may read it, besides this user and root. `None` is everybody.
     readers: Option<BTreeSet<u32>>,
+    is_failing: bool,
     _lock: File,
 }
 
@@ -65,6 +66,7 @@ fn writable_file(chosen: &Path) -> anyhow::Result<PathBuf> {
 }
 
 impl Textfile {
+    /// Its timer runs on the current runtime.
     pub fn start(
         settings: &MetricsSettings,
         per_user: Option<&PerUser>,
@@ -76,39 +78,41 @@ impl Textfile {
         let interval = settings.textfile_interval;
         let readers = per_user.map(readers_of_all_jobs);
         let scrape = move |name: Option<&str>| exporter.scrape(source.board(Visibility::All), name);
-        let (stop, stopped) = mpsc::channel();
-        let (report, reports) = mpsc::channel();
-        std::thread::Builder::new().name("textfile".into()).spawn(move || {
-            let mut claim = match Claim::take(&chosen, readers, &scrape) {
-                Ok(claim) => claim,
-                Err(error) => return drop(report.send(Err(error))),
-            };
-            let _ = report.send(Ok(()));
-            let mut is_failing = false;
-            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                let outcome = claim.rewrite(&scrape);
-                if let Err(error) = &outcome {
-                    counters.textfile_errors.fetch_add(1, Relaxed);
-                    if !is_failing {
-                        tracing::warn!("{}: {error}", failure(&claim.path));
-                    }
-                }
-                is_failing = outcome.is_err();
-            }
-            let _ = fs::remove_file(&claim.path);
-        })?;
-        match reports.recv_timeout(timeouts::TEXTFILE_DISK) {
+        let scrape = Arc::new(scrape);
+        let claim = Arc::new(Lane::new(Executor::new("textfile"), None));
+        let (sender, outcome) = mpsc::channel();
+        let first_scrape = scrape.clone();
+        claim.ask(move |claim| {
+            let taken = Claim::take(&chosen, readers, &*first_scrape);
+            let _ = sender.send(taken.map(|taken| *claim = Some(taken)));
+        });
+        match outcome.recv_timeout(timeouts::TEXTFILE_DISK) {
             Ok(outcome) => outcome?,
             Err(_) => tracing::warn!("the textfile's disk does not answer; all else goes on"),
         }
-        Ok(Some(Textfile { stop, reports }))
+        let lane = claim.clone();
+        let timer = tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(interval).await;
+                if lane.is_idle() {
+                    let (scrape, counters) = (scrape.clone(), counters.clone());
+                    lane.ask(move |claim| {
+                        if let Some(claim) = claim {
+                            claim.refresh(&*scrape, &counters);
+                        }
+                    });
+                }
+            }
+        });
+        Ok(Some(Textfile { claim, timer: timer.abort_handle() }))
     }
 }
 
 impl Drop for Textfile {
     fn drop(&mut self) {
-        let _ = self.stop.send(());
-        while self.reports.recv_timeout(timeouts::TEXTFILE_DISK).is_ok() {}
+        self.timer.abort();
+        self.claim.ask(|claim| _ = claim.take().map(|claim| fs::remove_file(&claim.path)));
+        self.claim.wait(timeouts::TEXTFILE_DISK);
     }
 }
 
@@ -132,7 +136,7 @@ impl Claim {
                         first.display()
                     );
                 }
-                let mut claim = Claim { path, readers, _lock: lock };
+                let mut claim = Claim { path, readers, is_failing: false, _lock: lock };
                 claim.rewrite(scrape).with_context(|| failure(&claim.path))?;
                 return Ok(claim);
             }
@@ -140,20 +144,32 @@ impl Claim {
         bail!("{}: it and {MAX_DAEMONS} like it are taken", failure(&first))
     }
 
+    /// Each failure is counted, and the first in a row is logged.
+    fn refresh(&mut self, scrape: Scrape, counters: &Counters) {
+        let outcome = self.rewrite(scrape);
+        if let Err(error) = &outcome {
+            counters.textfile_errors.fetch_add(1, Relaxed);
+            if !self.is_failing {
+                tracing::warn!("{}: {error}", failure(&self.path));
+            }
+        }
+        self.is_failing = outcome.is_err();
+    }
+
     fn rewrite(&mut self, scrape: Scrape) -> io::Result<()> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let text = scrape((stem != USUAL_STEM).then_some(&stem));
         let draft = locked_draft(&self.path, &text)?;
         match &self.readers {
-            None => draft.as_file().set_permissions(Permissions::from_mode(0o644))?,
+            None => draft.file().set_permissions(Permissions::from_mode(0o644))?,
             Some(readers) if readers.is_empty() => {}
-            Some(readers) => audience::admit_users(draft.as_file(), readers).map_err(|error| {
+            Some(readers) => audience::admit_users(draft.file(), readers).map_err(|error| {
                 io::Error::other(format!(
                     "it needs an access list to stay private, unless server.per_user is false: {error}"
                 ))
             })?,
         }
-        self._lock = draft.persist(&self.path)?;
+        self._lock = draft.put_at(&self.path)?;
         Ok(())
     }
 }
@@ -174,21 +190,20 @@ fn readers_of_all_jobs(per_user: &PerUser) -> BTreeSet<u32> {
 
 /// Puts an empty, locked file at this path, unless another daemon's is there.
 fn take_if_free(path: &Path) -> io::Result<Option<File>> {
-    let draft = match locked_draft(path, "")?.persist_noclobber(path) {
-        Ok(file) => return Ok(Some(file)),
-        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => failure.file,
-        Err(failure) => return Err(failure.error),
-    };
+    match locked_draft(path, "")?.put_at_free(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+        outcome => return outcome.map(Some),
+    }
     let Ok(earlier) = SafePath::named(path.into()).open() else { return Ok(None) };
     let is_locked = matches!(earlier.try_lock(), Err(TryLockError::WouldBlock));
     // Its daemon unlocks a file just after replacing it.
     if is_locked || path.metadata()?.ino() != earlier.metadata()?.ino() {
         return Ok(None);
     }
-    match draft.persist(path) {
+    match locked_draft(path, "")?.put_at(path) {
         // In a folder for everybody, what a killed daemon of another user has left must stay.
-        Err(failure) if failure.error.kind() == ErrorKind::PermissionDenied => Ok(None),
-        outcome => Ok(Some(outcome?)),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(None),
+        outcome => outcome.map(Some),
     }
 }
 
@@ -197,11 +212,10 @@ fn failure(path: &Path) -> String {
 }
 
 /// Its name does not end in .prom, so node_exporter never reads half a file.
-fn locked_draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    let mut draft = tempfile::Builder::new().prefix(".fxtail-").tempfile_in(folder)?;
+fn locked_draft(path: &Path, text: &str) -> io::Result<Draft> {
+    let draft = Draft::beside(path)?;
     // Some cluster file systems have no locks.
-    let _ = draft.as_file().try_lock();
-    draft.write_all(text.as_bytes())?;
+    let _ = draft.file().try_lock();
+    draft.file().write_all(text.as_bytes())?;
     Ok(draft)
 }

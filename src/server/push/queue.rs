@@ -2,10 +2,11 @@
 //! receiver refuses a sample that is older than its series' latest.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -84,32 +85,32 @@ impl Queue {
 
     /// The time for the next push's samples. It rises even if the clock steps back.
     pub fn next_time(&self, after: i64) -> i64 {
-        let pushed = &mut self.state().pushed;
+        let pushed = &mut self.state.lock().pushed;
         pushed.until = ((clock::unix_now() * 1e3) as i64).max(pushed.until.max(after) + 1);
         pushed.until
     }
 
     pub fn pushed(&self) -> Pushed {
-        self.state().pushed
+        self.state.lock().pushed
     }
 
     pub fn go_on_from(&self, earlier: Pushed) {
-        self.state().pushed.has_told_of_loss |= earlier.has_told_of_loss;
+        self.state.lock().pushed.has_told_of_loss |= earlier.has_told_of_loss;
     }
 
     /// Whether the receiver lacks an earlier push, or may come to.
     pub fn has_missed_any(&self) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         state.loss.is_some() || !state.requests.is_empty()
     }
 
     /// `wait` also waits for the next requests that are not regular.
     pub fn expect_push(&self) {
-        self.state().expected += 1;
+        self.state.lock().expected += 1;
     }
 
     pub fn add(&self, requests: Vec<Request>, urgency: Urgency) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if urgency != Urgency::Regular {
             state.expected = state.expected.saturating_sub(1);
             state.ending_since = Some(Instant::now());
@@ -136,7 +137,7 @@ impl Queue {
     pub async fn send_to(&self, mut receiver: Receiver) {
         let mut pause = FIRST_RETRY;
         loop {
-            let first = self.state().requests.front().cloned();
+            let first = self.state.lock().requests.front().cloned();
             let Some(first) = first else {
                 self.added.notified().await;
                 continue;
@@ -145,7 +146,7 @@ impl Queue {
                 outcome = receiver.send(first.request.body.clone()) => outcome,
                 () = self.give_way(&first) => continue,
             };
-            let ending_since = self.state().ending_since;
+            let ending_since = self.state.lock().ending_since;
             let Some(wait) = self.take_in(&first, outcome, pause) else {
                 pause = FIRST_RETRY;
                 continue;
@@ -165,7 +166,7 @@ impl Queue {
         outcome: Result<(), Failure>,
         pause: Duration,
     ) -> Option<Duration> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         // It may have been dropped while it was under way.
         let count = usize::from(state.requests.front().is_some_and(|it| it.number == sent.number));
         match outcome {
@@ -185,7 +186,7 @@ impl Queue {
     }
 
     async fn until_ending_changes(&self, known: Option<Instant>) {
-        while self.state().ending_since == known {
+        while self.state.lock().ending_since == known {
             sleep(FIRST_RETRY).await;
         }
     }
@@ -194,7 +195,7 @@ impl Queue {
     async fn give_way(&self, first: &Queued) {
         loop {
             sleep(FIRST_RETRY).await;
-            let state = self.state();
+            let state = self.state.lock();
             let most_urgent = state.requests.back().map_or(first.urgency, |last| last.urgency);
             let is_late =
                 state.ending_since.is_some_and(|since| since.elapsed() >= timeouts::PUSH_BACKLOG);
@@ -223,7 +224,7 @@ impl Queue {
     /// Returns when the receiver has taken all, or has been given up.
     pub fn wait(&self) {
         let began = Instant::now();
-        let mut state = self.state();
+        let mut state = self.state.lock();
         while state.expected > 0 || !state.requests.is_empty() {
             let mut deadline = began + timeouts::LAST_PUSH;
             if state.expected == 0 {
@@ -235,8 +236,7 @@ impl Queue {
                 self.drop_first(&mut state, count, None);
                 break;
             };
-            state =
-                self.progressed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
+            self.progressed.wait_for(&mut state, left);
         }
         let rest = if state.has_dropped_last {
             ", with the last state"
@@ -284,9 +284,5 @@ impl Queue {
         drop(state);
         let samples = count_of(self.counters.dropped_samples.load(Relaxed), "sample");
         tracing::warn!("cannot push to {}: {cause}; dropped {samples}{rest}", self.url);
-    }
-
-    fn state(&self) -> MutexGuard<'_, QueueState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

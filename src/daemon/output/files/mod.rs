@@ -20,6 +20,7 @@ use crate::export::OutputKind;
 use crate::input::checkpoint::{self, Checkpoint};
 use crate::os::audience::Audience;
 use crate::os::clock;
+use crate::os::draft::Draft;
 use crate::os::process::Invocation;
 use crate::os::safe_path::SafePath;
 use crate::store::folder::{self, Completion, Manifest, RunFolder};
@@ -159,13 +160,12 @@ impl RunFiles {
     fn replace_by_segment(&self, kind: OutputKind, lines: &[u8]) -> Result<GrowingFile, Stop> {
         let folder = self.folder.as_ref().map_or(Path::new(""), |folder| &folder.path);
         let path = folder.join(kind.file_name());
-        let draft = folder::draft_beside(&path);
-        let _ = std::fs::remove_file(&draft);
-        let mut file = GrowingFile::open(draft, kind, self.settings.limits, true)?;
+        let draft = Draft::sole_beside(&path)?;
+        let mut file = GrowingFile::open(draft.path().into(), kind, self.settings.limits, true)?;
         let _ = self.audience.admit_to(&file.file);
         file.put(lines, u64::MAX)?;
         segments::add(folder, kind)?;
-        std::fs::rename(&file.path, &path)?;
+        draft.put_at(&path)?;
         file.path = path;
         if let (Some(_), Some(share)) = (self.settings.segmented_bytes, self.cap) {
             segments::drop_oldest(folder, kind, share)?;

@@ -2,16 +2,21 @@
 //!
 //! As the trace is decoded, a few checkpoints are written beside it as candidates. When it takes
 //! too much, the oldest candidate that frees enough becomes its base, and a hole is punched behind
-//! that. This module decides; `holes` makes the calls, on a thread of its own.
+//! that. This module decides; `holes` makes the calls. Waiting for the disk to hold a base can take
+//! seconds, which the figures must not, so they are made in a lane of their own.
 
 mod holes;
 
+use std::io;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::sync::mpsc;
 
 use crate::input::checkpoint::{self, Checkpoint};
 use crate::input::growing::GrowingTrace;
 use crate::input::trimmed;
-use holes::{Answer, HoleThread, Task};
+use crate::os::executor::{Executor, Lane};
+use holes::CandidateFiles;
 
 /// A trace is trimmed in steps of about one part in this many of what it may take.
 const STEPS: u64 = 6;
@@ -37,15 +42,19 @@ struct Candidate {
     bytes: u64,
 }
 
+enum TaskOutcome {
+    Saved(io::Result<()>),
+    Trimmed(io::Result<()>),
+}
+
 pub struct Trimmer {
-    /// The folder that `run` has made.
-    folder: PathBuf,
     /// In the order of their positions.
     candidates: Vec<Candidate>,
     /// The position and size of the latest candidate, kept or not.
     latest: Candidate,
     base_bytes: u64,
-    thread: Option<HoleThread>,
+    files: Lane<CandidateFiles>,
+    outcomes: (mpsc::Sender<TaskOutcome>, mpsc::Receiver<TaskOutcome>),
     is_trimming: bool,
 }
 
@@ -63,13 +72,14 @@ impl Holdings {
 }
 
 impl Trimmer {
+    /// `folder` is the one that `run` has made.
     pub fn new(folder: PathBuf) -> Trimmer {
         Trimmer {
-            folder,
             candidates: Vec::new(),
             latest: Candidate { position: 0, bytes: 0 },
             base_bytes: 0,
-            thread: None,
+            files: Lane::new(Executor::new("trim"), CandidateFiles::new(folder)),
+            outcomes: mpsc::channel(),
             is_trimming: false,
         }
     }
@@ -95,15 +105,13 @@ impl Trimmer {
     pub fn add_candidate(&mut self, checkpoint: Checkpoint, stream: &GrowingTrace) {
         self.latest = Candidate { position: checkpoint.head.position, bytes: checkpoint.bytes() };
         self.candidates.push(self.latest);
-        self.ask(Task::Save {
-            checkpoint: Box::new(checkpoint),
-            folder: stream.place.folder().into(),
-        });
+        let folder = stream.place.folder().to_owned();
+        self.ask(move |files| TaskOutcome::Saved(files.save(&checkpoint, &folder)));
         if self.candidates.len() > MAX_CANDIDATES {
             let positions: Vec<_> = self.candidates.iter().map(|it| it.position).collect();
             if let Some(index) = checkpoint::most_redundant(stream.dropped_bytes(), &positions) {
                 self.candidates.remove(index);
-                self.ask(Task::Discard(positions[index]..=positions[index]));
+                self.discard(positions[index]..=positions[index]);
             }
         }
     }
@@ -111,9 +119,9 @@ impl Trimmer {
     /// The records after this position will be decoded again, and may turn out to be others.
     pub fn forget_after(&mut self, position: u64) {
         self.latest.position = self.latest.position.min(position);
-        self.candidates.retain(|candidate| candidate.position <= position);
-        if self.thread.is_some() {
-            self.ask(Task::Discard(position + 1..=u64::MAX));
+        if self.candidates.last().is_some_and(|candidate| candidate.position > position) {
+            self.candidates.retain(|candidate| candidate.position <= position);
+            self.discard(position + 1..=u64::MAX);
         }
     }
 
@@ -131,7 +139,8 @@ impl Trimmer {
         self.candidates.drain(..=index);
         self.base_bytes = bytes;
         self.is_trimming = true;
-        self.ask(Task::Trim { position, trace, key: stream.key.clone() });
+        let key = stream.key.clone();
+        self.ask(move |files| TaskOutcome::Trimmed(files.trim(position, &trace, &key)));
         true
     }
 
@@ -152,19 +161,15 @@ impl Trimmer {
     }
 
     /// Whether a trimming has ended since the last call, and what has gone wrong.
-    pub fn take_news(&mut self) -> (bool, Option<std::io::Error>) {
+    pub fn take_news(&mut self) -> (bool, Option<io::Error>) {
         let mut has_trimmed = false;
         let mut problem = None;
-        while let Some(answer) = self.thread.as_mut().and_then(HoleThread::next_answer) {
-            let (Answer::Trimmed(outcome) | Answer::Other(outcome)) = &answer;
-            if let Err(error) = outcome {
-                problem.get_or_insert(std::io::Error::new(error.kind(), error.to_string()));
-            }
-            if let Answer::Trimmed(_) = answer {
-                has_trimmed = true;
-                self.is_trimming = false;
-            }
+        for outcome in self.outcomes.1.try_iter() {
+            has_trimmed |= matches!(outcome, TaskOutcome::Trimmed(_));
+            let (TaskOutcome::Saved(result) | TaskOutcome::Trimmed(result)) = outcome;
+            problem = problem.or(result.err());
         }
+        self.is_trimming &= !has_trimmed;
         (has_trimmed, problem)
     }
 
@@ -172,13 +177,18 @@ impl Trimmer {
     pub fn finish(&mut self) -> bool {
         if !self.is_trimming && !self.candidates.is_empty() {
             self.candidates.clear();
-            self.ask(Task::Discard(0..=u64::MAX));
+            self.discard(0..=u64::MAX);
         }
-        self.thread.as_ref().is_none_or(HoleThread::is_idle)
+        !self.is_trimming && self.files.is_idle()
     }
 
-    fn ask(&mut self, task: Task) {
-        self.thread.get_or_insert_with(|| HoleThread::start(self.folder.clone())).ask(task);
+    fn discard(&self, positions: RangeInclusive<u64>) {
+        self.files.ask(|files| files.discard(positions));
+    }
+
+    fn ask(&self, task: impl FnOnce(&mut CandidateFiles) -> TaskOutcome + Send + 'static) {
+        let outcomes = self.outcomes.0.clone();
+        self.files.ask(move |files| _ = outcomes.send(task(files)));
     }
 }
 

@@ -39,7 +39,7 @@ impl GrowingTrace {
 
     /// Who may read what is made of the run. `None` while none of its files is open.
     pub fn audience(&self) -> Option<Audience> {
-        self.files().map(|(_, file)| Audience::of(file, self.owner)).reduce(Audience::and)
+        self.files().map(|(_, file)| Audience::of(file)).reduce(Audience::and)
     }
 
     /// Whether the job's own `fxtail run` saves its outputs. The folder's name tells that of a job

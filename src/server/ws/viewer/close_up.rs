@@ -4,12 +4,14 @@
 //! and its updates meanwhile, and a slow disk holds up no other client.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use tracing::debug;
 
-use super::reading::Reading;
+use super::READS;
 use crate::api::view::ViewDetail;
 use crate::model::timeline::TimelineView;
+use crate::os::executor::Task;
 
 /// After zooming in this much further, a new close-up has finer charts.
 const FINER_FACTOR: u64 = 24;
@@ -18,7 +20,7 @@ type Outcome = Result<TimelineView, String>;
 
 #[derive(Default)]
 pub struct CloseUp {
-    reading: Option<(Range<u64>, Reading<Outcome>)>,
+    reading: Option<(Range<u64>, Task<Outcome>)>,
     latest: Option<(Range<u64>, Outcome)>,
 }
 
@@ -41,9 +43,9 @@ impl CloseUp {
         step: u64,
         at_rest: bool,
     ) -> ViewDetail {
-        if let Some((read, mut reading)) = self.reading.take_if(|(_, reading)| reading.is_over()) {
+        if let Some((read, reading)) = self.reading.take_if(|(_, reading)| reading.is_over()) {
             let failed = || Err("The trace could not be decoded again.".to_owned());
-            self.latest = Some((read, reading.take().unwrap_or_else(failed)));
+            self.latest = Some((read, reading.wait(Duration::ZERO).unwrap_or_else(failed)));
         }
         if let Some(reader) = &timeline.reader
             && at_rest
@@ -59,7 +61,7 @@ impl CloseUp {
                 debug!("reading nanoseconds {wanted:?} of {reader:?} again, for a viewer");
                 let reader = reader.clone();
                 self.reading =
-                    Some((wanted.clone(), Reading::start(run_id, move || reader.read(wanted))));
+                    Some((wanted.clone(), READS.start(run_id, move || reader.read(wanted))));
             }
         }
         let outcome = self.outcome_for(times);

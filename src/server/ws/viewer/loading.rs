@@ -1,15 +1,18 @@
 //! The timeline of a past run, loaded for one viewer and dropped when that looks elsewhere.
 
+use std::time::Duration;
+
 use tracing::debug;
 
-use super::reading::Reading;
+use super::READS;
 use crate::model::timeline::TimelineView;
+use crate::os::executor::Task;
 
 #[derive(Default)]
 pub enum Loading {
     #[default]
     NotStarted,
-    UnderWay(Reading<Option<TimelineView>>),
+    UnderWay(Task<Option<TimelineView>>),
     /// The view is empty if its file could not be read.
     Done(Box<TimelineView>),
 }
@@ -22,10 +25,10 @@ impl Loading {
         *self = match std::mem::take(self) {
             Loading::NotStarted => {
                 debug!("loading the timeline of a past run, for a viewer");
-                Loading::UnderWay(Reading::start(run_id, move || stored.load()))
+                Loading::UnderWay(READS.start(run_id, move || stored.load()))
             }
-            Loading::UnderWay(mut reading) if reading.is_over() => {
-                Loading::Done(Box::new(reading.take().flatten().unwrap_or_default()))
+            Loading::UnderWay(reading) if reading.is_over() => {
+                Loading::Done(Box::new(reading.wait(Duration::ZERO).flatten().unwrap_or_default()))
             }
             unchanged => unchanged,
         };

@@ -6,9 +6,9 @@
 
 mod close_up;
 mod loading;
-mod reading;
 
 use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::to_json;
@@ -17,8 +17,12 @@ use crate::api::view::{
 };
 use crate::model::seconds;
 use crate::model::timeline::{DISORDER, Found, Grid, TimelineView};
+use crate::os::executor::Executor;
 use close_up::CloseUp;
 use loading::Loading;
+
+/// What viewers read from files, keyed by the run. Together they take no more than one core.
+static READS: LazyLock<Arc<Executor>> = LazyLock::new(|| Executor::new("view"));
 
 const MAX_COLUMNS: u64 = 4096;
 /// Lanes times columns. With more lanes, columns get wider.

@@ -1,4 +1,4 @@
-//! The threads on which the daemon and the server make file system calls that can stall.
+//! The threads on which calls that can stall are made.
 //!
 //! One thread does all tasks in their order, so a pool takes no more than one core. `supervise`
 //! notices when that thread is held up, and starts another for the tasks behind it. A call that
@@ -7,13 +7,15 @@
 //! The owner calls `submit`, is woken when tasks have ended, and collects them with `take_ended`.
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::unistd::{Pid, gettid};
+use parking_lot::{Condvar, Mutex};
 
-use super::{host, timeouts};
+use crate::os::{host, timeouts};
 
 /// A task that still waits after this long is reported as stalled.
 pub const STALL: Duration = Duration::from_secs(4);
@@ -23,8 +25,13 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(10);
 /// Tasks that are likely to stall together, such as those on one device.
 pub type Group = Option<u64>;
 
+pub fn group_of(key: impl Hash) -> Group {
+    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one(key))
+}
+
 #[derive(Clone, Copy)]
-pub struct PoolLimits {
+pub struct PoolSettings {
+    pub thread_name: &'static str,
     /// With this many of a group's tasks held up, its others stay in the queue.
     pub threads_per_group: usize,
     /// A task that has computed for this long counts as held up too.
@@ -41,11 +48,12 @@ pub struct Pool<Subject, Outcome> {
 struct Shared<Subject, Outcome> {
     state: Mutex<State<Subject, Outcome>>,
     has_work: Condvar,
+    task_ended: Condvar,
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
 struct State<Subject, Outcome> {
-    limits: PoolLimits,
+    settings: PoolSettings,
     queue: VecDeque<(Ticket<Subject>, Work<Outcome>)>,
     running: Vec<Running<Subject>>,
     /// Threads that have no task, or are about to start.
@@ -73,9 +81,9 @@ struct Running<Subject> {
 }
 
 impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Outcome> {
-    pub fn new(limits: PoolLimits, wake: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(settings: PoolSettings, wake: impl Fn() + Send + Sync + 'static) -> Self {
         let state = State {
-            limits,
+            settings,
             queue: VecDeque::new(),
             running: Vec::new(),
             free_threads: 0,
@@ -83,8 +91,12 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
             ended: Vec::new(),
             is_closed: false,
         };
-        let shared =
-            Shared { state: Mutex::new(state), has_work: Condvar::new(), wake: Box::new(wake) };
+        let shared = Shared {
+            state: Mutex::new(state),
+            has_work: Condvar::new(),
+            task_ended: Condvar::new(),
+            wake: Box::new(wake),
+        };
         Pool { shared: Arc::new(shared) }
     }
 
@@ -95,23 +107,23 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
         group: Group,
         work: impl FnOnce(&mut [u8]) -> Outcome + Send + 'static,
     ) {
-        self.shared.lock().queue.push_back((Ticket { subject, group }, Box::new(work)));
+        self.shared.state.lock().queue.push_back((Ticket { subject, group }, Box::new(work)));
     }
 
     /// Drops the tasks about such a subject that have not begun.
     pub fn cancel(&self, is_meant: impl Fn(&Subject) -> bool) {
-        self.shared.lock().queue.retain(|(ticket, _)| !is_meant(&ticket.subject));
+        self.shared.state.lock().queue.retain(|(ticket, _)| !is_meant(&ticket.subject));
     }
 
     pub fn take_ended(&self) -> Vec<(Subject, Option<Outcome>)> {
-        std::mem::take(&mut self.shared.lock().ended)
+        std::mem::take(&mut self.shared.state.lock().ended)
     }
 
     /// Sees to it that a thread is free for the queue. Returns by when it must be called again.
     pub fn supervise(&self, now: Instant) -> Option<Instant> {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         let mut newly_held_up = 0;
-        let computing_timeout = state.limits.computing_timeout;
+        let computing_timeout = state.settings.computing_timeout;
         for task in state.running.iter_mut().filter(|task| !task.is_stalled) {
             let age = now.saturating_duration_since(task.since);
             let may_be_held_up = !task.is_held_up && age >= timeouts::POOL_THREAD_WAITING;
@@ -132,8 +144,8 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
             let wanted = (2 * newly_held_up).clamp(1, state.queue.len());
             for _ in state.usable_threads()..wanted {
                 let shared = self.shared.clone();
-                match std::thread::Builder::new().name("decode".into()).spawn(move || shared.work())
-                {
+                let thread = std::thread::Builder::new().name(state.settings.thread_name.into());
+                match thread.spawn(move || shared.work()) {
                     Ok(_) => state.free_threads += 1,
                     Err(error) => tracing::debug!("cannot start a further thread: {error}"),
                 }
@@ -146,25 +158,38 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
         is_at_work.then(|| now + timeouts::POOL_THREAD_WAITING)
     }
 
+    /// Waits for something that a task brings about. Returns whether it holds.
+    pub fn wait_until(&self, timeout: Duration, holds: impl Fn() -> bool) -> bool {
+        let mut state = self.shared.state.lock();
+        self.shared.task_ended.wait_while_for(&mut state, |_| !holds(), timeout);
+        holds()
+    }
+
+    /// For how long the oldest task that is under way has been.
+    pub fn busy_for(&self, now: Instant) -> Duration {
+        let oldest = self.shared.state.lock().running.iter().map(|task| task.since).min();
+        oldest.map_or(Duration::ZERO, |since| now.saturating_duration_since(since))
+    }
+
     /// The subjects of the tasks that are stalled.
     pub fn stalled(&self) -> Vec<Subject> {
-        let state = self.shared.lock();
+        let state = self.shared.state.lock();
         let stalled = state.running.iter().filter(|task| task.is_stalled);
         stalled.map(|task| task.ticket.subject.clone()).collect()
     }
 
     /// Whether a task about such a subject is under way, unless it is as good as stalled: held up
-    /// for `patience`, or queued behind others that are held up.
+    /// for `timeout`, or queued behind others that are held up.
     pub fn is_at_work_on(
         &self,
         now: Instant,
-        patience: Duration,
+        timeout: Duration,
         is_meant: impl Fn(&Subject) -> bool,
     ) -> bool {
-        let state = self.shared.lock();
+        let state = self.shared.state.lock();
         let is_moving = |task: &Running<Subject>| {
             !task.is_held_up
-                || now.saturating_duration_since(task.since) < patience
+                || now.saturating_duration_since(task.since) < timeout
                 || !host::is_thread_waiting(task.thread)
         };
         state.ended.iter().any(|(subject, _)| is_meant(subject))
@@ -176,7 +201,7 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
 impl<Subject, Outcome> Drop for Pool<Subject, Outcome> {
     /// No thread is waited for, as it may never return. They do what is queued, and leave.
     fn drop(&mut self) {
-        self.shared.lock().is_closed = true;
+        self.shared.state.lock().is_closed = true;
         self.shared.has_work.notify_all();
     }
 }
@@ -187,8 +212,8 @@ impl<Subject, Outcome> State<Subject, Outcome> {
     }
 
     fn admits(&self, group: Group) -> bool {
-        let fellows = self.running.iter().filter(|task| task.ticket.group == group);
-        group.is_none() || fellows.count() < self.limits.threads_per_group
+        let of_group = self.running.iter().filter(|task| task.ticket.group == group);
+        group.is_none() || of_group.count() < self.settings.threads_per_group
     }
 
     fn next_task(&self) -> Option<usize> {
@@ -197,15 +222,11 @@ impl<Subject, Outcome> State<Subject, Outcome> {
 }
 
 impl<Subject, Outcome> Shared<Subject, Outcome> {
-    fn lock(&self) -> MutexGuard<'_, State<Subject, Outcome>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn work(&self) {
         let thread = gettid();
         let mut reported_at = Instant::now();
-        let mut state = self.lock();
-        let mut chunk = vec![0; state.limits.buffer_bytes];
+        let mut state = self.state.lock();
+        let mut chunk = vec![0; state.settings.buffer_bytes];
         loop {
             let now = Instant::now();
             let next = state.next_task();
@@ -222,7 +243,7 @@ impl<Subject, Outcome> Shared<Subject, Outcome> {
                 return;
             }
             let Some((ticket, work)) = next.and_then(|index| state.queue.remove(index)) else {
-                state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+                self.has_work.wait(&mut state);
                 continue;
             };
             state.free_threads -= 1;
@@ -231,12 +252,13 @@ impl<Subject, Outcome> Shared<Subject, Outcome> {
             drop(state);
             // A fault of ours that one trace brings out must not stop the others.
             let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut chunk))).ok();
-            state = self.lock();
+            state = self.state.lock();
             state.free_threads += 1;
             if let Some(index) = state.running.iter().position(|task| task.thread == thread) {
                 let subject = state.running.swap_remove(index).ticket.subject;
                 state.ended.push((subject, outcome));
             }
+            self.task_ended.notify_all();
         }
     }
 }
@@ -261,7 +283,8 @@ mod tests {
     #[test]
     fn tasks_that_never_return_or_panic_stop_no_other_and_a_group_takes_few_threads() {
         let pool = Pool::new(
-            PoolLimits {
+            PoolSettings {
+                thread_name: "test",
                 threads_per_group: 16,
                 computing_timeout: Duration::from_secs(1),
                 buffer_bytes: 0,
