@@ -22,7 +22,7 @@ use self::files::Files;
 pub use self::interruption::Interruption;
 use crate::export::style::Switches;
 use crate::export::{OutputKind, paje};
-use crate::input::finished::Recording;
+use crate::input::recording::Recording;
 use crate::pipeline::merge::Alignment;
 use crate::pipeline::slices::TimeRange;
 use crate::starpu::Release;

@@ -17,7 +17,7 @@ use crate::export::perfetto::PerfettoWriter;
 use crate::export::side_files::{EventCounts, SideFiles};
 use crate::export::{Exporters, OutputKind, slice_exporter};
 use crate::fxt::Header;
-use crate::input::finished::Recording;
+use crate::input::recording::Recording;
 use crate::model::TICK;
 use crate::os::audience::Audience;
 use crate::pipeline::merge::{Mailbox, MergedRank, Plan};

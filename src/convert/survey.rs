@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::Request;
 use super::turns::side_by_side;
-use crate::input::finished::Recording;
+use crate::input::recording::Recording;
 use crate::pipeline::Options;
 use crate::pipeline::merge::{self, Plan, Survey};
 use crate::starpu;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::claims::candidate_paths;
 use crate::fxt::BLOCK_HEADER_BYTES;
-use crate::input::growing::TraceFile;
+use crate::input::reader::TraceFile;
 
 const STEP_BYTES: usize = 1 << 20;
 

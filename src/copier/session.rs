@@ -15,7 +15,7 @@ use super::round::Shared;
 use super::tail_keeper::{Moment, TailKeeper};
 use super::trace;
 use super::{Discovery, OwnFolder};
-use crate::input::growing::TraceFile;
+use crate::input::reader::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::disk;
 use crate::os::process::{Account, Process};

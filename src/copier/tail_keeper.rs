@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::environment::Environment;
 use crate::fxt::Format;
-use crate::input::growing::TraceFile;
+use crate::input::reader::TraceFile;
 use crate::input::tail::{Look, ProcessState, State, Tail, TailError, TailWriter, TraceName};
 use crate::os::audience::Audience;
 use crate::os::disk::{self, KnownRoom};

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::input::growing::TraceFile;
+use crate::input::reader::TraceFile;
 use crate::os::safe_path::SafePath;
 
 pub fn open(path: &Path) -> Option<TraceFile> {

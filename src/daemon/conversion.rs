@@ -17,7 +17,7 @@ use anyhow::{Context, ensure};
 use super::output::{Audience, total};
 use super::run::{FollowedRun, RunContext};
 use crate::api::board;
-use crate::input::growing::{Extent, GrowingTrace};
+use crate::input::reader::{Extent, RunReader};
 use crate::job::settle_job_ids;
 use crate::os::safe_path::handle_path;
 use crate::store::folder::{
@@ -45,7 +45,7 @@ struct Conversion {
 struct Rank {
     shown: Arc<board::Run>,
     ended_at: Instant,
-    stream: GrowingTrace,
+    stream: RunReader,
     extent: Extent,
     folder: RunFolder,
     audience: Audience,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Config;
 use crate::api::board::{self, Status};
-use crate::input::growing::{Extent, GrowingTrace, RunKey};
+use crate::input::reader::{Extent, RunKey, RunReader};
 use crate::store::result::leave_timeline_in;
 
 /// A run's files are seen once more after its end, and must be recognised then.
@@ -54,7 +54,7 @@ impl EndedRuns {
     }
 
     /// A run that is known takes the file's present name.
-    pub fn relate(&mut self, stream: &GrowingTrace) -> Relation {
+    pub fn relate(&mut self, stream: &RunReader) -> Relation {
         let extent = stream.extent();
         let path = stream.place.path().to_string_lossy();
         let inode = |extent: Extent| extent.trace.map(|stamp| stamp.inode);
@@ -80,7 +80,7 @@ impl EndedRuns {
     }
 
     /// Makes way for a run that is followed from now on.
-    pub fn give_way_to(&mut self, stream: &GrowingTrace) {
+    pub fn give_way_to(&mut self, stream: &RunReader) {
         let path = stream.place.path().to_string_lossy();
         self.runs.retain(|run| run.key != stream.key || run.view.path != path);
         for run in self.runs.iter_mut().filter(|run| run.view.path == path) {

@@ -12,7 +12,7 @@ use super::admission::probe::Candidate;
 use super::run::FollowedRun;
 use super::step::{self, Mode, Stage, Step, StepState, Stepped, TICK};
 use crate::api::board::{self, Status};
-use crate::input::growing::RunKey;
+use crate::input::reader::RunKey;
 use crate::model::memory::fair_share;
 
 /// The runs that have bytes waiting share this much time, before the others get their turn.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::admission::probe::Candidate;
 use super::run::{FollowedRun, RunContext, Turn};
 use crate::api::board;
-use crate::input::growing::Extent;
+use crate::input::reader::Extent;
 use crate::os::clock;
 use crate::text::printable;
 

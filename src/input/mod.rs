@@ -6,11 +6,12 @@
 
 pub mod causes;
 pub mod checkpoint;
+pub mod compression;
 pub mod finding;
-pub mod finished;
 pub mod foreign;
-pub mod growing;
 pub mod opening;
 pub mod pairing;
+pub mod reader;
+pub mod recording;
 pub mod tail;
 pub mod trimmed;

@@ -13,7 +13,7 @@ use super::command_text::CommandText;
 use super::{containers, launchers};
 use crate::api::board::Board;
 use crate::copier::{Environment, OwnFolder, descendants};
-use crate::input::growing::RUN_FOLDER_PREFIX;
+use crate::input::reader::RUN_FOLDER_PREFIX;
 use crate::os::environment::variable;
 
 const DEFAULT_BUFFER_MEBIBYTES: u64 = 64;

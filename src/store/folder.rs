@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::result::{SUMMARY_NAME, TIMELINE_NAME};
 use super::{checkpoints, segments};
 use crate::export::OutputKind;
-use crate::input::growing::{Extent, GrowingTrace, RunKey};
+use crate::input::reader::{Extent, RunKey, RunReader};
 use crate::os::audience::Audience;
 use crate::os::draft::{Draft, SOLE_DRAFT_NAME};
 use crate::os::safe_path::SafePath;
@@ -67,7 +67,7 @@ pub struct RunFolder {
 }
 
 impl Manifest {
-    pub fn new(stream: &GrowingTrace, made_by: &str) -> Manifest {
+    pub fn new(stream: &RunReader, made_by: &str) -> Manifest {
         Manifest {
             version: MANIFEST_VERSION,
             made_by: made_by.into(),
@@ -138,7 +138,7 @@ fn existing(dir: &Path, key: &RunKey, start: u64) -> Vec<PathBuf> {
 }
 
 /// Whether a daemon began this run's output and did not get to its end.
-pub fn is_unfinished(dir: &Path, stream: &GrowingTrace, converts: bool) -> bool {
+pub fn is_unfinished(dir: &Path, stream: &RunReader, converts: bool) -> bool {
     let folders = existing(dir, &stream.key, stream.header.start_time);
     let manifests = folders.iter().filter_map(|path| Manifest::read(path).ok().flatten());
     let is_open =

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use bytesize::ByteSize;
 
-use crate::input::finished::compression;
+use crate::input::compression;
 use crate::os::safe_path::is_same_file;
 use pacing::Pace;
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use crate::fxt::{BLOCK_HEADER_BYTES, Consumer, Damage, Framer, Header, Record};
-use crate::input::finished::compression;
+use crate::input::compression;
 use crate::input::opening::Opening;
 use crate::starpu;
 

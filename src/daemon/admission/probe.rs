@@ -8,10 +8,10 @@ use super::{Refusal, is_likely_trace};
 use crate::daemon::liveness::{COPIER_SILENCE, Liveness};
 use crate::daemon::run::RunContext;
 use crate::fxt::HeaderError;
+use crate::input::compression::is_compressed;
 use crate::input::finding::Sighting;
-use crate::input::finished::compression::is_compressed;
 use crate::input::foreign::Signature;
-use crate::input::growing::{GrowingTrace, OpenError};
+use crate::input::reader::{OpenError, RunReader};
 use crate::input::tail::ProcessState;
 use crate::model::anomaly::Anomaly;
 use crate::os::clock;
@@ -28,7 +28,7 @@ const OTF2_ADVICE: &str = "an OTF2 archive cannot be followed, since its names a
 /// A run's files, open, on their way to being followed or left.
 pub struct Candidate {
     pub sighting: Sighting,
-    pub stream: GrowingTrace,
+    pub stream: RunReader,
     pub facts: Facts,
     /// It is the tail of a trace other than the one that was named.
     pub is_unwanted: bool,
@@ -47,7 +47,7 @@ pub enum Probed {
 }
 
 pub fn open(sighting: Sighting) -> Probed {
-    let stream = match GrowingTrace::open(&sighting.place) {
+    let stream = match RunReader::open(&sighting.place) {
         Ok(Some(stream)) => stream,
         Ok(None) => return Probed::NotYet(sighting),
         Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
@@ -128,7 +128,7 @@ impl Candidate {
     }
 }
 
-fn recorder(stream: &GrowingTrace) -> Recorder {
+fn recorder(stream: &RunReader) -> Recorder {
     Recorder::find(&RunOrigin {
         host: stream.key.host.clone(),
         pid: stream.key.pid,
@@ -139,7 +139,7 @@ fn recorder(stream: &GrowingTrace) -> Recorder {
 }
 
 /// Only a copier on this host shares a clock with us. Another's must be seen to report.
-fn has_fresh_report(stream: &GrowingTrace) -> bool {
+fn has_fresh_report(stream: &RunReader) -> bool {
     let recording = stream.tail().filter(|state| state.job == ProcessState::Recording);
     let reported_at = recording.and_then(|state| state.look.monotonic);
     let silence = reported_at.and_then(|time| clock::monotonic_now().checked_sub(time));
@@ -179,7 +179,7 @@ fn signature(sighting: &Sighting) -> Option<Signature> {
 
 /// `Ok(false)` means that too few records have arrived to tell.
 fn is_starpus(
-    stream: &GrowingTrace,
+    stream: &RunReader,
     context: &RunContext,
     buffer: &mut [u8],
 ) -> Result<bool, (Reason, String)> {

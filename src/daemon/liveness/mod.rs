@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::config::WatchSettings;
 use crate::api::board::Status;
-use crate::input::growing::Extent;
+use crate::input::reader::Extent;
 use crate::input::tail::{Look, ProcessState};
 use crate::model::vocabulary::Phase;
 use crate::os::host::{Presence, Recorder};

@@ -24,7 +24,7 @@ use crate::api::board::{self, OutputState};
 use crate::export::buffer::Buffer;
 use crate::export::{Exporters, OutputKind};
 use crate::input::checkpoint::Checkpoint;
-use crate::input::growing::GrowingTrace;
+use crate::input::reader::RunReader;
 use crate::model::Model;
 pub use crate::os::audience::Audience;
 use crate::os::executor::{Lane, Pending};
@@ -68,7 +68,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(stream: &GrowingTrace, outputs: &Outputs) -> Output {
+    pub fn new(stream: &RunReader, outputs: &Outputs) -> Output {
         let audience = Audience::private(stream.owner);
         let settings = outputs.settings_for(stream);
         let (sender, news) = mpsc::channel();
@@ -97,7 +97,7 @@ impl Output {
     }
 
     /// Asks for the files to be made ready. They take no lines until an event says from where.
-    pub fn begin(&mut self, stream: &GrowingTrace, occasion: Occasion) {
+    pub fn begin(&mut self, stream: &RunReader, occasion: Occasion) {
         tracing::debug!("{}: its outputs begin ({occasion:?})", stream.place);
         self.growing.clear();
         self.folder = None;
@@ -239,7 +239,7 @@ impl Output {
     }
 
     /// Follows changes that come from outside: to the trace's permissions, and to our files.
-    pub fn review(&mut self, stream: &GrowingTrace) {
+    pub fn review(&mut self, stream: &RunReader) {
         if self.path.is_some() && !self.is_stalled {
             let audience = stream.audience().unwrap_or(self.audience);
             self.audience = audience;
@@ -254,7 +254,7 @@ impl Output {
     }
 
     /// The run is over, and all its lines are written. `is_complete` says when this is done.
-    pub fn complete(&mut self, stream: &GrowingTrace, clean: bool, result: RunResult) {
+    pub fn complete(&mut self, stream: &RunReader, clean: bool, result: RunResult) {
         self.review(stream);
         let manifest = Manifest::new(stream, &self.settings.made_by);
         let ended = Completion {

@@ -9,7 +9,7 @@ use super::total::Total;
 use super::writer::OutputWriter;
 use crate::daemon::{Config, Role};
 use crate::export::OutputKind;
-use crate::input::growing::GrowingTrace;
+use crate::input::reader::RunReader;
 use crate::pipeline;
 use crate::store::folder::GROWING_KINDS;
 
@@ -110,7 +110,7 @@ impl Outputs {
     }
 
     /// A trace that the user has named gets all its outputs in any case.
-    pub(super) fn settings_for(&self, stream: &GrowingTrace) -> Arc<Settings> {
+    pub(super) fn settings_for(&self, stream: &RunReader) -> Arc<Settings> {
         let is_saved_by_run = stream.has_own_outputs() && !stream.place.is_named();
         self.settings_beside_run
             .as_ref()

@@ -21,7 +21,7 @@ use super::{Config, Role};
 use crate::api::board;
 use crate::copier::Environment;
 use crate::export::Exporters;
-use crate::input::growing::{GrowingTrace, OpenError};
+use crate::input::reader::{OpenError, RunReader};
 use crate::model::vocabulary::Phase;
 use crate::os::{clock, users};
 use crate::pipeline::Pipeline;
@@ -54,7 +54,7 @@ pub struct Turn<'a> {
 
 pub struct FollowedRun {
     pub id: String,
-    pub stream: GrowingTrace,
+    pub stream: RunReader,
     pub output: Output,
     pipeline: Pipeline<Exporters>,
     liveness: Liveness,
@@ -94,7 +94,7 @@ pub struct FollowedRun {
 impl FollowedRun {
     /// `is_taken` tells whether another run has an id.
     pub fn new(
-        stream: GrowingTrace,
+        stream: RunReader,
         liveness: Liveness,
         context: &RunContext,
         now: Instant,

@@ -6,7 +6,7 @@ use super::trimming::{Holdings, Trimmer};
 use super::{FollowedRun, RunContext};
 use crate::api::storage::{StorageFigures, smallest_keep};
 use crate::input::checkpoint::Checkpoint;
-use crate::input::growing::GrowingTrace;
+use crate::input::reader::RunReader;
 use crate::model::seconds;
 use crate::model::vocabulary::Phase;
 use crate::os::disk;
@@ -36,7 +36,7 @@ pub struct TraceDisk {
 }
 
 impl TraceDisk {
-    pub fn new(stream: &GrowingTrace, context: &RunContext) -> TraceDisk {
+    pub fn new(stream: &RunReader, context: &RunContext) -> TraceDisk {
         let trimming = context.config.trimming.as_ref();
         // The job may have reached the folder through a link.
         let real_place = stream.files().next().and_then(|(_, file)| SafePath::of(file).ok());
@@ -82,12 +82,12 @@ impl TraceDisk {
     }
 
     /// Records are missing from the trace. A disk that has no room is taken to be why.
-    pub fn note_gap(&mut self, stream: &GrowingTrace) {
+    pub fn note_gap(&mut self, stream: &RunReader) {
         self.figures.is_full |= stream.trace().is_some_and(|trace| disk::is_full(&trace.file))
             || stream.tail().is_some_and(|state| state.trace_disk_full);
     }
 
-    fn measure(&mut self, stream: &GrowingTrace) {
+    fn measure(&mut self, stream: &RunReader) {
         let held = stream.trace().map_or(0, |trace| trace.held);
         self.largest_flush = self.largest_flush.max(held.saturating_sub(self.held));
         self.held = held;

@@ -17,9 +17,9 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::growing::Checksums;
 use super::opening::FileFrom;
 use super::pairing::RunKey;
+use super::reader::Checksums;
 use crate::base::{self, Invalid};
 use crate::model::{Sink, saving};
 use crate::os::safe_path::SafePath;

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::*;
 use crate::export::{Exporters, OutputKind};
-use crate::input::finished::compression;
+use crate::input::compression;
 use crate::input::opening::Opening;
 use crate::starpu::Release;
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
-use super::finished::compression;
+use super::compression;
 use super::opening::Opening;
 use crate::foreign::mapped::{EventMap, Mapped, MappedInput, is_fxts_own};
 use crate::foreign::otf2::{self, Otf2};

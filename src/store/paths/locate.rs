@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::api::board::Run;
 use crate::input::checkpoint::folder::FOLDER_NAME as CHECKPOINTS_NAME;
-use crate::input::finished::distinct_runs;
 use crate::input::foreign::is_fxt;
+use crate::input::recording::distinct_runs;
 use crate::input::tail::is_tail_name;
 use crate::store::folder;
 use crate::store::result::RunResult;

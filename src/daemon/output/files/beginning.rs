@@ -11,7 +11,7 @@ use crate::daemon::output::growing_file::{GrowingFile, Stop};
 use crate::daemon::output::total;
 use crate::export::{Exporters, OutputKind};
 use crate::input::checkpoint::{self, CheckpointError, CheckpointFile, CheckpointHead};
-use crate::input::growing::Extent;
+use crate::input::reader::Extent;
 use crate::os::audience::Audience;
 use crate::pipeline::Pipeline;
 use crate::store::folder::{Completion, Manifest, RunFolder};

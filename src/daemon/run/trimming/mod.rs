@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 use crate::input::checkpoint::{self, Checkpoint};
-use crate::input::growing::GrowingTrace;
+use crate::input::reader::RunReader;
 use crate::input::trimmed;
 use crate::os::executor::{Executor, Lane};
 use holes::CandidateFiles;
@@ -59,7 +59,7 @@ pub struct Trimmer {
 }
 
 impl Holdings {
-    pub fn of(stream: &GrowingTrace) -> Holdings {
+    pub fn of(stream: &RunReader) -> Holdings {
         let trace = stream.trace();
         Holdings {
             dropped: stream.dropped_bytes(),
@@ -102,7 +102,7 @@ impl Trimmer {
         holdings.decoded >= self.latest.position.max(holdings.dropped) + step
     }
 
-    pub fn add_candidate(&mut self, checkpoint: Checkpoint, stream: &GrowingTrace) {
+    pub fn add_candidate(&mut self, checkpoint: Checkpoint, stream: &RunReader) {
         self.latest = Candidate { position: checkpoint.head.position, bytes: checkpoint.bytes() };
         self.candidates.push(self.latest);
         let folder = stream.place.folder().to_owned();
@@ -126,7 +126,7 @@ impl Trimmer {
     }
 
     /// Has the oldest records dropped, if the trace takes more than `allowed`. Returns whether it did.
-    pub fn trim_to(&mut self, allowed: u64, stream: &GrowingTrace) -> bool {
+    pub fn trim_to(&mut self, allowed: u64, stream: &RunReader) -> bool {
         if self.is_trimming {
             return false;
         }

@@ -3,25 +3,31 @@
 //! After `open`, each round is a `look`, a `check`, and `read`s while `has_more`. `close` says
 //! that the writer is gone. `files` finds and keeps the run's files, and `state` answers questions.
 
+mod checksums;
 mod files;
 mod state;
+mod trace_file;
+pub(super) mod unpacker;
 
 use std::io;
 use std::time::Instant;
 
-use super::checksums::{Checksums, Rewritten};
-use super::trace_file::{OpenError, TraceFile};
 use crate::fxt::Header;
 use crate::input::checkpoint::{CheckpointFile, CheckpointHead};
-use crate::input::pairing::{RunKey, TailFile};
+pub use crate::input::pairing::RunKey;
+use crate::input::pairing::TailFile;
 use crate::input::trimmed::{self, Dropped};
 use crate::os::safe_path::SafePath;
+pub use checksums::{Checksums, Rewritten};
 pub use state::Extent;
+pub use trace_file::{OpenError, TraceFile};
 
+/// Begins the name of a trace folder whose `fxtail run` saves the job's outputs itself.
+pub const RUN_FOLDER_PREFIX: &str = "fxtail-run.";
 /// A run of zeros this long is an NFS hole that is not filled yet: no record ends in one.
 const ZERO_RUN: usize = 128;
 
-pub struct GrowingTrace {
+pub struct RunReader {
     pub key: RunKey,
     pub header: Header,
     /// The Unix time of the first record.
@@ -47,7 +53,7 @@ pub struct GrowingTrace {
     closed: bool,
 }
 
-impl GrowingTrace {
+impl RunReader {
     /// Checks a part of what was read against the trace file as it is now.
     pub fn check(&mut self, scratch: &mut [u8]) -> io::Result<Option<Rewritten>> {
         loop {

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Context;
 
-use super::compression;
 use crate::fxt::Header;
 use crate::input::causes;
+use crate::input::compression;
 use crate::input::opening::{Opening, OpeningError};
 use crate::input::pairing::RunMark;
 use crate::input::trimmed;

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::GrowingTrace;
-use crate::input::growing::{RUN_FOLDER_PREFIX, TraceFile};
+use super::RunReader;
 use crate::input::pairing::TailFile;
+use crate::input::reader::{RUN_FOLDER_PREFIX, TraceFile};
 use crate::input::tail::State;
 use crate::os::audience::Audience;
 use crate::os::safe_path::{SafePath, Stamp};
@@ -21,7 +21,7 @@ pub struct Extent {
     pub copied_until: u64,
 }
 
-impl GrowingTrace {
+impl RunReader {
     /// The trace file, while it holds this run.
     pub fn trace(&self) -> Option<&TraceFile> {
         self.trace.as_ref().filter(|trace| trace.is_ours())

@@ -3,10 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use super::GrowingTrace;
+use super::RunReader;
 use crate::fxt::Header;
-use crate::input::growing::{Checksums, OpenError, TraceFile};
 use crate::input::pairing::{RunMark, TailFile};
+use crate::input::reader::{Checksums, OpenError, TraceFile};
 use crate::input::tail::{self, ProcessState, State, TailError};
 use crate::input::trimmed;
 use crate::os::host;
@@ -14,9 +14,9 @@ use crate::os::safe_path::SafePath;
 
 const SEARCH_INTERVAL: Duration = Duration::from_millis(500);
 
-impl GrowingTrace {
+impl RunReader {
     /// Opens a trace or a tail file, and the other if it is there. `Ok(None)` means "not yet".
-    pub fn open(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
+    pub fn open(place: &SafePath) -> Result<Option<RunReader>, OpenError> {
         let opened = if tail::is_tail_name(place.name()) {
             Self::from_tail(place)
         } else {
@@ -34,7 +34,7 @@ impl GrowingTrace {
         Ok(Some(stream))
     }
 
-    fn from_tail(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
+    fn from_tail(place: &SafePath) -> Result<Option<RunReader>, OpenError> {
         let tail = match TailFile::open(place.clone()) {
             Ok(Some(tail)) => tail,
             Ok(None) => return Ok(None),
@@ -42,17 +42,17 @@ impl GrowingTrace {
             Err(error) => return Err(error.into()),
         };
         let stream = Self::new(tail.mark(), tail.state.header(), tail.trace_place());
-        Ok(Some(GrowingTrace { tail: Some(tail), ..stream }))
+        Ok(Some(RunReader { tail: Some(tail), ..stream }))
     }
 
-    fn from_trace(place: &SafePath) -> Result<Option<GrowingTrace>, OpenError> {
+    fn from_trace(place: &SafePath) -> Result<Option<RunReader>, OpenError> {
         let Some(trace) = TraceFile::open(place)? else { return Ok(None) };
         let stream = Self::new(trace.mark.clone(), trace.header.clone(), place.clone());
-        Ok(Some(GrowingTrace { trace: Some(trace), ..stream }))
+        Ok(Some(RunReader { trace: Some(trace), ..stream }))
     }
 
-    fn new(mark: RunMark, header: Header, place: SafePath) -> GrowingTrace {
-        GrowingTrace {
+    fn new(mark: RunMark, header: Header, place: SafePath) -> RunReader {
+        RunReader {
             start_time: host::start_time(&mark.key.host, header.start_time, mark.key.first_time),
             key: mark.key,
             header,
@@ -152,7 +152,7 @@ impl GrowingTrace {
 
     /// Takes what `other` has found of the same run: its new name, or a file that this one lacks.
     /// Gives `other` back if it is another run, or a copy of this one that lies elsewhere.
-    pub fn absorb(&mut self, other: GrowingTrace) -> Option<GrowingTrace> {
+    pub fn absorb(&mut self, other: RunReader) -> Option<RunReader> {
         if other.key != self.key || other.owner != self.owner || self.is_copied_by(&other) {
             return Some(other);
         }
@@ -167,7 +167,7 @@ impl GrowingTrace {
     }
 
     /// Whether these other files of the same run exist beside ours, and not in their stead.
-    fn is_copied_by(&self, other: &GrowingTrace) -> bool {
+    fn is_copied_by(&self, other: &RunReader) -> bool {
         if other.place.path() == self.place.path() {
             return false;
         }

@@ -4,10 +4,8 @@
 //! wants only a part calls `skip_towards`, `begin` and `feed` in place of `decode`.
 
 mod close_up;
-pub mod compression;
 mod decode;
 mod open;
-mod trace;
 
 use std::path::{Path, PathBuf};
 
@@ -15,9 +13,9 @@ use anyhow::{Context, bail};
 
 pub use self::close_up::TraceCloseUps;
 pub use self::open::distinct_runs;
-use self::trace::StoredTrace;
 use super::checkpoint::CheckpointFile;
 use super::pairing::{RunMark, TailFile};
+use super::reader::unpacker::StoredTrace;
 use super::tail::State;
 use super::trimmed::{self, Dropped};
 use crate::fxt::Header;

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::Recording;
-use super::trace::StoredTrace;
 use crate::input::checkpoint::{CheckpointFile, is_checkpoint};
 use crate::input::pairing::{self, TailFile};
+use crate::input::reader::unpacker::StoredTrace;
 use crate::input::tail::{self, ProcessState, TailError};
 use crate::input::trimmed::{self, Dropped};
 use crate::os::safe_path::SafePath;
