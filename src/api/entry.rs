@@ -8,6 +8,7 @@ use super::board::Run;
 use super::severity::Severity;
 use crate::model::snapshot::KindFigures;
 use crate::model::timeline::{EndedTask, Strip};
+use crate::pipeline::job_identity::JobFacts;
 use crate::text::printable;
 
 /// An entry of `traces`.
@@ -44,6 +45,18 @@ pub fn user_and_job(user: Option<&str>, owner: u32, job: Option<&str>) -> String
 }
 
 impl Run {
+    /// Sets `job` from the launch, the batch job, the MPI key and the process.
+    pub fn with_job_id(self) -> Run {
+        let facts = JobFacts {
+            launch: self.launch.as_ref(),
+            hpc_job: self.hpc_job.as_deref(),
+            mpi_key: self.snapshot.mpi_key,
+            host: &self.host,
+            pid: self.pid,
+        };
+        Run { job: facts.job_id(), ..self }
+    }
+
     /// What tells its job from every other. A job chooses its id, but not its owner.
     pub fn job_key(&self) -> (&str, u32) {
         (&self.job, self.owner)

@@ -23,6 +23,7 @@ pub use self::interruption::Interruption;
 use crate::export::style::Switches;
 use crate::export::{OutputKind, paje};
 use crate::input::recording::Recording;
+use crate::os::audience::Audience;
 use crate::pipeline::merge::Alignment;
 use crate::pipeline::slices::TimeRange;
 use crate::starpu::Release;
@@ -67,7 +68,8 @@ pub fn convert_starpu(request: &Request, interruption: Interruption) -> anyhow::
     let plan = survey::plan(request)?;
     // A wrong input is refused before any folder is made.
     let first = Recording::open(&request.inputs[plan.order[0].0])?;
-    let mut files = Files::create(request, first.audience(), interruption)?;
+    let mut files =
+        Files::create(request, first.reader.audience().unwrap_or(Audience::own()), interruption)?;
     files.write_from(OutputKind::Paje, &mut paje::comments(&request.comments), 0)?;
     let ranks = ranks::convert(request, &plan, first, &mut files)?;
     ending::write(request, &plan, ranks, &mut files)?;

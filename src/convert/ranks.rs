@@ -100,11 +100,12 @@ impl Conversion<'_> {
         place: &MergedRank,
         outlet: &mut RankOutlet,
     ) -> anyhow::Result<ConvertedRank> {
-        let exporters = self.exporters(&recording.header, place);
+        let exporters = self.exporters(&recording.reader.header, place);
         let options = self.pipeline_options(place);
         let mut counted = 0;
         let mut data_trace_names = 0;
-        let mut pipeline = recording.decode(options, exporters, |exporters, read| {
+        let mut pipeline = recording.begin(options, exporters)?;
+        recording.decode(&mut pipeline, |exporters, read| {
             self.advance_progress(read.saturating_sub(counted));
             counted = read;
             self.interruption.check()?;
@@ -122,7 +123,7 @@ impl Conversion<'_> {
         if pipeline.identity() != Identity::Starpu
             && let Some(earlier) = &self.earlier_result
         {
-            let input = recording.path.display();
+            let input = recording.path().display();
             bail!("{input}: it holds no run, so {} is kept as it is", earlier.display());
         }
         let end = place.clock.at(pipeline.model().now());
@@ -133,11 +134,11 @@ impl Conversion<'_> {
         if let Some(lost @ 1..) = perfetto.as_ref().map(|perfetto| perfetto.lost_dependencies()) {
             warn!(
                 "{}: {lost} dependencies on a task more than {REMEMBERED_TASKS} tasks earlier have no arrow",
-                printable(&recording.path.to_string_lossy())
+                printable(&recording.path().to_string_lossy())
             );
         }
         Ok(ConvertedRank {
-            audience: recording.audience(),
+            audience: recording.reader.audience().unwrap_or(Audience::own()),
             end,
             mailbox: mailbox.unwrap_or_default(),
             paje: paje.map(PajeWriter::into_end),

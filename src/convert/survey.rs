@@ -46,12 +46,13 @@ fn survey(path: &Path) -> anyhow::Result<Survey> {
         );
     }
     let mut recording = Recording::open(path)?;
-    let launch = recording.tail_state().and_then(|state| state.launch.clone());
-    let mut survey = Survey::new(&recording.header, launch);
-    if recording.dropped().is_some() {
-        survey.start_from(recording.begin(Options::default(), ())?.model());
+    let launch = recording.reader.tail().and_then(|state| state.launch.clone());
+    let mut survey = Survey::new(&recording.reader.header, launch);
+    let pipeline = recording.begin(Options::default(), ())?;
+    if recording.dropped.is_some() {
+        survey.start_from(pipeline.model());
     }
-    let mut framer = starpu::framer(&recording.header);
+    let mut framer = starpu::framer(&recording.reader.header);
     loop {
         match recording.read()? {
             [] => return Ok(survey),

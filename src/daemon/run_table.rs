@@ -9,11 +9,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::admission::probe::Candidate;
-use super::run::FollowedRun;
-use super::step::{self, Mode, Stage, Step, StepState, Stepped, TICK};
+use super::foreign::ForeignRun;
+use super::life::{Mode, Need};
+use super::step::{self, Followed, Step, Stepped, TICK};
 use crate::api::board::{self, Status};
+use crate::api::other_run::OtherRun;
 use crate::input::reader::RunKey;
 use crate::model::memory::fair_share;
+use crate::os::safe_path::SafePath;
 
 /// The runs that have bytes waiting share this much time, before the others get their turn.
 const ROUND: Duration = Duration::from_millis(20);
@@ -21,25 +24,30 @@ const ROUND: Duration = Duration::from_millis(20);
 const WAIT_PER_VIEW_COST: u32 = 5;
 
 pub struct RunTable {
-    /// By their numbers, which count arrivals.
+    /// By their numbers, which rise with each that is added.
     slots: BTreeMap<u64, Slot>,
+    last_number: u64,
+    /// How many StarPU runs have been added.
     arrivals: u64,
     /// Idle runs are stepped together on each tick, so that the daemon wakes seldom.
     tick: Instant,
 }
 
 struct Slot {
-    key: RunKey,
+    /// Another program's run has none, and is known by its path and owner.
+    key: Option<RunKey>,
     owner: u32,
     path: PathBuf,
     /// `None` while it is away for a step.
-    stage: Option<Stage>,
+    run: Option<Followed>,
     offers: Vec<Candidate>,
-    state: StepState,
+    sighted: Vec<SafePath>,
+    need: Need,
     due: Instant,
     view: Option<Arc<board::Run>>,
     /// What is shown in its place while its step is stalled.
     stalled_view: Option<Arc<board::Run>>,
+    foreign_view: Option<Arc<OtherRun>>,
     view_due: Instant,
     grew_at: Instant,
     available_bytes: u64,
@@ -53,14 +61,14 @@ pub struct Returned {
     /// The run's id, if it has not been shown under it before.
     pub new_id: Option<String>,
     /// The run, if it is no longer followed.
-    pub released: Option<Box<FollowedRun>>,
+    pub released: Option<Followed>,
     /// Files that must be considered again.
     pub candidates: Vec<Candidate>,
 }
 
 impl RunTable {
     pub fn new(now: Instant) -> RunTable {
-        RunTable { slots: BTreeMap::new(), arrivals: 0, tick: now }
+        RunTable { slots: BTreeMap::new(), last_number: 0, arrivals: 0, tick: now }
     }
 
     pub fn arrivals(&self) -> u64 {
@@ -89,7 +97,7 @@ impl RunTable {
 
     /// Whether every run that is not away for a step has been saved.
     pub fn is_saved_but_for_steps(&self) -> bool {
-        self.slots.values().all(|slot| slot.stage.is_none() || slot.is_parked())
+        self.slots.values().all(|slot| slot.run.is_none() || slot.is_parked())
     }
 
     pub fn is_saved(&self) -> bool {
@@ -97,13 +105,14 @@ impl RunTable {
     }
 
     pub fn is_all_away(&self) -> bool {
-        self.slots.values().all(|slot| slot.stage.is_none())
+        self.slots.values().all(|slot| slot.run.is_none())
     }
 
     /// The first run with the file's key that has not disowned it.
     pub fn claimant_of(&self, candidate: &Candidate) -> Option<u64> {
         let may_claim = |(number, slot): &(&u64, &Slot)| {
-            slot.key == candidate.stream.key && !candidate.disowned_by.contains(number)
+            slot.key.as_ref() == Some(&candidate.stream.key)
+                && !candidate.disowned_by.contains(number)
         };
         self.slots.iter().find(may_claim).map(|(&number, _)| number)
     }
@@ -127,31 +136,66 @@ impl RunTable {
         now: Instant,
     ) {
         let stream = &candidate.stream;
-        let copies = self.slots.values().filter(|slot| slot.key == stream.key);
+        let copies = self.slots.values().filter(|slot| slot.key.as_ref() == Some(&stream.key));
         taken_ids.extend(copies.filter_map(|slot| Some(slot.view.as_ref()?.id.clone())));
+        let (key, owner, path) = (stream.key.clone(), stream.owner, stream.place.path().into());
+        self.arrivals += 1;
+        self.insert(
+            Some(key),
+            owner,
+            path,
+            Followed::Admitted { candidate, trusts_pid, taken_ids },
+            now,
+        );
+    }
+
+    pub fn add_foreign(&mut self, run: ForeignRun, now: Instant) {
+        self.insert(None, run.owner, run.path.clone(), Followed::Foreign(Box::new(run)), now);
+    }
+
+    /// Keeps a file for the next step of another program's run. Returns whether there is such a run.
+    pub fn offer_foreign(&mut self, path: &Path, owner: u32, file: &SafePath) -> bool {
+        let is_meant =
+            |slot: &&mut Slot| slot.key.is_none() && slot.path == path && slot.owner == owner;
+        let Some(slot) = self.slots.values_mut().find(is_meant) else { return false };
+        slot.sighted.retain(|earlier| earlier.path() != file.path());
+        slot.sighted.push(file.clone());
+        true
+    }
+
+    fn insert(
+        &mut self,
+        key: Option<RunKey>,
+        owner: u32,
+        path: PathBuf,
+        run: Followed,
+        now: Instant,
+    ) {
         let slot = Slot {
-            key: stream.key.clone(),
-            owner: stream.owner,
-            path: stream.place.path().into(),
-            stage: Some(Stage::Admitted { candidate, trusts_pid, taken_ids }),
+            key,
+            owner,
+            path,
+            run: Some(run),
             offers: Vec::new(),
-            state: StepState::Busy,
+            sighted: Vec::new(),
+            need: Need::Decoding,
             due: now,
             view: None,
             stalled_view: None,
+            foreign_view: None,
             view_due: now,
             grew_at: now,
             available_bytes: 0,
             memory_bytes: 0,
         };
-        self.arrivals += 1;
-        self.slots.insert(self.arrivals, slot);
+        self.last_number += 1;
+        self.slots.insert(self.last_number, slot);
     }
 
-    /// A run that has ended and only waits for room on the disk, of this owner or of any.
+    /// A run that has ended and only waits, of this owner or of any.
     pub fn evictable(&self, owner: Option<u32>) -> Option<u64> {
         let may_go = |(_, slot): &(&u64, &Slot)| {
-            slot.state == StepState::WaitsForDisk && owner.is_none_or(|owner| slot.owner == owner)
+            slot.need == Need::Time && owner.is_none_or(|owner| slot.owner == owner)
         };
         self.slots.iter().find(may_go).map(|(&number, _)| number)
     }
@@ -178,16 +222,24 @@ impl RunTable {
         }
         let memory_share =
             memory_share(self.slots.values().map(|it| it.memory_bytes).collect(), memory);
-        let busy_runs = self.slots.values().filter(|slot| slot.state == StepState::Busy).count();
+        let busy_runs = self.slots.values().filter(|slot| slot.need == Need::Decoding).count();
         let slice = ROUND / busy_runs.max(1) as u32;
         let due = self.slots.iter_mut().filter(|(_, slot)| slot.awaits_step() && slot.due <= now);
         let step = |(&number, slot): (&u64, &mut Slot)| {
-            let stage = slot.stage.take()?;
+            let run = slot.run.take()?;
             let offers = std::mem::take(&mut slot.offers);
             let wants_view = now >= slot.view_due;
             let expects_records = slot.is_live() && now < slot.view_due + TICK;
-            let step =
-                Step { stage, offers, mode, memory_share, slice, wants_view, expects_records };
+            let step = Step {
+                run,
+                offers,
+                sighted: std::mem::take(&mut slot.sighted),
+                mode,
+                memory_share,
+                slice,
+                wants_view,
+                expects_records,
+            };
             Some((number, step))
         };
         due.filter_map(step).collect()
@@ -199,24 +251,31 @@ impl RunTable {
         let Some(slot) = self.slots.get_mut(&number) else {
             return Returned { released: Some(stepped.run), ..returned };
         };
-        slot.state = stepped.state;
+        slot.need = stepped.need;
         slot.memory_bytes = stepped.memory_bytes;
-        stepped.run.stream.place.path().clone_into(&mut slot.path);
-        if slot.available_bytes != stepped.extent.copied_until {
-            slot.available_bytes = stepped.extent.copied_until;
+        if slot.available_bytes != stepped.available_bytes {
+            slot.available_bytes = stepped.available_bytes;
             slot.grew_at = now;
         }
         returned.has_new_view = slot.stalled_view.take().is_some();
+        match &stepped.run {
+            Followed::Starpu(run) => run.stream.place.path().clone_into(&mut slot.path),
+            Followed::Foreign(run) => {
+                returned.has_new_view |= slot.foreign_view != run.view;
+                slot.foreign_view.clone_from(&run.view);
+            }
+            Followed::Admitted { .. } => {}
+        }
         let is_new = |view: &Arc<_>| slot.view.as_ref().is_none_or(|old| !Arc::ptr_eq(old, view));
         if let Some(view) = stepped.view.filter(is_new) {
-            let rest = if slot.state == StepState::Busy { TICK } else { TICK / 2 };
+            let rest = if slot.need == Need::Decoding { TICK } else { TICK / 2 };
             slot.view_due = now + rest.max(stepped.view_cost * WAIT_PER_VIEW_COST * runs as u32);
             returned.has_new_view = true;
             returned.new_id =
                 slot.view.as_ref().is_none_or(|old| old.id != view.id).then(|| view.id.clone());
             slot.view = Some(view);
         }
-        if slot.state == StepState::Retired {
+        if slot.need == Need::Nothing {
             returned.candidates.append(&mut slot.offers);
             returned.released = Some(stepped.run);
             self.slots.remove(&number);
@@ -227,8 +286,8 @@ impl RunTable {
         }
         let copied_for = slot.is_live().then(|| now.saturating_duration_since(slot.grew_at));
         slot.due =
-            step::wait_after(slot.state, copied_for, runs).map_or(self.tick, |wait| now + wait);
-        slot.stage = Some(Stage::Followed(stepped.run));
+            step::wait_after(slot.need, copied_for, runs).map_or(self.tick, |wait| now + wait);
+        slot.run = Some(stepped.run);
         returned
     }
 
@@ -247,7 +306,19 @@ impl RunTable {
         slot.stalled_view = Some(Arc::new(view));
     }
 
-    /// The latest figures of each run, with its number.
+    pub fn foreign_views(&self) -> Vec<Arc<OtherRun>> {
+        let mut views: Vec<_> =
+            self.slots.values().filter_map(|slot| slot.foreign_view.clone()).collect();
+        views.sort_by(|a, b| (&a.path, a.owner).cmp(&(&b.path, b.owner)));
+        views
+    }
+
+    /// Whether every StarPU run has figures.
+    pub fn has_all_views(&self) -> bool {
+        self.slots.values().all(|slot| slot.key.is_none() || slot.view.is_some())
+    }
+
+    /// The latest figures of each StarPU run, with its number.
     pub fn views(&self) -> impl Iterator<Item = (u64, Arc<board::Run>)> {
         let view = |slot: &Slot| slot.stalled_view.clone().or_else(|| slot.view.clone());
         self.slots.iter().filter_map(move |(&number, slot)| Some((number, view(slot)?)))
@@ -260,11 +331,11 @@ impl Slot {
     }
 
     fn is_parked(&self) -> bool {
-        self.stage.is_some() && self.state == StepState::Saved && self.offers.is_empty()
+        self.run.is_some() && self.need == Need::NextDaemon && self.offers.is_empty()
     }
 
     fn awaits_step(&self) -> bool {
-        self.stage.is_some() && !self.is_parked()
+        self.run.is_some() && !self.is_parked()
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::io::{self, Cursor, Read};
 
+use liblzma::stream::{CONCATENATED, Stream};
+
 /// How their files' names end, as a rule.
 pub const EXTENSIONS: [&str; 3] = ["zst", "xz", "gz"];
 const MAGIC_BYTES: usize = 6;
 /// `zstd --long=31` makes the largest window. Memory is taken only as the window fills.
-const LARGEST_ZSTD_WINDOW_LOG: u32 = if usize::BITS == 64 { 31 } else { 30 };
+pub const LARGEST_WINDOW_BYTES: u64 = 1 << 31;
 
 enum Compression {
     Gzip,
@@ -35,17 +37,28 @@ pub fn is_compressed(mut stored: impl Read) -> bool {
 }
 
 /// The unpacked bytes. Any other file gives its own.
-pub fn open(mut stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+pub fn open(stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    open_within(stored, LARGEST_WINDOW_BYTES)
+}
+
+/// As `open`. Reading fails if the file needs a larger window than this to be unpacked.
+pub fn open_within(
+    mut stored: impl Read + Send + 'static,
+    window_bytes: u64,
+) -> io::Result<Box<dyn Read + Send>> {
     let mut magic = Vec::new();
     stored.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)?;
     let compression = Compression::of(&magic);
     let whole = Cursor::new(magic).chain(stored);
     Ok(match compression {
         Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(whole)),
-        Some(Compression::Xz) => Box::new(liblzma::read::XzDecoder::new_multi_decoder(whole)),
+        Some(Compression::Xz) => {
+            let decoder = Stream::new_auto_decoder(window_bytes, CONCATENATED)?;
+            Box::new(liblzma::read::XzDecoder::new_stream(whole, decoder))
+        }
         Some(Compression::Zstd) => {
             let mut decoder = zstd::Decoder::new(whole)?;
-            decoder.window_log_max(LARGEST_ZSTD_WINDOW_LOG)?;
+            decoder.window_log_max(window_bytes.ilog2())?;
             Box::new(decoder)
         }
         None => Box::new(whole),

@@ -12,6 +12,7 @@ use nix::fcntl::{OFlag, open, openat};
 use nix::sys::stat::Mode;
 use serde::{Deserialize, Serialize};
 
+use super::users;
 use crate::text::printable;
 
 /// Linux follows no more links in a row.
@@ -38,6 +39,17 @@ pub struct SafePath {
 impl SafePath {
     pub fn named(path: PathBuf) -> SafePath {
         SafePath { path, found_names: 0 }
+    }
+
+    /// A path that was stored. From the first name that belongs to another user than root or us, no
+    /// link is followed.
+    pub fn recalled(path: &Path) -> SafePath {
+        let is_trusted = |start: &&Path| {
+            start.symlink_metadata().is_ok_and(|found| [0, users::own_uid()].contains(&found.uid()))
+        };
+        let starts: Vec<_> = path.ancestors().filter(|start| start.file_name().is_some()).collect();
+        let trusted = starts.iter().copied().rev().take_while(is_trusted).count();
+        SafePath { path: path.into(), found_names: starts.len() - trusted }
     }
 
     /// Where an open file lies now, by the kernel's word.

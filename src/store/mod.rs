@@ -4,6 +4,7 @@
 //! `segments`. `paths` leads from what a user names to results.
 
 pub mod checkpoints;
+pub mod description;
 pub mod folder;
 pub mod paths;
 pub mod result;

@@ -100,7 +100,7 @@ pub enum Retry {
 
 pub fn retry(reason: Reason, is_likely_trace: bool) -> Retry {
     match reason {
-        Reason::TooManyTraces | Reason::TooManyTracesOfUser => Retry::Soon,
+        Reason::TooManyTraces | Reason::TooManyTracesOfUser | Reason::Rastro => Retry::Soon,
         Reason::Unreadable if is_likely_trace => Retry::Soon,
         Reason::NotFxt | Reason::NotRegular | Reason::Unreadable => Retry::Never,
         _ => Retry::WhenOverwritten,

@@ -10,10 +10,11 @@ use crate::api::board::Run;
 use crate::daemon::Role;
 use crate::daemon::admission::Reason;
 use crate::daemon::conversion::Conversions;
-use crate::daemon::output::disk;
+use crate::daemon::life::Mode;
 use crate::daemon::past_runs::PastRuns;
+use crate::daemon::retention::remove_old_runs;
 use crate::daemon::run::FollowedRun;
-use crate::daemon::step::{Mode, TICK};
+use crate::daemon::step::TICK;
 use crate::os::executor::Executor;
 
 const DISK_INTERVAL: Duration = Duration::from_secs(5);
@@ -134,7 +135,7 @@ impl Engine {
         if self.chores.begin(Chore::RemoveOldRuns, now, interval) {
             let dir = context.outputs.dir.clone();
             self.submit(Chore::RemoveOldRuns, move || {
-                retention.into_iter().for_each(|retention| disk::remove_old_runs(&dir, retention));
+                retention.into_iter().for_each(|retention| remove_old_runs(&dir, retention));
                 ChoreDone::Plain
             });
         }
@@ -188,7 +189,7 @@ impl Engine {
         let ended = std::mem::take(&mut self.chores.to_convert);
         let following: Vec<_> = self.runs.views().map(|(_, view)| view).collect();
         // A run that has no figures yet may be a missing rank.
-        let knows_all_runs = following.len() == self.runs.len();
+        let knows_all_runs = self.runs.has_all_views();
         let context = self.context.clone();
         let finishing = self.mode == Mode::Finishing;
         self.submit(Chore::Convert, move || {

@@ -4,6 +4,7 @@
 //! have ended. If it is a stranger to all and the rules want it, the pool checks that it is StarPU's.
 //! Other files may have been taken meanwhile, so after each of these steps `route` starts afresh.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use crate::daemon::admission::probe::{self, Candidate, Probed};
 use crate::daemon::admission::rules::{self, Decision, Retry};
 use crate::daemon::admission::{Reason, Refusal, is_likely_trace};
 use crate::daemon::ended_runs::Relation;
+use crate::daemon::foreign::ForeignRun;
 use crate::input::finding::{FolderLook, Sighting};
 use crate::os::executor::pool::{Group, group_of};
 
@@ -116,23 +118,9 @@ impl Engine {
     }
 
     fn admit(&mut self, candidate: Box<Candidate>, relation: Relation, now: Instant) {
-        let owner = candidate.stream.owner;
-        while let Some((reason, why)) =
-            rules::crowding(self.runs.count_of(owner), self.runs.len(), &self.context.config.limits)
-        {
-            let whose = (reason == Reason::TooManyTracesOfUser).then_some(owner);
-            let Some(number) = self.runs.evictable(whose) else {
-                self.refuse(
-                    &candidate.sighting,
-                    Refusal::new(&candidate.sighting, reason, why),
-                    now,
-                );
-                return self.close(candidate);
-            };
-            let name = self.name_of(&Subject::Run(number));
-            tracing::debug!("{name}: its output is given up, to make room for a new run");
-            let slot = self.runs.remove(number);
-            self.close(slot);
+        if let Err((reason, why)) = self.make_room_for(candidate.stream.owner) {
+            self.refuse(&candidate.sighting, Refusal::new(&candidate.sighting, reason, why), now);
+            return self.close(candidate);
         }
         self.accept(&candidate.sighting);
         let is_revived = relation == Relation::Revived;
@@ -147,15 +135,60 @@ impl Engine {
         self.runs.add(candidate, !is_revived, taken_ids, now);
     }
 
+    /// Fails with the limit that one more run of this owner would pass.
+    fn make_room_for(&mut self, owner: u32) -> Result<(), (Reason, String)> {
+        while let Some((reason, why)) =
+            rules::crowding(self.runs.count_of(owner), self.runs.len(), &self.context.config.limits)
+        {
+            let whose = (reason == Reason::TooManyTracesOfUser).then_some(owner);
+            let number = self.runs.evictable(whose).ok_or((reason, why))?;
+            let name = self.name_of(&Subject::Run(number));
+            tracing::debug!("{name}: given up, to make room for a new run");
+            let slot = self.runs.remove(number);
+            self.close(slot);
+        }
+        Ok(())
+    }
+
+    /// A file that is not StarPU's may be another program's run, or a part of one.
+    fn admit_foreign(
+        &mut self,
+        sighting: &Sighting,
+        refusal: Refusal,
+        now: Instant,
+    ) -> Result<(), Refusal> {
+        let place = &sighting.place;
+        let (path, map) = match refusal.reason {
+            _ if sighting.tail_of.is_some() => return Err(refusal),
+            Reason::Rastro => (place.folder(), None),
+            Reason::NotStarpu if self.event_map.is_some() => (place.path(), self.event_map.clone()),
+            _ => return Err(refusal),
+        };
+        let owner = sighting.metadata.uid();
+        if self.runs.offer_foreign(path, owner, place) {
+            return Ok(());
+        }
+        if sighting.idle_before_watch.is_some() && !place.is_named() {
+            tracing::debug!("{place}: left: it has not changed since the watch began");
+            return Ok(());
+        }
+        self.make_room_for(owner).map_err(|(reason, why)| {
+            Refusal::new(sighting, if map.is_none() { Reason::Rastro } else { reason }, why)
+        })?;
+        self.runs.add_foreign(ForeignRun::new(path.into(), owner, map, now), now);
+        self.runs.offer_foreign(path, owner, place);
+        Ok(())
+    }
+
     fn accept(&mut self, sighting: &Sighting) {
         self.refusals.forget(sighting.place.path());
         self.finder.keep_polling(sighting.place.path());
     }
 
     fn refuse(&mut self, sighting: &Sighting, refusal: Refusal, now: Instant) {
-        if self.foreign.take(sighting, refusal.reason) {
+        let Err(refusal) = self.admit_foreign(sighting, refusal, now) else {
             return self.accept(sighting);
-        }
+        };
         let path = sighting.place.path();
         match rules::retry(refusal.reason, is_likely_trace(sighting)) {
             Retry::Soon => {

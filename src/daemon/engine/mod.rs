@@ -21,16 +21,18 @@ use super::admission::Refusals;
 use super::admission::probe::Probed;
 use super::admission::rules::Policy;
 use super::ended_runs::{EndedRun, EndedRuns};
-use super::foreign::Followers;
+use super::life::{Mode, Need};
 use super::output::Outputs;
 use super::run::{FollowedRun, RunContext};
 use super::run_table::RunTable;
 use super::service::Service;
-use super::step::{Mode, StepState, Stepped};
+use super::step::{Followed, Stepped};
 use super::{Config, Remote, Role};
 use crate::api::board::Board;
 use crate::copier::Environment;
+use crate::foreign::mapped::EventMap;
 use crate::input::finding::{Finder, FolderLook, Reach, Sighting};
+use crate::input::foreign::load_event_map;
 use crate::os::executor::pool::{Pool, PoolSettings};
 use crate::os::timeouts;
 use crate::pipeline::CHUNK_BYTES;
@@ -93,7 +95,8 @@ pub struct Engine {
     refusals: Refusals,
     runs: RunTable,
     ended_runs: EndedRuns,
-    foreign: Followers,
+    /// `watch.map`, by which other programs' FxT traces are followed.
+    event_map: Option<Arc<EventMap>>,
     chores: Chores,
     service: Option<Service>,
     publisher: Publisher,
@@ -131,7 +134,7 @@ impl Engine {
             role,
             mode: Mode::Following,
             service: (!is_guest).then(|| Service::new(&outputs.dir, remote.clone(), now)),
-            foreign: Followers::new(&config, outputs.total.clone())?,
+            event_map: config.watch.map.as_deref().map(load_event_map).transpose()?.map(Arc::new),
             context: Arc::new(RunContext { config, role, outputs, environment }),
             commands,
             pool: Pool::new(POOL_SETTINGS, move || remote.send(Command::Collect)),
@@ -251,8 +254,8 @@ impl Engine {
     }
 
     fn take_in_step(&mut self, number: u64, stepped: Stepped, now: Instant) {
-        let is_retired = stepped.state == StepState::Retired;
-        if is_retired || stepped.state == StepState::Busy {
+        let is_retired = stepped.need == Need::Nothing;
+        if is_retired || stepped.need == Need::Decoding {
             self.progress_at = now;
         }
         let returned = self.runs.put_back(number, stepped, now);
@@ -261,7 +264,7 @@ impl Engine {
             self.ended_runs.forget_id(&id);
         }
         match returned.released {
-            Some(run) if is_retired => self.retire(number, run, now),
+            Some(Followed::Starpu(run)) if is_retired => self.retire(number, run, now),
             Some(run) => self.close(run),
             None => {}
         }

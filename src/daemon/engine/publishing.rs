@@ -8,7 +8,8 @@ use tokio::sync::watch;
 
 use super::{Engine, Subject};
 use crate::api::board::{Board, Health};
-use crate::daemon::step::{Mode, TICK};
+use crate::daemon::life::Mode;
+use crate::daemon::step::TICK;
 use crate::daemon::{Role, hints};
 use crate::job::settle_job_ids;
 use crate::os::clock;
@@ -75,7 +76,7 @@ impl Engine {
         numbered.sort_by_key(|(number, _)| *number);
         let mut runs: Vec<_> = numbered.into_iter().map(|(_, run)| run).collect();
         let mut hints = self.publisher.given_hints.clone();
-        let other_runs = self.foreign.views();
+        let other_runs = self.runs.foreign_views();
         if runs.is_empty() && other_runs.is_empty() {
             hints.extend(self.explain_emptiness(now));
         }

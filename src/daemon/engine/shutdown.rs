@@ -4,8 +4,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::chores::{Chore, ChoreDone};
 use super::{Engine, Subject};
+use crate::daemon::life::Mode;
 use crate::daemon::service::Service;
-use crate::daemon::step::{Mode, TICK};
+use crate::daemon::step::TICK;
 use crate::os::executor::pool::STALL;
 use crate::os::timeouts;
 

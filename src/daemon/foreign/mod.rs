@@ -1,95 +1,258 @@
-//! Follows other programs' growing traces into Paje: rastro files, and FxT through an event map.
+//! A followed trace of another program: a job's rastro files, or FxT through an event map.
 //!
-//! The engine offers each file that it would refuse to `take`, and asks for `views` when it
-//! publishes. Each trace has a thread of its own, so that its disks can stall it alone.
+//! It has a place in the run table and is given `step`s, as any run. It has no checkpoints: whenever
+//! its set of files changes, it reads them all from their start.
 
-mod follower;
-mod paje_output;
+pub mod paje_output;
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use tokio::sync::watch;
-
-use super::Config;
-use super::admission::Reason;
-use super::output::total::Total;
-use crate::api::other_run::OtherRun;
+use super::life::{Mode, Need};
+use super::run::RunContext;
+use crate::api::other_run::{OtherRun, StateTime};
+use crate::export::paje::SlicePaje;
+use crate::foreign::Tally;
 use crate::foreign::mapped::EventMap;
-use crate::input::finding::Sighting;
-use crate::input::foreign::load_event_map;
+use crate::input::foreign::{ForeignOptions, ForeignTrace};
+use crate::model::snapshot::OTHER_TASKS;
 use crate::os::safe_path::SafePath;
-use follower::Follower;
+use crate::pipeline::slices::Slices;
+use crate::text::printable;
+use paje_output::PajeOutput;
 
-/// Each takes a thread. Further traces are refused, and counted as such.
-const MAX_FOLLOWED: usize = 64;
+/// The ranks of a job appear one by one, and each would start the reading anew.
+const GATHERING: Duration = Duration::from_millis(200);
+/// A file's first bytes hold the time at which its run began.
+const TELLING_BYTES: usize = 128;
 
-pub struct Followers {
-    config: Arc<Config>,
-    total: Arc<Total>,
+pub struct ForeignRun {
+    /// The trace's, or for rastro its folder's.
+    pub path: PathBuf,
+    pub owner: u32,
+    pub view: Option<Arc<OtherRun>>,
+    places: BTreeMap<PathBuf, SafePath>,
     map: Option<Arc<EventMap>>,
-    /// By the trace's path, or for rastro by the folder's, and by the owner.
-    followed: BTreeMap<(PathBuf, u32), Followed>,
+    reading: Option<Reading>,
+    has_more: bool,
+    look_due: Instant,
+    changed_at: Instant,
 }
 
-/// The thread ends when this is dropped, or when its trace has been quiet for long.
-struct Followed {
-    sightings: mpsc::Sender<SafePath>,
-    view: watch::Receiver<Option<Arc<OtherRun>>>,
+struct Reading {
+    trace: ForeignTrace,
+    slices: Slices<(Tally, Option<SlicePaje>)>,
+    output: Option<PajeOutput>,
+    /// How each file began when it was opened.
+    beginnings: Vec<Beginning>,
+    is_finished: bool,
 }
 
-impl Followers {
-    pub fn new(config: &Config, total: Arc<Total>) -> anyhow::Result<Followers> {
-        let map = config.watch.map.as_deref().map(load_event_map).transpose()?;
-        Ok(Followers {
-            config: Arc::new(config.clone()),
-            total,
-            map: map.map(Arc::new),
-            followed: BTreeMap::new(),
-        })
+#[derive(PartialEq)]
+struct Beginning {
+    inode: u64,
+    bytes: Vec<u8>,
+}
+
+impl Beginning {
+    fn of(file: &File) -> Option<Beginning> {
+        let mut bytes = vec![0; TELLING_BYTES];
+        let count = file.read_at(&mut bytes, 0).ok()?;
+        bytes.truncate(count);
+        Some(Beginning { inode: file.metadata().ok()?.ino(), bytes })
+    }
+}
+
+impl ForeignRun {
+    pub fn new(path: PathBuf, owner: u32, map: Option<Arc<EventMap>>, now: Instant) -> ForeignRun {
+        ForeignRun {
+            path,
+            owner,
+            view: None,
+            places: BTreeMap::new(),
+            map,
+            reading: None,
+            has_more: false,
+            look_due: now + GATHERING,
+            changed_at: now,
+        }
     }
 
-    /// Says whether the file is followed here. It touches no file system.
-    pub fn take(&mut self, sighting: &Sighting, reason: Reason) -> bool {
-        let place = &sighting.place;
-        let (path, map) = match reason {
-            Reason::Rastro => (place.folder(), None),
-            Reason::NotStarpu if self.map.is_some() => (place.path(), self.map.clone()),
-            _ => return false,
+    /// Reads for about `slice`. `sighted` are its files that have appeared or changed.
+    pub fn step(
+        &mut self,
+        sighted: Vec<SafePath>,
+        context: &RunContext,
+        mode: Mode,
+        slice: Duration,
+    ) -> Need {
+        match mode {
+            Mode::Following => {}
+            Mode::Finishing => return Need::Nothing,
+            Mode::Stopping | Mode::Saving => return Need::NextDaemon,
+        }
+        let now = Instant::now();
+        let settings = &context.config.watch;
+        let has_news = !sighted.is_empty() && self.reading.is_some();
+        self.places.extend(sighted.into_iter().map(|place| (place.path().into(), place)));
+        if !self.has_more && (has_news || now >= self.look_due) {
+            self.look_due = now + settings.poll_interval;
+            if !self.look(context) {
+                return Need::Nothing;
+            }
+            self.has_more = true;
+        }
+        let Some(reading) = &mut self.reading else { return Need::Records };
+        if self.has_more {
+            self.has_more = reading.read_on(now + slice);
+            self.update_view(context, now);
+        }
+        let has_ended = self.view.as_ref().is_some_and(|view| view.has_ended);
+        let timeout = if has_ended { settings.linger } else { settings.give_up_after };
+        if self.has_more {
+            Need::Decoding
+        } else if now - self.changed_at > timeout && !self.places.values().any(SafePath::is_named) {
+            tracing::debug!("{}: left, since it has been quiet for long", self.name());
+            Need::Nothing
+        } else if has_ended {
+            Need::Time
+        } else {
+            Need::Records
+        }
+    }
+
+    fn name(&self) -> String {
+        printable(&self.path.to_string_lossy()).into_owned()
+    }
+
+    /// Begins anew if its files are new. Returns whether there is anything to read.
+    fn look(&mut self, context: &RunContext) -> bool {
+        let (files, beginnings) = self.open_files();
+        if files.is_empty() {
+            tracing::debug!("{}: its files are gone", self.name());
+            return false;
+        }
+        if self.reading.as_ref().is_none_or(|reading| reading.beginnings != beginnings) {
+            tracing::debug!("{}: read from the start, since its files are new", self.name());
+            let earlier = self.reading.take();
+            let begun = self.begin(files, beginnings, earlier, context);
+            self.reading = begun
+                .inspect_err(|error| tracing::warn!("{}", printable(&format!("{error:#}"))))
+                .ok();
+        }
+        self.reading.is_some()
+    }
+
+    fn update_view(&mut self, context: &RunContext, now: Instant) {
+        let Some(reading) = &self.reading else { return };
+        let view = self.describe(reading, context.config.limits.task_names.get());
+        // Counters must not fall back while a trace is read again.
+        let is_behind = self.has_more
+            && self
+                .view
+                .as_ref()
+                .is_some_and(|before| before.elapsed_seconds > view.elapsed_seconds);
+        if is_behind || self.view.as_deref() == Some(&view) {
+            return;
+        }
+        if view.has_ended {
+            for warning in &view.warnings {
+                tracing::warn!("{}: {}", self.name(), printable(warning));
+            }
+        }
+        self.changed_at = now;
+        self.view = Some(Arc::new(view));
+    }
+
+    /// Those that are still there and still their owner's. A rerun empties a file first.
+    fn open_files(&self) -> (Vec<(PathBuf, File)>, Vec<Beginning>) {
+        let open = |(path, place): (&PathBuf, &SafePath)| {
+            let file = place.open().ok()?;
+            let beginning = Beginning::of(&file).filter(|it| !it.bytes.is_empty())?;
+            (file.metadata().ok()?.uid() == self.owner).then(|| ((path.clone(), file), beginning))
         };
-        if sighting.tail_of.is_some() {
-            return false;
-        }
-        self.forget_ended();
-        let key = (path.to_owned(), sighting.metadata.uid());
-        if let Some(followed) = self.followed.get(&key) {
-            return followed.sightings.send(place.clone()).is_ok();
-        }
-        if sighting.idle_before_watch.is_some() && !place.is_named() {
-            tracing::debug!("{place}: left: it has not changed since the watch began");
-            return true;
-        }
-        if self.followed.len() >= MAX_FOLLOWED {
-            return false;
-        }
-        let (sightings, sighted) = mpsc::channel();
-        let (publisher, view) = watch::channel(None);
-        let follower =
-            Follower::new(key.clone(), place.clone(), map, self.config.clone(), self.total.clone());
-        let thread = std::thread::Builder::new().name("foreign".into());
-        let is_started = thread.spawn(move || follower.run(&sighted, &publisher)).is_ok();
-        self.followed.insert(key, Followed { sightings, view });
-        is_started
+        self.places.iter().filter_map(open).unzip()
     }
 
-    pub fn views(&mut self) -> Vec<Arc<OtherRun>> {
-        self.forget_ended();
-        self.followed.values().filter_map(|followed| followed.view.borrow().clone()).collect()
+    fn begin(
+        &self,
+        files: Vec<(PathBuf, File)>,
+        beginnings: Vec<Beginning>,
+        earlier: Option<Reading>,
+        context: &RunContext,
+    ) -> anyhow::Result<Reading> {
+        let trace = ForeignTrace::of_files(files, self.map.clone(), &ForeignOptions::default())?;
+        // An output that only lacked some ranks is replaced. That of an earlier run stays.
+        if let Some(Reading { output: Some(output), beginnings: before, .. }) = earlier
+            && before.iter().all(|beginning| beginnings.contains(beginning))
+        {
+            output.remove();
+        }
+        let mut checksum = crc32fast::Hasher::new();
+        checksum.update(self.path.as_os_str().as_encoded_bytes());
+        beginnings.iter().for_each(|beginning| checksum.update(&beginning.bytes));
+        let folder = paje_output::folder_name(trace.reader.format().name(), checksum.finalize());
+        let settings = &context.config.output;
+        let output = settings.paje.then(|| {
+            PajeOutput::create(settings, context.outputs.total.clone(), &folder, trace.audience)
+        });
+        let paje = settings.paje.then(|| SlicePaje::new(&[], false));
+        let slices = Slices::new((Tally::default(), paje));
+        Ok(Reading { trace, slices, output, beginnings, is_finished: false })
     }
 
-    fn forget_ended(&mut self) {
-        self.followed.retain(|_, followed| followed.view.has_changed().is_ok());
+    fn describe(&self, reading: &Reading, most_names: usize) -> OtherRun {
+        let Reading { trace, slices, output, .. } = reading;
+        let mut states: BTreeMap<String, StateTime> = BTreeMap::new();
+        for (index, (name, total)) in slices.sink.0.states().enumerate() {
+            let name = if index < most_names { name } else { OTHER_TASKS };
+            let state = states.entry(name.into()).or_default();
+            state.count += total.count;
+            state.seconds += total.own_seconds;
+        }
+        let messages = trace.reader.message_figures();
+        let mut warnings = trace.errors();
+        warnings.extend(output.as_ref().and_then(PajeOutput::trouble));
+        // While it grows, messages are under way and files unfinished as a matter of course.
+        if reading.is_finished {
+            warnings.extend(trace.warnings(slices));
+        }
+        OtherRun {
+            path: self.path.to_string_lossy().into_owned(),
+            format: trace.reader.format().name().into(),
+            owner: self.owner,
+            has_ended: reading.is_finished,
+            elapsed_seconds: crate::model::seconds(slices.latest()),
+            states,
+            messages_sent: messages.sent,
+            message_bytes_sent: messages.sent_bytes,
+            paje: output.as_ref().and_then(PajeOutput::path),
+            warnings,
+        }
+    }
+}
+
+impl Reading {
+    /// Says whether more is waiting.
+    fn read_on(&mut self, until: Instant) -> bool {
+        self.trace.reader.look_again();
+        loop {
+            let has_more = self.trace.reader.step(&mut self.slices);
+            if !has_more && !self.is_finished && self.trace.reader.format().has_ended() {
+                self.trace.reader.finish(&mut self.slices);
+                self.is_finished = true;
+            }
+            if let (Some(output), Some(paje)) = (&mut self.output, &mut self.slices.sink.1) {
+                output.append(paje.output().bytes());
+                paje.output().clear();
+            }
+            if !has_more || Instant::now() >= until {
+                return has_more;
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::daemon::config::OutputSettings;
@@ -21,6 +21,23 @@ pub struct PajeOutput {
     length: u64,
     /// The locked folder and the file, or why the file grows no more.
     open: io::Result<(File, File)>,
+}
+
+pub fn folder_name(format: &str, checksum: u32) -> String {
+    format!("{format}-{checksum:08x}")
+}
+
+/// Removes a folder that was made here and is not in use. `None` for any other.
+pub fn remove_folder(path: &Path) -> Option<io::Result<()>> {
+    let name = path.file_name()?.to_str()?;
+    let (format @ ("rastro" | "fxt"), checksum) = name.split_once('-')? else { return None };
+    if name != folder_name(format, u32::from_str_radix(checksum, 16).ok()?) {
+        return None;
+    }
+    let _lock = lock(path).ok()?;
+    let removed = std::fs::remove_file(path.join(OutputKind::Paje.file_name()));
+    // A file that somebody has added stays, and so does its folder.
+    Some(removed.inspect(|()| _ = std::fs::remove_dir(path)))
 }
 
 impl PajeOutput {

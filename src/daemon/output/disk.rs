@@ -1,17 +1,13 @@
 //! How much of the output disk may be used, and for how long.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use crate::daemon::config::OutputSettings;
 use crate::os::disk::{floor, space};
-use crate::store::folder::{self, RunFolder};
 
 const LARGEST_DEFAULT_CAP: u64 = 100_000_000_000;
 /// Unless configured, the output files take one part in this many of the free room.
 const PARTS_OF_FREE_ROOM: u64 = 4;
-/// However short the retention, an unfinished run is left this long for a daemon to take it up.
-const TIME_TO_RESUME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy)]
 pub struct DiskLimits {
@@ -51,22 +47,4 @@ impl DiskLimits {
 pub(super) fn default_cap(folder: &Path, written: u64) -> u64 {
     let room = space(folder).map_or(u64::MAX, |(free, _)| free.saturating_add(written));
     LARGEST_DEFAULT_CAP.min(room / PARTS_OF_FREE_ROOM)
-}
-
-/// Removes the outputs of runs that nobody has written to for this long.
-pub fn remove_old_runs(dir: &Path, retention: Duration) {
-    let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_old = |path: &PathBuf| {
-        folder::age(path)
-            .is_some_and(|age| age > retention && (age > TIME_TO_RESUME || folder::has_ended(path)))
-    };
-    for path in paths.filter(is_old) {
-        match RunFolder::open(path.clone()).map(RunFolder::remove) {
-            Some(Ok(())) => {
-                tracing::info!("removed {}: older than output.retention", path.display())
-            }
-            Some(Err(error)) => tracing::warn!("cannot remove {}: {error}", path.display()),
-            None => {}
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! One run that is being followed: its stream, through the pipeline, to its output and the board.
 //!
-//! The daemon calls `turn` for as long as there is work, `view` shows the run, and `wind_up` says
-//! when it is done with. `starting` decides where decoding begins, `saving` when checkpoints and
+//! The daemon calls `turn` for as long as there is work, `view` shows the run, and `wind_up` leads
+//! its `life` to its end. `starting` decides where decoding begins, `saving` when checkpoints and
 //! results are saved, and `trace_disk` what the trace may take.
 
 mod saving;
@@ -15,6 +15,7 @@ mod warnings;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::life::{Life, LifeEvent};
 use super::liveness::Liveness;
 use super::output::{Occasion, Output, Outputs};
 use super::{Config, Role};
@@ -59,12 +60,7 @@ pub struct FollowedRun {
     pipeline: Pipeline<Exporters>,
     liveness: Liveness,
     trace_disk: TraceDisk,
-    /// Nothing is decoded until the output has said from where.
-    awaits_start: bool,
-    /// The pipeline has been told that nothing more will come.
-    ended: bool,
-    /// The last result has been handed to the output.
-    has_saved_last: bool,
+    pub life: Life,
     looked: Option<Instant>,
     reviewed: Instant,
     /// How often the trace has been rewritten.
@@ -118,9 +114,7 @@ impl FollowedRun {
             shares_log: context.role == Role::Service,
             stream,
             liveness,
-            awaits_start: false,
-            ended: false,
-            has_saved_last: false,
+            life: Life::Opening { has_ended: false },
             looked: None,
             reviewed: now,
             rewrites: 0,
@@ -142,11 +136,11 @@ impl FollowedRun {
 
     /// Does a bounded piece of work. Returns whether more is waiting.
     pub fn turn(&mut self, context: &RunContext, turn: &mut Turn) -> bool {
-        if self.awaits_start {
+        if self.life.is_opening() {
             self.output.wait();
         }
         self.hear_output(context, turn.now);
-        if self.awaits_start {
+        if self.life.is_opening() {
             return true;
         } else if turn.now < self.not_before {
             return false;
@@ -167,8 +161,8 @@ impl FollowedRun {
         if looks {
             self.look(context, turn.now)?;
         }
-        if self.awaits_start || self.ended {
-            return Ok(self.awaits_start);
+        if !self.life.takes_records() {
+            return Ok(self.life.is_opening());
         }
         if (looks || self.stream.has_unchecked())
             && let Some(rewritten) = self.stream.check(turn.chunk)?
@@ -184,7 +178,7 @@ impl FollowedRun {
         if self.stream.is_overtaken() {
             self.start_again(Occasion::Overtaken);
         }
-        if self.awaits_start || self.stream.has_more() || self.stream.has_unchecked() {
+        if self.life.is_opening() || self.stream.has_more() || self.stream.has_unchecked() {
             return Ok(true);
         }
         self.note_silence(turn.now);
@@ -256,8 +250,8 @@ impl FollowedRun {
     }
 
     fn end(&mut self) {
-        if !self.ended {
-            self.ended = true;
+        if self.life.takes_records() {
+            self.note(LifeEvent::LastRecordFed);
             self.measure_trace_disk(true);
             self.pipeline.finish_at(self.stream.silent_until());
             self.pass_on();
@@ -267,7 +261,7 @@ impl FollowedRun {
 
     fn pass_on(&mut self) {
         self.changed = true;
-        let goes_on = !self.ended && self.phase() != Phase::Finished;
+        let goes_on = !self.life.has_ended() && self.phase() != Phase::Finished;
         let (model, exporters) = self.pipeline.model_and_sink();
         self.output.write(exporters, model, goes_on);
         self.take_record_warnings();
@@ -277,8 +271,8 @@ impl FollowedRun {
         self.pipeline.model().phase()
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.ended
+    fn note(&mut self, event: LifeEvent) {
+        self.life = self.life.after(event);
     }
 
     pub fn memory_bytes(&self) -> usize {

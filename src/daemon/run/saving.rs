@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::schedule::Moment;
 use super::{FollowedRun, RunContext, Turn};
 use crate::api::board;
+use crate::daemon::life::{Life, LifeEvent, OutputProgress};
 use crate::input::checkpoint::{Checkpoint, CheckpointHead};
 use crate::model::vocabulary::Phase;
 use crate::os::clock;
@@ -21,7 +22,7 @@ impl FollowedRun {
         let position = self.stream.position();
         // After its end, a stream gives bytes that FxT has not declared, and may yet replace.
         if self.stream.is_closed()
-            || self.awaits_start
+            || self.life.is_opening()
             || !self.output.takes_checkpoints()
             || !self.checkpoints.is_due(position, moment)
         {
@@ -49,7 +50,7 @@ impl FollowedRun {
     pub(super) fn save_result_if_due(&mut self, context: &RunContext, now: Instant) {
         if let Some(shown) = self.shown.clone()
             && shown.caught_up
-            && !self.has_saved_last
+            && matches!(self.life, Life::Decoding | Life::Ended)
             && !self.output.is_stalled()
             && self.results.takes(&shown, now)
         {
@@ -70,12 +71,12 @@ impl FollowedRun {
 
     /// The daemon stops. Returns whether all that the next one needs is on the disk.
     pub fn settle(&mut self, context: &RunContext) -> bool {
-        if self.ended || self.awaits_start {
+        if !self.life.takes_records() {
             return self.output.is_held_up() && (self.output.is_stalled() || self.output.wait());
         }
         self.save_checkpoint_if_due(Moment::Stopping);
-        if !self.has_saved_last {
-            self.has_saved_last = true;
+        if self.life == Life::Decoding {
+            self.note(LifeEvent::LastResultHandedOver);
             let shown = self.show(&context.config, Instant::now());
             if shown.caught_up {
                 self.output.save_result(self.result(&shown, context), true);
@@ -84,13 +85,13 @@ impl FollowedRun {
         self.output.wait() || self.output.is_stalled()
     }
 
-    /// Completes the output of a run that has ended. Returns whether nothing is left to do.
-    pub fn wind_up(&mut self, context: &RunContext, turn: &Turn) -> bool {
-        if !self.ended || self.awaits_start || !self.finish_trimming() {
-            return false;
+    /// Completes the output of a run that has ended.
+    pub fn wind_up(&mut self, context: &RunContext, turn: &Turn) {
+        if !matches!(self.life, Life::Ended | Life::Completing) || !self.finish_trimming() {
+            return;
         }
-        if self.is_output_idle(context, turn.now) && !self.has_saved_last {
-            self.has_saved_last = true;
+        if self.is_output_idle(context, turn.now) && self.life == Life::Ended {
+            self.note(LifeEvent::LastResultHandedOver);
             let shown = self.show(&context.config, turn.now);
             let result = self.result(&shown, context);
             if self.output.has_lost_lines() {
@@ -100,24 +101,31 @@ impl FollowedRun {
                 self.output.complete(&self.stream, clean, result);
             }
         }
+        let progress = self.output_progress(context, turn);
+        self.note(LifeEvent::OutputSeen(progress));
+    }
+
+    fn output_progress(&mut self, context: &RunContext, turn: &Turn) -> OutputProgress {
         if !self.is_output_idle(context, turn.now) {
-            return turn.finishing && self.output.stalled_for(turn.now) >= timeouts::LAST_OUTPUT;
+            let is_late =
+                turn.finishing && self.output.stalled_for(turn.now) >= timeouts::LAST_OUTPUT;
+            return if is_late { OutputProgress::GivenUp } else { OutputProgress::Busy };
         }
         let may_be_written_later = !turn.finishing
             && self.stream.can_rewind()
             && self.liveness.quiet_for(turn.now) < context.config.watch.give_up_after;
-        if self.output.has_lost_lines() {
-            return self.has_saved_last && !may_be_written_later;
+        match self.output.has_lost_lines() {
+            true if may_be_written_later => OutputProgress::HeldUp,
+            true => OutputProgress::Lost,
+            false if self.output.is_complete() => OutputProgress::Complete,
+            false => OutputProgress::Open,
         }
-        // A retry may have brought a folder to a run that has no lines to write again.
-        self.has_saved_last = self.output.is_complete();
-        self.output.is_complete()
     }
 
-    /// Whether the writer thread has done all, and its news has not made the run begin again.
+    /// Whether the writer has done all. Its news may make the run begin again.
     fn is_output_idle(&mut self, context: &RunContext, now: Instant) -> bool {
         let is_idle = self.output.wait();
         self.hear_output(context, now);
-        is_idle && self.ended
+        is_idle
     }
 }

@@ -9,15 +9,13 @@ use std::time::{Duration, Instant};
 
 use super::{FollowedRun, RunContext};
 use crate::daemon::Config;
+use crate::daemon::life::LifeEvent;
 use crate::daemon::output::{Event, Occasion, Resumed, STALL_WARNING};
 use crate::export::{Exporters, OutputKind};
-use crate::input::checkpoint::CheckpointHead;
 use crate::input::reader::Rewritten;
 use crate::input::recording::TraceCloseUps;
-use crate::input::trimmed::{self, Dropped};
 use crate::model::Sink;
 use crate::model::timeline::CloseUpReader;
-use crate::pipeline::Pipeline;
 
 /// A file that keeps being rewritten must not keep us decoding, so each time adds to a wait.
 const REWRITE_DELAY: Duration = Duration::from_millis(250);
@@ -25,7 +23,7 @@ const LONGEST_REWRITE_DELAY: Duration = Duration::from_secs(10);
 
 impl FollowedRun {
     pub(super) fn start_again(&mut self, occasion: Occasion) {
-        self.awaits_start = true;
+        self.note(LifeEvent::MustBeginAgain);
         self.output.begin(&self.stream, occasion);
     }
 
@@ -44,7 +42,7 @@ impl FollowedRun {
             self.changed = true;
             match event {
                 Event::Begun(resumed) => self.start(resumed, context),
-                Event::Rejoined if self.ended => self.start(None, context),
+                Event::Rejoined if self.life.has_ended() => self.start(None, context),
                 Event::Rejoined => self.rejoin(),
                 Event::Recovered => {
                     tracing::info!("{}: the output disk answers again", self.stream.place);
@@ -56,61 +54,33 @@ impl FollowedRun {
                 self.id = name;
             }
         }
-        if self.awaits_start && self.output.is_stalled() {
+        if self.life.is_opening() && self.output.is_stalled() {
             self.start(None, context);
         }
     }
 
     fn start(&mut self, resumed: Option<Box<Resumed>>, context: &RunContext) {
-        self.awaits_start = false;
-        self.ended = false;
-        self.has_saved_last = false;
+        self.note(LifeEvent::OutputBegun);
         self.catch_up_to = self.catch_up_to.max(self.stream.position());
         self.stream.find_base();
-        let resumed = resumed.map(|resumed| *resumed).or_else(|| self.restore_base(context));
-        let head = match resumed {
-            Some(Resumed { head, pipeline }) => {
-                self.pipeline = pipeline;
-                Some(head)
-            }
-            None => {
-                let options = context.config.pipeline_options();
-                self.pipeline = Pipeline::new(&self.stream.header, options, self.new_exporters());
-                None
-            }
-        };
-        self.resume_at(head.as_ref());
-        self.pass_on();
-    }
-
-    fn resume_at(&mut self, head: Option<&CheckpointHead>) {
-        self.stream.resume(head);
+        let cache = resumed.map(|resumed| *resumed);
+        let is_cached = cache.is_some();
+        let begun =
+            self.stream.begin(cache, context.config.pipeline_options(), self.new_exporters());
+        self.pipeline = begun.pipeline;
+        let dropped = self.stream.dropped().filter(|_| !is_cached);
+        if let Some(warning) = begun.warning.or(dropped.map(|dropped| dropped.sentence())) {
+            self.warn(warning);
+        }
         let position = self.stream.position();
         tracing::debug!("{}: decoding begins at byte {position} of its records", self.stream.place);
         self.checkpoints.resume_at(position);
         self.trace_disk.resume_at(position);
         self.record_warnings.clear();
-        for warning in head.iter().flat_map(|head| &head.warnings) {
-            self.warn_of_records(warning.clone());
+        for warning in begun.head.into_iter().flat_map(|head| head.warnings) {
+            self.warn_of_records(warning);
         }
-    }
-
-    fn restore_base(&mut self, context: &RunContext) -> Option<Resumed> {
-        let base = self.stream.base()?;
-        match base.restore(context.config.pipeline_options(), self.new_exporters()) {
-            Ok(mut pipeline) => {
-                let (model, exporters) = pipeline.model_and_sink();
-                exporters.join(model);
-                let head = base.head.clone();
-                self.warn(Dropped::before(&head).sentence());
-                Some(Resumed { head, pipeline })
-            }
-            Err(error) => {
-                self.warn(format!("{} is not used: {error}", trimmed::base_name(&self.stream.key)));
-                self.stream.reject_base();
-                None
-            }
-        }
+        self.pass_on();
     }
 
     /// Under `--keep`, only the latest part is wanted, so the files go on from the present.
@@ -124,7 +94,7 @@ impl FollowedRun {
 
     /// For a run that has ended: what reads the single tasks of a part of it from its trace.
     pub(super) fn close_up_reader(&self, config: &Config) -> Option<Arc<dyn CloseUpReader>> {
-        if !self.ended {
+        if !self.life.has_ended() {
             return None;
         }
         Some(Arc::new(TraceCloseUps {

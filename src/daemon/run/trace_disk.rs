@@ -148,7 +148,7 @@ impl FollowedRun {
         }
         self.trace_disk.measure(&self.stream);
         let model = self.pipeline.model();
-        if self.ended || self.phase() == Phase::Finished {
+        if self.life.has_ended() || self.phase() == Phase::Finished {
             self.trace_disk.figures.full_in_seconds = None;
         } else {
             let silent =
@@ -172,7 +172,7 @@ impl FollowedRun {
             return self.trim();
         }
         // A job that has written its last flush needs no more room.
-        let is_over = self.ended || self.phase() == Phase::Finished;
+        let is_over = self.life.has_ended() || self.phase() == Phase::Finished;
         let room = if is_over || self.stream.trace().is_none() {
             None
         } else {
@@ -180,7 +180,7 @@ impl FollowedRun {
         };
         if let Some(allowed) = self.trace_disk.share.into_iter().chain(room).min() {
             let holdings = Holdings::of(&self.stream);
-            if !self.ended && trimmer.wants_candidate(holdings, allowed) {
+            if !self.life.has_ended() && trimmer.wants_candidate(holdings, allowed) {
                 match Checkpoint::base(self.checkpoint_head(), &self.pipeline) {
                     Ok(checkpoint) => trimmer.add_candidate(checkpoint, &self.stream),
                     Err(error) => self.warn(format!("cannot make a checkpoint: {error}")),

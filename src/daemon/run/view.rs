@@ -13,7 +13,7 @@ use crate::daemon::liveness::{AFTER_EXIT, FileFate, Signs};
 use crate::model::{Sink, Snapshot};
 use crate::os::clock;
 use crate::os::host::{Presence, Recorder};
-use crate::pipeline::job_identity::JobFacts;
+use crate::store::description::describe;
 
 impl FollowedRun {
     pub(super) fn observe(&mut self, now: Instant) {
@@ -35,7 +35,7 @@ impl FollowedRun {
             is_in_flush: stream.undeclared().is_some(),
             is_replaced: stream.is_replaced(),
             ends_unseen_in_pause: self.shown().is_some_and(|run| run.snapshot.ends_unseen_in_pause),
-            has_ended: self.ended,
+            has_ended: self.life.has_ended(),
             is_written: false,
         }
     }
@@ -169,44 +169,23 @@ impl FollowedRun {
 
     /// All but what `show` has judged.
     fn describe(&self, snapshot: Snapshot, config: &Config) -> board::Run {
-        let stream = &self.stream;
-        let tail = stream.tail();
-        let before = self.shown();
-        let hpc_job = tail.map_or(&self.hpc_job, |state| &state.hpc_job).clone();
+        let of_files = describe(&self.stream, snapshot);
+        let hpc_job = if self.stream.tail().is_some() { &of_files.hpc_job } else { &self.hpc_job };
         // The tail file is removed at a clean end, and the run must stay in its job.
-        let launch = tail.and_then(|state| state.launch.clone());
-        let launch = launch.or_else(|| before?.launch.clone()).or_else(|| config.launch.clone());
-        let job = JobFacts {
-            launch: launch.as_ref(),
-            hpc_job: hpc_job.as_deref(),
-            mpi_key: snapshot.mpi_key,
-            host: &stream.key.host,
-            pid: stream.key.pid,
-        };
-        board::Run {
+        let launch = of_files.launch.clone().or_else(|| self.shown()?.launch.clone());
+        let run = board::Run {
             id: self.id.clone(),
-            file: stream.place.name().to_string_lossy().into(),
-            path: stream.place.path().to_string_lossy().into(),
-            host: stream.key.host.clone(),
-            pid: stream.key.pid,
-            // A header has only the first 15 characters of the name.
-            program: tail.and_then(|state| state.program.clone()).or(stream.header.program.clone()),
             user: self.user_name(),
-            owner: stream.owner,
-            job: job.job_id(),
-            hpc_job,
-            launch,
+            hpc_job: hpc_job.clone(),
+            launch: launch.or_else(|| config.launch.clone()),
             time_limit: *config.time_limit.lock(),
-            start_time: stream.start_time,
-            known_until: stream.start_time + snapshot.elapsed_seconds,
-            backlog_bytes: stream.backlog(),
-            tail: stream.unflushed_in().map(|tail| tail.path().to_string_lossy().into()),
+            backlog_bytes: self.stream.backlog(),
             tail_mismatches: self.tail_mismatches,
             memory_bytes: self.memory_bytes() as u64,
             storage: self.storage_figures(),
             warnings: self.warnings.clone(),
-            snapshot,
-            ..board::Run::default()
-        }
+            ..of_files
+        };
+        run.with_job_id()
     }
 }

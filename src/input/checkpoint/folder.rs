@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::CheckpointFile;
+use super::{CheckpointError, CheckpointFile, CheckpointHead};
 use crate::input::pairing::RunKey;
 use crate::os::safe_path::SafePath;
 use crate::pipeline::Options;
@@ -22,25 +22,30 @@ pub fn positions(run_folder: &Path) -> Vec<u64> {
     positions
 }
 
-/// This run's caches that suit these options, the latest first, each with its path.
-pub fn latest_first(
+/// Offers `restore` this run's caches that suit these options, the latest first, until it takes one.
+/// It gives `None` for one that it has no use for.
+pub fn restore_latest<T>(
     run_folder: &Path,
     key: &RunKey,
     options: &Options,
-) -> impl Iterator<Item = (SafePath, CheckpointFile)> + use<> {
+    mut restore: impl FnMut(&CheckpointFile) -> Result<Option<T>, CheckpointError>,
+) -> Option<(CheckpointHead, T)> {
     let folder = SafePath::named(run_folder.into()).child(FOLDER_NAME.as_ref());
-    let key = key.clone();
-    let options = options.clone();
-    positions(run_folder).into_iter().rev().filter_map(move |position| {
+    for position in positions(run_folder).into_iter().rev() {
         let place = folder.child(position.to_string().as_ref());
-        match CheckpointFile::open(&place) {
-            Ok(found) => {
-                (found.head.key == key && found.is_our_cache(&options)).then_some((place, found))
+        let outcome = CheckpointFile::open(&place).and_then(|found| {
+            let suits = found.head.key == *key && found.is_our_cache(options);
+            let restored = if suits { restore(&found)? } else { None };
+            Ok(restored.map(|restored| (found.head, restored)))
+        });
+        match outcome {
+            Ok(None) => tracing::debug!("{place} is passed over"),
+            Ok(restored) => {
+                tracing::debug!("resuming from {place}");
+                return restored;
             }
-            Err(error) => {
-                tracing::warn!("{place} is not used: {error}");
-                None
-            }
+            Err(error) => tracing::warn!("{place} is not used: {error}"),
         }
-    })
+    }
+    None
 }

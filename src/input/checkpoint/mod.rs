@@ -171,11 +171,6 @@ impl CheckpointFile {
         saving::read(&mut decompress(self.read(self.layout.writers)?)?).map_err(damaged)
     }
 
-    /// Whether the state has the checksum that it was written with.
-    pub fn verify(&self) -> Result<(), CheckpointError> {
-        self.read(self.layout.state).map(drop)
-    }
-
     /// Goes through a section for its checksum, and then gives it from its start.
     fn read(&self, section: Section) -> Result<impl Read, CheckpointError> {
         let bytes = || FileFrom { file: &self.file, offset: section.offset }.take(section.length);

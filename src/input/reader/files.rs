@@ -1,5 +1,6 @@
 //! Opens a run's files, and keeps up with them as they appear, move and are trimmed.
 
+use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,37 @@ impl RunReader {
             stream.start_time = state.start_time;
         }
         Ok(Some(stream))
+    }
+
+    /// For a trace that is taken as it is now. Its tail file is looked for, unless it is given.
+    pub fn of_finished_trace(
+        place: SafePath,
+        trace: TraceFile,
+        tail: Option<TailFile>,
+    ) -> RunReader {
+        let header = Header { pid: trace.mark.key.pid, ..trace.header.clone() };
+        let has_start = trace.has_start;
+        let finished = Self::finished(trace.mark.clone(), header, place);
+        let mut reader = RunReader { trace: Some(trace), tail, ..finished };
+        if has_start {
+            reader.find_other_file();
+            reader.find_base();
+        }
+        reader
+    }
+
+    /// The same for a run that has left only its tail file.
+    pub fn of_finished_tail(place: SafePath, tail: TailFile) -> RunReader {
+        let finished = Self::finished(tail.mark(), tail.state.header(), place);
+        RunReader { tail: Some(tail), ..finished }
+    }
+
+    fn finished(mark: RunMark, header: Header, place: SafePath) -> RunReader {
+        RunReader {
+            start_time: header.start_time as f64,
+            closed: true,
+            ..Self::new(mark, header, place)
+        }
     }
 
     fn from_tail(place: &SafePath) -> Result<Option<RunReader>, OpenError> {
@@ -68,6 +100,7 @@ impl RunReader {
             blocked: false,
             blocked_since: None,
             closed: false,
+            unusable_files: Vec::new(),
         }
     }
 
@@ -87,10 +120,24 @@ impl RunReader {
             self.find_other_file();
             self.find_base();
         }
-        if let Some(trace) = &mut self.trace {
-            trace.look()?;
-        }
+        self.look_at_trace()?;
         Ok(tail_outcome?)
+    }
+
+    pub fn look_at_trace(&mut self) -> std::io::Result<()> {
+        self.trace.as_mut().map_or(Ok(()), TraceFile::look)
+    }
+
+    fn note_unusable<T>(
+        &mut self,
+        found: Result<Option<T>, (SafePath, impl Display)>,
+    ) -> Option<T> {
+        found.unwrap_or_else(|(place, error)| {
+            let start = format!("{} is not used: ", place.path().display());
+            self.unusable_files.retain(|earlier| !earlier.starts_with(&start));
+            self.unusable_files.push(format!("{start}{error}"));
+            None
+        })
     }
 
     fn look_at_tail(&mut self) -> Result<(), TailError> {
@@ -110,7 +157,7 @@ impl RunReader {
     fn find_other_file(&mut self) {
         self.searched = Instant::now();
         if self.tail.is_none() {
-            self.tail = self.mark().find_tail(&self.place).ok().flatten();
+            self.tail = self.note_unusable(self.mark().find_tail(&self.place));
         } else if self.trace().is_none()
             && let Ok(Some(trace)) = TraceFile::open(&self.place)
             && trace.mark == self.mark()
@@ -122,10 +169,11 @@ impl RunReader {
 
     /// Looks for a later base than the one that is known. Returns whether there is one.
     pub fn find_base(&mut self) -> bool {
-        if self.trace().is_none() {
+        if self.trace().is_none_or(|trace| !trace.has_start) {
             return false;
         }
-        let Ok(Some(base)) = trimmed::find_base(&self.mark(), &self.place) else { return false };
+        let found = trimmed::find_base(&self.mark(), &self.place);
+        let Some(base) = self.note_unusable(found) else { return false };
         if base.head.position <= self.base_position {
             return false;
         }

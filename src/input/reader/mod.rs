@@ -1,13 +1,16 @@
-//! One run's records, in order: from its trace file, and beyond that from its tail file.
+//! The one reader of a run's records: from its trace file, and beyond that from its tail file. A
+//! finished trace is a growing one that is closed.
 //!
-//! After `open`, each round is a `look`, a `check`, and `read`s while `has_more`. `close` says
-//! that the writer is gone. `files` finds and keeps the run's files, and `state` answers questions.
+//! `open` or `of_finished` comes first, and `begin` gives the pipeline that the records are for.
+//! While the trace grows, each round is a `look`, a `check`, and `read`s while `has_more`. `close`
+//! says that the writer is gone. `files` finds and keeps the run's files, and `state` answers questions.
 
+mod beginning;
 mod checksums;
 mod files;
 mod state;
 mod trace_file;
-pub(super) mod unpacker;
+mod unpacker;
 
 use std::io;
 use std::time::Instant;
@@ -17,7 +20,9 @@ use crate::input::checkpoint::{CheckpointFile, CheckpointHead};
 pub use crate::input::pairing::RunKey;
 use crate::input::pairing::TailFile;
 use crate::input::trimmed::{self, Dropped};
+use crate::os::disk;
 use crate::os::safe_path::SafePath;
+pub use beginning::Resumed;
 pub use checksums::{Checksums, Rewritten};
 pub use state::Extent;
 pub use trace_file::{OpenError, TraceFile};
@@ -51,6 +56,8 @@ pub struct RunReader {
     blocked_since: Option<Instant>,
     /// Nobody writes any more, so bytes that FxT has not declared complete count too.
     closed: bool,
+    /// The files beside the trace that cannot be used, a sentence each.
+    pub unusable_files: Vec<String>,
 }
 
 impl RunReader {
@@ -70,11 +77,13 @@ impl RunReader {
     /// The next bytes, if any have arrived.
     pub fn read<'a>(&mut self, buffer: &'a mut [u8]) -> Result<&'a [u8], OpenError> {
         self.blocked = true;
-        let count = if self.position < self.in_trace() {
-            self.read_trace(buffer)?
-        } else {
-            self.read_tail(buffer)?
-        };
+        let mut count = 0;
+        if self.position < self.in_trace() {
+            count = self.read_trace(buffer)?;
+        }
+        if count == 0 && self.position >= self.in_trace() {
+            count = self.read_tail(buffer)?;
+        }
         self.position += count as u64;
         if count > 0 {
             self.blocked = false;
@@ -87,9 +96,9 @@ impl RunReader {
 
     fn read_trace(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let in_trace = self.in_trace();
-        let Some(trace) = &self.trace else { return Ok(0) };
+        let Some(trace) = &mut self.trace else { return Ok(0) };
         let wanted = (in_trace - self.position).min(buffer.len() as u64) as usize;
-        let mut count = trace.read(self.position, &mut buffer[..wanted])?;
+        let mut count = trace.read_on(self.position, &mut buffer[..wanted])?;
         let offset = trace.header.events_offset() + self.position;
         let may_be_dropped = trimmed::may_be_from_hole(offset, &buffer[..count]);
         // A network file system can show a file's new length before its new bytes.
@@ -107,7 +116,21 @@ impl RunReader {
             return Ok(0);
         }
         self.checksums.note_read(self.position, &buffer[..count]);
+        if may_be_dropped && self.closed && self.base.is_none() {
+            self.position += self.rest_of_hole(offset + count as u64);
+        }
         Ok(count)
+    }
+
+    /// A trimmed trace that has lost its base is read on after its hole, which can span terabytes.
+    /// Returns how much of that follows this offset in the file.
+    fn rest_of_hole(&self, offset: u64) -> u64 {
+        let Some(trace) = self.trace().filter(|trace| trace.unpacker.is_none()) else { return 0 };
+        let start = trimmed::hole_start(trace.header.events_offset());
+        if offset < start + trimmed::HOLE_UNIT {
+            return 0;
+        }
+        disk::end_of_hole(&trace.file, start).unwrap_or(start).saturating_sub(offset)
     }
 
     fn read_tail(&mut self, buffer: &mut [u8]) -> Result<usize, OpenError> {
@@ -134,14 +157,6 @@ impl RunReader {
         self.trace.as_ref().map_or(Ok(()), |trace| self.checksums.note_damage(offset, trace))
     }
 
-    /// Reads on from a checkpoint, or from the first record.
-    pub fn resume(&mut self, checkpoint: Option<&CheckpointHead>) {
-        self.position = checkpoint.map_or(0, |head| head.position);
-        self.checksums = checkpoint.map(|head| head.checksums.clone()).unwrap_or_default();
-        self.checksums.forget_before(self.dropped_bytes());
-        self.blocked = false;
-    }
-
     /// The head of a checkpoint here. `time` is that of the latest record.
     pub fn checkpoint_head(&self, time: u64) -> CheckpointHead {
         CheckpointHead {
@@ -163,11 +178,6 @@ impl RunReader {
     /// The checkpoint that stands for what a trimmed trace has dropped.
     pub fn base(&self) -> Option<&CheckpointFile> {
         self.base.as_ref()
-    }
-
-    /// The base cannot be restored. Until there is another, the hole is read as it is.
-    pub fn reject_base(&mut self) {
-        self.base = None;
     }
 
     pub fn dropped(&self) -> Option<Dropped> {

@@ -31,6 +31,10 @@ impl RunReader {
         self.tail.as_ref().map(|tail| &tail.state)
     }
 
+    pub fn tail_place(&self) -> Option<&SafePath> {
+        Some(&self.tail.as_ref()?.place)
+    }
+
     /// The open files, each with its name: the trace first, if there is one.
     pub fn files(&self) -> impl Iterator<Item = (&SafePath, &File)> {
         let trace = self.trace().map(|trace| (&self.place, &trace.file));
@@ -65,7 +69,7 @@ impl RunReader {
     }
 
     /// How many bytes of records may be read from the trace file.
-    pub(super) fn in_trace(&self) -> u64 {
+    pub fn in_trace(&self) -> u64 {
         self.trace().map_or(0, |trace| if self.closed { trace.held } else { trace.committed() })
     }
 
@@ -138,8 +142,7 @@ impl RunReader {
 
     /// The tail file, if `has_unflushed`.
     pub fn unflushed_in(&self) -> Option<&SafePath> {
-        let tail = self.tail.as_ref()?;
-        self.has_unflushed().then_some(&tail.place)
+        self.tail_place().filter(|_| self.has_unflushed())
     }
 
     pub fn is_deleted(&self) -> bool {

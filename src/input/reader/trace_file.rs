@@ -1,4 +1,5 @@
-//! An open trace file, which may be growing, cut short, or overwritten by another run.
+//! An open trace file, which may be growing, cut short, or overwritten by another run. One that
+//! has stopped growing may also be compressed, or a pipe.
 //!
 //! `look` learns how far the file goes, and `read` gives its records up to there.
 
@@ -6,9 +7,10 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
+use super::unpacker::Unpacker;
 use crate::fxt::{BLOCK_HEADER_BYTES, Header, HeaderError};
 use crate::input::opening::{Opening, OpeningError};
-use crate::input::pairing::RunMark;
+use crate::input::pairing::{RunKey, RunMark};
 use crate::input::tail::TailError;
 use crate::os::safe_path::SafePath;
 
@@ -16,6 +18,8 @@ use crate::os::safe_path::SafePath;
 const COMPARED_HEADER_BYTES: usize = 2048;
 /// The event block's header, and the head of the first record.
 const COMPARED_BLOCK_BYTES: usize = BLOCK_HEADER_BYTES + 24;
+/// What a compressed file is taken to hold, until its end has been read.
+const UNKNOWN_LENGTH: u64 = u64::MAX / 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -41,6 +45,8 @@ pub struct TraceFile {
     pub metadata: Metadata,
     pub header: Header,
     pub mark: RunMark,
+    /// Its records begin with the start of a run. If not, no other file belongs with it.
+    pub has_start: bool,
     /// How many bytes of records FxT has declared complete. On a full disk, that is more than
     /// the file holds.
     pub declared: u64,
@@ -49,6 +55,7 @@ pub struct TraceFile {
     contents: Contents,
     /// The first bytes of the header, by which the run is known again.
     front: Vec<u8>,
+    pub unpacker: Option<Unpacker>,
 }
 
 impl TraceFile {
@@ -60,18 +67,55 @@ impl TraceFile {
         let Some(mark) = RunMark::of_trace(&opening, metadata.uid(), place) else {
             return Ok(None);
         };
-        let mut trace = TraceFile {
+        let mut trace = TraceFile::new(file, metadata, opening, mark);
+        trace.look()?;
+        Ok(trace.is_ours().then_some(trace))
+    }
+
+    /// For a trace that is taken as it is now, however little it holds.
+    pub fn open_finished(
+        file: File,
+        place: &SafePath,
+        window_bytes: u64,
+    ) -> Result<TraceFile, OpeningError> {
+        let metadata = file.metadata()?;
+        let (opening, unpacker) = match metadata.is_file().then(|| Opening::of_file(&file)) {
+            Some(Ok(opening)) => (opening, None),
+            _ => {
+                let (opening, unpacker) = Unpacker::open(file.try_clone()?, window_bytes)?;
+                (opening, Some(unpacker))
+            }
+        };
+        let header = &opening.header;
+        let owner = metadata.uid();
+        let of_run =
+            opening.recording_thread().and_then(|_| RunMark::of_trace(&opening, owner, place));
+        let has_start = of_run.is_some();
+        let key = opening.key().unwrap_or(RunKey {
+            host: header.host.clone(),
+            pid: header.pid,
+            first_time: 0,
+        });
+        let mark = of_run.unwrap_or(RunMark { key, format: header.format, owner });
+        let mut trace =
+            TraceFile { has_start, unpacker, ..TraceFile::new(file, metadata, opening, mark) };
+        trace.look()?;
+        Ok(trace)
+    }
+
+    fn new(file: File, metadata: Metadata, opening: Opening, mark: RunMark) -> TraceFile {
+        TraceFile {
             file,
             metadata,
             mark,
-            declared: 0,
-            held: 0,
+            has_start: true,
+            declared: opening.declared_bytes(),
+            held: UNKNOWN_LENGTH,
             contents: Contents::Ours,
             front: compared_front(&opening),
             header: opening.header,
-        };
-        trace.look()?;
-        Ok(trace.is_ours().then_some(trace))
+            unpacker: None,
+        }
     }
 
     /// Whether the file held the run at the last look.
@@ -90,7 +134,7 @@ impl TraceFile {
     }
 
     pub fn look(&mut self) -> io::Result<()> {
-        if self.is_replaced() {
+        if self.is_replaced() || self.unpacker.is_some() {
             return Ok(());
         }
         self.declared = 0;
@@ -113,6 +157,16 @@ impl TraceFile {
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read_at(buffer, self.header.events_offset() + offset)?;
         Ok(self.read_declared()?.map_or(0, |_| count))
+    }
+
+    /// As `read`, also for a file that can only be read in order. Its end then tells what it holds.
+    pub(super) fn read_on(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(unpacker) = &mut self.unpacker else { return self.read(offset, buffer) };
+        let count = unpacker.read(offset, buffer)?;
+        if count == 0 {
+            self.held = unpacker.position;
+        }
+        Ok(count)
     }
 
     /// Finds out what a file holds that no longer begins as it did.
@@ -141,8 +195,8 @@ impl TraceFile {
         let mut front = [0; COMPARED_HEADER_BYTES];
         let front_bytes = self.file.read_at(&mut front[..self.front.len()], 0)?;
         let records = block.get(BLOCK_HEADER_BYTES..block_bytes).unwrap_or_default();
-        let first_time = self.header.format.head(records).map(|first| first.time);
-        if first_time != Some(self.mark.key.first_time) || front[..front_bytes] != self.front {
+        let first_time = self.header.format.head(records).map_or(0, |first| first.time);
+        if first_time != self.mark.key.first_time || front[..front_bytes] != self.front {
             return Ok(None);
         }
         Ok(block.first_chunk().map(|size| self.header.committed_bytes(*size)))

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Recording;
+use super::open::ChosenBy;
+use crate::input::opening::OpeningError;
 use crate::input::pairing::RunKey;
 use crate::model::seconds;
 use crate::model::timeline::{CloseUpReader, TimelineView};
@@ -36,29 +38,28 @@ impl CloseUpReader for TraceCloseUps {
 impl TraceCloseUps {
     fn decode(&self, times: Range<u64>) -> anyhow::Result<TimelineView> {
         let gone = || format!("{} no longer holds this run", self.path.display());
-        // Whoever owns the trace could have put a pipe in its place.
-        ensure!(self.path.is_file(), gone());
-        let mut recording = Recording::open(&self.path).map_err(|_| anyhow::anyhow!(gone()))?;
-        let mark = recording.mark();
-        ensure!(mark.is_some_and(|mark| mark.key == self.key && mark.owner == self.owner), gone());
+        let opened = Recording::open_as(&self.path, ChosenBy::Result);
+        let mut recording = opened.map_err(|error| match error.downcast_ref() {
+            Some(OpeningError::Io(cause)) if cause.raw_os_error().is_none() => error,
+            _ => anyhow::anyhow!(gone()),
+        })?;
+        ensure!(recording.reader.key == self.key && recording.reader.owner == self.owner, gone());
+        let base_bytes = self.options.base_bytes.min(MAX_BASE_BYTES);
+        let options = Options { timeline: true, base_bytes, ..self.options.clone() };
+        let is_trimmed = recording.dropped.is_some();
+        let mut pipeline =
+            recording.begin_near(times.start, self.run_folder.as_deref(), options)?;
+        ensure!(recording.dropped.is_some() || !is_trimmed, recording.warnings.join("; "));
         // A close-up across the cut would lack the tasks before it, and show their workers idle.
-        if let Some(dropped) = recording.dropped() {
+        if let Some(dropped) = recording.dropped {
             ensure!(
                 seconds(times.start) >= dropped.seconds,
                 "the trace is trimmed: the single tasks of its first {} were dropped",
                 duration(dropped.seconds)
             );
         }
-        let base_bytes = self.options.base_bytes.min(MAX_BASE_BYTES);
-        let options = Options { timeline: true, base_bytes, ..self.options.clone() };
-        if let Some(folder) = &self.run_folder {
-            recording.skip_towards(times.start, folder, &options)?;
-        }
-        let is_trimmed = recording.dropped().is_some();
-        let mut pipeline = recording.begin(options, ())?;
-        ensure!(is_trimmed == recording.dropped().is_some(), recording.warnings().join("; "));
         pipeline.start_close_up(times);
         while !pipeline.has_close_up() && recording.feed(&mut pipeline)? {}
-        Ok(pipeline.snapshot(recording.known_until()).timeline)
+        Ok(pipeline.snapshot(recording.reader.silent_until()).timeline)
     }
 }

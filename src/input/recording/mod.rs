@@ -1,170 +1,207 @@
-//! Reads a run that has stopped growing: its trace, compressed or not, and its tail file.
+//! A run that a command reads once, as it is now: a closed reader, and the pipeline that it feeds.
 //!
-//! A command calls `Recording::open`, then `decode`, and then asks for the warnings. One that
-//! wants only a part calls `skip_towards`, `begin` and `feed` in place of `decode`.
+//! A command calls `Recording::open`, then `begin` or `begin_near`, and then `decode`. One that
+//! wants only a part calls `feed` in place of `decode`.
 
 mod close_up;
-mod decode;
 mod open;
+mod warnings;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
 pub use self::close_up::TraceCloseUps;
 pub use self::open::distinct_runs;
-use super::checkpoint::CheckpointFile;
-use super::pairing::{RunMark, TailFile};
-use super::reader::unpacker::StoredTrace;
-use super::tail::State;
-use super::trimmed::{self, Dropped};
-use crate::fxt::Header;
-use crate::os::audience::Audience;
-use crate::pipeline::CHUNK_BYTES;
+use super::reader::{OpenError, Resumed, RunReader};
+use super::trimmed::Dropped;
+use super::{checkpoint, foreign};
+use crate::model::{Sink, seconds};
+use crate::pipeline::{CHUNK_BYTES, Options, Pipeline, Refusal};
+use crate::text::printable;
+
+/// `run` may drop the first records of a trimmed trace at any moment, so this much is read at once.
+const READ_AHEAD_BYTES: usize = 16 << 20;
+const READ_AHEAD_ATTEMPTS: usize = 20;
 
 pub struct Recording {
-    /// The trace's path, even if it was never written; the tail's if another run has that path.
-    pub path: PathBuf,
-    pub header: Header,
-    trace: Option<StoredTrace>,
-    tail: Option<TailFile>,
-    /// The checkpoint that stands for the records that are not read.
-    start: Option<CheckpointFile>,
-    dropped: Option<Dropped>,
-    /// The trace has a base that makes no sense, and is read as if it had none.
-    has_refused_base: bool,
+    /// Its place is the trace's, even if that was never written; the tail's if another run has it.
+    pub reader: RunReader,
+    /// What a trimmed trace no longer held when decoding began.
+    pub dropped: Option<Dropped>,
+    /// What was found wrong, a sentence each. `decode` completes them.
+    pub warnings: Vec<String>,
     /// The file that this run wrote at its end, and that another process has written since.
     overwritten_trace: Option<PathBuf>,
-    /// How many bytes of records have been delivered.
-    position: u64,
-    /// How many of them came from the tail file.
-    from_tail: u64,
-    chunk: Vec<u8>,
-    warnings: Vec<String>,
+    /// Bytes that have been read. Those in `unfed` are for the pipeline next.
+    buffer: Vec<u8>,
+    unfed: Range<usize>,
 }
 
 impl Recording {
-    fn new(
-        path: PathBuf,
-        header: Header,
-        trace: Option<StoredTrace>,
-        tail: Option<TailFile>,
-    ) -> Self {
+    fn new(mut reader: RunReader) -> Recording {
         Recording {
-            path,
-            header,
-            trace,
-            tail,
-            start: None,
-            dropped: None,
-            has_refused_base: false,
+            dropped: reader.dropped(),
+            warnings: std::mem::take(&mut reader.unusable_files),
+            reader,
             overwritten_trace: None,
-            position: 0,
-            from_tail: 0,
-            chunk: vec![0; CHUNK_BYTES],
-            warnings: Vec::new(),
+            buffer: vec![0; CHUNK_BYTES],
+            unfed: 0..0,
         }
     }
 
-    /// Who may read what is made of this run, by the files that were really opened.
-    pub fn audience(&self) -> Audience {
-        let trace = self.trace.iter().map(|trace| Audience::of(&trace.file));
-        let tail = self.tail.iter().map(|tail| Audience::of(&tail.file));
-        let ourselves = || Audience::own();
-        trace.chain(tail).reduce(Audience::and).unwrap_or_else(ourselves)
+    pub fn path(&self) -> &Path {
+        self.reader.place.path()
     }
 
-    /// The next bytes of the records; none at their end. Where both files have them, the trace wins.
+    /// The pipeline that the records are for.
+    pub fn begin<S: Sink>(&mut self, options: Options, sink: S) -> anyhow::Result<Pipeline<S>> {
+        self.begin_at(None, options, sink)
+    }
+
+    /// As `begin`, from the last cache in the run's output folder that is not later than `time`, in
+    /// nanoseconds since the first record, if there is one.
+    pub fn begin_near(
+        &mut self,
+        time: u64,
+        run_folder: Option<&Path>,
+        options: Options,
+    ) -> anyhow::Result<Pipeline<()>> {
+        let declared = self.reader.trace().map_or(0, |trace| trace.declared);
+        let wanted = self.reader.dropped_bytes() + 1..=declared;
+        let cache = run_folder.and_then(|folder| {
+            checkpoint::folder::restore_latest(folder, &self.reader.key, &options, |found| {
+                let suits = found.head.time <= time && wanted.contains(&found.head.position);
+                suits.then(|| found.restore(options.clone(), ())).transpose()
+            })
+        });
+        self.begin_at(cache.map(|(head, pipeline)| Resumed { head, pipeline }), options, ())
+    }
+
+    fn begin_at<S: Sink>(
+        &mut self,
+        cache: Option<Resumed<S>>,
+        options: Options,
+        sink: S,
+    ) -> anyhow::Result<Pipeline<S>> {
+        let range_end = options.range.as_ref().map(|range| seconds(range.end));
+        let had_trace = self.reader.trace().is_some();
+        let ahead = match cache {
+            Some(_) => 0..0,
+            None => self.read_ahead().with_context(|| self.path().display().to_string())?,
+        };
+        if had_trace && self.reader.trace().is_none() {
+            bail!("{}: it was overwritten while it was read", self.path().display());
+        }
+        let begun = self.reader.begin(cache, options, sink);
+        if ahead.contains(&self.reader.position()) {
+            let from = self.reader.position();
+            self.unfed = (from - ahead.start) as usize..(ahead.end - ahead.start) as usize;
+            self.reader.seek(ahead.end);
+        }
+        self.warnings.extend(begun.warning);
+        self.warnings.extend(begun.head.into_iter().flat_map(|head| head.warnings));
+        self.dropped = self.reader.dropped();
+        if let Some(dropped) = self.dropped
+            && range_end.is_some_and(|end| end <= dropped.seconds)
+        {
+            bail!(
+                "{}: nothing is left of that range; {}",
+                self.path().display(),
+                dropped.sentence()
+            );
+        }
+        Ok(begun.pipeline)
+    }
+
+    /// Takes the records that follow a trimmed trace's base into the buffer, where no hole can reach
+    /// them while the base is restored. Returns their positions.
+    fn read_ahead(&mut self) -> Result<Range<u64>, OpenError> {
+        let is_plain = self.reader.trace().is_some_and(|trace| trace.unpacker.is_none());
+        for _ in 0..READ_AHEAD_ATTEMPTS {
+            self.reader.look_at_trace()?;
+            let start = self.reader.dropped_bytes();
+            if start == 0 || !is_plain {
+                break;
+            }
+            self.reader.seek(start);
+            let wanted = self.reader.in_trace().saturating_sub(start).min(READ_AHEAD_BYTES as u64);
+            self.buffer.resize(CHUNK_BYTES.max(wanted as usize), 0);
+            let count = if wanted > 0 { self.reader.read(&mut self.buffer)?.len() } else { 0 };
+            if !self.reader.is_overtaken() {
+                return Ok(start..start + count as u64);
+            }
+        }
+        Ok(0..0)
+    }
+
+    /// The next bytes of the records; none at their end.
     pub fn read(&mut self) -> anyhow::Result<&[u8]> {
-        let mut count = 0;
-        if self.from_tail == 0
-            && let Some(trace) = &mut self.trace
-        {
-            let outcome = trace.read(&mut self.chunk, &mut self.warnings);
-            count = outcome.with_context(|| self.path.display().to_string())?;
-            let offset = self.header.events_offset() + self.position;
-            if !trace.is_reading_ahead() && trimmed::may_be_from_hole(offset, &self.chunk[..count])
-            {
-                self.meet_zeros()?;
-            }
-        }
-        if count == 0
-            && let Some(tail) = &self.tail
-        {
-            match tail.reader.read(&tail.state, self.position, &mut self.chunk) {
-                Ok(copied) => count = copied,
-                Err(error) => {
-                    self.warnings.push(format!("{}: {error}", tail.place.path().display()))
+        if self.unfed.is_empty() {
+            let offset = self.reader.header.events_offset() + self.reader.position();
+            match self.reader.read(&mut self.buffer[..CHUNK_BYTES]) {
+                Ok(bytes) => self.unfed = 0..bytes.len(),
+                Err(OpenError::Tail(error)) => {
+                    let tail = self.reader.unflushed_in().unwrap_or(&self.reader.place);
+                    self.warnings.push(format!("{}: {error}", tail.path().display()));
                 }
+                Err(error) => bail!("{}: at offset {offset}: {error}", self.path().display()),
             }
-            self.from_tail += count as u64;
+            if self.reader.is_overtaken() {
+                bail!("{}: it was trimmed while it was read; try again", self.path().display());
+            }
         }
-        self.position += count as u64;
-        Ok(&self.chunk[..count])
+        let start = self.unfed.start;
+        self.unfed.start += self.unfed.len().min(CHUNK_BYTES);
+        Ok(&self.buffer[start..self.unfed.start])
     }
 
-    /// A trace that `run` is trimming can lose its next records while it is read. One that has
-    /// lost its checkpoint is read on after its hole.
-    fn meet_zeros(&mut self) -> anyhow::Result<()> {
-        let is_ahead =
-            |base: CheckpointFile| base.head.position > self.position && base.verify().is_ok();
-        if !self.has_refused_base && self.find_base().ok().flatten().is_some_and(is_ahead) {
-            bail!("{}: it was trimmed while it was read; try again", self.path.display());
+    /// Feeds the next bytes, or finishes the pipeline. Returns whether more may follow.
+    pub fn feed<S: Sink>(&mut self, pipeline: &mut Pipeline<S>) -> anyhow::Result<bool> {
+        let bytes = if pipeline.model().is_past_range() { &[] } else { self.read()? };
+        let goes_on = !bytes.is_empty();
+        if goes_on {
+            pipeline.feed(bytes);
+        } else {
+            if let Some(threads) = self.reader.tail().and_then(|state| state.threads.as_ref()) {
+                pipeline.observe_threads(threads);
+            }
+            pipeline.finish_at(self.reader.silent_until());
         }
-        if let Some(trace) = &mut self.trace
-            && self.start.is_none()
-        {
-            self.position += trace.skip_hole().with_context(|| self.path.display().to_string())?;
+        let path = self.path().display();
+        match pipeline.refusal() {
+            None => Ok(goes_on),
+            Some(refusal) if refusal == Refusal::OtherProgram => {
+                bail!("{path}: {refusal}. {}", foreign::how_to_map(self.path()))
+            }
+            Some(refusal) => bail!("{path}: {refusal}"),
+        }
+    }
+
+    /// Feeds all that is left, up to the end of `options.range`, and logs the warnings.
+    /// `after_chunk` is told how many bytes of the stored files have been read.
+    pub fn decode<S: Sink>(
+        &mut self,
+        pipeline: &mut Pipeline<S>,
+        mut after_chunk: impl FnMut(&mut S, u64) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut goes_on = true;
+        while goes_on {
+            goes_on = self.feed(pipeline)?;
+            after_chunk(pipeline.sink(), self.progress())?;
+        }
+        self.collect_warnings(pipeline);
+        for warning in &self.warnings {
+            tracing::warn!("{}: {warning}", printable(&self.path().to_string_lossy()));
         }
         Ok(())
     }
 
-    /// Reads on from a checkpoint that lies ahead.
-    fn skip_to(&mut self, checkpoint: CheckpointFile) -> anyhow::Result<()> {
-        if let Some(trace) = &mut self.trace {
-            trace
-                .skip_to(checkpoint.head.position)
-                .with_context(|| self.path.display().to_string())?;
+    fn progress(&self) -> u64 {
+        match self.reader.trace().and_then(|trace| trace.unpacker.as_ref()) {
+            Some(unpacker) => unpacker.stored_bytes(),
+            None => self.reader.header.events_offset() + self.reader.position(),
         }
-        self.position = checkpoint.head.position;
-        self.start = Some(checkpoint);
-        Ok(())
-    }
-
-    /// The tail file, if records have been read from it.
-    pub fn tail_path(&self) -> Option<&Path> {
-        let tail = self.tail.as_ref()?;
-        (self.from_tail > 0).then(|| tail.place.path())
-    }
-
-    /// What the tail file says of the run: its launch, its command, its user.
-    pub fn tail_state(&self) -> Option<&State> {
-        self.tail.as_ref().map(|tail| &tail.state)
-    }
-
-    /// `None` for a trace that lacks the beginning of its run.
-    pub fn mark(&self) -> Option<RunMark> {
-        let of_trace = self.trace.as_ref().and_then(|trace| trace.mark.clone());
-        of_trace.or_else(|| Some(self.tail.as_ref()?.mark()))
-    }
-
-    /// What a trimmed trace no longer holds. Reading begins after it.
-    pub fn dropped(&self) -> Option<Dropped> {
-        self.dropped
-    }
-
-    /// Once all is read: up to when, on the recorder's clock, the job had recorded nothing more.
-    pub fn known_until(&self) -> Option<u64> {
-        self.tail.as_ref()?.silent_until(self.position)
-    }
-
-    /// How many bytes of the stored files have been read.
-    pub fn progress(&self) -> u64 {
-        self.trace.as_ref().map_or(0, StoredTrace::progress) + self.from_tail
-    }
-
-    /// What `decode` found wrong, a sentence each.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 }

@@ -8,16 +8,14 @@ use anyhow::{Context, anyhow, bail, ensure};
 use super::Rereading;
 use super::locate::Origin;
 use crate::api::board::{Run, Status};
-use crate::api::storage::StorageFigures;
 use crate::input::compression;
-use crate::input::pairing::RunKey;
 use crate::input::recording::{Recording, TraceCloseUps};
 use crate::input::tail;
+use crate::model::seconds;
 use crate::model::vocabulary::Phase;
-use crate::model::{Snapshot, seconds};
 use crate::pipeline::Options;
-use crate::pipeline::job_identity::JobFacts;
-use crate::store::folder::{self, Manifest};
+use crate::store::description::describe;
+use crate::store::folder::Manifest;
 use crate::store::result::{Decoding, RunResult, SUMMARY_NAME};
 use crate::text::duration;
 
@@ -85,8 +83,7 @@ pub fn trace_of(origin: Origin) -> anyhow::Result<PathBuf> {
     let tail = trace.with_file_name(tail::name_of(&key.host, key.pid, key.first_time));
     let packed = compression::EXTENSIONS.map(|extension| trace.with_added_extension(extension));
     let holds_run = |path: &PathBuf| {
-        let mark = || Recording::open(path).ok()?.mark();
-        path.is_file() && mark().is_some_and(|mark| mark.key == key)
+        path.is_file() && Recording::open(path).is_ok_and(|found| found.reader.key == key)
     };
     let fate = if trace.exists() { "holds another run now" } else { "is gone" };
     let found = [trace.clone(), tail].into_iter().chain(packed).find(holds_run);
@@ -105,86 +102,51 @@ fn add_what_no_trace_tells(result: &mut RunResult, saved: RunResult) {
 
 fn decode(path: &Path, options: &Options, run_folder: Option<&Path>) -> anyhow::Result<RunResult> {
     let mut recording = Recording::open(path)?;
-    if let (Some(range), Some(folder)) = (&options.range, run_folder) {
-        recording.skip_towards(range.start, folder, options)?;
-    }
-    let pipeline = recording.decode(options.clone(), (), |_, _| Ok(()))?;
-    let mut snapshot = pipeline.snapshot(recording.known_until());
-    if let Some(range) = options.range.as_ref().filter(|range| range.start > 0) {
-        let end = duration(snapshot.elapsed_seconds);
-        let is_reached = snapshot.elapsed_seconds > seconds(range.start);
-        ensure!(is_reached, "{}: it ends after {end}, before --from", path.display());
-    }
-    let header = &recording.header;
-    let first_time = pipeline.model().origin().unwrap_or_default();
-    let key = RunKey { host: header.host.clone(), pid: header.pid, first_time };
-    let owner = recording.mark().map_or(0, |mark| mark.owner);
+    let start = options.range.as_ref().map_or(0, |range| range.start);
+    let mut pipeline =
+        recording.begin_near(start, run_folder.filter(|_| start > 0), options.clone())?;
+    recording.decode(&mut pipeline, |_, _| Ok(()))?;
+    let reader = &recording.reader;
+    let mut snapshot = pipeline.snapshot(reader.silent_until());
+    ensure!(
+        start == 0 || snapshot.elapsed_seconds > seconds(start),
+        "{}: it ends after {}, before --from",
+        path.display(),
+        duration(snapshot.elapsed_seconds)
+    );
     if options.timeline {
         snapshot.timeline.reader = Some(Arc::new(TraceCloseUps {
             path: path.into(),
-            key: key.clone(),
-            owner,
+            key: reader.key.clone(),
+            owner: reader.owner,
             run_folder: run_folder.map(Path::to_owned),
             options: options.clone(),
         }));
     }
-    let state = recording.tail_state();
-    let is_alive = state.and_then(|state| state.process.as_ref()?.is_alive()) == Some(true);
-    let text = |path: &Path| path.to_string_lossy().into_owned();
-    let mut run = Run {
-        id: folder::names_for(&key, header.start_time).next().unwrap_or_default(),
-        file: text(recording.path.file_name().unwrap_or_default().as_ref()),
-        path: text(&recording.path),
-        host: key.host,
-        pid: key.pid,
-        program: state.and_then(|state| state.program.clone()).or(header.program.clone()),
-        user: state.and_then(|state| state.user.clone()),
-        owner,
-        hpc_job: state.and_then(|state| state.hpc_job.clone()),
-        launch: state.and_then(|state| state.launch.clone()),
-        start_time: header.start_time as f64,
-        tail: recording.tail_path().map(text),
-        storage: storage_of(&recording),
-        warnings: recording.warnings().to_vec(),
-        snapshot,
-        ..Run::default()
+    let mut run = describe(reader, snapshot);
+    run.storage.dropped_bytes = recording.dropped.map_or(0, |dropped| dropped.bytes);
+    run.storage.dropped_seconds = recording.dropped.map(|dropped| dropped.seconds);
+    run.warnings.clone_from(&recording.warnings);
+    run.caught_up = true;
+    let is_alive = reader.tail().and_then(|state| state.process.as_ref()?.is_alive()) == Some(true);
+    // A range that ends before its run does has not seen the run fail.
+    run.status = if run.snapshot.phase == Phase::Finished || pipeline.model().is_past_range() {
+        Status::Finished
+    } else if is_alive {
+        Status::Stale
+    } else {
+        Status::Aborted
     };
-    complete(&mut run, pipeline.model().is_past_range());
-    if is_alive && run.status == Status::Aborted {
-        run.status = Status::Stale;
-    }
-    Ok(RunResult::new(
-        run,
-        first_time,
-        state.and_then(|state| state.invocation.clone()),
-        Decoding::of(options),
-    ))
-}
-
-fn storage_of(recording: &Recording) -> StorageFigures {
-    StorageFigures {
-        dropped_bytes: recording.dropped().map_or(0, |dropped| dropped.bytes),
-        dropped_seconds: recording.dropped().map(|dropped| dropped.seconds),
-        is_full: recording.tail_state().is_some_and(|state| state.trace_disk_full),
-        ..StorageFigures::default()
-    }
+    let setup = reader.tail().and_then(|state| state.invocation.clone());
+    Ok(RunResult::new(run, reader.key.first_time, setup, Decoding::of(options)))
 }
 
 /// An entry of `summary --json` as fxtail 0.1.0 wrote it, which had no id, job or status.
 pub fn of_first_release(mut run: Run) -> RunResult {
     run.id = format!("{}-{}-{}", run.start_time, run.host, run.pid);
-    complete(&mut run, false);
-    RunResult::new(run, 0, None, Decoding::default())
-}
-
-/// Fills in what follows from the rest, for a run that has been read to its end.
-fn complete(run: &mut Run, is_cut_by_range: bool) {
-    let Snapshot { phase, mpi_key, elapsed_seconds, .. } = run.snapshot;
-    // A range that ends before its run does has not seen the run fail.
-    let has_ended_well = phase == Phase::Finished || is_cut_by_range;
-    run.status = if has_ended_well { Status::Finished } else { Status::Aborted };
+    run.status =
+        if run.snapshot.phase == Phase::Finished { Status::Finished } else { Status::Aborted };
     run.caught_up = true;
-    run.known_until = run.start_time + elapsed_seconds;
-    let (launch, hpc_job) = (run.launch.as_ref(), run.hpc_job.as_deref());
-    run.job = JobFacts { launch, hpc_job, mpi_key, host: &run.host, pid: run.pid }.job_id();
+    run.known_until = run.start_time + run.snapshot.elapsed_seconds;
+    RunResult::new(run.with_job_id(), 0, None, Decoding::default())
 }

@@ -10,8 +10,8 @@ use super::{News, RunFiles};
 use crate::daemon::output::growing_file::{GrowingFile, Stop};
 use crate::daemon::output::total;
 use crate::export::{Exporters, OutputKind};
-use crate::input::checkpoint::{self, CheckpointError, CheckpointFile, CheckpointHead};
-use crate::input::reader::Extent;
+use crate::input::checkpoint::{self, CheckpointError, CheckpointFile};
+use crate::input::reader::{self, Extent};
 use crate::os::audience::Audience;
 use crate::pipeline::Pipeline;
 use crate::store::folder::{Completion, Manifest, RunFolder};
@@ -62,10 +62,7 @@ pub struct Beginning {
     pub resumed: Option<Resumed>,
 }
 
-pub struct Resumed {
-    pub head: CheckpointHead,
-    pub pipeline: Pipeline<Exporters>,
-}
+pub type Resumed = reader::Resumed<Exporters>;
 
 impl RunFiles {
     pub fn begin(&mut self, request: &Request) {
@@ -222,33 +219,22 @@ impl RunFiles {
         if self.has_false_checkpoints {
             return None;
         }
-        for (place, found) in checkpoint::folder::latest_first(
-            &folder.path,
-            &request.manifest.key,
-            &self.settings.options,
-        ) {
+        let key = &request.manifest.key;
+        let restore = |found: &CheckpointFile| {
             let head = &found.head;
-            let mark_of = |file: &GrowingFile| head.outputs.iter().find(|mark| file.fits(mark));
+            let mark_of =
+                |file: &GrowingFile| head.outputs.iter().find(|mark| file.fits(mark)).cloned();
             let marks: Option<Vec<_>> = self.files.iter().map(mark_of).collect();
-            let Some(marks) = marks.filter(|_| request.readable.contains(&head.position)) else {
-                tracing::debug!(
-                    "{place} is not used: the trace or an output file does not reach it"
-                );
-                continue;
-            };
-            match self.restore(&found) {
-                Ok(pipeline) => {
-                    tracing::debug!("resuming from {place}");
-                    self.files.iter_mut().zip(marks).for_each(|(file, mark)| file.resume_at(mark));
-                    if !self.files.is_empty() {
-                        self.resumable_at = Some(head.position);
-                    }
-                    return Some(Resumed { head: found.head, pipeline });
-                }
-                Err(error) => tracing::warn!("{place} is not used: {error}"),
-            }
+            let marks = marks.filter(|_| request.readable.contains(&head.position));
+            marks.map(|marks| Ok((marks, self.restore(found)?))).transpose()
+        };
+        let (head, (marks, pipeline)) =
+            checkpoint::folder::restore_latest(&folder.path, key, &self.settings.options, restore)?;
+        for (file, mark) in self.files.iter_mut().zip(&marks) {
+            file.resume_at(mark);
+            self.resumable_at = Some(head.position);
         }
-        None
+        Some(Resumed { head, pipeline })
     }
 
     fn restore(&self, found: &CheckpointFile) -> Result<Pipeline<Exporters>, CheckpointError> {
