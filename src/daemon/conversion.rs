@@ -2,39 +2,31 @@
 //!
 //! The daemon `offer`s each run that has ended, and calls `advance` regularly.
 
-use std::fs::{DirBuilder, File};
-use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::fs::DirBuilder;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
+use super::converter::Converter;
 use super::output::{Audience, total};
 use super::run::{FollowedRun, RunContext};
 use crate::api::board;
 use crate::input::reader::{Extent, RunReader};
 use crate::job::settle_job_ids;
 use crate::os::safe_path::handle_path;
-use crate::store::folder::{
-    CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME, RunFolder,
-};
+use crate::store::folder::{CONVERSION_INPUTS_NAME, CONVERTED_NAME, RunFolder};
 use crate::text::printable;
-
-const LOG_NAME: &str = "convert.log";
-const LOWEST_PRIORITY: libc::c_int = 19;
-/// For `ioprio_set`: this process, and the class that gets the disk only when nobody else wants it.
-const IO_PRIORITY: (libc::c_int, libc::c_int) = (1, 3 << 13);
 
 #[derive(Default)]
 pub struct Conversions {
     /// In the order of their ends.
     waiting: Vec<Rank>,
-    running: Option<(Conversion, Child)>,
+    running: Option<(Conversion, Converter)>,
 }
 
 /// The ranks of one job that are converted together, lowest first.
@@ -52,14 +44,14 @@ struct Rank {
 }
 
 /// Whether two runs are different ranks of one MPI job.
-fn are_fellows(one: &board::Run, other: &board::Run) -> bool {
+fn are_ranks_of_one_job(one: &board::Run, other: &board::Run) -> bool {
     let is_same_job = one.job_key() == other.job_key();
     let is_same_size = one.snapshot.ranks > Some(1) && one.snapshot.ranks == other.snapshot.ranks;
     is_same_job && is_same_size && one.snapshot.rank != other.snapshot.rank
 }
 
 /// Without a launcher's word, a rank shows its job only some way into its trace.
-fn may_turn_out_a_fellow(ended: &board::Run, running: &board::Run) -> bool {
+fn may_turn_out_a_rank(ended: &board::Run, running: &board::Run) -> bool {
     let lacks_key =
         running.snapshot.ranks == ended.snapshot.ranks && running.snapshot.mpi_key.is_none();
     running.owner == ended.owner && (lacks_key || !running.caught_up)
@@ -101,18 +93,21 @@ impl Conversions {
         context: &RunContext,
         finishing: bool,
     ) {
-        if let Some((job, child)) = &mut self.running {
-            let Some(status) = child.try_wait().transpose() else { return };
-            let outcome = status.map_err(Into::into).and_then(|status| job.collect(status));
+        if let Some((mut job, mut converter)) = self.running.take() {
+            let Some(status) = converter.process.try_wait().transpose() else {
+                self.running = Some((job, converter));
+                return;
+            };
+            let outcome =
+                status.map_err(Into::into).and_then(|status| job.collect(converter, status));
             job.conclude(outcome);
             context.outputs.total.count(0, total::bytes_in(&job.path(CONVERTED_NAME)));
-            self.running = None;
         }
         let patience =
             if finishing { Duration::ZERO } else { context.config.convert.wait_for_ranks };
         if let Some(mut job) = self.take_ready(following, patience) {
             match job.start(context) {
-                Ok(child) => self.running = Some((job, child)),
+                Ok(converter) => self.running = Some((job, converter)),
                 Err(error) => job.conclude(Err(error)),
             }
         }
@@ -132,14 +127,15 @@ impl Conversions {
         let ready = (0..ended.len()).find_map(|first| {
             let mut members = vec![first];
             for (index, run) in ended.iter().enumerate() {
-                if members.iter().all(|&member| are_fellows(&ended[member], run)) {
+                if members.iter().all(|&member| are_ranks_of_one_job(&ended[member], run)) {
                     members.push(index);
                 }
             }
             let run = &ended[first];
             let is_whole = Some(members.len() as u32) >= run.snapshot.ranks;
-            let is_awaited =
-                |other: &Arc<_>| are_fellows(run, other) || may_turn_out_a_fellow(run, other);
+            let is_awaited = |other: &Arc<_>| {
+                are_ranks_of_one_job(run, other) || may_turn_out_a_rank(run, other)
+            };
             let has_waited = |&member: &usize| self.waiting[member].ended_at.elapsed() >= patience;
             let is_given_up = !running.iter().any(is_awaited) && members.iter().all(has_waited);
             (is_whole || is_given_up).then_some(members)
@@ -161,8 +157,8 @@ impl Conversions {
 impl Drop for Conversions {
     /// The next daemon starts the conversion again.
     fn drop(&mut self) {
-        if let Some((job, child)) = &mut self.running {
-            let _ = child.kill().and_then(|()| child.wait());
+        if let Some((job, converter)) = self.running.take() {
+            drop(converter);
             job.clear_up();
         }
     }
@@ -175,9 +171,7 @@ impl Conversion {
     }
 
     fn clear_up(&self) {
-        for name in [CONVERSION_INPUTS_NAME, CONVERSION_DRAFT_NAME] {
-            let _ = std::fs::remove_dir_all(self.path(name));
-        }
+        let _ = std::fs::remove_dir_all(self.path(CONVERSION_INPUTS_NAME));
     }
 
     fn check_inputs(&mut self) -> anyhow::Result<()> {
@@ -192,21 +186,17 @@ impl Conversion {
         Ok(())
     }
 
-    fn start(&mut self, context: &RunContext) -> anyhow::Result<Child> {
+    fn start(&mut self, context: &RunContext) -> anyhow::Result<Converter> {
         self.check_inputs()?;
         let inputs = self.path(CONVERSION_INPUTS_NAME);
-        let part = self.path(CONVERSION_DRAFT_NAME);
         // All outputs together are some three times as large as the traces.
         let kept =
             |rank: &Rank| rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes);
         let needed = self.ranks.iter().map(|rank| kept(rank).saturating_mul(3)).sum();
-        ensure!(context.outputs.limits.has_room(&part, needed), "the output disk is too full");
+        ensure!(context.outputs.limits.has_room(&inputs, needed), "the output disk is too full");
         ensure!(needed <= context.outputs.total.room(), "it would pass output.max_total");
         self.clear_up();
-        DirBuilder::new().mode(0o700).create(&part)?;
-        // This works even after an upgrade has replaced the program's file.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("fxtail").arg("convert").arg("-d").arg(&part);
+        let mut links = Vec::new();
         let mut inherited = Vec::new();
         // The converter gets the very files that were followed. Their paths could be links by now.
         for (index, rank) in self.ranks.iter().enumerate() {
@@ -221,41 +211,22 @@ impl Conversion {
                 inherited.push(file.as_raw_fd());
             }
             // A tail file, which comes last, leads to its trace.
-            command.arg("-i").arg(link);
+            links.push(link);
         }
-        if let Some(release) = context.config.watch.layout {
-            command.args(["--layout", release.name()]);
-        }
-        let log = File::create(part.join(LOG_NAME))?;
-        command
-            .args(&context.config.convert.arguments)
-            .current_dir(&part)
-            .env_remove("NOTIFY_SOCKET");
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
-        // SAFETY: the closure makes only system calls, which are allowed between fork and exec.
-        unsafe { command.pre_exec(move || prepare_converter(&inherited)) };
-        command.spawn().context("cannot start the converter")
+        Converter::start(
+            &self.ranks[0].folder.path,
+            &links,
+            &Converter::arguments(&context.config),
+            inherited,
+        )
     }
 
-    fn collect(&mut self, status: ExitStatus) -> anyhow::Result<()> {
-        let part = self.path(CONVERSION_DRAFT_NAME);
-        let converted = self.path(CONVERTED_NAME);
-        let log = std::fs::read_to_string(part.join(LOG_NAME)).unwrap_or_default();
-        ensure!(
-            status.success(),
-            "{status}: {}",
-            log.lines()
-                .rfind(|line| line.starts_with("fxtail:") || line.starts_with("error:"))
-                .unwrap_or_default()
-        );
+    fn collect(&mut self, converter: Converter, status: ExitStatus) -> anyhow::Result<()> {
+        converter.check(status)?;
         self.check_inputs()?;
-        if log.is_empty() {
-            std::fs::remove_file(part.join(LOG_NAME))?;
-        }
         let audiences = self.ranks.iter().map(|rank| rank.audience);
-        open_to(&part, audiences.fold(self.ranks[0].audience, Audience::and))?;
-        let _ = std::fs::remove_dir_all(&converted);
-        Ok(std::fs::rename(part, converted)?)
+        converter.put_in_place(audiences.fold(self.ranks[0].audience, Audience::and))?;
+        Ok(())
     }
 
     fn conclude(&mut self, outcome: anyhow::Result<()>) {
@@ -282,26 +253,4 @@ impl Conversion {
             }
         }
     }
-}
-
-/// Runs in the converter's process, before it starts. What a sandbox forbids is left out.
-fn prepare_converter(inherited: &[RawFd]) -> io::Result<()> {
-    // SAFETY: these calls take no pointers.
-    unsafe {
-        libc::setpriority(libc::PRIO_PROCESS, 0, LOWEST_PRIORITY);
-        libc::syscall(libc::SYS_ioprio_set, IO_PRIORITY.0, 0, IO_PRIORITY.1);
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        for &file in inherited {
-            nix::errno::Errno::result(libc::fcntl(file, libc::F_SETFD, 0))?;
-        }
-    }
-    Ok(())
-}
-
-fn open_to(path: &Path, audience: Audience) -> io::Result<()> {
-    let file = File::open(path)?;
-    if file.metadata()?.is_dir() {
-        std::fs::read_dir(path)?.try_for_each(|entry| open_to(&entry?.path(), audience))?;
-    }
-    audience.admit_to(&file)
 }

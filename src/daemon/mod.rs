@@ -7,6 +7,7 @@
 mod admission;
 mod config;
 mod conversion;
+mod converter;
 mod ended_runs;
 mod engine;
 mod flags;
@@ -35,6 +36,7 @@ use crate::api::board::{Board, BoardFeed, Health};
 use crate::os::{clock, log};
 use crate::server::{self, Origin, Pushed, Pusher, Server, TakenPort};
 pub use config::Config;
+pub use converter::Converter;
 use engine::{Command, Engine};
 pub use flags::Flags;
 pub use service::StopSignals;

@@ -17,6 +17,7 @@ mod source;
 mod unit;
 mod ws;
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak, mpsc};
@@ -69,6 +70,7 @@ pub struct Server {
     /// A task that reports to another process holds a clone until it has sent its last figures.
     reporters: Arc<()>,
     survey: Arc<gather::Survey>,
+    broken_links: Arc<gather::BrokenLinks>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     _textfile: Option<Textfile>,
 }
@@ -159,6 +161,7 @@ impl Server {
             counters,
             reporters,
             survey: Arc::default(),
+            broken_links: Arc::default(),
             running,
             _textfile: textfile,
         })
@@ -235,13 +238,14 @@ impl Server {
     /// From now on, also shows the runs of the processes that come with this invitation.
     pub fn gather(&self, reach: Reach) -> anyhow::Result<Invitation> {
         let _entered = self.runtime.enter();
-        gather::listen(reach, self.source.clone())
+        gather::listen(reach, self.source.clone(), self.broken_links.clone())
     }
 
     /// From now on, sends this process's runs to the one whose invitation `find` gives. `find` may
     /// block, and is called again whenever there is no connection. The job has `ranks` processes.
     pub fn report(
         &self,
+        rank: u32,
         ranks: u32,
         find: impl Fn() -> Option<Invitation> + Send + Sync + 'static,
     ) {
@@ -251,7 +255,12 @@ impl Server {
             self.survey.clone(),
             &self.reporters,
         );
-        self.runtime.spawn(reporter.run(Arc::new(find)));
+        self.runtime.spawn(reporter.run(rank, Arc::new(find), self.broken_links.clone()));
+    }
+
+    /// The ranks to which this one has had a link, and has none now. Only rank 0 has one to each.
+    pub fn unlinked_ranks(&self) -> BTreeSet<u32> {
+        self.broken_links.ranks()
     }
 
     /// The runs of the whole job as they are now. If the gathering process is another one, they

@@ -3,11 +3,14 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use crate::Foreign;
 use crate::paje::rows;
+use support::site::Site;
 use support::{Daemon, wait_for, wait_until};
 
 const COUNT: &str = "fxtail_other_states_total";
@@ -67,4 +70,35 @@ fn an_otf2_archive_is_turned_away_with_the_reason() {
     let output = TempDir::new().unwrap();
     Daemon::watch(&archive.traces[0], output.path())
         .wait_for_log("an OTF2 archive cannot be followed");
+}
+
+#[test]
+fn rastro_jobs_have_places_as_any_run_and_retention_removes_their_outputs() {
+    let (site, trace) = (Site::new(), Foreign::unpack("rastro-mpi"));
+    let mut daemon = site.watch("limits.traces_per_user = 2");
+    for job in ["a", "b", "c"] {
+        // Half of a rank's file, so that no job ends.
+        let bytes = fs::read(&trace.traces[0]).unwrap();
+        fs::create_dir(site.traces.join(job)).unwrap();
+        fs::write(site.traces.join(job).join("rastro-0-0.rst"), &bytes[..bytes.len() / 2]).unwrap();
+    }
+    daemon.wait_for_log("its owner has 2 traces already (limits.traces_per_user)");
+    wait_until("two outputs", || site.run_folders().len() == 2);
+    // The third has its turn when one of the others has gone.
+    let (first, second) = (site.traces.join("a"), site.traces.join("b"));
+    let gone =
+        if daemon.logs().contains("/a/rastro-0-0.rst: not followed") { second } else { first };
+    fs::remove_dir_all(gone).unwrap();
+    let paje_files = || site.run_folders().into_iter().map(|folder| folder.join("paje.trace"));
+    wait_until("a third", || paje_files().filter(|path| path.exists()).count() == 3);
+    daemon.stop(Signal::SIGTERM);
+
+    let users_own = site.output.join("rastro-notes");
+    fs::create_dir(&users_own).unwrap();
+    fs::write(users_own.join("paje.trace"), "").unwrap();
+    for path in paje_files() {
+        File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    let _daemon = site.watch("output.retention = '1 day'");
+    wait_until("their removal", || site.run_folders() == [users_own.clone()]);
 }

@@ -76,6 +76,40 @@ fn without_the_gathering_process_the_verdict_is_made_from_the_folder() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn as_root_a_rank_that_is_killed_on_another_node_is_known_by_its_link() {
+    let step = Step { is_apart: true, ..Step::new() };
+    let (mut first, mut others) = step.start(["inf", "inf", "0.01", "inf"]);
+    wait_for_job(&first, "every rank", |job| job["ranks_seen"] == 4);
+    kill_with_its_program(&mut others[1]);
+    wait_for_job(&first, "a missing rank", |job| job["ranks_seen"] == 3);
+    step.end(0, 0);
+    step.end(1, 0);
+    assert!(first.wait().success() && others[0].wait().success());
+    // Rank 3 is still at work, though no other can see its process or has a link to it.
+    assert!(!step.output("job-7.0.json").exists(), "{}{}", first.logs(), others[0].logs());
+    step.end(3, 0);
+    assert!(others[2].wait().success());
+    assert_eq!(others[2].logs().matches("fxtail: job 7.0: ").count(), 1, "{}", others[2].logs());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn as_root_so_is_rank_0() {
+    let step = Step { is_apart: true, ..Step::new() };
+    let debugged = |rank| Process::spawn(step.command(rank, "inf").env("FXTAIL_LOG", "debug"));
+    let mut others = [1, 2, 3].map(debugged);
+    let mut first = Daemon::start(&mut step.command(0, "inf"));
+    wait_for_job(&first, "every rank's end", is_finished);
+    kill_with_its_program(&mut first);
+    others[0].wait_for_log("cannot reach the job's first rank");
+    (1..4).for_each(|rank| step.end(rank, 0));
+    assert!(others.iter_mut().all(|run| run.wait().success()));
+    let logs: String = others.iter().map(Process::logs).collect();
+    assert_eq!(logs.matches("fxtail: job 7.0: ").count(), 1, "{logs}");
+}
+
+#[test]
 fn the_first_rank_to_fail_is_named() {
     let step = Step::new();
     let (mut first, mut others) = step.start(["inf"; 4]);

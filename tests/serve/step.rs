@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use support::{Daemon, FXTAIL, Process, Recording, fxtail, wait_for};
+use support::{Daemon, FXTAIL, Process, Recording, clean_command, fxtail, wait_for};
 
 /// It writes the rank's trace, and ends with the status in a file once that is there.
 const PROGRAM: &str = r#""$0" replay --log off --speed "$2" "$1" "$STARPU_FXT_PREFIX" &
@@ -20,6 +20,8 @@ pub struct Step {
     /// Further flags of each `run`.
     pub flags: Vec<String>,
     pub recording: Recording,
+    /// Each rank has a pid namespace of its own, so that none sees another's process, as on four nodes.
+    pub is_apart: bool,
 }
 
 impl Step {
@@ -30,6 +32,7 @@ impl Step {
             listen: "127.0.0.1:0".into(),
             flags: Vec::new(),
             recording,
+            is_apart: false,
         }
     }
 
@@ -39,6 +42,11 @@ impl Step {
 
     pub fn command(&self, rank: usize, speed: &str) -> std::process::Command {
         let mut command = fxtail();
+        if self.is_apart {
+            command = clean_command("unshare");
+            command.args(["--pid", "--mount-proc", "--kill-child", "sh", "-c", r#""$@"; exit"#]);
+            command.args(["sh", *FXTAIL]);
+        }
         command
             .args(["run", "--listen", &self.listen])
             .args(&self.flags)

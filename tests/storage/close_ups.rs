@@ -1,6 +1,8 @@
 //! Zooming into a finished run reads its single tasks from the nearest checkpoint.
 
-use std::path::Path;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -86,7 +88,7 @@ fn a_close_up_has_the_names_that_the_result_was_made_with() {
     for worker in 0..2 {
         recorded.worker(0x100, worker, true);
     }
-    for job in 1..=8000 {
+    for job in 1..=16_000 {
         let name = format!("gemm({job})");
         recorded.at(job).submit(job).start(job, job % 2, &name).at(job + 1).end(job, job % 2);
     }
@@ -107,4 +109,51 @@ fn a_close_up_has_the_names_that_the_result_was_made_with() {
         (&detail["state"], &found["job"], &found["name"]),
         (&json!("full"), &json!(3000), &json!("gemm"))
     );
+    fs::remove_file(&site.path).unwrap();
+    assert_eq!(zoom_in(&open(&folder), 3000).0["state"], "merged", "it needed no close-up");
+}
+
+/// The folder of a run whose timeline has merged all but the latest tasks.
+fn coarse_result(site: &Site) -> PathBuf {
+    long_trace(16_000).write(&site.path);
+    let config = "limits.memory = '1 MB'\noutput.paje = false";
+    let mut service = Daemon::start(site.command(config).arg(&site.path));
+    service.wait_for_log("finished, after");
+    let folder = folder_of(&service.traces()[0]).to_owned();
+    service.stop(Signal::SIGTERM);
+    folder
+}
+
+#[test]
+#[ignore = "needs root"]
+fn as_root_a_close_up_opens_no_pipe_and_follows_no_other_users_link() {
+    let site = Site::new();
+    let daemon = open(&coarse_result(&site));
+    let moved = site.beside("moved");
+    fs::rename(&site.path, &moved).unwrap();
+    std::os::unix::fs::symlink(&moved, &site.path).unwrap();
+    assert_eq!(zoom_in(&daemon, 3000).0["state"], "full");
+
+    std::os::unix::fs::lchown(&site.path, Some(4711), None).unwrap();
+    assert_eq!(zoom_in(&daemon, 3000).0["state"], "merged");
+    fs::remove_file(&site.path).unwrap();
+    nix::unistd::mkfifo(&site.path, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let detail = zoom_in(&daemon, 3000).0;
+    assert!(detail["reason"].as_str().unwrap().ends_with("no longer holds this run"), "{detail}");
+}
+
+#[test]
+fn a_close_up_unpacks_no_trace_that_needs_a_huge_window() {
+    let site = Site::new();
+    let daemon = open(&coarse_result(&site));
+    let plain = fs::read(&site.path).unwrap();
+    for (window_log, state) in [(27, "full"), (31, "merged")] {
+        let mut packer = zstd::Encoder::new(fs::File::create(&site.path).unwrap(), 1).unwrap();
+        packer.window_log(window_log).unwrap();
+        packer.write_all(&plain).unwrap();
+        packer.finish().unwrap();
+        let detail = zoom_in(&daemon, 3000).0;
+        assert_eq!(detail["state"], state, "{detail}");
+        assert!(state == "full" || detail["reason"].to_string().contains("memory"), "{detail}");
+    }
 }

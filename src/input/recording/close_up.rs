@@ -38,7 +38,9 @@ impl CloseUpReader for TraceCloseUps {
 impl TraceCloseUps {
     fn decode(&self, times: Range<u64>) -> anyhow::Result<TimelineView> {
         let gone = || format!("{} no longer holds this run", self.path.display());
+        ensure!(self.path.is_file(), gone());
         let opened = Recording::open_as(&self.path, ChosenBy::Result);
+        // Why it cannot be unpacked is told. What the system says of another user's path is not.
         let mut recording = opened.map_err(|error| match error.downcast_ref() {
             Some(OpeningError::Io(cause)) if cause.raw_os_error().is_none() => error,
             _ => anyhow::anyhow!(gone()),

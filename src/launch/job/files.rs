@@ -57,7 +57,7 @@ pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
 
 /// A job's files are for those who may read all its runs' folders. Only the owner and everybody
 /// are told apart.
-fn audience_of(runs: &[Arc<Run>]) -> Audience {
+pub fn audience_of(runs: &[Arc<Run>]) -> Audience {
     let is_open = |run: &Arc<Run>| {
         let folder = run.output.folder.as_ref().and_then(|folder| File::open(folder).ok());
         folder.is_some_and(|folder| Audience::of_file_alone(&folder).is_everybody())

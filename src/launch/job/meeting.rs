@@ -3,35 +3,37 @@
 //! | `.job-ID.` and | Says |
 //! |---|---|
 //! | `invitation` | where rank 0 gathers, with the job's secret |
-//! | `present` | by a shared lock, that some rank is still at work |
+//! | `open` | that no rank has cleared up yet |
+//! | `present-RANK-PID` | that a rank has yet to leave, and which process it is |
 //! | `failure` | that a rank has been the first to fail |
 //! | `early-RANK-PID` | that an MPI rank has died, and its figures so far |
 //! | `end-RANK-PID` | that a rank has ended, and its last figures |
 //! | `closing` | that a rank has found all others gone, and clears up |
 //! | `verdict` | that a rank is giving the verdict and, once it holds a byte, that it has |
 //!
-//! Creating a file is atomic on cluster file systems too, so whoever does that first
-//! has won. No clocks are compared, and no file is touched while the job runs.
+//! Creating a file is atomic on cluster file systems too, so whoever does that first has won. Locks
+//! are not used, since on some they hold only within a node. A rank that was killed is known by its
+//! process on the same node, and by its broken link on another. No clocks are compared, and no file
+//! is touched while the job runs.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Context;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
 use super::files::write_whole;
 use crate::os::audience::Audience;
+use crate::os::process::{Process, ProcessId};
 use crate::os::safe_path::SafePath;
 use crate::server::Invitation;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
-/// A rank that looks whether it is the last holds the lock for a moment.
-const LOCK_ATTEMPTS: usize = 20;
 const INVITATION: &str = "invitation";
 
 pub struct Meeting {
@@ -40,7 +42,13 @@ pub struct Meeting {
     ranks: u32,
     /// "RANK-PID", which ends the names of this rank's own files.
     own: String,
-    presence: File,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Presence {
+    process: Option<ProcessId>,
+    /// Its job's process has ended. Its links close before it leaves, so they tell nothing any more.
+    is_leaving: bool,
 }
 
 impl Meeting {
@@ -51,14 +59,34 @@ impl Meeting {
         ranks: u32,
         pid: u32,
     ) -> anyhow::Result<Self> {
-        let prefix = prefix_of(job);
-        let path = folder.join(format!("{prefix}present"));
-        let opened = fs::create_dir_all(folder).and_then(|()| options().create(true).open(&path));
-        let presence = opened.with_context(|| format!("cannot write {}", path.display()))?;
         let own = format!("{rank}-{pid}");
-        let meeting = Meeting { folder: folder.to_owned(), prefix, ranks, own, presence };
-        meeting.show_presence();
+        let meeting = Meeting { folder: folder.to_owned(), prefix: prefix_of(job), ranks, own };
+        let path = meeting.path("open");
+        let enter = || {
+            meeting.show_presence(false)?;
+            options().create(true).open(&path)
+        };
+        enter().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(meeting)
+    }
+
+    /// For when the job's process has ended. The `unlinked` ranks count as gone, unless they had
+    /// begun to leave.
+    pub fn begin_to_leave(&self, unlinked: &BTreeSet<u32>) {
+        let _ = self.show_presence(true);
+        if unlinked.is_empty() {
+            return;
+        }
+        for member in self.members_with("present-") {
+            let rank = member.split('-').next().and_then(|rank| rank.parse().ok());
+            let path = self.path(&format!("present-{member}"));
+            if rank.is_some_and(|rank| unlinked.contains(&rank))
+                && read_own(&path).is_some_and(|presence: Presence| !presence.is_leaving)
+            {
+                tracing::debug!("{member} counts as gone, since its link has broken");
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 
     pub fn invite(&self, invitation: &Invitation) -> anyhow::Result<()> {
@@ -72,26 +100,18 @@ impl Meeting {
     }
 
     pub fn leave_early_word(&self, so_far: &Ending) -> io::Result<()> {
-        write_whole(
-            &self.path(&format!("early-{}", self.own)),
-            &serde_json::to_vec(so_far)?,
-            Audience::own(),
-        )
+        self.write_own("early", so_far)
     }
 
     /// False once a rank has cleared up.
     pub fn is_open(&self) -> bool {
-        self.path("present").exists()
+        self.path("open").exists()
     }
 
     /// Leaves this rank's last figures for whichever gives the verdict.
     pub fn leave(&self, ending: &Ending) -> io::Result<()> {
-        write_whole(
-            &self.path(&format!("end-{}", self.own)),
-            &serde_json::to_vec(ending)?,
-            Audience::own(),
-        )?;
-        let _ = self.presence.unlock();
+        self.write_own("end", ending)?;
+        let _ = fs::remove_file(self.path(&format!("present-{}", self.own)));
         Ok(())
     }
 
@@ -102,13 +122,12 @@ impl Meeting {
         ended.contains(&self.own).then_some(ranks.len() >= self.ranks as usize)
     }
 
-    /// Whether no rank is at work any more, not even one that was killed before it could leave.
-    /// A file system without locks cannot tell, and then says no.
+    /// Whether every rank that has entered has left, or is known to have been killed.
     pub fn is_deserted(&self) -> bool {
-        self.presence
-            .try_lock()
-            .and_then(|()| self.presence.unlock().map_err(TryLockError::Error))
-            .is_ok()
+        self.members_with("present-").iter().all(|member| {
+            let presence: Option<Presence> = read_own(&self.path(&format!("present-{member}")));
+            presence.is_none_or(|it| it.process.and_then(|id| id.is_alive()) == Some(false))
+        })
     }
 
     /// The latest word of each rank that has left one.
@@ -145,8 +164,8 @@ impl Meeting {
 
     /// The claims go last, so that a rank which gets one afterwards finds the meeting closed.
     pub fn clear_up(&self) {
-        let mut names = vec!["present".to_owned()];
-        for kind in ["end-", "early-"] {
+        let mut names = vec!["open".to_owned()];
+        for kind in ["end-", "early-", "present-"] {
             names.extend(self.members_with(kind).iter().map(|member| format!("{kind}{member}")));
         }
         names.extend([INVITATION, "failure", "closing", "verdict"].map(String::from));
@@ -155,13 +174,14 @@ impl Meeting {
         }
     }
 
-    fn show_presence(&self) {
-        for _ in 0..LOCK_ATTEMPTS {
-            if !matches!(self.presence.try_lock_shared(), Err(TryLockError::WouldBlock)) {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
+    fn show_presence(&self, is_leaving: bool) -> io::Result<()> {
+        let process = Process::find(std::process::id()).and_then(|process| process.id());
+        self.write_own("present", &Presence { process, is_leaving })
+    }
+
+    fn write_own(&self, kind: &str, content: &impl Serialize) -> io::Result<()> {
+        let path = self.path(&format!("{kind}-{}", self.own));
+        write_whole(&path, &serde_json::to_vec(content)?, Audience::own())
     }
 
     fn claim(&self, name: &str) -> bool {

@@ -6,20 +6,19 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
-use super::Say;
 use super::ending::Ending;
 use super::verdict::Outcome;
+use super::{Say, files};
 use crate::api::board::Run;
-use crate::daemon::Config;
+use crate::daemon::{Config, Converter};
 use crate::os::host;
-use crate::store::folder::{CONVERSION_DRAFT_NAME, CONVERSION_INPUTS_NAME, CONVERTED_NAME};
+use crate::store::folder::CONVERSION_INPUTS_NAME;
 
 pub struct Merge {
     arguments: Vec<String>,
@@ -28,14 +27,8 @@ pub struct Merge {
 impl Merge {
     /// `None` unless a conversion is asked for. The daemon then no longer makes one.
     pub fn take_from(config: &mut Config) -> Option<Merge> {
-        if !std::mem::take(&mut config.convert.enabled) {
-            return None;
-        }
-        let mut arguments = config.convert.arguments.clone();
-        if let Some(release) = config.watch.layout {
-            arguments.extend(["--layout".to_owned(), release.name().to_owned()]);
-        }
-        Some(Merge { arguments })
+        let is_wanted = std::mem::take(&mut config.convert.enabled);
+        is_wanted.then(|| Merge { arguments: Converter::arguments(config) })
     }
 
     /// Puts this rank's traces where other nodes can read them. `traces` is the folder of `run`.
@@ -57,7 +50,7 @@ impl Merge {
                     None => (run.host == host::name()).then(|| input_of(run).to_owned()),
                 };
                 let inputs: Vec<_> = runs.iter().filter_map(input).collect();
-                say(&match self.convert_into(&runs[0], &inputs) {
+                say(&match self.convert_ranks(&runs, &inputs) {
                     Ok(folder) => format!(
                         "{} of {} ranks converted into {}",
                         inputs.len(),
@@ -76,21 +69,13 @@ impl Merge {
     }
 
     /// The results go to the lowest rank's folder.
-    fn convert_into(&self, lowest: &Run, inputs: &[PathBuf]) -> anyhow::Result<PathBuf> {
+    fn convert_ranks(&self, runs: &[Arc<Run>], inputs: &[PathBuf]) -> anyhow::Result<PathBuf> {
         ensure!(!inputs.is_empty(), "the traces are on other nodes");
-        let folder = folder_of(lowest)?;
-        let unfinished = folder.join(CONVERSION_DRAFT_NAME);
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("fxtail").arg("convert").arg("-d").arg(&unfinished);
-        for input in inputs {
-            command.arg("-i").arg(input);
-        }
-        let outcome = run(command.args(&self.arguments)).and_then(|()| {
-            fs::rename(&unfinished, folder.join(CONVERTED_NAME))?;
-            Ok(folder.join(CONVERTED_NAME))
-        });
-        let _ = fs::remove_dir_all(&unfinished);
-        outcome
+        let mut converter =
+            Converter::start(folder_of(&runs[0])?, inputs, &self.arguments, Vec::new())?;
+        let status = converter.process.wait()?;
+        converter.check(status)?;
+        Ok(converter.put_in_place(files::audience_of(runs))?)
     }
 }
 

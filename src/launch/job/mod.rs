@@ -135,7 +135,7 @@ impl Member {
             return meeting.invite(&server.gather(reach())?);
         }
         let path = meeting::invitation_path(&self.output, &self.launch.id);
-        server.report(ranks, move || meeting::read_invitation(&path));
+        server.report(rank, ranks, move || meeting::read_invitation(&path));
         Ok(())
     }
 
@@ -149,11 +149,22 @@ impl Member {
             requested_by: requested_by.map(|signal| signal.to_string()),
             is_first_failure: false,
         });
-        let Some(election) = &self.election else { return };
-        if !exit.is_failure() {
-            return;
+        let Some(election) = self.election.clone() else { return };
+        if exit.is_failure() {
+            self.note_failure(&election, status, server, ended_at);
         }
-        if requested_by.is_none() {
+        election.meeting.begin_to_leave(&server.unlinked_ranks());
+    }
+
+    fn note_failure(
+        &mut self,
+        election: &VerdictElection,
+        status: ExitStatus,
+        server: &Server,
+        ended_at: Instant,
+    ) {
+        let Some(exit) = &mut self.exit else { return };
+        if exit.requested_by.is_none() {
             if status.signal() == Some(libc::SIGPIPE) {
                 std::thread::sleep(BROKEN_PIPE_DELAY);
             }

@@ -14,7 +14,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::wire::{self, FromGatherer, FromReporter};
-use super::{Invitation, Link, RemoteRun};
+use super::{BrokenLinks, Invitation, Link, RemoteRun};
 use crate::os::clock::unix_now;
 use crate::os::timeouts;
 use crate::server::http::listener::{Acceptor, Listener, Stream};
@@ -37,10 +37,15 @@ struct Gatherer {
     tls: TlsAcceptor,
     secret: String,
     source: Source,
+    broken_links: Arc<BrokenLinks>,
 }
 
 /// Takes reports on the current runtime for as long as that lasts.
-pub fn listen(reach: Reach, source: Source) -> anyhow::Result<Invitation> {
+pub fn listen(
+    reach: Reach,
+    source: Source,
+    broken_links: Arc<BrokenLinks>,
+) -> anyhow::Result<Invitation> {
     let (address, hosts) = match reach {
         Reach::ThisNode => (Ipv4Addr::LOCALHOST, vec![Ipv4Addr::LOCALHOST.to_string()]),
         Reach::Network => (Ipv4Addr::UNSPECIFIED, own_names()),
@@ -48,7 +53,7 @@ pub fn listen(reach: Reach, source: Source) -> anyhow::Result<Invitation> {
     let listener = Listener::tcp("", &[(address, 0).into()]).context("cannot listen")?;
     let port = listener.tcp_address().map_or(0, |address| address.port());
     let (invitation, tls) = Invitation::new(hosts, port)?;
-    let gatherer = Gatherer { tls, secret: invitation.secret.clone(), source };
+    let gatherer = Gatherer { tls, secret: invitation.secret.clone(), source, broken_links };
     tokio::spawn(Arc::new(gatherer).admit(listener.register()?));
     Ok(invitation)
 }
@@ -99,11 +104,15 @@ impl Gatherer {
     async fn attend(&self, stream: TlsStream<Box<dyn Stream>>) -> anyhow::Error {
         let (mut incoming, outgoing) = tokio::io::split(stream);
         let (link, asking) = Link::over(outgoing);
+        let mut rank = None;
         let outcome = tokio::select! {
-            outcome = self.take_reports(&mut incoming, &link) => outcome,
+            outcome = self.take_reports(&mut incoming, &link, &mut rank) => outcome,
             never = asking => match never {},
         };
         self.source.remote.lose(&link);
+        if let Some(rank) = rank {
+            self.broken_links.note_broken(rank);
+        }
         outcome.err().unwrap_or_else(|| anyhow::anyhow!("the link is closed"))
     }
 
@@ -111,17 +120,23 @@ impl Gatherer {
         &self,
         incoming: &mut (impl AsyncRead + Unpin),
         link: &Arc<Link>,
+        rank: &mut Option<u32>,
     ) -> anyhow::Result<()> {
         let mut patience = timeouts::RANK_MESSAGE;
         let mut shift = 0.0;
         loop {
             match timeout(patience, wire::receive(incoming, wire::MAX_MESSAGE_BYTES)).await?? {
                 FromReporter::Answer { question, messages } => link.deliver(question, messages),
+                FromReporter::Rank(told) => *rank = Some(told),
                 FromReporter::Survey => {
                     let runs = self.source.board(Visibility::All).runs;
                     link.tell(FromGatherer::Surveyed { runs });
                 }
                 FromReporter::Report { time, period_seconds, changed, withdrawn, .. } => {
+                    // An earlier link to the same rank may have timed out since this one began.
+                    if let Some(rank) = *rank {
+                        self.broken_links.note_working(rank);
+                    }
                     let period = period_seconds.clamp(0.0, LONGEST_PERIOD_SECONDS);
                     patience = timeouts::RANK_MESSAGE + Duration::from_secs_f64(period);
                     shift = clock_shift(shift, unix_now() - time);

@@ -4,6 +4,7 @@
 //! that connects with it, and sends its runs as they change. They arrive in [`RemoteRuns`].
 //! Timelines stay where they were decoded: a [`Relay`] takes a viewer's requests there.
 
+mod broken_links;
 mod gatherer;
 mod invitation;
 mod relay;
@@ -12,6 +13,7 @@ mod reporter;
 mod reports;
 pub mod wire;
 
+pub use broken_links::BrokenLinks;
 pub use gatherer::{Reach, listen};
 pub use invitation::Invitation;
 pub use relay::{Link, Relay};

@@ -12,10 +12,10 @@ use tokio::sync::{Mutex, Notify};
 use tokio::time::{Instant, timeout};
 use tokio_rustls::client::TlsStream;
 
-use super::Invitation;
 use super::invitation::SERVER_NAME;
 use super::reports::Reports;
 use super::wire::{self, FromGatherer, FromReporter};
+use super::{BrokenLinks, Invitation};
 use crate::api::board::Run;
 use crate::os::clock::unix_now;
 use crate::os::timeouts;
@@ -83,8 +83,19 @@ impl Reporter {
     }
 
     /// Reports to the job's first rank, until the daemon has ended.
-    pub async fn run(self, find: FindInvitation) {
-        self.keep_reporting(|| find_and_connect(find.clone())).await
+    pub async fn run(self, rank: u32, find: FindInvitation, broken_links: Arc<BrokenLinks>) {
+        let has_had_link = AtomicBool::new(false);
+        let connect = || async {
+            let stream = find_and_connect(find.clone(), rank).await;
+            if stream.is_some() {
+                has_had_link.store(true, Ordering::Relaxed);
+                broken_links.note_working(0);
+            } else if has_had_link.load(Ordering::Relaxed) {
+                broken_links.note_broken(0);
+            }
+            stream
+        };
+        self.keep_reporting(connect).await
     }
 
     /// Makes a new connection whenever there is none, and a last attempt once the last board is
@@ -198,16 +209,16 @@ impl Reporter {
     }
 }
 
-async fn find_and_connect(find: FindInvitation) -> Option<TlsStream<TcpStream>> {
+async fn find_and_connect(find: FindInvitation, rank: u32) -> Option<TlsStream<TcpStream>> {
     let invitation = tokio::task::spawn_blocking(move || find()).await.ok()??;
-    let connected = connect(&invitation).await;
+    let connected = connect(&invitation, rank).await;
     connected
         .inspect_err(|error| tracing::debug!("cannot reach the job's first rank: {error:#}"))
         .ok()
 }
 
 /// The secret is shown only to a process that has the invitation's certificate.
-async fn connect(invitation: &Invitation) -> anyhow::Result<TlsStream<TcpStream>> {
+async fn connect(invitation: &Invitation, rank: u32) -> anyhow::Result<TlsStream<TcpStream>> {
     let connector = invitation.connector()?;
     let mut failure = anyhow!("the invitation names no host");
     for host in &invitation.hosts {
@@ -218,6 +229,7 @@ async fn connect(invitation: &Invitation) -> anyhow::Result<TlsStream<TcpStream>
             let mut stream = connector.connect(SERVER_NAME.try_into()?, stream).await?;
             wire::send(&mut stream, &invitation.secret).await?;
             let _: FromGatherer = wire::receive(&mut stream, wire::MAX_GREETING_BYTES).await?;
+            wire::send(&mut stream, &FromReporter::Rank(rank)).await?;
             anyhow::Ok(stream)
         };
         let outcome =

@@ -41,6 +41,8 @@ pub enum FromReporter {
     Answer { question: u64, messages: Vec<String> },
     /// Asks for the runs of the whole job.
     Survey,
+    /// Which rank this link leads to. It follows the greeting.
+    Rank(u32),
 }
 
 #[derive(Serialize, Deserialize)]

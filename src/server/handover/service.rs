@@ -154,7 +154,9 @@ impl Service {
         loop {
             match vetting::message(&receive(incoming, allowance).await?).inspect_err(refuse)? {
                 FromReporter::Answer { question, messages } => link.deliver(question, messages),
-                FromReporter::Survey => bail!("it asks for other processes' runs"),
+                FromReporter::Survey | FromReporter::Rank(_) => {
+                    bail!("it takes the service for its job's first rank")
+                }
                 FromReporter::Report { changed, withdrawn, whole_jobs, .. } => {
                     store.withdraw(&withdrawn, owner.uid);
                     let entries = changed.iter().filter(|run| run.has_entry).count();
