@@ -13,8 +13,8 @@ use crate::api::board::Board;
 use crate::os::audience::Audience;
 use crate::os::draft::Draft;
 use crate::os::safe_path::is_same_file;
+use crate::store::folder::SUMMARY_NAME;
 use crate::store::paths;
-use crate::store::result::SUMMARY_NAME;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -86,3 +86,7 @@ pub fn open(path: &Path) -> io::Result<(Destination, Option<Staged>)> {
 fn is_standard_output(path: &Path) -> bool {
     path == Path::new("/dev/stdout") || path.file_name().is_some_and(|name| name == "-")
 }
+
+pub fn cannot_write(path: &Path) -> impl Fn() -> String {
+    move || format!("cannot write {}", path.display())
+}

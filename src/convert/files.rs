@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::Request;
+use super::destination::cannot_write;
 use super::destination::{self, Staged};
 use super::folders::StagedFolder;
 use super::interruption::Interruption;
@@ -170,10 +171,6 @@ impl Files {
         }
         Ok(())
     }
-}
-
-pub fn cannot_write(path: &Path) -> impl Fn() -> String {
-    move || format!("cannot write {}", path.display())
 }
 
 fn is_input(path: &Path, request: &Request) -> bool {

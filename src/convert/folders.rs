@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use tempfile::TempDir;
 
+use super::destination::cannot_write;
 use super::destination::share;
-use super::files::cannot_write;
 use crate::os::audience::Audience;
 use crate::os::draft::UNFINISHED;
 

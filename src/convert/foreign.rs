@@ -4,7 +4,8 @@ use anyhow::{Context, bail};
 use tracing::warn;
 
 use super::Request;
-use super::files::{BATCH_BYTES, Files, cannot_write};
+use super::destination::cannot_write;
+use super::files::{BATCH_BYTES, Files};
 use super::interruption::Interruption;
 use crate::export::OutputKind;
 use crate::export::otf2::Otf2Writer;

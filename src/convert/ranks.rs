@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::Request;
-use super::files::{BATCH_BYTES, Files, Target, cannot_write};
+use super::destination::cannot_write;
+use super::files::{BATCH_BYTES, Files, Target};
 use super::interruption::Interruption;
 use super::turns::{Abandoned, RankOutlet, Turns, side_by_side};
 use crate::export::otf2::{Otf2Part, Otf2Writer};

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context, anyhow};
 
 use super::destination::Destination;
-use super::files::cannot_write;
+use super::destination::cannot_write;
 use crate::export::buffer::Buffer;
 
 const QUEUED_BUFFERS: usize = 8;

@@ -21,6 +21,7 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 use super::session::Session;
+use super::trace::candidate_paths;
 use super::{LookRequester, trace};
 use crate::os::timeouts;
 use crate::text::printable;
@@ -191,12 +192,6 @@ impl HiddenFile {
             let _ = fs::remove_file(&self.path);
         }
     }
-}
-
-/// `NAME`, `NAME.1`, `NAME.2` and so on.
-pub fn candidate_paths(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let numbered = (1..u32::MAX).map(|number| path.with_added_extension(number.to_string()));
-    std::iter::once(path.into()).chain(numbered)
 }
 
 fn set_aside(file: &Path, claimed: &Path) {

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use super::claims::candidate_paths;
+use super::trace::candidate_paths;
 use crate::fxt::BLOCK_HEADER_BYTES;
 use crate::input::reader::TraceFile;
 

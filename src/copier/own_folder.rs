@@ -18,8 +18,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::claims::candidate_paths;
 use super::trace;
+use super::trace::candidate_paths;
 use crate::os::process::Process;
 use crate::os::safe_path::is_same_file;
 

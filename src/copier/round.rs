@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::claims::Claims;
 use super::family::Family;
+use super::session::JobContext;
 use super::session::Session;
 use super::symbols::SymbolCache;
+use super::target::Shared;
 use super::target::Target;
 use super::{Discovery, OwnFolder};
 use crate::input::tail::ProcessState;
@@ -21,18 +23,6 @@ const LONGEST_HURRIED_INTERVAL: Duration = Duration::from_millis(20);
 const CONTAINER_START: Duration = Duration::from_secs(2);
 /// The processes that record nothing share one look in this time, once they are quiet.
 const INTERVAL_PER_BYSTANDER: Duration = Duration::from_millis(8);
-
-/// What the look at each process shares.
-pub struct Shared {
-    pub symbols: SymbolCache,
-    pub own_folder: Option<OwnFolder>,
-    pub saves_outputs: bool,
-    pub tell: Box<dyn Fn(Discovery) + Send>,
-    /// How many processes were recording at the last look.
-    pub recorders: usize,
-    /// Recordings that are over, and whose tail files do not say so yet.
-    pub ended: Vec<(Session, ProcessState)>,
-}
 
 pub struct Round {
     targets: BTreeMap<u32, Target>,
@@ -58,10 +48,7 @@ impl Round {
             claims,
             shared: Shared {
                 symbols,
-                own_folder,
-                saves_outputs,
-                tell,
-                recorders: 0,
+                job: JobContext { own_folder, saves_outputs, tell, recorders: 0 },
                 ended: Vec::new(),
             },
             last_event: Instant::now(),
@@ -88,7 +75,7 @@ impl Round {
                 self.targets.insert(child.pid, Target::new(child));
             }
         }
-        self.shared.recorders = self.targets.values().filter(|it| it.is_recording()).count();
+        self.shared.job.recorders = self.targets.values().filter(|it| it.is_recording()).count();
         self.settle(false);
     }
 
@@ -145,16 +132,19 @@ impl Round {
             return SHORTEST_INTERVAL;
         }
         let quiet = self.last_event.elapsed();
-        let has_link = self.shared.own_folder.as_ref().is_some_and(|own| own.prefix != own.path);
+        let has_link =
+            self.shared.job.own_folder.as_ref().is_some_and(|own| own.prefix != own.path);
         let may_start_container = has_link && quiet < CONTAINER_START;
-        if self.shared.recorders > 0 || !(may_start_container || self.claims.has_exposed_trace()) {
+        if self.shared.job.recorders > 0
+            || !(may_start_container || self.claims.has_exposed_trace())
+        {
             return LOOK_INTERVAL;
         }
         (quiet / 1000).clamp(SHORTEST_INTERVAL, LONGEST_HURRIED_INTERVAL)
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.targets.values().filter_map(|target| target.problem(self.shared.recorders > 0))
+        self.targets.values().filter_map(|target| target.problem(self.shared.job.recorders > 0))
     }
 
     /// Whether a buffer has not been complete at any look since then.
@@ -168,7 +158,7 @@ impl Round {
     }
 
     pub fn is_any_recording(&self) -> bool {
-        self.shared.recorders > 0
+        self.shared.job.recorders > 0
     }
 
     pub fn leave(mut self) {

@@ -11,7 +11,6 @@ use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
 use super::location::Location;
 use super::mirror::Mirror;
-use super::round::Shared;
 use super::tail_keeper::{Moment, TailKeeper};
 use super::trace;
 use super::{Discovery, OwnFolder};
@@ -67,6 +66,15 @@ struct BufferPosition {
     address: u64,
     first_time: u64,
     offset: u64,
+}
+
+/// What all the recording processes of a job have in common.
+pub struct JobContext {
+    pub own_folder: Option<OwnFolder>,
+    pub saves_outputs: bool,
+    pub tell: Box<dyn Fn(Discovery) + Send>,
+    /// How many processes were recording at the last look.
+    pub recorders: usize,
 }
 
 pub struct Session {
@@ -162,7 +170,7 @@ impl Session {
         !has_header || trace.held != trace.declared || !tail.agrees_with(trace)
     }
 
-    pub fn look(&mut self, process: &Process, shared: &Shared) -> Result<BufferPhase, Obstacle> {
+    pub fn look(&mut self, process: &Process, job: &JobContext) -> Result<BufferPhase, Obstacle> {
         let phase = self.buffer.phase()?;
         self.is_closed |=
             self.tail.is_some() && matches!(phase, BufferPhase::Idle | BufferPhase::Closed);
@@ -172,9 +180,9 @@ impl Session {
         if phase != BufferPhase::Recording && !is_last_chance {
             return Ok(phase);
         }
-        let shown = self.locate(process, shared)?;
+        let shown = self.locate(process, job)?;
         for _ in 0..STEPS_PER_LOOK {
-            if !self.step(process, &shown, shared)? {
+            if !self.step(process, &shown, job)? {
                 break;
             }
         }
@@ -256,9 +264,9 @@ impl Session {
     }
 
     /// Returns where readers will find the trace.
-    fn locate(&mut self, process: &Process, shared: &Shared) -> Result<PathBuf, Obstacle> {
+    fn locate(&mut self, process: &Process, job: &JobContext) -> Result<PathBuf, Obstacle> {
         // The prefix may have become a folder, for the sake of another process.
-        let is_unlinked = shared.own_folder.as_ref().is_some_and(OwnFolder::is_unlinked);
+        let is_unlinked = job.own_folder.as_ref().is_some_and(OwnFolder::is_unlinked);
         if is_unlinked != self.saw_unlinked && self.trace.is_none() {
             self.saw_unlinked = is_unlinked;
             self.location = None;
@@ -266,7 +274,7 @@ impl Session {
         if let Some(theirs) = self.buffer.trace_path()
             && self.location.as_ref().is_none_or(|known| known.theirs != theirs)
         {
-            let own_folder = shared.own_folder.as_ref();
+            let own_folder = job.own_folder.as_ref();
             let location = Location::of(process, &theirs, own_folder);
             let is_gone = location.is_none() && process.again().is_none();
             let obstacle = if is_gone { Obstacle::Ended } else { Obstacle::NoFolder(theirs) };
@@ -276,7 +284,12 @@ impl Session {
     }
 
     /// Copies some bytes, and says whether more are waiting.
-    fn step(&mut self, process: &Process, shown: &Path, shared: &Shared) -> Result<bool, Obstacle> {
+    fn step(
+        &mut self,
+        process: &Process,
+        shown: &Path,
+        job: &JobContext,
+    ) -> Result<bool, Obstacle> {
         let Some(position) = self.position(process)? else { return Ok(false) };
         let moment = Moment::now();
         let Some(length) = self.buffer.complete_length(position.address)? else { return Ok(false) };
@@ -289,14 +302,14 @@ impl Session {
                 return Ok(false);
             }
             // It may hold records already, which the next step allows for.
-            return self.begin_tail(process, position.first_time, shown, shared).map(|()| true);
+            return self.begin_tail(process, position.first_time, shown, job).map(|()| true);
         };
         if self.is_closed {
             return Ok(false);
         }
         let failed = |error| Obstacle::Tail(shown.into(), error);
         let next_flush = self.buffer.capacity()?.min(2 * length + GROWTH_BYTES) + HEADER_ROOM_BYTES;
-        tail.make_room(next_flush * shared.recorders.max(1) as u64, length).map_err(failed)?;
+        tail.make_room(next_flush * job.recorders.max(1) as u64, length).map_err(failed)?;
         if tail.has_yielded {
             return Ok(false);
         }
@@ -330,20 +343,19 @@ impl Session {
         process: &Process,
         first_time: u64,
         shown: &Path,
-        shared: &Shared,
+        job: &JobContext,
     ) -> Result<(), Obstacle> {
         if let Some(earlier) = &self.tail {
             let is_same_run = earlier.state().first_time == first_time;
             self.end_tail(if is_same_run { ProcessState::Unwatched } else { ProcessState::Closed });
         }
-        let tail =
-            TailKeeper::begin(process, &self.account, first_time, shown, shared.saves_outputs);
+        let tail = TailKeeper::begin(process, &self.account, first_time, shown, job.saves_outputs);
         // Without a tail file, the trace is all there is to follow.
         let path = tail.as_ref().map_or(shown, TailKeeper::path);
         let news = Some((first_time, path.to_owned()));
         if tail.is_ok() || self.announced != news {
             tracing::debug!("process {} records; following {}", self.pid, path.display());
-            (shared.tell)(Discovery::Path(path));
+            (job.tell)(Discovery::Path(path));
         }
         self.announced = news;
         self.tail = Some(tail.map_err(|error| Obstacle::Tail(shown.into(), error))?);

@@ -11,9 +11,10 @@ use super::Discovery;
 use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
 use super::location::Location;
-use super::round::Shared;
+use super::session::JobContext;
 use super::session::{Obstacle, Session};
 use super::symbols::Loaded;
+use super::symbols::SymbolCache;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::process::Process;
 use crate::os::timeouts;
@@ -120,7 +121,7 @@ impl Target {
         }
         let Some(session) = &mut self.session else { return true };
         self.has_recorded = true;
-        match session.look(&self.process, shared) {
+        match session.look(&self.process, &shared.job) {
             Ok(BufferPhase::Idle) => self.end_session(ProcessState::Closed, shared),
             Ok(_) | Err(Obstacle::Tail(_, TailError::Taken)) => self.problem = None,
             Err(Obstacle::Ended) => self.end_session(ProcessState::Gone, shared),
@@ -146,7 +147,7 @@ impl Target {
     fn announce_program(&mut self, shared: &Shared) {
         if !self.process.forked && self.announced_name.as_ref() != Some(&self.process.name) {
             self.announced_name = Some(self.process.name.clone());
-            (shared.tell)(Discovery::Program(&self.process));
+            (shared.job.tell)(Discovery::Program(&self.process));
         }
     }
 
@@ -167,7 +168,7 @@ impl Target {
             return;
         }
         self.inspected = Some((Instant::now(), size));
-        if let Some(own_folder) = &shared.own_folder {
+        if let Some(own_folder) = &shared.job.own_folder {
             own_folder.keep_reachable(&self.process);
         }
         self.loaded = Loaded::default();
@@ -186,7 +187,7 @@ impl Target {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && size > 0 => {
                 if !self.guessed_trace {
                     self.guessed_trace = true;
-                    (shared.tell)(Discovery::Path(&self.guess_trace()));
+                    (shared.job.tell)(Discovery::Path(&self.guess_trace()));
                 }
                 let remedy = remedy(&self.process);
                 self.note(
@@ -252,4 +253,12 @@ fn remedy(process: &Process) -> &'static str {
              a security module forbids it: remove that, or give fxtail CAP_SYS_PTRACE"
         }
     }
+}
+
+/// What the look at each process shares.
+pub struct Shared {
+    pub symbols: SymbolCache,
+    pub job: JobContext,
+    /// Recordings that are over, and whose tail files do not say so yet.
+    pub ended: Vec<(Session, ProcessState)>,
 }

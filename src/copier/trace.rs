@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::input::reader::TraceFile;
 use crate::os::safe_path::SafePath;
@@ -27,4 +27,10 @@ pub fn find(path: &Path, pid: u32, first_time: Option<u64>) -> Option<TraceFile>
     let entries = fs::read_dir(path.parent()?).ok()?.flatten();
     let similar = entries.filter(|entry| entry.file_name().as_bytes().starts_with(stem));
     similar.filter_map(|entry| open(&entry.path())).find(is_wanted)
+}
+
+/// `NAME`, `NAME.1`, `NAME.2` and so on.
+pub fn candidate_paths(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let numbered = (1..u32::MAX).map(|number| path.with_added_extension(number.to_string()));
+    std::iter::once(path.into()).chain(numbered)
 }

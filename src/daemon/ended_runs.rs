@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::Config;
 use crate::api::board::{self, Status};
-use crate::input::reader::{Extent, RunKey, RunReader};
+use crate::input::reader::{Extent, RunReader};
+use crate::input::run_key::RunKey;
 use crate::store::result::leave_timeline_in;
 
 /// A run's files are seen once more after its end, and must be recognised then.

@@ -5,6 +5,7 @@
 //! `liveness` finds it over. Dropping the daemon stops it, and `finish` ends all its runs.
 
 mod admission;
+mod command;
 mod config;
 mod conversion;
 mod converter;
@@ -35,9 +36,10 @@ use anyhow::Context;
 use crate::api::board::{Board, BoardFeed, Health};
 use crate::os::{clock, log};
 use crate::server::{self, Origin, Pushed, Pusher, Server, TakenPort};
+use command::Command;
 pub use config::Config;
 pub use converter::Converter;
-use engine::{Command, Engine};
+use engine::Engine;
 pub use flags::Flags;
 pub use service::StopSignals;
 

@@ -12,7 +12,8 @@ use std::time::SystemTime;
 
 use crate::api::board::Run;
 use crate::os::safe_path::Stamp;
-use crate::store::result::{RunResult, SUMMARY_NAME, leave_timeline_in};
+use crate::store::folder::SUMMARY_NAME;
+use crate::store::result::{RunResult, leave_timeline_in};
 use crate::text::printable;
 
 /// Every new viewer is sent all of them, so their files may take no more than this together.

@@ -14,7 +14,7 @@ use super::life::{Mode, Need};
 use super::step::{self, Followed, Step, Stepped, TICK};
 use crate::api::board::{self, Status};
 use crate::api::other_run::OtherRun;
-use crate::input::reader::RunKey;
+use crate::input::run_key::RunKey;
 use crate::model::memory::fair_share;
 use crate::os::safe_path::SafePath;
 

@@ -12,7 +12,7 @@ use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use super::Remote;
-use super::engine::Command;
+use super::command::Command;
 use crate::input::finding::LONGEST_WAIT;
 use crate::os::draft::Draft;
 use crate::os::timeouts;

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::DamageKind;
 use super::record::RecordHead;
 use crate::base::{self, copy_fields, ensure};
 
@@ -114,4 +113,21 @@ impl HeadFilter {
         ensure(is_sound, "it admits impossible times")?;
         Ok(copy_fields!(saved, HeadFilter { habits: habits, floor, span, window_min, window_left }))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum DamageKind {
+    #[error(
+        "of zeros; the job was interrupted while recording, or two jobs wrote this file at once"
+    )]
+    Zeros,
+    #[error("of records from an earlier buffer; the job was interrupted while recording")]
+    Stale,
+    #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
+    Garbage,
+    /// A record but for its thread word. If a trace starts so, the habits are another program's.
+    #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
+    UnusualThread,
+    #[error("of an unfinished record; the job was killed during a flush, or the disk was full")]
+    Cut,
 }

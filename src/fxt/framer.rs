@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::DamageKind;
 use super::filter::{Habits, HeadFilter};
 use super::record::{Format, Record};
 use crate::base::{self, copy_fields, ensure, member, word};
@@ -33,23 +34,6 @@ pub struct Damage {
     pub kind: DamageKind,
     /// Whether records were found after it.
     pub resumed: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
-pub enum DamageKind {
-    #[error(
-        "of zeros; the job was interrupted while recording, or two jobs wrote this file at once"
-    )]
-    Zeros,
-    #[error("of records from an earlier buffer; the job was interrupted while recording")]
-    Stale,
-    #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
-    Garbage,
-    /// A record but for its thread word. If a trace starts so, the habits are another program's.
-    #[error("that are no records; the job was interrupted, or two jobs wrote this file at once")]
-    UnusualThread,
-    #[error("of an unfinished record; the job was killed during a flush, or the disk was full")]
-    Cut,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,8 +9,9 @@ mod framer;
 mod header;
 mod record;
 
+pub use filter::DamageKind;
 pub use filter::Habits;
-pub use framer::{Consumer, Damage, DamageKind, Framer};
+pub use framer::{Consumer, Damage, Framer};
 pub use header::{BLOCK_HEADER_BYTES, Header, HeaderError, MAX_HEADER_BYTES};
 use record::until_nul;
 pub use record::{

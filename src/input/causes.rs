@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::pairing::RunKey;
+use super::run_key::RunKey;
 use super::trimmed;
 use crate::fxt::Damage;
 use crate::pipeline::Warning;

@@ -13,5 +13,6 @@ pub mod opening;
 pub mod pairing;
 pub mod reader;
 pub mod recording;
+pub mod run_key;
 pub mod tail;
 pub mod trimmed;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
-use super::pairing::RunKey;
+use super::run_key::RunKey;
 use crate::fxt::{Header, HeaderError, MAX_HEADER_BYTES, SETUP};
 
 const FIRST_READ_BYTES: usize = 4096;

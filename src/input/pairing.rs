@@ -6,21 +6,11 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 
-use serde::{Deserialize, Serialize};
-
 use super::opening::Opening;
+use super::run_key::RunKey;
 use super::tail::{self, State, Tail, TailError};
 use crate::fxt::{Format, Header};
 use crate::os::safe_path::SafePath;
-
-/// What tells one run from another. Its path and its rank can change.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct RunKey {
-    pub host: String,
-    pub pid: u32,
-    /// The time of the first record, on the recorder's clock.
-    pub first_time: u64,
-}
 
 /// What a trace and a tail file must agree on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,12 +29,6 @@ pub struct TailFile {
     pub reader: Tail,
     /// As it was last read.
     pub state: State,
-}
-
-impl RunKey {
-    fn tail_name(&self) -> String {
-        tail::name_of(&self.host, self.pid, self.first_time)
-    }
 }
 
 impl RunMark {

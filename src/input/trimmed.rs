@@ -9,7 +9,8 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::checkpoint::{CheckpointError, CheckpointFile, CheckpointHead};
-use super::pairing::{self, RunKey, RunMark};
+use super::pairing::{self, RunMark};
+use super::run_key::RunKey;
 use super::tail;
 use crate::api::storage::describe_dropped;
 use crate::model::seconds;

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
 
+use super::assignment::{Assignment, Shared};
 use super::notices::say;
-use super::observer::{Assignment, Shared};
 use crate::api::board::{Board, Run, Status};
 use crate::api::job::Job;
 use crate::copier::descendants;

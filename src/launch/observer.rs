@@ -6,48 +6,36 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use super::alerts::Alerts;
+use super::assignment::Assignment;
+use super::assignment::Shared;
 use super::front::ENDING;
 use super::hangs::Hangs;
 use super::job::{self, Member};
-use super::options::JobOptions;
 use super::progress::Progress;
 use super::settings::settings_for;
 use super::trace_plan::TracePlan;
 use super::{launchers, notices, time_limit};
-use crate::api::board::{Board, BoardFeed};
+use crate::api::board::Board;
 use crate::copier::{Copier, Discovery, Environment, LookRequester};
 use crate::daemon::{Config, Daemon, Flags, Role};
 use crate::os::host;
 use crate::os::process::Status;
 use crate::os::timeouts;
-use crate::pipeline::job_identity::Launch;
 use crate::server::ServerSettings;
 use crate::text::printable;
 
 const TICK: Duration = Duration::from_millis(500);
 const STRAGGLER_TICK: Duration = Duration::from_millis(10);
-
-/// The job that is to be watched.
-pub struct Assignment {
-    pub options: JobOptions,
-    pub plan: TracePlan,
-    pub launch: Launch,
-    /// The front's pid, by which the user knows this `run`.
-    pub run_pid: u32,
-    pub job: Pid,
-    /// Just before the job's start.
-    pub began: SystemTime,
-}
 
 pub struct Observer {
     job: Pid,
@@ -55,17 +43,6 @@ pub struct Observer {
     news: mpsc::Sender<News>,
     shared: Arc<Shared>,
     thread: JoinHandle<()>,
-}
-
-/// What the observer's thread shares with the supervisor's.
-#[derive(Default)]
-pub struct Shared {
-    /// The first signal by which the job was told to end.
-    pub requested_by: OnceLock<Signal>,
-    board: OnceLock<BoardFeed>,
-    folder: Option<PathBuf>,
-    will_convert: AtomicBool,
-    has_said_verdict: AtomicBool,
 }
 
 enum News {

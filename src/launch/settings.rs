@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::observer::Assignment;
+use super::assignment::Assignment;
 use super::{buffer_bytes, job, notices};
 use crate::api::board::Status;
 use crate::api::storage::{Trimming, smallest_keep};

@@ -14,9 +14,10 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getppid};
 
+use super::assignment::Assignment;
 use super::channel::{Channel, Order, Received, Report, let_go_of};
 use super::front::InheritedSignals;
-use super::observer::{Assignment, Observer};
+use super::observer::Observer;
 use super::options::JobOptions;
 use super::progress::Progress;
 use super::trace_plan::{Obstacle, TracePlan};

@@ -10,28 +10,16 @@ use super::anomaly::Anomaly;
 use super::handles::{Handles, owned};
 use super::memory::hashed_bytes;
 use super::saving::sorted_map;
+use super::transfer::Transfer;
 use super::{Change, Model, Sink};
 use crate::base::{self, List, Pairs, copy_fields, ensure, member, word};
 use crate::model::Validator;
-use crate::starpu::{DataEvent, Urgency};
+use crate::starpu::DataEvent;
 
 /// StarPU is built for a few dozen memory nodes at most.
 pub(super) const MAX_NODES: u64 = 1024;
 pub(super) const MAX_LINKS: usize = 4096;
 const TRANSFER_BYTES: usize = hashed_bytes::<(u64, Transfer)>();
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Transfer {
-    pub id: u64,
-    pub src: u32,
-    pub dst: u32,
-    pub bytes: u64,
-    pub handle: u64,
-    pub urgency: Urgency,
-    pub start: u64,
-    /// An earlier transfer may have had the same id.
-    pub is_repeat: bool,
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Data {

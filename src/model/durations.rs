@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::snapshot::DURATION_BOUNDS;
+use super::vocabulary::DURATION_BOUNDS;
 use crate::base::{self, List, copy_fields, ensure};
 
 /// Each power of two is cut into 2^3 bins, so a percentile is within 7% of the truth.

@@ -5,31 +5,16 @@ use smallvec::SmallVec;
 
 use super::anomaly::Anomaly;
 use super::durations::Durations;
+use super::execution::Execution;
+use super::execution::MAX_IN_FLIGHT;
 use super::{Change, Model, NameId, Sink};
-use crate::base::{self, List, copy_fields, ensure, word};
+use crate::base::{self, copy_fields, ensure, word};
 use crate::fxt::Text;
 use crate::model::Validator;
 use crate::starpu::{Activity, Details, WorkerKind};
 
-/// A GPU's pipeline is a few tasks deep. More means that ends were missed.
-const MAX_IN_FLIGHT: usize = 64;
 /// A gap before a task counts as part of it, unless it is this many times the previous task.
 const SMOOTHING_FACTOR: u64 = 2;
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Execution {
-    pub job: u64,
-    pub name: NameId,
-    pub start: u64,
-    /// The end of the worker's previous task, if the gap since was short; else `start`.
-    pub smoothed_start: u64,
-    /// 0 until the details have come, and if the program gave none.
-    pub kiloflops: u64,
-    pub order: u64,
-    pub iterations: [i64; 2],
-    /// 0xRRGGBB, or 0 for none.
-    pub color: u32,
-}
 
 /// The ended executions of one name on one kind of worker.
 #[derive(Serialize, Deserialize)]
@@ -288,48 +273,6 @@ fn take(executions: &mut Vec<Execution>, job: u64) -> Option<Execution> {
 fn smoothed((previous_start, previous_end): (u64, u64), start: u64) -> u64 {
     let allowance = previous_end.saturating_sub(previous_start).saturating_mul(SMOOTHING_FACTOR);
     if start.saturating_sub(previous_end) < allowance { previous_end.min(start) } else { start }
-}
-
-impl Execution {
-    pub(super) fn to_base(self) -> base::Execution {
-        copy_fields!(
-            self,
-            base::Execution {
-                name: self.name.0,
-                job,
-                start,
-                smoothed_start,
-                kiloflops,
-                order,
-                iterations,
-                color
-            }
-        )
-    }
-
-    /// Those of one worker.
-    pub(super) fn all_from_base(
-        saved: List<base::Execution>,
-        valid: &Validator,
-    ) -> base::Result<Vec<Execution>> {
-        saved.convert(MAX_IN_FLIGHT, |task| {
-            valid.times([task.start])?;
-            ensure(task.smoothed_start <= task.start, "a task begins after its start")?;
-            Ok(copy_fields!(
-                task,
-                Execution {
-                    name: valid.name(task.name)?,
-                    job,
-                    start,
-                    smoothed_start,
-                    kiloflops,
-                    order,
-                    iterations,
-                    color
-                }
-            ))
-        })
-    }
 }
 
 impl Executed {

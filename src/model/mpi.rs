@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
-use super::snapshot::OTHER_PEERS;
+use super::vocabulary::OTHER_PEERS;
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink, Snapshot, ThreadRole};
 use crate::base::{self, List, Pairs, copy_fields};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Model;
 use super::memory::{hashed_bytes, text_bytes};
 use super::saving::sorted_map;
-use super::snapshot::OTHER_TASKS;
+use super::vocabulary::OTHER_TASKS;
 use crate::base::{self, List, ensure};
 use crate::fxt::Text;
 

@@ -12,6 +12,7 @@ use super::diagnosis::{Diagnosis, PastDiagnosis, RankPace};
 use super::forecast::{Forecast, IterationFigures};
 use super::graph::GraphFigures;
 use super::timeline::TimelineView;
+use super::vocabulary::DURATION_BOUNDS;
 use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
 use crate::starpu::{Release, WorkerKind};
 
@@ -113,9 +114,6 @@ fn by_node<'de, D: Deserializer<'de>>(from: D) -> Result<Option<BTreeMap<u32, u6
     used.map(|used| used.into_iter().map(parse).collect()).transpose()
 }
 
-pub const OTHER_TASKS: &str = "(other)";
-pub const OTHER_PEERS: &str = "other";
-
 /// The ended executions of one task name on one kind of worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -136,9 +134,6 @@ pub struct TaskFigures {
     #[serde(default)]
     pub buckets: [u64; DURATION_BOUNDS.len()],
 }
-
-/// The upper bounds, in seconds, of the published duration histogram.
-pub const DURATION_BOUNDS: [f64; 8] = [1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]

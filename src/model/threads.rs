@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::anomaly::Anomaly;
 use super::memory::hashed_bytes;
 use super::saving::sorted_map;
-use super::workers::state_in;
+use super::vocabulary::WorkerState;
 use super::{Change, Model, Sink};
 use crate::base::{self, copy_fields, ensure, member, word};
 use crate::starpu::{Activity, NoteEvent, Step};
@@ -310,5 +310,17 @@ impl Threads {
             self.live_worker_threads += usize::from(drives && !thread.ended);
         }
         Ok(())
+    }
+}
+
+/// A worker's state, if there were nothing to go by but its thread's activity.
+#[inline(always)]
+pub(super) fn state_in(activity: Activity) -> WorkerState {
+    match activity {
+        Activity::Initializing | Activity::Deinitializing => WorkerState::Inactive,
+        Activity::Sleeping => WorkerState::Sleeping,
+        Activity::FetchingInput => WorkerState::Fetching,
+        Activity::Scheduling => WorkerState::Scheduling,
+        _ => WorkerState::Overhead,
     }
 }

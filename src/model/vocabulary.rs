@@ -127,3 +127,10 @@ impl Caveat {
         }
     }
 }
+
+pub const OTHER_TASKS: &str = "(other)";
+
+pub const OTHER_PEERS: &str = "other";
+
+/// The upper bounds, in seconds, of the published duration histogram.
+pub const DURATION_BOUNDS: [f64; 8] = [1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0];

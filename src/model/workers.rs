@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
 use super::memory::text_bytes;
+use super::threads::state_in;
 use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, Sink, ThreadRole};
 use crate::base::{self, List, copy_fields, ensure, member, word};
@@ -269,18 +270,6 @@ impl Model {
             _ if !classes.has(Classes::TASK) => WorkerState::Unknown,
             state => state,
         }
-    }
-}
-
-/// A worker's state, if there were nothing to go by but its thread's activity.
-#[inline(always)]
-pub(super) fn state_in(activity: Activity) -> WorkerState {
-    match activity {
-        Activity::Initializing | Activity::Deinitializing => WorkerState::Inactive,
-        Activity::Sleeping => WorkerState::Sleeping,
-        Activity::FetchingInput => WorkerState::Fetching,
-        Activity::Scheduling => WorkerState::Scheduling,
-        _ => WorkerState::Overhead,
     }
 }
 

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::gather::RemoteRun;
+use super::json::raw_json;
 use super::source::{Source, Visibility};
 use crate::api::board::{Board, BoardFeed, Run};
 use crate::api::entry::RunEntry;
@@ -177,8 +178,4 @@ impl Listings {
         state.latest.insert(visibility, Arc::downgrade(&listing));
         listing
     }
-}
-
-pub fn raw_json(value: &impl serde::Serialize) -> Box<RawValue> {
-    serde_json::value::to_raw_value(value).expect("every key of a message is text or a number")
 }

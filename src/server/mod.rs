@@ -9,6 +9,7 @@ mod counters;
 mod gather;
 mod handover;
 pub mod http;
+mod json;
 mod listing;
 mod metrics;
 mod push;

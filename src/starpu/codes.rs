@@ -153,3 +153,6 @@ pub const MPI_TEST_END: u32 = 0x5220;
 pub const MPI_ISEND_NUMA_NODE: u32 = 0x5221;
 pub const MPI_CHECKPOINT_BEGIN: u32 = 0x5222;
 pub const MPI_CHECKPOINT_END: u32 = 0x5223;
+
+/// Up to 1.2, ten of the codes were higher by this much.
+pub(super) const OLD_SHIFT: u32 = 6;

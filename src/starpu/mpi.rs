@@ -1,12 +1,11 @@
 //! The records of StarPU-MPI.
 
 use super::Activity::*;
+use super::codes::OLD_SHIFT;
 use super::codes::*;
 use super::{DataEvent, Event, Layout, MpiEvent, Send, Step};
 use crate::fxt::Record;
 
-/// Up to 1.2, ten of the codes were higher by this much.
-pub(super) const OLD_SHIFT: u32 = 6;
 const POINT_TO_POINT: u64 = 0x100;
 const COLLECTIVE: u64 = 0x101;
 

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::codes::OLD_SHIFT;
 use super::codes::*;
-use super::mpi::OLD_SHIFT;
 use crate::base::{self, copy_fields, ensure};
 use crate::fxt::{OwnedRecord, Record};
 

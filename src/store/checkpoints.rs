@@ -66,10 +66,3 @@ pub fn remove_stale(run_folder: &Path, options: &Options) -> io::Result<()> {
     }
     Ok(())
 }
-
-pub fn remove_all(run_folder: &Path) -> io::Result<()> {
-    match std::fs::remove_dir_all(run_folder.join(folder::FOLDER_NAME)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        outcome => outcome,
-    }
-}

@@ -10,10 +10,11 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::result::{SUMMARY_NAME, TIMELINE_NAME};
-use super::{checkpoints, segments};
+use super::segments;
 use crate::export::OutputKind;
-use crate::input::reader::{Extent, RunKey, RunReader};
+use crate::input::checkpoint;
+use crate::input::reader::{Extent, RunReader};
+use crate::input::run_key::RunKey;
 use crate::os::audience::Audience;
 use crate::os::draft::{Draft, SOLE_DRAFT_NAME};
 use crate::os::safe_path::SafePath;
@@ -212,7 +213,7 @@ impl RunFolder {
         let is_converted = |name: &str| {
             matches!(name, CONVERTED_NAME | CONVERSION_INPUTS_NAME | CONVERSION_DRAFT_NAME)
         };
-        checkpoints::remove_all(&self.path)?;
+        checkpoint::folder::remove_all(&self.path)?;
         for entry in std::fs::read_dir(&self.path)? {
             let entry = entry?;
             match entry.file_name().to_string_lossy() {
@@ -294,3 +295,7 @@ fn is_unused(folder: &Path) -> bool {
     std::fs::read_dir(folder)
         .is_ok_and(|all| all.flatten().all(|entry| is_draft(&entry.file_name().to_string_lossy())))
 }
+
+pub const SUMMARY_NAME: &str = "summary.json";
+
+pub const TIMELINE_NAME: &str = "timeline.bin";

@@ -10,12 +10,14 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::folder::SUMMARY_NAME;
+use super::folder::TIMELINE_NAME;
 use super::folder::{MANIFEST_NAME, write_whole};
 use crate::api::board::{Run, Status};
 use crate::api::exit::Exit;
 use crate::input::checkpoint::{pack, unpack};
-use crate::input::pairing::RunKey;
 use crate::input::recording::TraceCloseUps;
+use crate::input::run_key::RunKey;
 use crate::model::timeline::{RESULT_BYTES, Strip, TimelineView};
 use crate::os::audience::Audience;
 use crate::os::process::Invocation;
@@ -24,8 +26,6 @@ use crate::pipeline::Options;
 use crate::starpu::Release;
 use crate::text::duration;
 
-pub const SUMMARY_NAME: &str = "summary.json";
-pub const TIMELINE_NAME: &str = "timeline.bin";
 const VERSION: u32 = 1;
 /// It ends in the version of the timeline's format.
 const TIMELINE_MAGIC: &[u8; 18] = b"fxtail timeline 1\n";

@@ -1,14 +1,7 @@
 //! What a job that was started from this shell would do.
 
-use std::path::PathBuf;
-
+use super::folders::trace_folder;
 use super::{Finding, folders};
-
-/// Where StarPU writes its trace.
-pub fn trace_folder() -> PathBuf {
-    let prefix = crate::os::environment::variable("STARPU_FXT_PREFIX");
-    prefix.map_or_else(|| "/tmp/".into(), PathBuf::from)
-}
 
 /// `series` is StarPU's, such as "1.3", where it is known.
 pub fn check_tracing(series: Option<&str>) -> Vec<Finding> {

@@ -7,7 +7,6 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::Finding;
-use super::environment::trace_folder;
 use crate::daemon::Config;
 
 pub fn check(config: &Config) -> Vec<Finding> {
@@ -93,4 +92,10 @@ pub fn nearest_existing(folder: &Path) -> io::Result<PathBuf> {
     let is_missing =
         |path: &&Path| path.symlink_metadata().is_err_and(|e| e.kind() == ErrorKind::NotFound);
     Ok(folder.ancestors().find(|path| !is_missing(path)).unwrap_or(&folder).into())
+}
+
+/// Where StarPU writes its trace.
+pub fn trace_folder() -> PathBuf {
+    let prefix = crate::os::environment::variable("STARPU_FXT_PREFIX");
+    prefix.map_or_else(|| "/tmp/".into(), PathBuf::from)
 }

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 use super::admission::Refusals;
 use super::admission::probe::Probed;
 use super::admission::rules::Policy;
+use super::command::Command;
 use super::ended_runs::{EndedRun, EndedRuns};
 use super::life::{Mode, Need};
 use super::output::Outputs;
@@ -45,19 +46,6 @@ const POOL_SETTINGS: PoolSettings = PoolSettings {
     computing_timeout: timeouts::POOL_THREAD_COMPUTING,
     buffer_bytes: CHUNK_BYTES,
 };
-pub enum Command {
-    /// Tasks of the pool have ended.
-    Collect,
-    /// Something has happened in a watched folder.
-    Notice,
-    Add(PathBuf),
-    Hints(Vec<String>),
-    TimeLimit(f64),
-    /// For this long before our start, no daemon was watching.
-    UnwatchedFor(Duration),
-    Finish,
-    Stop,
-}
 
 /// What a task of the pool works on.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ use crate::export::paje::SlicePaje;
 use crate::foreign::Tally;
 use crate::foreign::mapped::EventMap;
 use crate::input::foreign::{ForeignOptions, ForeignTrace};
-use crate::model::snapshot::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_TASKS;
 use crate::os::safe_path::SafePath;
 use crate::pipeline::slices::Slices;
 use crate::text::printable;

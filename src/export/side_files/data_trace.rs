@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::RankContext;
 use crate::export::buffer::Buffer;
-use crate::model::snapshot::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_TASKS;
 use crate::model::{Change, Model, NameId};
 
 const LIST: &str = "codelet_list";

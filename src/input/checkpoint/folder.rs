@@ -1,9 +1,10 @@
 //! The checkpoints in a run's output folder. Each is named by its position in the trace.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{CheckpointError, CheckpointFile, CheckpointHead};
-use crate::input::pairing::RunKey;
+use crate::input::run_key::RunKey;
 use crate::os::safe_path::SafePath;
 use crate::pipeline::Options;
 
@@ -48,4 +49,11 @@ pub fn restore_latest<T>(
         }
     }
     None
+}
+
+pub fn remove_all(run_folder: &Path) -> io::Result<()> {
+    match std::fs::remove_dir_all(run_folder.join(FOLDER_NAME)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
 }

@@ -18,8 +18,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::opening::FileFrom;
-use super::pairing::RunKey;
 use super::reader::Checksums;
+use super::run_key::RunKey;
 use crate::base::{self, Invalid};
 use crate::model::{Sink, saving};
 use crate::os::safe_path::SafePath;

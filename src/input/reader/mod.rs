@@ -17,8 +17,8 @@ use std::time::Instant;
 
 use crate::fxt::Header;
 use crate::input::checkpoint::{CheckpointFile, CheckpointHead};
-pub use crate::input::pairing::RunKey;
 use crate::input::pairing::TailFile;
+use crate::input::run_key::RunKey;
 use crate::input::trimmed::{self, Dropped};
 use crate::os::disk;
 use crate::os::safe_path::SafePath;

@@ -10,7 +10,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use super::unpacker::Unpacker;
 use crate::fxt::{BLOCK_HEADER_BYTES, Header, HeaderError};
 use crate::input::opening::{Opening, OpeningError};
-use crate::input::pairing::{RunKey, RunMark};
+use crate::input::pairing::RunMark;
+use crate::input::run_key::RunKey;
 use crate::input::tail::TailError;
 use crate::os::safe_path::SafePath;
 

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use super::Recording;
 use super::open::ChosenBy;
 use crate::input::opening::OpeningError;
-use crate::input::pairing::RunKey;
+use crate::input::run_key::RunKey;
 use crate::model::seconds;
 use crate::model::timeline::{CloseUpReader, TimelineView};
 use crate::pipeline::Options;

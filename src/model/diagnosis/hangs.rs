@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::threads::Application;
+use super::waits_for::fetching;
 use super::{Scope, WaitKind, WaitsFor, quoted, waits_for};
 use crate::base::{self, copy_fields};
 use crate::model::anomaly::Anomaly;
-use crate::model::vocabulary::{Phase, WorkerState};
+use crate::model::vocabulary::Phase;
 use crate::model::{Execution, Model, NameId, Worker, seconds};
 use crate::starpu::{Classes, WorkerKind};
 use crate::text::duration;
@@ -164,10 +165,6 @@ fn is_idle(model: &Model) -> bool {
 
 fn pending(model: &Model) -> u64 {
     model.queue.waiting() + fetching(model)
-}
-
-pub(super) fn fetching(model: &Model) -> u64 {
-    model.workers().iter().filter(|worker| worker.state == WorkerState::Fetching).count() as u64
 }
 
 /// The longest ended task of this name on this kind of worker, or else on any. A name beyond the

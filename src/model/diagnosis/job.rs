@@ -2,7 +2,8 @@
 //!
 //! These rules read nothing but snapshots, so every process that has them comes to one verdict.
 
-use super::{Diagnosis, RankPace, WaitKind, slow_rank};
+use super::rank::Rank;
+use super::{Diagnosis, slow_rank};
 use crate::model::Snapshot;
 
 /// The name of every diagnosis that only a job can have.
@@ -13,39 +14,6 @@ pub struct JobFindings {
     /// Empty if the ranks together show nothing beyond what each shows alone.
     pub diagnoses: Vec<Diagnosis>,
     pub culprit_rank: Option<u32>,
-}
-
-/// One rank that has told its number and its pace.
-#[derive(Clone, Copy)]
-pub(super) struct Rank<'a> {
-    pub number: u32,
-    pub pace: &'a RankPace,
-    pub snapshot: &'a Snapshot,
-}
-
-impl Rank<'_> {
-    /// A time of this rank's on the clock that all ranks share.
-    pub fn since_barrier(&self, seconds: f64) -> f64 {
-        seconds - self.pace.barrier_seconds.unwrap_or(0.0)
-    }
-
-    pub fn hang(&self) -> Option<&Diagnosis> {
-        self.snapshot.diagnoses.iter().find(|diagnosis| diagnosis.critical)
-    }
-
-    /// Whether its hang has a cause within the rank: a stuck task, or a root that is no message.
-    fn has_own_cause(&self) -> bool {
-        let root = self.hang().and_then(|hang| hang.waits_for.as_ref());
-        root.is_some_and(|root| match root.kind {
-            WaitKind::Message => false,
-            WaitKind::Unknown => !root.jobs.is_empty(),
-            _ => true,
-        })
-    }
-
-    fn stopped_at(&self) -> f64 {
-        self.since_barrier(self.snapshot.last_task_seconds.unwrap_or(0.0))
-    }
 }
 
 /// Ranks may be missing, and in any order.

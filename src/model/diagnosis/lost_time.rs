@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::quoted;
 use super::rule::{Evidence, Finding, Judges, Rule};
+use super::sums::Bottleneck;
+use super::sums::MOST_BOTTLENECKS;
 use super::sums::Sums;
+use super::sums::{bottlenecks_from_base, bottlenecks_to_base};
 use super::thresholds::Share;
-use crate::base::{self, List, member, word};
+use crate::base::{self, List};
 use crate::model::Validator;
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Execution, Model, NameId, seconds};
@@ -18,7 +21,6 @@ const SHORT_TASK: f64 = 200_000.0;
 const LONG_TASK: u64 = 5_000_000_000;
 /// Workers that are busy for less than this share have as good as no task.
 const HARDLY_BUSY: f64 = 0.001;
-const MOST_BOTTLENECKS: usize = 24;
 const MOST_OF_A_LOSS: f64 = 0.6;
 
 /// Gives what follows "Workers lost 40% of their time", and what to try.
@@ -98,9 +100,6 @@ fn judge(
 fn for_recurring(threshold: f64) -> f64 {
     (threshold - 0.1).max(threshold * 0.6)
 }
-
-/// Worker time that was lost for a reason while the oldest running task had a name.
-pub(super) type Bottleneck = (IdleReason, NameId, f64);
 
 /// Which tasks ran while the other workers waited for tasks. It is sampled at each tick.
 #[derive(Default, Deserialize, Serialize)]
@@ -261,23 +260,9 @@ fn overhead(_: &Model, sums: &Sums) -> (String, &'static str) {
 }
 
 impl Bottlenecks {
-    pub fn list_to_base(list: &[Bottleneck]) -> List<base::Bottleneck> {
-        list.iter().map(|&(reason, name, time)| (word(reason), name.0, time)).collect()
-    }
-
-    pub fn list_from_base(
-        saved: List<base::Bottleneck>,
-        valid: &Validator,
-    ) -> base::Result<Vec<Bottleneck>> {
-        valid.sums(saved.iter().map(|bottleneck| bottleneck.2))?;
-        saved.convert(MOST_BOTTLENECKS, |(reason, name, time)| {
-            Ok((member(&reason)?, valid.name(name)?, time))
-        })
-    }
-
     pub fn to_base(&self) -> base::Bottlenecks {
         base::Bottlenecks {
-            lost: Bottlenecks::list_to_base(&self.lost),
+            lost: bottlenecks_to_base(&self.lost),
             idle_at_tick: List::of(&self.idle_at_tick),
         }
     }
@@ -285,7 +270,7 @@ impl Bottlenecks {
     pub fn from_base(saved: base::Bottlenecks, valid: &Validator) -> base::Result<Bottlenecks> {
         valid.sums(saved.idle_at_tick.iter().copied())?;
         Ok(Bottlenecks {
-            lost: Bottlenecks::list_from_base(saved.lost, valid)?,
+            lost: bottlenecks_from_base(saved.lost, valid)?,
             idle_at_tick: valid.by_idle_reason(&saved.idle_at_tick)?,
         })
     }

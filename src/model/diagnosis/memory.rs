@@ -4,23 +4,15 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Evidence, Finding, Judges, Rule};
-use crate::base::{self, List, Pairs, copy_fields};
+use super::sums::MAX_NODES;
+use super::sums::NodeTraffic;
+use crate::base::{self, Pairs};
 use crate::model::Validator;
 use crate::model::vocabulary::IdleReason;
 use crate::model::{Model, Transfer};
 use crate::text::{bytes, percent};
 
-/// Each node has one bit in a word, so evictions from nodes with higher numbers are not followed.
-const MAX_NODES: u32 = u64::BITS;
 const MAX_EVICTED_HANDLES: usize = 1 << 18;
-
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
-pub(super) struct NodeTraffic {
-    pub evictions: f64,
-    /// The bytes that the node received, and those of them that it had evicted before.
-    pub inbound: f64,
-    pub fetched_again: f64,
-}
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Evictions {
@@ -126,25 +118,6 @@ fn fullest_node(evidence: &Evidence) -> Option<String> {
         percent(node.fetched_again / node.inbound),
         bytes(node.inbound as u64),
     ))
-}
-
-impl NodeTraffic {
-    pub fn to_base(nodes: &[NodeTraffic]) -> List<base::NodeTraffic> {
-        nodes
-            .iter()
-            .map(|node| copy_fields!(node, base::NodeTraffic { evictions, inbound, fetched_again }))
-            .collect()
-    }
-
-    pub fn from_base(
-        saved: List<base::NodeTraffic>,
-        valid: &Validator,
-    ) -> base::Result<Vec<NodeTraffic>> {
-        saved.convert(MAX_NODES as usize, |node| {
-            valid.sums([node.evictions, node.inbound, node.fetched_again])?;
-            Ok(copy_fields!(node, NodeTraffic { evictions, inbound, fetched_again }))
-        })
-    }
 }
 
 impl Evictions {

@@ -103,7 +103,7 @@ impl DiagnosisLog {
             Ok(copy_fields!(
                 spell,
                 PastDiagnosis {
-                    name: super::rule::known_name(&spell.name)?.into(),
+                    name: super::rules::known_name(&spell.name)?.into(),
                     critical,
                     start_seconds,
                     end_seconds,

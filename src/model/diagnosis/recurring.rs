@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::rule::{DIAGNOSIS_NAMES, Evidence, Judges, known_name};
+use super::rule::{Evidence, Judges};
+use super::rules::{DIAGNOSIS_NAMES, known_name};
 use super::sums::Sums;
 use super::{Diagnosis, Thresholds};
 use crate::base::{self, copy_fields};

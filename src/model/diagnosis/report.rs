@@ -1,6 +1,6 @@
 //! Judges the evidence for a snapshot. Nothing here changes the diagnoser.
 
-use super::rule::{self, Evidence, Judges};
+use super::rule::{Evidence, Judges};
 use super::sums::Sums;
 use super::threads::Application;
 use super::{Diagnoser, Diagnosis, RankPace, Scope};
@@ -86,7 +86,7 @@ impl Diagnoser {
             self.rounds.add_overall(evidence, &mut found);
         }
         found.extend(evidence.judge(Judges::OwnHistory));
-        rule::rank(&mut found);
+        super::rules::rank(&mut found);
         found
     }
 

@@ -1,7 +1,7 @@
 //! The rank that holds the others up: they wait, and it is busier than they are or started later.
 
 use super::Diagnosis;
-use super::job::Rank;
+use super::rank::Rank;
 use crate::model::graph::quoted;
 use crate::text::{duration, percent};
 

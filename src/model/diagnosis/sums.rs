@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
-use super::lost_time::{Bottleneck, Bottlenecks};
-use super::memory::NodeTraffic;
 use crate::base::{self, List, copy_fields, ensure};
+use crate::base::{member, word};
+use crate::model::NameId;
 use crate::model::Totals;
 use crate::model::Validator;
 use crate::model::graph::MeanWorker;
@@ -206,7 +206,7 @@ impl Sums {
                 knows_message_wait,
                 misplaced,
                 idle: List::of(&self.idle),
-                bottlenecks: Bottlenecks::list_to_base(&self.bottlenecks),
+                bottlenecks: bottlenecks_to_base(&self.bottlenecks),
                 nodes: NodeTraffic::to_base(&self.nodes)
             }
         )
@@ -235,7 +235,7 @@ impl Sums {
                 knows_message_wait,
                 misplaced,
                 idle: valid.by_idle_reason(&saved.idle)?,
-                bottlenecks: Bottlenecks::list_from_base(saved.bottlenecks, valid)?,
+                bottlenecks: bottlenecks_from_base(saved.bottlenecks, valid)?,
                 nodes: NodeTraffic::from_base(saved.nodes, valid)?
             }
         ))
@@ -261,3 +261,52 @@ impl RecentSums {
         Ok(RecentSums { samples, ..RecentSums::new(thresholds) })
     }
 }
+
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub(super) struct NodeTraffic {
+    pub evictions: f64,
+    /// The bytes that the node received, and those of them that it had evicted before.
+    pub inbound: f64,
+    pub fetched_again: f64,
+}
+
+impl NodeTraffic {
+    pub fn to_base(nodes: &[NodeTraffic]) -> List<base::NodeTraffic> {
+        nodes
+            .iter()
+            .map(|node| copy_fields!(node, base::NodeTraffic { evictions, inbound, fetched_again }))
+            .collect()
+    }
+
+    pub fn from_base(
+        saved: List<base::NodeTraffic>,
+        valid: &Validator,
+    ) -> base::Result<Vec<NodeTraffic>> {
+        saved.convert(MAX_NODES as usize, |node| {
+            valid.sums([node.evictions, node.inbound, node.fetched_again])?;
+            Ok(copy_fields!(node, NodeTraffic { evictions, inbound, fetched_again }))
+        })
+    }
+}
+
+/// Worker time that was lost for a reason while the oldest running task had a name.
+pub(super) type Bottleneck = (IdleReason, NameId, f64);
+
+pub(super) fn bottlenecks_to_base(list: &[Bottleneck]) -> List<base::Bottleneck> {
+    list.iter().map(|&(reason, name, time)| (word(reason), name.0, time)).collect()
+}
+
+pub(super) fn bottlenecks_from_base(
+    saved: List<base::Bottleneck>,
+    valid: &Validator,
+) -> base::Result<Vec<Bottleneck>> {
+    valid.sums(saved.iter().map(|bottleneck| bottleneck.2))?;
+    saved.convert(MOST_BOTTLENECKS, |(reason, name, time)| {
+        Ok((member(&reason)?, valid.name(name)?, time))
+    })
+}
+
+pub(super) const MOST_BOTTLENECKS: usize = 24;
+
+/// Each node has one bit in a word, so evictions from nodes with higher numbers are not followed.
+pub(super) const MAX_NODES: u32 = u64::BITS;

@@ -2,8 +2,10 @@
 
 use super::rule::Evidence;
 use super::threads::Application;
-use super::{Scope, WaitKind, WaitsFor, hangs};
+use super::{Scope, WaitKind, WaitsFor};
+use crate::model::Model;
 use crate::model::graph::{Root, Waiter, quoted};
+use crate::model::vocabulary::WorkerState;
 
 /// A ring may be as long as the graph, so only its start is listed.
 const LISTED_WAITERS: usize = 8;
@@ -24,7 +26,7 @@ impl Cause {
 pub(super) fn explain(evidence: &Evidence, pending: u64, application: Application) -> Cause {
     let model = evidence.model;
     let graph = &evidence.diagnoser.graph;
-    let mut cause = if hangs::fetching(model) > 0 {
+    let mut cause = if fetching(model) > 0 {
         Cause::new(
             WaitKind::Unknown,
             ": workers wait for their input",
@@ -168,4 +170,8 @@ fn explain_root(evidence: &Evidence, root: Root) -> Cause {
         }
     }
     cause
+}
+
+pub(super) fn fetching(model: &Model) -> u64 {
+    model.workers().iter().filter(|worker| worker.state == WorkerState::Fetching).count() as u64
 }

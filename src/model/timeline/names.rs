@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::span::Span;
 use crate::base::{self, List, ensure, word};
 use crate::model::Validator;
-use crate::model::snapshot::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_TASKS;
 use crate::model::{Model, NameId};
 use crate::starpu::WorkerKind;
 

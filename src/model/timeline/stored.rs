@@ -2,36 +2,23 @@
 
 use std::sync::Arc;
 
-use super::{Strip, TimelineView};
+use super::Strip;
 
 #[derive(Clone)]
-pub struct StoredView {
+pub struct StoredView<View> {
     pub(super) strip: Strip,
-    load: Arc<dyn Fn() -> Option<TimelineView> + Send + Sync>,
+    pub(super) load: Arc<dyn Fn() -> Option<View> + Send + Sync>,
 }
 
-impl StoredView {
+impl<View> StoredView<View> {
     /// This reads a file, and may stall.
-    pub fn load(&self) -> Option<TimelineView> {
+    pub fn load(&self) -> Option<View> {
         (self.load)()
     }
 }
 
-impl std::fmt::Debug for StoredView {
+impl<View> std::fmt::Debug for StoredView<View> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str("StoredView")
-    }
-}
-
-impl TimelineView {
-    /// An empty view but for its strip. Each viewer calls `load` for the real one, on a thread of its own.
-    pub fn deferred(
-        strip: Strip,
-        load: impl Fn() -> Option<TimelineView> + Send + Sync + 'static,
-    ) -> TimelineView {
-        TimelineView {
-            stored: Some(StoredView { strip, load: Arc::new(load) }),
-            ..TimelineView::default()
-        }
     }
 }

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::TimelineView;
-use super::samples::Sample;
+use super::samples::{Sample, SamplesView};
 use crate::model::seconds;
 
 const MAX_CELLS: u64 = 128;
@@ -18,23 +17,20 @@ pub struct Strip {
     pub busy: String,
 }
 
-impl TimelineView {
-    pub fn strip(&self) -> Strip {
-        if let Some(stored) = &self.stored {
-            return stored.strip.clone();
-        }
-        let main = self.samples.iter().next_back().and_then(|last| last.sums.kinds.first());
+impl Strip {
+    pub(super) fn of(samples: &SamplesView, until: u64) -> Strip {
+        let main = samples.iter().next_back().and_then(|last| last.sums.kinds.first());
         let Some(kind) = main.map(|totals| totals.kind) else { return Strip::default() };
         let sums = |sample: &Sample| {
             let totals = sample.sums.kinds.iter().find(|totals| totals.kind == kind);
             totals.map_or([0.0; 2], |totals| [totals.busy as f64, totals.observed as f64])
         };
         // A power of two keeps the cells in place while the run grows.
-        let step = self.until.div_ceil(MAX_CELLS).next_power_of_two();
-        let mut cells = vec![[0.0; 2]; self.until.div_ceil(step) as usize];
+        let step = until.div_ceil(MAX_CELLS).next_power_of_two();
+        let mut cells = vec![[0.0; 2]; until.div_ceil(step) as usize];
         let (mut time, mut earlier) = (0, [0.0; 2]);
-        for sample in self.samples.iter() {
-            let (later, end) = (sums(sample), sample.time.min(self.until));
+        for sample in samples.iter() {
+            let (later, end) = (sums(sample), sample.time.min(until));
             let length = end.saturating_sub(time) as f64;
             while time < end {
                 let next = end.min((time / step + 1).saturating_mul(step));

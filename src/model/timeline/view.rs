@@ -13,6 +13,7 @@ use super::raster::{Grid, draw};
 use super::samples::SamplesView;
 use super::span::{Page, Span};
 use super::stored::StoredView;
+use super::strip::Strip;
 use crate::model::graph::ChainStep;
 use crate::model::seconds;
 use crate::starpu::WorkerKind;
@@ -40,7 +41,7 @@ pub struct TimelineView {
     /// Set by whoever knows where the trace is, while it exists.
     pub reader: Option<Arc<dyn CloseUpReader>>,
     /// Set if this view only stands in for the real one.
-    pub stored: Option<StoredView>,
+    pub stored: Option<StoredView<TimelineView>>,
     /// The kind of each lane's worker.
     pub(super) kinds: Arc<[WorkerKind]>,
     pub(super) tasks: Arc<[Arc<Page>]>,
@@ -105,6 +106,24 @@ pub struct Found {
 }
 
 impl TimelineView {
+    /// An empty view but for its strip. Each viewer calls `load` for the real one, on a thread of its own.
+    pub fn deferred(
+        strip: Strip,
+        load: impl Fn() -> Option<TimelineView> + Send + Sync + 'static,
+    ) -> TimelineView {
+        TimelineView {
+            stored: Some(StoredView { strip, load: Arc::new(load) }),
+            ..TimelineView::default()
+        }
+    }
+
+    pub fn strip(&self) -> Strip {
+        match &self.stored {
+            Some(stored) => stored.strip.clone(),
+            None => Strip::of(&self.samples, self.until),
+        }
+    }
+
     /// The tasks that ended last, oldest first.
     pub fn recent_tasks(&self, count: usize) -> Vec<EndedTask> {
         let latest = self.tasks.iter().flat_map(|page| &page.spans).rev().take(count);

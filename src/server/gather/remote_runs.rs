@@ -10,7 +10,7 @@ use super::Link;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 use crate::api::outline::Outline;
-use crate::server::listing::raw_json;
+use crate::server::json::raw_json;
 
 /// Further runs are left out, and their ranks show as missing.
 const MAX_RUNS: usize = 16_384;

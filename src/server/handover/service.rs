@@ -16,8 +16,8 @@ use crate::os::timeouts;
 use crate::os::users;
 use crate::server::gather::Link;
 use crate::server::gather::wire::{self, FromReporter};
+use crate::server::http::listener::Peer;
 use crate::server::http::listener::{Acceptor, Listener, SocketMode, Stream};
-use crate::server::http::peer::Peer;
 use crate::server::source::Source;
 use crate::server::{Counters, Refusal, Unit};
 

@@ -18,8 +18,9 @@ use tokio_rustls::TlsAcceptor;
 use tower_service::Service;
 
 use super::clients::{Client, Clients};
+use super::listener::Peer;
 use super::listener::{Acceptor, Stream};
-use super::peer::{Peer, PerUser};
+use super::peer::PerUser;
 use crate::server::source::Visibility;
 use crate::server::{Counters, Refusal};
 

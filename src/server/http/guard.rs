@@ -48,7 +48,7 @@ impl Guard {
             Listener::Unix { .. } => (None, false, false),
         };
         Guard {
-            site: Site::new(settings, host),
+            site: Site::new(&settings.allowed_hosts, &settings.allowed_origins, host),
             token,
             scrape_token,
             open_metrics: settings.open_metrics,

@@ -13,8 +13,6 @@ use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, UnixAdd
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::peer::Peer;
-
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Address {
@@ -182,4 +180,12 @@ impl Acceptor {
             }
         }
     }
+}
+
+/// What is known of a client when its connection is accepted.
+#[derive(Clone, Copy, Debug)]
+pub enum Peer {
+    User(u32),
+    Tcp { ours: SocketAddr, theirs: SocketAddr },
+    Unknown,
 }

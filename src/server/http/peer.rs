@@ -4,8 +4,8 @@
 //! sshd makes a tunnel's connection as the user who logged in.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 
+use super::listener::Peer;
 use super::listener::is_loopback;
 use super::socket_owners::SocketOwners;
 use crate::os::users;
@@ -15,14 +15,6 @@ use crate::server::{ServerSettings, Unit};
 const DEFAULT_OVERFLOW_UID: u32 = 65534;
 /// The account that Prometheus's packages make.
 pub const PROMETHEUS: &str = "prometheus";
-
-/// What is known of a client when its connection is accepted.
-#[derive(Clone, Copy, Debug)]
-pub enum Peer {
-    User(u32),
-    Tcp { ours: SocketAddr, theirs: SocketAddr },
-    Unknown,
-}
 
 pub struct PerUser {
     privileged: BTreeSet<u32>,

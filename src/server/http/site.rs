@@ -6,8 +6,6 @@ use axum::http::Uri;
 use axum::http::uri::Authority;
 use serde::{Deserialize, Serialize};
 
-use crate::server::ServerSettings;
-
 /// A host name, or all the names under a domain: "*.example.org".
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(try_from = "String")]
@@ -84,16 +82,13 @@ pub struct Site {
 
 impl Site {
     /// `listen_host` is the name in the address that is served.
-    pub fn new(settings: &ServerSettings, listen_host: Option<&str>) -> Site {
+    pub fn new(hosts: &[HostPattern], origins: &[Origin], listen_host: Option<&str>) -> Site {
         let machine = crate::os::host::name();
         let own = ["localhost", "*.localhost", machine].into_iter();
         let own = own.chain(machine.split('.').next()).chain(listen_host);
-        let proxies = settings.allowed_origins.iter().map(|origin| origin.host.as_str());
+        let proxies = origins.iter().map(|origin| origin.host.as_str());
         let names = own.chain(proxies).map(|name| HostPattern(normal(name)));
-        Site {
-            names: names.chain(settings.allowed_hosts.iter().cloned()).collect(),
-            origins: settings.allowed_origins.clone(),
-        }
+        Site { names: names.chain(hosts.iter().cloned()).collect(), origins: origins.to_vec() }
     }
 
     /// A stranger can point a name of theirs at this machine, but not an address. The port is

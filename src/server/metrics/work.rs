@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::family::{Family, Figure, Samples, counter, gauge, histogram};
 use crate::api::board::Run;
-use crate::model::snapshot::{DURATION_BOUNDS, KindFigures, TransferFigures};
+use crate::model::snapshot::{KindFigures, TransferFigures};
+use crate::model::vocabulary::DURATION_BOUNDS;
 
 pub const TOTALS: &[Family<Run>] = &[
     gauge("starpu_ready_tasks", "Tasks that could run, and wait for a worker.", |run, out| {

@@ -9,10 +9,11 @@ mod reading;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::folder::TIMELINE_NAME;
 use crate::api::board::{Board, Health, Run};
 use crate::job::settle_job_ids;
 use crate::pipeline::Options;
-use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, TIMELINE_NAME, leave_timeline_in};
+use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, leave_timeline_in};
 pub use locate::is_stored;
 use locate::locate;
 

@@ -16,7 +16,8 @@ use crate::model::vocabulary::Phase;
 use crate::pipeline::Options;
 use crate::store::description::describe;
 use crate::store::folder::Manifest;
-use crate::store::result::{Decoding, RunResult, SUMMARY_NAME};
+use crate::store::folder::SUMMARY_NAME;
+use crate::store::result::{Decoding, RunResult};
 use crate::text::duration;
 
 pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::Result<RunResult> {

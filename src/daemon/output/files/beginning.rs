@@ -110,7 +110,7 @@ impl RunFiles {
         let ended = self.folder.insert(folder).manifest.ended;
         let earlier = RunResult::load_figures(&path).ok();
         if self.has_false_checkpoints {
-            checkpoints::remove_all(&path)?;
+            checkpoint::folder::remove_all(&path)?;
             self.has_false_checkpoints = false;
         } else if ended.is_some_and(|ended| self.is_complete(&path, ended, request.extent)) {
             tracing::debug!("{} is complete, and is left as it is", path.display());

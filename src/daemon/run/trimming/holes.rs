@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::input::checkpoint::Checkpoint;
 use crate::input::opening::Opening;
-use crate::input::pairing::RunKey;
+use crate::input::run_key::RunKey;
 use crate::input::trimmed;
 use crate::os::audience::Audience;
 use crate::os::disk;

@@ -1,0 +1,38 @@
+//! One rank of a job, as the rules for a whole job see it.
+
+use super::Diagnosis;
+use super::{RankPace, WaitKind};
+use crate::model::Snapshot;
+
+/// One rank that has told its number and its pace.
+#[derive(Clone, Copy)]
+pub(super) struct Rank<'a> {
+    pub number: u32,
+    pub pace: &'a RankPace,
+    pub snapshot: &'a Snapshot,
+}
+
+impl Rank<'_> {
+    /// A time of this rank's on the clock that all ranks share.
+    pub fn since_barrier(&self, seconds: f64) -> f64 {
+        seconds - self.pace.barrier_seconds.unwrap_or(0.0)
+    }
+
+    pub fn hang(&self) -> Option<&Diagnosis> {
+        self.snapshot.diagnoses.iter().find(|diagnosis| diagnosis.critical)
+    }
+
+    /// Whether its hang has a cause within the rank: a stuck task, or a root that is no message.
+    pub fn has_own_cause(&self) -> bool {
+        let root = self.hang().and_then(|hang| hang.waits_for.as_ref());
+        root.is_some_and(|root| match root.kind {
+            WaitKind::Message => false,
+            WaitKind::Unknown => !root.jobs.is_empty(),
+            _ => true,
+        })
+    }
+
+    pub fn stopped_at(&self) -> f64 {
+        self.since_barrier(self.snapshot.last_task_seconds.unwrap_or(0.0))
+    }
+}
