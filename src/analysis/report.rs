@@ -54,7 +54,7 @@ pub fn html(board: &Board) -> String {
 
 /// What web/page/recorded.js reads.
 #[derive(Serialize)]
-struct Recording<'a, Run> {
+struct EmbeddedRuns<'a, Run> {
     update: Update,
     runs: BTreeMap<&'a str, Run>,
 }
@@ -79,7 +79,7 @@ fn recording(board: &Board) -> String {
     let count = board.runs.len();
     let runs =
         board.runs.iter().map(|run| (run.id.as_str(), recorded_run(&run.snapshot.timeline, count)));
-    let recording = Recording { update: Update::snapshot_of(board, time), runs: runs.collect() };
+    let recording = EmbeddedRuns { update: Update::snapshot_of(board, time), runs: runs.collect() };
     let text = serde_json::to_string(&recording).expect("every key is text or a number");
     // With no `<` in it, no name can end the element that holds the text.
     text.replace('<', "\\u003c")

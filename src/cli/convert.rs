@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use clap::{ArgAction, CommandFactory, ValueEnum};
 
 use super::{Cli, PATH_HELP};
-use crate::convert::{Interruption, Request, convert_starpu, foreign, inputs};
+use crate::convert::{ConvertRequest, Interruption, convert_starpu, foreign, inputs};
 use crate::export::OutputKind;
 use crate::export::style::Switches;
 use crate::input::foreign::{ForeignOptions, ForeignTrace, read_text};
@@ -106,7 +106,7 @@ fn convert(arguments: Arguments, interruption: Interruption) -> anyhow::Result<(
 }
 
 impl Arguments {
-    fn request(&self, inputs: Vec<PathBuf>) -> anyhow::Result<Request> {
+    fn request(&self, inputs: Vec<PathBuf>) -> anyhow::Result<ConvertRequest> {
         let is_wanted = |kind: &OutputKind| match kind {
             _ if self.only.contains(kind) => true,
             OutputKind::NumberEvents => self.number_events,
@@ -117,7 +117,7 @@ impl Arguments {
         let named = if outputs == [OutputKind::Perfetto] { outputs[0] } else { OutputKind::Paje };
         let range = TimeRange { from: self.from.unwrap_or(0), to: self.to.unwrap_or(u64::MAX) };
         ensure!(range.from < range.to, "--to must come after --from");
-        Ok(Request {
+        Ok(ConvertRequest {
             comments: self.comments(&inputs)?,
             inputs,
             folder: self.directory.clone(),

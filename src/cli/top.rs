@@ -11,7 +11,7 @@ use crate::api::message::Update;
 use crate::os::clock::unix_now;
 use crate::os::environment::variable;
 use crate::text::printable;
-use crate::top::{self, Client, Node, Target, message};
+use crate::top::{self, Client, NodeAddress, ShownNode, message};
 
 #[derive(clap::Args)]
 #[command(
@@ -47,7 +47,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut targets = Vec::new();
     let (paths, urls): (Vec<_>, Vec<_>) = arguments.urls.iter().partition(|text| is_path(text));
     for url in urls {
-        let target = Target::parse(url)?;
+        let target = NodeAddress::parse(url)?;
         if !targets.contains(&target) {
             targets.push(target);
         }
@@ -74,14 +74,14 @@ fn is_path(text: &str) -> bool {
     }
 }
 
-fn load(paths: &[&String]) -> anyhow::Result<Node> {
+fn load(paths: &[&String]) -> anyhow::Result<ShownNode> {
     let label = match paths {
         [only] => printable(only).into_owned(),
         _ => format!("{} paths", paths.len()),
     };
     let paths: Vec<_> = paths.iter().map(PathBuf::from).collect();
     let update = Update::snapshot_of(&crate::store::paths::load_board(&paths)?, unix_now());
-    let mut node = Node::new(&label);
+    let mut node = ShownNode::new(&label);
     // As a message, its texts are made printable.
     if let Some(mut update) = message::parse(&serde_json::to_string(&update)?)? {
         update.traces.iter_mut().for_each(|entry| Arc::make_mut(&mut entry.run).is_past = false);

@@ -2,7 +2,7 @@
 
 use tracing::warn;
 
-use super::Request;
+use super::ConvertRequest;
 use super::files::{BATCH_BYTES, Files};
 use super::ranks::ConvertedRank;
 use crate::export::OutputKind;
@@ -10,12 +10,12 @@ use crate::export::otf2::Otf2Writer;
 use crate::export::paje::MessageWriter;
 use crate::export::perfetto::PerfettoWriter;
 use crate::export::side_files::SideFilesEnding;
-use crate::pipeline::merge::{self, Matched, MergedRank, Message, Plan};
-use crate::pipeline::slices::{InRange, Link, LinkKind, Point, SliceSink, TrackId, Value};
+use crate::pipeline::merge::{self, Matched, MergePlan, MergedRank, Message};
+use crate::pipeline::slices::{InRange, LinkKind, Point, SliceLink, SliceSink, TrackId, Value};
 
 pub fn write(
-    request: &Request,
-    plan: &Plan,
+    request: &ConvertRequest,
+    plan: &MergePlan,
     mut ranks: Vec<ConvertedRank>,
     files: &mut Files,
 ) -> anyhow::Result<()> {
@@ -55,7 +55,7 @@ pub fn write(
 }
 
 fn write_side_files(
-    request: &Request,
+    request: &ConvertRequest,
     ranks: &[ConvertedRank],
     places: &[&MergedRank],
     messages: &[Message],
@@ -99,7 +99,7 @@ fn draw(sink: &mut dyn SliceSink, message: &Message, track_of: impl Fn(usize) ->
     let Message { sender, receiver, send, receive, .. } = *message;
     let (Some(sender), Some(receiver)) = (track_of(sender), track_of(receiver)) else { return };
     let data = send.name.as_deref().map(|name| ("data", Value::Text(name)));
-    sink.link(&Link {
+    sink.link(&SliceLink {
         name: send.kind(),
         kind: LinkKind::Message { bytes: send.bytes, tag: send.tag },
         from: Point { track: sender, time: send.time },

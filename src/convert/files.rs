@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
-use super::Request;
+use super::ConvertRequest;
 use super::destination::cannot_write;
 use super::destination::{self, Staged};
 use super::folders::StagedFolder;
@@ -15,7 +15,7 @@ use super::writer::Writer;
 use crate::export::OutputKind;
 use crate::export::buffer::Buffer;
 use crate::export::otf2::{self, Otf2Part, Otf2Writer};
-use crate::export::paje::Definitions;
+use crate::export::paje::PajeDefinitions;
 use crate::export::side_files::DataTraceFiles;
 use crate::os::audience::Audience;
 use crate::os::safe_path::is_same_file;
@@ -25,7 +25,7 @@ pub const BATCH_BYTES: usize = 128 << 10;
 
 /// What a piece of text is for.
 #[derive(Clone)]
-pub enum Target {
+pub enum OutputTarget {
     File(OutputKind),
     /// Lines of a rank's Paje text, with definitions that an earlier rank may have made.
     PajeWithDefinitions,
@@ -38,7 +38,7 @@ pub struct Files {
     kinds: Vec<OutputKind>,
     writer: Writer,
     staged: Vec<Staged>,
-    definitions: Definitions,
+    definitions: PajeDefinitions,
     data_trace: Option<(StagedFolder, DataTraceFiles)>,
     otf2: Option<StagedFolder>,
     /// Whoever may not read an input may not read what is made of it.
@@ -48,7 +48,7 @@ pub struct Files {
 
 impl Files {
     pub fn create(
-        request: &Request,
+        request: &ConvertRequest,
         audience: Audience,
         interruption: Interruption,
     ) -> anyhow::Result<Files> {
@@ -87,7 +87,7 @@ impl Files {
             kinds,
             writer: Writer::start(destinations)?,
             staged,
-            definitions: Definitions::default(),
+            definitions: PajeDefinitions::default(),
             data_trace: stage(OutputKind::DataTrace)?.map(|folder| (folder, Default::default())),
             otf2,
             audience,
@@ -119,15 +119,15 @@ impl Files {
     }
 
     /// Empties the buffer.
-    pub fn write(&mut self, target: &Target, text: &mut Buffer) -> anyhow::Result<()> {
+    pub fn write(&mut self, target: &OutputTarget, text: &mut Buffer) -> anyhow::Result<()> {
         self.interruption.check()?;
         let kind = match target {
-            Target::File(kind) => *kind,
-            Target::PajeWithDefinitions => {
+            OutputTarget::File(kind) => *kind,
+            OutputTarget::PajeWithDefinitions => {
                 self.definitions.remove_repeats(text);
                 OutputKind::Paje
             }
-            Target::DataTrace(task_name) => {
+            OutputTarget::DataTrace(task_name) => {
                 if let Some((folder, names)) = &mut self.data_trace {
                     folder.append(names.name_for(task_name), text.bytes())?;
                 }
@@ -148,7 +148,11 @@ impl Files {
         text: &mut Buffer,
         at_least: usize,
     ) -> anyhow::Result<()> {
-        if text.len() < at_least.max(1) { Ok(()) } else { self.write(&Target::File(kind), text) }
+        if text.len() < at_least.max(1) {
+            Ok(())
+        } else {
+            self.write(&OutputTarget::File(kind), text)
+        }
     }
 
     /// Puts all files in place.
@@ -173,7 +177,7 @@ impl Files {
     }
 }
 
-fn is_input(path: &Path, request: &Request) -> bool {
+fn is_input(path: &Path, request: &ConvertRequest) -> bool {
     let is_named = request.inputs.iter().any(|input| is_same_file(path, input));
     // A conversion into a run's folder may replace the Paje file there, which it makes anew.
     let is_remade = path.extension().is_some_and(|it| it == "trace" || it == "pftrace");

@@ -3,7 +3,7 @@
 use anyhow::{Context, bail};
 use tracing::warn;
 
-use super::Request;
+use super::ConvertRequest;
 use super::destination::cannot_write;
 use super::files::{BATCH_BYTES, Files};
 use super::interruption::Interruption;
@@ -19,7 +19,7 @@ type Writers = (Option<SlicePaje>, (Option<PerfettoWriter>, Option<Otf2Writer>))
 
 /// A file that is cut or damaged is converted as far as it goes, and then fails the command.
 pub fn convert(
-    request: &Request,
+    request: &ConvertRequest,
     mut trace: ForeignTrace,
     interruption: Interruption,
 ) -> anyhow::Result<()> {
@@ -56,7 +56,7 @@ pub fn convert(
 }
 
 fn drain(
-    request: &Request,
+    request: &ConvertRequest,
     (paje, (perfetto, otf2)): &mut Writers,
     files: &mut Files,
     at_least: usize,

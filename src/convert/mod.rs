@@ -28,7 +28,7 @@ use crate::pipeline::merge::Alignment;
 use crate::pipeline::slices::TimeRange;
 use crate::starpu::Release;
 
-pub struct Request {
+pub struct ConvertRequest {
     pub inputs: Vec<PathBuf>,
     pub folder: PathBuf,
     /// The name that the user gave to one output, relative to `folder`.
@@ -44,7 +44,7 @@ pub struct Request {
     pub comments: Vec<String>,
 }
 
-impl Request {
+impl ConvertRequest {
     fn wants(&self, kind: OutputKind) -> bool {
         self.outputs.contains(&kind)
     }
@@ -64,7 +64,7 @@ impl Request {
     }
 }
 
-pub fn convert_starpu(request: &Request, interruption: Interruption) -> anyhow::Result<()> {
+pub fn convert_starpu(request: &ConvertRequest, interruption: Interruption) -> anyhow::Result<()> {
     let plan = survey::plan(request)?;
     // A wrong input is refused before any folder is made.
     let first = Recording::open(&request.inputs[plan.order[0].0])?;

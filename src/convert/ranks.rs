@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use tracing::warn;
 
-use super::Request;
+use super::ConvertRequest;
 use super::destination::cannot_write;
-use super::files::{BATCH_BYTES, Files, Target};
+use super::files::{BATCH_BYTES, Files, OutputTarget};
 use super::interruption::Interruption;
 use super::turns::{Abandoned, RankOutlet, Turns, side_by_side};
 use crate::export::otf2::{Otf2Part, Otf2Writer};
@@ -21,7 +21,7 @@ use crate::fxt::Header;
 use crate::input::recording::Recording;
 use crate::model::TICK;
 use crate::os::audience::Audience;
-use crate::pipeline::merge::{Mailbox, MergedRank, Plan};
+use crate::pipeline::merge::{Mailbox, MergePlan, MergedRank};
 use crate::pipeline::slices::{ModelSlicesOptions, TrackId};
 use crate::pipeline::{Identity, Options};
 use crate::text::printable;
@@ -47,7 +47,7 @@ pub struct ConvertedRank {
 
 /// What all ranks share.
 struct Conversion<'a> {
-    request: &'a Request,
+    request: &'a ConvertRequest,
     interruption: Interruption,
     otf2_folder: Option<PathBuf>,
     earlier_result: Option<PathBuf>,
@@ -56,8 +56,8 @@ struct Conversion<'a> {
 
 /// `first` is the plan's first rank, already open, since a pipe can be opened only once.
 pub fn convert(
-    request: &Request,
-    plan: &Plan,
+    request: &ConvertRequest,
+    plan: &MergePlan,
     first: Recording,
     files: &mut Files,
 ) -> anyhow::Result<Vec<ConvertedRank>> {
@@ -86,7 +86,7 @@ pub fn convert(
 }
 
 /// It shows only on a terminal.
-fn progress_bar(request: &Request) -> ProgressBar {
+fn progress_bar(request: &ConvertRequest) -> ProgressBar {
     let sizes = request.inputs.iter().filter_map(|input| Some(input.metadata().ok()?.len()));
     let style = ProgressStyle::with_template(
         "{wide_bar} {percent:>3}% of {decimal_total_bytes}, {eta} left",
@@ -160,7 +160,7 @@ impl Conversion<'_> {
     }
 
     fn exporters(&self, header: &Header, place: &MergedRank) -> Exporters {
-        let Request { outputs, switches, range, .. } = self.request;
+        let ConvertRequest { outputs, switches, range, .. } = self.request;
         let switches = *switches;
         let part = place.position as u32;
         let slices = ModelSlicesOptions {
@@ -221,9 +221,9 @@ impl Conversion<'_> {
                 && place.rank.is_some()
                 && exporters.paje.as_mut().is_some_and(PajeWriter::take_has_defined);
             let target = if may_repeat_definitions {
-                Target::PajeWithDefinitions
+                OutputTarget::PajeWithDefinitions
             } else {
-                Target::File(kind)
+                OutputTarget::File(kind)
             };
             exporters.output(kind).map_or(Ok(()), |text| outlet.write(target, text))?;
         }
@@ -243,7 +243,7 @@ impl Conversion<'_> {
         let Some(data_trace) = data_trace else { return Ok(()) };
         for (index, (name, text)) in data_trace.texts.iter_mut().enumerate() {
             if index >= *known_names || text.len() >= at_least.max(1) {
-                outlet.write(Target::DataTrace(name.clone()), text)?;
+                outlet.write(OutputTarget::DataTrace(name.clone()), text)?;
             }
         }
         *known_names = data_trace.texts.len();

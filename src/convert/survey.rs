@@ -5,18 +5,18 @@ use std::path::Path;
 use anyhow::bail;
 use tracing::warn;
 
-use super::Request;
+use super::ConvertRequest;
 use super::turns::side_by_side;
 use crate::input::recording::Recording;
 use crate::pipeline::Options;
-use crate::pipeline::merge::{self, Plan, Survey};
+use crate::pipeline::merge::{self, MergePlan, Survey};
 use crate::starpu;
 use crate::text::printable;
 
-pub fn plan(request: &Request) -> anyhow::Result<Plan> {
+pub fn plan(request: &ConvertRequest) -> anyhow::Result<MergePlan> {
     let inputs = &request.inputs;
     if inputs.len() == 1 {
-        return Ok(Plan::for_one_trace());
+        return Ok(MergePlan::for_one_trace());
     }
     let surveys = side_by_side(inputs.len(), |input| survey(&inputs[input]));
     let surveys = surveys.into_iter().collect::<anyhow::Result<Vec<_>>>()?;

@@ -12,7 +12,7 @@ use anyhow::Context;
 use parking_lot::{Condvar, Mutex};
 use tracing::debug;
 
-use super::files::{Files, Target};
+use super::files::{Files, OutputTarget};
 use crate::export::buffer::Buffer;
 
 /// Does `work` for each number below `count`, starting them in order, on as many cores as there are.
@@ -81,7 +81,7 @@ struct Spool {
     file: File,
     length: u64,
     /// The target and the size of each piece of text in the file.
-    pieces: Vec<(Target, usize)>,
+    pieces: Vec<(OutputTarget, usize)>,
 }
 
 impl RankOutlet<'_, '_> {
@@ -92,7 +92,7 @@ impl RankOutlet<'_, '_> {
     }
 
     /// Empties the buffer.
-    pub fn write(&mut self, target: Target, text: &mut Buffer) -> anyhow::Result<()> {
+    pub fn write(&mut self, target: OutputTarget, text: &mut Buffer) -> anyhow::Result<()> {
         if !self.has_turn {
             match self.put_aside(&target, text) {
                 Ok(()) => return Ok(()),
@@ -109,7 +109,7 @@ impl RankOutlet<'_, '_> {
         Ok(())
     }
 
-    fn put_aside(&mut self, target: &Target, text: &mut Buffer) -> std::io::Result<()> {
+    fn put_aside(&mut self, target: &OutputTarget, text: &mut Buffer) -> std::io::Result<()> {
         let spool = match &mut self.spool {
             Some(spool) => spool,
             none => {

@@ -43,13 +43,13 @@ use claims::Claims;
 pub use environment::Environment;
 pub use family::descendants;
 pub use own_folder::OwnFolder;
-use round::Round;
+use round::JobRound;
 
 const MAX_HINTS: usize = 8;
 const RETRY_PAUSE: Duration = Duration::from_millis(4);
 
 pub struct Copier {
-    requests: mpsc::Sender<Request>,
+    requests: mpsc::Sender<CopierRequest>,
     hints: Arc<Mutex<Vec<String>>>,
     has_processes: Arc<AtomicBool>,
     thread: JoinHandle<()>,
@@ -64,7 +64,7 @@ pub enum Discovery<'a> {
     Program(&'a Process),
 }
 
-enum Request {
+enum CopierRequest {
     /// Answered, after a look, with whether any job is still recording.
     Look(mpsc::Sender<bool>),
     Stop,
@@ -72,13 +72,13 @@ enum Request {
 
 /// Asks a copier for a look out of turn, from any thread.
 #[derive(Clone)]
-pub struct LookRequester(mpsc::Sender<Request>);
+pub struct LookRequester(mpsc::Sender<CopierRequest>);
 
 impl LookRequester {
     /// Whether any job is still recording; `None` if the copier gave no answer in time.
     pub fn look(&self, patience: Duration) -> Option<bool> {
         let (answer, answered) = mpsc::channel();
-        self.0.send(Request::Look(answer)).ok()?;
+        self.0.send(CopierRequest::Look(answer)).ok()?;
         answered.recv_timeout(patience).ok()
     }
 }
@@ -110,7 +110,7 @@ impl Copier {
         let requester = LookRequester(requests.clone());
         let work = move || {
             let claims = Claims::new(own_folder.as_ref().map(|it| &*it.path), requester);
-            let round = Round::new(roots, own_folder, saves_outputs, claims, Box::new(tell));
+            let round = JobRound::new(roots, own_folder, saves_outputs, claims, Box::new(tell));
             look_until_stopped(round, &requested, &shared_hints, &shared_has_processes);
         };
         let thread = std::thread::Builder::new().name("copier".into()).spawn(work);
@@ -138,15 +138,15 @@ impl Copier {
 
     /// Takes a last look, and says in each tail file that nobody looks any more.
     pub fn stop(self) {
-        let _ = self.requests.send(Request::Stop);
+        let _ = self.requests.send(CopierRequest::Stop);
         // A panic has been printed already.
         let _ = self.thread.join();
     }
 }
 
 fn look_until_stopped(
-    mut round: Round,
-    requests: &mpsc::Receiver<Request>,
+    mut round: JobRound,
+    requests: &mpsc::Receiver<CopierRequest>,
     shared_hints: &Mutex<Vec<String>>,
     has_processes: &AtomicBool,
 ) {
@@ -166,8 +166,8 @@ fn look_until_stopped(
         has_processes.store(round.has_processes(), Ordering::Relaxed);
         pause = round.interval().saturating_sub(began.elapsed());
         match request {
-            Ok(Request::Look(answer)) => _ = answer.send(round.is_any_recording()),
-            Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) => break,
+            Ok(CopierRequest::Look(answer)) => _ = answer.send(round.is_any_recording()),
+            Ok(CopierRequest::Stop) | Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {}
         }
     }

@@ -8,8 +8,8 @@ use super::family::Family;
 use super::session::JobContext;
 use super::session::Session;
 use super::symbols::SymbolCache;
-use super::target::Shared;
-use super::target::Target;
+use super::target::RoundState;
+use super::target::WatchedProcess;
 use super::{Discovery, OwnFolder};
 use crate::input::tail::ProcessState;
 use crate::os::process::Process;
@@ -24,29 +24,29 @@ const CONTAINER_START: Duration = Duration::from_secs(2);
 /// The processes that record nothing share one look in this time, once they are quiet.
 const INTERVAL_PER_BYSTANDER: Duration = Duration::from_millis(8);
 
-pub struct Round {
-    targets: BTreeMap<u32, Target>,
+pub struct JobRound {
+    targets: BTreeMap<u32, WatchedProcess>,
     family: Family,
     claims: Claims,
-    shared: Shared,
+    shared: RoundState,
     /// When the copier started, or a recording last ended.
     last_event: Instant,
 }
 
-impl Round {
+impl JobRound {
     pub fn new(
         roots: Vec<Process>,
         own_folder: Option<OwnFolder>,
         saves_outputs: bool,
         claims: Claims,
         tell: Box<dyn Fn(Discovery) + Send>,
-    ) -> Round {
+    ) -> JobRound {
         let symbols = SymbolCache::default();
-        Round {
-            targets: roots.into_iter().map(|root| (root.pid, Target::new(root))).collect(),
+        JobRound {
+            targets: roots.into_iter().map(|root| (root.pid, WatchedProcess::new(root))).collect(),
             family: Family::default(),
             claims,
-            shared: Shared {
+            shared: RoundState {
                 symbols,
                 job: JobContext { own_folder, saves_outputs, tell, recorders: 0 },
                 ended: Vec::new(),
@@ -58,7 +58,7 @@ impl Round {
     /// `is_urgent` makes every recording process due.
     pub fn look(&mut self, is_urgent: bool) {
         let now = Instant::now();
-        let is_due = |target: &Target| {
+        let is_due = |target: &WatchedProcess| {
             if target.session.is_some() {
                 // A timer may fire a little early.
                 is_urgent || now - target.looked > LOOK_INTERVAL - SHORTEST_INTERVAL
@@ -67,12 +67,12 @@ impl Round {
             }
         };
         let mut due: Vec<_> =
-            self.targets.values().filter(|it| is_due(it)).map(Target::pid).collect();
+            self.targets.values().filter(|it| is_due(it)).map(WatchedProcess::pid).collect();
         self.family.note_births();
         while let Some(pid) = due.pop() {
             for child in self.look_at(pid, now) {
                 due.push(child.pid);
-                self.targets.insert(child.pid, Target::new(child));
+                self.targets.insert(child.pid, WatchedProcess::new(child));
             }
         }
         self.shared.job.recorders = self.targets.values().filter(|it| it.is_recording()).count();
@@ -87,7 +87,7 @@ impl Round {
             let parent = target.parent();
             self.targets.remove(&pid);
             // A script goes on with its next command.
-            self.targets.entry(parent).and_modify(Target::note_change);
+            self.targets.entry(parent).and_modify(WatchedProcess::note_change);
             return Vec::new();
         }
         if !target.may_have_new_children(self.family.generation()) {
@@ -97,12 +97,12 @@ impl Round {
         let new = children.filter(|child| !self.targets.contains_key(child));
         let new: Vec<_> = new.filter_map(Process::find).collect();
         if !new.is_empty() {
-            self.targets.entry(pid).and_modify(Target::note_change);
+            self.targets.entry(pid).and_modify(WatchedProcess::note_change);
         }
         new
     }
 
-    fn bystander_interval(&self, target: &Target, now: Instant) -> Duration {
+    fn bystander_interval(&self, target: &WatchedProcess, now: Instant) -> Duration {
         let longest = INTERVAL_PER_BYSTANDER * self.targets.len() as u32;
         if longest <= LOOK_INTERVAL {
             return Duration::ZERO;

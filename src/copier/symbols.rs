@@ -39,7 +39,7 @@ pub struct Variables {
 
 /// What a process has loaded.
 #[derive(Default)]
-pub struct Loaded {
+pub struct LoadedSymbols {
     /// One for each copy of FxT.
     pub recorders: Vec<Variables>,
     pub starpu: bool,
@@ -60,13 +60,13 @@ struct Module<'a> {
 }
 
 impl SymbolCache {
-    pub fn inspect(&mut self, process: &Process) -> io::Result<Loaded> {
+    pub fn inspect(&mut self, process: &Process) -> io::Result<LoadedSymbols> {
         let maps = fs::read(process.file("maps"))?;
         let program_path = fs::read_link(process.file("exe"))?;
         if self.0.len() > MAX_CACHED_FILES {
             self.0.clear();
         }
-        let mut loaded = Loaded::default();
+        let mut loaded = LoadedSymbols::default();
         let mut program = Symbols::new();
         let mut definers = Vec::new();
         for module in maps.split(|&byte| byte == b'\n').filter_map(parse_module) {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::environment::Environment;
 use crate::fxt::Format;
 use crate::input::reader::TraceFile;
-use crate::input::tail::{Look, ProcessState, State, Tail, TailError, TailWriter, TraceName};
+use crate::input::tail::{Look, ProcessState, Tail, TailError, TailState, TailWriter, TraceName};
 use crate::os::audience::Audience;
 use crate::os::disk::{self, KnownRoom};
 use crate::os::process::{Account, Process, ThreadSampler};
@@ -72,7 +72,7 @@ impl TailKeeper {
         let age = age.filter(|&age| age <= process_age + 1.0);
         let start_time = now.wall - age.unwrap_or(process_age);
         let invocation = environment.invocation(process);
-        let state = State {
+        let state = TailState {
             host: host::name().into(),
             pid: account.own_pid,
             first_time,
@@ -88,7 +88,7 @@ impl TailKeeper {
             launch: environment.launch(),
             invocation: Some(invocation),
             has_own_outputs,
-            ..State::default()
+            ..TailState::default()
         };
         let folder = trace.parent().unwrap_or(trace);
         // FxT keeps the mode of a file that it finds in its place.
@@ -108,7 +108,7 @@ impl TailKeeper {
         })
     }
 
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &TailState {
         &self.tail.state
     }
 
@@ -246,7 +246,7 @@ impl TailKeeper {
         self.measure_room();
         self.published = None;
         let _ = self.publish(job);
-        let State { end, trace_disk_full, .. } = *self.state();
+        let TailState { end, trace_disk_full, .. } = *self.state();
         let ended_in_silence = in_trace == Some(end) && self.silence >= TELLING_SILENCE;
         if job == ProcessState::Unwatched || in_trace.is_none_or(|bytes| bytes < end) {
             tracing::debug!("{} stays: no trace holds its records", self.path().display());

@@ -13,7 +13,7 @@ use super::environment::Environment;
 use super::location::Location;
 use super::session::JobContext;
 use super::session::{Obstacle, Session};
-use super::symbols::Loaded;
+use super::symbols::LoadedSymbols;
 use super::symbols::SymbolCache;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::process::Process;
@@ -26,7 +26,7 @@ const YOUTH: Duration = Duration::from_secs(5);
 /// A recording process has many threads, and each has its own list of children.
 const RECORDER_SEARCH_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Target {
+pub struct WatchedProcess {
     pub session: Option<Session>,
     pub looked: Instant,
     /// When it last ran, loaded something, or gained or lost a child.
@@ -39,7 +39,7 @@ pub struct Target {
     searched: Option<(u64, Instant)>,
     /// When the memory map was last read, and the virtual size then.
     inspected: Option<(Instant, u64)>,
-    loaded: Loaded,
+    loaded: LoadedSymbols,
     memory: Option<File>,
     has_recorded: bool,
     guessed_trace: bool,
@@ -47,10 +47,10 @@ pub struct Target {
     problem: Option<(String, Instant)>,
 }
 
-impl Target {
+impl WatchedProcess {
     pub fn new(process: Process) -> Self {
         let now = Instant::now();
-        Target {
+        WatchedProcess {
             session: None,
             looked: now,
             changed: now,
@@ -59,7 +59,7 @@ impl Target {
             announced_name: None,
             searched: None,
             inspected: None,
-            loaded: Loaded::default(),
+            loaded: LoadedSymbols::default(),
             memory: None,
             has_recorded: false,
             guessed_trace: false,
@@ -103,7 +103,7 @@ impl Target {
     }
 
     /// Returns whether the process still exists.
-    pub fn look(&mut self, shared: &mut Shared) -> bool {
+    pub fn look(&mut self, shared: &mut RoundState) -> bool {
         let Some(process) = self.process.again() else {
             self.end_session(ProcessState::Gone, shared);
             return false;
@@ -133,7 +133,7 @@ impl Target {
         true
     }
 
-    pub fn end_session(&mut self, state: ProcessState, shared: &mut Shared) {
+    pub fn end_session(&mut self, state: ProcessState, shared: &mut RoundState) {
         if let Some(mut session) = self.session.take() {
             tracing::debug!("the recording of process {} is {state:?}", self.process.pid);
             session.note_exit();
@@ -144,7 +144,7 @@ impl Target {
         self.note_change();
     }
 
-    fn announce_program(&mut self, shared: &Shared) {
+    fn announce_program(&mut self, shared: &RoundState) {
         if !self.process.forked && self.announced_name.as_ref() != Some(&self.process.name) {
             self.announced_name = Some(self.process.name.clone());
             (shared.job.tell)(Discovery::Program(&self.process));
@@ -158,7 +158,7 @@ impl Target {
     }
 
     /// Learns what the process has loaded, if that may have changed.
-    fn inspect(&mut self, shared: &mut Shared) {
+    fn inspect(&mut self, shared: &mut RoundState) {
         let size = self.process.virtual_size;
         let due = self.inspected.is_none_or(|(at, earlier_size)| {
             earlier_size != size
@@ -171,7 +171,7 @@ impl Target {
         if let Some(own_folder) = &shared.job.own_folder {
             own_folder.keep_reachable(&self.process);
         }
-        self.loaded = Loaded::default();
+        self.loaded = LoadedSymbols::default();
         self.memory = None;
         let outcome = shared.symbols.inspect(&self.process).and_then(|loaded| {
             self.loaded = loaded;
@@ -256,7 +256,7 @@ fn remedy(process: &Process) -> &'static str {
 }
 
 /// What the look at each process shares.
-pub struct Shared {
+pub struct RoundState {
     pub symbols: SymbolCache,
     pub job: JobContext,
     /// Recordings that are over, and whose tail files do not say so yet.

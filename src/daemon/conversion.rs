@@ -25,16 +25,16 @@ use crate::text::printable;
 #[derive(Default)]
 pub struct Conversions {
     /// In the order of their ends.
-    waiting: Vec<Rank>,
+    waiting: Vec<EndedRank>,
     running: Option<(Conversion, Converter)>,
 }
 
 /// The ranks of one job that are converted together, lowest first.
 struct Conversion {
-    ranks: Vec<Rank>,
+    ranks: Vec<EndedRank>,
 }
 
-struct Rank {
+struct EndedRank {
     shown: Arc<board::Run>,
     ended_at: Instant,
     stream: RunReader,
@@ -77,7 +77,7 @@ impl Conversions {
                 run.stream.place
             );
         }
-        self.waiting.push(Rank {
+        self.waiting.push(EndedRank {
             shown,
             ended_at: Instant::now(),
             extent: run.stream.extent(),
@@ -175,7 +175,7 @@ impl Conversion {
     }
 
     fn check_inputs(&mut self) -> anyhow::Result<()> {
-        for Rank { stream, extent, .. } in &mut self.ranks {
+        for EndedRank { stream, extent, .. } in &mut self.ranks {
             stream.look()?;
             ensure!(
                 stream.extent() == *extent && stream.can_rewind(),
@@ -190,8 +190,9 @@ impl Conversion {
         self.check_inputs()?;
         let inputs = self.path(CONVERSION_INPUTS_NAME);
         // All outputs together are some three times as large as the traces.
-        let kept =
-            |rank: &Rank| rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes);
+        let kept = |rank: &EndedRank| {
+            rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes)
+        };
         let needed = self.ranks.iter().map(|rank| kept(rank).saturating_mul(3)).sum();
         ensure!(context.outputs.limits.has_room(&inputs, needed), "the output disk is too full");
         ensure!(needed <= context.outputs.total.room(), "it would pass output.max_total");
@@ -246,7 +247,7 @@ impl Conversion {
                 );
             }
         }
-        for Rank { folder, audience, .. } in &mut self.ranks {
+        for EndedRank { folder, audience, .. } in &mut self.ranks {
             folder.manifest.ended.iter_mut().for_each(|ended| ended.awaits_conversion = false);
             if let Err(error) = folder.save(*audience) {
                 tracing::warn!("{}: {error}", folder.path.display());

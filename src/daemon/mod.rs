@@ -35,7 +35,7 @@ use anyhow::Context;
 
 use crate::api::board::{Board, BoardFeed, Health};
 use crate::os::{clock, log};
-use crate::server::{self, Origin, Pushed, Pusher, Server, TakenPort};
+use crate::server::{self, PushOrigin, Pushed, Pusher, Server, TakenPort};
 use command::Command;
 pub use config::Config;
 pub use converter::Converter;
@@ -89,7 +89,7 @@ impl Daemon {
         let server = Server::start(&config.server, &config.metrics, taken_port, board.clone())?;
         let mut pusher = None;
         if let Some(url) = push_url {
-            pusher = server.push(&config.metrics, Origin::Daemon)?;
+            pusher = server.push(&config.metrics, PushOrigin::Daemon)?;
             tracing::info!("pushing to {url}");
         }
         let engine = std::thread::Builder::new()

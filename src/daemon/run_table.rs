@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::admission::probe::Candidate;
 use super::foreign::ForeignRun;
 use super::life::{Mode, Need};
-use super::step::{self, Followed, Step, Stepped, TICK};
+use super::step::{self, Followed, RunStep, Stepped, TICK};
 use crate::api::board::{self, Status};
 use crate::api::other_run::OtherRun;
 use crate::input::run_key::RunKey;
@@ -216,7 +216,7 @@ impl RunTable {
     }
 
     /// The steps that are due, by their runs' numbers. The runs share `memory` bytes.
-    pub fn take_due(&mut self, now: Instant, mode: Mode, memory: usize) -> Vec<(u64, Step)> {
+    pub fn take_due(&mut self, now: Instant, mode: Mode, memory: usize) -> Vec<(u64, RunStep)> {
         if self.due().is_none_or(|due| due > now) {
             return Vec::new();
         }
@@ -230,7 +230,7 @@ impl RunTable {
             let offers = std::mem::take(&mut slot.offers);
             let wants_view = now >= slot.view_due;
             let expects_records = slot.is_live() && now < slot.view_due + TICK;
-            let step = Step {
+            let step = RunStep {
                 run,
                 offers,
                 sighted: std::mem::take(&mut slot.sighted),

@@ -29,7 +29,7 @@ pub enum Followed {
     Foreign(Box<ForeignRun>),
 }
 
-pub struct Step {
+pub struct RunStep {
     pub run: Followed,
     /// Files with this run's key, which may be its trace, its tail, or a copy.
     pub offers: Vec<Candidate>,
@@ -79,7 +79,7 @@ fn follow(
     Box::new(run)
 }
 
-impl Step {
+impl RunStep {
     pub fn run(self, context: &RunContext, chunk: &mut [u8]) -> Stepped {
         let began = Instant::now();
         let mut run = match self.run {

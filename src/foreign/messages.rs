@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Target, counted};
-use crate::pipeline::slices::{Link, LinkKind, MARK, Point, Value};
+use super::{EventTarget, counted};
+use crate::pipeline::slices::{LinkKind, MARK, Point, SliceLink, Value};
 
 /// When more ends than this await their other end, they are forgotten and get no link.
 const MAX_WAITING_ENDS: usize = 1 << 18;
@@ -40,7 +40,7 @@ pub struct Departure {
 
 /// The ends of one key that await their other end. They are all sends, or all receives.
 #[derive(Default)]
-struct Queue {
+struct MessageQueue {
     are_sends: bool,
     /// How many older ends were forgotten. Their other ends must not take the place of later ones.
     forgotten: u64,
@@ -49,7 +49,7 @@ struct Queue {
 
 #[derive(Default)]
 pub struct Messages {
-    queues: HashMap<Key, Queue>,
+    queues: HashMap<Key, MessageQueue>,
     waiting: usize,
     bytes_by_pair: HashMap<(Arc<str>, Arc<str>), u64>,
     figures: MessageFigures,
@@ -142,7 +142,7 @@ impl Messages {
     }
 }
 
-impl Target<'_> {
+impl EventTarget<'_> {
     pub(super) fn send(&mut self, key: Key, departure: Departure) {
         self.messages.count_send(departure.bytes);
         if let Some(arrival) = self.messages.meet(&key, true, departure) {
@@ -171,7 +171,7 @@ impl Target<'_> {
             Key::Mapped { .. } => 0,
         };
         let mark = departure.mark.map(|mark| (MARK, Value::Unsigned(mark)));
-        self.slices.link(&Link {
+        self.slices.link(&SliceLink {
             name: key.link_name(),
             kind: LinkKind::Message { bytes: departure.bytes, tag },
             from: departure.at,
@@ -185,11 +185,12 @@ impl Target<'_> {
 mod tests {
     use super::*;
     use crate::foreign::Tally;
-    use crate::pipeline::slices::{Slices, Track, TrackKind};
+    use crate::pipeline::slices::{SliceTrack, Slices, TrackKind};
 
     #[test]
     fn a_forgotten_send_does_not_shift_the_later_ones() {
-        let thread = Track { parent: None, name: "t", kind: TrackKind::Thread, class: "thread" };
+        let thread =
+            SliceTrack { parent: None, name: "t", kind: TrackKind::Thread, class: "thread" };
         let track = Slices::new(Tally::default()).add_track(0, &thread);
         let end = |time| Departure { at: Point { track, time }, bytes: 0, mark: None };
         let key = Key::Mpi { kind: "PTP", sender: 0, receiver: 1, communicator: 0, tag: 0 };

@@ -36,7 +36,7 @@ pub trait Format: Send {
     fn advance(&mut self, file: usize) -> Result<Option<u64>, Fault>;
 
     /// Passes on the event that `advance` found. `time` counts from the first event of all.
-    fn apply(&mut self, file: usize, time: u64, target: &mut Target);
+    fn apply(&mut self, file: usize, time: u64, target: &mut EventTarget);
 
     /// The file will not grow. Fails if it stops short of its proper end.
     fn close(&mut self, file: usize) -> Result<(), Fault>;
@@ -62,13 +62,13 @@ pub struct Omissions {
 }
 
 /// Where a format puts its events.
-pub struct Target<'a> {
+pub struct EventTarget<'a> {
     slices: &'a mut Slices,
     messages: &'a mut Messages,
     omissions: Omissions,
 }
 
-impl Target<'_> {
+impl EventTarget<'_> {
     fn begin(&mut self, track: TrackId, time: u64, name: &str, details: &[Detail]) {
         if !self.omissions.states {
             self.slices.begin(track, time, name, details);
@@ -131,7 +131,7 @@ impl ForeignReader {
             let Some(Reverse((time, file))) = self.due.pop() else { break };
             let origin = *self.origin.get_or_insert(time);
             let mut target =
-                Target { slices, messages: &mut self.messages, omissions: self.omissions };
+                EventTarget { slices, messages: &mut self.messages, omissions: self.omissions };
             self.format.apply(file, time.saturating_sub(origin), &mut target);
             self.advance(file);
         }

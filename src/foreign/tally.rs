@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use super::{MAX_NAMES, OTHER_NAME};
 use crate::model::seconds;
-use crate::pipeline::slices::{Detail, Link, Point, SliceSink, Track, TrackId, TrackKind};
+use crate::pipeline::slices::{
+    Detail, Point, SliceLink, SliceSink, SliceTrack, TrackId, TrackKind,
+};
 
 /// Further pairs of a thread and a state count for the state alone.
 const MAX_CELLS: usize = 1 << 20;
@@ -159,7 +161,7 @@ impl Tally {
 }
 
 impl SliceSink for Tally {
-    fn add_track(&mut self, _: TrackId, time: u64, track: &Track) {
+    fn add_track(&mut self, _: TrackId, time: u64, track: &SliceTrack) {
         let parent = track.parent.and_then(|parent| self.tracks.get(parent.index()));
         let counter = (track.kind == TrackKind::Counter).then(|| CounterFigures {
             name: track.name.into(),
@@ -205,7 +207,7 @@ impl SliceSink for Tally {
         }
     }
 
-    fn link(&mut self, link: &Link) {
+    fn link(&mut self, link: &SliceLink) {
         self.latest = self.latest.max(link.from.time).max(link.to.time);
     }
 }

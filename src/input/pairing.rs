@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 
 use super::opening::Opening;
 use super::run_key::RunKey;
-use super::tail::{self, State, Tail, TailError};
+use super::tail::{self, Tail, TailError, TailState};
 use crate::fxt::{Format, Header};
 use crate::os::safe_path::SafePath;
 
@@ -28,7 +28,7 @@ pub struct TailFile {
     pub owner: u32,
     pub reader: Tail,
     /// As it was last read.
-    pub state: State,
+    pub state: TailState,
 }
 
 impl RunMark {

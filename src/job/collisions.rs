@@ -12,7 +12,7 @@ use crate::api::board::Run;
 type MpiJobKey = (u64, Option<u32>, u32);
 
 /// The ranks that have been found to belong together.
-struct Group {
+struct MatchedRanks {
     id: String,
     mpi_job: MpiJobKey,
     ranks: BTreeSet<u32>,
@@ -20,7 +20,7 @@ struct Group {
 
 /// Corrects the ids of jobs whose keys collide. Of two such jobs, the one listed first keeps its id.
 pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
-    let mut groups = Vec::<Group>::new();
+    let mut groups = Vec::<MatchedRanks>::new();
     // StarPU names a job's traces alike but for the rank, so those stay together.
     let mut unnamed = BTreeMap::<(MpiJobKey, &str, &str), Vec<usize>>::new();
     let mut named = BTreeMap::<(&str, MpiJobKey), BTreeSet<u32>>::new();
@@ -36,7 +36,7 @@ pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
     }
     let named_count = named.len();
     for ((id, mpi_job), ranks) in named {
-        groups.push(Group { id: id.to_owned(), mpi_job, ranks });
+        groups.push(MatchedRanks { id: id.to_owned(), mpi_job, ranks });
     }
 
     let mut families: Vec<_> = unnamed.into_iter().collect();
@@ -45,13 +45,13 @@ pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
     for ((mpi_job, id, _), members) in families {
         let ranks: BTreeSet<u32> =
             members.iter().filter_map(|&index| runs[index].snapshot.rank).collect();
-        let fits = |(at, group): &(usize, &Group)| {
+        let fits = |(at, group): &(usize, &MatchedRanks)| {
             let is_related = *at < named_count || group.id.starts_with(id);
             is_related && group.mpi_job == mpi_job && group.ranks.is_disjoint(&ranks)
         };
         let found = groups.iter().enumerate().find(fits).map(|(at, _)| at);
         let at = found.unwrap_or_else(|| {
-            groups.push(Group {
+            groups.push(MatchedRanks {
                 id: free_id(id, mpi_job.2, &groups),
                 mpi_job,
                 ranks: BTreeSet::new(),
@@ -69,7 +69,7 @@ pub fn settle_job_ids(runs: &mut [Arc<Run>]) {
 }
 
 /// Another user's job takes no id from this owner's.
-fn free_id(wanted: &str, owner: u32, groups: &[Group]) -> String {
+fn free_id(wanted: &str, owner: u32, groups: &[MatchedRanks]) -> String {
     let mut id = wanted.to_owned();
     let mut number = 1;
     while groups.iter().any(|group| group.id == id && group.mpi_job.2 == owner) {

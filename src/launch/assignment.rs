@@ -27,7 +27,7 @@ pub struct Assignment {
 
 /// What the observer's thread shares with the supervisor's.
 #[derive(Default)]
-pub struct Shared {
+pub struct ObserverState {
     /// The first signal by which the job was told to end.
     pub requested_by: OnceLock<Signal>,
     pub board: OnceLock<BoardFeed>,

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
 
-use super::assignment::{Assignment, Shared};
+use super::assignment::{Assignment, ObserverState};
 use super::notices::say;
 use crate::api::board::{Board, Run, Status};
 use crate::api::job::Job;
@@ -28,7 +28,7 @@ const LAPSE: Duration = Duration::from_secs(2);
 pub struct Hangs<'a> {
     assignment: &'a Assignment,
     daemon: Option<&'a Daemon>,
-    shared: &'a Shared,
+    shared: &'a ObserverState,
     /// By the job's id.
     current: BTreeMap<String, Hang>,
     /// The `--on-hang` commands that are running, and since when.
@@ -44,7 +44,11 @@ struct Hang {
 }
 
 impl<'a> Hangs<'a> {
-    pub fn new(assignment: &'a Assignment, daemon: Option<&'a Daemon>, shared: &'a Shared) -> Self {
+    pub fn new(
+        assignment: &'a Assignment,
+        daemon: Option<&'a Daemon>,
+        shared: &'a ObserverState,
+    ) -> Self {
         Hangs {
             assignment,
             daemon,

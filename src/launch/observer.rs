@@ -17,11 +17,11 @@ use nix::unistd::Pid;
 
 use super::alerts::Alerts;
 use super::assignment::Assignment;
-use super::assignment::Shared;
+use super::assignment::ObserverState;
 use super::front::ENDING;
 use super::hangs::Hangs;
 use super::job::{self, Member};
-use super::progress::Progress;
+use super::progress::FinishingProgress;
 use super::settings::settings_for;
 use super::trace_plan::TracePlan;
 use super::{launchers, notices, time_limit};
@@ -41,7 +41,7 @@ pub struct Observer {
     job: Pid,
     copier: Option<LookRequester>,
     news: mpsc::Sender<News>,
-    shared: Arc<Shared>,
+    shared: Arc<ObserverState>,
     thread: JoinHandle<()>,
 }
 
@@ -62,8 +62,8 @@ impl Observer {
             start_copier(job, plan, assignment.options.saves_outputs(&flags), news.clone());
         let requester = copier.as_ref().map(Copier::requester);
         let folder = plan.folder.as_ref().map(|folder| folder.path.clone());
-        let shared = Arc::new(Shared { folder, ..Shared::default() });
-        let work = Work { assignment, copier, news: received, shared: shared.clone() };
+        let shared = Arc::new(ObserverState { folder, ..ObserverState::default() });
+        let work = Observation { assignment, copier, news: received, shared: shared.clone() };
         let thread = std::thread::Builder::new().name("observer".into());
         let thread = thread.spawn(move || work.observe(flags)).ok()?;
         Some(Observer { job, copier: requester, news, shared, thread })
@@ -98,7 +98,7 @@ impl Observer {
     }
 
     /// Says yes about once a second while the outputs get on, and are held up by no disk.
-    pub fn is_computing(&self, progress: &mut Progress) -> bool {
+    pub fn is_computing(&self, progress: &mut FinishingProgress) -> bool {
         let will_convert = self.shared.will_convert.load(Ordering::Relaxed);
         progress.is_computing(&self.board(), will_convert.then_some(self.job))
     }
@@ -138,14 +138,14 @@ fn start_copier(
     Copier::start_with(&[job.as_raw() as u32], plan.folder.clone(), saves_outputs, tell).ok()
 }
 
-struct Work {
+struct Observation {
     assignment: Assignment,
     copier: Option<Copier>,
     news: mpsc::Receiver<News>,
-    shared: Arc<Shared>,
+    shared: Arc<ObserverState>,
 }
 
-impl Work {
+impl Observation {
     fn observe(mut self, flags: Flags) {
         // The copier goes on without a daemon: its tail files still save a killed job's end.
         let mut served = self

@@ -8,13 +8,13 @@ use crate::os::process::{Doing, Process, ThreadSampler};
 
 /// What was seen at the last check.
 #[derive(Default)]
-pub struct Progress {
+pub struct FinishingProgress {
     own_threads: ThreadSampler,
     backlog_bytes: u64,
     conversion_cpu_ticks: Option<u64>,
 }
 
-impl Progress {
+impl FinishingProgress {
     /// It checks once a second, and says no in between. If a conversion is to follow, `job` tells
     /// our other child from it.
     pub fn is_computing(&mut self, board: &Board, job: Option<Pid>) -> bool {

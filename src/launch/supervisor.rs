@@ -19,7 +19,7 @@ use super::channel::{Channel, Order, Received, Report, let_go_of};
 use super::front::InheritedSignals;
 use super::observer::Observer;
 use super::options::JobOptions;
-use super::progress::Progress;
+use super::progress::FinishingProgress;
 use super::trace_plan::{Obstacle, TracePlan};
 use super::{launchers, notices};
 use crate::copier::Environment;
@@ -143,7 +143,7 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
     let Ok(children) = SignalFd::with_flags(&Signal::SIGCHLD.into(), flags) else { return };
     let mut has_ended = false;
     let mut is_stopped = false;
-    let mut progress = Progress::default();
+    let mut progress = FinishingProgress::default();
     loop {
         while let Ok(Some(_)) = children.read_signal() {}
         if !has_ended {

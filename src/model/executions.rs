@@ -18,7 +18,7 @@ const SMOOTHING_FACTOR: u64 = 2;
 
 /// The ended executions of one name on one kind of worker.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Group {
+pub(super) struct ExecutionGroup {
     pub name: NameId,
     pub kind: WorkerKind,
     pub count: u64,
@@ -28,7 +28,7 @@ pub(super) struct Group {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Executed {
-    pub groups: Vec<Group>,
+    pub groups: Vec<ExecutionGroup>,
     /// For each name with a label of its own, its groups.
     by_name: Vec<SmallVec<[u32; 2]>>,
     labels: usize,
@@ -71,7 +71,7 @@ impl Executed {
     }
 
     #[inline]
-    fn group(&mut self, name: NameId, kind: WorkerKind) -> &mut Group {
+    fn group(&mut self, name: NameId, kind: WorkerKind) -> &mut ExecutionGroup {
         if self.by_name.len() <= name.index() {
             self.by_name.resize(name.index() + 1, SmallVec::new());
         }
@@ -79,7 +79,7 @@ impl Executed {
         let found = own.iter().copied().find(|&group| self.groups[group as usize].kind == kind);
         let index = found.unwrap_or_else(|| {
             own.push(self.groups.len() as u32);
-            self.groups.push(Group {
+            self.groups.push(ExecutionGroup {
                 name,
                 kind,
                 count: 0,
@@ -309,8 +309,13 @@ impl Executed {
             let name = executed.label(valid.name(saved.name)?, usize::MAX);
             let kind = valid.kind(&saved.kind)?;
             let durations = Durations::from_base(saved.durations)?;
-            *executed.group(name, kind) =
-                Group { name, kind, count: saved.count, kiloflops: saved.kiloflops, durations };
+            *executed.group(name, kind) = ExecutionGroup {
+                name,
+                kind,
+                count: saved.count,
+                kiloflops: saved.kiloflops,
+                durations,
+            };
             ensure(executed.groups.len() == index + 1, "it counts the same tasks twice")?;
             executed.total += saved.count;
             let (tasks, kiloflops) = &mut executed.by_kind[kind as usize];

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::executions::Group;
+use super::executions::ExecutionGroup;
 use super::snapshot::*;
 use super::vocabulary::{IdleReason, WorkerState};
 use super::{KindTotals, Model, Totals, Worker, seconds};
@@ -108,7 +108,7 @@ impl Model {
         }
     }
 
-    fn task_figures(&self, group: &Group) -> TaskFigures {
+    fn task_figures(&self, group: &ExecutionGroup) -> TaskFigures {
         let durations = &group.durations;
         let if_timed = |time| (durations.count > 0).then(|| seconds(time));
         TaskFigures {

@@ -4,7 +4,7 @@ use super::anomaly::Anomaly;
 use super::{Change, Model, Sink};
 use crate::fxt::{FLUSH_START, FLUSH_STOP, Record};
 use crate::starpu::{
-    self, Activity, DataEvent, DataFact, Event, Handler, Layout, Reading, Step, TaskEvent,
+    self, Activity, CommonDecoding, DataEvent, DataFact, Event, Handler, Layout, Step, TaskEvent,
     TaskFact, WorkerEvent,
 };
 
@@ -31,7 +31,9 @@ impl Model {
             return false;
         }
         self.now = self.now.max(time);
-        if layout.decode_common(record, Intake { model: self, sink, time }) != Reading::Handled {
+        if layout.decode_common(record, Intake { model: self, sink, time })
+            != CommonDecoding::Handled
+        {
             return false;
         }
         self.events += 1;
@@ -71,9 +73,9 @@ impl Model {
     #[inline(never)]
     fn decode(&mut self, time: u64, record: Record, layout: &mut Layout, sink: &mut impl Sink) {
         match layout.decode_common(record, Intake { model: self, sink, time }) {
-            Reading::Handled => {}
-            Reading::TooShort => self.count(Anomaly::MalformedRecords),
-            Reading::NotCommon => {
+            CommonDecoding::Handled => {}
+            CommonDecoding::TooShort => self.count(Anomaly::MalformedRecords),
+            CommonDecoding::NotCommon => {
                 self.on_other(time, record.code, layout.decode_rare(record), sink)
             }
         }

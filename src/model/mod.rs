@@ -114,11 +114,11 @@ pub struct Model {
     /// Names that carry coordinates are replaced by their codelet's.
     groups_names: bool,
     events: u64,
-    recording: recording::Recording,
+    recording: recording::RecordingState,
     threads: threads::Threads,
     workers: workers::Workers,
     idle: idle::Idle,
-    queue: pending::Queue,
+    queue: pending::PendingQueue,
     names: names::Names,
     executed: executions::Executed,
     data: data::Data,

@@ -15,7 +15,7 @@ const NONE_DONE: (u64, u64, [i64; 2]) = (0, 0, [-1; 2]);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(from = "SavedTask", into = "SavedTask")]
-pub(super) struct Task {
+pub(super) struct PendingTask {
     pub order: u64,
     pub iterations: [i64; 2],
     pub name: NameId,
@@ -34,7 +34,7 @@ pub(super) struct Task {
 }
 
 saved_as_tuple! {
-    Task as SavedTask {
+    PendingTask as SavedTask {
         order: u64,
         iterations: [i64; 2],
         name: NameId,
@@ -48,9 +48,9 @@ saved_as_tuple! {
     }
 }
 
-impl Default for Task {
-    fn default() -> Task {
-        Task {
+impl Default for PendingTask {
+    fn default() -> PendingTask {
+        PendingTask {
             order: 0,
             iterations: [-1; 2],
             name: NameId::UNKNOWN,
@@ -78,12 +78,12 @@ impl Default for RecentlyDone {
 
 impl RecentlyDone {
     #[inline]
-    fn keep(&mut self, job: u64, task: &Task) {
+    fn keep(&mut self, job: u64, task: &PendingTask) {
         self.0[job as usize % REMEMBERED] = (job, task.order, task.iterations);
     }
 
     /// Returns whether the job is among them.
-    fn restore(&self, job: u64, task: &mut Task) -> bool {
+    fn restore(&self, job: u64, task: &mut PendingTask) -> bool {
         let (kept, order, iterations) = self.0[job as usize % REMEMBERED];
         if kept == job {
             task.order = order;
@@ -114,8 +114,8 @@ impl Forgotten {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Queue {
-    pub tasks: JobTable<Task>,
+pub(super) struct PendingQueue {
+    pub tasks: JobTable<PendingTask>,
     recently_done: RecentlyDone,
     forgotten: Forgotten,
     pub ready: u64,
@@ -124,7 +124,7 @@ pub(super) struct Queue {
     pub submitted: u64,
     pub submitted_peak: u64,
     pub submitted_total: u64,
-    /// Tasks with `Task::submitted`, those without a codelet among them.
+    /// Tasks with `PendingTask::submitted`, those without a codelet among them.
     pub untaken: u64,
     /// The thread that has just counted a task, and not yet said which.
     pub counting: Option<u64>,
@@ -134,7 +134,7 @@ pub(super) struct Queue {
     pub lacks_ids: bool,
 }
 
-impl Queue {
+impl PendingQueue {
     /// Forgets what is pending.
     pub fn restart(&mut self) {
         self.submitted -= self.waiting();
@@ -185,7 +185,7 @@ impl Queue {
 
     /// A task is pushed whose submission is not known.
     #[cold]
-    fn meet_at_push(&mut self, job: u64, thread: u64) -> &mut Task {
+    fn meet_at_push(&mut self, job: u64, thread: u64) -> &mut PendingTask {
         let task = self.tasks.entry(job);
         let runs_again = self.recently_done.restore(job, task);
         if !runs_again && self.forgotten.take(job, false) {
@@ -230,7 +230,7 @@ impl Queue {
             self.untaken -= u64::from(self.forgotten.take(job, false));
         }
         if task.open_runs > 1 {
-            *self.tasks.entry(job) = Task { open_runs: task.open_runs - 1, ..task };
+            *self.tasks.entry(job) = PendingTask { open_runs: task.open_runs - 1, ..task };
         } else {
             self.untaken -= u64::from(task.submitted);
             self.recently_done.keep(job, &task);
@@ -239,8 +239,8 @@ impl Queue {
 
     /// What is known of a task that a worker starts.
     #[inline]
-    pub fn start(&mut self, job: u64) -> Task {
-        let Some(task) = self.tasks.get_mut(job) else { return Task::default() };
+    pub fn start(&mut self, job: u64) -> PendingTask {
+        let Some(task) = self.tasks.get_mut(job) else { return PendingTask::default() };
         self.has_parallel_tasks |= std::mem::replace(&mut task.started, true);
         *task
     }
@@ -253,7 +253,7 @@ impl Queue {
     }
 }
 
-impl Queue {
+impl PendingQueue {
     pub fn to_base(&self) -> base::Queue {
         let tasks = self.tasks.iter().map(|(job, task)| {
             (
@@ -298,7 +298,7 @@ impl Queue {
         )
     }
 
-    pub fn from_base(saved: base::Queue, valid: &Validator) -> base::Result<Queue> {
+    pub fn from_base(saved: base::Queue, valid: &Validator) -> base::Result<PendingQueue> {
         let forgotten = copy_fields!(saved.forgotten, Forgotten { last_job, unready, ready });
         valid.counts([
             forgotten.unready,
@@ -316,7 +316,7 @@ impl Queue {
         ensure(saved.tasks.is_sorted_by(|a, b| a.0 < b.0), "its tasks are out of order")?;
         let mut queue = copy_fields!(
             saved,
-            Queue {
+            PendingQueue {
                 forgotten: forgotten,
                 ready,
                 ready_peak,
@@ -327,13 +327,13 @@ impl Queue {
                 counting,
                 has_parallel_tasks,
                 lacks_ids,
-                ..Queue::default()
+                ..PendingQueue::default()
             }
         );
         for (job, task) in saved.tasks.0 {
             *queue.tasks.entry(job) = copy_fields!(
                 task,
-                Task {
+                PendingTask {
                     name: valid.name(task.name)?,
                     order,
                     iterations,

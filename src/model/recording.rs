@@ -17,7 +17,7 @@ const FIRST_REAL_TIME: u64 = 1_000_000_000;
 const SHORTEST_FINAL_SILENCE: u64 = 2_000_000_000;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Recording {
+pub(super) struct RecordingState {
     pub has_setup: bool,
     /// What is recorded now.
     pub classes: Classes,
@@ -38,10 +38,10 @@ pub(super) struct Recording {
     pub flush_time: u64,
 }
 
-impl Default for Recording {
+impl Default for RecordingState {
     /// A trace that lacks its setup record may hold anything.
     fn default() -> Self {
-        Recording {
+        RecordingState {
             has_setup: false,
             classes: Classes::ALL,
             ever: Classes::ALL,
@@ -254,7 +254,7 @@ impl Model {
     }
 }
 
-impl Recording {
+impl RecordingState {
     pub fn to_base(&self) -> base::Recording {
         let stopwatch = |watch: &Stopwatch| copy_fields!(watch, base::Stopwatch { earlier, since });
         copy_fields!(
@@ -275,7 +275,7 @@ impl Recording {
         )
     }
 
-    pub fn from_base(saved: base::Recording, valid: &Validator) -> base::Result<Recording> {
+    pub fn from_base(saved: base::Recording, valid: &Validator) -> base::Result<RecordingState> {
         valid.counts([saved.flushes])?;
         let stopwatch = |watch: base::Stopwatch| {
             valid.times(watch.since.into_iter().chain([watch.earlier]))?;
@@ -283,7 +283,7 @@ impl Recording {
         };
         Ok(copy_fields!(
             saved,
-            Recording {
+            RecordingState {
                 has_setup,
                 was_paused,
                 writer_in_doubt,

@@ -14,7 +14,7 @@ use crate::text::printable;
 
 const MAX_WAITING_BYTES: usize = 1 << 20;
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+static QUEUE: Mutex<LogQueue> = Mutex::new(LogQueue {
     has_thread: false,
     waiting: Vec::new(),
     dropped_lines: 0,
@@ -23,7 +23,7 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
 });
 static QUEUE_CHANGED: Condvar = Condvar::new();
 
-struct Queue {
+struct LogQueue {
     has_thread: bool,
     waiting: Vec<u8>,
     dropped_lines: u64,
@@ -74,7 +74,7 @@ pub fn flush() {
     wait_until_written(&mut QUEUE.lock(), timeouts::LOG_FLUSH);
 }
 
-fn wait_until_written(queue: &mut MutexGuard<Queue>, timeout: Duration) {
+fn wait_until_written(queue: &mut MutexGuard<LogQueue>, timeout: Duration) {
     QUEUE_CHANGED.wait_while_for(queue, |queue| queue.is_busy, timeout);
 }
 

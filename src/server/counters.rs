@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::text::named::named_enum;
 
 named_enum! {
-    pub enum Refusal {
+    pub enum ClientRefusal {
         Token = "token",
         Host = "host",
         Origin = "origin",
@@ -22,28 +22,30 @@ named_enum! {
     }
 }
 
-impl Refusal {
+impl ClientRefusal {
     /// For the client, and for the log.
     pub(super) const fn explanation(self) -> &'static str {
         match self {
-            Refusal::Token => {
+            ClientRefusal::Token => {
                 "a token is needed: send \"Authorization: Bearer TOKEN\", or open /?token=TOKEN"
             }
-            Refusal::Host => "the Host header names another machine (see allowed_hosts)",
-            Refusal::Origin => "the request comes from another site's page (see allowed_origins)",
-            Refusal::Tls => "the TLS handshake failed: this address serves https only",
-            Refusal::Malformed => "the request is not HTTP/1",
-            Refusal::RequestSize => "the request is too large (see max_request_size)",
-            Refusal::Timeout => "the request took too long (see request_timeout)",
-            Refusal::Connections => {
+            ClientRefusal::Host => "the Host header names another machine (see allowed_hosts)",
+            ClientRefusal::Origin => {
+                "the request comes from another site's page (see allowed_origins)"
+            }
+            ClientRefusal::Tls => "the TLS handshake failed: this address serves https only",
+            ClientRefusal::Malformed => "the request is not HTTP/1",
+            ClientRefusal::RequestSize => "the request is too large (see max_request_size)",
+            ClientRefusal::Timeout => "the request took too long (see request_timeout)",
+            ClientRefusal::Connections => {
                 "too many requests are open, and this is the oldest (see max_connections)"
             }
-            Refusal::Viewers => "too many viewers are connected (see max_viewers)",
-            Refusal::SlowViewer => "a viewer stopped reading",
-            Refusal::Series => {
+            ClientRefusal::Viewers => "too many viewers are connected (see max_viewers)",
+            ClientRefusal::SlowViewer => "a viewer stopped reading",
+            ClientRefusal::Series => {
                 "some series are left out of the metrics (see max_series and sum_workers_by_kind)"
             }
-            Refusal::Handover => {
+            ClientRefusal::Handover => {
                 "what a job's `fxtail run` handed over is too large, too much, or of another version"
             }
         }
@@ -52,7 +54,7 @@ impl Refusal {
 
 #[derive(Default)]
 pub struct Counters {
-    refusals: [AtomicU64; Refusal::ALL.len()],
+    refusals: [AtomicU64; ClientRefusal::ALL.len()],
     pub(super) resyncs: AtomicU64,
     pub(super) textfile_errors: AtomicU64,
     pub(super) dropped_samples: AtomicU64,
@@ -60,7 +62,7 @@ pub struct Counters {
 
 impl Counters {
     /// Only the first of each kind is logged, so that no client can fill the log.
-    pub fn count(&self, refusal: Refusal) {
+    pub fn count(&self, refusal: ClientRefusal) {
         if self.refusals[refusal as usize].fetch_add(1, Relaxed) == 0 {
             tracing::info!("refused: {}; further cases are only counted", refusal.explanation());
         }
@@ -71,7 +73,7 @@ impl Counters {
         self.resyncs.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn refusals(&self, refusal: Refusal) -> u64 {
+    pub(super) fn refusals(&self, refusal: ClientRefusal) -> u64 {
         self.refusals[refusal as usize].load(Relaxed)
     }
 }

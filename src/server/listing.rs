@@ -89,11 +89,11 @@ impl Listing {
 /// Makes listings on demand. Only clients keep one alive, so with no client it holds nothing.
 pub struct Listings {
     source: Source,
-    state: Mutex<State>,
+    state: Mutex<LatestListings>,
 }
 
 #[derive(Default)]
-struct State {
+struct LatestListings {
     latest: HashMap<Visibility, Weak<Listing>>,
     revisions: u64,
 }

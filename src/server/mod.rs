@@ -31,18 +31,18 @@ use tokio::sync::oneshot;
 
 use crate::api::board::{BoardFeed, Run};
 use crate::api::job::{Job, JobDigest};
-pub use counters::{Counters, Refusal};
+pub use counters::{ClientRefusal, Counters};
 pub use gather::{Invitation, Reach};
 pub use handover::{Examiner, Handover, HandoverLimits, examine_service};
 use http::clients::Clients;
 use http::connection::Endpoint;
 use http::guard;
-use http::plan::{Offer, Plan};
+use http::plan::{ListeningPlan, Offer};
 use http::routes::Routes;
 use listing::{Listing, Listings};
 use metrics::Exporter;
 use metrics::textfile::{self, Textfile};
-pub use push::{Origin, Pushed, Pusher};
+pub use push::{PushOrigin, Pushed, Pusher};
 pub use settings::{Flags, MetricsSettings, PushFlags, ServerSettings};
 use source::{Source, Visibility};
 pub use unit::Unit;
@@ -70,7 +70,7 @@ pub struct Server {
     counters: Arc<Counters>,
     /// A task that reports to another process holds a clone until it has sent its last figures.
     reporters: Arc<()>,
-    survey: Arc<gather::Survey>,
+    survey: Arc<gather::RunsWanted>,
     broken_links: Arc<gather::BrokenLinks>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     _textfile: Option<Textfile>,
@@ -78,7 +78,7 @@ pub struct Server {
 
 /// Tries all that `Server::start` needs, and serves nothing. Gives the URL.
 pub fn check(server: &ServerSettings, metrics: &MetricsSettings) -> anyhow::Result<String> {
-    let plan = Plan::new(server, TakenPort::Fail)?;
+    let plan = ListeningPlan::new(server, TakenPort::Fail)?;
     textfile::check(metrics)?;
     Ok(plan.url())
 }
@@ -95,7 +95,7 @@ impl Server {
         taken_port: TakenPort,
         board: BoardFeed,
     ) -> anyhow::Result<Server> {
-        let plan = Plan::new(server, taken_port)?;
+        let plan = ListeningPlan::new(server, taken_port)?;
         let counters = Arc::new(Counters::default());
         let clients = Arc::new(Clients::new(server, counters.clone()));
         let exporter = Arc::new(Exporter::new(metrics, counters.clone(), clients.clone()));
@@ -214,7 +214,7 @@ impl Server {
     pub fn push(
         &self,
         metrics: &MetricsSettings,
-        origin: Origin,
+        origin: PushOrigin,
     ) -> anyhow::Result<Option<Pusher>> {
         Pusher::start(
             metrics,
@@ -312,7 +312,7 @@ async fn let_final_figures_out(clients: &Clients, reporters: &Weak<()>) {
     }
 }
 
-fn announcements(plan: &Plan) -> Vec<String> {
+fn announcements(plan: &ListeningPlan) -> Vec<String> {
     let served = plan.listeners.iter().map(|(offer, listener)| {
         let what = if *offer == Offer::Metrics { " only the metrics" } else { "" };
         let is_on_all = listener.tcp_address().is_some_and(|it| it.ip().is_unspecified());
@@ -322,7 +322,7 @@ fn announcements(plan: &Plan) -> Vec<String> {
     served.collect()
 }
 
-fn token_notice(plan: &Plan, settings: &ServerSettings) -> Option<String> {
+fn token_notice(plan: &ListeningPlan, settings: &ServerSettings) -> Option<String> {
     let (token, file) =
         plan.address().and(plan.token.as_ref().zip(settings.token_file.as_ref()))?;
     // A log is kept, and read by others.

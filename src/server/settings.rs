@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Unit;
 use super::http::listener::{Address, SocketMode};
-use super::http::site::{HostPattern, Origin};
+use super::http::site::{HostPattern, PageOrigin};
 use super::push::PushUrl;
 
 /// The `[server]` section of the configuration.
@@ -36,7 +36,7 @@ pub struct ServerSettings {
     #[serde(deserialize_with = "crate::os::config_path::optional")]
     pub(super) tls_key: Option<PathBuf>,
     pub(super) allowed_hosts: Vec<HostPattern>,
-    pub(super) allowed_origins: Vec<Origin>,
+    pub(super) allowed_origins: Vec<PageOrigin>,
     pub(super) max_viewers: usize,
     pub(super) max_connections: NonZeroUsize,
     #[serde(deserialize_with = "request_size")]

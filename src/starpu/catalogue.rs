@@ -14,7 +14,7 @@ pub const CODES: std::ops::RangeInclusive<u32> = WORKER_INIT_START..=0x51ff;
 
 /// What `decode_common` made of a record.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
+pub enum CommonDecoding {
     Handled,
     TooShort,
     NotCommon,
@@ -25,7 +25,7 @@ macro_rules! families {
         impl Layout {
             /// Reads a record of a common kind, and learns from it what it shows of the layout.
             #[inline(always)]
-            pub fn decode_common(&mut self, record: Record, handler: impl Handler) -> Reading {
+            pub fn decode_common(&mut self, record: Record, handler: impl Handler) -> CommonDecoding {
                 match record.code {
                     // One call to the handler for each family, or compiling takes minutes.
                     $($($code)|* => {
@@ -33,7 +33,7 @@ macro_rules! families {
                             $($code if !record.is_shorter_than($count) => {
                                 $decode(self, record.with_code($code))
                             })*
-                            _ => return Reading::TooShort,
+                            _ => return CommonDecoding::TooShort,
                         };
                         if let Some(event) = event {
                             handler.$handle(event);
@@ -41,7 +41,7 @@ macro_rules! families {
                     })*
                     _ => return decode_activity(record, handler),
                 }
-                Reading::Handled
+                CommonDecoding::Handled
             }
         }
     };
@@ -185,13 +185,15 @@ fn activity_of(record: Record) -> Option<(usize, Step, Activity)> {
 }
 
 #[inline(always)]
-fn decode_activity(record: Record, handler: impl Handler) -> Reading {
-    let Some((thread, step, activity)) = activity_of(record) else { return Reading::NotCommon };
+fn decode_activity(record: Record, handler: impl Handler) -> CommonDecoding {
+    let Some((thread, step, activity)) = activity_of(record) else {
+        return CommonDecoding::NotCommon;
+    };
     if record.is_shorter_than(thread + 1) {
-        return Reading::TooShort;
+        return CommonDecoding::TooShort;
     }
     handler.activity(record.word(thread), step, activity);
-    Reading::Handled
+    CommonDecoding::Handled
 }
 
 /// The thread of a record that tells only what a thread does.

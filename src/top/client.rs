@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::http::{HeaderValue, StatusCode, header};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::message;
-use super::target::Target;
+use super::target::NodeAddress;
 use crate::api::message::Update;
 use crate::server::client::trust;
 use crate::server::http::listener::Stream;
@@ -30,7 +30,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(
-        targets: &[Target],
+        targets: &[NodeAddress],
         token_file: Option<&Path>,
         ca_file: Option<&Path>,
         timeout: Duration,
@@ -47,7 +47,7 @@ impl Client {
         })
     }
 
-    pub(super) async fn connect(&self, target: &Target) -> anyhow::Result<Socket> {
+    pub(super) async fn connect(&self, target: &NodeAddress) -> anyhow::Result<Socket> {
         self.in_time(async {
             let mut request = target.url.as_str().into_client_request()?;
             if let Some(value) = &self.authorization

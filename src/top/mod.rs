@@ -14,7 +14,7 @@ mod terminal;
 mod view;
 
 pub use client::Client;
-pub use node::Node;
+pub use node::ShownNode;
 pub use once::print_once;
-pub use target::{DEFAULT_URL, Target};
+pub use target::{DEFAULT_URL, NodeAddress};
 pub use terminal::show;

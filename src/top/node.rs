@@ -14,7 +14,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 const HISTORY: usize = 120;
 
 #[derive(Default)]
-pub struct Node {
+pub struct ShownNode {
     pub label: String,
     pub hints: Vec<String>,
     pub hidden_jobs: u32,
@@ -26,9 +26,9 @@ pub struct Node {
     traces: BTreeMap<String, (RunEntry, VecDeque<f64>)>,
 }
 
-impl Node {
-    pub fn new(label: &str) -> Node {
-        Node { label: label.into(), ..Node::default() }
+impl ShownNode {
+    pub fn new(label: &str) -> ShownNode {
+        ShownNode { label: label.into(), ..ShownNode::default() }
     }
 
     pub fn take(&mut self, update: Update) {

@@ -4,9 +4,9 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use super::node::Node;
+use super::node::ShownNode;
 use super::shown::jobs;
-use super::{Client, Target, view};
+use super::{Client, NodeAddress, view};
 use crate::api::severity::Severity;
 
 /// 1 is any failure, and 2 a wrong command line.
@@ -15,9 +15,9 @@ const WIDTH_WITHOUT_TERMINAL: usize = 120;
 
 /// `saved` has the runs that were read from files.
 pub fn print_once(
-    targets: &[Target],
+    targets: &[NodeAddress],
     client: &Client,
-    saved: Option<Node>,
+    saved: Option<ShownNode>,
 ) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let questions = targets.iter().map(|target| ask(target, client));
@@ -43,8 +43,8 @@ pub fn print_once(
 }
 
 /// A daemon that is still catching up gets until the timeout, since it cannot judge a job before.
-async fn ask(target: &Target, client: &Client) -> Node {
-    let mut node = Node::new(&target.label);
+async fn ask(target: &NodeAddress, client: &Client) -> ShownNode {
+    let mut node = ShownNode::new(&target.label);
     let deadline = Instant::now() + client.timeout;
     let outcome = async {
         let mut socket = client.connect(target).await?;
@@ -60,12 +60,12 @@ async fn ask(target: &Target, client: &Client) -> Node {
     node
 }
 
-fn report(nodes: &[Node]) -> String {
+fn report(nodes: &[ShownNode]) -> String {
     let terminal = std::io::stdout().is_terminal().then(ratatui::crossterm::terminal::size);
     let columns = terminal.and_then(Result::ok).map(|(columns, _)| usize::from(columns));
     let page = match columns.filter(|&columns| columns > 0) {
-        Some(width) => view::Page { width, wraps: true },
-        None => view::Page { width: WIDTH_WITHOUT_TERMINAL, wraps: false },
+        Some(width) => view::TextPage { width, wraps: true },
+        None => view::TextPage { width: WIDTH_WITHOUT_TERMINAL, wraps: false },
     };
     let jobs = jobs(nodes);
     let mut lines =

@@ -6,9 +6,9 @@ use ratatui::layout::{Constraint, Layout};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Text};
 
-use super::node::Node;
+use super::node::ShownNode;
 use super::shown::{ShownJob, ShownRun, jobs};
-use super::view::{self, Page};
+use super::view::{self, TextPage};
 
 #[derive(Default)]
 pub struct Screen {
@@ -42,7 +42,7 @@ impl Screen {
         }
     }
 
-    pub fn press(&mut self, key: KeyCode, nodes: &[Node]) {
+    pub fn press(&mut self, key: KeyCode, nodes: &[ShownNode]) {
         let jobs = jobs(nodes);
         let selected = self.selected(&jobs);
         let last = jobs.len().saturating_sub(1);
@@ -81,10 +81,10 @@ impl Screen {
         self.chosen = jobs.get(wanted).map(|shown| (shown.job.id.clone(), shown.job.owner));
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, nodes: &[Node]) {
+    pub fn draw(&mut self, frame: &mut Frame, nodes: &[ShownNode]) {
         let rows = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)];
         let [top, body, bottom] = Layout::vertical(rows).areas(frame.area());
-        let page = Page { width: body.width.into(), wraps: true };
+        let page = TextPage { width: body.width.into(), wraps: true };
         let height = usize::from(body.height);
         let jobs = jobs(nodes);
         let mut lines = view::problems(nodes, (height / 6).max(2), page);
@@ -120,11 +120,11 @@ impl Screen {
         jobs: &[ShownJob],
         selected: usize,
         room: usize,
-        page: Page,
+        page: TextPage,
     ) -> Vec<Line<'static>> {
         let last_start = selected.min(jobs.len().saturating_sub(room));
         self.first_job = self.first_job.min(last_start).max((selected + 1).saturating_sub(room));
-        let mut lines = view::list(jobs, Page { width: page.width.saturating_sub(1), ..page });
+        let mut lines = view::list(jobs, TextPage { width: page.width.saturating_sub(1), ..page });
         for (row, line) in lines.iter_mut().enumerate() {
             let is_selected = row == selected + 1;
             line.spans.insert(0, if is_selected { "›" } else { " " }.into());

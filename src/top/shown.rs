@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::node::Node;
+use super::node::ShownNode;
 use crate::api::board::Run;
 use crate::api::entry::RunEntry;
 use crate::api::job::Job;
@@ -11,30 +11,30 @@ use crate::job::jobs_of_entries;
 
 /// A severity, or what `top` makes of a daemon that says nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum ShownState {
     Offline,
     Known(Severity),
 }
 
-impl State {
+impl ShownState {
     /// Worst first: a silent daemon comes right after a hang.
     fn order(self) -> (Severity, bool) {
         match self {
-            State::Offline => (Severity::Critical, true),
-            State::Known(severity) => (severity, false),
+            ShownState::Offline => (Severity::Critical, true),
+            ShownState::Known(severity) => (severity, false),
         }
     }
 
     /// The job may have moved on since its figures.
     pub fn is_outdated(self) -> bool {
-        matches!(self, State::Offline | State::Known(Severity::Stale))
+        matches!(self, ShownState::Offline | ShownState::Known(Severity::Stale))
     }
 }
 
 pub struct ShownRun<'a> {
-    pub node: &'a Node,
+    pub node: &'a ShownNode,
     pub entry: &'a RunEntry,
-    pub state: State,
+    pub state: ShownState,
     /// How old the figures are, in seconds.
     pub age: f64,
     pub busy_history: &'a VecDeque<f64>,
@@ -65,7 +65,7 @@ impl ShownRun<'_> {
 
 pub struct ShownJob<'a> {
     pub job: Job,
-    pub state: State,
+    pub state: ShownState,
     /// By rank. There is at least one.
     pub runs: Vec<ShownRun<'a>>,
 }
@@ -83,7 +83,7 @@ impl ShownJob<'_> {
 }
 
 /// Worst first, then newest first.
-pub fn jobs(nodes: &[Node]) -> Vec<ShownJob<'_>> {
+pub fn jobs(nodes: &[ShownNode]) -> Vec<ShownJob<'_>> {
     // A job's first rank also shows the others, so two daemons can give the same run.
     let mut runs = BTreeMap::<&str, ShownRun>::new();
     for shown in nodes.iter().flat_map(runs_of) {
@@ -97,26 +97,26 @@ pub fn jobs(nodes: &[Node]) -> Vec<ShownJob<'_>> {
         let members = job.rank_figures.iter().filter_map(|rank| runs.remove(rank.trace.as_str()));
         let members: Vec<_> = members.collect();
         let outdated = members.iter().map(|shown| shown.state).filter(|state| state.is_outdated());
-        let own = State::Known(job.severity);
-        let is_offline = members.iter().all(|shown| shown.state == State::Offline);
+        let own = ShownState::Known(job.severity);
+        let is_offline = members.iter().all(|shown| shown.state == ShownState::Offline);
         let worst = outdated.chain([own]).min_by_key(|state| state.order()).unwrap_or(own);
-        let state = if is_offline { State::Offline } else { worst };
+        let state = if is_offline { ShownState::Offline } else { worst };
         jobs.push(ShownJob { job, state, runs: members });
     }
     jobs.sort_by_key(|shown| shown.state.order());
     jobs
 }
 
-fn runs_of(node: &Node) -> impl Iterator<Item = ShownRun<'_>> {
+fn runs_of(node: &ShownNode) -> impl Iterator<Item = ShownRun<'_>> {
     let now = node.now();
     // A daemon also lists the results of earlier times, which are not what `top` is asked for.
     node.runs().filter(|(entry, _)| !entry.run.is_past).map(move |(entry, busy_history)| {
         let run = &entry.run;
         let is_overdue = run.stale_at.is_some_and(|deadline| now > deadline);
         let state = match entry.severity {
-            _ if node.problem().is_some() && !run.status.has_ended() => State::Offline,
-            Severity::Healthy if is_overdue => State::Known(Severity::Stale),
-            severity => State::Known(severity),
+            _ if node.problem().is_some() && !run.status.has_ended() => ShownState::Offline,
+            Severity::Healthy if is_overdue => ShownState::Known(Severity::Stale),
+            severity => ShownState::Known(severity),
         };
         ShownRun { node, entry, state, age: (now - run.known_until).max(0.0), busy_history }
     })

@@ -10,7 +10,7 @@ use crate::text::printable;
 pub const DEFAULT_URL: &str = "http://127.0.0.1:19430";
 
 #[derive(Debug, PartialEq)]
-pub struct Target {
+pub struct NodeAddress {
     /// For people, so without the token that a browser's link has.
     pub label: String,
     pub endpoint: Endpoint,
@@ -19,11 +19,11 @@ pub struct Target {
     pub has_token: bool,
 }
 
-impl Target {
-    pub fn parse(text: &str) -> anyhow::Result<Target> {
+impl NodeAddress {
+    pub fn parse(text: &str) -> anyhow::Result<NodeAddress> {
         if let Some(path) = text.strip_prefix("unix:").or(text.starts_with('/').then_some(text)) {
             ensure!(!path.is_empty(), "unix: needs the path of a socket");
-            return Ok(Target {
+            return Ok(NodeAddress {
                 label: printable(text).into(),
                 endpoint: Endpoint::Unix(path.into()),
                 url: "ws://localhost/ws".into(),
@@ -31,10 +31,10 @@ impl Target {
             });
         }
         let public = text.split('?').next().unwrap_or_default();
-        Target::on_tcp(text).with_context(|| format!("{public:?} is no daemon's address"))
+        NodeAddress::on_tcp(text).with_context(|| format!("{public:?} is no daemon's address"))
     }
 
-    fn on_tcp(text: &str) -> anyhow::Result<Target> {
+    fn on_tcp(text: &str) -> anyhow::Result<NodeAddress> {
         let (tls, default_port, rest) = match text.split_once("://") {
             None => (false, DEFAULT_PORT, text),
             Some(("http" | "ws", rest)) => (false, 80, rest),
@@ -53,7 +53,7 @@ impl Target {
         let mut parameters = uri.query().unwrap_or_default().split('&');
         let token = parameters.find(|parameter| parameter.starts_with("token="));
         let query = token.map(|token| format!("?{token}")).unwrap_or_default();
-        Ok(Target {
+        Ok(NodeAddress {
             label: printable(&format!("{host}:{port}{prefix}")).into(),
             endpoint: Endpoint::Tcp { host: host.trim_matches(['[', ']']).into(), port, tls },
             url: format!("ws://{host}:{port}{prefix}/ws{query}"),
@@ -76,18 +76,21 @@ mod tests {
             ("https://gate/node/7/", "ws://gate:443/node/7/ws", true),
             ("wss://[::1]:9/?a=b&token=x%20y#job", "ws://[::1]:9/ws?token=x%20y", true),
         ] {
-            let target = Target::parse(text).unwrap();
+            let target = NodeAddress::parse(text).unwrap();
             assert_eq!(target.url, url);
             assert!(matches!(target.endpoint, Endpoint::Tcp { tls, .. } if tls == is_tls));
             assert!(!target.label.contains("token"));
         }
-        assert_eq!(Target::parse("unix:a.sock").unwrap().endpoint, Endpoint::Unix("a.sock".into()));
+        assert_eq!(
+            NodeAddress::parse("unix:a.sock").unwrap().endpoint,
+            Endpoint::Unix("a.sock".into())
+        );
     }
 
     #[test]
     fn a_wrong_address_is_refused_without_its_token() {
         for text in ["", "unix:", "ftp://a", "a:99999/?token=secret", "a:b", "a b", "me@a", ":80"] {
-            let error = format!("{:#}", Target::parse(text).unwrap_err());
+            let error = format!("{:#}", NodeAddress::parse(text).unwrap_err());
             assert!(!error.contains("secret"), "{error}");
         }
     }

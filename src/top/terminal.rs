@@ -13,15 +13,15 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
-use super::node::Node;
+use super::node::ShownNode;
 use super::screen::Screen;
-use super::{Client, Target};
+use super::{Client, NodeAddress};
 
 const REDRAW: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(4);
 
-type Nodes = Arc<Mutex<Vec<Node>>>;
+type Nodes = Arc<Mutex<Vec<ShownNode>>>;
 
 enum Input {
     Key(KeyEvent),
@@ -30,9 +30,14 @@ enum Input {
 }
 
 /// `saved` has the runs that were read from files.
-pub fn show(targets: Vec<Target>, client: Client, saved: Option<Node>) -> anyhow::Result<ExitCode> {
-    let nodes: Nodes =
-        Arc::new(Mutex::new(targets.iter().map(|to| Node::new(&to.label)).chain(saved).collect()));
+pub fn show(
+    targets: Vec<NodeAddress>,
+    client: Client,
+    saved: Option<ShownNode>,
+) -> anyhow::Result<ExitCode> {
+    let nodes: Nodes = Arc::new(Mutex::new(
+        targets.iter().map(|to| ShownNode::new(&to.label)).chain(saved).collect(),
+    ));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let shared = nodes.clone();
     thread::spawn(move || {
@@ -73,7 +78,7 @@ pub fn show(targets: Vec<Target>, client: Client, saved: Option<Node>) -> anyhow
     }
 }
 
-async fn follow(target: &Target, client: &Client, nodes: &Nodes, index: usize) {
+async fn follow(target: &NodeAddress, client: &Client, nodes: &Nodes, index: usize) {
     let mut pause = FIRST_RETRY;
     loop {
         let error = match client.connect(target).await {

@@ -1,8 +1,10 @@
 //! The layout of src/ that docs/architecture.md describes.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use support::source;
+use syn::{UseName, UseRename, UseTree};
 
 fn rust_files(folder: &Path) -> Vec<PathBuf> {
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -31,4 +33,77 @@ fn each_room_imports_only_from_those_below_it() {
             }
         }
     }
+}
+
+type Module = Vec<String>;
+
+/// Every path that a file imports, from the crate's root. A glob ends in `*`.
+fn imports(module: &Module, file: &syn::File) -> Vec<Module> {
+    fn expand(mut path: Module, tree: &UseTree, found: &mut Vec<Module>) {
+        match tree {
+            UseTree::Path(step) => {
+                match step.ident.to_string().as_str() {
+                    "crate" => path.clear(),
+                    "super" => _ = path.pop(),
+                    "self" => {}
+                    name => path.push(name.into()),
+                }
+                expand(path, &step.tree, found);
+            }
+            UseTree::Group(group) => {
+                group.items.iter().for_each(|item| expand(path.clone(), item, found))
+            }
+            UseTree::Name(UseName { ident }) | UseTree::Rename(UseRename { ident, .. }) => {
+                path.extend((ident != "self").then(|| ident.to_string()));
+                found.push(path);
+            }
+            UseTree::Glob(_) => found.push([path, vec!["*".into()]].concat()),
+        }
+    }
+    let mut found = Vec::new();
+    for item in &file.items {
+        if let syn::Item::Use(import) = item {
+            expand(module.clone(), &import.tree, &mut found);
+        }
+    }
+    found
+}
+
+/// The file in which a path ends, also by way of re-exports.
+fn file_of(path: &[String], files: &BTreeMap<Module, Vec<Module>>) -> Module {
+    let length = (0..=path.len()).rfind(|&length| files.contains_key(&path[..length])).unwrap();
+    let module = &path[..length];
+    let passes_on = |import: &&Module| import.last() == path.get(length) && *import != path;
+    files[module].iter().find(passes_on).map_or(module.into(), |import| file_of(import, files))
+}
+
+/// A file may use what its folder's `mod.rs` defines: it is a part of that.
+#[test]
+fn the_files_of_a_room_form_no_circle() {
+    let mut files = BTreeMap::new();
+    for path in rust_files(&source("src")) {
+        let names = path.strip_prefix(source("src")).unwrap().with_extension("");
+        let names = names.iter().map(|name| name.to_str().unwrap().to_owned());
+        let module: Module = names.filter(|name| name != "mod" && name != "lib").collect();
+        let file = syn::parse_file(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        files.insert(module.clone(), imports(&module, &file));
+    }
+    let mut uses = BTreeMap::<&Module, Vec<Module>>::new();
+    for (module, imports) in &files {
+        let used = imports.iter().map(|import| file_of(import, &files));
+        uses.insert(module, used.filter(|used| !module.starts_with(used)).collect());
+    }
+    assert!(uses.values().flatten().count() > 1000);
+    // Only files that lead into a circle are left, once all are gone that use none of those left.
+    while let Some(&free) =
+        uses.keys().find(|module| !uses[*module].iter().any(|used| uses.contains_key(used)))
+    {
+        uses.remove(free);
+    }
+    let next = |module: &&Module| uses[*module].iter().find(|used| uses.contains_key(used));
+    let way: Vec<_> = std::iter::successors(uses.keys().next().copied(), next)
+        .take(30)
+        .map(|it| it.join("/"))
+        .collect();
+    assert!(way.is_empty(), "{way:#?}");
 }

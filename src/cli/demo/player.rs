@@ -10,7 +10,7 @@ use crate::api::board::Board;
 use crate::cli::replay::pacing::{Flusher, Mark, Pacer};
 use crate::fxt::Header;
 use crate::input::opening::Opening;
-use crate::input::tail::{Look, ProcessState, State, TailWriter, TraceName};
+use crate::input::tail::{Look, ProcessState, TailState, TailWriter, TraceName};
 use crate::os::clock;
 use crate::store::folder::RunFolder;
 
@@ -28,12 +28,12 @@ pub struct Demo {
     front: Vec<u8>,
     records: Vec<u8>,
     marks: Vec<Mark>,
-    round: Option<Round>,
+    round: Option<Replay>,
     /// The output folders of the rounds that are still shown.
     outputs: Vec<String>,
 }
 
-struct Round {
+struct Replay {
     records: Vec<u8>,
     tail: TailWriter,
     trace: Option<Flusher>,
@@ -67,7 +67,7 @@ impl Demo {
             None => self.begin_round()?,
         };
         let now = clock::monotonic_now();
-        let State { first_time, start, end, .. } = round.tail.state;
+        let TailState { first_time, start, end, .. } = round.tail.state;
         let done = self.marks.partition_point(|mark| first_time + mark.elapsed * SLOWDOWN <= now);
         let reached = self.marks[..done].last().map_or(0, |mark| mark.offset);
         let is_over = done == self.marks.len();
@@ -98,7 +98,7 @@ impl Demo {
     }
 
     /// Dates the records from now on, which makes them a new run.
-    fn begin_round(&self) -> anyhow::Result<Round> {
+    fn begin_round(&self) -> anyhow::Result<Replay> {
         let first_time = clock::monotonic_now();
         let wall = clock::unix_now();
         let mut records = self.records.clone();
@@ -107,7 +107,7 @@ impl Demo {
             records[start..][..8]
                 .copy_from_slice(&(first_time + mark.elapsed * SLOWDOWN).to_le_bytes());
         }
-        let state = State {
+        let state = TailState {
             host: self.header.host.clone(),
             pid: self.header.pid,
             first_time,
@@ -119,10 +119,10 @@ impl Demo {
             trace: TraceName::new(TRACE_NAME.as_ref()),
             job: ProcessState::Recording,
             look: Look { monotonic: Some(first_time), wall },
-            ..State::default()
+            ..TailState::default()
         };
         let tail = TailWriter::create(&self.folder, state, nix::unistd::geteuid().as_raw(), 0o600)?;
-        Ok(Round { records, tail, trace: None })
+        Ok(Replay { records, tail, trace: None })
     }
 
     /// Removes the outputs of the rounds that have left the board, so the disk never fills.

@@ -6,15 +6,15 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::Finding;
+use super::Checked;
 use crate::daemon::Config;
 
-pub fn check(config: &Config) -> Vec<Finding> {
+pub fn check(config: &Config) -> Vec<Checked> {
     let watched = config.watch.paths();
     let mut findings: Vec<_> = watched.iter().map(|path| check_watched(path)).collect();
     let traces = trace_folder();
     if !watched.iter().any(|path| reaches(path, config.watch.depth, &traces)) {
-        findings.push(Finding::warning(
+        findings.push(Checked::warning(
             "watch",
             format!("this shell's jobs write to {}, which is not watched", traces.display()),
             "add it to watch.paths, or point STARPU_FXT_PREFIX at a watched folder",
@@ -24,7 +24,7 @@ pub fn check(config: &Config) -> Vec<Finding> {
     findings
 }
 
-pub fn check_watched(path: &Path) -> Finding {
+pub fn check_watched(path: &Path) -> Checked {
     let opened = path.metadata().and_then(|metadata| match metadata.file_type() {
         // Opening it through `.` takes the right to enter as well as to list.
         kind if kind.is_dir() => path.join(".").read_dir().map(drop),
@@ -33,13 +33,13 @@ pub fn check_watched(path: &Path) -> Finding {
     });
     let shown = path.display();
     match opened {
-        Ok(()) => Finding::fine("watch", format!("can read {shown}")),
-        Err(error) if error.kind() == ErrorKind::NotFound => Finding::warning(
+        Ok(()) => Checked::fine("watch", format!("can read {shown}")),
+        Err(error) if error.kind() == ErrorKind::NotFound => Checked::warning(
             "watch",
             format!("{shown} does not exist yet"),
             "check its spelling; fxtail will wait for it",
         ),
-        Err(error) => Finding::failure(
+        Err(error) => Checked::failure(
             "watch",
             format!("cannot read {shown}: {error}"),
             "watch another path, run fxtail as its owner, or use the system service",
@@ -57,20 +57,20 @@ fn reaches(watched: &Path, depth: u8, folder: &Path) -> bool {
 }
 
 /// `None` if nothing large is written.
-pub fn check_output(config: &Config) -> Option<Finding> {
+pub fn check_output(config: &Config) -> Option<Checked> {
     if !config.output.paje && !config.convert.enabled {
         return None;
     }
     let folder = config.output.dir();
     let shown = folder.display();
     Some(match try_writing(&folder) {
-        Ok(()) if !config.output.has_room() => Finding::warning(
+        Ok(()) if !config.output.has_room() => Checked::warning(
             "output",
             format!("the disk of {shown} is down to output.min_free, so Paje files would wait"),
             "make room, lower output.min_free, or choose another folder with --output",
         ),
-        Ok(()) => Finding::fine("output", format!("can write to {shown}")),
-        Err(error) => Finding::failure(
+        Ok(()) => Checked::fine("output", format!("can write to {shown}")),
+        Err(error) => Checked::failure(
             "output",
             format!("cannot write to {shown}: {error}"),
             "choose another folder with --output, or pass --no-paje",

@@ -10,13 +10,13 @@ use super::elf::Elf;
 const LOADER_CACHE: &str = "/etc/ld.so.cache";
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 
-pub struct Loaded {
+pub struct LoadedLibraries {
     /// The program, then its libraries in the order in which symbols are looked up.
     pub objects: Vec<Elf>,
     pub missing: Vec<OsString>,
 }
 
-pub fn load(program: Elf) -> Loaded {
+pub fn load(program: Elf) -> LoadedLibraries {
     let variable = |name| std::env::var_os(name).unwrap_or_default();
     let library_path = folders(&variable("LD_LIBRARY_PATH"), &program);
     let cache = std::fs::read(LOADER_CACHE).unwrap_or_default();
@@ -28,7 +28,7 @@ pub fn load(program: Elf) -> Loaded {
     let first = preloaded.map(OsStr::from_bytes).chain(program.needed.iter().map(|name| &**name));
     wanted.extend(first.map(|name| (name.to_owned(), 0, folders(&program.rpath, &program))));
 
-    let mut loaded = Loaded { objects: vec![program], missing: Vec::new() };
+    let mut loaded = LoadedLibraries { objects: vec![program], missing: Vec::new() };
     let mut seen = HashSet::from([OsString::new()]);
     while let Some((name, asker, rpath)) = wanted.pop_front() {
         if !seen.insert(name.clone()) {

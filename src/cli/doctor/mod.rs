@@ -37,7 +37,7 @@ pub enum Grade {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Finding {
+pub struct Checked {
     pub grade: Grade,
     subject: String,
     fact: String,
@@ -45,7 +45,7 @@ pub struct Finding {
     advice: Option<String>,
 }
 
-impl Finding {
+impl Checked {
     fn fine(subject: &'static str, fact: impl Into<String>) -> Self {
         Self { grade: Grade::Fine, subject: subject.into(), fact: fact.into(), advice: None }
     }
@@ -64,7 +64,7 @@ impl Finding {
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for Checked {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         const INDENT: &str = "\n               ";
         let grade = match self.grade {
@@ -83,7 +83,7 @@ pub fn examine(
     trace_dir: Option<PathBuf>,
     config_file: Option<&Path>,
     config: anyhow::Result<Config>,
-) -> Vec<Finding> {
+) -> Vec<Checked> {
     let mut findings = program.map_or_else(|| environment::check_tracing(None), program::check);
     findings.push(environment::check_memory_access());
     findings.extend(run_folder::check(trace_dir));
@@ -91,14 +91,14 @@ pub fn examine(
     findings.extend(services.findings);
     match config {
         Ok(config) => {
-            findings.push(Finding::fine("config", "the settings are valid"));
+            findings.push(Checked::fine("config", "the settings are valid"));
             if !services.has_same_config {
                 findings.extend(folders::check(&config));
                 findings.push(check_server(&config));
                 findings.extend(check_push(&config));
             }
         }
-        Err(error) => findings.push(Finding::failure(
+        Err(error) => findings.push(Checked::failure(
             "config",
             format!("{error:#}"),
             "mend it, after config.example.toml; the folders and the port are not checked yet",
@@ -107,15 +107,15 @@ pub fn examine(
     findings
 }
 
-fn check_server(config: &Config) -> Finding {
+fn check_server(config: &Config) -> Checked {
     match server::check(&config.server, &config.metrics) {
-        Ok(url) if url.is_empty() => Finding::fine("server", "it is switched off"),
-        Ok(url) => Finding::fine("server", format!("can serve on {url}")),
+        Ok(url) if url.is_empty() => Checked::fine("server", "it is switched off"),
+        Ok(url) => Checked::fine("server", format!("can serve on {url}")),
         Err(error) => match error.downcast_ref::<AddressInUse>() {
             Some(&AddressInUse(address)) if is_served_by_fxtail(address) => {
-                Finding::fine("server", format!("an fxtail serves on {address} already"))
+                Checked::fine("server", format!("an fxtail serves on {address} already"))
             }
-            _ => Finding::failure(
+            _ => Checked::failure(
                 "server",
                 format!("{error:#}"),
                 "see --listen, and [server] and [metrics] in the configuration",
@@ -136,11 +136,11 @@ fn is_served_by_fxtail(address: SocketAddr) -> bool {
     ask().is_ok() && answer.contains(&format!("\r\nserver: {SERVER_NAME}\r\n"))
 }
 
-fn check_push(config: &Config) -> Option<Finding> {
+fn check_push(config: &Config) -> Option<Checked> {
     Some(match server::check_push(&config.metrics).transpose()? {
         Ok(url) => {
-            Finding::fine("push", format!("the settings for {url} are valid; nothing was sent"))
+            Checked::fine("push", format!("the settings for {url} are valid; nothing was sent"))
         }
-        Err(error) => Finding::failure("push", format!("{error:#}"), "see --push, and [metrics]"),
+        Err(error) => Checked::failure("push", format!("{error:#}"), "see --push, and [metrics]"),
     })
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::Finding;
+use super::Checked;
 use super::elf::Elf;
 use super::libraries;
 
@@ -18,24 +18,24 @@ const ONLY_WITH_FXT: &str = "fut~setup";
 const NAME_THE_BINARY: &str = "name the StarPU program that it starts, or the library or Python \
                                extension that it loads";
 
-pub fn check(name: &Path) -> Vec<Finding> {
+pub fn check(name: &Path) -> Vec<Checked> {
     examine(name).unwrap_or_else(|error| {
         let problem = format!("{}: {error:#}", name.display());
-        vec![Finding::failure("program", problem, "give the path of a StarPU program or library")]
+        vec![Checked::failure("program", problem, "give the path of a StarPU program or library")]
     })
 }
 
-fn examine(name: &Path) -> anyhow::Result<Vec<Finding>> {
+fn examine(name: &Path) -> anyhow::Result<Vec<Checked>> {
     let path = locate(name).context("no such file, here or on PATH")?;
     if is_script(&path) {
         let problem = format!("{} is a script: which StarPU it uses is unknown", path.display());
-        return Ok(vec![Finding::failure("program", problem, NAME_THE_BINARY)]);
+        return Ok(vec![Checked::failure("program", problem, NAME_THE_BINARY)]);
     }
     let mut loaded = libraries::load(Elf::read(&path)?);
     let mut findings = Vec::new();
     if !loaded.missing.is_empty() {
         let names = loaded.missing.join(", ".as_ref());
-        findings.push(Finding::failure(
+        findings.push(Checked::failure(
             "program",
             format!("{} needs libraries that are not found: {}", path.display(), names.display()),
             "load the job's modules, or set LD_LIBRARY_PATH as the job does, and ask again",
@@ -49,13 +49,13 @@ fn examine(name: &Path) -> anyhow::Result<Vec<Finding>> {
         None if !loaded.missing.is_empty() => {}
         None => {
             let problem = format!("{} does not link to StarPU", path.display());
-            findings.push(Finding::failure("program", problem, NAME_THE_BINARY));
+            findings.push(Checked::failure("program", problem, NAME_THE_BINARY));
         }
     }
     Ok(findings)
 }
 
-fn judge(starpu: &Path) -> io::Result<Vec<Finding>> {
+fn judge(starpu: &Path) -> io::Result<Vec<Checked>> {
     let name = file_name(starpu);
     let series = name.strip_prefix("libstarpu-").and_then(|rest| Some(rest.split_once(".so")?.0));
     let described = match series {
@@ -63,14 +63,14 @@ fn judge(starpu: &Path) -> io::Result<Vec<Finding>> {
         None => format!("the StarPU inside {}", starpu.display()),
     };
     if !holds(starpu, ONLY_WITH_FXT)? {
-        return Ok(vec![Finding::failure(
+        return Ok(vec![Checked::failure(
             "program",
             format!("{described} was built without FxT, so it cannot trace"),
             "use a StarPU configured with --with-fxt (Spack: starpu+fxt); Debian's is not",
         )]);
     }
     let mut findings =
-        vec![Finding::fine("program", format!("{described} was built with FxT, so it can trace"))];
+        vec![Checked::fine("program", format!("{described} was built with FxT, so it can trace"))];
     findings.extend(super::environment::check_tracing(series));
     Ok(findings)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, folders};
+use super::{Checked, folders};
 use crate::daemon::Config;
 use crate::os::safe_path::identity_of;
 use crate::server::{self, Examiner, Unit};
@@ -22,7 +22,7 @@ struct SelfReport {
     url: String,
     config_file: Option<PathBuf>,
     watched: Vec<Watched>,
-    output: Option<Finding>,
+    output: Option<Checked>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,13 +31,13 @@ struct Watched {
     /// The device and the inode, if there is anything at the path.
     identity: Option<(u64, u64)>,
     is_empty: bool,
-    finding: Finding,
+    finding: Checked,
 }
 
 /// What the services that run have said.
 #[derive(Default)]
 pub struct Services {
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Checked>,
     /// One of them runs with the configuration that is being checked.
     pub has_same_config: bool,
 }
@@ -71,13 +71,13 @@ pub fn check(config_file: Option<&Path>) -> Services {
                 services.has_same_config |= config_file.is_some() && report.config_file == config_file;
                 services.findings.extend(judge(unit, report));
             }
-            Some(Err(error)) => services.findings.push(Finding::warning(
+            Some(Err(error)) => services.findings.push(Checked::warning(
                 SUBJECT,
                 format!("{} runs, but gives no answer: {error:#}", unit.title()),
                 "see its log; one of its file systems may be stalled",
             )),
             None if unit == Unit::System && config_file.as_deref() == Some(SYSTEM_CONFIG.as_ref()) => {
-                services.findings.push(Finding::warning(
+                services.findings.push(Checked::warning(
                     SUBJECT,
                     "no system service answers, so what follows is this shell's view and not the unit's",
                     "start it with `systemctl start fxtail`, and ask again",
@@ -89,7 +89,7 @@ pub fn check(config_file: Option<&Path>) -> Services {
     services
 }
 
-fn judge(unit: Unit, report: SelfReport) -> Vec<Finding> {
+fn judge(unit: Unit, report: SelfReport) -> Vec<Checked> {
     let title = unit.title();
     let page = if report.url.is_empty() {
         "has no page".into()
@@ -97,9 +97,9 @@ fn judge(unit: Unit, report: SelfReport) -> Vec<Finding> {
         format!("serves on {}", report.url)
     };
     let fact = format!("{title} (fxtail {}) {page}, and `run` hands it your jobs", report.version);
-    let mut findings = vec![Finding::fine(SUBJECT, fact)];
+    let mut findings = vec![Checked::fine(SUBJECT, fact)];
     let as_its_own =
-        |finding: Finding| Finding { fact: format!("{title}: {}", finding.fact), ..finding };
+        |finding: Checked| Checked { fact: format!("{title}: {}", finding.fact), ..finding };
     for watched in report.watched {
         // systemd puts an empty folder over one that it hides. A job's own /tmp differs too, but
         // the node's is not empty.
@@ -109,7 +109,7 @@ fn judge(unit: Unit, report: SelfReport) -> Vec<Finding> {
             && (watched.identity.is_none() || watched.is_empty);
         let shown = watched.path.display();
         findings.push(match unit {
-            Unit::System if is_hidden => Finding::failure(
+            Unit::System if is_hidden => Checked::failure(
                 "watch",
                 format!("{title} cannot see {shown}: its unit hides it"),
                 format!("run `systemctl edit fxtail`, add BindReadOnlyPaths={shown} under [Service], and restart it"),

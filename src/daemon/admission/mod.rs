@@ -16,27 +16,27 @@ pub use rules::Reason;
 
 const MAX_REMEMBERED: usize = 4096;
 
-pub struct Refusal {
+pub struct FileRefusal {
     pub reason: Reason,
     /// A sentence for the user, unless the file is most likely none of our business.
     pub message: Option<String>,
 }
 
-impl Refusal {
-    pub fn new(sighting: &Sighting, reason: Reason, why: impl std::fmt::Display) -> Refusal {
-        Refusal { reason, message: Some(format!("{}: not followed: {why}", sighting.place)) }
+impl FileRefusal {
+    pub fn new(sighting: &Sighting, reason: Reason, why: impl std::fmt::Display) -> FileRefusal {
+        FileRefusal { reason, message: Some(format!("{}: not followed: {why}", sighting.place)) }
     }
 }
 
 #[derive(Default)]
 pub struct Refusals {
-    by_file: BTreeMap<PathBuf, Refusal>,
+    by_file: BTreeMap<PathBuf, FileRefusal>,
     counts: BTreeMap<Reason, u64>,
 }
 
 impl Refusals {
     /// Counts and reports a file once for each reason. Returns whether it was counted.
-    pub fn note(&mut self, sighting: &Sighting, refusal: Refusal) -> bool {
+    pub fn note(&mut self, sighting: &Sighting, refusal: FileRefusal) -> bool {
         let path = sighting.place.path();
         let reason = refusal.reason;
         if self.by_file.get(path).is_some_and(|earlier| earlier.reason == reason) {

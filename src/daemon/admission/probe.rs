@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read};
 use std::time::{Duration, Instant};
 
 use super::rules::{Facts, Reason};
-use super::{Refusal, is_likely_trace};
+use super::{FileRefusal, is_likely_trace};
 use crate::daemon::liveness::{COPIER_SILENCE, Liveness};
 use crate::daemon::run::RunContext;
 use crate::fxt::HeaderError;
@@ -43,7 +43,7 @@ pub enum Probed {
     /// Too little has been written to tell.
     NotYet(Sighting),
     Vanished,
-    Refused(Sighting, Refusal),
+    Refused(Sighting, FileRefusal),
 }
 
 pub fn open(sighting: Sighting) -> Probed {
@@ -92,7 +92,7 @@ impl Candidate {
             tracing::debug!("{}: old, but its output is unfinished", self.sighting.place);
             return self.identify(context, chunk);
         }
-        Probed::Refused(self.sighting, Refusal { reason: Reason::Old, message: None })
+        Probed::Refused(self.sighting, FileRefusal { reason: Reason::Old, message: None })
     }
 
     /// Decodes the first records, so that only StarPU's runs get a folder and series.
@@ -104,7 +104,7 @@ impl Candidate {
             }
             Ok(false) => Probed::NotYet(self.sighting),
             Err((reason, why)) => {
-                let refusal = Refusal::new(&self.sighting, reason, why);
+                let refusal = FileRefusal::new(&self.sighting, reason, why);
                 Probed::Refused(self.sighting, refusal)
             }
         }
@@ -147,7 +147,7 @@ fn has_fresh_report(stream: &RunReader) -> bool {
         && silence.is_some_and(|silence| Duration::from_nanos(silence) < COPIER_SILENCE)
 }
 
-fn cannot_open(sighting: &Sighting, error: &OpenError) -> Refusal {
+fn cannot_open(sighting: &Sighting, error: &OpenError) -> FileRefusal {
     let reason = match error {
         OpenError::Io(_) if !sighting.metadata.is_file() => Reason::NotRegular,
         OpenError::Io(_) => Reason::Unreadable,
@@ -156,19 +156,19 @@ fn cannot_open(sighting: &Sighting, error: &OpenError) -> Refusal {
         OpenError::Header(HeaderError::Damaged { .. }) | OpenError::Tail(_) => Reason::Damaged,
     };
     match (reason == Reason::NotFxt).then(|| signature(sighting)).flatten() {
-        Some(Signature::Rastro) => return Refusal { reason: Reason::Rastro, message: None },
-        Some(Signature::Otf2) => return Refusal::new(sighting, reason, OTF2_ADVICE),
+        Some(Signature::Rastro) => return FileRefusal { reason: Reason::Rastro, message: None },
+        Some(Signature::Otf2) => return FileRefusal::new(sighting, reason, OTF2_ADVICE),
         None => {}
     }
     let is_fxt = matches!(error, OpenError::Header(error) if *error != HeaderError::NotFxt);
     if !is_fxt && !is_likely_trace(sighting) {
-        return Refusal { reason, message: None };
+        return FileRefusal { reason, message: None };
     }
     if reason == Reason::NotFxt && sighting.place.open().is_ok_and(is_compressed) {
         let advice = "it is compressed; unpack it, or use `fxtail replay`";
-        return Refusal::new(sighting, reason, advice);
+        return FileRefusal::new(sighting, reason, advice);
     }
-    Refusal::new(sighting, reason, error)
+    FileRefusal::new(sighting, reason, error)
 }
 
 fn signature(sighting: &Sighting) -> Option<Signature> {

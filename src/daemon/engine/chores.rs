@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use super::{Engine, Outcome, Subject};
+use super::{Engine, Subject, TaskOutcome};
 use crate::api::board::Run;
 use crate::daemon::Role;
 use crate::daemon::admission::Reason;
@@ -205,7 +205,7 @@ impl Engine {
     }
 
     pub(super) fn submit(&self, chore: Chore, work: impl FnOnce() -> ChoreDone + Send + 'static) {
-        self.pool.submit(Subject::Chore(chore), None, |_| Outcome::Chore(work()));
+        self.pool.submit(Subject::Chore(chore), None, |_| TaskOutcome::Chore(work()));
     }
 
     pub(super) fn take_in_chore(&mut self, chore: Chore, done: ChoreDone) {

@@ -8,14 +8,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Engine, Outcome, Subject};
+use super::{Engine, Subject, TaskOutcome};
 use crate::daemon::admission::probe::{self, Candidate, Probed};
 use crate::daemon::admission::rules::{self, Decision, Retry};
-use crate::daemon::admission::{Reason, Refusal, is_likely_trace};
+use crate::daemon::admission::{FileRefusal, Reason, is_likely_trace};
 use crate::daemon::ended_runs::Relation;
 use crate::daemon::foreign::ForeignRun;
 use crate::input::finding::{FolderLook, Sighting};
-use crate::os::executor::pool::{Group, group_of};
+use crate::os::executor::pool::{StallGroup, group_of};
 
 /// A header is written in moments, so a file that has just changed is worth another look soon.
 const YOUNG: Duration = Duration::from_secs(2);
@@ -46,14 +46,14 @@ impl Engine {
     fn probe(
         &mut self,
         subject: Subject,
-        group: Group,
+        group: StallGroup,
         work: impl FnOnce(&mut [u8]) -> Probed + Send + 'static,
     ) {
         // A check of the output folder may stall, and must not hide that the file changes.
         if let Subject::File(path) = &subject {
             self.probing.entry(path.clone()).or_default();
         }
-        self.pool.submit(subject, group, |chunk| Outcome::Probed(Box::new(work(chunk))));
+        self.pool.submit(subject, group, |chunk| TaskOutcome::Probed(Box::new(work(chunk))));
     }
 
     pub(super) fn take_in_probe(&mut self, path: &Path, probed: Probed, now: Instant) {
@@ -111,7 +111,7 @@ impl Engine {
                 let host = &candidate.stream.key.host;
                 let message =
                     is_named.then(|| format!("{place}: recorded on {host}, not on this host"));
-                self.refuse(&candidate.sighting, Refusal { reason, message }, now);
+                self.refuse(&candidate.sighting, FileRefusal { reason, message }, now);
                 self.close(candidate);
             }
         }
@@ -119,7 +119,11 @@ impl Engine {
 
     fn admit(&mut self, candidate: Box<Candidate>, relation: Relation, now: Instant) {
         if let Err((reason, why)) = self.make_room_for(candidate.stream.owner) {
-            self.refuse(&candidate.sighting, Refusal::new(&candidate.sighting, reason, why), now);
+            self.refuse(
+                &candidate.sighting,
+                FileRefusal::new(&candidate.sighting, reason, why),
+                now,
+            );
             return self.close(candidate);
         }
         self.accept(&candidate.sighting);
@@ -154,9 +158,9 @@ impl Engine {
     fn admit_foreign(
         &mut self,
         sighting: &Sighting,
-        refusal: Refusal,
+        refusal: FileRefusal,
         now: Instant,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), FileRefusal> {
         let place = &sighting.place;
         let (path, map) = match refusal.reason {
             _ if sighting.tail_of.is_some() => return Err(refusal),
@@ -173,7 +177,7 @@ impl Engine {
             return Ok(());
         }
         self.make_room_for(owner).map_err(|(reason, why)| {
-            Refusal::new(sighting, if map.is_none() { Reason::Rastro } else { reason }, why)
+            FileRefusal::new(sighting, if map.is_none() { Reason::Rastro } else { reason }, why)
         })?;
         self.runs.add_foreign(ForeignRun::new(path.into(), owner, map, now), now);
         self.runs.offer_foreign(path, owner, place);
@@ -185,7 +189,7 @@ impl Engine {
         self.finder.keep_polling(sighting.place.path());
     }
 
-    fn refuse(&mut self, sighting: &Sighting, refusal: Refusal, now: Instant) {
+    fn refuse(&mut self, sighting: &Sighting, refusal: FileRefusal, now: Instant) {
         let Err(refusal) = self.admit_foreign(sighting, refusal, now) else {
             return self.accept(sighting);
         };

@@ -60,7 +60,7 @@ enum Subject {
     Closing,
 }
 
-enum Outcome {
+enum TaskOutcome {
     Looked(Box<FolderLook>),
     Probed(Box<Probed>),
     Stepped(Box<Stepped>),
@@ -73,7 +73,7 @@ pub struct Engine {
     mode: Mode,
     context: Arc<RunContext>,
     commands: mpsc::Receiver<Command>,
-    pool: Pool<Subject, Outcome>,
+    pool: Pool<Subject, TaskOutcome>,
     finder: Finder,
     /// At the very end, a writer that lives on must not bring its run back for ever.
     is_finding: bool,
@@ -186,7 +186,7 @@ impl Engine {
             for mut look in self.finder.take_due(now) {
                 self.pool.submit(Subject::Folder(look.path().into()), Some(look.device()), |_| {
                     look.run(Instant::now());
-                    Outcome::Looked(Box::new(look))
+                    TaskOutcome::Looked(Box::new(look))
                 });
             }
         }
@@ -195,7 +195,7 @@ impl Engine {
         for (number, step) in self.runs.take_due(now, self.mode, memory) {
             let context = self.context.clone();
             self.pool.submit(Subject::Run(number), None, move |chunk| {
-                Outcome::Stepped(Box::new(step.run(&context, chunk)))
+                TaskOutcome::Stepped(Box::new(step.run(&context, chunk)))
             });
         }
         let chores_due = self.start_chores(now);
@@ -208,17 +208,17 @@ impl Engine {
         others.into_iter().flatten().fold(board_due, Instant::min)
     }
 
-    fn take_in(&mut self, subject: Subject, outcome: Option<Outcome>, now: Instant) {
+    fn take_in(&mut self, subject: Subject, outcome: Option<TaskOutcome>, now: Instant) {
         let Some(outcome) = outcome else { return self.give_up(subject, now) };
         match (subject, outcome) {
-            (_, Outcome::Looked(look)) => self.take_in_look(*look, now),
-            (Subject::File(path) | Subject::OutputOf(path), Outcome::Probed(probed)) => {
+            (_, TaskOutcome::Looked(look)) => self.take_in_look(*look, now),
+            (Subject::File(path) | Subject::OutputOf(path), TaskOutcome::Probed(probed)) => {
                 self.take_in_probe(&path, *probed, now)
             }
-            (Subject::Run(number), Outcome::Stepped(stepped)) => {
+            (Subject::Run(number), TaskOutcome::Stepped(stepped)) => {
                 self.take_in_step(number, *stepped, now)
             }
-            (Subject::Chore(chore), Outcome::Chore(done)) => self.take_in_chore(chore, done),
+            (Subject::Chore(chore), TaskOutcome::Chore(done)) => self.take_in_chore(chore, done),
             _ => {}
         }
     }
@@ -295,7 +295,7 @@ impl Engine {
     fn close(&self, holder: impl Send + 'static) {
         self.pool.submit(Subject::Closing, None, move |_| {
             drop(holder);
-            Outcome::Closed
+            TaskOutcome::Closed
         });
     }
 }

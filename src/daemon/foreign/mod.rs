@@ -37,13 +37,13 @@ pub struct ForeignRun {
     pub view: Option<Arc<OtherRun>>,
     places: BTreeMap<PathBuf, SafePath>,
     map: Option<Arc<EventMap>>,
-    reading: Option<Reading>,
+    reading: Option<ForeignReading>,
     has_more: bool,
     look_due: Instant,
     changed_at: Instant,
 }
 
-struct Reading {
+struct ForeignReading {
     trace: ForeignTrace,
     slices: Slices<(Tally, Option<SlicePaje>)>,
     output: Option<PajeOutput>,
@@ -182,12 +182,12 @@ impl ForeignRun {
         &self,
         files: Vec<(PathBuf, File)>,
         beginnings: Vec<Beginning>,
-        earlier: Option<Reading>,
+        earlier: Option<ForeignReading>,
         context: &RunContext,
-    ) -> anyhow::Result<Reading> {
+    ) -> anyhow::Result<ForeignReading> {
         let trace = ForeignTrace::of_files(files, self.map.clone(), &ForeignOptions::default())?;
         // An output that only lacked some ranks is replaced. That of an earlier run stays.
-        if let Some(Reading { output: Some(output), beginnings: before, .. }) = earlier
+        if let Some(ForeignReading { output: Some(output), beginnings: before, .. }) = earlier
             && before.iter().all(|beginning| beginnings.contains(beginning))
         {
             output.remove();
@@ -202,11 +202,11 @@ impl ForeignRun {
         });
         let paje = settings.paje.then(|| SlicePaje::new(&[], false));
         let slices = Slices::new((Tally::default(), paje));
-        Ok(Reading { trace, slices, output, beginnings, is_finished: false })
+        Ok(ForeignReading { trace, slices, output, beginnings, is_finished: false })
     }
 
-    fn describe(&self, reading: &Reading, most_names: usize) -> OtherRun {
-        let Reading { trace, slices, output, .. } = reading;
+    fn describe(&self, reading: &ForeignReading, most_names: usize) -> OtherRun {
+        let ForeignReading { trace, slices, output, .. } = reading;
         let mut states: BTreeMap<String, StateTime> = BTreeMap::new();
         for (index, (name, total)) in slices.sink.0.states().enumerate() {
             let name = if index < most_names { name } else { OTHER_TASKS };
@@ -236,7 +236,7 @@ impl ForeignRun {
     }
 }
 
-impl Reading {
+impl ForeignReading {
     /// Says whether more is waiting.
     fn read_on(&mut self, until: Instant) -> bool {
         self.trace.reader.look_again();

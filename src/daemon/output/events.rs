@@ -1,4 +1,4 @@
-//! Turns the writer thread's news into the output's state, and into what its run must act on.
+//! Turns the writer's news into the output's state, and into what its run must act on.
 
 use std::time::Instant;
 
@@ -13,7 +13,7 @@ pub const STALL_WARNING: &str =
     "the output disk does not answer; the figures go on, and the files wait for it";
 
 /// What a run must act on.
-pub enum Event {
+pub enum OutputEvent {
     /// The files take lines from a checkpoint on, or from where the trace's records begin.
     Begun(Option<Box<Resumed>>),
     /// The files have begun new segments, which take lines from the present on.
@@ -24,14 +24,14 @@ pub enum Event {
 }
 
 impl Output {
-    pub fn next_event(&mut self, now: Instant) -> Option<Event> {
+    pub fn next_event(&mut self, now: Instant) -> Option<OutputEvent> {
         let is_stalled = self.stalled_for(now) >= timeouts::OUTPUT_STALL;
         if is_stalled != self.is_stalled {
             self.is_stalled = is_stalled;
             return Some(if is_stalled {
-                Event::Warning(STALL_WARNING.into())
+                OutputEvent::Warning(STALL_WARNING.into())
             } else {
-                Event::Recovered
+                OutputEvent::Recovered
             });
         }
         while let Ok(news) = self.news.try_recv() {
@@ -42,7 +42,7 @@ impl Output {
         None
     }
 
-    fn take(&mut self, news: News, now: Instant) -> Option<Event> {
+    fn take(&mut self, news: News, now: Instant) -> Option<OutputEvent> {
         match news {
             News::Begun(beginning) => {
                 let occasion = self.asked.remove(0);
@@ -65,7 +65,7 @@ impl Output {
                     Cap::MaxSize => "it has reached output.max_size",
                     Cap::MaxTotal => "all outputs together have reached output.max_total",
                 };
-                Some(Event::Warning(format!(
+                Some(OutputEvent::Warning(format!(
                     "{} ends here, because {reached} (unless set, a quarter of the free room); \
                      the figures go on, and `fxtail convert` makes all of it",
                     kind.file_name()
@@ -81,7 +81,7 @@ impl Output {
                 }
                 None
             }
-            News::Warning(warning) => Some(Event::Warning(warning)),
+            News::Warning(warning) => Some(OutputEvent::Warning(warning)),
         }
     }
 
@@ -90,7 +90,7 @@ impl Output {
         begun: Beginning,
         occasion: Occasion,
         now: Instant,
-    ) -> Option<Event> {
+    ) -> Option<OutputEvent> {
         let is_retry = occasion == Occasion::Retry;
         self.path = begun.folder;
         self.ended = begun.ended;
@@ -109,16 +109,16 @@ impl Output {
         if is_retry && self.growing.is_empty() {
             None
         } else if is_retry && self.segment_bytes.is_some() {
-            Some(Event::Rejoined)
+            Some(OutputEvent::Rejoined)
         } else {
-            Some(Event::Begun(begun.resumed.map(Box::new)))
+            Some(OutputEvent::Begun(begun.resumed.map(Box::new)))
         }
     }
 
-    fn stop(&mut self, stop: &Stop) -> Event {
+    fn stop(&mut self, stop: &Stop) -> OutputEvent {
         self.growing.clear();
         self.state = state_after(stop);
-        Event::Warning(stop.to_string())
+        OutputEvent::Warning(stop.to_string())
     }
 }
 

@@ -30,8 +30,8 @@ pub use crate::os::audience::Audience;
 use crate::os::executor::{Lane, Pending};
 use crate::store::folder::{Completion, GROWING_KINDS, Manifest, RunFolder};
 use crate::store::result::RunResult;
-pub use events::{Event, STALL_WARNING};
-use files::{News, Request, RunFiles};
+pub use events::{OutputEvent, STALL_WARNING};
+use files::{BeginRequest, News, RunFiles};
 pub use files::{Occasion, Resumed};
 pub use settings::Outputs;
 use settings::Settings;
@@ -105,7 +105,7 @@ impl Output {
         self.is_complete = false;
         self.audience = stream.audience().unwrap_or(self.audience);
         self.asked.push(occasion);
-        let request = Request {
+        let request = BeginRequest {
             occasion,
             manifest: Manifest::new(stream, &self.settings.made_by),
             start: stream.header.start_time,
@@ -116,12 +116,12 @@ impl Output {
         self.ask(move |files| files.begin(&request));
     }
 
-    /// Waits a moment for the writer thread. Returns whether it has done all that it was asked.
+    /// Waits a moment for the writer. Returns whether it has done all that it was asked.
     pub fn wait(&self) -> bool {
         self.files.wait(self.writer.timeout())
     }
 
-    /// For how long the writer thread has been in one call, if this run waits for it.
+    /// For how long the writer has been in one call, if this run waits for it.
     pub fn stalled_for(&self, now: Instant) -> Duration {
         if self.files.is_idle() { Duration::ZERO } else { self.writer.executor.busy_for(now) }
     }

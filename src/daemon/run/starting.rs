@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::{FollowedRun, RunContext};
 use crate::daemon::Config;
 use crate::daemon::life::LifeEvent;
-use crate::daemon::output::{Event, Occasion, Resumed, STALL_WARNING};
+use crate::daemon::output::{Occasion, OutputEvent, Resumed, STALL_WARNING};
 use crate::export::{Exporters, OutputKind};
 use crate::input::reader::Rewritten;
 use crate::input::recording::TraceCloseUps;
@@ -36,19 +36,19 @@ impl FollowedRun {
         self.rewrites += 1;
     }
 
-    /// Acts on what the writer thread has done since the last call.
+    /// Acts on what the writer has done since the last call.
     pub(super) fn hear_output(&mut self, context: &RunContext, now: Instant) {
         while let Some(event) = self.output.next_event(now) {
             self.changed = true;
             match event {
-                Event::Begun(resumed) => self.start(resumed, context),
-                Event::Rejoined if self.life.has_ended() => self.start(None, context),
-                Event::Rejoined => self.rejoin(),
-                Event::Recovered => {
+                OutputEvent::Begun(resumed) => self.start(resumed, context),
+                OutputEvent::Rejoined if self.life.has_ended() => self.start(None, context),
+                OutputEvent::Rejoined => self.rejoin(),
+                OutputEvent::Recovered => {
                     tracing::info!("{}: the output disk answers again", self.stream.place);
                     self.warnings.retain(|warning| warning != STALL_WARNING);
                 }
-                Event::Warning(warning) => self.warn(warning),
+                OutputEvent::Warning(warning) => self.warn(warning),
             }
             if let Some(name) = self.output.folder_name() {
                 self.id = name;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use super::definitions::Definitions;
+use super::definitions::Otf2Definitions;
 use super::encoding::{CHUNK_BYTES, ChunkedFile, END_OF_FILE, OPENING};
 use super::events::{self, MessageEnd};
 use super::{ANCHOR, DEFINITIONS, Otf2Part, TrackEntry, location_file};
@@ -15,7 +15,8 @@ const VERSION: [u8; 3] = [3, 0, 2];
 
 pub fn write_archive(folder: &Path, mut parts: Vec<Otf2Part>) -> io::Result<()> {
     let peers = add_messages(folder, &mut parts)?;
-    let mut definitions = Definitions::new(parts.iter().map(|part| part.latest).max().unwrap_or(0));
+    let mut definitions =
+        Otf2Definitions::new(parts.iter().map(|part| part.latest).max().unwrap_or(0));
     let mut locals = Vec::new();
     for part in &parts {
         locals.extend(definitions.add_tracks(&part.tracks));

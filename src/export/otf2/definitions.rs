@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 
 use super::TrackEntry;
-use super::encoding::{Fields, UNDEFINED};
+use super::encoding::{EncodedFields, UNDEFINED};
 use crate::foreign::otf2::codes::*;
 use crate::pipeline::slices::{TrackId, TrackKind};
 
 const ROOT_NODE: u64 = 0;
 
 #[derive(Default)]
-pub struct Definitions {
+pub struct Otf2Definitions {
     records: Vec<Vec<u8>>,
     counts: HashMap<u8, u64>,
     strings: HashMap<String, u64>,
@@ -27,11 +27,11 @@ struct Ancestry {
     process: Option<u64>,
 }
 
-impl Definitions {
+impl Otf2Definitions {
     /// `length` is the time of the last event.
-    pub fn new(length: u64) -> Definitions {
-        let mut definitions = Definitions::default();
-        let clock = Fields::default().numbers([1_000_000_000, 0, length, UNDEFINED]);
+    pub fn new(length: u64) -> Otf2Definitions {
+        let mut definitions = Otf2Definitions::default();
+        let clock = EncodedFields::default().numbers([1_000_000_000, 0, length, UNDEFINED]);
         definitions.records.push(clock.record(CLOCK));
         definitions.node(UNDEFINED, "machine", "machine");
         definitions
@@ -85,11 +85,11 @@ impl Definitions {
     }
 
     /// Adds a record that starts with the next id of its kind, and gives that id.
-    fn define(&mut self, kind: u8, fields: impl FnOnce(Fields) -> Fields) -> u64 {
+    fn define(&mut self, kind: u8, fields: impl FnOnce(EncodedFields) -> EncodedFields) -> u64 {
         let count = self.counts.entry(kind).or_default();
         let id = *count;
         *count += 1;
-        self.records.push(fields(Fields::default().number(id)).record(kind));
+        self.records.push(fields(EncodedFields::default().number(id)).record(kind));
         id
     }
 
@@ -131,14 +131,15 @@ impl Definitions {
             names.sort_unstable_by_key(|&(_, id)| id);
             (THREAD_AND_REGIONS, names.into_iter().map(|(name, _)| self.region(name)).collect())
         };
-        let fields = Fields::default().numbers([track.id.unique(), self.string(&track.name)]);
+        let fields =
+            EncodedFields::default().numbers([track.id.unique(), self.string(&track.name)]);
         let fields = fields.byte(location_type).numbers([track.events, process]);
         self.records.push(fields.record(LOCATION));
         if ids.is_empty() {
             return Vec::new();
         }
         const DENSE: u8 = 0;
-        let map = Fields::default().byte(mapped).number(ids.len() as u64).byte(DENSE);
+        let map = EncodedFields::default().byte(mapped).number(ids.len() as u64).byte(DENSE);
         map.numbers(ids).record(ID_MAP)
     }
 

@@ -20,24 +20,24 @@ const FLUSH_BYTES: usize = 32 << 10;
 
 /// The fields of a record.
 #[derive(Default)]
-pub struct Fields(Vec<u8>);
+pub struct EncodedFields(Vec<u8>);
 
-impl Fields {
-    pub fn byte(mut self, value: u8) -> Fields {
+impl EncodedFields {
+    pub fn byte(mut self, value: u8) -> EncodedFields {
         self.0.push(value);
         self
     }
 
-    pub fn number(mut self, value: u64) -> Fields {
+    pub fn number(mut self, value: u64) -> EncodedFields {
         push_number(&mut self.0, value);
         self
     }
 
-    pub fn numbers(self, values: impl IntoIterator<Item = u64>) -> Fields {
-        values.into_iter().fold(self, Fields::number)
+    pub fn numbers(self, values: impl IntoIterator<Item = u64>) -> EncodedFields {
+        values.into_iter().fold(self, EncodedFields::number)
     }
 
-    pub fn text(mut self, text: &str) -> Fields {
+    pub fn text(mut self, text: &str) -> EncodedFields {
         self.0.extend(text.bytes().map(|byte| if byte == 0 { b' ' } else { byte }));
         self.byte(0)
     }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::encoding::{CHUNK_BYTES, ChunkedFile, END_OF_FILE, Fields, push_number};
+use super::encoding::{CHUNK_BYTES, ChunkedFile, END_OF_FILE, EncodedFields, push_number};
 use crate::foreign::otf2::codes::*;
 
 /// No event that is written here is longer, with its time.
@@ -64,7 +64,7 @@ impl EventFile {
     }
 
     fn message(&mut self, end: &MessageEnd) -> io::Result<()> {
-        let fields = Fields::default().numbers([end.peer, 0, end.tag.into(), end.bytes]);
+        let fields = EncodedFields::default().numbers([end.peer, 0, end.tag.into(), end.bytes]);
         self.event(end.time)?.extend(fields.record(if end.is_send { SEND } else { RECEIVE }));
         Ok(())
     }

@@ -18,7 +18,7 @@ use foldhash::HashMap;
 use self::events::EventFile;
 use crate::foreign::otf2::codes::{ENTER, LEAVE};
 use crate::pipeline::slices::{
-    Detail, Link, LinkKind, Point, SliceSink, Track, TrackId, TrackKind,
+    Detail, LinkKind, Point, SliceLink, SliceSink, SliceTrack, TrackId, TrackKind,
 };
 
 const LOCATIONS: &str = "traces";
@@ -120,7 +120,7 @@ impl Otf2Writer {
 }
 
 impl SliceSink for Otf2Writer {
-    fn add_track(&mut self, id: TrackId, _: u64, track: &Track) {
+    fn add_track(&mut self, id: TrackId, _: u64, track: &SliceTrack) {
         let mut entry = TrackEntry {
             id,
             parent: track.parent,
@@ -165,7 +165,7 @@ impl SliceSink for Otf2Writer {
     }
 
     /// OTF2 has no form for a dependency.
-    fn link(&mut self, link: &Link) {
+    fn link(&mut self, link: &SliceLink) {
         if let LinkKind::Message { bytes, tag } = link.kind {
             self.part.latest = self.part.latest.max(link.from.time).max(link.to.time);
             // All ones would mean that the tag is undefined.

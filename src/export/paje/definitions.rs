@@ -6,11 +6,11 @@ use foldhash::HashSet;
 use crate::export::buffer::Buffer;
 
 #[derive(Default)]
-pub struct Definitions {
+pub struct PajeDefinitions {
     seen: HashSet<Box<[u8]>>,
 }
 
-impl Definitions {
+impl PajeDefinitions {
     /// Takes out of these whole lines each definition of a state or its type that came before.
     pub fn remove_repeats(&mut self, text: &mut Buffer) {
         let mut kept = Buffer::default();

@@ -8,7 +8,8 @@ use super::lines::quoted;
 use crate::export::buffer::Buffer;
 use crate::export::style::color_shares_of_name;
 use crate::pipeline::slices::{
-    BYTES, Detail, Link, LinkKind, MARK, Point, SliceSink, Track, TrackId, TrackKind, Value,
+    BYTES, Detail, LinkKind, MARK, Point, SliceLink, SliceSink, SliceTrack, TrackId, TrackKind,
+    Value,
 };
 
 /// Number, the standard event that it extends, and further fields.
@@ -164,7 +165,7 @@ impl SlicePaje {
 }
 
 impl SliceSink for SlicePaje {
-    fn add_track(&mut self, id: TrackId, time: u64, track: &Track) {
+    fn add_track(&mut self, id: TrackId, time: u64, track: &SliceTrack) {
         let parent = track.parent.map_or_else(Container::default, |id| self.tracks[id.index()]);
         if let Some(parent) = track.parent {
             self.tracks[parent.index()].has_children = true;
@@ -209,7 +210,7 @@ impl SliceSink for SlicePaje {
         }
     }
 
-    fn link(&mut self, link: &Link) {
+    fn link(&mut self, link: &SliceLink) {
         let [from, to] = [link.from, link.to].map(|end| self.tracks[end.track.index()]);
         let is_shared = from.top == to.top && from.number != from.top.0 && to.number != to.top.0;
         let holder = if is_shared { from.top } else { (ROOT, ROOT) };

@@ -89,13 +89,13 @@ impl<T> Reorder<T> {
 }
 
 /// A time, whether a rate starts there, and the rate's bits.
-type Point = (u64, bool, u64);
+type RateEdge = (u64, bool, u64);
 
 /// A priority queue that spares the heap those points that come in order.
 #[derive(Default, Serialize, Deserialize)]
 struct Points {
-    in_order: VecDeque<Point>,
-    others: BinaryHeap<Reverse<Point>>,
+    in_order: VecDeque<RateEdge>,
+    others: BinaryHeap<Reverse<RateEdge>>,
 }
 
 impl Points {
@@ -104,7 +104,7 @@ impl Points {
     }
 
     #[inline]
-    fn push(&mut self, point: Point) {
+    fn push(&mut self, point: RateEdge) {
         if self.in_order.back().is_none_or(|last| *last <= point) {
             self.in_order.push_back(point);
         } else {
@@ -114,13 +114,13 @@ impl Points {
 
     /// The heap's points are all before the last of the others, so those run out last.
     #[inline]
-    fn peek(&self) -> Option<&Point> {
+    fn peek(&self) -> Option<&RateEdge> {
         let first = self.in_order.front()?;
         Some(self.others.peek().map_or(first, |other| first.min(&other.0)))
     }
 
     #[inline]
-    fn pop(&mut self) -> Option<Point> {
+    fn pop(&mut self) -> Option<RateEdge> {
         match (self.in_order.front()?, self.others.peek()) {
             (first, Some(other)) if other.0 < *first => self.others.pop().map(|other| other.0),
             _ => self.in_order.pop_front(),
@@ -156,7 +156,7 @@ impl Curve {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.points.len() * size_of::<Point>()
+        self.points.len() * size_of::<RateEdge>()
     }
 
     /// Spreads an amount, in units per second times nanoseconds, over a span. An empty span has no rate.

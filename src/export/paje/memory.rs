@@ -20,7 +20,7 @@ static ACTIVITIES: [Piece; MemoryActivity::ALL.len()] = state_values(MemoryActiv
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Memory {
-    nodes: Vec<Option<Node>>,
+    nodes: Vec<Option<NodeLines>>,
     /// Any thread may push and pop a node's states.
     steps: Reorder<HeldStep>,
     /// The ids and times of transfers in order of their start, from the oldest that is open.
@@ -32,7 +32,7 @@ pub(super) struct Memory {
 type HeldStep = (u32, MemoryActivity, bool);
 
 #[derive(Serialize, Deserialize)]
-struct Node {
+struct NodeLines {
     states: Series,
     used: Series,
     inbound: Curve,
@@ -56,7 +56,7 @@ impl Memory {
         held.sum::<usize>() + self.started.len() * size_of::<(u64, u64)>()
     }
 
-    fn node(&mut self, node: u64) -> Option<&mut Node> {
+    fn node(&mut self, node: u64) -> Option<&mut NodeLines> {
         self.nodes.get_mut(usize::try_from(node).ok()?)?.as_mut()
     }
 }
@@ -78,7 +78,7 @@ impl PajeWriter {
         }
         let nodes = &mut self.memory.nodes;
         nodes.resize_with(nodes.len().max(node as usize + 1), || None);
-        nodes[node as usize] = Some(Node {
+        nodes[node as usize] = Some(NodeLines {
             states,
             used,
             inbound: Curve::resume(inbound),

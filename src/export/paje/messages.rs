@@ -18,10 +18,10 @@ pub struct MessageWriter {
     lines: Lines,
     basic: bool,
     /// In the order of `Message::sender` and `Message::receiver`.
-    ranks: Vec<Option<Rank>>,
+    ranks: Vec<Option<MessageRank>>,
 }
 
-struct Rank {
+struct MessageRank {
     alias: String,
     stopped: Option<u64>,
     last_message: u64,
@@ -39,7 +39,7 @@ impl MessageWriter {
             // The rank's writer set both to 0 at the rank's first record.
             let [inbound, outbound] = ["bwi_mpi", "bwo_mpi"]
                 .map(|kind| Curve::resume(Series::new(&alias, kind, clock.at(0))));
-            Some(Rank {
+            Some(MessageRank {
                 alias,
                 stopped: end.mpi_thread?.map(|time| clock.at(time)),
                 last_message: 0,

@@ -5,7 +5,7 @@
 //!
 //! Make a [`PajeWriter`], give it to a pipeline as its sink, and take its `output` between feeds.
 //! The `segments` module starts a new file in the middle of a run. For several ranks, each has a
-//! writer of its own, [`Definitions`] joins their texts, and a [`MessageWriter`] ends the file.
+//! writer of its own, [`PajeDefinitions`] joins their texts, and a [`MessageWriter`] ends the file.
 //! [`SlicePaje`] writes the traces of other programs.
 
 mod counts;
@@ -22,7 +22,7 @@ mod segments;
 mod tasks;
 mod threads;
 
-pub use definitions::Definitions;
+pub use definitions::PajeDefinitions;
 pub use from_slices::SlicePaje;
 pub use header::comments;
 pub use messages::{MessageWriter, RankEnd};

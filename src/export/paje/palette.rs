@@ -31,13 +31,13 @@ pub(super) struct Palette {
     is_shared: bool,
     /// Whether a definition has been written since this was last cleared.
     pub has_defined: bool,
-    states: HashMap<Arc<str>, State>,
+    states: HashMap<Arc<str>, PaletteState>,
     contexts: HashSet<u32>,
     in_contexts: HashSet<(u32, Arc<str>)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct State {
+pub(super) struct PaletteState {
     pub alias: Arc<str>,
     name: Arc<str>,
     color: [f64; 3],
@@ -61,7 +61,7 @@ impl Palette {
         color: u32,
         switches: &Switches,
         out: &mut Buffer,
-    ) -> State {
+    ) -> PaletteState {
         let number = match self.is_shared {
             true => foldhash::quality::FixedState::default().hash_one(name),
             false => self.states.len() as u64,
@@ -70,7 +70,7 @@ impl Palette {
         let state = self.states.entry(name.clone()).or_insert_with(|| {
             let is_plain =
                 name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.+:".contains(&byte));
-            let state = State {
+            let state = PaletteState {
                 alias: if is_plain { name.clone() } else { format!("{ALIAS_MARK}{number}").into() },
                 // `pj_dump` refuses a name that is another state's alias.
                 name: if name.starts_with(ALIAS_MARK) {
@@ -88,7 +88,7 @@ impl Palette {
 
     pub(super) fn define_in_context(
         &mut self,
-        state: &State,
+        state: &PaletteState,
         context: u32,
         switches: &Switches,
         out: &mut Buffer,
@@ -109,7 +109,7 @@ impl Palette {
     }
 }
 
-impl State {
+impl PaletteState {
     fn define(&self, kind: &str, color: [f64; 3], out: &mut Buffer) {
         out.put(format!("6\t{}\t{kind}\t", self.alias));
         quoted(out, self.name.as_bytes()).put("\t\"").list(color, " ", Buffer::decimal).put("\"\n");

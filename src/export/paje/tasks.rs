@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::PajeWriter;
 use super::hold_back::{Curve, LONGEST_HOLD};
 use super::lines::{Lines, Series, TASK, quoted};
-use super::palette::State;
+use super::palette::PaletteState;
 use crate::export::buffer::Buffer;
 use crate::export::parameters::Parameters;
 use crate::export::style::Switches;
@@ -21,7 +21,7 @@ const RELEASE_EVERY: u32 = 1024;
 pub(super) struct Tasks {
     lanes: Vec<WorkerLane>,
     /// The states that tasks have in the file, by the id of their name.
-    states: Vec<Option<State>>,
+    states: Vec<Option<PaletteState>>,
     /// The data of the tasks that run. Only the first worker of a parallel task records them.
     accesses: JobTable<Accesses>,
     /// Those of the pending tasks, if the file shows them.

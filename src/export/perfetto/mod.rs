@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use self::packets::*;
 use super::buffer::Buffer;
 use crate::pipeline::slices::{
-    BYTES, Detail, Link, LinkKind, Point, SliceSink, Track, TrackId, TrackKind, Value,
+    BYTES, Detail, LinkKind, Point, SliceLink, SliceSink, SliceTrack, TrackId, TrackKind, Value,
 };
 
 /// Further names are spelt out in each event, and further keys of details are left out.
@@ -135,7 +135,7 @@ impl PerfettoWriter {
 
     /// The usual flow ids go on a slice's beginning, which was written before the arrow was known.
     /// The older flow events are tied to whatever slice is open at their time.
-    fn write_dependency(&mut self, link: &Link) {
+    fn write_dependency(&mut self, link: &SliceLink) {
         let unscoped_id = self.next_flow();
         for (at, phase) in [(link.from, FLOW_START), (link.to, FLOW_END)] {
             let legacy = LegacyEvent { phase, unscoped_id, bind_to_enclosing: phase == FLOW_END };
@@ -145,7 +145,7 @@ impl PerfettoWriter {
     }
 
     /// Perfetto draws no arrow that points backwards in time, so an early message gets none.
-    fn write_message(&mut self, link: &Link, bytes: u64, tag: i64) {
+    fn write_message(&mut self, link: &SliceLink, bytes: u64, tag: i64) {
         let flow = (link.from.time <= link.to.time).then(|| self.next_flow());
         let mut details = vec![(BYTES, Value::Unsigned(bytes)), ("tag", Value::Signed(tag))];
         details.push(("kind", Value::Text(link.name)));
@@ -163,7 +163,7 @@ fn uuid(track: TrackId) -> u64 {
 }
 
 impl SliceSink for PerfettoWriter {
-    fn add_track(&mut self, id: TrackId, _: u64, track: &Track) {
+    fn add_track(&mut self, id: TrackId, _: u64, track: &SliceTrack) {
         let mut descriptor = TrackDescriptor {
             uuid: uuid(id),
             name: track.name.into(),
@@ -216,7 +216,7 @@ impl SliceSink for PerfettoWriter {
         self.write_event(at, event);
     }
 
-    fn link(&mut self, link: &Link) {
+    fn link(&mut self, link: &SliceLink) {
         match link.kind {
             LinkKind::Dependency => self.write_dependency(link),
             LinkKind::Message { bytes, tag } => self.write_message(link, bytes, tag),

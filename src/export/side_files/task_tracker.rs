@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::RankContext;
 use super::dag::Dag;
-use super::tasks::{self, Access, Dependency, Submission, Task, TaskRun, Texts};
+use super::tasks::{self, Access, Dependency, Submission, TaskRecord, TaskRun, Texts};
 use crate::export::buffer::Buffer;
 use crate::export::style::Switches;
 use crate::model::{Change, JobTable, Model, NameId, QueueStep};
@@ -19,7 +19,7 @@ const KEPT_WHEN_DONE: usize = 256;
 pub(super) struct TaskTracker {
     pub tasks: Option<Buffer>,
     pub dag: Option<Dag>,
-    table: JobTable<Task>,
+    table: JobTable<TaskRecord>,
     done: VecDeque<u64>,
     /// For 64 job ids in a row: which are written and gone, and which of those are not drawn.
     gone: HashMap<u64, (u64, u64)>,
@@ -30,7 +30,7 @@ pub(super) struct TaskTracker {
     spare_runs: Vec<Box<TaskRun>>,
 }
 
-fn is_drawn(task: &Task, switches: &Switches) -> bool {
+fn is_drawn(task: &TaskRecord, switches: &Switches) -> bool {
     task.drawn
         || !((task.role.is_internal() && !switches.internal)
             || (task.role.is_acquisition() && switches.no_acquire))
@@ -127,7 +127,7 @@ impl TaskTracker {
         let task = self.table.entry(job);
         task.hidden |= hidden;
         let name = *task.name.get_or_insert(name);
-        let Task { color, submitted, .. } = *task;
+        let TaskRecord { color, submitted, .. } = *task;
         if let Some(dag) = self.dag_for(context, job) {
             let depth = match submitted {
                 Some(task) if context.switches.iter_clusters => dag.open_iteration(task.iterations),
@@ -246,15 +246,22 @@ impl TaskTracker {
     /// Writes the last run's record, and keeps what the task was given for all its runs.
     #[cold]
     fn run_again(&mut self, context: &RankContext, model: &Model, job: u64) {
-        let Task { submitted, color, role, hidden, drawn, done, runs_ahead, .. } =
+        let TaskRecord { submitted, color, role, hidden, drawn, done, runs_ahead, .. } =
             *self.table.entry(job);
         self.retire(context, model, job);
         if let Some(place) = self.done.iter().rposition(|&other| other == job) {
             self.done.remove(place);
         }
         let runs_ahead = runs_ahead.saturating_add((!done).into());
-        *self.table.entry(job) =
-            Task { submitted, color, role, hidden, drawn, runs_ahead, ..Task::default() };
+        *self.table.entry(job) = TaskRecord {
+            submitted,
+            color,
+            role,
+            hidden,
+            drawn,
+            runs_ahead,
+            ..TaskRecord::default()
+        };
     }
 
     fn retire(&mut self, context: &RankContext, model: &Model, job: u64) {

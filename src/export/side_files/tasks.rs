@@ -10,7 +10,7 @@ use crate::starpu::{AccessMode, Details, TaskRole};
 
 /// All that is known of a task. It is small, since a million may be pending.
 #[derive(Default)]
-pub(super) struct Task {
+pub(super) struct TaskRecord {
     pub submitted: Option<Submission>,
     /// When it was last pushed to the scheduler. 0 for never.
     pub ready: u64,
@@ -117,7 +117,7 @@ pub(super) fn write(
     model: &Model,
     texts: &Texts,
     job: u64,
-    task: &Task,
+    task: &TaskRecord,
 ) {
     if let Some(name) = task.name {
         escape::field(out.put("Name: "), model.name(name).as_bytes()).put("\n");
@@ -157,7 +157,7 @@ pub(super) fn write(
     out.put("\n\n");
 }
 
-fn write_run(out: &mut Buffer, task: &Task, run: &TaskRun) {
+fn write_run(out: &mut Buffer, task: &TaskRecord, run: &TaskRun) {
     let submitted = task.submitted;
     let (tag, footprint, kiloflops) =
         run.details.map_or((0, 0, 0), |run| (run.tag, run.footprint, run.kiloflops));

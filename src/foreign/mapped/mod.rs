@@ -7,12 +7,12 @@ mod template;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::{Fault, Format, Source, Target, counted};
+use super::{EventTarget, Fault, Format, Source, counted};
 use crate::fxt::{self, Consumer, Damage, Framer, Header, OwnedRecord, Record};
-use crate::pipeline::slices::{Track, TrackKind};
+use crate::pipeline::slices::{SliceTrack, TrackKind};
 pub use map::{EventMap, SHIPPED_MAPS};
 use map::{Rule, ThreadSource};
-use process::{Event, Shared, TracedProcess};
+use process::{MappedContext, MappedEvent, TracedProcess};
 use template::Parameters;
 
 /// Further codes are counted as unmapped, but not listed.
@@ -33,7 +33,7 @@ pub struct Mapped {
     files: Vec<MappedFile>,
     /// Each host's first time. Only the traces of one host share a clock.
     origins: BTreeMap<String, u64>,
-    shared: Shared,
+    shared: MappedContext,
     records_by_code: BTreeMap<u32, u64>,
     unmapped_records: u64,
     short_records: u64,
@@ -98,7 +98,7 @@ impl Mapped {
             files: inputs.into_iter().map(file).collect(),
             map,
             origins,
-            shared: Shared::default(),
+            shared: MappedContext::default(),
             records_by_code: BTreeMap::new(),
             unmapped_records: 0,
             short_records: 0,
@@ -137,7 +137,7 @@ impl Format for Mapped {
         Ok(Some(time.saturating_sub(origin)))
     }
 
-    fn apply(&mut self, file: usize, time: u64, target: &mut Target) {
+    fn apply(&mut self, file: usize, time: u64, target: &mut EventTarget) {
         let Some(owned) = self.files[file].framed.records.pop_front() else { return };
         let record = owned.borrow();
         self.count(record.code);
@@ -167,7 +167,7 @@ impl Format for Mapped {
         let MappedFile { input, process, .. } = &mut self.files[file];
         let process = process.get_or_insert_with(|| {
             let kind = TrackKind::Process { rank: None };
-            let track = Track { parent: None, name: &input.name, kind, class: "process" };
+            let track = SliceTrack { parent: None, name: &input.name, kind, class: "process" };
             TracedProcess {
                 track: target.slices.add_track(0, &track),
                 prefix: if is_alone { String::new() } else { format!("{} ", input.name) },
@@ -175,7 +175,7 @@ impl Format for Mapped {
                 counters: Default::default(),
             }
         });
-        let event = Event { map: &self.map, rule, parameters, thread, time };
+        let event = MappedEvent { map: &self.map, rule, parameters, thread, time };
         process.apply(&event, &mut self.shared, target);
     }
 

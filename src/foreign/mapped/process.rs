@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 use super::map::{EventMap, Pop, Rule};
 use super::template::{Parameters, Quantity};
 use crate::foreign::messages::{Departure, Key};
-use crate::foreign::{MAX_NAMES, OTHER_NAME, Target};
-use crate::pipeline::slices::{Point, Track, TrackId, TrackKind};
+use crate::foreign::{EventTarget, MAX_NAMES, OTHER_NAME};
+use crate::pipeline::slices::{Point, SliceTrack, TrackId, TrackKind};
 
 /// Events of further threads are left out, and counted.
 const MAX_THREADS: usize = 1 << 16;
@@ -17,14 +17,14 @@ const MAX_KNOWN_DEPTH: usize = 1024;
 
 /// What all the processes of a trace have in common.
 #[derive(Default)]
-pub struct Shared {
+pub struct MappedContext {
     names: HashSet<Arc<str>>,
     pub names_replaced: u64,
     pub pops_of_another_state: u64,
     pub events_of_further_threads: u64,
 }
 
-impl Shared {
+impl MappedContext {
     fn name(&mut self, name: &str) -> Arc<str> {
         if let Some(known) = self.names.get(name) {
             return known.clone();
@@ -43,17 +43,17 @@ pub struct TracedProcess {
     pub track: TrackId,
     /// What the names of its threads start with, to tell them from other processes'.
     pub prefix: String,
-    pub threads: HashMap<u64, Thread>,
+    pub threads: HashMap<u64, MappedThread>,
     pub counters: HashMap<Arc<str>, (TrackId, f64)>,
 }
 
-pub struct Thread {
+pub struct MappedThread {
     track: TrackId,
     open: Vec<Arc<str>>,
 }
 
 /// A record with a rule, on its thread.
-pub struct Event<'a> {
+pub struct MappedEvent<'a> {
     pub map: &'a EventMap,
     pub rule: &'a Rule,
     pub parameters: Parameters<'a>,
@@ -62,8 +62,13 @@ pub struct Event<'a> {
 }
 
 impl TracedProcess {
-    pub fn apply(&mut self, event: &Event, shared: &mut Shared, target: &mut Target) {
-        let Event { rule, parameters, time, .. } = event;
+    pub fn apply(
+        &mut self,
+        event: &MappedEvent,
+        shared: &mut MappedContext,
+        target: &mut EventTarget,
+    ) {
+        let MappedEvent { rule, parameters, time, .. } = event;
         self.change_counter(event, shared, target);
         let Some(thread) = self.thread_of(event, shared, target) else {
             shared.events_of_further_threads += 1;
@@ -109,10 +114,10 @@ impl TracedProcess {
     /// A thread begins with its first record, and can be given a name only by that one.
     fn thread_of(
         &mut self,
-        event: &Event,
-        shared: &mut Shared,
-        target: &mut Target,
-    ) -> Option<&mut Thread> {
+        event: &MappedEvent,
+        shared: &mut MappedContext,
+        target: &mut EventTarget,
+    ) -> Option<&mut MappedThread> {
         if self.threads.len() >= MAX_THREADS && !self.threads.contains_key(&event.thread) {
             return None;
         }
@@ -125,14 +130,16 @@ impl TracedProcess {
                 }
                 None => format!("{}thread {}", self.prefix, event.thread),
             };
-            let track = Track {
+            let track = SliceTrack {
                 parent: Some(self.track),
                 name: &name,
                 kind: TrackKind::Thread,
                 class: "thread",
             };
-            let mut thread =
-                Thread { track: target.slices.add_track(event.time, &track), open: Vec::new() };
+            let mut thread = MappedThread {
+                track: target.slices.add_track(event.time, &track),
+                open: Vec::new(),
+            };
             if let Some(state) = &event.map.initial_state {
                 thread.push(shared.name(state), event.time, target);
             }
@@ -140,13 +147,18 @@ impl TracedProcess {
         }))
     }
 
-    fn change_counter(&mut self, event: &Event, shared: &mut Shared, target: &mut Target) {
-        let Event { rule, parameters, time, .. } = event;
+    fn change_counter(
+        &mut self,
+        event: &MappedEvent,
+        shared: &mut MappedContext,
+        target: &mut EventTarget,
+    ) {
+        let MappedEvent { rule, parameters, time, .. } = event;
         let Some(name) = &rule.counter else { return };
         let name = shared.name(&name.fill(parameters));
         let (track, value) = self.counters.entry(name).or_insert_with_key(|name| {
             let track =
-                Track { parent: Some(self.track), name, kind: TrackKind::Counter, class: "" };
+                SliceTrack { parent: Some(self.track), name, kind: TrackKind::Counter, class: "" };
             (target.slices.add_track(*time, &track), 0.0)
         });
         let amount = |quantity: Option<Quantity>| quantity.map(|it| it.value(parameters));
@@ -156,15 +168,15 @@ impl TracedProcess {
     }
 }
 
-impl Thread {
-    fn push(&mut self, state: Arc<str>, time: u64, target: &mut Target) {
+impl MappedThread {
+    fn push(&mut self, state: Arc<str>, time: u64, target: &mut EventTarget) {
         target.begin(self.track, time, &state, &[]);
         if self.open.len() < MAX_KNOWN_DEPTH {
             self.open.push(state);
         }
     }
 
-    fn pop(&mut self, time: u64, target: &mut Target) {
+    fn pop(&mut self, time: u64, target: &mut EventTarget) {
         if target.slices.depth(self.track) <= MAX_KNOWN_DEPTH as u64 {
             self.open.pop();
         }

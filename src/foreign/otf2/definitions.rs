@@ -22,21 +22,21 @@ pub struct Definitions {
     pub ticks_per_second: u64,
     strings: HashMap<u64, String>,
     pub attributes: HashMap<u64, u64>,
-    pub nodes: BTreeMap<u64, Node>,
+    pub nodes: BTreeMap<u64, SystemNode>,
     pub processes: BTreeMap<u64, Process>,
     /// Each location's process.
     pub locations: BTreeMap<u64, u64>,
     pub regions: HashMap<u64, u64>,
     /// For each paradigm, all the locations that take part in it.
     participants: HashMap<u8, Vec<u64>>,
-    groups: HashMap<u64, Group>,
+    groups: HashMap<u64, Otf2Group>,
     communicators: HashMap<u64, u64>,
     pub metric_members: HashMap<u64, MetricMember>,
     metric_classes: HashMap<u64, Vec<u64>>,
     metric_instances: HashMap<u64, u64>,
 }
 
-pub struct Node {
+pub struct SystemNode {
     pub name: u64,
     pub class: u64,
     pub parent: u64,
@@ -47,7 +47,7 @@ pub struct Process {
     pub node: u64,
 }
 
-struct Group {
+struct Otf2Group {
     is_self: bool,
     paradigm: u8,
     has_global_ranks: bool,
@@ -91,7 +91,7 @@ impl Definitions {
             }
             ATTRIBUTE => _ = self.attributes.insert(id, fields.number()?),
             SYSTEM_NODE => {
-                let node = Node {
+                let node = SystemNode {
                     name: fields.number()?,
                     class: fields.number()?,
                     parent: fields.number()?,
@@ -142,7 +142,7 @@ impl Definitions {
             ALL_LOCATIONS_GROUP => _ = self.participants.insert(paradigm, members),
             COMMUNICATOR_GROUP | SELF_GROUP => {
                 let is_self = group_type == SELF_GROUP;
-                self.groups.insert(id, Group { is_self, paradigm, has_global_ranks, members });
+                self.groups.insert(id, Otf2Group { is_self, paradigm, has_global_ranks, members });
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::definitions::Definitions;
-use crate::pipeline::slices::{Slices, Track, TrackId, TrackKind};
+use crate::pipeline::slices::{SliceTrack, Slices, TrackId, TrackKind};
 
 /// A system tree that is deeper than this has a circle.
 const MAX_TREE_DEPTH: usize = 32;
@@ -57,14 +57,15 @@ impl Hierarchy {
         let mut tracks = Vec::new();
         for (process, name) in definitions.locations.values().zip(names) {
             let node = definitions.processes.get(process).map(|process| process.node);
-            let thread = |parent| Track { parent, name, kind: TrackKind::Thread, class: "thread" };
+            let thread =
+                |parent| SliceTrack { parent, name, kind: TrackKind::Thread, class: "thread" };
             let kind = TrackKind::Process { rank: ranks.get(process).copied() };
             let track = match (self, process_tracks.get(process)) {
                 (Hierarchy::SystemTree, _) => thread(builder.system_node(node)),
                 (_, Some(&first)) => thread(Some(first)),
-                (Hierarchy::Flat, None) => Track { parent: None, name, kind, class: "P" },
+                (Hierarchy::Flat, None) => SliceTrack { parent: None, name, kind, class: "P" },
                 (Hierarchy::Hosts(hosts), None) => {
-                    Track { parent: builder.host(node, hosts), name, kind, class: "P" }
+                    SliceTrack { parent: builder.host(node, hosts), name, kind, class: "P" }
                 }
             };
             let id = builder.slices.add_track(0, &track);
@@ -84,7 +85,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn group(&mut self, parent: Option<TrackId>, name: &str, class: &str) -> Option<TrackId> {
-        let track = Track { parent, name, kind: TrackKind::Group, class };
+        let track = SliceTrack { parent, name, kind: TrackKind::Group, class };
         let entry = self.groups.entry((parent, name.into()));
         Some(*entry.or_insert_with(|| self.slices.add_track(0, &track)))
     }

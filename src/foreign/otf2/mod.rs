@@ -16,8 +16,8 @@ use foldhash::HashMap;
 
 use super::messages::{Departure, Key};
 use super::source::{Fields, nanoseconds};
-use super::{Fault, Format, Source, Target, counted};
-use crate::pipeline::slices::{Point, Track, TrackId, TrackKind};
+use super::{EventTarget, Fault, Format, Source, counted};
+use crate::pipeline::slices::{Point, SliceTrack, TrackId, TrackKind};
 use codes::*;
 use definitions::Definitions;
 pub use hierarchy::Hierarchy;
@@ -116,7 +116,7 @@ impl Otf2 {
         self.locations.iter().map(|location| Part::EventsOf(location.id))
     }
 
-    fn apply_region(&mut self, index: usize, at: Point, target: &mut Target) -> Option<()> {
+    fn apply_region(&mut self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
         let Location { local, events, pending, attributes, open, .. } = &mut self.locations[index];
         let mut fields = events.fields();
         let region = local.global_id(IdKind::Region, fields.number()?);
@@ -142,7 +142,7 @@ impl Otf2 {
         Some(())
     }
 
-    fn apply_message(&self, index: usize, at: Point, target: &mut Target) -> Option<()> {
+    fn apply_message(&self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
         let location = &self.locations[index];
         let mut fields = location.events.fields();
         let rank = fields.number()?;
@@ -164,7 +164,7 @@ impl Otf2 {
         Some(())
     }
 
-    fn apply_metric(&mut self, index: usize, at: Point, target: &mut Target) -> Option<()> {
+    fn apply_metric(&mut self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
         let location = &self.locations[index];
         let mut fields = location.events.fields();
         let metric = location.local.global_id(IdKind::Metric, fields.number()?);
@@ -178,7 +178,8 @@ impl Otf2 {
             let counter = *self.counters.entry((index, id)).or_insert_with(|| {
                 let name = self.definitions.string(member.name);
                 let class = self.definitions.string(member.unit);
-                let track = Track { parent: Some(at.track), name, kind: TrackKind::Counter, class };
+                let track =
+                    SliceTrack { parent: Some(at.track), name, kind: TrackKind::Counter, class };
                 target.slices.add_track(at.time, &track)
             });
             target.slices.counter(counter, at.time, value * member.scale);
@@ -216,7 +217,7 @@ impl Format for Otf2 {
         Ok(None)
     }
 
-    fn apply(&mut self, file: usize, time: u64, target: &mut Target) {
+    fn apply(&mut self, file: usize, time: u64, target: &mut EventTarget) {
         if self.tracks.is_empty() {
             self.tracks = self.hierarchy.add_tracks(&self.definitions, &self.names, target.slices);
         }

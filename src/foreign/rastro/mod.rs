@@ -12,9 +12,9 @@ use smallvec::SmallVec;
 
 use super::messages::{Departure, Key};
 use super::source::nanoseconds;
-use super::{Fault, Format, Source, Target, counted};
-use crate::pipeline::slices::{BYTES, MARK, Point, Track, TrackId, TrackKind, Value};
-use record::{Record, Unread};
+use super::{EventTarget, Fault, Format, Source, counted};
+use crate::pipeline::slices::{BYTES, MARK, Point, SliceTrack, TrackId, TrackKind, Value};
+use record::{RastroRecord, Unread};
 pub use sync::ClockSync;
 use sync::Correction;
 
@@ -50,7 +50,7 @@ struct RankFile {
     rank: Option<u64>,
     time_base: (u64, u64),
     correction: Correction,
-    pending: Record,
+    pending: RastroRecord,
     track: Option<TrackId>,
     has_ended: bool,
 }
@@ -66,7 +66,7 @@ impl Rastro {
                 rank: None,
                 time_base: (0, 0),
                 correction: Correction::NONE,
-                pending: Record::default(),
+                pending: RastroRecord::default(),
                 track: None,
                 has_ended: false,
             }
@@ -82,7 +82,7 @@ impl Rastro {
         }
     }
 
-    fn introduce(&mut self, file: usize, first: Record) -> Result<(), Fault> {
+    fn introduce(&mut self, file: usize, first: RastroRecord) -> Result<(), Fault> {
         let rank = first.longs.first().copied().unwrap_or_default();
         if self.names.contains_key(&rank) {
             return Err(Fault::Refused(format!("another of the files is rank {rank} too")));
@@ -98,19 +98,20 @@ impl Rastro {
         Ok(())
     }
 
-    fn track_of(&mut self, file: usize, rank: u64, time: u64, target: &mut Target) -> TrackId {
+    fn track_of(&mut self, file: usize, rank: u64, time: u64, target: &mut EventTarget) -> TrackId {
         *self.files[file].track.get_or_insert_with(|| {
-            let root = Track { parent: None, name: "root", kind: TrackKind::Group, class: "ROOT" };
+            let root =
+                SliceTrack { parent: None, name: "root", kind: TrackKind::Group, class: "ROOT" };
             let root = *self.root.get_or_insert_with(|| target.slices.add_track(0, &root));
             let kind = TrackKind::Process { rank: rank.try_into().ok() };
             let name = &self.names[&rank];
             target
                 .slices
-                .add_track(time, &Track { parent: Some(root), name, kind, class: "PROCESS" })
+                .add_track(time, &SliceTrack { parent: Some(root), name, kind, class: "PROCESS" })
         })
     }
 
-    fn apply_message(&self, record: &Record, rank: u64, at: Point, target: &mut Target) {
+    fn apply_message(&self, record: &RastroRecord, rank: u64, at: Point, target: &mut EventTarget) {
         let number = record.kind - MESSAGES.start();
         let kind = LINK_NAMES[usize::from(number / 2)];
         let is_send = number.is_multiple_of(2);
@@ -140,7 +141,7 @@ impl Rastro {
 }
 
 impl RankFile {
-    fn read(&mut self) -> Result<Option<Record>, Fault> {
+    fn read(&mut self) -> Result<Option<RastroRecord>, Fault> {
         if self.source.offset() == 0 {
             let start = self.source.window(4)?;
             if start.len() < 4 {
@@ -152,7 +153,7 @@ impl RankFile {
         for wanted in [256, MAX_RECORD_BYTES] {
             let bytes = self.source.window(wanted)?;
             let bytes = &bytes[..bytes.len().min(wanted)];
-            match Record::parse(bytes, self.big_endian) {
+            match RastroRecord::parse(bytes, self.big_endian) {
                 Ok((record, size)) => {
                     self.source.consume(size);
                     self.time_base = record.time_base.unwrap_or(self.time_base);
@@ -196,7 +197,7 @@ impl Format for Rastro {
         Ok(None)
     }
 
-    fn apply(&mut self, file: usize, time: u64, target: &mut Target) {
+    fn apply(&mut self, file: usize, time: u64, target: &mut EventTarget) {
         let Some(rank) = self.files[file].rank else { return };
         let track = self.track_of(file, rank, time, target);
         let record = &self.files[file].pending;

@@ -21,7 +21,7 @@ pub fn is_big_endian(start: &[u8]) -> Option<bool> {
 
 /// The fields that Akypuera's events use. Those of other types are skipped.
 #[derive(Default)]
-pub struct Record {
+pub struct RastroRecord {
     pub kind: u16,
     /// Unix seconds from which `ticks` count from now on, and ticks per second.
     pub time_base: Option<(u64, u64)>,
@@ -37,13 +37,14 @@ pub enum Unread {
     Damaged(&'static str),
 }
 
-impl Record {
+impl RastroRecord {
     /// Gives the record that starts `bytes`, and its size.
-    pub fn parse(bytes: &[u8], big_endian: bool) -> Result<(Record, usize), Unread> {
+    pub fn parse(bytes: &[u8], big_endian: bool) -> Result<(RastroRecord, usize), Unread> {
         let mut fields = Fields { rest: bytes, big_endian };
         let number = |fields: &mut Fields, size| fields.unsigned(size).ok_or(Unread::Short);
         let descriptor = number(&mut fields, 4)?;
-        let mut record = Record { kind: (descriptor >> 18) as u16, ..Record::default() };
+        let mut record =
+            RastroRecord { kind: (descriptor >> 18) as u16, ..RastroRecord::default() };
         if record.kind == 0 {
             return Err(Unread::Damaged("no record starts here"));
         }

@@ -32,7 +32,7 @@ pub struct Section {
     checksum: u32,
 }
 
-pub struct Layout {
+pub struct Sections {
     pub version: u32,
     pub state: Section,
     pub writers: Section,
@@ -70,7 +70,7 @@ pub fn encode_front(head: &CheckpointHead, [state, writers]: [&[u8]; 2]) -> io::
     Ok(front)
 }
 
-pub fn decode_front(file: &mut impl Read) -> Result<(CheckpointHead, Layout), CheckpointError> {
+pub fn decode_front(file: &mut impl Read) -> Result<(CheckpointHead, Sections), CheckpointError> {
     match read_array(file) {
         Ok(magic) if magic == *MAGIC => {}
         Ok(_) | Err(CheckpointError::Damaged(_)) => return Err(CheckpointError::NotCheckpoint),
@@ -88,7 +88,7 @@ pub fn decode_front(file: &mut impl Read) -> Result<(CheckpointHead, Layout), Ch
         Ok::<_, CheckpointError>(section)
     };
     let head = next_section()?;
-    let layout = Layout { version, state: next_section()?, writers: next_section()? };
+    let layout = Sections { version, state: next_section()?, writers: next_section()? };
     let mut text = Vec::new();
     file.take(head.length.min(MAX_HEAD_BYTES)).read_to_end(&mut text)?;
     head.verify(text.as_slice())?;

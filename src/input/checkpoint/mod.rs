@@ -25,7 +25,7 @@ use crate::model::{Sink, saving};
 use crate::os::safe_path::SafePath;
 use crate::os::users;
 use crate::pipeline::{Options, Pipeline};
-use format::{Layout, Section};
+use format::{Section, Sections};
 
 /// The fastest level that still codes its literals. A checkpoint's cost is mostly this.
 const COMPRESSION_LEVEL: i32 = 1;
@@ -95,7 +95,7 @@ pub struct Checkpoint {
 pub struct CheckpointFile {
     pub head: CheckpointHead,
     pub file: File,
-    layout: Layout,
+    layout: Sections,
 }
 
 impl Checkpoint {

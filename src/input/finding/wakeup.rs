@@ -24,13 +24,13 @@ pub(super) struct Events {
     pub some_are_lost: bool,
 }
 
-enum Request {
+enum WatchRequest {
     Watch(PathBuf),
     Unwatch(PathBuf),
 }
 
 pub(super) struct Wakeup {
-    requests: SyncSender<Request>,
+    requests: SyncSender<WatchRequest>,
     inbox: Arc<Inbox>,
 }
 
@@ -64,11 +64,11 @@ impl Wakeup {
 
     /// Adds or renews a watch, soon. Once a new one is in place, the folder counts as touched.
     pub fn watch(&self, folder: &Path) {
-        let _ = self.requests.try_send(Request::Watch(folder.into()));
+        let _ = self.requests.try_send(WatchRequest::Watch(folder.into()));
     }
 
     pub fn unwatch(&self, folder: &Path) {
-        let _ = self.requests.try_send(Request::Unwatch(folder.into()));
+        let _ = self.requests.try_send(WatchRequest::Unwatch(folder.into()));
     }
 
     pub fn take_events(&self) -> Events {
@@ -88,17 +88,19 @@ impl Inbox {
     }
 }
 
-fn serve(mut watcher: RecommendedWatcher, requests: Receiver<Request>, inbox: &Inbox) {
+fn serve(mut watcher: RecommendedWatcher, requests: Receiver<WatchRequest>, inbox: &Inbox) {
     let mut watched = HashSet::new();
     for request in requests {
         match request {
-            Request::Watch(folder) => match watcher.watch(&folder, RecursiveMode::NonRecursive) {
-                // A file may have appeared since the folder was listed.
-                Ok(()) if watched.insert(folder.clone()) => inbox.add(false, vec![folder]),
-                Ok(()) => {}
-                Err(error) => tracing::debug!("only polling {folder:?}: {error}"),
-            },
-            Request::Unwatch(folder) => {
+            WatchRequest::Watch(folder) => {
+                match watcher.watch(&folder, RecursiveMode::NonRecursive) {
+                    // A file may have appeared since the folder was listed.
+                    Ok(()) if watched.insert(folder.clone()) => inbox.add(false, vec![folder]),
+                    Ok(()) => {}
+                    Err(error) => tracing::debug!("only polling {folder:?}: {error}"),
+                }
+            }
+            WatchRequest::Unwatch(folder) => {
                 watched.remove(&folder);
                 // The watch of a folder that was removed is gone already.
                 let _ = watcher.unwatch(&folder);

@@ -15,15 +15,15 @@ const MAX_DAMAGED_PLACES: usize = 16;
 
 /// The checksum of the bytes `start..end` of the records.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Sample {
+struct CheckedBytes {
     start: u64,
     end: u64,
     checksum: u32,
 }
 
-impl Sample {
-    fn new(start: u64, bytes: &[u8]) -> Sample {
-        Sample { start, end: start + bytes.len() as u64, checksum: crc32fast::hash(bytes) }
+impl CheckedBytes {
+    fn new(start: u64, bytes: &[u8]) -> CheckedBytes {
+        CheckedBytes { start, end: start + bytes.len() as u64, checksum: crc32fast::hash(bytes) }
     }
 
     fn extend(&mut self, bytes: &[u8]) {
@@ -35,7 +35,7 @@ impl Sample {
 
     /// False if the file does not hold these bytes at present.
     fn differs_from(&self, trace: &TraceFile, scratch: &mut [u8]) -> io::Result<bool> {
-        let mut found = Sample::new(self.start, &[]);
+        let mut found = CheckedBytes::new(self.start, &[]);
         while found.end < self.end {
             let wanted = scratch.len().min((self.end - found.end) as usize);
             match trace.read(found.end, &mut scratch[..wanted])? {
@@ -59,13 +59,13 @@ pub enum Rewritten {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Checksums {
     /// All that was taken from the tail file and is not checked yet, in order.
-    copies: VecDeque<Sample>,
+    copies: VecDeque<CheckedBytes>,
     /// How much the trace file held when the last copy was begun.
     copied_after: u64,
     /// The last bytes that were taken from the trace file.
-    last_read: Option<Sample>,
+    last_read: Option<CheckedBytes>,
     /// Damaged places, which a slow file system or a second writer may yet fill in.
-    damaged: Vec<Sample>,
+    damaged: Vec<CheckedBytes>,
 }
 
 impl Checksums {
@@ -80,13 +80,13 @@ impl Checksums {
             {
                 last.extend(bytes)
             }
-            _ => self.copies.push_back(Sample::new(offset, bytes)),
+            _ => self.copies.push_back(CheckedBytes::new(offset, bytes)),
         }
     }
 
     pub(super) fn note_read(&mut self, offset: u64, bytes: &[u8]) {
         let skipped = bytes.len().saturating_sub(SAMPLE_BYTES);
-        self.last_read = Some(Sample::new(offset + skipped as u64, &bytes[skipped..]));
+        self.last_read = Some(CheckedBytes::new(offset + skipped as u64, &bytes[skipped..]));
     }
 
     pub(super) fn note_damage(&mut self, offset: u64, trace: &TraceFile) -> io::Result<()> {
@@ -94,7 +94,7 @@ impl Checksums {
             let mut sample = [0; SAMPLE_BYTES];
             let wanted = SAMPLE_BYTES.min((trace.committed() - offset) as usize);
             let count = trace.read(offset, &mut sample[..wanted])?;
-            self.damaged.push(Sample::new(offset, &sample[..count]));
+            self.damaged.push(CheckedBytes::new(offset, &sample[..count]));
         }
         Ok(())
     }

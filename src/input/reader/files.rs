@@ -8,7 +8,7 @@ use super::RunReader;
 use crate::fxt::Header;
 use crate::input::pairing::{RunMark, TailFile};
 use crate::input::reader::{Checksums, OpenError, TraceFile};
-use crate::input::tail::{self, ProcessState, State, TailError};
+use crate::input::tail::{self, ProcessState, TailError, TailState};
 use crate::input::trimmed;
 use crate::os::host;
 use crate::os::safe_path::SafePath;
@@ -113,7 +113,8 @@ impl RunReader {
         self.blocked = false;
         // The tail comes first: once it says that the job is gone, the trace is whole.
         let tail_outcome = self.look_at_tail();
-        let has_flushed = |state: &State| state.start > 0 || state.job != ProcessState::Recording;
+        let has_flushed =
+            |state: &TailState| state.start > 0 || state.job != ProcessState::Recording;
         let lacks_flush = self.trace().is_none() && self.tail().is_some_and(has_flushed);
         if lacks_flush || self.searched.elapsed() > SEARCH_INTERVAL {
             self.follow_rename();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::RunReader;
 use crate::input::pairing::TailFile;
 use crate::input::reader::{RUN_FOLDER_PREFIX, TraceFile};
-use crate::input::tail::State;
+use crate::input::tail::TailState;
 use crate::os::audience::Audience;
 use crate::os::safe_path::{SafePath, Stamp};
 
@@ -27,7 +27,7 @@ impl RunReader {
         self.trace.as_ref().filter(|trace| trace.is_ours())
     }
 
-    pub fn tail(&self) -> Option<&State> {
+    pub fn tail(&self) -> Option<&TailState> {
         self.tail.as_ref().map(|tail| &tail.state)
     }
 

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use super::State;
+use super::TailState;
 
 pub const MAGIC: &[u8; 12] = b"fxtail tail\n";
 const VERSION: u32 = 1;
@@ -29,7 +29,7 @@ pub enum TailError {
 }
 
 /// All that precedes the records in a new file.
-pub(super) fn encode_front(state: &State) -> Result<Vec<u8>, TailError> {
+pub(super) fn encode_front(state: &TailState) -> Result<Vec<u8>, TailError> {
     let mut front = [MAGIC.as_slice(), &VERSION.to_le_bytes(), &encode_slot(0, state)?].concat();
     front.resize(RECORDS_OFFSET, 0);
     Ok(front)
@@ -39,7 +39,7 @@ pub(super) fn slot_offset(sequence: u64) -> u64 {
     PREAMBLE_BYTES as u64 + sequence % 2 * SLOT_BYTES as u64
 }
 
-pub(super) fn encode_slot(sequence: u64, state: &State) -> Result<Vec<u8>, TailError> {
+pub(super) fn encode_slot(sequence: u64, state: &TailState) -> Result<Vec<u8>, TailError> {
     if let Some(flaw) = state.flaw() {
         return Err(TailError::Damaged(flaw));
     }
@@ -49,7 +49,7 @@ pub(super) fn encode_slot(sequence: u64, state: &State) -> Result<Vec<u8>, TailE
 }
 
 /// A state that is too long for its slot gives up its last threads, and then its invocation.
-fn fitting_json(state: &State) -> Result<Vec<u8>, TailError> {
+fn fitting_json(state: &TailState) -> Result<Vec<u8>, TailError> {
     let mut state = Cow::Borrowed(state);
     loop {
         let json = serde_json::to_vec(&state).map_err(std::io::Error::from)?;
@@ -68,7 +68,7 @@ fn fitting_json(state: &State) -> Result<Vec<u8>, TailError> {
 }
 
 /// The latest state and its sequence number, or `None` while the file is being made.
-pub(super) fn decode_front(front: &[u8]) -> Result<Option<(u64, State)>, TailError> {
+pub(super) fn decode_front(front: &[u8]) -> Result<Option<(u64, TailState)>, TailError> {
     if !front.starts_with(&MAGIC[..front.len().min(MAGIC.len())]) {
         return Err(TailError::NotTail);
     }
@@ -84,7 +84,7 @@ pub(super) fn decode_front(front: &[u8]) -> Result<Option<(u64, State)>, TailErr
     };
     let latest = slots.chunks(SLOT_BYTES).filter_map(whole_slot).max_by_key(|slot| slot.0);
     let (sequence, json) = latest.ok_or(TailError::Damaged("wrong checksums"))?;
-    let state: State =
+    let state: TailState =
         serde_json::from_slice(json).map_err(|_| TailError::Damaged("its state is unreadable"))?;
     match state.flaw() {
         Some(flaw) => Err(TailError::Damaged(flaw)),

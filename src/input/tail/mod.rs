@@ -16,7 +16,7 @@ use std::ffi::OsStr;
 
 pub use format::{MAGIC, TailError};
 pub use reader::Tail;
-pub use state::{Look, ProcessState, State, TraceName};
+pub use state::{Look, ProcessState, TailState, TraceName};
 pub use writer::TailWriter;
 
 const NAME_START: &str = "fxtail-";

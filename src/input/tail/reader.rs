@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use super::format::{RECORDS_OFFSET, decode_front};
-use super::{State, TailError};
+use super::{TailError, TailState};
 
 /// A reader that is held up between the two slots can find both half written.
 const ATTEMPTS: usize = 3;
@@ -46,14 +46,19 @@ impl<S: Storage> Tail<S> {
     }
 
     /// The latest state. `Ok(None)` means "not yet": the file is being made.
-    pub fn state(&self) -> Result<Option<State>, TailError> {
+    pub fn state(&self) -> Result<Option<TailState>, TailError> {
         Ok(read_front(&self.0)?.map(|(_, state)| state))
     }
 
     /// Reads the event stream from `offset` on, as far as `state` reaches and `buffer` holds.
     /// Returns 0 if the file does not hold that offset, or no longer: after a flush, the bytes are
     /// in the trace file.
-    pub fn read(&self, state: &State, offset: u64, buffer: &mut [u8]) -> Result<usize, TailError> {
+    pub fn read(
+        &self,
+        state: &TailState,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<usize, TailError> {
         if !(state.start..state.end).contains(&offset) {
             return Ok(0);
         }
@@ -71,7 +76,7 @@ impl<S: Storage> Tail<S> {
     }
 }
 
-pub(super) fn read_front(storage: &impl Storage) -> Result<Option<(u64, State)>, TailError> {
+pub(super) fn read_front(storage: &impl Storage) -> Result<Option<(u64, TailState)>, TailError> {
     let mut front = [0; RECORDS_OFFSET];
     let mut attempt = 1;
     loop {

@@ -18,7 +18,7 @@ const MAX_WALL_TIME: f64 = 1e12;
 
 /// All of it is chosen by whoever wrote the file. The first release wrote no field after `end`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct TailState {
     pub host: String,
     /// As the process knows it, and as its trace's header will give it.
     pub pid: u32,
@@ -78,7 +78,7 @@ pub enum ProcessState {
     Unwatched,
 }
 
-/// The job had recorded nothing beyond `State::end` at this moment.
+/// The job had recorded nothing beyond `TailState::end` at this moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Look {
     /// Nanoseconds on the recorder's clock. Absent if that is not the host's monotonic clock.
@@ -115,7 +115,7 @@ impl TraceName {
     }
 }
 
-impl State {
+impl TailState {
     pub fn format(&self) -> Format {
         Format { big_endian: self.big_endian, wide: self.wide }
     }
@@ -124,7 +124,7 @@ impl State {
     /// `block_offset` is 0, and its `start_time` may differ by a second.
     pub fn header(&self) -> Header {
         let start_time = self.start_time as u64;
-        let State { host, pid, program, .. } = self;
+        let TailState { host, pid, program, .. } = self;
         Header::unwritten(self.format(), host.clone(), *pid, program.clone(), start_time)
     }
 

@@ -7,8 +7,8 @@ use super::format::{RECORDS_OFFSET, encode_front, slot_offset};
 use super::*;
 use crate::os::process::{Doing, Invocation, ThreadSample, ThreadsSample};
 
-fn state() -> State {
-    State {
+fn state() -> TailState {
+    TailState {
         host: "node/1".into(),
         pid: 42,
         first_time: 1000,
@@ -21,7 +21,7 @@ fn state() -> State {
         trace: TraceName::Bytes(b"trace\xff".into()),
         job: ProcessState::Recording,
         look: Look { monotonic: Some(2000), wall: 1.7e9 },
-        ..State::default()
+        ..TailState::default()
     }
 }
 
@@ -96,13 +96,13 @@ fn sample_of(count: u32) -> ThreadsSample {
     ThreadsSample { taken_at: 100_000_000_000, allowed_cpus: 4, threads, left_out: 0 }
 }
 
-fn written_and_read(state: &State) -> State {
+fn written_and_read(state: &TailState) -> TailState {
     Tail::new(&encode_front(state).unwrap()[..]).state().unwrap().unwrap()
 }
 
 #[test]
 fn the_threads_of_a_wide_job_come_back_as_they_were() {
-    let state = State { threads: Some(sample_of(300)), ..state() };
+    let state = TailState { threads: Some(sample_of(300)), ..state() };
     assert_eq!(written_and_read(&state), state);
 }
 
@@ -112,7 +112,8 @@ fn what_does_not_fit_in_a_slot_is_counted() {
     let variables = [("STARPU_SCHED", "dmda"), ("SECRET", "x")];
     let variables = variables.map(|(name, value)| (name.into(), value.into()));
     let invocation = Some(Invocation::new("job".into(), words, variables));
-    let read = written_and_read(&State { threads: Some(sample_of(900)), invocation, ..state() });
+    let read =
+        written_and_read(&TailState { threads: Some(sample_of(900)), invocation, ..state() });
     let (sample, invocation) = (read.threads.unwrap(), read.invocation.unwrap());
     assert!(sample.threads.len() > 128);
     assert_eq!(sample.threads.len() as u32 + sample.left_out, 900);
@@ -124,7 +125,7 @@ fn what_does_not_fit_in_a_slot_is_counted() {
 fn the_trace_cannot_lie_in_another_folder() {
     for name in ["../trace", "/etc/passwd", "a/b", "..", ".", "", "a/", "a\0"] {
         assert!(
-            State { trace: TraceName::Text(name.into()), ..state() }.flaw().is_some(),
+            TailState { trace: TraceName::Text(name.into()), ..state() }.flaw().is_some(),
             "{name}"
         );
     }

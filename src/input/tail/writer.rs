@@ -7,20 +7,25 @@ use std::path::{Path, PathBuf};
 
 use super::format::{RECORDS_OFFSET, encode_front, encode_slot, slot_offset};
 use super::reader::read_front;
-use super::{State, TailError, name_of};
+use super::{TailError, TailState, name_of};
 
 pub struct TailWriter {
     file: File,
     path: PathBuf,
     sequence: u64,
     /// Readers see a change at the next `publish`. Only the methods move `start` and `end`.
-    pub state: State,
+    pub state: TailState,
 }
 
 impl TailWriter {
     /// Makes the run's tail file, or takes over the one that an earlier copier left, which must
     /// belong to `owner`.
-    pub fn create(folder: &Path, state: State, owner: u32, mode: u32) -> Result<Self, TailError> {
+    pub fn create(
+        folder: &Path,
+        state: TailState,
+        owner: u32,
+        mode: u32,
+    ) -> Result<Self, TailError> {
         let path = folder.join(name_of(&state.host, state.pid, state.first_time));
         let mut options = File::options();
         options.read(true).write(true).mode(mode);
@@ -74,7 +79,7 @@ impl TailWriter {
     /// Drops the records: the trace file now holds the stream up to `offset`. Their room is
     /// used again, since getting new pages is a quarter of the copier's cost.
     pub fn restart_at(&mut self, offset: u64) -> Result<(), TailError> {
-        let restarted = State { start: offset, end: offset, ..self.state.clone() };
+        let restarted = TailState { start: offset, end: offset, ..self.state.clone() };
         self.write_slot(&encode_slot(self.sequence.wrapping_add(1), &restarted)?)?;
         self.state = restarted;
         Ok(())

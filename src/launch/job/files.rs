@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Say;
-use super::verdict::Outcome;
+use super::verdict::SeenJobs;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
 use crate::os::audience::Audience;
@@ -19,7 +19,7 @@ use crate::text::printable;
 
 /// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
 /// The job may be killed at any moment, so what matters most comes first.
-pub fn publish(outcome: &Outcome, output: &Path, say: Option<Say>) {
+pub fn publish(outcome: &SeenJobs, output: &Path, say: Option<Say>) {
     let mut is_saved = true;
     let mut save = |job: &Job, extension: &str, text: &str| {
         let path = output.join(format!("job-{}.{extension}", job.id));

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 
 use super::ending::Ending;
-use super::verdict::Outcome;
+use super::verdict::SeenJobs;
 use super::{Say, files};
 use crate::api::board::Run;
 use crate::daemon::{Config, Converter};
@@ -41,7 +41,7 @@ impl Merge {
         }
     }
 
-    pub fn convert(&self, outcome: &Outcome, endings: &[Ending], say: Say) {
+    pub fn convert(&self, outcome: &SeenJobs, endings: &[Ending], say: Say) {
         let staged: BTreeMap<_, _> = endings.iter().flat_map(|ending| &ending.staged).collect();
         for job in &outcome.jobs {
             for runs in programs_of(outcome.runs_of(job)) {

@@ -34,7 +34,7 @@ use ending::Ending;
 use meeting::Meeting;
 use merge::Merge;
 use outlets::Outlets;
-use verdict::Outcome;
+use verdict::SeenJobs;
 use verdict_election::{Patience, VerdictElection};
 
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
@@ -65,7 +65,7 @@ pub fn is_first_rank(launch: &Launch) -> bool {
 /// The verdict on these runs alone, for when the output folder cannot be waited for.
 pub fn verdict_text(board: &Board, traces: Option<&Path>) -> String {
     let places = traces.map(|folder| folder.to_string_lossy().into_owned());
-    Outcome::new(board.runs.clone(), places.into_iter().collect()).text(None)
+    SeenJobs::new(board.runs.clone(), places.into_iter().collect()).text(None)
 }
 
 impl Member {
@@ -217,7 +217,7 @@ impl Member {
     }
 
     fn conclude_alone(&self, ending: &Ending, say: Say) {
-        let outcome = Outcome::new(ending.runs.clone(), ending.traces.iter().cloned().collect());
+        let outcome = SeenJobs::new(ending.runs.clone(), ending.traces.iter().cloned().collect());
         // A rank that could not meet the others does not know how its job has ended.
         match place_among_several(&self.launch) {
             Some(_) => _ = self.outlets.part(),
@@ -248,7 +248,7 @@ impl Member {
         if let Err(error) = election.meeting.leave(ending) {
             tracing::warn!("this rank is not part of the job's verdict: {error}");
             let traces = ending.traces.iter().cloned().collect();
-            return say(&Outcome::new(ending.runs.clone(), traces).text(None));
+            return say(&SeenJobs::new(ending.runs.clone(), traces).text(None));
         }
         let is_first_failure = self.exit.as_ref().is_some_and(|exit| exit.is_first_failure);
         let patience = if is_hurried { Patience::None } else { Patience::ForLatecomers };

@@ -6,12 +6,12 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::ending::Ending;
-use super::verdict::Outcome;
+use super::verdict::SeenJobs;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
 use crate::launch::time_limit;
 use crate::pipeline::job_identity::Launch;
-use crate::server::{Handover, MetricsSettings, Origin, Pushed, Pusher, Server};
+use crate::server::{Handover, MetricsSettings, PushOrigin, Pushed, Pusher, Server};
 use crate::text::printable;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Outlets {
 impl Outlets {
     pub fn start(server: &Server, metrics: &MetricsSettings, launch: &Launch) -> Outlets {
         let is_first_rank = super::is_first_rank(launch);
-        let origin = if is_first_rank { Origin::FirstRank } else { Origin::OtherRank };
+        let origin = if is_first_rank { PushOrigin::FirstRank } else { PushOrigin::OtherRank };
         let pusher = server.push(metrics, origin(launch.id.clone())).unwrap_or_else(|error| {
             if is_first_rank {
                 tracing::warn!("{}; the job goes on without", printable(&format!("{error:#}")));
@@ -74,7 +74,7 @@ impl Outlets {
         }
     }
 
-    pub fn tell_verdict(&self, outcome: &Outcome, endings: &[Ending]) {
+    pub fn tell_verdict(&self, outcome: &SeenJobs, endings: &[Ending]) {
         let exits: Vec<_> = endings.iter().filter_map(|ending| ending.exit.clone()).collect();
         let limit = outcome.runs.iter().filter_map(|run| run.time_limit).reduce(f64::max);
         let is_at_limit = LazyCell::new(|| time_limit::is_reached(limit));

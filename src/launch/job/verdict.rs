@@ -18,22 +18,22 @@ const MAX_RANK_LINES: usize = 4;
 const MAX_PROCESS_LINES: usize = 16;
 
 /// All that one `run`, or all those of one launch, have seen. A command may have run several jobs.
-pub struct Outcome {
+pub struct SeenJobs {
     /// In the order of their starts.
     pub jobs: Vec<Job>,
     pub runs: Vec<Arc<Run>>,
     trace_folders: Vec<String>,
 }
 
-impl Outcome {
-    pub fn new(mut runs: Vec<Arc<Run>>, trace_folders: Vec<String>) -> Outcome {
+impl SeenJobs {
+    pub fn new(mut runs: Vec<Arc<Run>>, trace_folders: Vec<String>) -> SeenJobs {
         settle_job_ids(&mut runs);
         runs.sort_by(|a, b| {
             a.rank_in_job().cmp(&b.rank_in_job()).then(a.start_time.total_cmp(&b.start_time))
         });
         let mut jobs = jobs_of(&runs);
         jobs.sort_by(|a, b| a.start_time.total_cmp(&b.start_time));
-        Outcome { jobs, runs, trace_folders }
+        SeenJobs { jobs, runs, trace_folders }
     }
 
     /// By rank.

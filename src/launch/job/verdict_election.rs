@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::ending::{self, Ending};
 use super::meeting::Meeting;
 use super::outlets::Outlets;
-use super::verdict::Outcome;
+use super::verdict::SeenJobs;
 use super::{Say, files};
 use crate::api::board::Run;
 use crate::os::timeouts;
@@ -27,11 +27,11 @@ pub struct VerdictElection {
     output: PathBuf,
     outlets: Arc<Outlets>,
     /// The other ranks as the job's page showed them, if this one was the first to fail.
-    survey: Mutex<Survey>,
+    survey: Mutex<SurveyedRanks>,
 }
 
 #[derive(Default)]
-struct Survey {
+struct SurveyedRanks {
     awaited: Option<mpsc::Receiver<Vec<Arc<Run>>>>,
     runs: Vec<Arc<Run>>,
 }
@@ -68,7 +68,7 @@ impl VerdictElection {
 
     /// For a rank that has left its ending: gives the final verdict and clears up, if no other rank
     /// is still to come. It then returns what it has judged.
-    pub fn close_if_last(&self, patience: Patience, say: Say) -> Option<(Outcome, Vec<Ending>)> {
+    pub fn close_if_last(&self, patience: Patience, say: Say) -> Option<(SeenJobs, Vec<Ending>)> {
         let left_at = Instant::now();
         while !self.meeting.has_everybody_left()? {
             if patience == Patience::None || !self.meeting.is_deserted() {
@@ -102,7 +102,7 @@ impl VerdictElection {
     }
 
     /// Saves the verdict and sends it on, and prints it unless `say` is `None`.
-    fn give_verdict(&self, endings: &[Ending], say: Option<Say>) -> Outcome {
+    fn give_verdict(&self, endings: &[Ending], say: Option<Say>) -> SeenJobs {
         let outcome = self.outcome_of(endings);
         self.outlets.tell_verdict(&outcome, endings);
         files::publish(&outcome, &self.output, say);
@@ -115,9 +115,9 @@ impl VerdictElection {
         outcome
     }
 
-    fn outcome_of(&self, endings: &[Ending]) -> Outcome {
+    fn outcome_of(&self, endings: &[Ending]) -> SeenJobs {
         let runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
-        Outcome::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect())
+        SeenJobs::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect())
     }
 
     fn surveyed(&self) -> Vec<Arc<Run>> {

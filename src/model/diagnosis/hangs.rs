@@ -14,7 +14,7 @@ use crate::starpu::{Classes, WorkerKind};
 use crate::text::duration;
 
 #[derive(Default, Deserialize, Serialize)]
-pub(super) struct Progress {
+pub(super) struct LastProgress {
     /// The latest time at which the job is not known to have been blocked.
     unblocked: u64,
     damaged_bytes: u64,
@@ -22,7 +22,7 @@ pub(super) struct Progress {
     whole_since: u64,
 }
 
-impl Progress {
+impl LastProgress {
     pub fn tick(&mut self, model: &Model, time: u64) {
         if !is_idle(model) || pending(model) == 0 {
             self.note(time);
@@ -181,12 +181,12 @@ fn longest(model: &Model, name: NameId, worker: &Worker) -> Option<u64> {
     of(name, Some(worker.kind)).or_else(|| of(name, None)).or_else(|| of(NameId::OTHER, None))
 }
 
-impl Progress {
+impl LastProgress {
     pub fn to_base(&self) -> base::HangFacts {
         copy_fields!(self, base::HangFacts { unblocked, damaged_bytes, whole_since })
     }
 
-    pub fn from_base(saved: base::HangFacts) -> Progress {
-        copy_fields!(saved, Progress { unblocked, damaged_bytes, whole_since })
+    pub fn from_base(saved: base::HangFacts) -> LastProgress {
+        copy_fields!(saved, LastProgress { unblocked, damaged_bytes, whole_since })
     }
 }

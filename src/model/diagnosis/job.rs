@@ -2,7 +2,7 @@
 //!
 //! These rules read nothing but snapshots, so every process that has them comes to one verdict.
 
-use super::rank::Rank;
+use super::rank::RankFacts;
 use super::{Diagnosis, slow_rank};
 use crate::model::Snapshot;
 
@@ -21,7 +21,7 @@ pub fn diagnose_job(snapshots: &[&Snapshot]) -> JobFindings {
     let mut ranks: Vec<_> = snapshots
         .iter()
         .filter_map(|&snapshot| {
-            Some(Rank { number: snapshot.rank?, pace: snapshot.pace.as_ref()?, snapshot })
+            Some(RankFacts { number: snapshot.rank?, pace: snapshot.pace.as_ref()?, snapshot })
         })
         .collect();
     ranks.sort_by_key(|rank| rank.number);
@@ -36,7 +36,7 @@ pub fn diagnose_job(snapshots: &[&Snapshot]) -> JobFindings {
     }
 }
 
-fn hang(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
+fn hang(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
     let hung = ranks.iter().filter(|rank| rank.hang().is_some());
     let count = hung.clone().count();
     let origin = hung.min_by(|a, b| {

@@ -62,7 +62,7 @@ pub struct Diagnoser {
     graph: Graph,
     forecaster: Forecaster,
     threads: threads::ThreadFacts,
-    progress: hangs::Progress,
+    progress: hangs::LastProgress,
     speeds: speeds::Speeds,
     trends: slowdown::Trends,
     evictions: memory::Evictions,

@@ -6,13 +6,13 @@ use crate::model::Snapshot;
 
 /// One rank that has told its number and its pace.
 #[derive(Clone, Copy)]
-pub(super) struct Rank<'a> {
+pub(super) struct RankFacts<'a> {
     pub number: u32,
     pub pace: &'a RankPace,
     pub snapshot: &'a Snapshot,
 }
 
-impl Rank<'_> {
+impl RankFacts<'_> {
     /// A time of this rank's on the clock that all ranks share.
     pub fn since_barrier(&self, seconds: f64) -> f64 {
         seconds - self.pace.barrier_seconds.unwrap_or(0.0)

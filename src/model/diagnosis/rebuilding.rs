@@ -38,7 +38,7 @@ impl Diagnoser {
             graph: Graph::from_base(graph, valid)?,
             forecaster: Forecaster::from_base(forecast, valid)?,
             threads: threads::ThreadFacts::from_base(saved.threads, valid)?,
-            progress: hangs::Progress::from_base(saved.progress),
+            progress: hangs::LastProgress::from_base(saved.progress),
             speeds: speeds::Speeds::from_base(saved.speeds, model, &thresholds, valid)?,
             trends: slowdown::Trends::from_base(saved.trends, valid)?,
             evictions: memory::Evictions::from_base(saved.evictions, valid)?,

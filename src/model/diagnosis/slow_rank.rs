@@ -1,7 +1,7 @@
 //! The rank that holds the others up: they wait, and it is busier than they are or started later.
 
 use super::Diagnosis;
-use super::rank::Rank;
+use super::rank::RankFacts;
 use crate::model::graph::quoted;
 use crate::text::{duration, percent};
 
@@ -22,7 +22,7 @@ const MORE_WORK: &str =
 const LATE_START: &str = "See what that rank does before its first task, such as reading input, and \
                           share that among the ranks.";
 
-pub(super) fn find(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
+pub(super) fn find(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
     let judged: Vec<_> =
         ranks.iter().copied().filter(|rank| rank.pace.judged_seconds > 0.0).collect();
     // While one rank is late, those far from it get further than those beside it, and look busier.
@@ -31,9 +31,9 @@ pub(super) fn find(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
 
 /// Splits off the rank with the highest value.
 fn single_out<'a>(
-    ranks: &[Rank<'a>],
-    value: impl Fn(&Rank) -> f64,
-) -> Option<(Rank<'a>, Vec<Rank<'a>>)> {
+    ranks: &[RankFacts<'a>],
+    value: impl Fn(&RankFacts) -> f64,
+) -> Option<(RankFacts<'a>, Vec<RankFacts<'a>>)> {
     let highest =
         (0..ranks.len()).max_by(|&a, &b| value(&ranks[a]).total_cmp(&value(&ranks[b])))?;
     let mut others = ranks.to_vec();
@@ -41,14 +41,14 @@ fn single_out<'a>(
     (!others.is_empty()).then_some((culprit, others))
 }
 
-fn median(ranks: &[Rank], value: impl Fn(&Rank) -> f64) -> f64 {
+fn median(ranks: &[RankFacts], value: impl Fn(&RankFacts) -> f64) -> f64 {
     let mut values: Vec<_> = ranks.iter().map(value).collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
 
-fn busiest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
-    let busy = |rank: &Rank| rank.pace.busy_share;
+fn busiest(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
+    let busy = |rank: &RankFacts| rank.pace.busy_share;
     let (culprit, others) = single_out(ranks, busy)?;
     let usual = median(&others, busy);
     let wait = median(&others, |rank| rank.pace.wait_share);
@@ -60,7 +60,8 @@ fn busiest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
         Some(evidence) => (evidence, LONGER_TASKS),
         None => ("it has more work".into(), MORE_WORK),
     };
-    let is_alike = |rank: &&Rank| busy(rank) > limit && busy(rank) * NOTABLE_RATIO > busy(&culprit);
+    let is_alike =
+        |rank: &&RankFacts| busy(rank) > limit && busy(rank) * NOTABLE_RATIO > busy(&culprit);
     let alike = match others.iter().filter(is_alike).count() {
         0 => String::new(),
         1 => "; 1 more rank is about as busy".into(),
@@ -77,7 +78,7 @@ fn busiest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
 
 /// Compares tasks of one name over the whole run, or else all tasks in the judged span, which
 /// shows a node that has lately become slow.
-fn longer_tasks(culprit: &Rank, others: &[Rank]) -> Option<String> {
+fn longer_tasks(culprit: &RankFacts, others: &[RankFacts]) -> Option<String> {
     let mut tasks: Vec<_> =
         culprit.snapshot.task_details.iter().filter(|own| own.timed > 0).collect();
     tasks.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
@@ -95,8 +96,9 @@ fn longer_tasks(culprit: &Rank, others: &[Rank]) -> Option<String> {
             duration(usual)
         ));
     }
-    let recent_mean =
-        |rank: &Rank| rank.pace.busy_share * rank.pace.judged_seconds / rank.pace.tasks_per_worker;
+    let recent_mean = |rank: &RankFacts| {
+        rank.pace.busy_share * rank.pace.judged_seconds / rank.pace.tasks_per_worker
+    };
     let mean = recent_mean(culprit);
     let usual = median(others, recent_mean);
     let has_more = culprit.pace.tasks_per_worker
@@ -106,8 +108,8 @@ fn longer_tasks(culprit: &Rank, others: &[Rank]) -> Option<String> {
     })
 }
 
-fn latest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
-    let start = |rank: &Rank| {
+fn latest(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
+    let start = |rank: &RankFacts| {
         rank.since_barrier(
             rank.pace.first_submission_seconds.unwrap_or(rank.snapshot.elapsed_seconds),
         )
@@ -137,7 +139,7 @@ fn latest(ranks: &[Rank]) -> Option<(u32, Diagnosis)> {
 }
 
 /// For the busiest of the ranks that still work, while others have long waited for other ranks.
-pub(super) fn still_working(ranks: &[Rank], waiting: usize) -> Option<(u32, Diagnosis)> {
+pub(super) fn still_working(ranks: &[RankFacts], waiting: usize) -> Option<(u32, Diagnosis)> {
     let working = ranks.iter().filter(|rank| rank.pace.working && rank.hang().is_none());
     let busiest = working.clone().max_by(|a, b| a.pace.busy_share.total_cmp(&b.pace.busy_share))?;
     let company = match working.count() - 1 {
@@ -152,7 +154,7 @@ pub(super) fn still_working(ranks: &[Rank], waiting: usize) -> Option<(u32, Diag
 }
 
 fn diagnosis(
-    culprit: &Rank,
+    culprit: &RankFacts,
     evidence: &str,
     advice: &'static str,
     share: Option<f64>,

@@ -11,15 +11,15 @@ const SECOND: u64 = 1_000_000_000;
 #[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
     #[serde(deserialize_with = "above_zero")]
-    pub(super) window: Span,
-    pub(super) hold: Span,
-    pub(super) warm_up: Span,
+    pub(super) window: Nanoseconds,
+    pub(super) hold: Nanoseconds,
+    pub(super) warm_up: Nanoseconds,
     #[serde(deserialize_with = "above_zero")]
-    pub(super) stuck_after: Span,
+    pub(super) stuck_after: Nanoseconds,
     pub(super) stuck_factor: Factor,
     #[serde(deserialize_with = "above_zero")]
-    pub(super) stalled_after: Span,
-    pub(super) working_after: Span,
+    pub(super) stalled_after: Nanoseconds,
+    pub(super) working_after: Nanoseconds,
     pub(super) submission: Share,
     pub(super) throttled: Share,
     pub(super) synchronisation: Share,
@@ -34,7 +34,7 @@ pub struct Thresholds {
     pub(super) misplaced_speedup: Factor,
     pub(super) slow_worker: Factor,
     pub(super) slow_worker_samples: std::num::NonZeroU64,
-    pub(super) slow_worker_min_task: Span,
+    pub(super) slow_worker_min_task: Nanoseconds,
     pub(super) oversubscribed: Share,
     pub(super) slowdown: Factor,
     pub(super) slow_rank: Factor,
@@ -50,13 +50,13 @@ impl Thresholds {
 impl Default for Thresholds {
     fn default() -> Thresholds {
         Thresholds {
-            window: Span(30 * SECOND),
-            hold: Span(60 * SECOND),
-            warm_up: Span(5 * SECOND),
-            stuck_after: Span(30 * SECOND),
+            window: Nanoseconds(30 * SECOND),
+            hold: Nanoseconds(60 * SECOND),
+            warm_up: Nanoseconds(5 * SECOND),
+            stuck_after: Nanoseconds(30 * SECOND),
             stuck_factor: Factor(10.0),
-            stalled_after: Span(60 * SECOND),
-            working_after: Span(600 * SECOND),
+            stalled_after: Nanoseconds(60 * SECOND),
+            working_after: Nanoseconds(600 * SECOND),
             submission: Share(0.25),
             throttled: Share(0.25),
             synchronisation: Share(0.25),
@@ -71,7 +71,7 @@ impl Default for Thresholds {
             misplaced_speedup: Factor(5.0),
             slow_worker: Factor(1.5),
             slow_worker_samples: const { std::num::NonZeroU64::new(20).unwrap() },
-            slow_worker_min_task: Span(SECOND / 1000),
+            slow_worker_min_task: Nanoseconds(SECOND / 1000),
             oversubscribed: Share(0.25),
             slowdown: Factor(1.5),
             slow_rank: Factor(1.25),
@@ -82,23 +82,25 @@ impl Default for Thresholds {
 /// Nanoseconds, written like "30s".
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(from = "humantime_serde::Serde<Duration>", into = "humantime_serde::Serde<Duration>")]
-pub(super) struct Span(pub u64);
+pub(super) struct Nanoseconds(pub u64);
 
-impl From<humantime_serde::Serde<Duration>> for Span {
-    fn from(duration: humantime_serde::Serde<Duration>) -> Span {
-        Span(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+impl From<humantime_serde::Serde<Duration>> for Nanoseconds {
+    fn from(duration: humantime_serde::Serde<Duration>) -> Nanoseconds {
+        Nanoseconds(duration.as_nanos().try_into().unwrap_or(u64::MAX))
     }
 }
 
-impl From<Span> for humantime_serde::Serde<Duration> {
-    fn from(span: Span) -> Self {
+impl From<Nanoseconds> for humantime_serde::Serde<Duration> {
+    fn from(span: Nanoseconds) -> Self {
         Duration::from_nanos(span.0).into()
     }
 }
 
-fn above_zero<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
-    match Span::deserialize(deserializer)? {
-        Span(0) => Err(serde::de::Error::custom("expected a time above zero, such as \"30s\"")),
+fn above_zero<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Nanoseconds, D::Error> {
+    match Nanoseconds::deserialize(deserializer)? {
+        Nanoseconds(0) => {
+            Err(serde::de::Error::custom("expected a time above zero, such as \"30s\""))
+        }
         span => Ok(span),
     }
 }

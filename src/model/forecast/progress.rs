@@ -12,7 +12,7 @@ use crate::model::{Model, Totals};
 const PARTS: u64 = 50;
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
-pub(super) struct Point {
+pub(super) struct ProgressPoint {
     time: u64,
     pub tasks: u64,
     /// The worker time that tasks have cost: their own, the runtime's and that of their transfers.
@@ -23,7 +23,7 @@ pub(super) struct Point {
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Progress {
-    points: Thinned<Point, 128>,
+    points: Thinned<ProgressPoint, 128>,
 }
 
 impl Progress {
@@ -32,9 +32,12 @@ impl Progress {
     }
 
     /// The point that follows the latest one.
-    pub fn point(&self, model: &Model, totals: &Totals) -> Point {
-        let mut point =
-            Point { time: totals.time, tasks: model.executed.total, ..Point::default() };
+    pub fn point(&self, model: &Model, totals: &Totals) -> ProgressPoint {
+        let mut point = ProgressPoint {
+            time: totals.time,
+            tasks: model.executed.total,
+            ..ProgressPoint::default()
+        };
         for kind in &totals.kinds {
             let reasons = [IdleReason::Overhead, IdleReason::Transfers, IdleReason::Imbalance];
             let costs = reasons.map(|reason| kind.idle[reason as usize]);
@@ -49,7 +52,7 @@ impl Progress {
     }
 
     /// The latest point with at most this many tasks, or else the first.
-    pub fn at_tasks(&self, tasks: u64) -> Option<Point> {
+    pub fn at_tasks(&self, tasks: u64) -> Option<ProgressPoint> {
         let points = self.points.items();
         points.get(points.partition_point(|point| point.tasks <= tasks).saturating_sub(1)).copied()
     }
@@ -90,7 +93,7 @@ impl Progress {
         let points = Thinned::from_base(saved, valid, |point| {
             valid.times([point.time, point.occupied])?;
             valid.counts([point.tasks])?;
-            Ok(copy_fields!(point, Point { time, tasks, cost, occupied }))
+            Ok(copy_fields!(point, ProgressPoint { time, tasks, cost, occupied }))
         })?;
         Ok(Progress { points })
     }

@@ -20,7 +20,7 @@ const KEPT_STEPS: usize = 256;
 
 /// A task that has ended.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct Link {
+pub(super) struct ChainLink {
     /// The number of the last task that it had to wait for.
     pub previous: u64,
     pub gate: Gate,
@@ -33,7 +33,7 @@ pub(super) struct Link {
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
-struct Step {
+struct KeptStep {
     start: u64,
     end: u64,
     wait: u64,
@@ -42,7 +42,7 @@ struct Step {
     worker: u32,
 }
 
-impl Step {
+impl KeptStep {
     fn length(&self) -> u64 {
         self.end - self.start + self.wait
     }
@@ -68,14 +68,14 @@ impl Breakdown {
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Chain {
-    log: Vec<Link>,
+    log: Vec<ChainLink>,
     /// How many tasks have left the log. Tasks are numbered from 1, in the order of their ends.
     dropped: u64,
     /// The totals cover the time before this.
     settled_until: u64,
     settled: Breakdown,
     /// The longest steps before that time, in no order, and how long a step must be to join them.
-    steps: Vec<Step>,
+    steps: Vec<KeptStep>,
     shortest_step: u64,
 }
 
@@ -99,7 +99,7 @@ impl Chain {
 
     /// Returns the task's number.
     #[inline(always)]
-    pub fn push(&mut self, link: Link) -> u64 {
+    pub fn push(&mut self, link: ChainLink) -> u64 {
         if self.log.len() >= LOGGED_TASKS {
             self.settle(LOGGED_TASKS / 2);
         }
@@ -107,7 +107,7 @@ impl Chain {
         self.latest()
     }
 
-    fn logged(&self, number: u64) -> Option<&Link> {
+    fn logged(&self, number: u64) -> Option<&ChainLink> {
         self.log.get(number.checked_sub(self.dropped + 1)? as usize)
     }
 
@@ -141,7 +141,7 @@ impl Chain {
     }
 
     /// Goes back from a task to the settled time, and gives each moment on the way one cause.
-    fn walk(&self, mut number: u64, breakdown: &mut Breakdown, mut visit: impl FnMut(Step)) {
+    fn walk(&self, mut number: u64, breakdown: &mut Breakdown, mut visit: impl FnMut(KeptStep)) {
         let mut end = self.end_of(number);
         while let Some(link) = self.logged(number) {
             let free = self.end_of(link.previous).min(end);
@@ -160,8 +160,8 @@ impl Chain {
             }
             breakdown.add_task(link.name, end - start);
             let (_, waited_for) = waits[0].max(waits[1]).max(waits[2]);
-            let Link { name, worker, .. } = *link;
-            visit(Step { start, end, wait: start - free, waited_for, name, worker });
+            let ChainLink { name, worker, .. } = *link;
+            visit(KeptStep { start, end, wait: start - free, waited_for, name, worker });
             end = free;
             number = link.previous;
         }
@@ -182,7 +182,7 @@ impl Chain {
         keep_longest(&mut steps);
         steps.extend(latest.into_iter().filter(|step| step.length() > 0));
         steps.sort_unstable_by_key(|step| (step.start, step.end));
-        let shown = |step: Step| ChainStep {
+        let shown = |step: KeptStep| ChainStep {
             start_seconds: seconds(step.start),
             end_seconds: seconds(step.end),
             wait_seconds: seconds(step.wait),
@@ -211,11 +211,11 @@ impl Chain {
 }
 
 /// Keeps the longest steps, and returns the length of the longest that went.
-fn keep_longest(steps: &mut Vec<Step>) -> u64 {
+fn keep_longest(steps: &mut Vec<KeptStep>) -> u64 {
     if steps.len() <= KEPT_STEPS {
         return 0;
     }
-    let by_length = |step: &Step| (std::cmp::Reverse(step.length()), step.start);
+    let by_length = |step: &KeptStep| (std::cmp::Reverse(step.length()), step.start);
     let length = steps.select_nth_unstable_by_key(KEPT_STEPS, by_length).1.length();
     steps.truncate(KEPT_STEPS);
     length
@@ -321,7 +321,7 @@ impl Chain {
             valid.times([link.end])?;
             Ok(copy_fields!(
                 link,
-                Link {
+                ChainLink {
                     previous,
                     gate: Gate(link.gate),
                     fetching,
@@ -337,7 +337,7 @@ impl Chain {
             valid.times([step.end, step.wait])?;
             Ok(copy_fields!(
                 step,
-                Step {
+                KeptStep {
                     start,
                     end,
                     wait,

@@ -28,7 +28,7 @@ use super::{Change, Execution, Model, NameId, QueueStep, seconds};
 use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
 use crate::text::printable;
 pub use bounds::MeanWorker;
-use chain::Link;
+use chain::ChainLink;
 pub use figures::*;
 pub use levels::StepsLeft;
 use node::{Gate, Path};
@@ -178,7 +178,7 @@ impl Graph {
             self.message_wait += before.gate.time().saturating_sub(since);
             self.message_wait_until = before.gate.time().max(self.message_wait_until);
         }
-        let link = self.chain.push(Link {
+        let link = self.chain.push(ChainLink {
             previous: before.link,
             gate: before.gate,
             fetching,

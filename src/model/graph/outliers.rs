@@ -40,7 +40,7 @@ struct Quartiles {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Group {
+struct OutlierGroup {
     name: NameId,
     kind: WorkerKind,
     count: u64,
@@ -52,7 +52,7 @@ struct Group {
     longest: Culprit,
 }
 
-impl Group {
+impl OutlierGroup {
     /// The count of outliers is that among the kept times.
     fn measure(&self) -> Quartiles {
         let mut times = self.times.clone();
@@ -83,7 +83,7 @@ impl Group {
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Outliers {
-    groups: Vec<Group>,
+    groups: Vec<OutlierGroup>,
     /// Names and kinds with the index of their group, in order.
     index: Vec<((NameId, WorkerKind), u16)>,
     /// Each worker's latest group, which its next task is likely to share.
@@ -134,7 +134,7 @@ impl Outliers {
         }
     }
 
-    fn find(&mut self, key: (NameId, WorkerKind), worker: usize) -> Option<&mut Group> {
+    fn find(&mut self, key: (NameId, WorkerKind), worker: usize) -> Option<&mut OutlierGroup> {
         let (name, kind) = key;
         let place = match self.index.binary_search_by_key(&key, |entry| entry.0) {
             Ok(place) => place,
@@ -142,7 +142,7 @@ impl Outliers {
             Err(_) if name == NameId::OTHER || self.groups.len() >= MOST_GROUPS => return None,
             Err(place) => {
                 self.index.insert(place, (key, self.groups.len() as u16));
-                self.groups.push(Group {
+                self.groups.push(OutlierGroup {
                     name,
                     kind,
                     count: 0,
@@ -206,7 +206,8 @@ impl Outliers {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        let bytes = |group: &Group| size_of::<Group>() + size_of_val(group.times.as_slice());
+        let bytes =
+            |group: &OutlierGroup| size_of::<OutlierGroup>() + size_of_val(group.times.as_slice());
         self.groups.iter().map(bytes).sum()
     }
 }
@@ -258,7 +259,7 @@ impl Outliers {
         let groups: Vec<_> = saved.convert(MOST_GROUPS, |saved| {
             let kept = saved.count.clamp(1, KEPT_TIMES as u64);
             ensure(saved.times.len() as u64 == kept, "its task times do not match their count")?;
-            Ok(Group {
+            Ok(OutlierGroup {
                 name: valid.name(saved.name)?,
                 kind: valid.kind(&saved.kind)?,
                 count: saved.count,

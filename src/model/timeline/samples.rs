@@ -23,11 +23,11 @@ pub struct Sample {
     pub time: u64,
     /// The most tasks that were ready, and submitted, since the previous sample.
     pub peaks: [Option<u64>; 2],
-    pub sums: Arc<Sums>,
+    pub sums: Arc<SampleSums>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Sums {
+pub struct SampleSums {
     /// The time outside the pauses of tracing.
     pub traced: u64,
     pub kinds: Box<[KindTotals]>,
@@ -47,9 +47,9 @@ impl Sample {
 
     /// The memory that it takes, with the copy that a view holds and the allocator's overhead.
     pub fn bytes(&self) -> usize {
-        let Sums { kinds, links, memory, .. } = &*self.sums;
+        let SampleSums { kinds, links, memory, .. } = &*self.sums;
         let lists = size_of_val(&**kinds) + size_of_val(&**links) + size_of_val(&**memory);
-        2 * size_of::<Sample>() + size_of::<Sums>() + lists + 64
+        2 * size_of::<Sample>() + size_of::<SampleSums>() + lists + 64
     }
 }
 
@@ -162,7 +162,7 @@ fn sample(
     [ready, submitted]: [u64; 2],
     links: &[(u32, u32)],
 ) -> Sample {
-    let sums = Sums {
+    let sums = SampleSums {
         kinds: totals.kinds.as_slice().into(),
         links: links.iter().map(|&link| totals.link(link)).collect(),
         mpi_sent_bytes: totals.mpi_sent_bytes,
@@ -230,7 +230,7 @@ fn all_from_base(saved: List<base::Sample>, valid: &Validator) -> base::Result<V
     saved.convert(MAX_SAMPLES, |base::Sample { time, peaks, sums }| {
         let sums = copy_fields!(
             sums,
-            Sums {
+            SampleSums {
                 traced,
                 mpi_sent_bytes,
                 mpi_received_bytes,
@@ -288,7 +288,7 @@ mod tests {
 
     #[test]
     fn hours_of_ticks_keep_a_peak_the_latest_ticks_and_an_even_cover_of_the_run() {
-        let (mut samples, sums) = (Vec::new(), Arc::new(Sums::default()));
+        let (mut samples, sums) = (Vec::new(), Arc::new(SampleSums::default()));
         let ticks = 3 * 3600 * 20;
         for tick in 1..=ticks {
             let peaks = [Some(if tick == 777 { 5000 } else { 1 }), None];

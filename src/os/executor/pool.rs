@@ -23,9 +23,9 @@ pub const STALL: Duration = Duration::from_secs(4);
 const REPORT_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Tasks that are likely to stall together, such as those on one device.
-pub type Group = Option<u64>;
+pub type StallGroup = Option<u64>;
 
-pub fn group_of(key: impl Hash) -> Group {
+pub fn group_of(key: impl Hash) -> StallGroup {
     Some(BuildHasherDefault::<DefaultHasher>::default().hash_one(key))
 }
 
@@ -42,19 +42,19 @@ pub struct PoolSettings {
 
 /// `Subject` says what a task is about, and `Outcome` is what it returns.
 pub struct Pool<Subject, Outcome> {
-    shared: Arc<Shared<Subject, Outcome>>,
+    shared: Arc<PoolCore<Subject, Outcome>>,
 }
 
-struct Shared<Subject, Outcome> {
-    state: Mutex<State<Subject, Outcome>>,
+struct PoolCore<Subject, Outcome> {
+    state: Mutex<PoolState<Subject, Outcome>>,
     has_work: Condvar,
     task_ended: Condvar,
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
-struct State<Subject, Outcome> {
+struct PoolState<Subject, Outcome> {
     settings: PoolSettings,
-    queue: VecDeque<(Ticket<Subject>, Work<Outcome>)>,
+    queue: VecDeque<(Ticket<Subject>, Call<Outcome>)>,
     running: Vec<Running<Subject>>,
     /// Threads that have no task, or are about to start.
     free_threads: usize,
@@ -65,11 +65,11 @@ struct State<Subject, Outcome> {
     is_closed: bool,
 }
 
-type Work<Outcome> = Box<dyn FnOnce(&mut [u8]) -> Outcome + Send>;
+type Call<Outcome> = Box<dyn FnOnce(&mut [u8]) -> Outcome + Send>;
 
 struct Ticket<Subject> {
     subject: Subject,
-    group: Group,
+    group: StallGroup,
 }
 
 struct Running<Subject> {
@@ -82,7 +82,7 @@ struct Running<Subject> {
 
 impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Outcome> {
     pub fn new(settings: PoolSettings, wake: impl Fn() + Send + Sync + 'static) -> Self {
-        let state = State {
+        let state = PoolState {
             settings,
             queue: VecDeque::new(),
             running: Vec::new(),
@@ -91,7 +91,7 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
             ended: Vec::new(),
             is_closed: false,
         };
-        let shared = Shared {
+        let shared = PoolCore {
             state: Mutex::new(state),
             has_work: Condvar::new(),
             task_ended: Condvar::new(),
@@ -104,7 +104,7 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
     pub fn submit(
         &self,
         subject: Subject,
-        group: Group,
+        group: StallGroup,
         work: impl FnOnce(&mut [u8]) -> Outcome + Send + 'static,
     ) {
         self.shared.state.lock().queue.push_back((Ticket { subject, group }, Box::new(work)));
@@ -206,12 +206,12 @@ impl<Subject, Outcome> Drop for Pool<Subject, Outcome> {
     }
 }
 
-impl<Subject, Outcome> State<Subject, Outcome> {
+impl<Subject, Outcome> PoolState<Subject, Outcome> {
     fn usable_threads(&self) -> usize {
         self.free_threads + self.running.iter().filter(|task| !task.is_held_up).count()
     }
 
-    fn admits(&self, group: Group) -> bool {
+    fn admits(&self, group: StallGroup) -> bool {
         let of_group = self.running.iter().filter(|task| task.ticket.group == group);
         group.is_none() || of_group.count() < self.settings.threads_per_group
     }
@@ -221,7 +221,7 @@ impl<Subject, Outcome> State<Subject, Outcome> {
     }
 }
 
-impl<Subject, Outcome> Shared<Subject, Outcome> {
+impl<Subject, Outcome> PoolCore<Subject, Outcome> {
     fn work(&self) {
         let thread = gettid();
         let mut reported_at = Instant::now();

@@ -21,7 +21,7 @@ pub enum Alignment {
 }
 
 /// Ranks that read the same clock. Times are on that clock.
-struct Group<'a> {
+struct SameClock<'a> {
     /// `None` if no other rank may join.
     host: Option<&'a str>,
     /// The earliest first record.
@@ -30,18 +30,18 @@ struct Group<'a> {
     barriers: [Option<u64>; 2],
 }
 
-impl<'a> Group<'a> {
-    fn of(input: &'a Survey, alignment: Alignment) -> Group<'a> {
+impl<'a> SameClock<'a> {
+    fn of(input: &'a Survey, alignment: Alignment) -> SameClock<'a> {
         let origin = input.origin.unwrap_or(0);
         let may_share = alignment == Alignment::Host && input.rank.is_some();
-        Group {
+        SameClock {
             host: may_share.then_some(&input.host),
             origin,
             barriers: [0, 1].map(|nth| Some(origin.saturating_add(*input.barriers.get(nth)?))),
         }
     }
 
-    fn shares_clock_with(&self, other: &Group) -> bool {
+    fn shares_clock_with(&self, other: &SameClock) -> bool {
         let is_near = match (self.barriers[0], other.barriers[0]) {
             (Some(own), Some(other)) => own.abs_diff(other) < SAME_BARRIER,
             _ => self.origin.abs_diff(other.origin) < SAME_START,
@@ -49,7 +49,7 @@ impl<'a> Group<'a> {
         self.host.is_some() && self.host == other.host && is_near
     }
 
-    fn add(&mut self, other: &Group) {
+    fn add(&mut self, other: &SameClock) {
         self.origin = self.origin.min(other.origin);
         for (own, other) in self.barriers.iter_mut().zip(other.barriers) {
             *own = own.iter().copied().chain(other).min();
@@ -64,10 +64,10 @@ impl<'a> Group<'a> {
 
 /// The clock of each input. Each barrier falls at the same shared time in all groups.
 pub fn clocks(inputs: &[Survey], alignment: Alignment) -> Vec<Clock> {
-    let mut groups: Vec<Group> = Vec::new();
+    let mut groups: Vec<SameClock> = Vec::new();
     let mut members = Vec::new();
     for input in inputs {
-        let own = Group::of(input, alignment);
+        let own = SameClock::of(input, alignment);
         let found = groups.iter().position(|group| group.shares_clock_with(&own));
         members.push((found.unwrap_or(groups.len()), own.origin));
         match found {
@@ -86,15 +86,15 @@ pub fn clocks(inputs: &[Survey], alignment: Alignment) -> Vec<Clock> {
 }
 
 /// The shared time of each barrier: the latest at which any group met it.
-fn shared_barriers(groups: &[Group]) -> [u64; 2] {
+fn shared_barriers(groups: &[SameClock]) -> [u64; 2] {
     let latest = |nth| groups.iter().filter_map(|group| group.barrier(nth)).max().unwrap_or(0);
-    let is_cut = |group: &Group| group.barriers[0].is_some() && group.barriers[1].is_none();
+    let is_cut = |group: &SameClock| group.barriers[0].is_some() && group.barriers[1].is_none();
     if !groups.iter().any(is_cut) {
         return [latest(0), latest(1)];
     }
     // The group that was slowest to start may be one that is cut. The latest second barrier would
     // then come too soon after the latest first one, and all durations would shrink.
-    let span = |group: &Group| group.barriers[1]?.checked_sub(group.barriers[0]?);
+    let span = |group: &SameClock| group.barriers[1]?.checked_sub(group.barriers[0]?);
     [latest(0), latest(0).saturating_add(groups.iter().filter_map(span).max().unwrap_or(0))]
 }
 

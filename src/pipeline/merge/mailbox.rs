@@ -8,7 +8,7 @@ use crate::model::{Change, Model, Sink};
 use crate::starpu::{Classes, MpiEvent};
 
 /// Times are on the shared clock.
-pub struct Sent {
+pub struct SentMessage {
     pub time: u64,
     pub peer: i32,
     pub tag: i64,
@@ -22,7 +22,7 @@ pub struct Sent {
     pub numa_nodes: i64,
 }
 
-impl Sent {
+impl SentMessage {
     pub fn kind(&self) -> &'static str {
         if self.collective { "Collective" } else { "PointToPoint" }
     }
@@ -43,7 +43,7 @@ pub struct Mailbox {
     /// `None` if its messages are not to be matched.
     pub(super) rank: Option<u32>,
     clock: Clock,
-    pub(super) sent: Vec<Sent>,
+    pub(super) sent: Vec<SentMessage>,
     pub(super) received: Vec<Received>,
     /// Where the kept part of a trimmed trace begins.
     pub(super) kept_from: Option<u64>,
@@ -71,7 +71,7 @@ impl Mailbox {
         match event {
             MpiEvent::Sent(send) => {
                 let data = model.handle(send.handle);
-                self.sent.push(Sent {
+                self.sent.push(SentMessage {
                     time,
                     peer: send.peer,
                     tag: send.tag,

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 
 use super::Mailbox;
-use super::mailbox::{Received, Sent};
+use super::mailbox::{Received, SentMessage};
 
 /// Aligned clocks differ by less than this.
 const CLOCK_ERROR: u64 = 5_000_000;
@@ -22,7 +22,7 @@ pub struct Message<'a> {
     /// Indexes of mailboxes.
     pub sender: usize,
     pub receiver: usize,
-    pub send: &'a Sent,
+    pub send: &'a SentMessage,
     pub receive: &'a Received,
 }
 
@@ -95,7 +95,7 @@ pub fn match_messages(mailboxes: &[Mailbox]) -> Matched<'_> {
 /// In a trimmed job, the first receives may be of sends that were dropped.
 fn claim<'a>(
     waiting: &mut VecDeque<&'a Received>,
-    send: &Sent,
+    send: &SentMessage,
     is_trimmed: bool,
 ) -> Option<&'a Received> {
     let is_too_early = |receive: &Received| receive.time.saturating_add(CLOCK_ERROR) < send.time;

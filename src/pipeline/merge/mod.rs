@@ -15,5 +15,5 @@ pub use align::Alignment;
 pub use clock::Clock;
 pub use mailbox::Mailbox;
 pub use messages::{Matched, Message, match_messages};
-pub use plan::{MergedRank, Plan, plan};
+pub use plan::{MergePlan, MergedRank, plan};
 pub use survey::{Census, Survey};

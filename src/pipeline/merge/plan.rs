@@ -22,7 +22,7 @@ pub struct MergedRank {
     pub has_peers: bool,
 }
 
-pub struct Plan {
+pub struct MergePlan {
     /// The index of each input and its place, by rank.
     pub order: Vec<(usize, MergedRank)>,
     /// An input of another job than the first one's. No messages are matched then.
@@ -31,13 +31,17 @@ pub struct Plan {
     pub renumbered: Vec<(usize, u32)>,
 }
 
-impl Plan {
-    pub fn for_one_trace() -> Plan {
-        Plan { order: vec![(0, MergedRank::default())], stranger: None, renumbered: Vec::new() }
+impl MergePlan {
+    pub fn for_one_trace() -> MergePlan {
+        MergePlan {
+            order: vec![(0, MergedRank::default())],
+            stranger: None,
+            renumbered: Vec::new(),
+        }
     }
 }
 
-pub fn plan(inputs: &[Survey], alignment: Alignment) -> Plan {
+pub fn plan(inputs: &[Survey], alignment: Alignment) -> MergePlan {
     let stranger = find_stranger(inputs);
     let mut taken = BTreeSet::new();
     let mut unplaced = Vec::new();
@@ -76,7 +80,7 @@ pub fn plan(inputs: &[Survey], alignment: Alignment) -> Plan {
         earlier.add(inputs[input].census);
         order.push((input, place));
     }
-    Plan { order, stranger, renumbered }
+    MergePlan { order, stranger, renumbered }
 }
 
 /// Only some inputs may have a tail file, or have reached the barrier, so like is compared with

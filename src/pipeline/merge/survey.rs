@@ -4,8 +4,8 @@ use crate::fxt::{Consumer, Damage, Header, Record};
 use crate::model::Model;
 use crate::pipeline::job_identity::Launch;
 use crate::starpu::{
-    self, Activity, DataEvent, DataFact, Event, Handler, Layout, MpiEvent, NoteEvent, Reading,
-    Step, TaskEvent, TaskFact, WorkerEvent, WorkerKind,
+    self, Activity, CommonDecoding, DataEvent, DataFact, Event, Handler, Layout, MpiEvent,
+    NoteEvent, Step, TaskEvent, TaskFact, WorkerEvent, WorkerKind,
 };
 
 /// The things that the side files number across ranks. With the counts of the earlier ranks, each
@@ -66,7 +66,7 @@ impl Survey {
     #[cold]
     fn note(&mut self, record: Record, origin: u64) {
         self.layout.observe(record);
-        if self.layout.decode_common(record, &mut self.census) != Reading::NotCommon {
+        if self.layout.decode_common(record, &mut self.census) != CommonDecoding::NotCommon {
             return;
         }
         match self.layout.decode_rare(record) {

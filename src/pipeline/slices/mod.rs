@@ -45,7 +45,7 @@ pub enum TrackKind {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Track<'a> {
+pub struct SliceTrack<'a> {
     pub parent: Option<TrackId>,
     pub name: &'a str,
     pub kind: TrackKind,
@@ -86,7 +86,7 @@ pub enum LinkKind {
 
 /// An arrow, given once both its ends are known. Its ends may lie in their tracks' past.
 #[derive(Clone, Copy, Debug)]
-pub struct Link<'a> {
+pub struct SliceLink<'a> {
     pub name: &'a str,
     pub kind: LinkKind,
     pub from: Point,
@@ -100,13 +100,13 @@ pub struct Link<'a> {
 /// - time never steps back within a track, links apart, though it may from one track to another;
 /// - `end` closes the innermost open slice of its track, and there is one.
 pub trait SliceSink {
-    fn add_track(&mut self, id: TrackId, time: u64, track: &Track);
+    fn add_track(&mut self, id: TrackId, time: u64, track: &SliceTrack);
     fn begin(&mut self, at: Point, name: &str, details: &[Detail]);
     fn end(&mut self, at: Point);
     fn instant(&mut self, at: Point, name: &str, details: &[Detail]);
     /// The value holds until the next one.
     fn counter(&mut self, at: Point, value: f64);
-    fn link(&mut self, link: &Link);
+    fn link(&mut self, link: &SliceLink);
     /// The track's slices have all ended.
     fn end_track(&mut self, _at: Point) {}
     /// All slices have ended, and nothing but links follows.
@@ -117,12 +117,12 @@ pub trait SliceSink {
 macro_rules! pass_on {
     ([$($generics:tt)*] $holder:ty, |$this:ident| $each:expr) => {
         impl<$($generics)*> SliceSink for $holder {
-            pass_on!($this, $each, add_track(id: TrackId, time: u64, track: &Track));
+            pass_on!($this, $each, add_track(id: TrackId, time: u64, track: &SliceTrack));
             pass_on!($this, $each, begin(at: Point, name: &str, details: &[Detail]));
             pass_on!($this, $each, end(at: Point));
             pass_on!($this, $each, instant(at: Point, name: &str, details: &[Detail]));
             pass_on!($this, $each, counter(at: Point, value: f64));
-            pass_on!($this, $each, link(link: &Link));
+            pass_on!($this, $each, link(link: &SliceLink));
             pass_on!($this, $each, end_track(at: Point));
             pass_on!($this, $each, end_trace(time: u64));
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Link, Point, SliceSink, Track, TrackId};
+use super::{Detail, Point, SliceLink, SliceSink, SliceTrack, TrackId};
 
 /// More tracks than this are left out, with all that is on them.
 pub const MAX_TRACKS: usize = 1 << 18;
@@ -69,7 +69,7 @@ impl<S: SliceSink> Slices<S> {
 
 impl<S: SliceSink + ?Sized> Slices<S> {
     /// The track exists from `time` on.
-    pub fn add_track(&mut self, time: u64, track: &Track) -> TrackId {
+    pub fn add_track(&mut self, time: u64, track: &SliceTrack) -> TrackId {
         let id = TrackId { index: self.tracks.len() as u32, part: self.part };
         if self.tracks.len() < MAX_TRACKS {
             self.tracks.push(TrackState { latest: time, depth: 0, has_ended: false });
@@ -129,7 +129,7 @@ impl<S: SliceSink + ?Sized> Slices<S> {
     }
 
     /// Give links in the order of their later ends where that is possible, as Paje wants them.
-    pub fn link(&mut self, link: &Link) {
+    pub fn link(&mut self, link: &SliceLink) {
         if link.from.track.max(link.to.track).index() < self.tracks.len() {
             self.latest = self.latest.max(link.from.time).max(link.to.time);
             self.sink.link(link);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Link, Point, SliceSink, Track, TrackId, Value};
+use super::{Detail, Point, SliceLink, SliceSink, SliceTrack, TrackId, Value};
 
 /// From `from`, up to but not including `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ impl<S: SliceSink> InRange<S> {
 }
 
 impl<S: SliceSink> SliceSink for InRange<S> {
-    fn add_track(&mut self, id: TrackId, time: u64, track: &Track) {
+    fn add_track(&mut self, id: TrackId, time: u64, track: &SliceTrack) {
         let state = TrackState { id, early_slices: Vec::new(), early_value: None, late_slices: 0 };
         self.tracks.push(state);
         self.sink.add_track(id, self.clamp(time), track);
@@ -149,7 +149,7 @@ impl<S: SliceSink> SliceSink for InRange<S> {
         }
     }
 
-    fn link(&mut self, link: &Link) {
+    fn link(&mut self, link: &SliceLink) {
         if self.range.contains(link.from.time) && self.range.contains(link.to.time) {
             self.sink.link(link);
         }

@@ -14,7 +14,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::wire::{self, FromGatherer, FromReporter};
-use super::{BrokenLinks, Invitation, Link, RemoteRun};
+use super::{BrokenLinks, Invitation, RankLink, RemoteRun};
 use crate::os::clock::unix_now;
 use crate::os::timeouts;
 use crate::server::http::listener::{Acceptor, Listener, Stream};
@@ -103,7 +103,7 @@ impl Gatherer {
     /// Returns why the connection has ended.
     async fn attend(&self, stream: TlsStream<Box<dyn Stream>>) -> anyhow::Error {
         let (mut incoming, outgoing) = tokio::io::split(stream);
-        let (link, asking) = Link::over(outgoing);
+        let (link, asking) = RankLink::over(outgoing);
         let mut rank = None;
         let outcome = tokio::select! {
             outcome = self.take_reports(&mut incoming, &link, &mut rank) => outcome,
@@ -119,7 +119,7 @@ impl Gatherer {
     async fn take_reports(
         &self,
         incoming: &mut (impl AsyncRead + Unpin),
-        link: &Arc<Link>,
+        link: &Arc<RankLink>,
         rank: &mut Option<u32>,
     ) -> anyhow::Result<()> {
         let mut patience = timeouts::RANK_MESSAGE;

@@ -16,6 +16,6 @@ pub mod wire;
 pub use broken_links::BrokenLinks;
 pub use gatherer::{Reach, listen};
 pub use invitation::Invitation;
-pub use relay::{Link, Relay};
+pub use relay::{RankLink, Relay};
 pub use remote_runs::{RemoteRun, RemoteRuns};
-pub use reporter::{Pace, Reporter, Survey};
+pub use reporter::{Pace, Reporter, RunsWanted};

@@ -16,18 +16,18 @@ use crate::os::timeouts;
 const MAX_QUEUED: usize = 64;
 
 /// The way to one reporting process.
-pub struct Link {
+pub struct RankLink {
     outbox: mpsc::Sender<FromGatherer>,
     /// By the number of the question.
     awaited: Mutex<HashMap<u64, oneshot::Sender<Vec<String>>>>,
 }
 
-impl Link {
+impl RankLink {
     /// The future sends what the process is told. It outlasts a failure to, because the last
     /// reports of a process that has left may still be unread.
     pub fn over(
         mut outgoing: impl AsyncWrite + Unpin,
-    ) -> (Arc<Link>, impl Future<Output = Infallible>) {
+    ) -> (Arc<RankLink>, impl Future<Output = Infallible>) {
         let (outbox, mut queued) = mpsc::channel(MAX_QUEUED);
         let sending = async move {
             while let Some(message) = queued.recv().await
@@ -37,7 +37,7 @@ impl Link {
             let _ = outgoing.shutdown().await;
             std::future::pending().await
         };
-        (Arc::new(Link { outbox, awaited: Mutex::default() }), sending)
+        (Arc::new(RankLink { outbox, awaited: Mutex::default() }), sending)
     }
 
     pub fn deliver(&self, question: u64, messages: Vec<String>) {
@@ -71,7 +71,7 @@ pub struct Relay {
     has_sent_view: bool,
     inspection: Option<ViewerRequest>,
     /// The process that has a viewer for this client, and that viewer's number.
-    remote: Option<(Arc<Link>, u64)>,
+    remote: Option<(Arc<RankLink>, u64)>,
 }
 
 impl Relay {
@@ -86,7 +86,7 @@ impl Relay {
     }
 
     /// The messages that the client lacks of the viewed run, which is behind this link.
-    pub async fn fetch(&mut self, link: &Arc<Link>) -> Vec<String> {
+    pub async fn fetch(&mut self, link: &Arc<RankLink>) -> Vec<String> {
         if self.remote.as_ref().is_some_and(|(known, _)| !Arc::ptr_eq(known, link)) {
             self.leave();
         }

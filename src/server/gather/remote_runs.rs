@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use super::Link;
+use super::RankLink;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 use crate::api::outline::Outline;
@@ -18,7 +18,7 @@ const MAX_RUNS: usize = 16_384;
 pub struct RemoteRun {
     /// Enough to judge the job by. All else is only in [`RemoteRun::whole`].
     pub outline: Arc<RunEntry>,
-    pub link: Arc<Link>,
+    pub link: Arc<RankLink>,
     /// Once the link is closed: the same run as this daemon has decoded it, for its timeline.
     pub twin: Option<Arc<Run>>,
     /// The latest entry as it came, unless `outline` is whole.
@@ -32,7 +32,7 @@ impl RemoteRun {
         outline: Outline,
         entry: Option<String>,
         shift: f64,
-        link: &Arc<Link>,
+        link: &Arc<RankLink>,
     ) -> RemoteRun {
         let outline = shifted(outline.into_entry(), shift);
         let run = RemoteRun {
@@ -50,7 +50,11 @@ impl RemoteRun {
     }
 
     /// For an entry that has been read, and has this host's times.
-    pub fn of_entry(whole: Arc<RunEntry>, link: &Arc<Link>, twin: Option<Arc<Run>>) -> RemoteRun {
+    pub fn of_entry(
+        whole: Arc<RunEntry>,
+        link: &Arc<RankLink>,
+        twin: Option<Arc<Run>>,
+    ) -> RemoteRun {
         RemoteRun { outline: whole, link: link.clone(), twin, unread: None, shift: 0.0 }
     }
 
@@ -90,10 +94,10 @@ fn shifted(mut entry: RunEntry, shift: f64) -> Arc<RunEntry> {
 }
 
 #[derive(Default)]
-pub struct RemoteRuns(Mutex<State>);
+pub struct RemoteRuns(Mutex<RunsById>);
 
 #[derive(Default)]
-struct State {
+struct RunsById {
     by_id: BTreeMap<String, Arc<RemoteRun>>,
     revision: u64,
 }
@@ -129,7 +133,7 @@ impl RemoteRuns {
 
     /// The runs that came over this link keep their last figures, and those that had not ended
     /// turn stale until their process is back.
-    pub(super) fn lose(&self, link: &Arc<Link>) {
+    pub(super) fn lose(&self, link: &Arc<RankLink>) {
         let mut state = self.0.lock();
         state.revision += 1;
         for remote in state.by_id.values_mut() {

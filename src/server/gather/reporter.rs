@@ -34,13 +34,13 @@ type FindInvitation = Arc<dyn Fn() -> Option<Invitation> + Send + Sync>;
 
 /// A wish for the runs of the whole job, which waits here until the gathering process answers.
 #[derive(Default)]
-pub struct Survey {
+pub struct RunsWanted {
     wanted: Notify,
     answered: Notify,
     asker: OnceLock<mpsc::Sender<Vec<Arc<Run>>>>,
 }
 
-impl Survey {
+impl RunsWanted {
     pub fn ask(&self, asker: mpsc::Sender<Vec<Arc<Run>>>) {
         let _ = self.asker.set(asker);
         self.wanted.notify_one();
@@ -57,7 +57,7 @@ pub enum Pace {
 }
 
 pub struct Reporter {
-    survey: Arc<Survey>,
+    survey: Arc<RunsWanted>,
     listings: Arc<Listings>,
     pace: Pace,
     /// Somebody looks at the timeline of one of our runs.
@@ -70,7 +70,7 @@ impl Reporter {
     pub fn new(
         listings: Arc<Listings>,
         pace: Pace,
-        survey: Arc<Survey>,
+        survey: Arc<RunsWanted>,
         unfinished: &Arc<()>,
     ) -> Reporter {
         Reporter {

@@ -17,12 +17,12 @@ use crate::server::source::Source;
 
 pub struct Handover {
     /// `None` after `finish`.
-    thread: Mutex<Option<Thread>>,
+    thread: Mutex<Option<SenderThread>>,
     /// Each connection holds a clone.
     connections: Arc<()>,
 }
 
-struct Thread {
+struct SenderThread {
     /// What it hands over.
     board: watch::Sender<Arc<Board>>,
     /// It is closed when the thread ends.
@@ -49,7 +49,7 @@ impl Handover {
             join_all(reporters).await;
             drop(running);
         })?;
-        Ok(Handover { thread: Mutex::new(Some(Thread { board, ended })), connections })
+        Ok(Handover { thread: Mutex::new(Some(SenderThread { board, ended })), connections })
     }
 
     pub fn has_service(&self) -> bool {
@@ -59,7 +59,7 @@ impl Handover {
     /// Each part replaces the earlier one, unless it is `None`.
     pub fn update(&self, runs: Option<Vec<Arc<Run>>>, whole_jobs: Option<Vec<JobDigest>>) {
         let thread = self.thread.lock();
-        let Some(Thread { board, .. }) = &*thread else { return };
+        let Some(SenderThread { board, .. }) = &*thread else { return };
         let earlier = board.borrow().clone();
         board.send_replace(Arc::new(Board {
             runs: runs.unwrap_or_else(|| earlier.runs.clone()),
@@ -71,7 +71,7 @@ impl Handover {
     /// Sends the latest update as the last.
     pub fn finish(&self) {
         let thread = self.thread.lock().take();
-        if let Some(Thread { board, ended }) = thread {
+        if let Some(SenderThread { board, ended }) = thread {
             drop(board);
             let _ = ended.recv_timeout(timeouts::LAST_HANDOVER);
         }

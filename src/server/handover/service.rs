@@ -14,12 +14,12 @@ use super::vetting::{self, Owner};
 use super::{Greeting, HandoverLimits, VERSION};
 use crate::os::timeouts;
 use crate::os::users;
-use crate::server::gather::Link;
+use crate::server::gather::RankLink;
 use crate::server::gather::wire::{self, FromReporter};
 use crate::server::http::listener::Peer;
 use crate::server::http::listener::{Acceptor, Listener, SocketMode, Stream};
 use crate::server::source::Source;
-use crate::server::{Counters, Refusal, Unit};
+use crate::server::{ClientRefusal, Counters, Unit};
 
 /// A timeline's view is the largest message.
 const MAX_MESSAGE_BYTES: u32 = 4 << 20;
@@ -87,7 +87,7 @@ impl Service {
             if Arc::strong_count(&allowance) > self.limits.runs_per_user
                 || of_all >= 2 * self.limits.runs
             {
-                self.counters.count(Refusal::Handover);
+                self.counters.count(ClientRefusal::Handover);
                 continue;
             }
             allowances.insert(uid, Arc::downgrade(&allowance));
@@ -112,7 +112,7 @@ impl Service {
         match serde_json::from_str(&receive(&mut stream, allowance).await?)? {
             Greeting::Run { version: VERSION } => {}
             Greeting::Run { version } => {
-                self.counters.count(Refusal::Handover);
+                self.counters.count(ClientRefusal::Handover);
                 bail!("it has version {version}");
             }
             Greeting::Doctor => {
@@ -129,7 +129,7 @@ impl Service {
         }
         let owner = Owner { uid, name: spawn_blocking(move || users::binding_name(uid)).await? };
         let (mut incoming, outgoing) = tokio::io::split(stream);
-        let (link, asking) = Link::over(outgoing);
+        let (link, asking) = RankLink::over(outgoing);
         let outcome = tokio::select! {
             outcome = self.take_reports(&mut incoming, &owner, allowance, &link) => outcome,
             never = asking => match never {},
@@ -144,11 +144,11 @@ impl Service {
         incoming: &mut (impl AsyncRead + Unpin),
         owner: &Owner,
         allowance: &Allowance,
-        link: &Arc<Link>,
+        link: &Arc<RankLink>,
     ) -> anyhow::Result<()> {
         let store = &self.source.handed;
         let refuse = |error: &anyhow::Error| {
-            self.counters.count(Refusal::Handover);
+            self.counters.count(ClientRefusal::Handover);
             tracing::debug!("refused from the uid {}: {error:#}", owner.uid);
         };
         loop {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::api::board::{Board, OutputState, Run};
 use crate::api::entry::{RunEntry, user_and_job};
 use crate::api::job::JobDigest;
-use crate::server::gather::{Link, RemoteRun};
+use crate::server::gather::{RankLink, RemoteRun};
 use crate::text::printable;
 
 /// For the entries of all users, and of each, as `vetting` reckons their memory.
@@ -49,7 +49,7 @@ struct HandedRun {
 
 struct HandedJob {
     digest: JobDigest,
-    link: Arc<Link>,
+    link: Arc<RankLink>,
     /// When its verdict came. Until then it goes with its link.
     over_since: Option<Instant>,
 }
@@ -88,7 +88,7 @@ impl HandedRuns {
         &self,
         mut entry: RunEntry,
         cost: usize,
-        link: &Arc<Link>,
+        link: &Arc<RankLink>,
         local: &Board,
         limits: &HandoverLimits,
     ) -> anyhow::Result<()> {
@@ -141,7 +141,7 @@ impl HandedRuns {
     pub(super) fn set_jobs(
         &self,
         digests: Vec<JobDigest>,
-        link: &Arc<Link>,
+        link: &Arc<RankLink>,
         limits: &HandoverLimits,
         now: Instant,
     ) {
@@ -168,7 +168,7 @@ impl HandedRuns {
         }
     }
 
-    pub(super) fn close(&self, link: &Arc<Link>, now: Instant) {
+    pub(super) fn close(&self, link: &Arc<RankLink>, now: Instant) {
         let mut state = self.0.lock();
         state.revision += 1;
         state.jobs.retain(|_, job| job.over_since.is_some() || !Arc::ptr_eq(&job.link, link));

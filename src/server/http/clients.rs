@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::server::{Counters, Refusal, ServerSettings};
+use crate::server::{ClientRefusal, Counters, ServerSettings};
 
 /// How much memory the answers that clients have not taken yet may hold.
 const MAX_UNSENT_BYTES: u64 = 64 << 20;
@@ -18,11 +18,11 @@ pub struct Clients {
     max_requests: usize,
     max_viewers: usize,
     counters: Arc<Counters>,
-    state: Mutex<State>,
+    state: Mutex<Places>,
 }
 
 #[derive(Default)]
-struct State {
+struct Places {
     next_id: u64,
     /// Oldest first.
     requests: BTreeMap<u64, OpenRequest>,
@@ -70,10 +70,10 @@ impl Clients {
         }
     }
 
-    fn evict(&self, state: &mut State, id: u64) {
+    fn evict(&self, state: &mut Places, id: u64) {
         if let Some(request) = state.requests.remove(&id) {
             request.eviction.notify_one();
-            self.counters.count(Refusal::Connections);
+            self.counters.count(ClientRefusal::Connections);
         }
     }
 
@@ -146,6 +146,6 @@ mod tests {
         all[1..].iter().for_each(|client| client.hold_answer(MAX_UNSENT_BYTES / 2));
         let evicted = all.each_ref().map(|client| client.evicted().now_or_never().is_some());
         assert_eq!(evicted, [false, true, false, false]);
-        assert_eq!(clients.counters.refusals(Refusal::Connections), 1);
+        assert_eq!(clients.counters.refusals(ClientRefusal::Connections), 1);
     }
 }

@@ -22,7 +22,7 @@ use super::listener::Peer;
 use super::listener::{Acceptor, Stream};
 use super::peer::PerUser;
 use crate::server::source::Visibility;
-use crate::server::{Counters, Refusal};
+use crate::server::{ClientRefusal, Counters};
 
 /// How long a client gets to read the last words and close.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -70,9 +70,9 @@ impl Endpoint {
             stream = tokio::select! {
                 secured = tls.accept(stream) => match secured {
                     Ok(secured) => Box::new(secured),
-                    Err(_) => return self.counters.count(Refusal::Tls),
+                    Err(_) => return self.counters.count(ClientRefusal::Tls),
                 },
-                () = sleep_until(deadline) => return self.counters.count(Refusal::Timeout),
+                () = sleep_until(deadline) => return self.counters.count(ClientRefusal::Timeout),
                 () = client.evicted() => return,
             };
         }
@@ -119,17 +119,17 @@ impl Endpoint {
             biased;
             outcome = &mut connection => {
                 match outcome {
-                    Err(error) if error.is_parse_too_large() => self.counters.count(Refusal::RequestSize),
-                    Err(error) if error.is_parse() => self.counters.count(Refusal::Malformed),
+                    Err(error) if error.is_parse_too_large() => self.counters.count(ClientRefusal::RequestSize),
+                    Err(error) if error.is_parse() => self.counters.count(ClientRefusal::Malformed),
                     _ => {}
                 }
                 None
             }
             () = too_slow => {
-                self.counters.count(Refusal::Timeout);
-                Some((StatusCode::REQUEST_TIMEOUT, Refusal::Timeout))
+                self.counters.count(ClientRefusal::Timeout);
+                Some((StatusCode::REQUEST_TIMEOUT, ClientRefusal::Timeout))
             }
-            () = client.evicted() => Some((StatusCode::SERVICE_UNAVAILABLE, Refusal::Connections)),
+            () = client.evicted() => Some((StatusCode::SERVICE_UNAVAILABLE, ClientRefusal::Connections)),
         };
         // A WebSocket has taken its stream away.
         let Some(mut stream) = connection.into_parts().map(|parts| parts.io.into_inner()) else {
@@ -171,7 +171,7 @@ async fn answer(
 async fn refuse(
     stream: &mut CountedStream,
     status: StatusCode,
-    refusal: Refusal,
+    refusal: ClientRefusal,
 ) -> io::Result<()> {
     let text = refusal.explanation();
     let response = format!(

@@ -15,7 +15,7 @@ use super::listener::{Listener, is_loopback};
 use super::site::Site;
 use super::token::{Proof, Token};
 use crate::server::source::Visibility;
-use crate::server::{Counters, Refusal, ServerSettings};
+use crate::server::{ClientRefusal, Counters, ServerSettings};
 
 /// By this `Server` header, `doctor` knows that a taken port is another fxtail's.
 pub const SERVER_NAME: &str = "fxtail";
@@ -87,29 +87,29 @@ impl Guard {
     }
 
     /// Gives the cookie to set, if the request is a browser's following a link with the token.
-    fn check(&self, request: &Request) -> Result<Option<String>, (StatusCode, Refusal)> {
+    fn check(&self, request: &Request) -> Result<Option<String>, (StatusCode, ClientRefusal)> {
         let headers = request.headers();
         let path = request.uri().path();
         if request.body().size_hint().lower() > self.max_body_size {
-            return Err((StatusCode::PAYLOAD_TOO_LARGE, Refusal::RequestSize));
+            return Err((StatusCode::PAYLOAD_TOO_LARGE, ClientRefusal::RequestSize));
         }
         let host = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()));
-        let host = host.transpose().map_err(|_| (StatusCode::FORBIDDEN, Refusal::Host))?;
+        let host = host.transpose().map_err(|_| (StatusCode::FORBIDDEN, ClientRefusal::Host))?;
         let proof = self.token.as_ref().and_then(|token| token.find_in(request));
         // A node has names that it does not know, and a stranger's page does not have the token.
         let has_token = proof.is_some() || self.is_scrape_with_token(request);
         let any_host = self.on_network && has_token;
         if !any_host && host.as_ref().is_some_and(|host| !self.site.has_host(host)) {
-            return Err((StatusCode::FORBIDDEN, Refusal::Host));
+            return Err((StatusCode::FORBIDDEN, ClientRefusal::Host));
         }
         let is_ours = |origin: &HeaderValue| {
             origin.to_str().is_ok_and(|origin| self.site.has_origin(origin, host.as_ref()))
         };
         if !headers.get_all(header::ORIGIN).iter().all(is_ours) {
-            return Err((StatusCode::FORBIDDEN, Refusal::Origin));
+            return Err((StatusCode::FORBIDDEN, ClientRefusal::Origin));
         }
         if !has_token && self.needs_token(request) {
-            return Err((StatusCode::UNAUTHORIZED, Refusal::Token));
+            return Err((StatusCode::UNAUTHORIZED, ClientRefusal::Token));
         }
         let client = request.extensions().get::<Arc<Client>>();
         if path == "/ws" {
@@ -120,7 +120,7 @@ impl Guard {
                 None => false,
             };
             if !has_room {
-                return Err((StatusCode::SERVICE_UNAVAILABLE, Refusal::Viewers));
+                return Err((StatusCode::SERVICE_UNAVAILABLE, ClientRefusal::Viewers));
             }
         }
         if path != "/" || proof != Some(Proof::Link) {
@@ -153,11 +153,11 @@ async fn intercept(State(guard): State<Arc<Guard>>, mut request: Request, next: 
     response
 }
 
-fn explain(refusal: Refusal, request: &Request) -> Response {
+fn explain(refusal: ClientRefusal, request: &Request) -> Response {
     let text = format!("{}\n", refusal.explanation());
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer realm=\"fxtail\"")];
     match refusal {
-        Refusal::Token => {
+        ClientRefusal::Token => {
             let cause = token_problem(request);
             if request.uri().path() == "/" {
                 let page = SIGN_IN_PAGE.replace("CAUSE", cause.unwrap_or("A token is needed."));
@@ -166,7 +166,7 @@ fn explain(refusal: Refusal, request: &Request) -> Response {
                 (challenge, cause.map_or(text, |cause| format!("{cause}\n"))).into_response()
             }
         }
-        Refusal::Viewers => ([(header::RETRY_AFTER, "5")], text).into_response(),
+        ClientRefusal::Viewers => ([(header::RETRY_AFTER, "5")], text).into_response(),
         _ => text.into_response(),
     }
 }

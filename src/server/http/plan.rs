@@ -28,7 +28,7 @@ pub enum Offer {
 )]
 pub struct AddressInUse(pub SocketAddr);
 
-pub struct Plan {
+pub struct ListeningPlan {
     pub listeners: Vec<(Offer, Listener)>,
     pub token: Option<Token>,
     pub scrape_token: Option<Token>,
@@ -36,8 +36,8 @@ pub struct Plan {
     pub per_user: Option<Arc<PerUser>>,
 }
 
-impl Plan {
-    pub fn new(settings: &ServerSettings, taken_port: TakenPort) -> anyhow::Result<Plan> {
+impl ListeningPlan {
+    pub fn new(settings: &ServerSettings, taken_port: TakenPort) -> anyhow::Result<ListeningPlan> {
         let token = settings.token_file.as_deref().map(Token::read).transpose()?;
         let scrape_token = settings.scrape_token_file.as_deref().map(Token::read).transpose()?;
         let tls = match (&settings.tls_certificate, &settings.tls_key) {
@@ -54,7 +54,7 @@ impl Plan {
         let metrics = listen(metrics, Offer::Metrics, settings, taken_port)?;
         let listeners = [(Offer::Everything, main), (Offer::Metrics, metrics)];
         let listeners = listeners.into_iter().filter_map(|(offer, socket)| Some((offer, socket?)));
-        Ok(Plan { listeners: listeners.collect(), token, scrape_token, tls, per_user })
+        Ok(ListeningPlan { listeners: listeners.collect(), token, scrape_token, tls, per_user })
     }
 
     fn main(&self) -> Option<&Listener> {
@@ -180,7 +180,7 @@ mod tests {
 
         let listen = Some(Address::Tcp(taken.to_string()));
         let chosen = ServerSettings { listen, ..ServerSettings::default() };
-        assert!(Plan::new(&chosen, TakenPort::TakeAnother).is_err());
+        assert!(ListeningPlan::new(&chosen, TakenPort::TakeAnother).is_err());
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Which `Host` and `Origin` are ours. Both keep other web sites from reading through a browser.
+//! Which `Host` and `PageOrigin` are ours. Both keep other web sites from reading through a browser.
 
 use std::net::IpAddr;
 
@@ -33,40 +33,40 @@ impl HostPattern {
 /// The site of a page.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Origin {
+pub struct PageOrigin {
     secure: bool,
     host: String,
     port: u16,
 }
 
-impl Origin {
-    fn parse(text: &str) -> Option<Origin> {
+impl PageOrigin {
+    fn parse(text: &str) -> Option<PageOrigin> {
         let uri: Uri = text.parse().ok()?;
         let secure = match uri.scheme_str()? {
             "http" => false,
             "https" => true,
             _ => return None,
         };
-        let origin = Origin::of(secure, uri.authority()?);
+        let origin = PageOrigin::of(secure, uri.authority()?);
         (uri.path() == "/" && !origin.host.contains('*')).then_some(origin)
     }
 
-    fn of(secure: bool, authority: &Authority) -> Origin {
+    fn of(secure: bool, authority: &Authority) -> PageOrigin {
         let port = authority.port_u16().unwrap_or(if secure { 443 } else { 80 });
-        Origin { secure, host: normal(authority.host()), port }
+        PageOrigin { secure, host: normal(authority.host()), port }
     }
 }
 
-impl TryFrom<String> for Origin {
+impl TryFrom<String> for PageOrigin {
     type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Origin, Self::Error> {
-        Origin::parse(&text).ok_or("expected a site with no path, such as https://example.org")
+    fn try_from(text: String) -> Result<PageOrigin, Self::Error> {
+        PageOrigin::parse(&text).ok_or("expected a site with no path, such as https://example.org")
     }
 }
 
-impl From<Origin> for String {
-    fn from(Origin { secure, host, port }: Origin) -> String {
+impl From<PageOrigin> for String {
+    fn from(PageOrigin { secure, host, port }: PageOrigin) -> String {
         format!("{}://{host}:{port}", if secure { "https" } else { "http" })
     }
 }
@@ -77,12 +77,12 @@ fn normal(name: &str) -> String {
 
 pub struct Site {
     names: Vec<HostPattern>,
-    origins: Vec<Origin>,
+    origins: Vec<PageOrigin>,
 }
 
 impl Site {
     /// `listen_host` is the name in the address that is served.
-    pub fn new(hosts: &[HostPattern], origins: &[Origin], listen_host: Option<&str>) -> Site {
+    pub fn new(hosts: &[HostPattern], origins: &[PageOrigin], listen_host: Option<&str>) -> Site {
         let machine = crate::os::host::name();
         let own = ["localhost", "*.localhost", machine].into_iter();
         let own = own.chain(machine.split('.').next()).chain(listen_host);
@@ -101,9 +101,9 @@ impl Site {
 
     /// Another port of the same host is another site: on a shared node, another user's.
     pub fn has_origin(&self, origin: &str, host: Option<&Authority>) -> bool {
-        Origin::parse(origin).is_some_and(|origin| {
+        PageOrigin::parse(origin).is_some_and(|origin| {
             self.origins.contains(&origin)
-                || host.is_some_and(|host| Origin::of(origin.secure, host) == origin)
+                || host.is_some_and(|host| PageOrigin::of(origin.secure, host) == origin)
         })
     }
 }

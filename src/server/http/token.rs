@@ -56,10 +56,10 @@ impl Token {
 
     pub fn find_in(&self, request: &Request) -> Option<Proof> {
         #[derive(Deserialize)]
-        struct Link {
+        struct LinkQuery {
             token: String,
         }
-        let link = Query::<Link>::try_from_uri(request.uri());
+        let link = Query::<LinkQuery>::try_from_uri(request.uri());
         // A "+" that was pasted into a link arrives as a space.
         if link.is_ok_and(|link| self.is(&link.token.replace(' ', "+"))) {
             return Some(Proof::Link);

@@ -8,9 +8,9 @@ use nix::time::{ClockId, clock_gettime};
 use super::family::{Family, counter, gauge};
 use crate::api::board::{Board, Status};
 use crate::server::http::clients::Clients;
-use crate::server::{Counters, Refusal};
+use crate::server::{ClientRefusal, Counters};
 
-pub struct State {
+pub struct DaemonFacts {
     pub board: Board,
     pub counters: Arc<Counters>,
     pub clients: Arc<Clients>,
@@ -19,7 +19,7 @@ pub struct State {
     pub omitted_series: usize,
 }
 
-pub const FAMILIES: &[Family<State>] = &[
+pub const FAMILIES: &[Family<DaemonFacts>] = &[
     gauge("fxtail_build_info", "The daemon's version. Always 1.", |_, out| {
         out.add(&[("version", env!("CARGO_PKG_VERSION"))], true)
     }),
@@ -84,7 +84,7 @@ pub const FAMILIES: &[Family<State>] = &[
         out.put(state.clients.requests())
     }),
     counter("fxtail_refusals_total", "Times that a check or a limit refused.", |state, out| {
-        for refusal in Refusal::ALL {
+        for refusal in ClientRefusal::ALL {
             out.add(&[("reason", refusal.name())], state.counters.refusals(refusal));
         }
     }),

@@ -22,7 +22,7 @@ pub struct Family<Source> {
     read: Reader<Source>,
 }
 
-type Reader<Source> = fn(&Source, &mut Samples);
+type Reader<Source> = fn(&Source, &mut SeriesSink);
 
 pub const fn gauge<S>(name: &'static str, help: &'static str, read: Reader<S>) -> Family<S> {
     Family { name, help, kind: MetricType::GAUGE, read }
@@ -47,7 +47,7 @@ pub trait Exposition {
 }
 
 /// One series with its value, as a [`Family::visit`] gives it.
-pub struct Sample<'a> {
+pub struct SeriesValue<'a> {
     /// What follows the family's name in a histogram, such as "_bucket".
     pub suffix: &'static str,
     pub labels: &'a [(&'a str, &'a str)],
@@ -65,8 +65,8 @@ impl<Source> Family<Source> {
         series
     }
 
-    pub fn visit(&self, source: &Source, visitor: &mut dyn FnMut(Sample)) {
-        (self.read)(source, &mut Samples(Target::Visitor(visitor)));
+    pub fn visit(&self, source: &Source, visitor: &mut dyn FnMut(SeriesValue)) {
+        (self.read)(source, &mut SeriesSink(SeriesTarget::Visitor(visitor)));
     }
 }
 
@@ -87,7 +87,10 @@ impl Exposition for String {
         for (source, shared) in sources {
             let metrics = family.mut_metric();
             metrics.clear();
-            (row.read)(source, &mut Samples(Target::Metrics { kind: row.kind, shared, metrics }));
+            (row.read)(
+                source,
+                &mut SeriesSink(SeriesTarget::Metrics { kind: row.kind, shared, metrics }),
+            );
             lines.clear();
             // The encoder's one objection is a family with no samples, and that is left out.
             if TextEncoder.encode_utf8(std::slice::from_ref(&family), &mut lines).is_ok() {
@@ -100,14 +103,14 @@ impl Exposition for String {
 }
 
 /// Takes the samples of one family from one source.
-pub struct Samples<'a>(Target<'a>);
+pub struct SeriesSink<'a>(SeriesTarget<'a>);
 
-enum Target<'a> {
+enum SeriesTarget<'a> {
     Metrics { kind: MetricType, shared: &'a [LabelPair], metrics: &'a mut Vec<Metric> },
-    Visitor(&'a mut dyn FnMut(Sample)),
+    Visitor(&'a mut dyn FnMut(SeriesValue)),
 }
 
-impl Samples<'_> {
+impl SeriesSink<'_> {
     /// The only sample.
     pub fn put(&mut self, figure: impl Figure) {
         self.add(&[], figure);
@@ -115,11 +118,11 @@ impl Samples<'_> {
 
     pub fn add(&mut self, labels: &[(&str, &str)], figure: impl Figure) {
         match (&mut self.0, figure.value()) {
-            (Target::Visitor(visit), value) => {
-                visit(Sample { suffix: "", labels, bound: None, value })
+            (SeriesTarget::Visitor(visit), value) => {
+                visit(SeriesValue { suffix: "", labels, bound: None, value })
             }
-            (Target::Metrics { .. }, None) => {}
-            (Target::Metrics { kind, shared, metrics }, Some(value)) => {
+            (SeriesTarget::Metrics { .. }, None) => {}
+            (SeriesTarget::Metrics { kind, shared, metrics }, Some(value)) => {
                 let mut metric = metric_with(shared, labels);
                 if *kind == MetricType::COUNTER {
                     let mut counter = proto::Counter::default();
@@ -144,15 +147,15 @@ impl Samples<'_> {
         sum: f64,
     ) {
         match &mut self.0 {
-            Target::Visitor(visit) => {
+            SeriesTarget::Visitor(visit) => {
                 for (bound, count) in buckets.chain([(f64::INFINITY, count)]) {
                     let value = count.value();
-                    visit(Sample { suffix: "_bucket", labels, bound: Some(bound), value });
+                    visit(SeriesValue { suffix: "_bucket", labels, bound: Some(bound), value });
                 }
-                visit(Sample { suffix: "_sum", labels, bound: None, value: Some(sum) });
-                visit(Sample { suffix: "_count", labels, bound: None, value: count.value() });
+                visit(SeriesValue { suffix: "_sum", labels, bound: None, value: Some(sum) });
+                visit(SeriesValue { suffix: "_count", labels, bound: None, value: count.value() });
             }
-            Target::Metrics { shared, metrics, .. } => {
+            SeriesTarget::Metrics { shared, metrics, .. } => {
                 let buckets = buckets.map(|(bound, count)| {
                     let mut bucket = proto::Bucket::default();
                     bucket.set_upper_bound(bound);

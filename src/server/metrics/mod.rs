@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::http::clients::Clients;
-use super::{Counters, MetricsSettings, Refusal};
+use super::{ClientRefusal, Counters, MetricsSettings};
 use crate::api::board::{Board, Run};
 use crate::api::job::JobDigest;
 use crate::job::jobs_of;
@@ -73,7 +73,7 @@ impl Exporter {
     /// The series of the jobs and of the daemon itself. Each has the `shared` labels too.
     pub fn write_all(&self, board: Board, shared: &Labels, out: &mut impl Exposition) {
         let (series, omitted_series) = self.write_jobs(&board, shared, out);
-        let state = daemon::State {
+        let state = daemon::DaemonFacts {
             board,
             counters: self.counters.clone(),
             clients: self.clients.clone(),
@@ -97,7 +97,7 @@ impl Exporter {
         let mut entries = newest_by_trace(board, shared, &users);
         let (series, omitted_series) = self.admit(&mut entries);
         if omitted_series > 0 {
-            self.counters.count(Refusal::Series);
+            self.counters.count(ClientRefusal::Series);
         }
         // A job has a few series for its many runs, so they do not count towards `max_series`.
         let jobs = digests(board, &entries);

@@ -1,6 +1,6 @@
 //! The metrics of whether a run could be faster, and of when it will end.
 
-use super::family::{Family, Figure, Samples, gauge};
+use super::family::{Family, Figure, SeriesSink, gauge};
 use crate::api::board::Run;
 use crate::model::forecast::Forecast;
 use crate::model::graph::GraphFigures;
@@ -84,11 +84,11 @@ pub const FAMILIES: &[Family<Run>] = &[
     ),
 ];
 
-fn of_graph<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&GraphFigures) -> F) {
+fn of_graph<F: Figure>(run: &Run, out: &mut SeriesSink, figure: fn(&GraphFigures) -> F) {
     out.put(run.snapshot.graph.as_ref().map(figure));
 }
 
 /// A run that was killed has no time left, whatever it had still to do.
-fn of_forecast<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&Forecast) -> F) {
+fn of_forecast<F: Figure>(run: &Run, out: &mut SeriesSink, figure: fn(&Forecast) -> F) {
     out.put(run.snapshot.forecast.as_ref().filter(|_| !run.status.has_ended()).map(figure));
 }

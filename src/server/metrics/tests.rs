@@ -160,7 +160,7 @@ fn the_manual_names_every_metric_and_refusal() {
     let names = names.chain(daemon::FAMILIES.iter().map(|family| family.name));
     let names = names.chain(job::FAMILIES.iter().map(|family| family.name));
     let names = names.chain(other::FAMILIES.iter().map(|family| family.name));
-    for name in names.chain(Refusal::ALL.map(Refusal::name)) {
+    for name in names.chain(ClientRefusal::ALL.map(ClientRefusal::name)) {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
     }
 }

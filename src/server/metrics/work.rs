@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::family::{Family, Figure, Samples, counter, gauge, histogram};
+use super::family::{Family, Figure, SeriesSink, counter, gauge, histogram};
 use crate::api::board::Run;
 use crate::model::snapshot::{KindFigures, TransferFigures};
 use crate::model::vocabulary::DURATION_BOUNDS;
@@ -133,7 +133,7 @@ pub const SUMMED_WORKERS: &[Family<Run>] =
     })];
 
 /// The trace of a killed run ends with tasks under way, but nothing waits or runs any more.
-fn queue(run: &Run, out: &mut Samples, tasks: Option<u64>) {
+fn queue(run: &Run, out: &mut SeriesSink, tasks: Option<u64>) {
     out.put(tasks.map(|tasks| if run.status.has_ended() { 0 } else { tasks }));
 }
 
@@ -149,7 +149,7 @@ fn worker_names(run: &Run) -> impl Iterator<Item = String> {
     })
 }
 
-fn durations(run: &Run, out: &mut Samples) {
+fn durations(run: &Run, out: &mut SeriesSink) {
     // Different bytes in the trace can read as the same name. The list is sorted.
     for alike in run.snapshot.task_details.chunk_by(|a, b| a.name == b.name && a.kind == b.kind) {
         let buckets = DURATION_BOUNDS.into_iter().enumerate();
@@ -164,13 +164,13 @@ fn durations(run: &Run, out: &mut Samples) {
     }
 }
 
-fn by_kind<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&KindFigures) -> F) {
+fn by_kind<F: Figure>(run: &Run, out: &mut SeriesSink, figure: fn(&KindFigures) -> F) {
     for kind in &run.snapshot.kinds {
         out.add(&[("kind", kind.kind.name())], figure(kind));
     }
 }
 
-fn by_link<F: Figure>(run: &Run, out: &mut Samples, figure: fn(&TransferFigures) -> F) {
+fn by_link<F: Figure>(run: &Run, out: &mut SeriesSink, figure: fn(&TransferFigures) -> F) {
     let mut src = itoa::Buffer::new();
     let mut dst = itoa::Buffer::new();
     for link in &run.snapshot.transfers {

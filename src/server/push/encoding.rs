@@ -28,7 +28,7 @@ struct TimeSeries {
     labels: Vec<Label>,
     /// The protocol allows several. On the wire, one alone looks the same.
     #[prost(message, required, tag = "2")]
-    sample: Sample,
+    sample: PushedSample,
 }
 
 #[derive(Message, Hash)]
@@ -40,7 +40,7 @@ struct Label {
 }
 
 #[derive(Message)]
-struct Sample {
+struct PushedSample {
     #[prost(double, tag = "1")]
     value: f64,
     /// Unix milliseconds.
@@ -49,14 +49,14 @@ struct Sample {
 }
 
 #[derive(Clone)]
-pub struct Request {
+pub struct PushRequest {
     pub body: Bytes,
     pub samples: usize,
 }
 
 /// The requests of one push, each with the hashes of its series that had a value.
 #[derive(Default)]
-pub struct Snapshot(Vec<(Request, Vec<u64>)>);
+pub struct Snapshot(Vec<(PushRequest, Vec<u64>)>);
 
 pub struct Encoder {
     time: i64,
@@ -99,7 +99,7 @@ impl Encoder {
         }
     }
 
-    fn add_sample(&mut self, family: &str, shared: &Labels, sample: &family::Sample) {
+    fn add_sample(&mut self, family: &str, shared: &Labels, sample: &family::SeriesValue) {
         if sample.value.is_none() && !self.marks_absent {
             return;
         }
@@ -134,7 +134,7 @@ impl Encoder {
         if !self.written.insert(hash) {
             return;
         }
-        series.sample = Sample { value: value.unwrap_or(STALE_MARKER), timestamp: self.time };
+        series.sample = PushedSample { value: value.unwrap_or(STALE_MARKER), timestamp: self.time };
         self.scratch.encode(&mut self.body).expect("a vector has room for anything");
         self.with_values.extend(value.map(|_| hash));
         self.samples += 1;
@@ -149,14 +149,14 @@ impl Encoder {
         if let Ok(packed) = snap::raw::Encoder::new().compress_vec(&self.body)
             && samples > 0
         {
-            let request = Request { body: packed.into_boxed_slice().into(), samples };
+            let request = PushRequest { body: packed.into_boxed_slice().into(), samples };
             self.done.0.push((request, std::mem::take(&mut self.with_values)));
         }
         self.body.clear();
     }
 
     /// Adds a stale marker for each series that only the previous push had.
-    pub fn finish(mut self, previous: &Snapshot) -> (Snapshot, Vec<Request>) {
+    pub fn finish(mut self, previous: &Snapshot) -> (Snapshot, Vec<PushRequest>) {
         for (request, hashes) in &previous.0 {
             if hashes.iter().all(|hash| self.written.contains(hash)) {
                 continue;
@@ -172,7 +172,7 @@ impl Encoder {
     }
 }
 
-fn decode(request: &Request) -> Vec<TimeSeries> {
+fn decode(request: &PushRequest) -> Vec<TimeSeries> {
     let bytes = snap::raw::Decoder::new().decompress_vec(&request.body).unwrap_or_default();
     WriteRequest::decode(&bytes[..]).unwrap_or_default().timeseries
 }

@@ -24,7 +24,7 @@ use super::{Counters, MetricsSettings};
 use crate::api::board::Board;
 use crate::os::{clock, host};
 use encoding::{Encoder, Snapshot};
-use queue::{Queue, Urgency};
+use queue::{PushQueue, Urgency};
 pub use receiver::Receiver;
 use schedule::Schedule;
 pub use url::PushUrl;
@@ -34,7 +34,7 @@ const JOB_LABEL: &str = "fxtail-push";
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Whose metrics are pushed.
-pub enum Origin {
+pub enum PushOrigin {
     /// A daemon's: those of all its jobs, and its own.
     Daemon,
     /// A job's, by the `run` that gathers its ranks. It has the id of the launch.
@@ -53,7 +53,7 @@ pub struct Pushed {
 
 pub struct Pusher {
     orders: mpsc::UnboundedSender<Order>,
-    queue: Arc<Queue>,
+    queue: Arc<PushQueue>,
 }
 
 enum Order {
@@ -66,11 +66,11 @@ enum Order {
 }
 
 struct Collector {
-    origin: Origin,
+    origin: PushOrigin,
     labels: Labels,
     exporter: Arc<Exporter>,
     source: Source,
-    queue: Arc<Queue>,
+    queue: Arc<PushQueue>,
     /// The latest push, whose series get a stale marker when they go.
     previous: Snapshot,
 }
@@ -79,17 +79,17 @@ impl Pusher {
     /// `None` unless `metrics.push` is set.
     pub(super) fn start(
         settings: &MetricsSettings,
-        origin: Origin,
+        origin: PushOrigin,
         exporter: Arc<Exporter>,
         source: Source,
         counters: Arc<Counters>,
     ) -> anyhow::Result<Option<Pusher>> {
         let Some(receiver) = Receiver::new(settings)? else { return Ok(None) };
-        let queue = Arc::new(Queue::new(receiver.to_string(), counters));
+        let queue = Arc::new(PushQueue::new(receiver.to_string(), counters));
         let (instance, schedule) = match &origin {
-            Origin::Daemon => (host::name(), Some(Schedule::of_daemon(settings.push_interval))),
-            Origin::FirstRank(job) => (&**job, Some(Schedule::of_job(settings.push_interval))),
-            Origin::OtherRank(job) => (&**job, None),
+            PushOrigin::Daemon => (host::name(), Some(Schedule::of_daemon(settings.push_interval))),
+            PushOrigin::FirstRank(job) => (&**job, Some(Schedule::of_job(settings.push_interval))),
+            PushOrigin::OtherRank(job) => (&**job, None),
         };
         let labels = vec![label("job", JOB_LABEL), label("instance", instance)];
         let previous = Snapshot::default();
@@ -178,10 +178,10 @@ impl Collector {
         let board = board.map_or_else(|| self.source.board(Visibility::All), |board| *board);
         // The receiver may hold series of which `previous` knows nothing.
         let ends_unknown_series = urgency == Urgency::Last
-            && (matches!(self.origin, Origin::OtherRank(_)) || self.queue.has_missed_any());
+            && (matches!(self.origin, PushOrigin::OtherRank(_)) || self.queue.has_missed_any());
         let mut encoder = Encoder::new(time, ends_unknown_series);
         match self.origin {
-            Origin::Daemon => self.exporter.write_all(board, &self.labels, &mut encoder),
+            PushOrigin::Daemon => self.exporter.write_all(board, &self.labels, &mut encoder),
             _ => _ = self.exporter.write_jobs(&board, &self.labels, &mut encoder),
         }
         let (snapshot, requests) = encoder.finish(&self.previous);

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::Pushed;
-use super::encoding::Request;
+use super::encoding::PushRequest;
 use super::receiver::{Failure, Receiver};
 use crate::os::{clock, timeouts};
 use crate::server::Counters;
@@ -33,7 +33,7 @@ pub enum Urgency {
     Last,
 }
 
-pub struct Queue {
+pub struct PushQueue {
     /// For the log.
     url: String,
     counters: Arc<Counters>,
@@ -68,13 +68,13 @@ struct QueueState {
 #[derive(Clone)]
 struct Queued {
     number: u64,
-    request: Request,
+    request: PushRequest,
     urgency: Urgency,
 }
 
-impl Queue {
-    pub fn new(url: String, counters: Arc<Counters>) -> Queue {
-        Queue {
+impl PushQueue {
+    pub fn new(url: String, counters: Arc<Counters>) -> PushQueue {
+        PushQueue {
             url,
             counters,
             state: Mutex::default(),
@@ -109,7 +109,7 @@ impl Queue {
         self.state.lock().expected += 1;
     }
 
-    pub fn add(&self, requests: Vec<Request>, urgency: Urgency) {
+    pub fn add(&self, requests: Vec<PushRequest>, urgency: Urgency) {
         let mut state = self.state.lock();
         if urgency != Urgency::Regular {
             state.expected = state.expected.saturating_sub(1);

@@ -19,14 +19,14 @@ const REPEAT_JOBS_BYTES: usize = 64 << 10;
 pub struct Cursor {
     messages: u64,
     /// By the run's key.
-    sent: HashMap<u64, Sent>,
+    sent: HashMap<u64, SentRun>,
     sent_jobs: Option<Arc<RawValue>>,
     /// How many bytes the messages without jobs have saved up for the next list.
     saved_for_jobs: usize,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sent {
+struct SentRun {
     revision: u64,
     message: u64,
 }
@@ -47,7 +47,7 @@ impl Cursor {
         let jobs_bytes = jobs.map_or(0, |jobs| jobs.get().len());
         let chosen = self.choose(listing, favourite, budget.saturating_sub(jobs_bytes));
         for run in &chosen {
-            self.sent.insert(run.key, Sent { revision: run.revision, message: self.messages });
+            self.sent.insert(run.key, SentRun { revision: run.revision, message: self.messages });
         }
         if self.sent.len() > 2 * listing.entries.len() {
             let listed: HashSet<_> = listing.entries.iter().map(|run| run.key).collect();

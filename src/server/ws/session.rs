@@ -17,7 +17,7 @@ use crate::os::timeouts;
 use crate::server::gather::Relay;
 use crate::server::listing::{Listing, Listings};
 use crate::server::source::Visibility;
-use crate::server::{Counters, Refusal};
+use crate::server::{ClientRefusal, Counters};
 
 const PERIOD: Duration = Duration::from_millis(150);
 /// Each message judges every run, so with more runs than this they are further apart.
@@ -162,7 +162,7 @@ impl Session {
         let start = Instant::now();
         let outcome = timeout(timeouts::WEBSOCKET_SEND, self.socket.send(message.into())).await;
         match outcome {
-            Err(_) => self.hub.counters.count(Refusal::SlowViewer),
+            Err(_) => self.hub.counters.count(ClientRefusal::SlowViewer),
             Ok(Ok(())) if start.elapsed() > BEHIND => self.hub.counters.count_resync(),
             Ok(_) => {}
         }

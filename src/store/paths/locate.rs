@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 2;
 /// Far above the figures of a job of a thousand ranks.
 const MAX_JSON_BYTES: u64 = 1 << 30;
 
-pub enum Origin {
+pub enum RunSource {
     /// A trace or a tail file.
     Trace(PathBuf),
     /// A run's folder.
@@ -28,7 +28,7 @@ pub enum Origin {
     Entry(PathBuf, Box<RunResult>),
 }
 
-pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<Origin>> {
+pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<RunSource>> {
     let mut origins = Vec::new();
     for path in paths {
         match origins_in(path).with_context(|| path.display().to_string()) {
@@ -36,16 +36,16 @@ pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<Origin>> {
             Err(error) => origins.push(Err(error)),
         }
     }
-    let trace_of = |origin: &anyhow::Result<Origin>| match origin {
-        Ok(Origin::Trace(path)) => Some(path.clone()),
+    let trace_of = |origin: &anyhow::Result<RunSource>| match origin {
+        Ok(RunSource::Trace(path)) => Some(path.clone()),
         _ => None,
     };
     let distinct = distinct_runs(&origins.iter().filter_map(trace_of).collect::<Vec<_>>());
     // `OUTPUT/*` names each run's folder, and then its job's files, which name it again.
     let mut folders = std::collections::HashSet::new();
     origins.retain(|origin| match origin {
-        Ok(Origin::Trace(path)) => distinct.contains(path),
-        Ok(Origin::Folder(folder)) => {
+        Ok(RunSource::Trace(path)) => distinct.contains(path),
+        Ok(RunSource::Folder(folder)) => {
             folders.insert(folder.canonicalize().unwrap_or(folder.clone()))
         }
         _ => true,
@@ -53,18 +53,18 @@ pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<Origin>> {
     origins
 }
 
-fn origins_in(path: &Path) -> anyhow::Result<Vec<Origin>> {
+fn origins_in(path: &Path) -> anyhow::Result<Vec<RunSource>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let parent = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
     let is_of_job = name.starts_with("job-") && path.with_extension("json").is_file();
     if path.is_dir() {
         in_folder(path)
     } else if path.is_file() && RunResult::is_folder(parent) && !is_fxt(path) {
-        Ok(vec![Origin::Folder(parent.into())])
+        Ok(vec![RunSource::Folder(parent.into())])
     } else if name.ends_with(".json") || is_of_job {
         in_json(&path.with_extension("json"), parent)
     } else {
-        Ok(vec![Origin::Trace(path.into())])
+        Ok(vec![RunSource::Trace(path.into())])
     }
 }
 
@@ -85,14 +85,14 @@ pub fn is_stored(path: &Path) -> bool {
             || is_fxt(&path))
 }
 
-fn in_folder(folder: &Path) -> anyhow::Result<Vec<Origin>> {
+fn in_folder(folder: &Path) -> anyhow::Result<Vec<RunSource>> {
     if RunResult::is_folder(folder) {
-        return Ok(vec![Origin::Folder(folder.into())]);
+        return Ok(vec![RunSource::Folder(folder.into())]);
     }
     let mut origins: Vec<_> =
-        RunResult::folders_in(folder).into_iter().map(Origin::Folder).collect();
+        RunResult::folders_in(folder).into_iter().map(RunSource::Folder).collect();
     if origins.is_empty() {
-        origins = traces_in(folder, MAX_DEPTH)?.into_iter().map(Origin::Trace).collect();
+        origins = traces_in(folder, MAX_DEPTH)?.into_iter().map(RunSource::Trace).collect();
     }
     ensure!(!origins.is_empty(), "this folder holds no trace, no tail file and no run's folder");
     Ok(origins)
@@ -117,7 +117,7 @@ fn traces_in(folder: &Path, depth: usize) -> std::io::Result<Vec<PathBuf>> {
 }
 
 /// The output of `summary --json`, such as job-ID.json, or a copy of one run's summary.json.
-fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<Origin>> {
+fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<RunSource>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_JSON_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
@@ -134,7 +134,7 @@ fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<Origin>> {
         if let Some(folder) =
             id.map(|id| parent.join(id)).filter(|folder| RunResult::is_folder(folder))
         {
-            return Ok(Origin::Folder(folder));
+            return Ok(RunSource::Folder(folder));
         }
         let result = match entry.get("result_version") {
             Some(_) => RunResult::from_json(&entry.to_string())?,
@@ -142,7 +142,7 @@ fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<Origin>> {
                 super::reading::of_first_release(serde_json::from_str::<Run>(&entry.to_string())?)
             }
         };
-        Ok(Origin::Entry(path.into(), Box::new(result)))
+        Ok(RunSource::Entry(path.into(), Box::new(result)))
     };
     entries.into_iter().map(origin).collect()
 }

@@ -29,14 +29,14 @@ pub enum Rereading {
 }
 
 #[derive(Default)]
-pub struct Loaded {
+pub struct LoadedRuns {
     pub results: Vec<RunResult>,
     /// Each names its file. It has been printed, and has stopped no other run.
     pub errors: Vec<String>,
 }
 
-pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loaded {
-    let mut loaded = Loaded::default();
+pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> LoadedRuns {
+    let mut loaded = LoadedRuns::default();
     let origins = locate(paths);
     let share = MAX_TIMELINES_BYTES / origins.len().max(1);
     for origin in origins {
@@ -87,7 +87,7 @@ pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {
     results.iter().map(|result| Arc::new(result.run.clone())).collect()
 }
 
-impl Loaded {
+impl LoadedRuns {
     pub fn runs(&self) -> Vec<Arc<Run>> {
         runs_of(&self.results)
     }

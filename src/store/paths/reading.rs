@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 
 use super::Rereading;
-use super::locate::Origin;
+use super::locate::RunSource;
 use crate::api::board::{Run, Status};
 use crate::input::compression;
 use crate::input::recording::{Recording, TraceCloseUps};
@@ -20,14 +20,18 @@ use crate::store::folder::SUMMARY_NAME;
 use crate::store::result::{Decoding, RunResult};
 use crate::text::duration;
 
-pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::Result<RunResult> {
+pub fn read(
+    origin: RunSource,
+    options: &Options,
+    rereading: Rereading,
+) -> anyhow::Result<RunResult> {
     let folder = match origin {
-        Origin::Trace(path) => return decode(&path, options, None),
-        Origin::Folder(folder) => folder,
-        Origin::Entry(_, result) if rereading != Rereading::Always => {
+        RunSource::Trace(path) => return decode(&path, options, None),
+        RunSource::Folder(folder) => folder,
+        RunSource::Entry(_, result) if rereading != Rereading::Always => {
             return Ok(result.left_behind());
         }
-        entry @ Origin::Entry(..) => return decode(&trace_of(entry)?, options, None),
+        entry @ RunSource::Entry(..) => return decode(&trace_of(entry)?, options, None),
     };
     let load = if options.timeline { RunResult::load } else { RunResult::load_figures };
     let saved = folder.join(SUMMARY_NAME).exists().then(|| load(&folder));
@@ -40,7 +44,7 @@ pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::
         Some(Ok(result)) if suffices(&result) => return Ok(result.left_behind()),
         other => other,
     };
-    match (trace_of(Origin::Folder(folder.clone())), saved) {
+    match (trace_of(RunSource::Folder(folder.clone())), saved) {
         (Ok(trace), saved) => {
             let earlier = saved.as_ref().and_then(|saved| Some(saved.as_ref().ok()?.decoding));
             let options = earlier.unwrap_or_default().added_to(options.clone());
@@ -65,11 +69,11 @@ pub fn read(origin: Origin, options: &Options, rereading: Rereading) -> anyhow::
 }
 
 /// The trace or tail file that still holds a saved run.
-pub fn trace_of(origin: Origin) -> anyhow::Result<PathBuf> {
+pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
     let (named, trace, key) = match origin {
-        Origin::Trace(path) => return Ok(path),
-        Origin::Entry(file, result) => (file, result.run.path.clone(), result.key()),
-        Origin::Folder(folder) => match Manifest::read(&folder) {
+        RunSource::Trace(path) => return Ok(path),
+        RunSource::Entry(file, result) => (file, result.run.path.clone(), result.key()),
+        RunSource::Folder(folder) => match Manifest::read(&folder) {
             Ok(Some(manifest)) => (folder, manifest.trace, manifest.key),
             // Earlier releases kept the manifest from the run's owner.
             _ if folder.join(SUMMARY_NAME).exists() => {

@@ -3,20 +3,20 @@
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::typeset::{Column, Page};
+use super::typeset::{Column, TextPage};
 use super::{age, colour, compact, known, time_left, title, workers};
 use crate::api::board::Run;
 use crate::api::entry::RunEntry;
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
 use crate::text::{bytes, duration};
-use crate::top::shown::{ShownJob, ShownRun, State};
+use crate::top::shown::{ShownJob, ShownRun, ShownState};
 
 const MOST_TASK_NAMES: usize = 20;
 const MOST_LINKS: usize = 8;
 
 /// The job, and the run with this index in full. The first line is the title.
-pub fn details(job: &ShownJob, run: usize, page: Page) -> Vec<Line<'static>> {
+pub fn details(job: &ShownJob, run: usize, page: TextPage) -> Vec<Line<'static>> {
     let mut lines = if job.has_ranks() { super::job::summary(job, page) } else { Vec::new() };
     let shown = &job.runs[run];
     lines.push(run_title(shown.run(), page));
@@ -37,7 +37,7 @@ pub fn details(job: &ShownJob, run: usize, page: Page) -> Vec<Line<'static>> {
     lines
 }
 
-fn run_title(run: &Run, page: Page) -> Line<'static> {
+fn run_title(run: &Run, page: TextPage) -> Line<'static> {
     let of = run.size_of_job().map(|ranks| format!(" of {ranks}")).unwrap_or_default();
     let parts = [
         Some(run.program.as_ref().unwrap_or(&run.file).to_string()),
@@ -49,16 +49,16 @@ fn run_title(run: &Run, page: Page) -> Line<'static> {
     title(parts, page)
 }
 
-fn verdict(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
+fn verdict(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
     let figures = &shown.run().snapshot;
     let style = colour(shown.state).bold();
-    if shown.state == State::Offline {
+    if shown.state == ShownState::Offline {
         let text = format!("Offline: these are the last figures that {} sent.", shown.node.label);
         return page.paragraph("", &text, style);
     }
     let mut lines = page.paragraph("", &shown.entry.headline, style);
     // The headline quotes the first diagnosis, except where it says that nothing current is known.
-    let quoted = !matches!(shown.state, State::Known(Severity::Stale | Severity::Unknown));
+    let quoted = !matches!(shown.state, ShownState::Known(Severity::Stale | Severity::Unknown));
     for (at, diagnosis) in figures.diagnoses.iter().enumerate() {
         if at > 0 || !quoted {
             let label = if quoted { "Also" } else { "Earlier" };
@@ -71,7 +71,7 @@ fn verdict(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
     lines
 }
 
-fn progress(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
+fn progress(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
     let figures = &shown.run().snapshot;
     let is_over = shown.run().status.has_ended();
     let count = |count: Option<u64>, what| count.map(|count| format!("{count} {what}"));
@@ -100,7 +100,7 @@ fn progress(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
     lines
 }
 
-fn data(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
+fn data(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
     let figures = &shown.run().snapshot;
     let is_over = shown.run().status.has_ended();
     let mut links: Vec<_> = figures.transfers.iter().collect();
@@ -127,14 +127,14 @@ fn data(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
     lines
 }
 
-fn notes(entry: &RunEntry, page: Page) -> Vec<Line<'static>> {
+fn notes(entry: &RunEntry, page: TextPage) -> Vec<Line<'static>> {
     let notes = entry.notes.iter().flat_map(|note| page.paragraph("Note", note, Style::new()));
     let mut lines: Vec<_> = notes.collect();
     lines.extend(page.items("Trace", [entry.run.path.to_string()]));
     lines
 }
 
-fn tasks(figures: &Snapshot, page: Page) -> Vec<Line<'static>> {
+fn tasks(figures: &Snapshot, page: TextPage) -> Vec<Line<'static>> {
     const COLUMNS: [Column; 6] = [
         Column::text("TASK", 12, 0),
         Column::text("ON", 6, 1),

@@ -3,16 +3,16 @@
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 
-use super::typeset::{Column, Page};
+use super::typeset::{Column, TextPage};
 use super::{colour, diagnosis_name, known, run_state, title};
 use crate::text::{duration, percent};
-use crate::top::shown::{ShownJob, ShownRun, State};
+use crate::top::shown::{ShownJob, ShownRun, ShownState};
 
 /// Of a larger job, the table has the worst ranks.
 const MOST_RANKS: usize = 32;
 
 /// The first line is the title.
-pub fn summary(shown: &ShownJob, page: Page) -> Vec<Line<'static>> {
+pub fn summary(shown: &ShownJob, page: TextPage) -> Vec<Line<'static>> {
     let job = &shown.job;
     let parts = [
         job.program.clone(),
@@ -22,8 +22,8 @@ pub fn summary(shown: &ShownJob, page: Page) -> Vec<Line<'static>> {
     ];
     let mut lines = vec![title(parts, page)];
     let headline = match shown.state {
-        State::Offline => "Offline: these are the last figures that its daemons sent.",
-        State::Known(_) => &job.headline,
+        ShownState::Offline => "Offline: these are the last figures that its daemons sent.",
+        ShownState::Known(_) => &job.headline,
     };
     lines.extend(page.paragraph("", headline, colour(shown.state).bold()));
     if let Some(worst) = job.diagnoses.first() {
@@ -38,7 +38,7 @@ pub fn summary(shown: &ShownJob, page: Page) -> Vec<Line<'static>> {
 }
 
 /// The rank that holds up the others looks the healthiest: its tasks take longer, or it has more.
-fn ranks(shown: &ShownJob, page: Page) -> Vec<Line<'static>> {
+fn ranks(shown: &ShownJob, page: TextPage) -> Vec<Line<'static>> {
     const COLUMNS: [Column; 7] = [
         Column::figure("RANK", 0),
         Column::text("NODE", 8, 2),

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::typeset::{Column, Page};
+use super::typeset::{Column, TextPage};
 use super::{age, compact, diagnosis_name, job_state, known};
 use crate::text::{count_of, percent};
-use crate::top::node::Node;
+use crate::top::node::ShownNode;
 use crate::top::shown::{ShownJob, ShownRun};
 
 const COLUMNS: [Column; 14] = [
@@ -29,7 +29,7 @@ const COLUMNS: [Column; 14] = [
 ];
 
 /// A heading, and one line for each job.
-pub fn list(jobs: &[ShownJob], page: Page) -> Vec<Line<'static>> {
+pub fn list(jobs: &[ShownJob], page: TextPage) -> Vec<Line<'static>> {
     // On a terminal, what all jobs share is left to the title of the details.
     let telling = |of: fn(&ShownJob) -> String| {
         let texts: Vec<_> = jobs.iter().map(of).collect();
@@ -100,7 +100,7 @@ fn time_left(shown: &ShownJob) -> String {
 }
 
 /// "fxtail top  2 nodes · 3 jobs: 1 stuck, 2 healthy"
-pub fn overview(nodes: &[Node], jobs: &[ShownJob]) -> Line<'static> {
+pub fn overview(nodes: &[ShownNode], jobs: &[ShownJob]) -> Line<'static> {
     let reached = nodes.iter().filter(|node| node.has_answered() && node.problem().is_none());
     let sources = match (nodes, reached.count()) {
         ([only], _) => only.label.clone(),
@@ -127,7 +127,7 @@ pub fn overview(nodes: &[Node], jobs: &[ShownJob]) -> Line<'static> {
 }
 
 /// The daemons that do not answer, at most `most` of them.
-pub fn problems(nodes: &[Node], most: usize, page: Page) -> Vec<Line<'static>> {
+pub fn problems(nodes: &[ShownNode], most: usize, page: TextPage) -> Vec<Line<'static>> {
     let failing = nodes.iter().filter_map(|node| Some((&node.label, node.problem()?)));
     let mut sentences: Vec<_> = failing
         .map(|(label, problem)| format!("No connection to {label}: {problem}; retrying."))
@@ -140,7 +140,7 @@ pub fn problems(nodes: &[Node], most: usize, page: Page) -> Vec<Line<'static>> {
 }
 
 /// Says that the daemons keep other users' jobs from this one, if they do.
-pub fn hidden_jobs(nodes: &[Node], page: Page) -> Vec<Line<'static>> {
+pub fn hidden_jobs(nodes: &[ShownNode], page: TextPage) -> Vec<Line<'static>> {
     let count = nodes.iter().map(|node| node.hidden_jobs).max().unwrap_or(0);
     if count == 0 {
         return Vec::new();
@@ -156,7 +156,7 @@ pub fn hidden_jobs(nodes: &[Node], page: Page) -> Vec<Line<'static>> {
 }
 
 /// What the daemons say while they have no job.
-pub fn no_jobs(nodes: &[Node], page: Page) -> Vec<Line<'static>> {
+pub fn no_jobs(nodes: &[ShownNode], page: TextPage) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for node in nodes.iter().filter(|node| node.problem().is_none()) {
         let doing = if node.has_answered() { "Waiting for a job on" } else { "Connecting to" };

@@ -9,7 +9,7 @@ mod workers;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::shown::{ShownJob, ShownRun, State};
+use super::shown::{ShownJob, ShownRun, ShownState};
 use crate::api::board::{Run, Status};
 use crate::api::severity::Severity;
 use crate::model::diagnosis::Diagnosis;
@@ -17,13 +17,13 @@ use crate::model::forecast::Forecast;
 use crate::text::percent;
 pub use details::details;
 pub use list::{hidden_jobs, list, no_jobs, overview, problems};
-pub use typeset::Page;
+pub use typeset::TextPage;
 
 const UNKNOWN: &str = "-";
 
 /// Green is for a job that is known to be well now, and for nothing else.
-fn colour(state: State) -> Style {
-    let State::Known(severity) = state else { return Style::new().fg(Color::DarkGray) };
+fn colour(state: ShownState) -> Style {
+    let ShownState::Known(severity) = state else { return Style::new().fg(Color::DarkGray) };
     Style::new().fg(match severity {
         Severity::Critical | Severity::Aborted => Color::Red,
         Severity::Stale => Color::Magenta,
@@ -43,26 +43,26 @@ fn job_state(shown: &ShownJob) -> Span<'static> {
 }
 
 /// One word for how a job or a run is doing. `run` tells why, if that is not known.
-fn state_word(state: State, run: &Run, diagnoses: &[Diagnosis]) -> Span<'static> {
+fn state_word(state: ShownState, run: &Run, diagnoses: &[Diagnosis]) -> Span<'static> {
     let stalled = diagnoses.first().is_some_and(|worst| worst.name == "stalled");
     let is_idle = run.snapshot.running == Some(0) && run.status == Status::Running;
     let word = match state {
-        State::Offline => "offline",
-        State::Known(Severity::Critical) if stalled => "stalled",
-        State::Known(Severity::Critical) => "stuck",
-        State::Known(Severity::Unknown) if !run.caught_up => "reading",
-        State::Known(Severity::Unknown) if is_idle => "idle",
-        State::Known(Severity::Unknown) => run.status.name(),
-        State::Known(severity) => severity.name(),
+        ShownState::Offline => "offline",
+        ShownState::Known(Severity::Critical) if stalled => "stalled",
+        ShownState::Known(Severity::Critical) => "stuck",
+        ShownState::Known(Severity::Unknown) if !run.caught_up => "reading",
+        ShownState::Known(Severity::Unknown) if is_idle => "idle",
+        ShownState::Known(Severity::Unknown) => run.status.name(),
+        ShownState::Known(severity) => severity.name(),
     };
     let style = colour(state);
-    let alarming = state == State::Known(Severity::Critical);
+    let alarming = state == ShownState::Known(Severity::Critical);
     Span::styled(word, if alarming { style.bold().reversed() } else { style })
 }
 
 /// The name of the first diagnosis, unless the figures behind it are old.
-fn diagnosis_name(diagnoses: &[Diagnosis], state: State) -> Span<'static> {
-    let is_old = state.is_outdated() || state == State::Known(Severity::Unknown);
+fn diagnosis_name(diagnoses: &[Diagnosis], state: ShownState) -> Span<'static> {
+    let is_old = state.is_outdated() || state == ShownState::Known(Severity::Unknown);
     let name = match diagnoses.first() {
         Some(worst) if !is_old => words(&worst.name),
         _ => String::new(),
@@ -72,7 +72,7 @@ fn diagnosis_name(diagnoses: &[Diagnosis], state: State) -> Span<'static> {
 }
 
 /// A rule across the page, with the parts that are known in it.
-fn title(parts: impl IntoIterator<Item = Option<String>>, page: Page) -> Line<'static> {
+fn title(parts: impl IntoIterator<Item = Option<String>>, page: TextPage) -> Line<'static> {
     let text = format!(" {} ", parts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let text = typeset::cut(text.bold(), page.width.saturating_sub(2));
     let rule = "─".repeat(page.width.saturating_sub(2 + text.width()));
@@ -80,7 +80,7 @@ fn title(parts: impl IntoIterator<Item = Option<String>>, page: Page) -> Line<'s
 }
 
 /// The progress and the time left. A forecast from old figures is left out.
-fn time_left(forecast: Option<&Forecast>, state: State, page: Page) -> Vec<Line<'static>> {
+fn time_left(forecast: Option<&Forecast>, state: ShownState, page: TextPage) -> Vec<Line<'static>> {
     match forecast {
         Some(forecast) if !state.is_outdated() => {
             let text = format!("{} done. {}", percent(forecast.progress), forecast.sentence);

@@ -7,7 +7,7 @@ const LABEL_WIDTH: usize = 10;
 const GAP: usize = 2;
 
 #[derive(Clone, Copy)]
-pub struct Page {
+pub struct TextPage {
     pub width: usize,
     /// In a pipe, a sentence stays on one line.
     pub wraps: bool,
@@ -32,7 +32,7 @@ impl Column {
     }
 }
 
-impl Page {
+impl TextPage {
     /// A sentence, beside a label unless that is empty.
     pub fn paragraph(self, label: &str, text: &str, style: Style) -> Vec<Line<'static>> {
         self.flow(label, text.split(' ').map(|word| Span::styled(word.to_owned(), style)), " ")
@@ -143,7 +143,7 @@ mod tests {
         let columns = [Column::text("A", 4, 0), Column::figure("B", 1), Column::text("C", 4, 0)];
         let name = "行列の積 e\u{301}".repeat(9);
         for width in 12..100 {
-            let page = Page { width, wraps: true };
+            let page = TextPage { width, wraps: true };
             let mut lines = page
                 .table(&columns, vec![[name.clone(), "12345".into(), name.clone()].map(Span::raw)]);
             lines.extend(page.paragraph("Label", &name, Style::new()));

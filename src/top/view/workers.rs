@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::typeset::{Page, cut};
+use super::typeset::{TextPage, cut};
 use super::{age, colour, compact, known, words};
 use crate::api::severity::Severity;
 use crate::model::snapshot::{KindFigures, WorkerFigures};
 use crate::model::vocabulary::WorkerState;
 use crate::text::percent;
-use crate::top::shown::{ShownRun, State};
+use crate::top::shown::{ShownRun, ShownState};
 
 const BAR_WIDTH: usize = 20;
 /// More workers get one character each.
@@ -20,7 +20,7 @@ const WORKER_WIDTH: usize = 22;
 const SYMBOLS: [(&str, &str); 4] =
     [("█", "executing"), ("▒", "fetching"), ("░", "runtime"), ("·", "sleeping")];
 
-pub fn kinds(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
+pub fn kinds(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
     let run = shown.run();
     let style = colour(shown.state);
     let is_current = !run.status.has_ended() && !shown.state.is_outdated();
@@ -76,12 +76,12 @@ fn losses(kind: &KindFigures) -> Vec<String> {
         .collect()
 }
 
-pub fn workers(shown: &ShownRun, page: Page) -> Vec<Line<'static>> {
+pub fn workers(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
     let workers = &shown.run().snapshot.worker_details;
-    let page = Page { wraps: true, ..page };
+    let page = TextPage { wraps: true, ..page };
     let label = match shown.state {
-        State::Known(Severity::Finished) => return Vec::new(),
-        State::Known(Severity::Aborted | Severity::Stale) | State::Offline => "Last seen",
+        ShownState::Known(Severity::Finished) => return Vec::new(),
+        ShownState::Known(Severity::Aborted | Severity::Stale) | ShownState::Offline => "Last seen",
         _ => "Workers",
     };
     if workers.len() <= MOST_NAMED_WORKERS {

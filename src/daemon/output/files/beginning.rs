@@ -34,7 +34,7 @@ pub enum Occasion {
     Overtaken,
 }
 
-pub struct Request {
+pub struct BeginRequest {
     pub occasion: Occasion,
     pub manifest: Manifest,
     /// The run's start, in Unix seconds.
@@ -65,7 +65,7 @@ pub struct Beginning {
 pub type Resumed = reader::Resumed<Exporters>;
 
 impl RunFiles {
-    pub fn begin(&mut self, request: &Request) {
+    pub fn begin(&mut self, request: &BeginRequest) {
         self.files.clear();
         self.is_stopped = false;
         self.has_false_checkpoints |= request.occasion == Occasion::Rewritten;
@@ -97,7 +97,7 @@ impl RunFiles {
         self.tell(News::Begun(Box::new(beginning)));
     }
 
-    fn open(&mut self, request: &Request, beginning: &mut Beginning) -> Result<(), Stop> {
+    fn open(&mut self, request: &BeginRequest, beginning: &mut Beginning) -> Result<(), Stop> {
         // What this daemon has written itself is not all that is left of anything.
         let may_mend = self.cap.is_some();
         let folder = match self.folder.take().filter(|folder| !folder.is_removed()) {
@@ -214,7 +214,7 @@ impl RunFiles {
     }
 
     /// Restores the latest good checkpoint that the trace and all open files can go on from.
-    fn resume(&mut self, request: &Request) -> Option<Resumed> {
+    fn resume(&mut self, request: &BeginRequest) -> Option<Resumed> {
         let folder = self.folder.as_ref()?;
         if self.has_false_checkpoints {
             return None;

@@ -1,4 +1,4 @@
-//! A run's files in its output folder. Only the writer thread calls this, for the run's `Output`.
+//! A run's files in its output folder. Only the writer calls this, for the run's `Output`.
 //!
 //! `begin` claims the folder and opens the files. Lines, checkpoints and results follow in any
 //! order, and `complete` comes last. What the run must learn goes back to it as `News`.
@@ -26,9 +26,9 @@ use crate::os::safe_path::SafePath;
 use crate::store::folder::{self, Completion, Manifest, RunFolder};
 use crate::store::result::RunResult;
 use crate::store::{checkpoints, segments};
-pub use beginning::{Beginning, Occasion, Request, Resumed};
+pub use beginning::{BeginRequest, Beginning, Occasion, Resumed};
 
-/// The timelines of all runs take at most one part in this many of the writer thread's time.
+/// The timelines of all runs take at most one part in this many of the writer's time.
 const WAIT_PER_TIMELINE_COST: u32 = 100;
 /// That of each run takes one part in this many, up to the longest wait.
 const OWN_WAIT_PER_TIMELINE_COST: u32 = 1000;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::model::JobTable;
-use crate::pipeline::slices::{Link, LinkKind, Point, Slices};
+use crate::pipeline::slices::{LinkKind, Point, SliceLink, Slices};
 
 const SMALLEST_RING: usize = 256;
 
@@ -55,7 +55,7 @@ impl Dependencies {
             match self.slot(before).and_then(|slot| self.ended[slot]) {
                 Some((found, from)) if found == before && from.time < to.time => {
                     let kind = LinkKind::Dependency;
-                    out.link(&Link { name: "dependency", kind, from, to, details: &[] });
+                    out.link(&SliceLink { name: "dependency", kind, from, to, details: &[] });
                 }
                 Some((found, _)) if found > before => self.lost += 1,
                 // It ran on no worker, as StarPU's own tasks do.

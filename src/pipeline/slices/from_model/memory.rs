@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::lanes::Lanes;
 use super::{Drawer, Fixed};
 use crate::model::{Model, Transfer};
-use crate::pipeline::slices::{BYTES, Detail, Slices, Track, TrackId, TrackKind, Value};
+use crate::pipeline::slices::{BYTES, Detail, SliceTrack, Slices, TrackId, TrackKind, Value};
 use crate::starpu::Urgency;
 
 /// A source and a destination.
@@ -51,7 +51,10 @@ impl Drawer {
         let parent = Some(self.fixed(out, time, Fixed::Process));
         let track = *self.memory.used.entry(node).or_insert_with(|| {
             let name = &format!("Memory used on node {node}");
-            out.add_track(time, &Track { parent, name, kind: TrackKind::Counter, class: "bytes" })
+            out.add_track(
+                time,
+                &SliceTrack { parent, name, kind: TrackKind::Counter, class: "bytes" },
+            )
         });
         out.counter(track, time, bytes as f64);
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use self::dependencies::Dependencies;
 use self::memory::Memory;
 use self::tasks::WorkerTracks;
-use super::{SliceSink, Slices, Track, TrackId, TrackKind};
+use super::{SliceSink, SliceTrack, Slices, TrackId, TrackKind};
 use crate::model::{Change, Model, QueueSums, Sink};
 use crate::pipeline::merge::Clock;
 use crate::starpu::{Activity, Classes, Step, TaskFact};
@@ -226,12 +226,12 @@ impl Drawer {
             Fixed::Ready => ("Ready tasks", TrackKind::Counter, "tasks"),
             Fixed::Submitted => ("Submitted tasks", TrackKind::Counter, "tasks"),
         };
-        let track = out.add_track(time, &Track { parent, name, kind, class });
+        let track = out.add_track(time, &SliceTrack { parent, name, kind, class });
         *self.fixed[which as usize].insert(track)
     }
 }
 
 fn add_thread_track(out: &mut Slices, time: u64, parent: TrackId, name: &str) -> TrackId {
-    let track = Track { parent: Some(parent), name, kind: TrackKind::Thread, class: "thread" };
+    let track = SliceTrack { parent: Some(parent), name, kind: TrackKind::Thread, class: "thread" };
     out.add_track(time, &track)
 }

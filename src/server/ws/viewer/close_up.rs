@@ -16,12 +16,12 @@ use crate::os::executor::Task;
 /// After zooming in this much further, a new close-up has finer charts.
 const FINER_FACTOR: u64 = 24;
 
-type Outcome = Result<TimelineView, String>;
+type ReadView = Result<TimelineView, String>;
 
 #[derive(Default)]
 pub struct CloseUp {
-    reading: Option<(Range<u64>, Task<Outcome>)>,
-    latest: Option<(Range<u64>, Outcome)>,
+    reading: Option<(Range<u64>, Task<ReadView>)>,
+    latest: Option<(Range<u64>, ReadView)>,
 }
 
 impl CloseUp {
@@ -79,13 +79,13 @@ impl CloseUp {
         }
     }
 
-    fn outcome_for(&self, times: &Range<u64>) -> Option<&Outcome> {
+    fn outcome_for(&self, times: &Range<u64>) -> Option<&ReadView> {
         let (read, outcome) = self.latest.as_ref()?;
         (read.start <= times.start && times.end <= read.end).then_some(outcome)
     }
 
     fn is_enough_for(&self, times: &Range<u64>) -> bool {
-        let is_fine = |(read, _): &(Range<u64>, Outcome)| {
+        let is_fine = |(read, _): &(Range<u64>, ReadView)| {
             (read.end - read.start) / FINER_FACTOR <= times.end - times.start
         };
         self.outcome_for(times).is_some() && self.latest.as_ref().is_some_and(is_fine)

@@ -34,13 +34,13 @@ const CHARTS_PERIOD: Duration = Duration::from_millis(400);
 pub struct Viewer {
     view: Option<ViewRequest>,
     inspect: Option<InspectRequest>,
-    sent: Option<Sent>,
+    sent: Option<SentView>,
     close_up: CloseUp,
     loading: Loading,
 }
 
 /// What the client has of its view.
-struct Sent {
+struct SentView {
     revision: u64,
     /// The numbers of workers, links and names, which only grow.
     legend: [usize; 3],
@@ -98,7 +98,7 @@ impl Viewer {
     }
 
     fn lacks_view(&self, revision: u64) -> bool {
-        let is_old = |sent: &Sent| sent.revision != revision || sent.charts.are_due(revision);
+        let is_old = |sent: &SentView| sent.revision != revision || sent.charts.are_due(revision);
         self.sent.as_ref().is_none_or(is_old) || self.close_up.has_news()
     }
 
@@ -172,7 +172,7 @@ impl Viewer {
                 SentCharts { at: Instant::now(), revision, longest_tasks_version: version }
             }
         };
-        self.sent = Some(Sent { revision, legend, grid, settled: timeline.settled, charts });
+        self.sent = Some(SentView { revision, legend, grid, settled: timeline.settled, charts });
         Some(view)
     }
 }
