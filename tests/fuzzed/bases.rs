@@ -2,8 +2,8 @@
 
 use fxtail::fuzzing::base::{converted, current, migrated, rewritten};
 
-use crate::edits::edited;
 use crate::inputs;
+use support::edits::edited;
 use support::source;
 
 const EDITS: u64 = 150;

@@ -1,10 +1,8 @@
 //! Replays the inputs that the fuzz targets start from or have failed on. See docs/development.md.
 
 mod bases;
-mod edits;
-mod tail_file;
 
-use tail_file::tail_file;
+use support::tail_file::tail_file;
 
 fn inputs(target: &str) -> Vec<Vec<u8>> {
     let files = support::source("tests/fuzzed").join(target).read_dir().unwrap();

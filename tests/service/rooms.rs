@@ -69,12 +69,34 @@ fn imports(module: &Module, file: &syn::File) -> Vec<Module> {
     found
 }
 
+struct SourceFile {
+    imports: Vec<Module>,
+    types: Vec<String>,
+}
+
+fn types_in(file: &syn::File) -> Vec<String> {
+    let name = |item: &syn::Item| match item {
+        syn::Item::Struct(item) => Some(item.ident.to_string()),
+        syn::Item::Enum(item) => Some(item.ident.to_string()),
+        // `named_enum!` defines one.
+        syn::Item::Macro(item) => {
+            let text = item.mac.tokens.to_string();
+            Some(text.split_once("enum ")?.1.split(' ').next()?.into())
+        }
+        _ => None,
+    };
+    file.items.iter().filter_map(name).collect()
+}
+
 /// The file in which a path ends, also by way of re-exports.
-fn file_of(path: &[String], files: &BTreeMap<Module, Vec<Module>>) -> Module {
+fn file_of(path: &[String], files: &BTreeMap<Module, SourceFile>) -> Module {
     let length = (0..=path.len()).rfind(|&length| files.contains_key(&path[..length])).unwrap();
-    let module = &path[..length];
-    let passes_on = |import: &&Module| import.last() == path.get(length) && *import != path;
-    files[module].iter().find(passes_on).map_or(module.into(), |import| file_of(import, files))
+    let (module, Some(name)) = (&path[..length], path.get(length)) else { return path.into() };
+    let passes_on = |import: &&Module| match import.split_last().unwrap() {
+        (glob, from) if glob == "*" => files.get(from).is_some_and(|it| it.types.contains(name)),
+        (last, _) => last == name && *import != path,
+    };
+    files[module].imports.iter().find(passes_on).map_or(module.into(), |it| file_of(it, files))
 }
 
 /// A file may use what its folder's `mod.rs` defines: it is a part of that.
@@ -86,11 +108,14 @@ fn the_files_of_a_room_form_no_circle() {
         let names = names.iter().map(|name| name.to_str().unwrap().to_owned());
         let module: Module = names.filter(|name| name != "mod" && name != "lib").collect();
         let file = syn::parse_file(&std::fs::read_to_string(&path).unwrap()).unwrap();
-        files.insert(module.clone(), imports(&module, &file));
+        files.insert(
+            module.clone(),
+            SourceFile { imports: imports(&module, &file), types: types_in(&file) },
+        );
     }
     let mut uses = BTreeMap::<&Module, Vec<Module>>::new();
-    for (module, imports) in &files {
-        let used = imports.iter().map(|import| file_of(import, &files));
+    for (module, file) in &files {
+        let used = file.imports.iter().map(|import| file_of(import, &files));
         uses.insert(module, used.filter(|used| !module.starts_with(used)).collect());
     }
     assert!(uses.values().flatten().count() > 1000);

@@ -3,6 +3,7 @@
 #![allow(clippy::new_without_default, clippy::len_without_is_empty, reason = "no public API")]
 
 mod daemon;
+pub mod edits;
 mod http;
 pub mod made_up;
 mod metrics;
@@ -15,6 +16,7 @@ pub mod scene;
 pub mod site;
 pub mod starpu;
 pub mod synthetic;
+pub mod tail_file;
 pub mod trace;
 
 use std::path::{Path, PathBuf};

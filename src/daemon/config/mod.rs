@@ -15,7 +15,6 @@ use bytesize::ByteSize;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::output::disk::DiskLimits;
 use crate::api::storage::Trimming;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
@@ -269,11 +268,6 @@ impl OutputSettings {
     pub fn dir(&self) -> PathBuf {
         let dir = self.dir.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT));
         std::path::absolute(dir).map_or_else(|_| dir.into(), |dir| dir.components().collect())
-    }
-
-    /// Whether the disk has more room than `min_free`.
-    pub fn has_room(&self) -> bool {
-        DiskLimits::new(self).has_room(&self.dir(), 0)
     }
 
     /// A folder that the user chose must be usable at the start. Any other trouble may pass, and

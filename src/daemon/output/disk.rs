@@ -15,6 +15,13 @@ pub struct DiskLimits {
     min_free: Option<u64>,
 }
 
+impl OutputSettings {
+    /// Whether the disk has more room than `min_free`.
+    pub fn has_room(&self) -> bool {
+        DiskLimits::new(self).has_room(&self.dir(), 0)
+    }
+}
+
 impl DiskLimits {
     pub fn new(settings: &OutputSettings) -> DiskLimits {
         DiskLimits {

@@ -108,3 +108,28 @@ impl LoadedRuns {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeline_is_held_to_its_share_of_the_memory() {
+        let folder = tempfile::tempdir().unwrap();
+        let trace = folder.path().join("trace");
+        let mut made = support::trace::Trace::recorded("1.4.7-opencl");
+        let mut tasks = support::synthetic::Trace::new();
+        tasks.worker(0x100, 0, true);
+        for job in 1..=5000 {
+            tasks.at(job).submit(job).start(job, 0, "work").at(job + 1).end(job, 0);
+        }
+        made.records = tasks.records;
+        made.write(&trace);
+        let mut run = Run::clone(&load_board(&[trace]).unwrap().runs[0]);
+        let whole = run.snapshot.timeline.memory_bytes();
+        keep_timeline_within(whole, &mut run);
+        assert_eq!(run.snapshot.timeline.memory_bytes(), whole);
+        keep_timeline_within(whole / 2, &mut run);
+        assert!((1..=whole / 2).contains(&run.snapshot.timeline.memory_bytes()));
+    }
+}

@@ -79,3 +79,14 @@ fn another_number(number: u64, random: &mut Rng) -> Value {
         _ => (-1).into(),
     }
 }
+
+/// For a fuzzer: puts an edit in place of the first `size` bytes, and gives its size. One time in
+/// eight, and if the edit does not fit, the fuzzer is to change bytes in its own way.
+pub fn edit_in_place(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> Option<usize> {
+    let edited = edited(&data[..size], seed.into())?;
+    if edited.len() > max_size || seed.is_multiple_of(8) {
+        return None;
+    }
+    data[..edited.len()].copy_from_slice(&edited);
+    Some(edited.len())
+}

@@ -5,9 +5,8 @@ pub fn tail_file(input: &[u8]) -> Vec<u8> {
     let mut parts = input.splitn(2, |&byte| byte == b'\n');
     let (state, records) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     let slot = [&(state.len() as u32).to_le_bytes()[..], &0u64.to_le_bytes(), state].concat();
-    let mut checksum = flate2::Crc::new();
-    checksum.update(&slot);
-    let mut file = [b"fxtail tail\n\x01\0\0\0", &checksum.sum().to_le_bytes()[..], &slot].concat();
+    let mut file =
+        [b"fxtail tail\n\x01\0\0\0", &crc32fast::hash(&slot).to_le_bytes()[..], &slot].concat();
     file.resize(RECORDS_OFFSET, 0);
     file.extend(records);
     file
