@@ -43,6 +43,23 @@ pub struct Recording {
     pub flush_start: Option<u64>,
     pub flushes: u64,
     pub flush_time: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phases: Option<Phases>,
+}
+
+/// The spans that the program has asked to trace.
+#[derive(Serialize, Deserialize)]
+pub struct Phases {
+    pub ended: List<(PhaseMark, PhaseMark)>,
+    pub left_out: u64,
+    pub open: Option<PhaseMark>,
+}
+
+/// A time, and how many tasks had ended by then.
+#[derive(Serialize, Deserialize)]
+pub struct PhaseMark {
+    pub time: u64,
+    pub tasks: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -12,7 +12,10 @@ use nix::unistd::Pid;
 
 use super::symbols::Variables;
 use crate::fxt::{Format, SETUP};
+use crate::starpu::Classes;
 
+/// The trace of an MPI rank that has no folder, and must still meet the others in their barriers.
+pub const NOWHERE: &str = "/dev/null";
 const WORD_BYTES: usize = size_of::<usize>();
 /// A busy job is between taking a slot and filling it at most moments.
 const SAMPLES: usize = 50;
@@ -108,6 +111,12 @@ impl Buffer {
         })
     }
 
+    /// Whether the program has tracing off. Up to StarPU 1.3, any mask but 0 records everything.
+    pub fn is_paused(&self, has_classes: bool) -> io::Result<bool> {
+        let mask = Classes(self.int(self.variables.active)? as u32);
+        Ok(if has_classes { mask.is_paused() } else { mask == Classes(0) })
+    }
+
     /// Whether a flush is under way at this moment.
     pub fn is_writing(&self) -> io::Result<bool> {
         Ok(self.int(self.variables.flush_lock)? != 0 || self.phase()? == BufferPhase::Closing)
@@ -158,9 +167,11 @@ impl Buffer {
         let mut bytes = [0; MAX_PATH_BYTES];
         let count = self.memory.read_at(&mut bytes, self.word(pointer).ok()?).ok()?;
         let path = &bytes[..memchr::memchr(0, &bytes[..count])?];
-        let rank = &path[memchr::memrchr(b'_', path)? + 1..];
-        let plausible =
-            path.contains(&b'/') && !rank.is_empty() && rank.iter().all(u8::is_ascii_digit);
+        // A rank, and perhaps the number that tells it from another program's.
+        let is_number = |text: &[u8]| !text.is_empty() && text.iter().all(u8::is_ascii_digit);
+        let ending = memchr::memrchr(b'_', path).map(|at| &path[at + 1..]).unwrap_or_default();
+        let plausible = path == NOWHERE.as_bytes()
+            || (path.contains(&b'/') && ending.split(|&byte| byte == b'.').all(is_number));
         plausible.then(|| OsStr::from_bytes(path).into())
     }
 }

@@ -1,4 +1,5 @@
-//! Keeps the programs of one job from overwriting each other's traces.
+//! Keeps the programs of one job from overwriting each other's traces, if any of them lacks the
+//! preloaded library. No trace is ever removed.
 //!
 //! StarPU gives every program of a user the same file name, and FxT truncates that file at its
 //! first flush. From then on it writes through its handle, so the file can be renamed. A process
@@ -13,6 +14,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,6 +25,7 @@ use parking_lot::Mutex;
 use super::session::Session;
 use super::trace::candidate_paths;
 use super::{LookRequester, trace};
+use crate::os::draft::Draft;
 use crate::os::timeouts;
 use crate::text::printable;
 
@@ -34,6 +37,8 @@ pub struct Claims {
     files: Arc<Mutex<Files>>,
     /// The paths outside the own folder whose collision has been reported.
     reported: BTreeSet<PathBuf>,
+    /// A process has been seen that does not choose a free name for its trace.
+    is_needed: bool,
     _watcher: Option<RecommendedWatcher>,
 }
 
@@ -68,6 +73,7 @@ impl Claims {
             own_folder: own_folder.map(PathBuf::from),
             files,
             reported: BTreeSet::new(),
+            is_needed: false,
             _watcher: watcher,
         }
     }
@@ -78,6 +84,10 @@ impl Claims {
 
     /// Returns whether every trace is in its place. With `is_last`, it waits for nobody.
     pub fn settle(&mut self, sessions: &mut [&mut Session], is_last: bool) -> bool {
+        self.is_needed |= sessions.iter().any(|session| !session.names_own_trace);
+        if !self.is_needed {
+            return true;
+        }
         let hidden = {
             let mut files = self.files.lock();
             for path in files.contested.clone() {
@@ -89,22 +99,22 @@ impl Claims {
         for file in hidden {
             let is_writing =
                 |it: &&mut Session| it.claim() == Some(&*file.claimed) && it.is_writing();
-            if !is_last
-                && file.since.elapsed() < timeouts::STOPPED_FIRST_FLUSH
-                && sessions.iter().any(is_writing)
-            {
-                waiting.push(file);
-            } else {
+            if !sessions.iter().any(is_writing) {
                 file.show_if_sound(sessions);
+            } else if is_last {
+                set_aside(&file.path, &file.claimed, sessions);
+            } else {
+                waiting.push(file);
             }
         }
         self.update_claims(sessions);
         let mut files = self.files.lock();
         files.hidden.extend(waiting);
-        files.hidden.is_empty()
+        files.hidden.iter().all(|file| file.since.elapsed() > timeouts::STOPPED_FIRST_FLUSH)
     }
 
     fn update_claims(&mut self, sessions: &mut [&mut Session]) {
+        self.clear_claimed_paths(sessions);
         let mut claimants = BTreeMap::<PathBuf, Vec<&mut Session>>::new();
         for session in sessions {
             if let Some(path) = session.claim().filter(|_| !session.is_over()) {
@@ -114,10 +124,6 @@ impl Claims {
         let mut contested = BTreeSet::new();
         for (path, claimants) in claimants {
             let is_own = path.parent() == self.own_folder.as_deref();
-            if is_own && path.exists() && claimants.iter().any(|it| it.has_not_begun_to_write()) {
-                set_aside(&path, &path);
-                self.files.lock().exposed.remove(&path);
-            }
             if claimants.len() < 2 {
                 continue;
             }
@@ -136,6 +142,25 @@ impl Claims {
             }
         }
         self.files.lock().contested = contested;
+    }
+
+    /// Sets aside each earlier trace that a first flush would overwrite.
+    fn clear_claimed_paths(&self, sessions: &[&mut Session]) {
+        for session in sessions.iter().filter(|session| !session.is_over()) {
+            let Some(path) = session.claim() else { continue };
+            if path.parent() != self.own_folder.as_deref()
+                || !path.metadata().is_ok_and(|found| found.len() > 0)
+                || !session.has_not_begun_to_write()
+            {
+                continue;
+            }
+            // When MPI ranks start StarPU again, FxT renames this file, and complains if it is gone.
+            let is_alone = sessions.iter().filter(|it| it.claim() == Some(path)).count() == 1;
+            if !(session.uses_mpi && is_alone && leave_empty_file(path, sessions).is_ok()) {
+                set_aside(path, path, sessions);
+            }
+            self.files.lock().exposed.remove(path);
+        }
     }
 }
 
@@ -185,19 +210,31 @@ impl HiddenFile {
             !claimants.any(|session| session.contradicts(&trace))
         });
         if is_sound {
-            set_aside(&self.path, &self.claimed);
+            set_aside(&self.path, &self.claimed, sessions);
         } else {
-            // Its writers are told of when they end, and their tail files stay.
-            tracing::debug!("two processes have written {}", self.claimed.display());
-            let _ = fs::remove_file(&self.path);
+            // Their tail files stay, and stand for them.
+            let path = printable(&self.path.to_string_lossy()).into_owned();
+            tracing::warn!("two processes seem to have written one trace; it is kept as {path}");
         }
     }
 }
 
-fn set_aside(file: &Path, claimed: &Path) {
-    let is_free = |path: &PathBuf| path.symlink_metadata().is_err();
-    if let Some(aside) = candidate_paths(claimed).skip(1).find(is_free) {
+fn set_aside(file: &Path, claimed: &Path, sessions: &[&mut Session]) {
+    if let Some(aside) = free_path(claimed, sessions) {
         let outcome = fs::rename(file, &aside);
         tracing::debug!("setting {} aside as {}: {outcome:?}", claimed.display(), aside.display());
     }
+}
+
+/// As `set_aside`, but at no moment is there no file at the path.
+fn leave_empty_file(path: &Path, sessions: &[&mut Session]) -> io::Result<()> {
+    let empty = Draft::beside(path)?;
+    empty.file().set_permissions(path.metadata()?.permissions())?;
+    fs::hard_link(path, free_path(path, sessions).ok_or(io::ErrorKind::AlreadyExists)?)?;
+    empty.put_at(path).map(drop)
+}
+
+fn free_path(claimed: &Path, sessions: &[&mut Session]) -> Option<PathBuf> {
+    let is_claimed = |path: &Path| sessions.iter().any(|session| session.claim() == Some(path));
+    candidate_paths(claimed).skip(1).find(|it| it.symlink_metadata().is_err() && !is_claimed(it))
 }

@@ -12,7 +12,8 @@ use crate::pipeline::job_identity::{self, Launch};
 /// Slurm, PBS, OAR and LSF, in that order.
 const USERS: [&str; 6] =
     ["SLURM_JOB_USER", "PBS_O_LOGNAME", "OAR_USER", "LSFUSER", "USER", "LOGNAME"];
-const RANKS: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"];
+const RANKS: [&str; 6] =
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "FLUX_TASK_RANK"];
 const MAX_LABEL_CHARACTERS: usize = 63;
 
 #[derive(Default)]
@@ -20,12 +21,22 @@ pub struct Environment(HashMap<OsString, OsString>);
 
 impl Environment {
     pub fn own() -> Self {
-        Environment(std::env::vars_os().collect())
+        let has_terminal = Process::find(std::process::id()).is_some_and(|own| own.has_terminal);
+        Environment(std::env::vars_os().collect()).without_stale_terminal(has_terminal)
     }
 
     /// As it was when the program started.
     pub fn of(process: &Process) -> Option<Self> {
-        Some(Self::parse(&std::fs::read(process.file("environ")).ok()?))
+        let environment = Self::parse(&std::fs::read(process.file("environ")).ok()?);
+        Some(environment.without_stale_terminal(process.has_terminal))
+    }
+
+    /// The shell of `salloc` passes the sign of its own terminal on to the ranks that it starts.
+    fn without_stale_terminal(mut self, has_terminal: bool) -> Self {
+        if !has_terminal && self.text("SLURM_STEP_NUM_TASKS").is_some_and(|tasks| tasks != "1") {
+            self.0.remove(OsStr::new("SLURM_PTY_PORT"));
+        }
+        self
     }
 
     fn parse(bytes: &[u8]) -> Self {
@@ -78,7 +89,7 @@ impl Environment {
         self.first_of(&USERS).or_else(|| users::name_of(uid))
     }
 
-    pub(super) fn turns_tracing_on(&self) -> bool {
+    pub fn turns_tracing_on(&self) -> bool {
         self.get("STARPU_FXT_TRACE").is_some_and(|value| value != "0")
     }
 

@@ -44,6 +44,7 @@ pub use environment::Environment;
 pub use family::descendants;
 pub use own_folder::OwnFolder;
 use round::JobRound;
+pub use symbols::PRELOAD_NAME;
 
 const MAX_HINTS: usize = 8;
 const RETRY_PAUSE: Duration = Duration::from_millis(4);

@@ -41,7 +41,7 @@ impl JobRound {
         claims: Claims,
         tell: Box<dyn Fn(Discovery) + Send>,
     ) -> JobRound {
-        let symbols = SymbolCache::default();
+        let symbols = SymbolCache::new();
         JobRound {
             targets: roots.into_iter().map(|root| (root.pid, WatchedProcess::new(root))).collect(),
             family: Family::default(),

@@ -4,21 +4,23 @@
 //! each look. `end` comes last.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::buffer::{Buffer, BufferPhase};
+use super::buffer::{Buffer, BufferPhase, NOWHERE};
 use super::environment::Environment;
 use super::location::Location;
 use super::mirror::Mirror;
+use super::symbols::LoadedSymbols;
 use super::tail_keeper::{Moment, TailKeeper};
 use super::trace;
 use super::{Discovery, OwnFolder};
 use crate::input::reader::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::disk;
-use crate::os::process::{Account, Process};
-use crate::os::safe_path::SafePath;
+use crate::os::process::{Account, Process, Untraced};
+use crate::os::safe_path::{SafePath, is_same_file};
 use crate::text::printable;
 
 /// A buffer can have gigabytes, so it is copied in steps, and only so many at one look.
@@ -39,6 +41,8 @@ pub enum Obstacle {
     /// Memory can be freed while it is read; the next look tells what became of it.
     #[error("its buffer cannot be read: {0}")]
     Memory(io::Error),
+    #[error("it runs untraced")]
+    Untraced,
     #[error("FxT does not tell where its trace goes")]
     NoPath,
     #[error(
@@ -81,11 +85,16 @@ pub struct Session {
     pub pid: u32,
     /// STARPU_GENERATE_TRACE is set.
     pub converts_own_trace: bool,
+    /// The preloaded library keeps its trace apart from those of all others that have the library.
+    pub names_own_trace: bool,
+    pub uses_mpi: bool,
     /// Another process has claimed the same path.
     pub is_contested: bool,
     /// When no thread was last in the middle of a record, so that the buffer could be copied.
     pub complete_at: Instant,
     buffer: Buffer,
+    static_runtime: Option<Range<u64>>,
+    has_classes: bool,
     /// Room for one step's bytes.
     copy: Vec<u8>,
     account: Account,
@@ -106,18 +115,25 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(process: &Process, buffer: Buffer, uses_mpi: bool) -> Option<Session> {
+    pub fn new(process: &Process, buffer: Buffer, loaded: &LoadedSymbols) -> Option<Session> {
         let environment = Environment::of(process).unwrap_or_default();
         let rank = environment.launch().and_then(|launch| launch.rank);
         Some(Session {
             pid: process.pid,
             converts_own_trace: environment.generates_paje(),
+            // The library holds a name by a socket, which only its network namespace sees.
+            names_own_trace: loaded.preload
+                && loaded.has_shared_fxt
+                && is_same_file(&process.file("ns/net"), "/proc/self/ns/net".as_ref()),
+            uses_mpi: loaded.starpu_mpi,
             is_contested: false,
             complete_at: Instant::now(),
             buffer,
+            static_runtime: loaded.static_runtime.clone(),
+            has_classes: !loaded.starpu_before_1_4,
             copy: Vec::new(),
             account: process.account().ok()?,
-            has_other_rank: uses_mpi && rank.is_some_and(|rank| rank > 0),
+            has_other_rank: loaded.starpu_mpi && rank.is_some_and(|rank| rank > 0),
             location: None,
             saw_unlinked: false,
             trace: None,
@@ -199,7 +215,8 @@ impl Session {
         if process.stopped {
             tail.publish(ProcessState::Stopped).map_err(failed)?;
         } else {
-            tail.sample_threads(process);
+            let untraced = || Untraced { static_runtime: self.static_runtime.clone() };
+            tail.sample_threads(process, self.buffer.is_paused(self.has_classes)?.then(untraced));
             tail.publish(ProcessState::Recording).map_err(failed)?;
         }
         Ok(phase)
@@ -274,6 +291,9 @@ impl Session {
         if let Some(theirs) = self.buffer.trace_path()
             && self.location.as_ref().is_none_or(|known| known.theirs != theirs)
         {
+            if theirs == Path::new(NOWHERE) {
+                return Err(Obstacle::Untraced);
+            }
             let own_folder = job.own_folder.as_ref();
             let location = Location::of(process, &theirs, own_folder);
             let is_gone = location.is_none() && process.again().is_none();
@@ -330,6 +350,7 @@ impl Session {
         }
 
         let Some(tail) = &mut self.tail else { return Ok(false) };
+        tail.check_flushes(position.offset, self.buffer.capacity()?);
         tail.append(position.offset, &self.copy[copied]).map_err(failed)?;
         // The figures of a stopped job stand still.
         if missing <= STEP_BYTES && !process.stopped {

@@ -4,22 +4,33 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use object::elf::{PT_LOAD, SHT_DYNSYM, SHT_SYMTAB};
+use object::elf::{PT_LOAD, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, StringTable};
 
+use crate::os::executor::{Executor, Task};
 use crate::os::process::Process;
+use crate::os::timeouts;
 
 #[cfg(target_pointer_width = "64")]
 type NativeHeader = object::elf::FileHeader64<NativeEndian>;
 #[cfg(target_pointer_width = "32")]
 type NativeHeader = object::elf::FileHeader32<NativeEndian>;
 
+/// Part of the file name of the library that `run` preloads.
+pub const PRELOAD_NAME: &str = "fxtail-preload";
+/// The names under which a program's `Symbols` have the bounds of the StarPU within it.
+const RUNTIME_BOUNDS: [&str; 2] = ["start of StarPU", "end of StarPU"];
 const MAX_CACHED_FILES: usize = 4096;
+/// Asking gets a read past another file's stall.
+const ASK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Addresses in the process.
 #[derive(Clone, Copy, Debug)]
@@ -43,15 +54,32 @@ pub struct LoadedSymbols {
     /// One for each copy of FxT.
     pub recorders: Vec<Variables>,
     pub starpu: bool,
+    pub starpu_before_1_4: bool,
     pub starpu_mpi: bool,
+    pub preload: bool,
+    /// FxT is a library of its own, and not part of the program.
+    pub has_shared_fxt: bool,
+    /// Where StarPU's code is, if the program itself holds it.
+    pub static_runtime: Option<Range<u64>>,
+    /// A file that is still being read.
+    pub stalled: Option<PathBuf>,
+    /// The first file that could not be opened.
+    pub unreadable: Option<(PathBuf, io::Error)>,
 }
 
 /// FxT's symbols that one file defines, with their distance from the file's first mapped byte.
 type Symbols = HashMap<String, u64>;
 
-/// By a file's device and inode.
-#[derive(Default)]
-pub struct SymbolCache(HashMap<Vec<u8>, Symbols>);
+/// By a file's device and inode. The files are read on other threads, since their disk may stall.
+pub struct SymbolCache {
+    files: HashMap<Vec<u8>, CachedFile>,
+    reader: Arc<Executor>,
+}
+
+enum CachedFile {
+    Reading { task: Task<io::Result<Symbols>>, since: Instant },
+    Read(Symbols),
+}
 
 struct Module<'a> {
     address: u64,
@@ -59,45 +87,95 @@ struct Module<'a> {
     path: &'a Path,
 }
 
+impl Module<'_> {
+    fn name(&self) -> std::borrow::Cow<'_, str> {
+        self.path.file_name().unwrap_or_default().to_string_lossy()
+    }
+}
+
 impl SymbolCache {
+    pub fn new() -> SymbolCache {
+        SymbolCache { files: HashMap::new(), reader: Executor::new("symbols") }
+    }
+
     pub fn inspect(&mut self, process: &Process) -> io::Result<LoadedSymbols> {
         let maps = fs::read(process.file("maps"))?;
         let program_path = fs::read_link(process.file("exe"))?;
-        if self.0.len() > MAX_CACHED_FILES {
-            self.0.clear();
+        if self.files.len() > MAX_CACHED_FILES {
+            self.files.retain(|_, file| matches!(file, CachedFile::Reading { .. }));
+        }
+        let modules = maps.split(|&byte| byte == b'\n').filter_map(parse_module);
+        let modules: Vec<_> =
+            modules.filter(|it| it.path == program_path || it.name().contains(".so")).collect();
+        for module in &modules {
+            self.start_reading(module, process, module.path == program_path);
         }
         let mut loaded = LoadedSymbols::default();
         let mut program = Symbols::new();
         let mut definers = Vec::new();
-        for module in maps.split(|&byte| byte == b'\n').filter_map(parse_module) {
-            let is_program = module.path == program_path;
-            let name = module.path.file_name().unwrap_or_default().to_string_lossy();
-            if !is_program && !name.contains(".so") {
-                continue;
-            }
+        for module in &modules {
+            let name = module.name();
             loaded.starpu |= name.starts_with("libstarpu-");
+            loaded.starpu_before_1_4 |= ("libstarpu-1.0".."libstarpu-1.4").contains(&&*name);
             loaded.starpu_mpi |= name.starts_with("libstarpumpi-");
-            let symbols = self.0.entry(module.identity).or_insert_with(|| {
-                let path = if is_program {
-                    process.file("exe")
-                } else {
-                    process.through_root(module.path)
-                };
-                // The full table is large, and only these are likely to hide FxT in it.
-                let thorough = is_program || name.contains("starpu") || name.contains("fxt");
-                read_symbols(&path, thorough).unwrap_or_default()
-            });
-            let placed = symbols.iter().map(|(name, at)| (name.clone(), module.address + at));
-            let placed: Symbols = placed.collect();
-            if is_program && program.is_empty() {
-                program = placed.clone();
+            loaded.preload |= name.contains(PRELOAD_NAME);
+            loaded.has_shared_fxt |= name.starts_with("libfxt.so");
+            match self.placed_symbols(module) {
+                Ok(Some(placed)) if placed.is_empty() => {}
+                Ok(Some(placed)) => {
+                    if module.path == program_path && program.is_empty() {
+                        program = placed.clone();
+                    }
+                    definers.push(placed);
+                }
+                Ok(None) => _ = loaded.stalled.get_or_insert_with(|| module.path.into()),
+                Err(error) if name.contains("starpu") || name.contains("fxt") => {
+                    loaded.unreadable.get_or_insert_with(|| (module.path.into(), error));
+                }
+                Err(_) => {}
             }
-            if !placed.is_empty() {
-                definers.push(placed);
-            }
+        }
+        if let [Some(&start), Some(&end)] = RUNTIME_BOUNDS.map(|name| program.get(name)) {
+            loaded.static_runtime = Some(start..end);
         }
         loaded.recorders = definers.iter().filter_map(|own| variables(&program, own)).collect();
         Ok(loaded)
+    }
+
+    fn start_reading(&mut self, module: &Module, process: &Process, is_program: bool) {
+        if self.files.contains_key(&module.identity) {
+            return;
+        }
+        let path = if is_program { process.file("exe") } else { process.through_root(module.path) };
+        // The full table is large, and only these are likely to hide FxT in it.
+        let name = module.name();
+        let thorough = is_program || name.contains("starpu") || name.contains("fxt");
+        let task = self.reader.start(&module.identity, move || read_file(&path, thorough));
+        self.files
+            .insert(module.identity.clone(), CachedFile::Reading { task, since: Instant::now() });
+    }
+
+    /// With their addresses in the process. `None` while the file is being read. A failure is not
+    /// kept, since it may be only that of one process, which has ended.
+    fn placed_symbols(&mut self, module: &Module) -> io::Result<Option<Symbols>> {
+        if let Some(CachedFile::Reading { task, since }) = self.files.get(&module.identity) {
+            let outcome = loop {
+                let is_over = task.is_over();
+                let is_late = since.elapsed() > timeouts::LIBRARY_READ;
+                match task.wait(if is_late { Duration::ZERO } else { ASK_INTERVAL }) {
+                    Some(outcome) => break outcome,
+                    None if is_over => break Ok(Symbols::new()),
+                    None if is_late => return Ok(None),
+                    None => {}
+                }
+            };
+            self.files.remove(&module.identity);
+            self.files.insert(module.identity.clone(), CachedFile::Read(outcome?));
+        }
+        let Some(CachedFile::Read(symbols)) = self.files.get(&module.identity) else {
+            return Ok(Some(Symbols::new()));
+        };
+        Ok(Some(symbols.iter().map(|(name, at)| (name.clone(), module.address + at)).collect()))
     }
 }
 
@@ -132,11 +210,15 @@ fn parse_module(line: &[u8]) -> Option<Module<'_>> {
     })
 }
 
-fn read_symbols(path: &Path, thorough: bool) -> Option<Symbols> {
-    if !path.metadata().ok()?.is_file() {
-        return None;
+fn read_file(path: &Path, thorough: bool) -> io::Result<Symbols> {
+    if !path.metadata()?.is_file() {
+        return Ok(Symbols::new());
     }
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    Ok(read_symbols(file, thorough).unwrap_or_default())
+}
+
+fn read_symbols(file: File, thorough: bool) -> Option<Symbols> {
     let data = &ReadCache::new(file);
     let endian = NativeEndian;
     let header = NativeHeader::parse(data).ok()?;
@@ -156,14 +238,25 @@ fn read_symbols(path: &Path, thorough: bool) -> Option<Symbols> {
         let names = StringTable::<&[u8]>::new(names);
         let entries: &[<NativeHeader as FileHeader>::Sym] =
             table.data_as_array(endian, data).ok()?;
+        let mut entry_point = u64::MAX;
+        let mut runtime = Vec::new();
         for entry in entries.iter().filter(|entry| !entry.is_undefined(endian)) {
             let name = str::from_utf8(entry.name(endian, names).ok()?).unwrap_or_default();
-            if (name.starts_with("fut_") || name == "allow_fut_flush")
-                && let Some(distance) = wide(entry.st_value(endian)).checked_sub(origin)
-                && distance < 1 << 48
-            {
+            let distance = wide(entry.st_value(endian)).checked_sub(origin);
+            let Some(distance) = distance.filter(|&distance| distance < 1 << 48) else { continue };
+            if name.starts_with("fut_") || name == "allow_fut_flush" {
                 symbols.insert(name.into(), distance);
+            } else if name == "_start" {
+                entry_point = distance;
+            } else if name.starts_with("_starpu_") && entry.st_type() == STT_FUNC {
+                runtime.push(distance);
             }
+        }
+        // The linker keeps a library's code together, after the program's own. Only code that is
+        // seldom run lies before `_start`.
+        runtime.retain(|&distance| distance > entry_point);
+        if let (Some(&start), Some(&end)) = (runtime.iter().min(), runtime.iter().max()) {
+            symbols.extend(RUNTIME_BOUNDS.map(String::from).into_iter().zip([start, end]));
         }
     }
     Some(symbols)

@@ -14,13 +14,15 @@ use crate::input::reader::TraceFile;
 use crate::input::tail::{Look, ProcessState, Tail, TailError, TailState, TailWriter, TraceName};
 use crate::os::audience::Audience;
 use crate::os::disk::{self, KnownRoom};
-use crate::os::process::{Account, Process, ThreadSampler};
+use crate::os::process::{Account, Process, ThreadSampler, Untraced};
 use crate::os::{clock, host};
 
 /// How often a look that brought nothing new is written down.
 const HEARTBEAT: Duration = Duration::from_millis(250);
 /// A trace ends at its last record. After a silence this long, only the tail knows the true end.
 const TELLING_SILENCE: Duration = Duration::from_secs(1);
+/// A flush lacks the record that did not fit, and adds two of its own.
+const FLUSH_SLACK_BYTES: u64 = 4096;
 const COMPARED_BYTES: usize = 256 << 10;
 
 /// One moment on both clocks.
@@ -154,7 +156,7 @@ impl TailKeeper {
     }
 
     fn measure_room(&mut self) -> u64 {
-        let free = disk::space_around(self.tail.file()).map_or(u64::MAX, |(free, _)| free);
+        let free = disk::own_space_around(self.tail.file()).map_or(u64::MAX, |(free, _)| free);
         self.room = Some(KnownRoom { free, asked: Instant::now() });
         if free < disk::NO_ROOM_BYTES {
             self.was_disk_full = true;
@@ -170,6 +172,17 @@ impl TailKeeper {
             self.measure_room();
         }
         self.tail.state.trace_disk_full |= self.was_disk_full;
+    }
+
+    /// The trace has grown to `held` bytes of records. Each flush but the last writes a whole
+    /// buffer, so any other growth shows that FxT has run out of room, however briefly.
+    pub fn check_flushes(&mut self, held: u64, buffer_bytes: u64) {
+        let grown = held.saturating_sub(self.state().start);
+        let flushes = grown.div_ceil(buffer_bytes + FLUSH_SLACK_BYTES);
+        if grown < flushes * buffer_bytes.saturating_sub(FLUSH_SLACK_BYTES) {
+            self.was_disk_full = true;
+            self.note_gap();
+        }
     }
 
     fn yield_room(&mut self) -> Result<(), TailError> {
@@ -201,8 +214,8 @@ impl TailKeeper {
         self.silence = self.grown.elapsed();
     }
 
-    pub fn sample_threads(&mut self, process: &Process) {
-        if let Some(sample) = self.sampler.sample_if_due(process) {
+    pub fn sample_threads(&mut self, process: &Process, untraced: Option<Untraced>) {
+        if let Some(sample) = self.sampler.sample_if_due(process, untraced) {
             self.tail.state.threads = Some(sample);
         }
     }

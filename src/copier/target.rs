@@ -123,7 +123,9 @@ impl WatchedProcess {
         self.has_recorded = true;
         match session.look(&self.process, &shared.job) {
             Ok(BufferPhase::Idle) => self.end_session(ProcessState::Closed, shared),
-            Ok(_) | Err(Obstacle::Tail(_, TailError::Taken)) => self.problem = None,
+            Ok(_) | Err(Obstacle::Untraced | Obstacle::Tail(_, TailError::Taken)) => {
+                self.problem = None
+            }
             Err(Obstacle::Ended) => self.end_session(ProcessState::Gone, shared),
             Err(obstacle @ Obstacle::NoFolder(_)) => {
                 self.note(obstacle.to_string(), Duration::ZERO)
@@ -161,7 +163,7 @@ impl WatchedProcess {
     fn inspect(&mut self, shared: &mut RoundState) {
         let size = self.process.virtual_size;
         let due = self.inspected.is_none_or(|(at, earlier_size)| {
-            earlier_size != size
+            (earlier_size != size || self.loaded.stalled.is_some())
                 && (self.met.elapsed() < YOUTH || at.elapsed() > INSPECTION_INTERVAL)
         });
         if !due {
@@ -195,7 +197,20 @@ impl WatchedProcess {
                     timeouts::BROKEN_PROCESS,
                 );
             }
+            Ok(()) if self.loaded.recorders.is_empty() && self.loaded.stalled.is_some() => {
+                let file = self.loaded.stalled.clone().unwrap_or_default();
+                let text = format!("the disk of {} does not answer, so {FALLBACK}", file.display());
+                self.note(text, timeouts::STALLED_LIBRARY);
+            }
             Ok(()) if self.loaded.starpu && self.loaded.recorders.is_empty() => {
+                if let Some((file, error)) = &self.loaded.unreadable {
+                    let text = format!(
+                        "{} cannot be read from outside the process ({error}), so {FALLBACK}. In a \
+                         container whose root is FUSE, start `fxtail run` inside it",
+                        file.display()
+                    );
+                    return self.note(text, timeouts::BROKEN_PROCESS);
+                }
                 let text = "its StarPU was built without FxT; configure it with --with-fxt";
                 self.note(text.into(), timeouts::SILENT_PROCESS);
             }
@@ -226,7 +241,7 @@ impl WatchedProcess {
         });
         let buffer =
             buffers.find(|buffer| buffer.phase().is_ok_and(|it| it == BufferPhase::Recording))?;
-        Session::new(&self.process, buffer, self.loaded.starpu_mpi)
+        Session::new(&self.process, buffer, &self.loaded)
     }
 }
 

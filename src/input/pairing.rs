@@ -5,6 +5,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use super::opening::Opening;
 use super::run_key::RunKey;
@@ -110,6 +111,17 @@ impl TailFile {
 pub fn beside(place: &SafePath, name: &OsStr) -> impl Iterator<Item = SafePath> + use<> {
     let linked = place.link_target().map(|target| target.sibling(name));
     linked.into_iter().chain([place.sibling(name)])
+}
+
+/// The places to which a trace may have been moved for the next program's sake: `NAME.1`, `NAME.2`
+/// and so on. It lists the trace's folder.
+pub fn set_aside_from(trace: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let name = trace.file_name().unwrap_or_default().to_owned();
+    let entries = trace.parent().and_then(|folder| fs::read_dir(folder).ok());
+    entries.into_iter().flatten().flatten().map(|entry| entry.path()).filter(move |path| {
+        let number = path.extension().and_then(OsStr::to_str).map(str::parse::<u32>);
+        matches!(number, Some(Ok(_))) && path.file_stem() == Some(&name)
+    })
 }
 
 /// The tail files of all runs that were to write this trace. It lists the trace's folder.

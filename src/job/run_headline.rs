@@ -46,7 +46,11 @@ pub fn judge(run: &Run) -> (Severity, String) {
             unknown(&format!("Catching up: {} of trace left to read.", bytes(run.backlog_bytes)))
         }
         Status::Starting => unknown("Starting: no worker is up yet."),
-        Status::Paused => unknown("Paused: the program has switched tracing off."),
+        Status::Paused => match diagnosis {
+            Some(worst) if worst.critical => (Severity::Critical, because("Stuck".into())),
+            Some(_) => unknown(&because("Paused".into())),
+            None => unknown("Paused: the program has switched tracing off."),
+        },
         Status::Stale => (
             Severity::Stale,
             format!(

@@ -20,6 +20,27 @@ pub fn names_container(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_container)
 }
 
+/// Whether the text names a container that may not show this folder at its own path. Apptainer is
+/// told to bind what the job needs.
+pub fn may_hide(text: &str, folder: &Path) -> bool {
+    let words: Vec<_> = shell_words(text).collect();
+    let names = |program: &str| words.iter().any(|word| Path::new(word).ends_with(program));
+    let covers = |place: &str| place.starts_with('/') && folder.starts_with(place);
+    if names("bwrap") {
+        let mut mounts = (0..words.len()).filter_map(|start| match words[start..] {
+            [flag, from, to, ..] if flag.contains("-bind") && covers(to) => Some(from != to),
+            ["--tmpfs", place, ..] if covers(place) => Some(true),
+            _ => None,
+        });
+        return mounts.next_back().unwrap_or(true);
+    }
+    if names("unshare") {
+        let enters_root = names("chroot") || names("pivot_root") || text.contains("--root");
+        return enters_root || (names("mount") && words.iter().any(|word| covers(word)));
+    }
+    names_container(text) && !APPTAINERS.iter().any(|(program, _)| names(program))
+}
+
 fn is_tmp(word: &str) -> bool {
     Path::new(word) == Path::new("/tmp")
 }
@@ -97,6 +118,28 @@ mod tests {
             "unshare -m sh -c 'mount -t tmpfs none /tmp; mount -o ro -t tmpfs none /scratch'",
         ] {
             assert!(!locks_tmp(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_container_hides_what_it_does_not_bind_or_covers() {
+        let hides = |text| may_hide(text, "/home/ada/.cache".as_ref());
+        for text in [
+            "bwrap --ro-bind /usr /usr job",
+            "bwrap --bind / / --tmpfs /home job",
+            "unshare -m sh -c 'mount -t tmpfs none /home; job'",
+            "srun --container-image=a job",
+            "ch-run image -- job",
+        ] {
+            assert!(hides(text), "{text}");
+        }
+        for text in [
+            "./job",
+            "bwrap --ro-bind / / --tmpfs /tmp job",
+            "unshare -m sh -c 'mount -t tmpfs none /tmp; job'",
+            "/opt/bin/apptainer exec --containall a.sif job",
+        ] {
+            assert!(!hides(text), "{text}");
         }
     }
 

@@ -2,37 +2,43 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use super::command_text::{CommandText, read_text, shell_words};
+use super::command_text::{CommandText, shell_words};
 use super::containers::APPTAINERS;
-use crate::copier::OwnFolder;
+use super::preload::{LOADER_VARIABLE, Preload};
+use crate::copier::{Environment, OwnFolder, PRELOAD_NAME};
 use crate::os::environment::variable;
 use crate::os::process::Process;
-use crate::pipeline::job_identity::Variables;
+use crate::pipeline::job_identity::{Launch, Variables};
 
 const MPI_LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra"];
+const AGENT: &str = "OMPI_MCA_orte_launch_agent";
 pub const SWITCH: &str = "STARPU_FXT_TRACE";
 /// Open MPI 4 aborts, or drops the user's own list, if it gets ours beside one of these.
 const OTHER_LISTS: [&str; 2] = ["mca_base_env_list", "mca_base_envar_file_prefix"];
 
-/// The variables that carry `tracing` to every rank, and into a container.
+const MAX_HOST_FILE_BYTES: u64 = 256 << 10;
+/// With one of these, Apptainer passes on only the variables that are meant for it.
+const CLEANING_FLAGS: [&str; 5] = ["-e", "--cleanenv", "-C", "--containall", "--compat"];
+
+/// The variables that carry `tracing` to every rank.
 ///
 /// Over ssh, Open MPI forwards only its own variables. A rank that traces then waits for ever in a
 /// barrier that the others skip.
 pub fn forwarding(
     tracing: &[(String, OsString)],
-    folder: Option<&OwnFolder>,
     command: &CommandText,
 ) -> Vec<(String, OsString)> {
     let names: Vec<_> = tracing.iter().map(|(name, _)| name.as_str()).collect();
-    let inherited = |name: &str| variable(name).map(|value| value.to_string_lossy().into_owned());
     let mut added: Vec<(String, OsString)> = Vec::new();
     let mut add = |name: &str, value: String| added.push((name.into(), value.into()));
 
     // Open MPI 4 starts its helper on each node by this command, and the ranks inherit from that.
-    // Unlike a list of variables to forward, it goes with any flag of the user's.
-    const AGENT: &str = "OMPI_MCA_orte_launch_agent";
+    // Unlike a list of variables to forward, it goes with any flag of the user's. If a script turns
+    // the switch off, preload/forwarding.rs does the same here.
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+".contains(c);
     let job_sets_switch = command.text.contains(SWITCH);
     let ours = tracing.iter().filter(|(name, _)| name != SWITCH || !job_sets_switch);
@@ -51,21 +57,66 @@ pub fn forwarding(
     const PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
     let patterns = inherited(PATTERNS).unwrap_or("OMPI_*,OPAL_*".into());
     add(PATTERNS, format!("{patterns},{}", names.join(",")));
+    added
+}
 
-    for (_, start) in APPTAINERS.iter().filter(|(program, _)| command.starts_any(&[program])) {
-        // These pass --cleanenv.
-        for (name, value) in tracing {
-            add(&format!("{start}ENV_{name}"), value.to_string_lossy().into_owned());
-        }
-        // Apptainer fails on a node that lacks the folder.
-        let path = folder.and_then(|folder| folder.path.to_str());
-        if let Some(path) = path.filter(|path| !path.contains([',', ':']) && !spreads(command)) {
-            let name = format!("{start}_BIND");
-            let others = inherited(&name).map(|others| format!("{others},")).unwrap_or_default();
-            add(&name, format!("{others}{path}"));
+/// The variables that carry `given`, the folder and the library into an Apptainer that the command
+/// names.
+pub fn into_apptainer(
+    given: &[(String, OsString)],
+    folder: Option<&OwnFolder>,
+    preload: Option<&Preload>,
+    command: &CommandText,
+) -> Vec<(String, OsString)> {
+    let Some((_, start)) = APPTAINERS.iter().find(|(program, _)| command.starts_any(&[program]))
+    else {
+        return Vec::new();
+    };
+    // Each reads the other's variables too, as Apptainer is often installed as `singularity`.
+    let set_by_user = |end: &str| {
+        let mut names = APPTAINERS.iter().map(|(_, start)| format!("{start}{end}"));
+        names.find(|name| variable(name).is_some())
+    };
+    let name_for = |end: &str| set_by_user(end).unwrap_or(format!("{start}{end}"));
+    let mut added = Vec::new();
+    for (name, value) in given {
+        let end = format!("ENV_{name}");
+        if name.starts_with("STARPU_") || name.starts_with("FXTAIL_") {
+            added.push((name_for(&end), value.clone()));
+        } else if let Some(preload) = preload.filter(|_| name == LOADER_VARIABLE)
+            && (set_by_user(&end).is_some()
+                || command.words.iter().any(|word| CLEANING_FLAGS.contains(&word.as_str())))
+        {
+            added.push((name_for(&end), preload.after(variable(&name_for(&end)))));
         }
     }
+    // Apptainer fails on a node that lacks what it is to bind.
+    let folder = folder.map(|folder| &folder.path).filter(|_| !spreads(command));
+    let paths = folder.into_iter().chain(preload.map(|preload| &preload.path));
+    let paths = paths.filter_map(|path| path.to_str()).filter(|path| !path.contains([',', ':']));
+    let ours: Vec<_> = paths.map(String::from).collect();
+    if !ours.is_empty() {
+        let name = name_for("_BIND");
+        let all: Vec<_> = inherited(&name).into_iter().chain(ours).collect();
+        added.push((name, all.join(",").into()));
+    }
     added
+}
+
+fn inherited(name: &str) -> Option<String> {
+    variable(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// Whether the command may start processes on other nodes, in our environment. Open MPI's ssh
+/// passes on none of that, but the command does not tell which MPI it is.
+pub fn may_leave_node(command: &CommandText) -> bool {
+    let environment = Environment::own();
+    let variable = |name: &str| environment.text(name);
+    if Launch::by_launcher(&variable).is_some_and(|launch| launch.may_have_peers()) {
+        return false;
+    }
+    let allocated = || allocated_nodes(&variable);
+    nodes_of(&command.words, &variable).or_else(allocated).is_some_and(|nodes| nodes > 1)
 }
 
 /// Whether the command names a launcher of ranks.
@@ -95,26 +146,47 @@ pub fn is_launcher(program: &str) -> bool {
     program == "srun" || MPI_LAUNCHERS.iter().any(|launcher| program.starts_with(launcher))
 }
 
-/// What to say of a launcher, with these words and this environment, whose ranks we cannot all see.
-pub fn blind_spot(words: &[String], variable: Variables) -> Option<String> {
+/// On how many nodes a launcher may start ranks. `None` if the words start no launcher.
+fn nodes_of(words: &[String], variable: Variables) -> Option<usize> {
     let program = Path::new(words.first()?).file_name()?.to_str()?;
     let option = |names: &[&str]| option_value(words, names);
     let number = |text: String| text.split('-').next()?.parse::<usize>().ok();
-    let allocated = variable("SLURM_JOB_NUM_NODES").and_then(number);
-    let nodes = if program == "srun" {
-        let tasks = option(&["-n", "--ntasks"]).and_then(number).unwrap_or(usize::MAX);
-        option(&["-N", "--nodes"]).and_then(number).or(allocated).unwrap_or(1).min(tasks)
+    let (nodes, ranks) = if program == "srun" {
+        (option(&["-N", "--nodes"]).and_then(number), option(&["-n", "--ntasks"]))
     } else if is_launcher(program) {
         let listed = option(&["-H", "-host", "--host", "-hosts", "--hosts"]);
         let file = option(&["-hostfile", "--hostfile", "-machinefile", "--machinefile", "-f"]);
-        let file = file.or_else(|| variable("PBS_NODEFILE")).or_else(|| variable("OAR_NODEFILE"));
-        let hosts = listed.map(|hosts| hosts.replace(',', "\n"));
-        let hosts = hosts.or_else(|| read_text(file?.as_ref()));
-        let ranks = option(&["-n", "-np", "--np"]).and_then(number).unwrap_or(usize::MAX);
-        hosts.map(|hosts| count_hosts(&hosts)).or(allocated).unwrap_or(1).min(ranks)
+        let listed = listed.map(|hosts| count_hosts(&hosts.replace(',', "\n")));
+        (listed.or_else(|| count_hosts_in(&file?)), option(&["-n", "-np", "--np"]))
     } else {
         return None;
     };
+    let nodes = nodes.or_else(|| allocated_nodes(variable)).unwrap_or(1);
+    Some(nodes.min(ranks.and_then(number).unwrap_or(usize::MAX)))
+}
+
+/// How many nodes the batch system has given the job.
+fn allocated_nodes(variable: Variables) -> Option<usize> {
+    let file = ["PBS_NODEFILE", "OAR_NODEFILE", "LSB_DJOB_HOSTFILE"].into_iter().find_map(variable);
+    let counted = || ["SLURM_JOB_NUM_NODES", "FLUX_JOB_NNODES"].into_iter().find_map(variable);
+    file.and_then(|file| count_hosts_in(&file)).or_else(|| counted()?.parse().ok())
+}
+
+/// What to say of an Open MPI that a script has started with tracing off, where no library
+/// passes that on.
+pub fn uneven_switch(environment: &Environment) -> Option<&'static str> {
+    let has_library = environment.text(LOADER_VARIABLE).is_some_and(|it| it.contains(PRELOAD_NAME));
+    let agent = environment.text(AGENT).filter(|_| !has_library)?;
+    (agent.starts_with(&format!("env {SWITCH}=1 ")) && !environment.turns_tracing_on()).then_some(
+        "a script has turned tracing off, but ranks that Open MPI starts on other nodes will still \
+         trace, and wait for the others for ever; there, also unset OMPI_MCA_orte_launch_agent",
+    )
+}
+
+/// What to say of a launcher, with these words and this environment, whose ranks we cannot all see.
+pub fn blind_spot(words: &[String], variable: Variables) -> Option<String> {
+    let program = Path::new(words.first()?).file_name()?.to_str()?;
+    let nodes = nodes_of(words, variable)?;
     let remedy =
         format!("put fxtail after the launcher: `{program} OPTIONS fxtail run -- PROGRAM`");
     match nodes {
@@ -139,6 +211,14 @@ fn option_value(words: &[String], names: &[&str]) -> Option<String> {
             rest => rest.starts_with(|c: char| c.is_ascii_digit()).then(|| rest.to_owned()),
         })
     })
+}
+
+fn count_hosts_in(path: &str) -> Option<usize> {
+    let mut bytes = Vec::new();
+    // Reading a pipe would take the list from the launcher.
+    let file = Path::new(path).is_file().then(|| File::open(path).ok())??;
+    file.take(MAX_HOST_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(count_hosts(&String::from_utf8_lossy(&bytes)))
 }
 
 fn count_hosts(lines: &str) -> usize {
@@ -176,7 +256,7 @@ mod tests {
 
     #[test]
     fn only_mpiruns_own_flag_counts_as_a_list() {
-        let decides = |script: &str| decides_tracing_alone(&CommandText::read(&[script.into()]));
+        let decides = |script: &str| decides_tracing_alone(&CommandText::of(&[script.into()]));
         assert!(decides("STARPU_FXT_TRACE=1 mpirun --tune list job"));
         assert!(!decides("STARPU_FXT_TRACE=1 mpirun job --auto-tune"));
     }
@@ -186,12 +266,16 @@ mod tests {
         let folder = OwnFolder::direct("/scratch/f".into());
         let added = |command: &str| {
             let words: Vec<_> = command.split(' ').map(OsString::from).collect();
-            let command = CommandText::read(&words);
-            let added = forwarding(&[("ON".into(), "1".into())], Some(&folder), &command);
-            Vec::from_iter(added.into_iter().map(|it| it.0).filter(|it| it.starts_with("APPT")))
+            let command = CommandText::of(&words);
+            let added =
+                into_apptainer(&[("STARPU_A".into(), "1".into())], Some(&folder), None, &command);
+            Vec::from_iter(added.into_iter().map(|it| it.0))
         };
-        assert_eq!(added("apptainer exec -e a.sif job"), ["APPTAINERENV_ON", "APPTAINER_BIND"]);
-        assert_eq!(added("mpirun apptainer exec a.sif job"), ["APPTAINERENV_ON"]);
+        assert_eq!(
+            added("apptainer exec -e a.sif job"),
+            ["APPTAINERENV_STARPU_A", "APPTAINER_BIND"]
+        );
+        assert_eq!(added("mpirun apptainer exec a.sif job"), ["APPTAINERENV_STARPU_A"]);
         assert!(added("job").is_empty());
     }
 }

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! The `front` passes signals on, and exits with the job's status. The `supervisor` starts the job
-//! in the environment of `trace_plan`, reports on it over a `channel`, and runs the `observer`,
+//! in the environment of `trace_plan` and `preload`, reports on it over a `channel`, and runs the `observer`,
 //! which is the copier and the daemon. It is the job's parent, since many kernels let only an
 //! ancestor read a process's memory.
 
@@ -25,6 +25,7 @@ mod launchers;
 mod notices;
 mod observer;
 mod options;
+mod preload;
 mod progress;
 mod settings;
 mod supervisor;
@@ -41,6 +42,7 @@ use channel::Channel;
 use front::{Front, HeldSignals};
 pub use notices::tunnel_command;
 pub use options::JobOptions;
+pub use preload::likely_folder as likely_preload_folder;
 pub use trace_plan::{buffer_bytes, trace_parent};
 
 /// Forks the two processes. To be called before any thread is started.

@@ -18,6 +18,7 @@ use nix::unistd::Pid;
 use super::alerts::Alerts;
 use super::assignment::Assignment;
 use super::assignment::ObserverState;
+use super::command_text::CommandText;
 use super::front::ENDING;
 use super::hangs::Hangs;
 use super::job::{self, Member};
@@ -129,6 +130,11 @@ fn start_copier(
         Discovery::Program(process) if launchers::is_launcher(&process.name) => {
             let environment = Environment::of(process).unwrap_or_default();
             let words = process.command();
+            if let Some(text) = launchers::uneven_switch(&environment)
+                && launchers::blind_spot(&words, &|name| environment.text(name)).is_some()
+            {
+                tracing::warn!("{text}");
+            }
             if let Some(text) = launchers::blind_spot(&words, &|name| environment.text(name)) {
                 let _ = news.send(News::BlindSpot(text));
             }
@@ -224,8 +230,7 @@ impl Observation {
         let limit = daemon.map(|daemon| time_limit::follow(daemon.remote(), is_first_rank));
         let mut alerts = Alerts::default();
         let mut hangs = Hangs::new(&self.assignment, daemon, &self.shared);
-        let words = self.assignment.options.command.iter();
-        let words: Vec<_> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+        let words = CommandText::of(&self.assignment.options.command).words;
         let environment = Environment::own();
         if let Some(text) = launchers::blind_spot(&words, &|name| environment.text(name)) {
             alerts.note_blind_spot(&text);

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use crate::daemon::Flags;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct JobOptions {
     /// Make the job's private trace folder in DIR [default: $STARPU_FXT_PREFIX, $TMPDIR or /tmp]
     /// [env: FXTAIL_TRACE_DIR]
@@ -31,6 +31,12 @@ pub struct JobOptions {
     /// Save everything and send the job SIGTERM once a hang has lasted this long, such as 15m
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub end_after_hang: Option<Duration>,
+    /// Let the program turn tracing off, as it does alone
+    #[arg(long)]
+    pub keep_pauses: bool,
+    /// Start the job without fxtail's library, which keeps tracing on and makes it cheaper
+    #[arg(long)]
+    pub no_preload: bool,
     /// The job and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,

@@ -19,7 +19,7 @@ impl FinishingProgress {
     /// our other child from it.
     pub fn is_computing(&mut self, board: &Board, job: Option<Pid>) -> bool {
         let Some(own) = Process::find(std::process::id()) else { return false };
-        let Some(sample) = self.own_threads.sample_if_due(&own) else { return false };
+        let Some(sample) = self.own_threads.sample_if_due(&own, None) else { return false };
         let is_busy = sample.threads.iter().any(|it| !it.is_main && it.doing == Doing::Computing);
         let backlog_bytes = board.runs.iter().map(|run| run.backlog_bytes).sum();
         let is_decoding = is_busy && backlog_bytes < self.backlog_bytes;

@@ -21,7 +21,7 @@ use super::observer::Observer;
 use super::options::JobOptions;
 use super::progress::FinishingProgress;
 use super::trace_plan::{Obstacle, TracePlan};
-use super::{launchers, notices};
+use super::{job, launchers, notices};
 use crate::copier::Environment;
 use crate::daemon::Flags;
 use crate::os::clock;
@@ -94,14 +94,14 @@ fn start_and_follow(
 }
 
 fn make_plan(options: &JobOptions, flags: &Flags, launch: &Launch) -> Option<TracePlan> {
-    let trace_dir = options.trace_dir.clone();
-    let words = options.command.clone();
     let saves_outputs = options.saves_outputs(flags);
-    let made =
-        within(timeouts::TRACE_FOLDER, move || TracePlan::make(trace_dir, &words, saves_outputs));
+    let options = options.clone();
+    let made = within(timeouts::TRACE_FOLDER, move || TracePlan::make(&options, saves_outputs));
     let (plan, notice) = match made.unwrap_or(Err(Obstacle::Stalled)) {
         Ok(plan) => {
-            let notice = plan.notice().map(String::from);
+            // All ranks would say the same.
+            let is_told = !plan.notices.is_empty() && job::is_first_rank(launch);
+            let notice = is_told.then(|| plan.notices.join(". Also, "));
             (Some(plan), notice)
         }
         // Every rank has the same command, and so comes to the same end.
@@ -109,7 +109,7 @@ fn make_plan(options: &JobOptions, flags: &Flags, launch: &Launch) -> Option<Tra
             (None, Some(format!("{obstacle}; the job runs untraced")))
         }
         // The other ranks trace, and would wait for this one for ever if it did not.
-        Err(obstacle) if launch.ranks > Some(1) => {
+        Err(obstacle) if launch.may_have_peers() => {
             let notice = format!("{obstacle}; this rank traces to /tmp");
             (Some(TracePlan::in_starpus_own_place()), Some(notice))
         }

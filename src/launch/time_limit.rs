@@ -45,8 +45,8 @@ pub fn follow(daemon: Remote, may_ask: bool) -> TimeLimit {
             if given.is_some() {
                 std::thread::sleep(ASK_INTERVAL);
             }
-            while let Some(answer) = ask_squeue(&job, &["--format=%L"]) {
-                if let Some(left) = parse_time_left(&answer) {
+            while let Some(answer) = ask_squeue(&job, &["--format=%A %L"]) {
+                if let Some(left) = parse_time_left(&answer, &job.to_string_lossy()) {
                     limit.set(clock::unix_now() + left, &daemon);
                 }
                 std::thread::sleep(ASK_INTERVAL);
@@ -76,23 +76,25 @@ fn ask_squeue(job: &OsStr, flags: &[&str]) -> Option<String> {
 
 /// Lines of "ID STATE REASON". A job that still runs has only been sent a signal, for any reason.
 fn parse_is_timeout(answer: &str, job: &str) -> Option<bool> {
-    let line = answer.lines().find_map(|line| line.strip_prefix(job)?.strip_prefix(' '))?;
-    match line.split_once(' ')? {
+    match own_line(answer, job)?.split_once(' ')? {
         ("TIMEOUT", _) | (_, "TimeLimit") => Some(true),
         ("RUNNING", _) => None,
         _ => Some(false),
     }
 }
 
-/// `[DAYS-][HOURS:]MINUTES:SECONDS`. The job's own line is the shortest of an array's.
-fn parse_time_left(answer: &str) -> Option<f64> {
-    let seconds = |line: &str| {
-        let (days, clock) = line.trim().split_once('-').unwrap_or(("0", line.trim()));
-        let mut parts = clock.split(':').map(|part| part.parse::<u32>().ok());
-        let seconds = parts.try_fold(0.0, |sum, part| Some(sum * 60.0 + f64::from(part?)))?;
-        Some(f64::from(days.parse::<u32>().ok()?) * 86400.0 + seconds)
-    };
-    answer.lines().filter_map(seconds).reduce(f64::min)
+/// Lines of "ID [DAYS-][HOURS:]MINUTES:SECONDS".
+fn parse_time_left(answer: &str, job: &str) -> Option<f64> {
+    let time = own_line(answer, job)?.trim();
+    let (days, clock) = time.split_once('-').unwrap_or(("0", time));
+    let mut parts = clock.split(':').map(|part| part.parse::<u32>().ok());
+    let seconds = parts.try_fold(0.0, |sum, part| Some(sum * 60.0 + f64::from(part?)))?;
+    Some(f64::from(days.parse::<u32>().ok()?) * 86400.0 + seconds)
+}
+
+/// What follows the job's id. For the task that has its array's id, all the array's are listed.
+fn own_line<'a>(answer: &'a str, job: &str) -> Option<&'a str> {
+    answer.lines().find_map(|line| line.strip_prefix(job)?.strip_prefix(' '))
 }
 
 #[cfg(test)]
@@ -101,10 +103,10 @@ mod tests {
 
     #[test]
     fn squeue_is_understood() {
-        assert_eq!(parse_time_left("0:58\n"), Some(58.0));
-        assert_eq!(parse_time_left("2-03:00:01\n"), Some(183_601.0));
-        for answer in ["UNLIMITED\n", "NOT_SET\n", "INVALID\n", ""] {
-            assert_eq!(parse_time_left(answer), None);
+        assert_eq!(parse_time_left("71 0:03\n7 0:58\n8 0:01\n", "7"), Some(58.0));
+        assert_eq!(parse_time_left("7 2-03:00:01\n", "7"), Some(183_601.0));
+        for answer in ["7 UNLIMITED\n", "7 NOT_SET\n", "7 INVALID\n", ""] {
+            assert_eq!(parse_time_left(answer, "7"), None);
         }
         let array = "71 COMPLETING TimeLimit\n7 COMPLETING None\n8 RUNNING None\n";
         let answers = ["71", "7", "8", "9"].map(|job| parse_is_timeout(array, job));

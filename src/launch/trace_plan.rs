@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::command_text::CommandText;
+use super::options::JobOptions;
+use super::preload::Preload;
 use super::{containers, launchers};
 use crate::api::board::Board;
 use crate::copier::{Environment, OwnFolder, descendants};
@@ -52,6 +54,9 @@ pub struct TracePlan {
     pub folder: Option<OwnFolder>,
     /// What is added to the job's environment.
     pub variables: Vec<(String, OsString)>,
+    /// What the user should know before the job starts.
+    pub notices: Vec<String>,
+    preload: Option<Preload>,
     /// The user has named the place of the traces.
     chosen: Option<PathBuf>,
 }
@@ -74,13 +79,9 @@ pub fn buffer_bytes() -> u64 {
 
 impl TracePlan {
     /// With `saves_outputs`, the folder's name tells a service to write no second copy of them.
-    pub fn make(
-        trace_dir: Option<PathBuf>,
-        words: &[OsString],
-        saves_outputs: bool,
-    ) -> Result<TracePlan, Obstacle> {
-        let (parent, is_chosen) = trace_parent(trace_dir);
-        let command = CommandText::read(words);
+    pub fn make(options: &JobOptions, saves_outputs: bool) -> Result<TracePlan, Obstacle> {
+        let (parent, is_chosen) = trace_parent(options.trace_dir.clone());
+        let command = CommandText::of(&options.command);
         let in_container = containers::names_container(&command.text);
         let lacks_tmp = in_container && containers::locks_tmp(&command.text);
         if lacks_tmp && !containers::binds(&command.text, &parent) {
@@ -90,6 +91,11 @@ impl TracePlan {
         plan.chosen = is_chosen.then(|| parent.clone());
         if launchers::decides_tracing_alone(&command) {
             plan.variables.clear();
+            plan.notices.push(
+                "the job sets STARPU_FXT_TRACE, and has its own list of variables for mpirun; so it \
+                 is traced only if it turns that on for every rank itself"
+                    .into(),
+            );
         }
         // StarPU writes its conversion to its prefix, or without one to the working folder.
         if !Environment::own().generates_paje() {
@@ -109,23 +115,38 @@ impl TracePlan {
             plan.variables.push(("STARPU_FXT_PREFIX".into(), folder.prefix.join("").into()));
             plan.folder = Some(folder);
         }
-        let forwarding = launchers::forwarding(&plan.variables, plan.folder.as_ref(), &command);
+        let forwarding = launchers::forwarding(&plan.variables, &command);
+        plan.add_preload(options, &command);
+        let (folder, preload) = (plan.folder.as_ref(), plan.preload.as_ref());
+        plan.variables.extend(launchers::into_apptainer(
+            &plan.variables,
+            folder,
+            preload,
+            &command,
+        ));
         plan.variables.extend(forwarding);
         Ok(plan)
     }
 
-    /// What the user should know before the job starts.
-    pub fn notice(&self) -> Option<&'static str> {
-        let is_switched_on = self.variables.iter().any(|(name, _)| name == launchers::SWITCH);
-        (!is_switched_on).then_some(
-            "the job sets STARPU_FXT_TRACE, and has its own list of variables for mpirun; so it is \
-             traced only if it turns that on for every rank itself",
-        )
+    fn add_preload(&mut self, options: &JobOptions, command: &CommandText) {
+        if options.no_preload {
+            return;
+        }
+        match Preload::install(command, self.folder.as_ref().map(|folder| &*folder.path)) {
+            Ok(preload) => {
+                self.variables.extend(preload.variables(options.keep_pauses));
+                self.preload = Some(preload);
+            }
+            Err(unfit) => self.notices.push(format!(
+                "the job runs without fxtail's library, because {unfit}; tracing costs more, and \
+                 stays off if the program turns it off"
+            )),
+        }
     }
 
     pub fn in_starpus_own_place() -> TracePlan {
         let variables = vec![(launchers::SWITCH.into(), "1".into())];
-        TracePlan { folder: None, variables, chosen: None }
+        TracePlan { folder: None, variables, notices: Vec::new(), preload: None, chosen: None }
     }
 
     /// Whether a process that the job has left behind may yet write a trace by our prefix. It
@@ -137,8 +158,9 @@ impl TracePlan {
         environments.any(|environment| Path::new(environment.trace_folder()) == folder.prefix)
     }
 
-    /// Leaves all traces in our folder.
+    /// Leaves all traces in our folder, and nothing else.
     pub fn remove_prefix(&self) {
+        self.preload.iter().for_each(Preload::remove_if_temporary);
         self.folder.iter().for_each(OwnFolder::remove_prefix);
     }
 

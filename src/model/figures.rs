@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::executions::ExecutionGroup;
+use super::phases::PhaseMark;
 use super::snapshot::*;
 use super::vocabulary::{IdleReason, WorkerState};
 use super::{KindTotals, Model, Totals, Worker, seconds};
@@ -34,7 +35,11 @@ impl Model {
         let transfers = self.transfer_figures(&earlier, window);
         let by_pair =
             transfers.iter().map(|link| (format!("{}>{}", link.src, link.dst), link.bytes));
+        let latest = PhaseMark { time: until, tasks: executed.total };
+        let (phases, phases_left_out) = self.recording.phases.figures(latest, has_tasks);
         Snapshot {
+            phases,
+            phases_left_out,
             rank: self.mpi.rank,
             ranks: self.mpi.ranks,
             mpi_key: self.mpi.key,

@@ -24,6 +24,7 @@ pub mod memory;
 mod mpi;
 mod names;
 mod pending;
+pub mod phases;
 mod queue;
 mod queue_sums;
 mod range;

@@ -95,6 +95,7 @@ impl Model {
         self.mpi.received = Default::default();
         self.recording.paused.reset(now);
         self.recording.traced.reset(now);
+        self.recording.phases.reset(now);
         self.recording.flushes = 0;
         self.recording.flush_time = 0;
         self.history = Default::default();

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
+use super::phases::{PhaseMark, Phases};
 use super::vocabulary::{Caveat, Phase};
 use super::{Change, Model, Sink};
 use crate::base::{self, copy_fields};
@@ -36,6 +37,7 @@ pub(super) struct RecordingState {
     flush_start: Option<u64>,
     pub flushes: u64,
     pub flush_time: u64,
+    pub phases: Phases,
 }
 
 impl Default for RecordingState {
@@ -54,6 +56,7 @@ impl Default for RecordingState {
             flush_start: None,
             flushes: 0,
             flush_time: 0,
+            phases: Phases::default(),
         }
     }
 }
@@ -97,6 +100,12 @@ impl Model {
             }
             TraceEvent::Halt { begins, text } => {
                 self.note_halt(begins);
+                self.on_note(time, NoteEvent::Program(text), sink);
+            }
+            TraceEvent::Phase { begins, text } => {
+                recording
+                    .phases
+                    .note(begins, PhaseMark { time: self.now, tasks: self.executed.total });
                 self.on_note(time, NoteEvent::Program(text), sink);
             }
             TraceEvent::Stop { classes, text } => {
@@ -209,6 +218,16 @@ impl Model {
                 && self.pending_tasks() == 0)
     }
 
+    /// Since when tracing is paused while workers are up, if it is.
+    pub fn paused_since(&self) -> Option<u64> {
+        self.recording.paused.since.filter(|_| self.phase() == Phase::Paused)
+    }
+
+    /// Whether workers have come up, and tracing has been off all along.
+    pub fn is_untraced(&self) -> bool {
+        self.recording.ever.is_paused() && !self.workers.list.is_empty()
+    }
+
     pub fn has_setup(&self) -> bool {
         self.recording.has_setup
     }
@@ -270,7 +289,8 @@ impl RecordingState {
                 classes: self.classes.0,
                 ever: self.ever.0,
                 paused: stopwatch(&self.paused),
-                traced: stopwatch(&self.traced)
+                traced: stopwatch(&self.traced),
+                phases: self.phases.to_base()
             }
         )
     }
@@ -295,6 +315,7 @@ impl RecordingState {
                 ever: Classes(saved.ever),
                 paused: stopwatch(saved.paused)?,
                 traced: stopwatch(saved.traced)?,
+                phases: Phases::from_base(saved.phases, valid)?,
                 may_have_ended_unseen: false
             }
         ))

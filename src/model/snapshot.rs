@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::diagnosis::{Diagnosis, PastDiagnosis, RankPace};
 use super::forecast::{Forecast, IterationFigures};
 use super::graph::GraphFigures;
+use super::phases::PhaseFigures;
 use super::timeline::TimelineView;
 use super::vocabulary::DURATION_BOUNDS;
 use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
@@ -40,6 +41,12 @@ pub struct Snapshot {
     /// The time that the figures cover, without the pauses of tracing. A mean rate is over this.
     #[serde(default)]
     pub traced_seconds: f64,
+    /// The first spans that the program has asked to trace, while `run` kept tracing on.
+    #[serde(default)]
+    pub phases: Vec<PhaseFigures>,
+    /// How many more there are.
+    #[serde(default)]
+    pub phases_left_out: u64,
     pub last_record_seconds: f64,
     /// When the latest task ended.
     pub last_task_seconds: Option<f64>,

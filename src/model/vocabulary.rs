@@ -98,7 +98,7 @@ impl Caveat {
     pub const fn explanation(self) -> &'static str {
         match self {
             Caveat::Paused => {
-                "tracing was paused for a time: the figures cover only what was traced"
+                "tracing was off for some or all of the run: the figures cover only what was traced"
             }
             Caveat::Damaged => "part of the trace is damaged: the counts are inexact",
             Caveat::NoSetupRecord => "the start of the trace is missing",

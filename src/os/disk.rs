@@ -3,13 +3,17 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::statfs::{self, FsType};
 use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs, statvfs};
-use nix::unistd::{Whence, lseek};
+use nix::unistd::{AccessFlags, Whence, access, geteuid, lseek};
+
+use super::memory_limit;
 
 const LARGEST_FLOOR: u64 = 1_000_000_000;
 /// A disk with less room than this has refused a write, or is about to.
@@ -21,6 +25,18 @@ const PROBE_BYTES: usize = 64 << 10;
 const ROOM_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 /// A disk is roomy while it has this many times what is needed.
 const ROOMY_FACTOR: u64 = 16;
+
+/// File systems that no other node sees. The last three are XFS, ZFS and ramfs.
+const LOCAL_KINDS: [FsType; 8] = [
+    statfs::EXT4_SUPER_MAGIC,
+    statfs::BTRFS_SUPER_MAGIC,
+    statfs::F2FS_SUPER_MAGIC,
+    statfs::TMPFS_MAGIC,
+    statfs::OVERLAYFS_SUPER_MAGIC,
+    FsType(0x5846_5342),
+    FsType(0x2fc1_2fc1),
+    FsType(0x8584_58f6_u32 as _),
+];
 
 /// What a disk last said of its free bytes.
 #[derive(Clone, Copy)]
@@ -44,6 +60,42 @@ pub fn space(path: &Path) -> Option<(u64, u64)> {
 /// As `space`, for an open file.
 pub fn space_around(file: &File) -> Option<(u64, u64)> {
     free_and_total(fstatvfs(file).ok()?)
+}
+
+/// As `space_around`, but no more is free than this user's quota allows, nor, for a file that lies
+/// in memory, than this process's cgroup has left.
+pub fn own_space_around(file: &File) -> Option<(u64, u64)> {
+    let (free, total) = space_around(file)?;
+    let is_in_memory =
+        statfs::fstatfs(file).is_ok_and(|it| it.filesystem_type() == statfs::TMPFS_MAGIC);
+    let memory = is_in_memory.then(memory_limit::room).flatten();
+    Some((memory.into_iter().chain(quota_room(file)).fold(free, u64::min), total))
+}
+
+/// Linux tells from 5.14 on, for the file systems whose quotas it keeps itself.
+fn quota_room(file: &File) -> Option<u64> {
+    const LIMIT_UNIT_BYTES: u64 = 1024;
+    let command = libc::QCMD(libc::Q_GETQUOTA, libc::USRQUOTA);
+    // SAFETY: All zeros are a valid `dqblk`, and the call writes only that.
+    let quota = unsafe {
+        let mut quota: libc::dqblk = std::mem::zeroed();
+        let (file, user) = (file.as_raw_fd(), geteuid().as_raw());
+        let outcome = libc::syscall(libc::SYS_quotactl_fd, file, command, user, &raw mut quota);
+        (outcome == 0 && quota.dqb_bhardlimit > 0).then_some(quota)
+    }?;
+    Some(quota.dqb_bhardlimit.saturating_mul(LIMIT_UNIT_BYTES).saturating_sub(quota.dqb_curspace))
+}
+
+/// Whether this path lies, or will, on a disk that only this node has.
+pub fn is_local(path: &Path) -> bool {
+    let disk = path.ancestors().find_map(|path| statfs::statfs(path).ok());
+    disk.is_some_and(|disk| LOCAL_KINDS.contains(&disk.filesystem_type()))
+}
+
+/// Whether this folder could be written to, once it is made. It changes nothing.
+pub fn check_writable(folder: &Path) -> io::Result<()> {
+    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(folder);
+    Ok(access(nearest, AccessFlags::W_OK | AccessFlags::X_OK)?)
 }
 
 /// Whether the disk of this file has no room. A read-only one has none either, and is not full.

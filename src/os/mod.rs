@@ -9,6 +9,7 @@ pub mod environment;
 pub mod executor;
 pub mod host;
 pub mod log;
+mod memory_limit;
 pub mod process;
 pub mod safe_path;
 pub mod timeouts;

@@ -12,6 +12,10 @@ pub const LOG_FLUSH: Duration = Duration::from_millis(200);
 
 // The copier
 
+/// A look waits this long for the symbols of a process's libraries, and then goes on without.
+pub const LIBRARY_READ: Duration = Duration::from_millis(300);
+/// After this, the library that has not been read is reported.
+pub const STALLED_LIBRARY: Duration = Duration::from_secs(2);
 /// A process that stays in its first flush, because it is stopped, holds the others up this long.
 pub const STOPPED_FIRST_FLUSH: Duration = Duration::from_secs(5);
 /// A thread that has lost its core in the middle of a record keeps the buffer from being copied.
@@ -81,6 +85,8 @@ pub const LAST_OUTPUT: Duration = Duration::from_secs(8);
 
 /// For the trace's disk to make a folder. After that, the job starts untraced.
 pub const TRACE_FOLDER: Duration = Duration::from_secs(10);
+/// For the user's cache to take the preloaded library. After that, it goes to the trace folder.
+pub const PRELOAD_CACHE: Duration = Duration::from_secs(2);
 /// For a message before the job starts. Standard error may lie on a frozen disk, or be a full pipe.
 pub const RUN_MESSAGE: Duration = Duration::from_millis(200);
 /// The job's end waits this long for the `--on-hang` command, which may be taking backtraces.

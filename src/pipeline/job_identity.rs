@@ -35,7 +35,7 @@ pub struct Launch {
     pub id: String,
     /// The number that the launcher gave the process. A program without MPI has one too.
     pub rank: Option<u32>,
-    /// How many processes the launcher started.
+    /// How many processes the launcher started. Not every launcher tells.
     pub ranks: Option<u32>,
 }
 
@@ -47,12 +47,19 @@ impl Launch {
     pub fn from_environment(variable: Variables) -> Option<Launch> {
         let by_run =
             || Some(Launch { id: file_safe(&variable(JOB_ID_VARIABLE)?), ..Self::default() });
-        Launch::by_mpirun(variable).or_else(|| Launch::by_srun(variable)).or_else(by_run)
+        Launch::by_launcher(variable).or_else(by_run)
+    }
+
+    /// Flux may run inside a Slurm step, and both of them can set the variables of PALS.
+    pub fn by_launcher(variable: Variables) -> Option<Launch> {
+        [Launch::by_mpirun, Launch::by_flux, Launch::by_srun, Launch::by_pals]
+            .iter()
+            .find_map(|launcher| launcher(variable))
     }
 
     /// The launch of a `fxtail run` with this environment. Without a launcher, `run` is one itself.
     pub fn of_run(variable: Variables, host: &str, pid: u32, unix_seconds: u64) -> Launch {
-        Launch::by_mpirun(variable).or_else(|| Launch::by_srun(variable)).unwrap_or_else(|| {
+        Launch::by_launcher(variable).unwrap_or_else(|| {
             let host = host.split('.').next().unwrap_or_default();
             let id = match batch_job(variable) {
                 Some(job) => format!("{job}.{host}-{pid}"),
@@ -62,10 +69,16 @@ impl Launch {
         })
     }
 
+    pub fn may_have_peers(&self) -> bool {
+        self.rank.is_some() && self.ranks.is_none_or(|ranks| ranks > 1)
+    }
+
     fn by_mpirun(variable: Variables) -> Option<Launch> {
         // srun sets PMI's variables too, so they count only beside Intel MPI's key or MPICH's.
         let (rank, ranks) = match variable("I_MPI_HYDRA_UUID").or_else(|| variable(HYDRA_VARIABLE))
         {
+            // With -pmi-port, MPICH gives the rank another name, and no size.
+            Some(_) if variable("PMI_RANK").is_none() => ("PMI_ID", "PMI_SIZE"),
             Some(_) => ("PMI_RANK", "PMI_SIZE"),
             None => ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
         };
@@ -74,9 +87,25 @@ impl Launch {
         if key.is_empty() {
             return None;
         }
-        let batch = batch_job(variable).map(|job| format!("{job}.")).unwrap_or_default();
-        let id = format!("{batch}mpirun-{:08x}", crc32fast::hash(key.as_bytes()));
-        Some(Launch { id: file_safe(&id), rank: Some(rank), ranks: number(variable, ranks) })
+        let id = hashed_id("mpirun", &key, variable);
+        Some(Launch { id, rank: Some(rank), ranks: number(variable, ranks) })
+    }
+
+    fn by_flux(variable: Variables) -> Option<Launch> {
+        Some(Launch {
+            id: hashed_id("flux", &variable("FLUX_JOB_ID")?, variable),
+            rank: Some(number(variable, "FLUX_TASK_RANK")?),
+            ranks: number(variable, "FLUX_JOB_SIZE"),
+        })
+    }
+
+    /// HPE's `mpiexec` and `aprun`.
+    fn by_pals(variable: Variables) -> Option<Launch> {
+        Some(Launch {
+            id: hashed_id("pals", &variable("PALS_APID")?, variable),
+            rank: Some(number(variable, "PALS_RANKID")?),
+            ranks: number(variable, "PMI_SIZE"),
+        })
     }
 
     fn by_srun(variable: Variables) -> Option<Launch> {
@@ -134,6 +163,11 @@ impl JobFacts<'_> {
     }
 }
 
+fn hashed_id(launcher: &str, key: &str, variable: Variables) -> String {
+    let batch = batch_job(variable).map(|job| format!("{job}.")).unwrap_or_default();
+    file_safe(&format!("{batch}{launcher}-{:08x}", crc32fast::hash(key.as_bytes())))
+}
+
 fn number(variable: Variables, name: &str) -> Option<u32> {
     variable(name)?.parse().ok()
 }
@@ -173,6 +207,23 @@ mod tests {
         assert_eq!((&near.id, far.rank, far.ranks), (&far.id, Some(1), Some(2)));
         let next = launch(&format!("PMIX_NAMESPACE=100 {job} OMPI_COMM_WORLD_RANK=0")).unwrap();
         assert_ne!(near.id, next.id);
+    }
+
+    #[test]
+    fn the_ranks_of_flux_pals_and_mpich_with_a_port_agree() {
+        for (job, rank, ranks) in [
+            (
+                "SLURM_JOB_ID=7 SLURM_STEP_ID=0 FLUX_JOB_ID=ƒa FLUX_JOB_SIZE=2",
+                "FLUX_TASK_RANK",
+                Some(2),
+            ),
+            ("PBS_JOBID=7 PALS_APID=c0ffee", "PALS_RANKID", None),
+            ("FXTAIL_HYDRA_ADDRESS=n1:4000", "PMI_ID", None),
+        ] {
+            let [first, second] = [0, 1].map(|number| launch(&format!("{job} {rank}={number}")));
+            let id = first.unwrap().id;
+            assert_eq!(second, Some(Launch { id, rank: Some(1), ranks }), "{job}");
+        }
     }
 
     #[test]

@@ -88,6 +88,12 @@ impl Layout {
                     }
                     b"starpu_pause" => Event::Trace(Trace::Halt { begins: true, text }),
                     b"starpu_resume" => Event::Trace(Trace::Halt { begins: false, text }),
+                    b"program starts profiling" => {
+                        Event::Trace(Trace::Phase { begins: true, text })
+                    }
+                    b"program stops profiling" => {
+                        Event::Trace(Trace::Phase { begins: false, text })
+                    }
                     _ => Event::Note(Note::Program(text)),
                 }
             }

@@ -9,6 +9,12 @@
  *   block=FILE       the same in a task, which is named after the file
  *   trickle=FILE     run a task every 10 ms until that file exists
  *   iterate=N        run N iterations, each of one task that sleeps for 50 ms
+ *   crunch=FILE      run one task that computes until that file exists
+ *   abort            run a task on each worker; they all abort at the same moment
+ *   deadlock         wait for a task that waits for a tag which nothing carries
+ *   manual           before init: do not start tracing by itself, as Chameleon
+ *   start, stop      start and stop tracing
+ *   child-aborts     fork a child that aborts at once, and wait for it
  *   fork             leave a child that only waits for its parent's end
  *   hide             forbid others to read its memory
  *   survive-sigint   go on after SIGINT, as Python does
@@ -19,6 +25,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -52,6 +59,23 @@ static void await(const char *file, long microseconds)
 static void block(void *buffers[], void *file) { await(file, 100000); }
 static void nap(void *buffers[], void *arg) { usleep(50000); }
 
+static void crunch(void *buffers[], void *file)
+{
+	while (access(file, F_OK))
+		for (volatile int i = 0; i < 1000000; i++)
+			;
+}
+
+static void abort_together(void *buffers[], void *arg)
+{
+	static _Atomic unsigned arrived;
+	for (arrived++; arrived < starpu_worker_get_count();)
+		;
+	abort();
+}
+
+static struct starpu_codelet crunch_codelet = {.cpu_funcs = {crunch}, .name = "crunch"};
+static struct starpu_codelet abort_codelet = {.cpu_funcs = {abort_together}, .name = "abort"};
 static struct starpu_codelet block_codelet = {.cpu_funcs = {block}};
 static struct starpu_codelet nap_codelet = {.cpu_funcs = {nap}, .name = "nap"};
 static struct starpu_codelet work_codelet = {.cpu_funcs = {work}, .name = "work"};
@@ -93,6 +117,25 @@ void step(const char *word)
 			run_tasks(&nap_codelet, 1);
 			starpu_iteration_pop();
 		}
+	} else if (!strncmp(word, "crunch=", 7)) {
+		starpu_task_insert(&crunch_codelet, STARPU_CL_ARGS_NFREE, word + 7, strlen(word + 7) + 1, 0);
+		starpu_task_wait_for_all();
+	} else if (!strcmp(word, "abort")) {
+		run_tasks(&abort_codelet, starpu_worker_get_count());
+	} else if (!strcmp(word, "deadlock")) {
+		starpu_tag_declare_deps(1, 1, (starpu_tag_t)2);
+		starpu_task_insert(&work_codelet, STARPU_TAG, (starpu_tag_t)1, 0);
+		starpu_task_wait_for_all();
+	} else if (!strcmp(word, "manual")) {
+		starpu_fxt_autostart_profiling(0);
+	} else if (!strcmp(word, "start")) {
+		starpu_fxt_start_profiling();
+	} else if (!strcmp(word, "stop")) {
+		starpu_fxt_stop_profiling();
+	} else if (!strcmp(word, "child-aborts")) {
+		if (!fork())
+			abort();
+		wait(NULL);
 	} else if (!strcmp(word, "fork")) {
 		if (!fork()) {
 			prctl(PR_SET_PDEATHSIG, SIGKILL);

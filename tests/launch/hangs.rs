@@ -12,9 +12,7 @@ use support::{Daemon, Process, starpu, wait_until};
 /// The steered job, whose hangs are told after three seconds. Threads are sampled once a second.
 fn impatient(scene: &Scene, flags: &[&str], steps: &str) -> Command {
     fs::write(scene.path("config"), "[diagnoses]\nstuck_after = '3s'\n").unwrap();
-    let mut command = scene.run_with(&[&["--config", "config"], flags].concat());
-    starpu::environment(&mut command).arg(starpu::program("steered-job")).args(steps.split(' '));
-    command
+    scene.steer(&[&["--config", "config"], flags].concat(), steps)
 }
 
 #[test]

@@ -47,13 +47,14 @@ fn ranks_that_start_over_ssh_all_trace_whatever_else_the_user_forwards() {
 #[test]
 #[ignore = "needs StarPU and Open MPI"]
 fn a_script_that_turns_tracing_off_does_so_on_every_node() {
-    for script in
-        ["STARPU_FXT_TRACE=0 mpirun $TWO_NODES", "unset STARPU_FXT_TRACE; mpirun $TWO_NODES"]
-    {
-        assert!(over_ssh(script).0.traces().is_empty(), "{script}");
+    for script in [
+        "STARPU_FXT_TRACE=0 mpirun $TWO_NODES",
+        "unset STARPU_FXT_TRACE; mpirun $TWO_NODES",
+        "STARPU_FXT_TRACE=0 mpirun --tune tune $TWO_NODES",
+    ] {
+        let (scene, said) = over_ssh(script);
+        assert!(scene.traces().is_empty() && !said.contains("WARN"), "{script}: {said}");
     }
-    let (scene, said) = over_ssh("STARPU_FXT_TRACE=0 mpirun --tune tune $TWO_NODES");
-    assert!(scene.traces().is_empty() && said.contains("traced only if"), "{said}");
 }
 
 #[test]

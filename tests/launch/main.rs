@@ -5,5 +5,7 @@ mod disks;
 mod hangs;
 mod launchers;
 mod long_jobs;
+mod preload;
 mod several_programs;
 mod standing_in;
+mod untraced;

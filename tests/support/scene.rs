@@ -13,15 +13,20 @@ use crate::{Daemon, Process, fxtail, starpu, stdout_of, wait_for};
 
 pub const EXECUTED: &str = "starpu_tasks_executed_total";
 
-pub struct Scene(TempDir);
+pub struct Scene(TempDir, &'static [&'static str]);
 
 impl Scene {
     pub fn new() -> Scene {
-        Scene(tempfile::tempdir().unwrap())
+        Scene(tempfile::tempdir().unwrap(), &[])
     }
 
     pub fn under(folder: &str) -> Scene {
-        Scene(tempfile::tempdir_in(folder).unwrap())
+        Scene(tempfile::tempdir_in(folder).unwrap(), &[])
+    }
+
+    /// Every `run` in it leaves the job's traces to the copier alone.
+    pub fn without_preload(self) -> Scene {
+        Scene(self.0, &["--no-preload"])
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -35,7 +40,7 @@ impl Scene {
 
     pub fn run_with(&self, flags: &[&str]) -> Command {
         let mut command = Daemon::command("run");
-        command.args(flags);
+        command.args(flags).args(self.1);
         command.args(["--output", "output", "--trace-dir", "traces", "--"]);
         command.current_dir(&self.0);
         command
@@ -45,6 +50,15 @@ impl Scene {
     pub fn run_starpu(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.run();
         starpu::environment(&mut command).arg(program);
+        command
+    }
+
+    /// The steered job, with these flags for `run`.
+    pub fn steer(&self, flags: &[&str], steps: &str) -> Command {
+        let mut command = self.run_with(flags);
+        starpu::environment(&mut command)
+            .arg(starpu::program("steered-job"))
+            .args(steps.split(' '));
         command
     }
 

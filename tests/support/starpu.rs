@@ -35,19 +35,28 @@ pub fn tool(name: &str) -> PathBuf {
 
 /// Compiles tests/jobs/NAME.c, once. A name that starts with "mpi-" gets StarPU-MPI.
 pub fn program(name: &str) -> PathBuf {
+    compile(name, &[])
+}
+
+/// The same with more flags for the compiler, such as `-shared`.
+pub fn compile(name: &str, more_flags: &[&str]) -> PathBuf {
     let mpi = name.starts_with("mpi-");
     let mut pkg_config = clean_command("pkg-config");
     pkg_config.env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig")).args(["--cflags", "--libs"]);
     let flags = stdout_of(pkg_config.arg(if mpi { "starpumpi-1.4" } else { "starpu-1.4" }));
 
     let text = source(format!("tests/jobs/{name}.c"));
-    let program = cache().join(format!("{:016x}", fingerprint(&text))).join(name);
+    let program = cache().join(format!("{:016x}", fingerprint(&text, more_flags))).join(name);
     let _lock = lock(name);
     if !program.exists() {
         std::fs::create_dir_all(program.parent().unwrap()).unwrap();
         let partial = program.with_extension("partial");
         let mut compiler = clean_command(if mpi { "mpicc" } else { "cc" });
-        compiler.args(["-O1", "-o"]).args([&partial, &text]).args(flags.split_whitespace());
+        compiler
+            .args(["-O1", "-o"])
+            .args([&partial, &text])
+            .args(more_flags)
+            .args(flags.split_whitespace());
         stdout_of(compiler.arg("-lm").arg(format!("-Wl,-rpath,{}/lib", prefix().display())));
         std::fs::rename(partial, &program).unwrap();
     }
@@ -102,15 +111,15 @@ fn machine() -> [(&'static str, &'static str); 14] {
     ]
 }
 
-/// Changes with a job's text, the headers beside it, and StarPU's place.
-fn fingerprint(text: &Path) -> u64 {
+/// Changes with a job's text, the headers beside it, its flags and StarPU's place.
+fn fingerprint(text: &Path, flags: &[&str]) -> u64 {
     let siblings = text.parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut inputs: Vec<_> =
         siblings.filter(|path| path.extension() == Some("h".as_ref())).collect();
     inputs.push(text.to_owned());
     inputs.sort();
     let mut hasher = DefaultHasher::new();
-    prefix().hash(&mut hasher);
+    (prefix(), flags).hash(&mut hasher);
     inputs.iter().for_each(|path| std::fs::read(path).unwrap().hash(&mut hasher));
     hasher.finish()
 }

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use crate::analysis::table::{list, table};
 use crate::api::job::Job;
 use crate::model::Snapshot;
+use crate::model::phases::PhaseFigures;
 use crate::model::snapshot::{KindFigures, TaskFigures};
 use crate::model::vocabulary::{IdleReason, Phase};
 use crate::store::result::RunResult;
@@ -14,6 +15,7 @@ use crate::text::{bytes, count_of, duration, percent, printable};
 /// The JSON has the earlier ones.
 const MAX_PAST_DIAGNOSES: usize = 5;
 const DIAGNOSES_IN_VERDICT: usize = 3;
+const PHASES_IN_VERDICT: usize = 4;
 
 /// Each run in the order given, and then each job of several runs.
 pub fn describe_all(results: &[RunResult], jobs: &[Job]) -> String {
@@ -69,10 +71,27 @@ pub fn verdict(snapshot: &Snapshot) -> String {
     for kind in &snapshot.kinds {
         let _ = writeln!(text, "{}", describe_kind(kind, snapshot));
     }
+    text.extend(describe_phases(snapshot));
     for diagnosis in snapshot.diagnoses.iter().take(DIAGNOSES_IN_VERDICT) {
         let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
     }
     text
+}
+
+/// "1 phase that the program asked to trace: 550 tasks in 1.2 s, from 0.3 s"
+fn describe_phases(snapshot: &Snapshot) -> Option<String> {
+    let count = (snapshot.phases.len() as u64).saturating_add(snapshot.phases_left_out);
+    let describe = |phase: &PhaseFigures| {
+        let tasks = phase.tasks_executed.map(|tasks| format!("{} in ", count_of(tasks, "task")));
+        let length = duration(phase.end_seconds - phase.start_seconds);
+        format!("{}{length}, from {}", tasks.unwrap_or_default(), duration(phase.start_seconds))
+    };
+    let mut parts: Vec<_> = snapshot.phases.iter().take(PHASES_IN_VERDICT).map(describe).collect();
+    if count > parts.len() as u64 {
+        parts.push(format!("and {} more", count - parts.len() as u64));
+    }
+    let phases = count_of(count, "phase");
+    (count > 0).then(|| format!("{phases} that the program asked to trace: {}\n", parts.join("; ")))
 }
 
 fn describe_kind(kind: &KindFigures, snapshot: &Snapshot) -> String {

@@ -9,7 +9,7 @@ use anyhow::{bail, ensure};
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use object::read::ReadCache;
 use object::read::elf::{ElfFile, ElfFile32, ElfFile64, FileHeader};
-use object::{Architecture, Endianness, FileKind, Object};
+use object::{Architecture, Endianness, FileKind, Object, ObjectSymbol, RelocationTarget};
 
 pub struct Elf {
     /// With links resolved.
@@ -30,6 +30,16 @@ impl Elf {
             Ok(FileKind::Elf64) => Self::parse(path, ElfFile64::<Endianness, _>::parse(&data)?),
             _ => bail!("not an executable or a shared library"),
         }
+    }
+
+    /// Whether it calls this function through the loader, so that another library can replace it.
+    pub fn imports(&self, function: &str) -> bool {
+        let Ok(file) = File::open(&self.path).map(ReadCache::new) else { return false };
+        let Ok(file) = object::File::parse(&file) else { return false };
+        let symbol = file.dynamic_symbols().find(|symbol| symbol.name() == Ok(function));
+        let target = symbol.map(|symbol| RelocationTarget::Symbol(symbol.index()));
+        let mut relocations = file.dynamic_relocations().into_iter().flatten();
+        relocations.any(|(_, relocation)| Some(relocation.target()) == target)
     }
 
     fn parse<'a, H: FileHeader>(

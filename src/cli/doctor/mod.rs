@@ -7,6 +7,7 @@ mod elf;
 mod environment;
 mod folders;
 mod libraries;
+mod preload;
 mod program;
 mod run_folder;
 mod service;
@@ -84,7 +85,10 @@ pub fn examine(
     config_file: Option<&Path>,
     config: anyhow::Result<Config>,
 ) -> Vec<Checked> {
-    let mut findings = program.map_or_else(|| environment::check_tracing(None), program::check);
+    let mut findings = match program {
+        Some(program) => program::check(program, trace_dir.clone()),
+        None => environment::check_tracing(None),
+    };
     findings.push(environment::check_memory_access());
     findings.extend(run_folder::check(trace_dir));
     let services = service::check(config_file);

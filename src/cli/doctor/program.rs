@@ -18,14 +18,14 @@ const ONLY_WITH_FXT: &str = "fut~setup";
 const NAME_THE_BINARY: &str = "name the StarPU program that it starts, or the library or Python \
                                extension that it loads";
 
-pub fn check(name: &Path) -> Vec<Checked> {
-    examine(name).unwrap_or_else(|error| {
+pub fn check(name: &Path, trace_dir: Option<PathBuf>) -> Vec<Checked> {
+    examine(name, trace_dir).unwrap_or_else(|error| {
         let problem = format!("{}: {error:#}", name.display());
         vec![Checked::failure("program", problem, "give the path of a StarPU program or library")]
     })
 }
 
-fn examine(name: &Path) -> anyhow::Result<Vec<Checked>> {
+fn examine(name: &Path, trace_dir: Option<PathBuf>) -> anyhow::Result<Vec<Checked>> {
     let path = locate(name).context("no such file, here or on PATH")?;
     if is_script(&path) {
         let problem = format!("{} is a script: which StarPU it uses is unknown", path.display());
@@ -45,7 +45,12 @@ fn examine(name: &Path) -> anyhow::Result<Vec<Checked>> {
     loaded.objects.sort_by_key(|object| !file_name(&object.path).contains("starpu"));
     let mut paths = loaded.objects.iter().map(|object| &object.path);
     match paths.find(|path| holds(path, IN_EVERY_STARPU).unwrap_or(false)) {
-        Some(starpu) => findings.extend(judge(starpu)?),
+        Some(starpu) => {
+            findings.extend(judge(starpu)?);
+            if holds(starpu, ONLY_WITH_FXT)? {
+                findings.push(super::preload::check(&loaded.objects, starpu, trace_dir));
+            }
+        }
         None if !loaded.missing.is_empty() => {}
         None => {
             let problem = format!("{} does not link to StarPU", path.display());

@@ -22,6 +22,8 @@ pub struct TraceDisk {
     figures: StorageFigures,
     /// How many processes write their traces to this disk.
     writers: u64,
+    /// The daemon is that of `run`, and so has the job's quota and its limit on memory.
+    is_of_own_job: bool,
     trimmer: Option<Trimmer>,
     /// The trace's share of `--keep`.
     share: Option<u64>,
@@ -50,6 +52,7 @@ impl TraceDisk {
                 ..StorageFigures::default()
             },
             writers: 1,
+            is_of_own_job: context.config.launch.is_some(),
             trimmer: trimming.map(|trimming| Trimmer::new(trimming.folder.clone())),
             share: trimming.and(context.outputs.trace_share),
             held: 0,
@@ -100,7 +103,9 @@ impl TraceDisk {
         let on_disk = |file: &File| file.metadata().map_or(0, |found| disk::bytes_on_disk(&found));
         let base = stream.base().map(|base| &base.file);
         let files = || stream.files().map(|(_, file)| file);
-        let space = files().next().and_then(disk::space_around);
+        let space_around =
+            if self.is_of_own_job { disk::own_space_around } else { disk::space_around };
+        let space = files().next().and_then(space_around);
         let figures = &mut self.figures;
         figures.disk_bytes = files().chain(base).map(on_disk).sum::<u64>()
             + self.trimmer.as_ref().map_or(0, Trimmer::candidate_bytes);

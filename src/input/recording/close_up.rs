@@ -1,13 +1,14 @@
 //! The single tasks of a part of a finished run, read again from the nearest checkpoint.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
 use super::Recording;
 use super::open::ChosenBy;
 use crate::input::opening::OpeningError;
+use crate::input::pairing::set_aside_from;
 use crate::input::run_key::RunKey;
 use crate::model::seconds;
 use crate::model::timeline::{CloseUpReader, TimelineView};
@@ -36,16 +37,22 @@ impl CloseUpReader for TraceCloseUps {
 }
 
 impl TraceCloseUps {
-    fn decode(&self, times: Range<u64>) -> anyhow::Result<TimelineView> {
+    fn open(&self, path: &Path) -> anyhow::Result<Recording> {
         let gone = || format!("{} no longer holds this run", self.path.display());
-        ensure!(self.path.is_file(), gone());
-        let opened = Recording::open_as(&self.path, ChosenBy::Result);
+        ensure!(path.is_file(), gone());
+        let opened = Recording::open_as(path, ChosenBy::Result);
         // Why it cannot be unpacked is told. What the system says of another user's path is not.
-        let mut recording = opened.map_err(|error| match error.downcast_ref() {
+        let recording = opened.map_err(|error| match error.downcast_ref() {
             Some(OpeningError::Io(cause)) if cause.raw_os_error().is_none() => error,
             _ => anyhow::anyhow!(gone()),
         })?;
         ensure!(recording.reader.key == self.key && recording.reader.owner == self.owner, gone());
+        Ok(recording)
+    }
+
+    fn decode(&self, times: Range<u64>) -> anyhow::Result<TimelineView> {
+        let renamed = || set_aside_from(&self.path).find_map(|path| self.open(&path).ok());
+        let mut recording = self.open(&self.path).or_else(|gone| renamed().ok_or(gone))?;
         let base_bytes = self.options.base_bytes.min(MAX_BASE_BYTES);
         let options = Options { timeline: true, base_bytes, ..self.options.clone() };
         let is_trimmed = recording.dropped.is_some();

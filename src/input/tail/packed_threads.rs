@@ -6,8 +6,9 @@ use crate::os::process::{Doing, ThreadSample, ThreadsSample};
 
 const SECOND: u64 = 1_000_000_000;
 const MILLISECOND: u64 = 1_000_000;
-const LETTERS: [(Doing, char); 7] = [
+const LETTERS: [(Doing, char); 8] = [
     (Doing::Computing, 'c'),
+    (Doing::Spinning, 'w'),
     (Doing::Io, 'i'),
     (Doing::Futex, 'f'),
     (Doing::Sleeping, 's'),

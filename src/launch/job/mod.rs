@@ -265,9 +265,11 @@ impl Member {
     }
 }
 
-/// The rank of this `run`, and how many there are, if a launcher has started several.
+/// The rank of this `run` and how many there are at least, if a launcher may have started several.
 fn place_among_several(launch: &Launch) -> Option<(u32, u32)> {
-    launch.rank.zip(launch.ranks).filter(|&(_, ranks)| ranks > 1)
+    let rank = launch.rank?;
+    let fewest = || launches_on_node().max(rank.saturating_add(1));
+    launch.may_have_peers().then(|| (rank, launch.ranks.unwrap_or_else(fewest)))
 }
 
 fn is_dead_mpi_rank(run: &Run) -> bool {
@@ -276,7 +278,12 @@ fn is_dead_mpi_rank(run: &Run) -> bool {
 
 /// How many processes the launcher has started on this node. Slurm tells the most on any node.
 pub fn launches_on_node() -> u32 {
-    let names = ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"];
+    let names = [
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        "MPI_LOCALNRANKS",
+        "PALS_LOCAL_SIZE",
+        "SLURM_STEP_TASKS_PER_NODE",
+    ];
     let counts = names.into_iter().find_map(variable).unwrap_or_default();
     // Slurm's list reads "4(x2),3".
     let count = |item: &str| item.split('(').next()?.parse().ok();
@@ -290,7 +297,10 @@ fn reach() -> Reach {
         None if variable("MPI_LOCALNRANKS").is_some() => {
             variable("MPI_LOCALNRANKS") == variable("PMI_SIZE")
         }
-        None => variable("SLURM_STEP_NUM_NODES").is_none_or(|nodes| nodes == "1"),
+        None => match variable("FLUX_JOB_NNODES").or_else(|| variable("SLURM_STEP_NUM_NODES")) {
+            Some(nodes) => nodes == "1",
+            None => variable("PALS_APID").is_none(),
+        },
     };
     if is_one_node { Reach::ThisNode } else { Reach::Network }
 }

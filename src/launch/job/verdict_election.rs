@@ -81,6 +81,10 @@ impl VerdictElection {
             }
             std::thread::sleep(POLL_INTERVAL);
         }
+        // Where the launcher gives no size, the ranks that are still there show it.
+        if self.launch.ranks.is_none() && !self.meeting.is_deserted() {
+            return None;
+        }
         let endings = self.meeting.claim_closing()?;
         let is_untold = self.meeting.claim_verdict();
         // After a hurried verdict, only its files are brought up to date.

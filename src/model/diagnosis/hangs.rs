@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::threads::Application;
 use super::waits_for::fetching;
-use super::{Scope, WaitKind, WaitsFor, quoted, waits_for};
+use super::{Scope, WaitKind, WaitsFor, quoted, untraced, waits_for};
 use crate::base::{self, copy_fields};
 use crate::model::anomaly::Anomaly;
 use crate::model::vocabulary::Phase;
@@ -117,6 +117,9 @@ fn stuck_task(evidence: &Evidence) -> Option<Finding> {
 fn stalled(evidence: &Evidence) -> Option<Finding> {
     let Evidence { diagnoser, model, until, scope, .. } = *evidence;
     let thresholds = evidence.thresholds();
+    if model.phase() == Phase::Paused {
+        return untraced::deadlock(evidence);
+    }
     let progress = &diagnoser.progress;
     // Damage may hide the ends of the tasks that seem to be pending.
     let trusted = scope != Scope::LatestRecords && progress.damaged_bytes == 0;

@@ -24,6 +24,7 @@ mod speeds;
 mod sums;
 mod threads;
 mod thresholds;
+mod untraced;
 mod waits_for;
 
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,7 @@ use rule::{Evidence, Judges};
 pub use rules::DIAGNOSIS_NAMES;
 use sums::{RecentSums, Sums};
 pub use thresholds::Thresholds;
+pub use untraced::NAME as UNTRACED;
 
 /// The pending graph is never this small, so dropping it would free nothing.
 const SMALLEST_GRAPH: usize = 16 << 10;

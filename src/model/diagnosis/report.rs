@@ -68,12 +68,16 @@ impl Diagnoser {
 
     /// The diagnoses that hold when the run's sums are these, worst first.
     pub(super) fn diagnose(&self, model: &Model, run: &Sums, scope: Scope) -> Vec<Diagnosis> {
-        if scope != Scope::WholeRun && model.phase() != Phase::Running {
+        if scope != Scope::WholeRun && !matches!(model.phase(), Phase::Running | Phase::Paused) {
             return Vec::new();
         }
         let evidence =
             Evidence { diagnoser: self, model, until: run.time, scope, sums: run, recurs: false };
         let mut found = evidence.judge(Judges::Progress);
+        if model.is_untraced() || (scope != Scope::WholeRun && model.phase() == Phase::Paused) {
+            found.extend(evidence.judge(Judges::Recording));
+            return found;
+        }
         // The workers that sleep around a hang are its symptom, so their lost time is not judged.
         if found.is_empty() && scope != Scope::WholeRun {
             found = self.held(evidence);
@@ -122,7 +126,8 @@ impl Diagnoser {
             barrier_seconds: model.barriers().first().copied().map(seconds),
             first_submission_seconds: self.graph.began().map(seconds),
             working: model.executed.running > 0
-                || self.threads.application(model, run.time, quiet_after) == Application::Working,
+                || self.threads.application(model, run.time, quiet_after) == Application::Working
+                || self.threads.works_untraced(model, run.time, quiet_after),
             ..RankPace::default()
         };
         let sums = match scope {

@@ -23,6 +23,8 @@ pub(super) enum Judges {
     Span,
     /// Times of tasks or of threads, of which it keeps its own history.
     OwnHistory,
+    /// What is recorded at all.
+    Recording,
 }
 
 impl Rule {

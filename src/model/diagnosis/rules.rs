@@ -1,7 +1,9 @@
 //! The list of all rules.
 
 use super::rule::{Evidence, Finding, Judges, Rule};
-use super::{Diagnosis, hangs, lost_time, memory, slow_worker, slowdown, speeds, threads};
+use super::{
+    Diagnosis, hangs, lost_time, memory, slow_worker, slowdown, speeds, threads, untraced,
+};
 use crate::base;
 
 /// In the order of their metrics.
@@ -22,6 +24,7 @@ pub(super) const RULES: &[Rule] = &[
     lost_time::OVERHEAD,
     threads::OVERSUBSCRIBED,
     slowdown::SLOWDOWN,
+    untraced::UNTRACED,
 ];
 
 /// The name of every diagnosis that a run can have.

@@ -98,6 +98,31 @@ impl ThreadFacts {
         found.is_some_and(|(sample, thread)| was_active(sample, thread, within))
     }
 
+    /// While tracing is off: since when the main thread has been blocked and no worker has worked,
+    /// and how many workers are blocked and not just idle. Threads that the trace does not know may
+    /// wake now and then for ever, so they count only while they compute.
+    pub fn all_waiting_since(&self, model: &Model, until: u64) -> Option<(u64, usize)> {
+        let sample = self.fresh(model, until).filter(|sample| sample.left_out == 0)?;
+        let may_work = |doing| matches!(doing, Doing::Computing | Doing::Io | Doing::Stopped);
+        let main = sample.threads.iter().find(|thread| thread.is_main)?;
+        if main.doing != Doing::Futex || sample.threads.iter().any(|thread| may_work(thread.doing))
+        {
+            return None;
+        }
+        let workers = model.workers().iter().map(|worker| self.thread_of(model, worker));
+        let workers: Vec<_> = workers.collect::<Option<_>>()?;
+        let active_at = workers.iter().chain([&main]).filter_map(|thread| thread.active_at).max();
+        let since = active_at.unwrap_or(0).saturating_sub(model.origin()?);
+        let blocked = workers.iter().filter(|thread| thread.doing != Doing::Spinning).count();
+        Some((since.max(model.paused_since()?), blocked))
+    }
+
+    /// Whether tracing is off, and a worker's thread has worked `within` this time.
+    pub fn works_untraced(&self, model: &Model, until: u64, within: u64) -> bool {
+        model.paused_since().is_some()
+            && model.workers().iter().any(|worker| self.is_working(model, worker, until, within))
+    }
+
     /// Idle workers and the MPI thread spin, so they say nothing. Libraries have threads that poll
     /// for ever, so of the threads that the trace does not know only those that work count.
     pub fn application(&self, model: &Model, until: u64, within: u64) -> Application {

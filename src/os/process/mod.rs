@@ -6,6 +6,7 @@
 mod account;
 mod id;
 mod invocation;
+mod spinning;
 mod threads;
 
 use std::fs;
@@ -21,7 +22,7 @@ use super::safe_path::MAX_LINKS;
 pub use account::Account;
 pub use id::ProcessId;
 pub use invocation::Invocation;
-pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};
+pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample, Untraced};
 
 const MAX_NAME_BYTES: usize = 15;
 const MAX_FILE_NAME_BYTES: usize = 255;
@@ -33,6 +34,7 @@ pub struct Process {
     pub name: String,
     pub stopped: bool,
     pub forked: bool,
+    pub has_terminal: bool,
     /// It changes when a program or a library is loaded.
     pub virtual_size: u64,
     /// The processor time of all its threads, in clock ticks.
@@ -61,6 +63,7 @@ impl Process {
             parent: stat.ppid as u32,
             stopped: matches!(stat.state, 'T' | 't'),
             forked: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
+            has_terminal: stat.tty_nr != 0,
             virtual_size: stat.vsize,
             cpu_ticks: stat.utime.saturating_add(stat.stime),
             started: stat.starttime,

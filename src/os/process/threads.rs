@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,8 +15,9 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::{Process, Status, read_stat};
+use super::{Process, Status, read_stat, spinning};
 use crate::os::clock;
+use crate::os::executor::{Executor, Task};
 use crate::text::named::named_enum;
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,7 +48,8 @@ pub struct ThreadSample {
     pub tid: u32,
     pub is_main: bool,
     pub doing: Doing,
-    /// The latest sample before which it had computed, read or written. `None` if there was none.
+    /// The latest sample before which it had computed, read or written, or with tracing off, had run
+    /// at all. `None` if there was none.
     pub active_at: Option<u64>,
     /// Nanoseconds in all for which it could have run, and had no core.
     pub waited_for_core: u64,
@@ -56,6 +59,8 @@ named_enum! {
     pub enum Doing {
         /// It runs, or waits for a core. So does an idle worker that spins.
         Computing = "computing",
+        /// It runs, but only to wait for a task or a message. This is told only while tracing is off.
+        Spinning = "spinning",
         /// It reads or writes, or waits for a disk.
         Io = "io",
         /// It waits for another thread: on a lock, a condition or a barrier.
@@ -77,8 +82,17 @@ impl ThreadsSample {
     }
 }
 
+/// The process has tracing off, so only its threads show whether it gets on.
+pub struct Untraced {
+    /// StarPU's code, if the program itself holds it.
+    pub static_runtime: Option<Range<u64>>,
+}
+
 #[derive(Default)]
 pub struct ThreadSampler {
+    /// The running threads, if the latest probe has found that they all spin.
+    spinning: Vec<u32>,
+    probe: Option<Task<Vec<u32>>>,
     taken_at: Option<u64>,
     /// By the id that we know the thread by.
     threads: BTreeMap<u32, SeenThread>,
@@ -95,7 +109,11 @@ struct SeenThread {
 
 impl ThreadSampler {
     /// `None` while the last sample is recent.
-    pub fn sample_if_due(&mut self, process: &Process) -> Option<ThreadsSample> {
+    pub fn sample_if_due(
+        &mut self,
+        process: &Process,
+        untraced: Option<Untraced>,
+    ) -> Option<ThreadsSample> {
         let now = clock::monotonic_now();
         let interval = SAMPLE_INTERVAL.max(INTERVAL_PER_THREAD * self.threads.len() as u32);
         if self.taken_at.is_some_and(|then| Duration::from_nanos(now - then) < interval) {
@@ -105,18 +123,42 @@ impl ThreadSampler {
         tids.sort_by_key(|&tid| (tid != process.pid, tid));
         let left_out = tids.len().saturating_sub(MAX_THREADS) as u32;
         tids.truncate(MAX_THREADS);
-        let seen: Vec<_> =
-            tids.iter().filter_map(|&tid| Some((tid, self.see(process, tid, now)?))).collect();
+        if let Some(probe) = self.probe.take_if(|probe| probe.is_over() || untraced.is_none()) {
+            self.spinning =
+                probe.wait(Duration::ZERO).filter(|_| untraced.is_some()).unwrap_or_default();
+        }
+        let see = |&tid: &u32| Some((tid, self.see(process, tid, now, untraced.is_some())?));
+        let seen: Vec<_> = tids.iter().filter_map(see).collect();
         let threads: Vec<_> = seen.iter().map(|(_, thread)| thread.sample).collect();
         self.threads = seen.into_iter().collect();
         self.taken_at = Some(now);
+        self.start_probe(process, untraced);
         if threads.is_empty() {
             return None;
         }
         Some(ThreadsSample { taken_at: now, allowed_cpus: allowed_cpus(&tids), threads, left_out })
     }
 
-    fn see(&self, process: &Process, tid: u32, now: u64) -> Option<SeenThread> {
+    /// Its answer is used for the next sample.
+    fn start_probe(&mut self, process: &Process, untraced: Option<Untraced>) {
+        let main = self.threads.get(&process.pid).map(|main| main.sample);
+        let waits =
+            main.is_some_and(|it| it.doing == Doing::Futex && it.active_at != self.taken_at);
+        let Some(Untraced { static_runtime }) = untraced.filter(|_| waits) else {
+            self.spinning.clear();
+            return self.probe = None;
+        };
+        let runs = |it: &SeenThread| matches!(it.sample.doing, Doing::Computing | Doing::Spinning);
+        let tids: Vec<_> = self.threads.iter().filter(|(_, it)| runs(it)).map(|it| *it.0).collect();
+        let process = process.clone();
+        let probe = move || match spinning::do_all_spin(&process, &tids, static_runtime) {
+            true => tids,
+            false => Vec::new(),
+        };
+        self.probe.get_or_insert_with(|| Executor::new("probe").start((), probe));
+    }
+
+    fn see(&self, process: &Process, tid: u32, now: u64, is_untraced: bool) -> Option<SeenThread> {
         let folder = process.file(&format!("task/{tid}"));
         let schedstat = read_start(&folder.join("schedstat"))?;
         let mut numbers = schedstat.split_whitespace().flat_map(str::parse::<u64>);
@@ -143,13 +185,17 @@ impl ThreadSampler {
         if wanted_core as f64 >= COMPUTING_SHARE * span {
             sample.doing = Doing::Computing;
             moved = None;
-        } else if wanted_core > 0 || sample.doing == Doing::Computing {
+        } else if wanted_core > 0 || matches!(sample.doing, Doing::Computing | Doing::Spinning) {
             // Any other thread has not run since, and so is still in the same call.
             sample.doing = doing_now(&folder);
             moved = moved_bytes(&folder);
         }
         let has_moved_bytes = moved.zip(earlier.moved_bytes).is_some_and(|(now, then)| now != then);
-        if ran as f64 >= ACTIVE_SHARE * span || has_moved_bytes || sample.doing == Doing::Io {
+        // A task that mostly sleeps takes little time, and no record shows that it has ended.
+        let has_run = if is_untraced { ran > 0 } else { ran as f64 >= ACTIVE_SHARE * span };
+        if sample.doing == Doing::Computing && self.spinning.contains(&tid) {
+            sample.doing = Doing::Spinning;
+        } else if has_run || has_moved_bytes || sample.doing == Doing::Io {
             sample.active_at = Some(now);
         }
         Some(SeenThread { sample, on_core, moved_bytes: moved })

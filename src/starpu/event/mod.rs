@@ -39,6 +39,11 @@ pub enum TraceEvent<'a> {
         begins: bool,
         text: Text<'a>,
     },
+    /// The program asks to start or stop tracing, which `run`'s library keeps on.
+    Phase {
+        begins: bool,
+        text: Text<'a>,
+    },
     FlushStart,
     FlushStop,
 }

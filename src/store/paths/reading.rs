@@ -9,6 +9,7 @@ use super::Rereading;
 use super::locate::RunSource;
 use crate::api::board::{Run, Status};
 use crate::input::compression;
+use crate::input::pairing::set_aside_from;
 use crate::input::recording::{Recording, TraceCloseUps};
 use crate::input::tail;
 use crate::model::seconds;
@@ -92,6 +93,7 @@ pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
     };
     let fate = if trace.exists() { "holds another run now" } else { "is gone" };
     let found = [trace.clone(), tail].into_iter().chain(packed).find(holds_run);
+    let found = found.or_else(|| set_aside_from(&trace).find(holds_run));
     found.ok_or_else(|| anyhow!("{}: its trace, {}, {fate}", named.display(), trace.display()))
 }
 

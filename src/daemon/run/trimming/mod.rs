@@ -97,8 +97,10 @@ impl Trimmer {
     pub fn wants_candidate(&self, holdings: Holdings, allowed: u64) -> bool {
         let kept = holdings.decoded.saturating_sub(holdings.dropped);
         let step = (allowed / STEPS).min(FIRST_STEP_BYTES.max(kept / STEPS));
-        // A checkpoint must free more than it takes.
-        let step = step.max(2 * self.latest.bytes);
+        // A checkpoint must free more than it takes. It also takes time, in which a decoder that is
+        // behind falls further behind, and nothing that waits for it can be dropped.
+        let backlog = holdings.held.saturating_sub(holdings.decoded);
+        let step = step.max(2 * self.latest.bytes).max(backlog / 2);
         holdings.decoded >= self.latest.position.max(holdings.dropped) + step
     }
 
