@@ -19,7 +19,7 @@ fn main() -> io::Result<()> {
 }
 
 /// It is linked to no C library, so it asks for no version of any, whatever this machine has. Only
-/// `dlsym` lay elsewhere before glibc 2.34.
+/// `dlsym` lay elsewhere before glibc 2.34. That file is loaded if it exists: a container may lack it.
 fn compile_preload() -> io::Result<()> {
     println!("cargo::rerun-if-changed=preload");
     let variable = |name| env::var_os(name).unwrap_or_default();
@@ -30,7 +30,7 @@ fn compile_preload() -> io::Result<()> {
     for option in ["opt-level=s", "lto", "panic=abort", "strip=symbols"] {
         rustc.args(["-C", option]);
     }
-    for argument in ["-nostdlib", "-Wl,--no-as-needed", "-l:libdl.so.2", "-Wl,--hash-style=both"] {
+    for argument in ["-nostdlib", "-Wl,--auxiliary=libdl.so.2", "-Wl,--hash-style=both"] {
         rustc.arg(format!("-Clink-arg={argument}"));
     }
     if variable("TARGET") != variable("HOST")

@@ -46,8 +46,15 @@ unsafe extern "C" {
     pub fn realpath(path: *const c_char, resolved: *mut u8) -> *const c_char;
     pub fn write(file: c_int, bytes: *const u8, length: usize) -> isize;
     fn access(path: *const c_char, mode: c_int) -> c_int;
+    fn confstr(name: c_int, buffer: *mut c_char, length: usize) -> usize;
     fn rename(from: *const c_char, to: *const c_char) -> c_int;
     fn unlink(path: *const c_char) -> c_int;
+}
+
+pub fn is_glibc() -> bool {
+    const GLIBC_VERSION: c_int = 2;
+    // SAFETY: With no buffer, it writes nothing.
+    unsafe { confstr(GLIBC_VERSION, core::ptr::null_mut(), 0) > 0 }
 }
 
 pub fn errno() -> c_int {

@@ -10,12 +10,14 @@
 //! | `thread_id` | gives a thread's id without a system call |
 //! | `folder`, `naming` | see that the trace can be written, under a name of its own |
 //! | `last_flush` | lets one thread write the end of the trace |
+//! | `containers` | stays out of a container that would not find this file |
 //! | `forwarding` | keeps the ranks on other nodes in step with the job's switch |
 
 #![no_std]
 #![deny(unsafe_op_in_unsafe_fn)]
 
 mod c;
+mod containers;
 mod folder;
 mod forwarding;
 mod last_flush;

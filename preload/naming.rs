@@ -9,7 +9,7 @@ use core::ffi::{CStr, c_char, c_int};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::real::{self, Real};
-use crate::text::Text;
+use crate::text::{Text, contains};
 use crate::{c, folder, last_flush};
 
 const NOWHERE: &[u8] = b"/dev/null";
@@ -171,10 +171,6 @@ fn is_from_before_the_job(path: &Text) -> bool {
 fn create(path: &Text) -> bool {
     // SAFETY: It only reads the path.
     c::close(unsafe { c::open(path.c().as_ptr(), CREATE_NEW, 0o600) }) == 0
-}
-
-fn contains(text: &[u8], part: &[u8]) -> bool {
-    text.windows(part.len()).any(|window| window == part)
 }
 
 /// A bound socket, which nobody can connect to.

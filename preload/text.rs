@@ -53,3 +53,7 @@ impl Text {
         }
     }
 }
+
+pub fn contains(text: &[u8], part: &[u8]) -> bool {
+    text.windows(part.len()).any(|window| window == part)
+}

@@ -200,6 +200,7 @@ fn the_library_is_small_and_asks_for_no_version_of_the_c_library() {
     let library = installed_library(&scene);
     let listing = stdout_of(clean_command("objdump").arg("-pT").arg(&library));
     assert!(listing.contains("_starpu_gettid") && !listing.contains("GLIBC_"), "{listing}");
+    assert!(!listing.contains("NEEDED"), "{listing}");
     assert!(library.metadata().unwrap().len() < 100_000);
 }
 
@@ -258,4 +259,24 @@ fn a_comment_in_the_jobs_script_changes_nothing() {
         &scene,
         scene.run_starpu("sh").arg("job.sh").arg(starpu::program("steered-job")),
     );
+}
+
+#[test]
+fn a_container_that_a_script_starts_does_not_look_for_a_library_that_it_hides() {
+    let scene = Scene::new();
+    // Only the launcher's name and words count, so `env` stands in for each.
+    for name in ["apptainer", "bwrap"] {
+        std::os::unix::fs::symlink("/usr/bin/env", scene.path(name)).unwrap();
+    }
+    for (words, has_library) in [
+        ("apptainer -u --no-home", false),
+        ("apptainer -u --nv", true),
+        ("bwrap -u --ro-bind", false),
+        ("bwrap sh -c env / /", true),
+    ] {
+        fs::write(scene.path("job.sh"), format!("./{words}")).unwrap();
+        let seen = stdout_of(scene.run().args(["sh", "job.sh"]).env("LD_PRELOAD", "libm.so.6"));
+        assert!(seen.contains("LD_PRELOAD=libm.so.6"), "{seen}");
+        assert_eq!(seen.contains("fxtail-preload"), has_library, "{words}");
+    }
 }
