@@ -2,6 +2,7 @@
 #SBATCH --job-name=starpu
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
+#SBATCH --exclusive
 #SBATCH --time=02:00:00
 #
 # usage: sbatch example.sbatch [OPTION of fxtail run]... PROGRAM [ARGUMENT]...
@@ -20,6 +21,11 @@ options=(
     # Add --convert for one merged Paje file with the MPI messages, made after a normal end.
 )
 
+# StarPU wants a core for each worker, and srun would give a rank one CPU. So the ranks of a node
+# share out its CPUs, unless you give sbatch --cpus-per-task. The list reads like "32(x2),64".
+fewest=$(tr , '\n' <<<"${SLURM_JOB_CPUS_PER_NODE:-1}" | sort -n | sed -n '1s/[^0-9].*//;1p')
+cpus=${SLURM_CPUS_PER_TASK:-$((fewest / ${SLURM_NTASKS_PER_NODE:-1}))}
+
 # Without exec, Slurm kills srun as soon as this shell has died, and the verdict is lost.
 # Without --kill-on-bad-exit, the other nodes can wait for a dead rank until the time limit.
-exec srun --kill-on-bad-exit fxtail run "${options[@]}" "$@"
+exec srun --cpus-per-task "$cpus" --kill-on-bad-exit fxtail run "${options[@]}" "$@"

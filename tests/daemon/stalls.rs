@@ -9,9 +9,10 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
 
+use support::scene::{EXECUTED, Scene};
 use support::site::{Following, Site};
 use support::trace::Trace;
-use support::{Daemon, wait_until};
+use support::{Daemon, Process, clean_command, stdout_of, wait_until};
 
 /// Only this thread, and the processes that it starts from now on, see its mounts.
 fn have_own_mounts() {
@@ -137,4 +138,30 @@ fn a_log_that_takes_no_lines_holds_up_no_run() {
     daemon.kill().and_then(|()| daemon.wait()).unwrap();
     drop((lines, filler));
     assert_eq!(logged, Some(20));
+}
+
+#[test]
+#[ignore = "needs root and StarPU"]
+fn as_root_a_library_on_a_stalled_mount_is_named_and_holds_up_no_other_process() {
+    have_own_mounts();
+    let scene = Scene::new();
+    fs::create_dir(scene.path("sick")).unwrap();
+    let mut compiler = clean_command("cc");
+    stdout_of(
+        compiler.args(["-shared", "-xc", "/dev/null", "-o"]).arg(scene.path("sick/empty.so")),
+    );
+    let mut sleeper = clean_command("sh");
+    sleeper.args(["-c", "echo loaded; while :; do LD_PRELOAD= sleep 1; done"]);
+    let sleeper = Process::spawn(sleeper.env("LD_PRELOAD", scene.path("sick/empty.so")));
+    let job = Process::spawn(&mut scene.job_alone("init work=10 await=never"));
+    wait_until("the library to load", || sleeper.stdout().contains("loaded"));
+
+    let _mount = DeadMount::over(&scene.path("sick"));
+    let mut watch = Daemon::command("watch");
+    for pid in [sleeper.pid(), job.pid()] {
+        watch.arg("--pid").arg(pid.to_string());
+    }
+    let daemon = Daemon::start(watch.arg("--no-paje").current_dir(scene.path("")));
+    daemon.wait_for_metric(EXECUTED, &[], 10.0);
+    daemon.wait_for_log("sick/empty.so does not answer");
 }

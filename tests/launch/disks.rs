@@ -10,7 +10,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use support::scene::{EXECUTED, Scene, at_gate, finish, summaries};
+use support::scene::{EXECUTED, Scene, at_gate, children_of, finish, summaries};
 use support::{Daemon, FXTAIL, Process, clean_command, fxtail, starpu, stdout_of, wait_until};
 
 pub struct Disk(PathBuf);
@@ -151,6 +151,29 @@ fn as_root_a_full_trace_disk_is_named_by_run_and_afterwards() {
     let said = run.logs();
     assert!(said.contains("the trace disk is full") && !said.contains("two jobs"), "{said}");
     assert!(later.contains("the trace disk is full") && !later.contains("two jobs"), "{later}");
+}
+
+#[test]
+#[ignore = "needs StarPU"]
+fn as_root_so_is_one_that_was_full_only_between_two_looks() {
+    let scene = Scene::new();
+    let _disk = Disk::small(&scene, "traces", 60);
+    let steps = "init work=2000 await=full work=2500 await=free work=1 await=end shutdown";
+    let mut run = Daemon::start(scene.steer(&[], steps).env("STARPU_TRACE_BUFFER_SIZE", "1"));
+    run.wait_for_metric(EXECUTED, &[], 2000.0);
+    let supervisor = Pid::from_raw(children_of(run.pid())[0] as i32);
+    kill(supervisor, Signal::SIGSTOP).unwrap();
+    fs::write(scene.path("traces/other"), vec![1; 60 << 20]).unwrap_err();
+    scene.open("full");
+    at_gate(&run, "free");
+    fs::remove_file(scene.path("traces/other")).unwrap();
+    scene.open("free");
+    at_gate(&run, "end");
+    kill(supervisor, Signal::SIGCONT).unwrap();
+    run.wait_for_trace("the loss", |run| run["storage"]["is_full"] == true);
+    scene.open("end");
+    assert!(run.wait().success());
+    assert!(run.logs().contains("the trace disk is full"), "{}", run.logs());
 }
 
 #[test]

@@ -163,16 +163,19 @@ fn a_port_that_every_rank_is_given_goes_to_rank_0() {
 
 #[test]
 fn the_ranks_of_mpichs_launcher_are_one_job() {
-    let step = Step::new();
-    let helper = step.folder.path().join("hydra_pmi_proxy");
-    std::os::unix::fs::symlink("/bin/sh", &helper).unwrap();
-    let script = r#"export PMI_SIZE=2 MPI_LOCALNRANKS=2; for rank in 0 1; do
-        PMI_RANK=$rank MPI_LOCALRANKID=$rank "$0" run --listen 127.0.0.1:0 -- sh -c \
+    // With -pmi-port, it gives no size.
+    for rank in ["PMI_SIZE=2 PMI_RANK", "PMI_ID"] {
+        let step = Step::new();
+        let helper = step.folder.path().join("hydra_pmi_proxy");
+        std::os::unix::fs::symlink("/bin/sh", &helper).unwrap();
+        let script = r#"export MPI_LOCALNRANKS=2; for rank in 0 1; do
+        env $RANK=$rank MPI_LOCALRANKID=$rank "$0" run --listen 127.0.0.1:0 -- sh -c \
             'cp "$0" "$STARPU_FXT_PREFIX"' prof_file_*_$rank & done; wait"#;
-    let mut command = clean_command(helper);
-    command.args(["-c", script, *FXTAIL, "--control-port", "n1:45715"]);
-    command.current_dir(step.recording.path()).env("TMPDIR", step.folder.path());
-    let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
-    assert_eq!(said.matches("watch the job at").count(), 1, "{said}");
-    assert_eq!(said.matches("fxtail: job mpirun-").count(), 1, "{said}");
+        let mut command = clean_command(helper);
+        command.args(["-c", script, *FXTAIL, "--control-port", "n1:45715"]).env("RANK", rank);
+        command.current_dir(step.recording.path()).env("TMPDIR", step.folder.path());
+        let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
+        assert_eq!(said.matches("watch the job at").count(), 1, "{said}");
+        assert_eq!(said.matches("fxtail: job mpirun-").count(), 1, "{said}");
+    }
 }

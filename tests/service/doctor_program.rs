@@ -109,3 +109,23 @@ fn what_is_no_starpu_program_is_named_as_such() {
     }
     assert!(!path("it-ran").exists());
 }
+
+#[test]
+#[ignore = "needs StarPU"]
+fn it_says_whether_runs_library_will_take_effect() {
+    let (folder, job) = (TempDir::new().unwrap(), starpu::program("known-job"));
+    let works = ["ok    preload", "will keep tracing on, and make it cheaper"];
+    assert_report(doctor(folder.path()).arg(&job), 0, &works);
+    let mut homeless = doctor(folder.path());
+    homeless.env("XDG_CACHE_HOME", "/a:b").env("FXTAIL_TRACE_DIR", "c d").arg(&job);
+    assert_report(
+        &mut homeless,
+        0,
+        &["will not take effect, because /a:b/fxtail has a space or a colon"],
+    );
+
+    // A static StarPU is known by these texts.
+    let text = r#"char a[] = "The StarPU watchdog detected", b[] = "fut_setup"; int main() {}"#;
+    let inside = compile(folder.path(), "static", text, &[]);
+    assert_report(doctor(folder.path()).arg(inside), 0, &["StarPU is linked statically"]);
+}

@@ -123,3 +123,22 @@ fn as_root_the_verdict_names_the_rank_that_was_killed() {
     assert_eq!(last.sum("starpu_job_severity", &[("severity", "aborted")]), Some(1.0));
     assert_eq!(last.sum("starpu_job_culprit_rank", &[]), Some(3.0));
 }
+
+#[test]
+#[ignore = "needs Slurm and StarPU"]
+fn as_root_the_example_shares_out_each_nodes_cpus_and_sallocs_ranks_are_one_job() {
+    let _turn = alone();
+    let cluster = Cluster::start();
+    let tell_cpus = ["--", "sh", "-c", "echo has $SLURM_CPUS_PER_TASK CPUs; exec \"$0\" \"$@\""];
+    let output = cluster.submit_with(&tell_cpus, &["ok", "2"]).end();
+    assert_eq!(output.matches("has 16 CPUs").count(), 4, "{output}");
+
+    // The shell of salloc has this variable, and srun passes it on.
+    let mut command = cluster.command("srun");
+    command.args(["--export=ALL,SLURM_PTY_PORT=1", "--nodes=2", "--ntasks-per-node=2"]);
+    command.args(["fxtail", "run", "--"]).arg(starpu::program("mpi-hang")).args(["ok", "2"]);
+    let mut srun = Process::spawn(&mut command);
+    assert!(srun.wait().success());
+    let job = the_one_verdict(&srun.logs(), &cluster.work().join("fxtail-output"), "2.0");
+    assert_eq!(job["ranks_seen"], 4);
+}

@@ -303,7 +303,7 @@ id: string,
  */
 rank: number | null,
 /**
- * How many processes the launcher started.
+ * How many processes the launcher started. Not every launcher tells.
  */
 ranks: number | null, };
 
@@ -399,6 +399,16 @@ message: string, };
  * How far the run has come, as far as its records tell.
  */
 export type Phase = "starting" | "running" | "paused" | "finished";
+
+export type PhaseFigures = { start_seconds: number,
+/**
+ * For a phase that the program has not ended, the time until which the run is known.
+ */
+end_seconds: number,
+/**
+ * The tasks that ended within it.
+ */
+tasks_executed: number | null, };
 
 /**
  * The little that it takes to show a thousand ranks side by side.
@@ -627,7 +637,15 @@ from_seconds: number | null,
 /**
  * The time that the figures cover, without the pauses of tracing. A mean rate is over this.
  */
-traced_seconds: number, last_record_seconds: number,
+traced_seconds: number,
+/**
+ * The first spans that the program has asked to trace, while `run` kept tracing on.
+ */
+phases: Array<PhaseFigures>,
+/**
+ * How many more there are.
+ */
+phases_left_out: number, last_record_seconds: number,
 /**
  * When the latest task ended.
  */

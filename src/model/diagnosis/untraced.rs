@@ -16,7 +16,7 @@ fn untraced(evidence: &Evidence) -> Option<Finding> {
     let message = match scope {
         _ if !model.is_untraced() => return None,
         Scope::WholeRun => "The program kept tracing off, so none of its tasks was recorded.",
-        Scope::Now if until < model.paused_since()?.saturating_add(START_UP) => return None,
+        _ if until < model.paused_since()?.saturating_add(START_UP) => return None,
         _ => "The program has kept tracing off so far, so none of its tasks is recorded.",
     };
     let advice = "Have it call starpu_fxt_start_profiling, as Chameleon does with --trace. Or let \
