@@ -150,11 +150,13 @@ impl<Subject: Clone + Send + 'static, Outcome: Send + 'static> Pool<Subject, Out
                     Err(error) => tracing::debug!("cannot start a further thread: {error}"),
                 }
             }
-            if state.free_threads > 0 {
-                self.shared.has_work.notify_all();
-            }
         }
         let is_at_work = has_next || state.running.iter().any(|task| !task.is_stalled);
+        // A thread that is woken under the lock is handed that, and we would soon wait for it.
+        drop(state);
+        if has_next {
+            self.shared.has_work.notify_all();
+        }
         is_at_work.then(|| now + timeouts::POOL_THREAD_WAITING)
     }
 
