@@ -9,7 +9,8 @@ use crate::text::contains;
 
 const OUR_NAME: &[u8] = b"fxtail-preload";
 /// With one of these, Apptainer may not bind the home folder.
-const HIDING_FLAGS: [&[u8]; 6] = [b"-c", b"--contain", b"--no-home", b"--no-mount", b"-H", b"--home"];
+const HIDING_FLAGS: [&[u8]; 6] =
+    [b"-c", b"--contain", b"--no-home", b"--no-mount", b"-H", b"--home"];
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -21,7 +22,8 @@ extern "C" fn stay_out(count: c_int, arguments: *const *const c_char) {
         return;
     }
     // SAFETY: There are so many C strings.
-    let word = |index: c_int| unsafe { CStr::from_ptr(*arguments.offset(index as isize)) }.to_bytes();
+    let word =
+        |index: c_int| unsafe { CStr::from_ptr(*arguments.offset(index as isize)) }.to_bytes();
     let flag = |index| word(index).split(|&byte| byte == b'=').next().unwrap_or_default();
     let is_bound = |name| c::variable(name).is_some_and(|it| contains(it.to_bytes(), OUR_NAME));
     let hides = match word(0).rsplit(|&byte| byte == b'/').next().unwrap_or_default() {

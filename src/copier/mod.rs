@@ -10,6 +10,7 @@
 //! | `session`, `buffer` | copy what one recording has added to its buffer |
 //! | `location`, `own_folder`, `mirror`, `trace` | find its trace, also inside a container |
 //! | `tail_keeper` | write its tail file, as far as the disk has room |
+//! | `spinning` | with tracing off, tell its idle workers from its busy ones |
 //! | `claims` | keep processes from overwriting each other's traces |
 
 mod buffer;
@@ -21,6 +22,7 @@ mod mirror;
 mod own_folder;
 mod round;
 mod session;
+mod spinning;
 mod symbols;
 mod tail_keeper;
 mod target;

@@ -4,7 +4,6 @@
 //! each look. `end` comes last.
 
 use std::io;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -12,6 +11,7 @@ use super::buffer::{Buffer, BufferPhase, NOWHERE};
 use super::environment::Environment;
 use super::location::Location;
 use super::mirror::Mirror;
+use super::spinning::SpinProbe;
 use super::symbols::LoadedSymbols;
 use super::tail_keeper::{Moment, TailKeeper};
 use super::trace;
@@ -19,7 +19,7 @@ use super::{Discovery, OwnFolder};
 use crate::input::reader::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
 use crate::os::disk;
-use crate::os::process::{Account, Process, Untraced};
+use crate::os::process::{Account, Process};
 use crate::os::safe_path::{SafePath, is_same_file};
 use crate::text::printable;
 
@@ -93,7 +93,7 @@ pub struct Session {
     /// When no thread was last in the middle of a record, so that the buffer could be copied.
     pub complete_at: Instant,
     buffer: Buffer,
-    static_runtime: Option<Range<u64>>,
+    probe: SpinProbe,
     has_classes: bool,
     /// Room for one step's bytes.
     copy: Vec<u8>,
@@ -129,7 +129,7 @@ impl Session {
             is_contested: false,
             complete_at: Instant::now(),
             buffer,
-            static_runtime: loaded.static_runtime.clone(),
+            probe: SpinProbe::new(loaded.static_runtime.clone()),
             has_classes: !loaded.starpu_before_1_4,
             copy: Vec::new(),
             account: process.account().ok()?,
@@ -215,8 +215,7 @@ impl Session {
         if process.stopped {
             tail.publish(ProcessState::Stopped).map_err(failed)?;
         } else {
-            let untraced = || Untraced { static_runtime: self.static_runtime.clone() };
-            tail.sample_threads(process, self.buffer.is_paused(self.has_classes)?.then(untraced));
+            tail.sample_threads(process, &mut self.probe, self.buffer.is_paused(self.has_classes)?);
             tail.publish(ProcessState::Recording).map_err(failed)?;
         }
         Ok(phase)

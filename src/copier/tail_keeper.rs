@@ -9,12 +9,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::environment::Environment;
+use super::spinning::SpinProbe;
 use crate::fxt::Format;
 use crate::input::reader::TraceFile;
 use crate::input::tail::{Look, ProcessState, Tail, TailError, TailState, TailWriter, TraceName};
 use crate::os::audience::Audience;
 use crate::os::disk::{self, KnownRoom};
-use crate::os::process::{Account, Process, ThreadSampler, Untraced};
+use crate::os::process::{Account, Process, ThreadSampler};
 use crate::os::{clock, host};
 
 /// How often a look that brought nothing new is written down.
@@ -214,8 +215,11 @@ impl TailKeeper {
         self.silence = self.grown.elapsed();
     }
 
-    pub fn sample_threads(&mut self, process: &Process, untraced: Option<Untraced>) {
-        if let Some(sample) = self.sampler.sample_if_due(process, untraced) {
+    pub fn sample_threads(&mut self, process: &Process, probe: &mut SpinProbe, is_paused: bool) {
+        if let Some(sample) =
+            self.sampler.sample_if_due(process, is_paused.then(|| probe.spinning()))
+        {
+            probe.start(process, self.sampler.running_while_main_waits().filter(|_| is_paused));
             self.tail.state.threads = Some(sample);
         }
     }

@@ -13,6 +13,7 @@
 //! ancestor read a process's memory.
 
 mod alerts;
+mod apptainer;
 mod assignment;
 mod channel;
 mod command_text;

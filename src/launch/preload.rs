@@ -15,14 +15,14 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
 use super::command_text::CommandText;
-use super::{containers, launchers};
+use super::containers;
+use super::launchers::{self, LOADER_VARIABLE};
 use crate::copier::PRELOAD_NAME;
 use crate::os::draft::Draft;
 use crate::os::environment::variable;
 use crate::os::{clock, disk, executor, timeouts};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
-pub const LOADER_VARIABLE: &str = "LD_PRELOAD";
 /// The library's folder, the cache and the home.
 const CHECKED_FOLDERS: usize = 3;
 

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use super::command_text::CommandText;
 use super::options::JobOptions;
 use super::preload::Preload;
-use super::{containers, launchers};
+use super::{apptainer, containers, launchers};
 use crate::api::board::Board;
 use crate::copier::{Environment, OwnFolder, descendants};
 use crate::input::reader::RUN_FOLDER_PREFIX;
@@ -118,12 +118,7 @@ impl TracePlan {
         let forwarding = launchers::forwarding(&plan.variables, &command);
         plan.add_preload(options, &command);
         let (folder, preload) = (plan.folder.as_ref(), plan.preload.as_ref());
-        plan.variables.extend(launchers::into_apptainer(
-            &plan.variables,
-            folder,
-            preload,
-            &command,
-        ));
+        plan.variables.extend(apptainer::variables(&plan.variables, folder, preload, &command));
         plan.variables.extend(forwarding);
         Ok(plan)
     }

@@ -70,9 +70,13 @@ fn the_job_inherits_all_and_gains_only_the_variables_that_trace_it() {
     };
     let alone = under_nohup(&[]);
     let (added, same): (Vec<_>, Vec<_>) =
-        under_nohup(&[*FXTAIL, "run", "--listen", "127.0.0.1:0", "--"])
-            .into_iter()
-            .partition(|line| line.contains("STARPU_") || line.starts_with("FXTAIL_JOB_ID="));
+        under_nohup(&[*FXTAIL, "run", "--listen", "127.0.0.1:0", "--"]).into_iter().partition(
+            |line| {
+                ["STARPU_", "FXTAIL_", "LD_PRELOAD=", "ASAN_OPTIONS="]
+                    .iter()
+                    .any(|it| line.contains(it))
+            },
+        );
     let sorted = |mut lines: Vec<String>| {
         lines.sort();
         lines
@@ -82,8 +86,9 @@ fn the_job_inherits_all_and_gains_only_the_variables_that_trace_it() {
     let names: Vec<_> = added.iter().map(|line| line.split_once('=').unwrap().0).collect();
     let forwarding = ["OMPI_MCA_orte_launch_agent", "PMIX_MCA_pmdl_ompi_include_envars"];
     let tracing = ["STARPU_FXT_PREFIX", "STARPU_FXT_TRACE"];
-    assert_eq!(names, [&["FXTAIL_JOB_ID"][..], &forwarding, &tracing].concat());
-    assert!(added[3].starts_with("STARPU_FXT_PREFIX=/tmp/fxtail-") && added[4].ends_with("=1"));
+    let own = ["ASAN_OPTIONS", "FXTAIL_JOB_ID", "FXTAIL_RUN_START", "LD_PRELOAD"];
+    assert_eq!(names, [&own[..], &forwarding, &tracing].concat());
+    assert!(added[6].starts_with("STARPU_FXT_PREFIX=/tmp/fxtail-") && added[7].ends_with("=1"));
 }
 
 #[test]

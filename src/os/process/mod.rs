@@ -6,7 +6,6 @@
 mod account;
 mod id;
 mod invocation;
-mod spinning;
 mod threads;
 
 use std::fs;
@@ -22,7 +21,7 @@ use super::safe_path::MAX_LINKS;
 pub use account::Account;
 pub use id::ProcessId;
 pub use invocation::Invocation;
-pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample, Untraced};
+pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};
 
 const MAX_NAME_BYTES: usize = 15;
 const MAX_FILE_NAME_BYTES: usize = 255;

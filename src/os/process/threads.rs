@@ -7,7 +7,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -15,9 +14,8 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::{Process, Status, read_stat, spinning};
+use super::{Process, Status, read_stat};
 use crate::os::clock;
-use crate::os::executor::{Executor, Task};
 use crate::text::named::named_enum;
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -82,17 +80,8 @@ impl ThreadsSample {
     }
 }
 
-/// The process has tracing off, so only its threads show whether it gets on.
-pub struct Untraced {
-    /// StarPU's code, if the program itself holds it.
-    pub static_runtime: Option<Range<u64>>,
-}
-
 #[derive(Default)]
 pub struct ThreadSampler {
-    /// The running threads, if the latest probe has found that they all spin.
-    spinning: Vec<u32>,
-    probe: Option<Task<Vec<u32>>>,
     taken_at: Option<u64>,
     /// By the id that we know the thread by.
     threads: BTreeMap<u32, SeenThread>,
@@ -108,11 +97,12 @@ struct SeenThread {
 }
 
 impl ThreadSampler {
-    /// `None` while the last sample is recent.
+    /// `None` while the last sample is recent. `spinning` is given for a process that has tracing
+    /// off, and lists its threads that are known to spin.
     pub fn sample_if_due(
         &mut self,
         process: &Process,
-        untraced: Option<Untraced>,
+        spinning: Option<&[u32]>,
     ) -> Option<ThreadsSample> {
         let now = clock::monotonic_now();
         let interval = SAMPLE_INTERVAL.max(INTERVAL_PER_THREAD * self.threads.len() as u32);
@@ -123,42 +113,32 @@ impl ThreadSampler {
         tids.sort_by_key(|&tid| (tid != process.pid, tid));
         let left_out = tids.len().saturating_sub(MAX_THREADS) as u32;
         tids.truncate(MAX_THREADS);
-        if let Some(probe) = self.probe.take_if(|probe| probe.is_over() || untraced.is_none()) {
-            self.spinning =
-                probe.wait(Duration::ZERO).filter(|_| untraced.is_some()).unwrap_or_default();
-        }
-        let see = |&tid: &u32| Some((tid, self.see(process, tid, now, untraced.is_some())?));
+        let see = |&tid: &u32| Some((tid, self.see(process, tid, now, spinning)?));
         let seen: Vec<_> = tids.iter().filter_map(see).collect();
         let threads: Vec<_> = seen.iter().map(|(_, thread)| thread.sample).collect();
         self.threads = seen.into_iter().collect();
         self.taken_at = Some(now);
-        self.start_probe(process, untraced);
         if threads.is_empty() {
             return None;
         }
         Some(ThreadsSample { taken_at: now, allowed_cpus: allowed_cpus(&tids), threads, left_out })
     }
 
-    /// Its answer is used for the next sample.
-    fn start_probe(&mut self, process: &Process, untraced: Option<Untraced>) {
-        let main = self.threads.get(&process.pid).map(|main| main.sample);
-        let waits =
-            main.is_some_and(|it| it.doing == Doing::Futex && it.active_at != self.taken_at);
-        let Some(Untraced { static_runtime }) = untraced.filter(|_| waits) else {
-            self.spinning.clear();
-            return self.probe = None;
-        };
+    /// The threads that ran at the last sample, if the main thread has been blocked since the one before.
+    pub fn running_while_main_waits(&self) -> Option<Vec<u32>> {
+        let main = self.threads.values().find(|thread| thread.sample.is_main)?.sample;
         let runs = |it: &SeenThread| matches!(it.sample.doing, Doing::Computing | Doing::Spinning);
-        let tids: Vec<_> = self.threads.iter().filter(|(_, it)| runs(it)).map(|it| *it.0).collect();
-        let process = process.clone();
-        let probe = move || match spinning::do_all_spin(&process, &tids, static_runtime) {
-            true => tids,
-            false => Vec::new(),
-        };
-        self.probe.get_or_insert_with(|| Executor::new("probe").start((), probe));
+        let running = self.threads.iter().filter(|(_, thread)| runs(thread)).map(|(&tid, _)| tid);
+        (main.doing == Doing::Futex && main.active_at != self.taken_at).then(|| running.collect())
     }
 
-    fn see(&self, process: &Process, tid: u32, now: u64, is_untraced: bool) -> Option<SeenThread> {
+    fn see(
+        &self,
+        process: &Process,
+        tid: u32,
+        now: u64,
+        spinning: Option<&[u32]>,
+    ) -> Option<SeenThread> {
         let folder = process.file(&format!("task/{tid}"));
         let schedstat = read_start(&folder.join("schedstat"))?;
         let mut numbers = schedstat.split_whitespace().flat_map(str::parse::<u64>);
@@ -192,8 +172,8 @@ impl ThreadSampler {
         }
         let has_moved_bytes = moved.zip(earlier.moved_bytes).is_some_and(|(now, then)| now != then);
         // A task that mostly sleeps takes little time, and no record shows that it has ended.
-        let has_run = if is_untraced { ran > 0 } else { ran as f64 >= ACTIVE_SHARE * span };
-        if sample.doing == Doing::Computing && self.spinning.contains(&tid) {
+        let has_run = if spinning.is_some() { ran > 0 } else { ran as f64 >= ACTIVE_SHARE * span };
+        if sample.doing == Doing::Computing && spinning.is_some_and(|tids| tids.contains(&tid)) {
             sample.doing = Doing::Spinning;
         } else if has_run || has_moved_bytes || sample.doing == Doing::Io {
             sample.active_at = Some(now);

@@ -6,16 +6,16 @@ use crate::model::vocabulary::{Phase, WorkerState};
 const SHORT_WINDOW: &str = "window = '1s'\nhold = '2s'\n";
 
 #[test]
-fn a_paused_trace_gets_no_diagnosis() {
+fn a_pause_is_no_diagnosis_unless_tracing_has_never_been_on() {
     let mut patient = Patient::new("recordings/1.4.7-paused/prof_file_user_0", "");
-    let mut pauses = 0;
+    let mut said = Vec::new();
     while patient.advance() {
         if patient.pipeline.model().phase() == Phase::Paused {
-            pauses += 1;
-            assert_eq!(names(&patient.after_silence(1000)), [""; 0]);
+            said.push(names(&patient.after_silence(1000)).join(" "));
         }
     }
-    assert!(pauses > 0);
+    said.dedup();
+    assert_eq!(said, ["untraced", ""]);
 }
 
 #[test]

@@ -11,7 +11,8 @@ use std::time::Duration;
 use procfs_core::FromRead;
 use procfs_core::process::{MMapPath, MemoryMaps};
 
-use super::{Process, read_stat};
+use crate::os::executor::{Executor, Task};
+use crate::os::process::{Process, read_stat};
 
 /// A thread spins if it is found this often in the runtime, and never in other code.
 const LOOKS: usize = 8;
@@ -41,9 +42,43 @@ enum Code {
     Other,
 }
 
-/// Whether all these threads spin. `static_runtime` is StarPU's code, if the program itself holds it.
-/// It waits for as long as a thread cannot be stopped, and should have a thread that ends with it.
-pub fn do_all_spin(process: &Process, tids: &[u32], static_runtime: Option<Range<u64>>) -> bool {
+pub struct SpinProbe {
+    /// StarPU's code, if the program itself holds it.
+    static_runtime: Option<Range<u64>>,
+    /// The running threads, if the latest probe has found that they all spin.
+    spinning: Vec<u32>,
+    probe: Option<Task<Vec<u32>>>,
+}
+
+impl SpinProbe {
+    pub fn new(static_runtime: Option<Range<u64>>) -> SpinProbe {
+        SpinProbe { static_runtime, spinning: Vec::new(), probe: None }
+    }
+
+    pub fn spinning(&mut self) -> &[u32] {
+        if let Some(probe) = self.probe.take_if(|probe| probe.is_over()) {
+            self.spinning = probe.wait(Duration::ZERO).unwrap_or_default();
+        }
+        &self.spinning
+    }
+
+    /// Looks at these threads, unless a probe is under way. With `None`, the process is at work.
+    pub fn start(&mut self, process: &Process, running: Option<Vec<u32>>) {
+        let Some(tids) = running else {
+            self.spinning.clear();
+            self.probe = None;
+            return;
+        };
+        let (process, static_runtime) = (process.clone(), self.static_runtime.clone());
+        let probe =
+            move || if do_all_spin(&process, &tids, static_runtime) { tids } else { Vec::new() };
+        // Each has a thread of its own, whose end lets go of whatever it may still hold.
+        self.probe.get_or_insert_with(|| Executor::new("probe").start((), probe));
+    }
+}
+
+/// It waits for as long as a thread cannot be stopped.
+fn do_all_spin(process: &Process, tids: &[u32], static_runtime: Option<Range<u64>>) -> bool {
     let Ok(maps) = MemoryMaps::from_file(process.file("maps")) else { return false };
     let code_at = |address: u64| {
         let map = maps.iter().find(|map| (map.address.0..map.address.1).contains(&address));
