@@ -59,6 +59,11 @@ impl Model {
         self.mpi.rank
     }
 
+    /// Whether it is one of several ranks. A program that is built for MPI often runs alone.
+    pub fn has_peers(&self) -> bool {
+        self.mpi.ranks > Some(1)
+    }
+
     /// What the ranks of one job share. It is only a time in seconds, so jobs can collide.
     pub fn mpi_key(&self) -> Option<u64> {
         self.mpi.key

@@ -81,11 +81,12 @@ fn two_users_jobs_are_private_and_raise_their_alerts(cluster: &Cluster) {
          --ntasks=4 fxtail run /home/apps/mpi-hang slowrank 3000 &>job.out &",
     );
     wait_until("Ada's job", || seen_by(cluster, "node1", "ada") == ["ada"]);
-    // Bob's would take more than an hour, and claims to be Ada's.
+    // Bob's shares her node, would take more than an hour, and claims to be Ada's.
     cluster.run(
         "monitor",
         "bob",
-        "USER=ada sbatch --nodes=1 --nodelist=node1 --time=10 /usr/share/fxtail/example.sbatch \
+        "grep -v exclusive /usr/share/fxtail/example.sbatch >shared.sbatch
+         USER=ada sbatch --nodes=1 --nodelist=node1 --time=10 shared.sbatch \
          --iterations 100000 env SLURM_JOB_USER=ada /home/apps/steered-job init iterate=100000",
     );
     wait_until("both jobs", || seen_by(cluster, "node1", "root") == ["ada", "bob"]);

@@ -31,8 +31,7 @@ pub(super) fn deadlock(evidence: &Evidence) -> Option<Finding> {
     let thresholds = evidence.thresholds();
     let (since, blocked_workers) = diagnoser.threads.all_waiting_since(model, until)?;
     // A rank may be waiting for others that work.
-    let least =
-        if model.rank().is_some() { thresholds.working_after } else { thresholds.stalled_after };
+    let least = if model.has_peers() { thresholds.working_after } else { thresholds.stalled_after };
     let blocked_for = until.saturating_sub(since);
     if scope == Scope::LatestRecords || blocked_for < least.0 {
         return None;
