@@ -91,9 +91,13 @@ impl Run {
         self.snapshot.ranks.or_else(|| self.launch.as_ref()?.ranks)
     }
 
-    /// Over the last few seconds, or over the whole run once that is over.
+    /// Over the last few seconds, or over the whole computation once the run is over.
     pub fn busy_share(&self, kind: &KindFigures) -> Option<f64> {
-        if self.status.has_ended() { kind.busy_share } else { kind.recent_busy_share }
+        if self.status.has_ended() {
+            self.snapshot.busy_share(kind)
+        } else {
+            kind.recent_busy_share
+        }
     }
 
     /// That of the GPUs, where there are any: they are listed first.

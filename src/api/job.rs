@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::severity::Severity;
+use crate::model::account::Account;
 use crate::model::diagnosis::Diagnosis;
 use crate::model::forecast::Forecast;
 use crate::model::timeline::Strip;
@@ -39,6 +40,8 @@ pub struct Job {
     /// The rank that died first, where a hang began, or that holds the others up.
     pub culprit_rank: Option<u32>,
     pub tasks_executed: Option<u64>,
+    /// Where the time of its ranks has gone. Absent for programs that do not run as one.
+    pub account: Option<Account>,
     /// That of the rank which ends last.
     pub remaining_seconds: Option<f64>,
     /// The range around it, and what it rests on.

@@ -10,6 +10,7 @@ use crate::api::entry::RunEntry;
 use crate::api::exit::Exit;
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
+use crate::model::account::Account;
 use crate::model::diagnosis::{Diagnosis, RankPace};
 use crate::model::forecast::Forecast;
 use crate::model::snapshot::{KindFigures, TaskFigures};
@@ -80,6 +81,7 @@ outline! {
         submitted: Option<u64>,
         running: Option<u64>,
         tasks_executed: Option<u64>,
+        account: Option<Account>,
         diagnoses: Vec<Diagnosis>,
         remaining_seconds: Option<f64>,
         forecast: Option<Forecast>,

@@ -25,6 +25,20 @@ pub struct Iterations {
     /// The first job and the index of each that has yet to begin.
     pub ahead: List<(u64, u64)>,
     pub starts: Thinned<IterationStart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub regularity: Option<Regularity>,
+}
+
+/// Whether iterations follow one another, and are alike.
+#[derive(Serialize, Deserialize)]
+pub struct Regularity {
+    pub first_job_begun: u64,
+    pub started: u64,
+    pub started_late: u64,
+    pub latest_start: u64,
+    pub tasks_submitted: u64,
+    /// The fewest and the most tasks of an iteration.
+    pub sizes: Option<(u64, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +76,24 @@ pub struct Evidence {
     pub history: RecentSums,
     pub rounds: Rounds,
     pub log: DiagnosisLog,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locks: Option<Locks>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Locks {
+    pub kinds: List<LockedSleep>,
+    pub looked_at: u64,
+}
+
+/// Each array has the sleep of low parallelism, synchronisation, throttling and submission.
+#[derive(Serialize, Deserialize)]
+pub struct LockedSleep {
+    pub kind: Word,
+    pub seen: [u64; 4],
+    pub claimed: [u64; 4],
+    /// With the start and the end of each span.
+    pub unclaimed: List<(u64, u64, [u64; 4])>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -183,6 +215,23 @@ pub struct Bottlenecks {
 pub struct Computation {
     pub start: Option<Sums>,
     pub end: Option<(u64, Sums)>,
+    /// The same two by kind of worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moments: Option<(Moment, Option<Moment>, Option<LastWait>)>,
+}
+
+/// How many tasks were submitted before the application's latest wait, and each kind's sleep in the
+/// earlier ones.
+#[derive(Serialize, Deserialize)]
+pub struct LastWait {
+    pub submitted: u64,
+    pub earlier: List<(Word, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Moment {
+    pub traced: u64,
+    pub kinds: List<super::KindTotals>,
 }
 
 /// The sums of the judged workers from the run's start until `time`.

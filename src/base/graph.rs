@@ -36,6 +36,8 @@ pub struct GraphProgress {
     /// Its name and source.
     pub last_task: Option<(u32, u16)>,
     pub has_gaps: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flushed_at: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -144,6 +146,9 @@ pub struct OutlierGroup {
     pub times: List<f32>,
     pub quartiles: Quartiles,
     pub longest: LongestTask,
+    /// Of its tasks' data. A group of 0.2.0 has tasks of all sizes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize)]

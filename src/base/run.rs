@@ -77,6 +77,9 @@ pub struct Thread {
     pub ended: bool,
     pub waiting: bool,
     pub throttled: bool,
+    /// It has no task for its devices, whatever its activity says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_driver_asleep: bool,
 }
 
 #[derive(Serialize, Deserialize)]

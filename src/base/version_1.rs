@@ -110,7 +110,18 @@ fn thread(saved: SavedThread) -> Thread {
         SavedRole::Application => "Application",
         SavedRole::Mpi => "Mpi",
     };
-    copy_fields!(saved, Thread { id, role: role.into(), activity, ended, waiting, throttled })
+    copy_fields!(
+        saved,
+        Thread {
+            id,
+            role: role.into(),
+            activity,
+            ended,
+            waiting,
+            throttled,
+            is_driver_asleep: false
+        }
+    )
 }
 
 fn data(data: Fields) -> Result<Data> {

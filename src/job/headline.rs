@@ -7,14 +7,17 @@
 use std::collections::BTreeMap;
 
 use super::run_headline::{self, as_clause, work_done};
-use super::{Attendance, tasks_executed};
+use super::{Attendance, account, tasks_executed};
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 use crate::api::exit::Exit;
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
+use crate::model::account::Account;
 use crate::model::diagnosis::{Diagnosis, JobFindings, diagnose_job};
 use crate::model::snapshot::KindFigures;
+use crate::model::vocabulary::IdleReason;
+use crate::text::percent;
 
 /// A sentence lists at most this many ranges of ranks.
 const MAX_RANGES: usize = 6;
@@ -121,6 +124,8 @@ fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
         }
     }
     let cost = |diagnosis: &Diagnosis| diagnosis.share.unwrap_or(0.0);
+    // While it runs, a diagnosis is about the latest window, which the account is not.
+    let account = account(members).filter(|_| runs.iter().all(|run| run.status.has_ended()));
     let mut found: Vec<Diagnosis> = Vec::new();
     for cases in by_name.into_values() {
         let worst = cases.iter().rev().max_by(|a, b| cost(a.1).total_cmp(&cost(b.1)));
@@ -130,11 +135,13 @@ fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
             count => format!("On {} and {} more", run.name_in_job(), count - 1),
         };
         let total: f64 = cases.iter().map(|(_, diagnosis)| cost(diagnosis)).sum();
-        found.push(Diagnosis {
-            message: format!("{place}, {}", as_clause(&worst.message)),
-            share: worst.share.map(|_| total / runs.len() as f64),
-            ..worst.clone()
-        });
+        let mut message = format!("{place}, {}", as_clause(&worst.message));
+        let mut share = worst.share.map(|_| total / runs.len() as f64);
+        if let Some((lost, sentence)) = account.as_ref().and_then(|it| loss_of_job(it, run, worst))
+        {
+            (share, message) = (Some(lost), sentence);
+        }
+        found.push(Diagnosis { message, share, ..worst.clone() });
     }
     found.sort_by(|a, b| b.critical.cmp(&a.critical).then(cost(b).total_cmp(&cost(a))));
 
@@ -147,6 +154,22 @@ fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
     found.splice(..0, causes);
     let is_culprit = |run: &&Run| culprit_rank.is_some() && run.snapshot.rank == culprit_rank;
     (found, runs.into_iter().rfind(is_culprit))
+}
+
+/// The whole job's share of a loss, and a sentence with it. `worst` is what `run` says of that loss.
+fn loss_of_job(account: &Account, run: &Run, worst: &Diagnosis) -> Option<(f64, String)> {
+    let reason = IdleReason::ALL.into_iter().find(|reason| reason.name() == worst.name)?;
+    let kind = account.kinds.first()?;
+    let lost = kind.lost_to(reason);
+    let sentence = format!(
+        "The job's {} workers lost {} of their time to {}; on {}, {}",
+        kind.kind.title(),
+        percent(lost),
+        reason.description(),
+        run.name_in_job(),
+        as_clause(&worst.message)
+    );
+    Some((lost, sentence))
 }
 
 /// A run that has the workers and the tasks of all members, and is as far as the slowest.
@@ -176,6 +199,7 @@ fn as_one_run(members: &[&RunEntry]) -> Run {
     let snapshot = Snapshot {
         elapsed_seconds: runs().map(|run| run.snapshot.elapsed_seconds).fold(0.0, f64::max),
         tasks_executed: tasks_executed(members),
+        account: account(members),
         running: working().filter_map(|run| run.snapshot.running).reduce(u64::saturating_add),
         kinds: order_of_kinds.iter().map(|kind| sum_of(&kinds[kind])).collect(),
         ..Snapshot::default()

@@ -20,6 +20,7 @@ use crate::api::board::{Board, Run};
 use crate::api::entry::RunEntry;
 use crate::api::job::{Job, RankFigures};
 use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
+use crate::model::account::Account;
 use crate::model::vocabulary::Caveat;
 use crate::model::{forecast, peers_are_in_doubt};
 pub use collisions::settle_job_ids;
@@ -78,6 +79,7 @@ impl Job {
             missing_ranks: attendance.missing,
             culprit_rank: culprit.and_then(|entry| entry.run.rank_in_job()),
             tasks_executed: tasks_executed(&members),
+            account: account(&members),
             remaining_seconds: last_to_end.and_then(|figures| figures.remaining_seconds),
             forecast: last_to_end.and_then(|figures| figures.forecast.clone()),
             start_time: runs().map(|run| run.start_time).fold(f64::MAX, f64::min),
@@ -165,4 +167,12 @@ fn notes(members: &[&RunEntry]) -> Vec<String> {
 fn tasks_executed(members: &[&RunEntry]) -> Option<u64> {
     let counts = members.iter().filter_map(|entry| entry.run.snapshot.tasks_executed);
     counts.reduce(u64::saturating_add)
+}
+
+/// `members` are in the order of their ranks. Programs that run in turn have no account together.
+fn account(members: &[&RunEntry]) -> Option<Account> {
+    let ranks = members.iter().map(|entry| entry.run.rank_in_job());
+    let are_side_by_side = ranks.is_sorted_by(|a, b| a.is_some() && a < b);
+    let accounts = members.iter().map(|entry| entry.run.snapshot.account.as_ref());
+    Account::of_ranks(&accounts.collect::<Option<Vec<_>>>().filter(|_| are_side_by_side)?)
 }

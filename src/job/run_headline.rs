@@ -61,7 +61,7 @@ pub fn judge(run: &Run) -> (Severity, String) {
             (Severity::Aborted, because(format!("Ended without a clean shutdown after {work}")))
         }
         Status::Finished => {
-            let busy = match (diagnosis, busy(&figures.kinds, |kind| kind.busy_share)) {
+            let busy = match (diagnosis, busy(&figures.kinds, |kind| figures.busy_share(kind))) {
                 (None, Some(busy)) => format!(", with {busy}"),
                 _ => String::new(),
             };
@@ -121,7 +121,7 @@ fn is_idle(kinds: &[KindFigures]) -> bool {
 }
 
 /// "3 CUDA workers 95% busy and 9 CPU workers 40% busy"
-fn busy(kinds: &[KindFigures], share: fn(&KindFigures) -> Option<f64>) -> Option<String> {
+fn busy(kinds: &[KindFigures], share: impl Fn(&KindFigures) -> Option<f64>) -> Option<String> {
     let describe = |kind: &KindFigures| {
         let noun = if kind.workers == 1 { "worker" } else { "workers" };
         let share = percent(share(kind)?);

@@ -84,6 +84,11 @@ pub enum Change<'a> {
         job: u64,
         priority: i32,
     },
+    /// A job becomes ready because this worker has let go of the data of the task that it has ended.
+    Unlocked {
+        job: u64,
+        worker: usize,
+    },
     TaskSubmitted(Submit),
     /// `worker` is the one whose thread recorded the name.
     TaskNamed {

@@ -139,7 +139,7 @@ impl Model {
         let explains =
             self.has_recorded(Classes::TASK.with(Classes::WORKER).with(Classes::SCHEDULER));
         let shown = |reason| match reason {
-            IdleReason::Unknown | IdleReason::StarpuPause => false,
+            IdleReason::Unknown | IdleReason::StarpuPause | IdleReason::DataLocks => false,
             IdleReason::MpiWait => explains && self.mpi.rank.is_some(),
             IdleReason::Transfers => explains && self.has_recorded(Classes::WORKER_VERBOSE),
             IdleReason::Submission | IdleReason::Synchronisation => {

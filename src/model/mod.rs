@@ -6,6 +6,7 @@
 //!
 //! Times are nanoseconds since the run's first record. The model reads no clock.
 
+pub mod account;
 pub mod anomaly;
 mod change;
 mod data;

@@ -2,7 +2,7 @@
 
 use super::anomaly::Anomaly;
 use super::{Change, Model, QueueStep, Sink};
-use crate::starpu::{Classes, TaskEvent};
+use crate::starpu::{Activity, Classes, TaskEvent};
 
 impl Model {
     /// Tasks that are submitted and not done, StarPU's own among them.
@@ -42,6 +42,9 @@ impl Model {
             }
             TaskEvent::Push { job, priority, thread } => {
                 self.push(job, thread);
+                if let Some((job, worker)) = job.zip(self.worker_letting_go(thread)) {
+                    sink.apply(self, time, Change::Unlocked { job, worker });
+                }
                 sink.apply(
                     self,
                     time,
@@ -86,6 +89,14 @@ impl Model {
                 self.end_task(time, job, worker, (size, footprint, is_done), sink);
             }
         }
+    }
+
+    /// StarPU releases a task's data first, and only then the tasks that depend on it.
+    #[inline(always)]
+    fn worker_letting_go(&mut self, thread: u64) -> Option<usize> {
+        let index = self.threads.find(thread)?;
+        let thread = &self.threads.list[index];
+        thread.workers.first().copied().filter(|_| thread.activity == Activity::PushingOutput)
     }
 
     /// The job, if its records can be tied to one another.

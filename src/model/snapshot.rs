@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::account::Account;
 use super::diagnosis::{Diagnosis, PastDiagnosis, RankPace};
 use super::forecast::{Forecast, IterationFigures};
 use super::graph::GraphFigures;
@@ -85,6 +86,9 @@ pub struct Snapshot {
     pub anomalies: BTreeMap<String, u64>,
     /// How often each unknown record code occurred, keyed like "0x5abc".
     pub unknown_codes: BTreeMap<String, u64>,
+    /// Where the time has gone.
+    #[serde(default)]
+    pub account: Option<Account>,
     /// Worst first.
     pub diagnoses: Vec<Diagnosis>,
     #[serde(default)]
@@ -97,6 +101,15 @@ pub struct Snapshot {
     pub pace: Option<RankPace>,
     #[serde(skip)]
     pub timeline: TimelineView,
+}
+
+impl Snapshot {
+    /// The share of the computation in which these workers executed. Without an account, as in a
+    /// result of 0.2.0, it is that of the whole run.
+    pub fn busy_share(&self, kind: &KindFigures) -> Option<f64> {
+        let account = self.account.as_ref().and_then(|account| account.kind(kind.kind));
+        account.map(|account| account.executing()).or(kind.busy_share)
+    }
 }
 
 type ReleaseName = &'static str;

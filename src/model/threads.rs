@@ -30,6 +30,9 @@ pub struct Thread {
     pub workers: SmallVec<[usize; 1]>,
     pub activity: Activity,
     pub ended: bool,
+    /// A driver has found no task to give its devices, and has not found one since. Meanwhile it
+    /// records that it tends to the tasks which are under way.
+    pub(super) is_driver_asleep: bool,
     waiting: bool,
     throttled: bool,
 }
@@ -120,6 +123,7 @@ impl Model {
             workers: SmallVec::new(),
             activity: Activity::Initializing,
             ended: false,
+            is_driver_asleep: false,
             waiting: false,
             throttled: false,
         });
@@ -185,7 +189,12 @@ impl Model {
 
     #[inline(never)]
     fn refresh_workers(&mut self, thread: usize) -> bool {
-        let count = self.threads.list[thread].workers.len();
+        let state = &mut self.threads.list[thread];
+        // Up to StarPU 1.3, a task's end wakes the thread with no record, and it then schedules.
+        if matches!(state.activity, Activity::Sleeping | Activity::Scheduling) {
+            state.is_driver_asleep = state.activity == Activity::Sleeping;
+        }
+        let count = state.workers.len();
         for nth in 0..count {
             self.refresh_state(self.threads.list[thread].workers[nth]);
         }
@@ -267,7 +276,8 @@ impl Thread {
                 activity: word(self.activity),
                 ended,
                 waiting,
-                throttled
+                throttled,
+                is_driver_asleep: self.is_driver_asleep && self.activity != Activity::Sleeping
             }
         )
     }
@@ -278,6 +288,7 @@ impl Threads {
     pub fn add_from_base(&mut self, saved: base::Thread) -> base::Result<()> {
         let role =
             if saved.role == "Worker" { ThreadRole::Worker(0) } else { member(&saved.role)? };
+        let activity = member(&saved.activity)?;
         self.waiting += usize::from(saved.waiting);
         self.throttled += usize::from(saved.throttled);
         self.indexes.insert(saved.id, self.list.len());
@@ -287,7 +298,9 @@ impl Threads {
                 id,
                 role: role,
                 workers: SmallVec::new(),
-                activity: member(&saved.activity)?,
+                activity: activity,
+                is_driver_asleep: saved.is_driver_asleep
+                    || (role == ThreadRole::Driver && activity == Activity::Sleeping),
                 ended,
                 waiting,
                 throttled

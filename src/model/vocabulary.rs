@@ -52,6 +52,8 @@ named_enum! {
         Overhead = "overhead",
         /// The program has halted the workers with `starpu_pause`.
         StarpuPause = "starpu_pause",
+        /// Asleep while a task whose dependencies are done waits for a lock on its data.
+        DataLocks = "data_locks",
         /// The trace lacks the events that would tell.
         Unknown = "unknown",
     }
@@ -70,6 +72,7 @@ impl IdleReason {
             IdleReason::Transfers => "transfers",
             IdleReason::Overhead => "overhead",
             IdleReason::StarpuPause => "starpu_pause",
+            IdleReason::DataLocks => "locks on data",
             IdleReason::Unknown => "unknown causes",
         }
     }

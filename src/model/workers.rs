@@ -137,6 +137,9 @@ impl Model {
                 }
             }
             WorkerEvent::Woken { thread } => {
+                if let Some(index) = self.threads.find(thread) {
+                    self.threads.list[index].is_driver_asleep = false;
+                }
                 self.on_activity(time, thread, Step::Set, Activity::Overhead, sink);
                 if let Some(worker) = self.find_worker_of_thread(thread) {
                     sink.apply(self, time, Change::Woken { worker });
@@ -267,6 +270,7 @@ impl Model {
             // The task that it had when tracing was paused may still be running.
             WorkerState::Sleeping if !worker.suspended.is_empty() => WorkerState::Unknown,
             WorkerState::Sleeping => WorkerState::Sleeping,
+            WorkerState::Overhead if thread.is_driver_asleep => WorkerState::Sleeping,
             _ if !classes.has(Classes::TASK) => WorkerState::Unknown,
             state => state,
         }

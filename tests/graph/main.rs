@@ -7,7 +7,14 @@ use serde_json::Value;
 use support::{fxtail, recording_names, recordings, source, stdout_of};
 
 fn graph_of(trace: &Path) -> Value {
-    let json = stdout_of(fxtail().args(["summary", "--json"]).arg(trace));
+    graph_with(trace, "")
+}
+
+fn graph_with(trace: &Path, config: &str) -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config).unwrap();
+    let json =
+        stdout_of(fxtail().args(["summary", "--json", "--config"]).arg(file.path()).arg(trace));
     serde_json::from_str::<Value>(&json).unwrap()["traces"][0]["graph"].take()
 }
 
@@ -48,8 +55,9 @@ fn work_and_critical_path_are_those_of_a_separate_reader() {
 
 #[test]
 fn area_bounds_and_outliers_are_those_of_starvz() {
+    // StarVZ counts 38 in the second, where it also takes the tasks that a flush has held up.
     for (name, area, outliers) in
-        [("1.4.7-simulated-gpus", 1.147157, 11), ("1.4.7-cholesky", 0.023409, 38)]
+        [("1.4.7-simulated-gpus", 1.147157, 11), ("1.4.7-cholesky", 0.023409, 36)]
     {
         let graph = ordinary(name);
         assert_close(&graph["area_bound_seconds"], area, name);
@@ -106,18 +114,31 @@ fn the_chain_is_mostly_what_the_job_suffers_from() {
 
 #[test]
 fn the_sentence_tells_a_run_at_its_bound_from_one_far_over_it() {
+    let losses =
+        ["submission", "synchronisation", "imbalance", "low_parallelism", "overhead", "mpi_wait"];
+    let undiagnosed = losses.map(|name| format!("diagnoses.{name} = 1.0\n")).concat();
     for (job, words) in [
         ("healthy", "of their area bound"),
         ("low_parallelism", "more workers cannot help"),
         ("submission", "submit further ahead"),
         ("synchronisation", "let those phases overlap"),
         ("imbalance", "another scheduler"),
-        ("overhead", "the runtime took"),
+        ("overhead", "look for slow callbacks"),
         ("starpu_pause", "starpu_pause"),
         ("steady_phases", "too few tasks were ready"),
         ("ring_slowrank_3", "waited for messages"),
     ] {
-        let sentence = &sick(job)["sentence"];
+        let trace = source(format!("tests/diagnoses/recordings/{job}.xz"));
+        let sentence = &graph_with(&trace, &undiagnosed)["sentence"];
         assert!(sentence.as_str().unwrap().contains(words), "{job}: {sentence}");
     }
+}
+
+#[test]
+fn beside_a_diagnosis_it_gives_no_advice_of_its_own() {
+    let graph = sick("low_parallelism");
+    assert_eq!(
+        graph["sentence"],
+        "The tasks took 1.7 s, within 1% of their critical path of 1.7 s."
+    );
 }

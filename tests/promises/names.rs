@@ -91,7 +91,12 @@ fn the_summary_and_the_comparison_keep_their_keys() {
 #[test]
 fn the_daemon_keeps_its_routes_keys_and_metrics() {
     let recordings = RECORDINGS.map(Recording::unpack);
-    let traces: Vec<_> = recordings.iter().flat_map(|recording| &recording.traces).collect();
+    let mut traces: Vec<_> = recordings.iter().flat_map(|recording| &recording.traces).collect();
+    // Only iterations that are alike have a drift.
+    let ring = recordings[0].path().join("ring");
+    let packed = support::source("tests/diagnoses/recordings/ring_ok_0.xz");
+    std::fs::write(&ring, support::unxz(&packed)).unwrap();
+    traces.push(&ring);
     let output = TempDir::new().unwrap();
     let mut watch = Daemon::command("watch");
     let daemon = Daemon::start(watch.arg("--output").arg(output.path()).args(&traces));

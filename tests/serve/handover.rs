@@ -66,7 +66,8 @@ fn rank_0s_service_has_the_facts_of_ranks_that_are_on_other_nodes() {
     assert_eq!(metrics.select("starpu_run_info", &[]).len(), 1);
     service.wait_for_metric("starpu_job_time_limit_timestamp_seconds", &[], 4e9);
 
-    // Without its `run`, nothing is known of the whole job any more.
+    // Without its `run`, nothing is known of the whole job any more, but for a rank that has ended.
+    service.wait_for_trace("rank 0's end", |run| run["status"] == "finished");
     kill_with_its_program(&mut first);
     service.wait_for_metric("starpu_job_ranks_seen", &[], 1.0);
 }

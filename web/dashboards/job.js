@@ -231,6 +231,24 @@ const outlook = [
   ),
   chart(
     {
+      title: "Parts of the run",
+      description: "Start-up, computation, ending and untraced time, averaged over processes.",
+      unit: "s",
+      stacked: true,
+    },
+    { "{{part}}": across("avg by (part)", "starpu_account_seconds") },
+  ),
+  chart(
+    {
+      title: "Where the computation's time went",
+      description:
+        "Shares of the workers' time so far, averaged over the processes that have them.",
+      unit: "percentunit",
+    },
+    { "{{kind}}: {{part}}": across("avg by (kind, part)", "starpu_account_ratio") },
+  ),
+  chart(
+    {
       title: "Outlier tasks",
       description: "Tasks so far that took far longer than others of their name.",
       unit: "short",

@@ -3,6 +3,31 @@
 export type Message = Update | ViewerMessage;
 
 /**
+ * The four times add up to the elapsed time, or to the length of a range.
+ */
+export type Account = {
+/**
+ * Until the first task is submitted.
+ */
+start_up_seconds: number,
+/**
+ * From then until the last task ends. It goes on while tasks run or are pending.
+ */
+computation_seconds: number,
+/**
+ * With tracing off, wherever that lies. The other three leave it out.
+ */
+untraced_seconds: number,
+/**
+ * Since the last task has ended.
+ */
+ending_seconds: number,
+/**
+ * GPUs first. It is empty until the computation begins.
+ */
+kinds: Array<KindAccount>, };
+
+/**
  * Why figures are absent or inexact.
  */
 export type Caveat = "paused" | "damaged" | "no_setup_record" | "layout_uncertain" | "no_task_events" | "no_scheduler_events" | "no_worker_events" | "no_transfer_events" | "no_mpi_events" | "memory_limit" | "sub_communicator" | "too_many_names" | "no_dependencies";
@@ -165,7 +190,7 @@ progress: Array<number>, };
 /**
  * Why a worker that is up executes nothing.
  */
-export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "starpu_pause" | "unknown";
+export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "starpu_pause" | "data_locks" | "unknown";
 
 export type InspectRequest = { request: number, lane: Lane, start_seconds: number, end_seconds: number, };
 
@@ -233,6 +258,10 @@ missing_ranks: Array<number>,
  */
 culprit_rank: number | null, tasks_executed: number | null,
 /**
+ * Where the time of its ranks has gone. Absent for programs that do not run as one.
+ */
+account: Account | null,
+/**
  * That of the rank which ends last.
  */
 remaining_seconds: number | null,
@@ -260,6 +289,13 @@ traces: Array<string>,
  * By rank.
  */
 rank_figures: Array<RankFigures>, };
+
+export type KindAccount = { kind: WorkerKind, workers: number,
+/**
+ * Of these workers' time in the computation: `executing`, each idle reason and `unexplained`.
+ * They add up to 1.
+ */
+shares: { [key in string]: number }, };
 
 export type KindCurves = { kind: WorkerKind,
 /**
@@ -682,6 +718,10 @@ anomalies: { [key in string]: number },
  * How often each unknown record code occurred, keyed like "0x5abc".
  */
 unknown_codes: { [key in string]: number },
+/**
+ * Where the time has gone.
+ */
+account: Account | null,
 /**
  * Worst first.
  */

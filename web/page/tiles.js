@@ -42,7 +42,8 @@ export function runTiles(trace, feed) {
     ? (trace.tasks_executed ?? 0) / (trace.traced_seconds || 1)
     : sum(trace.kinds.map((kind) => kind.recent_tasks_per_second ?? 0));
   const busy = (/** @type {KindFigures} */ kind) => {
-    const share = over ? kind.busy_share : kind.recent_busy_share;
+    const overall = trace.account?.kinds.find((of) => of.kind === kind.kind)?.shares["executing"];
+    const share = over ? (overall ?? kind.busy_share) : kind.recent_busy_share;
     return tile(
       `busy-${kind.kind}`,
       `${kindName(kind.kind)} busy`,
@@ -85,7 +86,12 @@ function freshness(trace, now) {
 /** @param {Trace} trace */
 function ending(trace) {
   const when = date(trace.start_time + trace.elapsed_seconds);
-  return [tile("elapsed", "Run time", duration(trace.elapsed_seconds), `until ${when}`)];
+  const computation = trace.account?.computation_seconds ?? 0;
+  return [
+    tile("elapsed", "Run time", duration(trace.elapsed_seconds), `until ${when}`),
+    computation > 0 &&
+      tile("computation", "Computation", duration(computation), "from first task to last"),
+  ];
 }
 
 /** @param {Trace} trace */

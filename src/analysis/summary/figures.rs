@@ -6,15 +6,19 @@ use std::fmt::Write;
 use crate::analysis::table::{list, table};
 use crate::api::job::Job;
 use crate::model::Snapshot;
+use crate::model::account::{Account, KindAccount};
 use crate::model::phases::PhaseFigures;
 use crate::model::snapshot::{KindFigures, TaskFigures};
-use crate::model::vocabulary::{IdleReason, Phase};
+use crate::model::vocabulary::Phase;
 use crate::store::result::RunResult;
 use crate::text::{bytes, count_of, duration, percent, printable};
 
 /// The JSON has the earlier ones.
 const MAX_PAST_DIAGNOSES: usize = 5;
 const DIAGNOSES_IN_VERDICT: usize = 3;
+/// A smaller part of the run, and a smaller share of the workers' time, are not worth a word.
+const NOTABLE_PART: f64 = 0.05;
+const NOTABLE_LOSS: f64 = 0.02;
 const PHASES_IN_VERDICT: usize = 4;
 
 /// Each run in the order given, and then each job of several runs.
@@ -68,9 +72,11 @@ pub fn verdict(snapshot: &Snapshot) -> String {
         (None, Phase::Finished) => format!("{tasks} in {end}\n"),
         (None, _) => format!("{tasks} in {end}; no clean shutdown was recorded\n"),
     };
+    text.extend(snapshot.account.as_ref().and_then(describe_parts));
     for kind in &snapshot.kinds {
         let _ = writeln!(text, "{}", describe_kind(kind, snapshot));
     }
+    text.extend(flops_rate(snapshot).map(|rate| format!("{rate}\n")));
     text.extend(describe_phases(snapshot));
     for diagnosis in snapshot.diagnoses.iter().take(DIAGNOSES_IN_VERDICT) {
         let _ = writeln!(text, "{} {}", printable(&diagnosis.message), diagnosis.advice);
@@ -94,26 +100,42 @@ fn describe_phases(snapshot: &Snapshot) -> Option<String> {
     (count > 0).then(|| format!("{phases} that the program asked to trace: {}\n", parts.join("; ")))
 }
 
+/// "of that, 2.3 s of computation, 6.3 s before the first task", unless it is nearly all computation.
+fn describe_parts(account: &Account) -> Option<String> {
+    let whole: f64 = account.parts().iter().map(|part| part.1).sum();
+    let others = [
+        (account.start_up_seconds, "before the first task"),
+        (account.ending_seconds, "after the last"),
+        (account.untraced_seconds, "with tracing off"),
+    ];
+    let notable = others.into_iter().filter(|&(time, _)| time >= whole * NOTABLE_PART);
+    let parts: Vec<_> = notable.map(|(time, when)| format!("{} {when}", duration(time))).collect();
+    let computation = duration(account.computation_seconds);
+    (account.computation_seconds > 0.0 && !parts.is_empty())
+        .then(|| format!("of that, {computation} of computation, {}\n", parts.join(", ")))
+}
+
 fn describe_kind(kind: &KindFigures, snapshot: &Snapshot) -> String {
     let mut text = count_of(kind.workers.into(), &format!("{} worker", kind.kind.title()));
-    let (Some(share), Some(busy)) = (kind.busy_share, kind.busy_seconds) else { return text };
+    let Some(share) = snapshot.busy_share(kind) else { return text };
     let _ = write!(text, ": {} busy", percent(share));
-    let all = busy + kind.idle_seconds.values().sum::<f64>();
-    let span_seconds = snapshot.graph.as_ref().map(|graph| graph.span_seconds);
-    // Before the first task and after the last, workers wait for the application in every program.
-    let outside = span_seconds.map_or(0.0, |span| (all - span * f64::from(kind.workers)).max(0.0));
-    let mut idle = kind.idle_seconds.clone();
-    idle.entry(IdleReason::Submission).and_modify(|lost| *lost -= outside);
-    let known =
-        idle.iter().filter(|&(&reason, &lost)| reason != IdleReason::Unknown && lost > all / 200.0);
-    if let Some((reason, lost)) = known.max_by(|a, b| a.1.total_cmp(b.1)) {
-        let _ = write!(text, ", most time lost to {}", reason.description());
-        // A diagnosis gives its own share, which leaves out the start-up.
-        if !snapshot.diagnoses.iter().any(|diagnosis| diagnosis.name == reason.name()) {
-            let _ = write!(text, " ({})", percent(lost / all));
+    let account = snapshot.account.as_ref().and_then(|account| account.kind(kind.kind));
+    match account.map(KindAccount::largest_loss).filter(|&(_, lost)| lost >= NOTABLE_LOSS) {
+        Some((Some(reason), lost)) => {
+            let _ =
+                write!(text, ", most time lost to {} ({})", reason.description(), percent(lost));
         }
+        Some((None, lost)) => _ = write!(text, ", {} unexplained", percent(lost)),
+        None => {}
     }
     text
+}
+
+/// "15.9 GFlop/s over the computation", if the program declares its tasks' flops.
+fn flops_rate(snapshot: &Snapshot) -> Option<String> {
+    let flops = snapshot.kinds.iter().filter_map(|kind| kind.flops).reduce(|a, b| a + b)?;
+    let time = snapshot.account.as_ref().map(|it| it.computation_seconds).filter(|&it| it > 0.0)?;
+    Some(format!("{:.1} GFlop/s over the computation", flops / time / 1e9))
 }
 
 /// The verdict, and all that supports it.
@@ -172,7 +194,7 @@ fn task_table(snapshot: &Snapshot) -> String {
     table(titles, 2, tasks.into_iter().map(row).collect())
 }
 
-fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 7] {
+fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 8] {
     let peaks = [(snapshot.ready_peak, "ready"), (snapshot.submitted_peak, "submitted")];
     let running = snapshot
         .worker_details
@@ -193,7 +215,11 @@ fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 7] {
             format!("flushes: {}, taking {}", snapshot.flushes, duration(snapshot.flush_seconds))
         }),
     ];
+    let lacks_flops =
+        snapshot.tasks_executed > Some(0) && snapshot.kinds.iter().all(|kind| kind.flops.is_none());
+    let no_rate = lacks_flops.then(|| "unknown: no task declares its flops (STARPU_FLOPS)".into());
     [
+        ("GFlop/s", no_rate.into_iter().collect()),
         ("running", running.collect()),
         (
             "peaks",

@@ -220,7 +220,8 @@ impl Sink for PajeWriter {
             | Change::TaskSubmitted(_)
             | Change::TaskNamed { .. }
             | Change::TaskColored { .. }
-            | Change::TaskDone { .. } => {}
+            | Change::TaskDone { .. }
+            | Change::Unlocked { .. } => {}
         }
     }
 

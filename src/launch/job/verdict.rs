@@ -183,7 +183,7 @@ fn telling_runs<'a>(job: &Job, runs: &'a [Arc<Run>]) -> Vec<&'a Run> {
 }
 
 fn whole_busy_share(run: &Run) -> Option<f64> {
-    run.snapshot.kinds.first()?.busy_share
+    run.snapshot.busy_share(run.snapshot.kinds.first()?)
 }
 
 /// "rank 2: 20 tasks in 4.1 s, 48% busy, on node7; died of SIGSEGV"

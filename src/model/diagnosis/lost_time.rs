@@ -15,8 +15,6 @@ use crate::model::vocabulary::IdleReason;
 use crate::model::{Execution, Model, NameId, seconds};
 use crate::text::{duration, percent};
 
-/// Below this mean task time, in nanoseconds, StarPU's own cost per task shows.
-const SHORT_TASK: f64 = 200_000.0;
 /// A task that alone has held up the job for this long is worth naming.
 const LONG_TASK: u64 = 5_000_000_000;
 /// Workers that are busy for less than this share have as good as no task.
@@ -64,6 +62,11 @@ pub(super) const LOW_PARALLELISM: Rule =
 pub(super) const MPI_WAIT: Rule = Rule::new(IdleReason::MpiWait.name(), Judges::Span, |evidence| {
     judge(evidence, IdleReason::MpiWait, evidence.thresholds().mpi_wait, mpi_wait)
 });
+
+pub(super) const DATA_LOCKS: Rule =
+    Rule::new(IdleReason::DataLocks.name(), Judges::Span, |evidence| {
+        judge(evidence, IdleReason::DataLocks, evidence.thresholds().data_locks, data_locks)
+    });
 
 pub(super) const TRANSFERS: Rule =
     Rule::new(IdleReason::Transfers.name(), Judges::Span, |evidence| {
@@ -221,13 +224,23 @@ fn long_task(model: &Model, sums: &Sums, reason: IdleReason) -> Option<(String, 
 }
 
 fn low_parallelism(model: &Model, sums: &Sums) -> (String, &'static str) {
-    (
-        format!(
-            "to dependencies{}: enough tasks were submitted, but none was ready",
-            mostly_behind(model, sums, IdleReason::LowParallelism)
-        ),
+    let commutes = sums.lost_to(IdleReason::DataLocks) > 0.0;
+    let advice = if commutes {
+        "Split the data into more blocks, or run on fewer workers."
+    } else {
         "Split the data into more blocks, give the critical path priority, use STARPU_COMMUTE or \
-         STARPU_REDUX for accumulations, or run on fewer workers.",
+         STARPU_REDUX for accumulations, or run on fewer workers."
+    };
+    let behind = mostly_behind(model, sums, IdleReason::LowParallelism);
+    (format!("to dependencies{behind}: none of the submitted tasks was ready"), advice)
+}
+
+fn data_locks(_: &Model, _: &Sums) -> (String, &'static str) {
+    (
+        "while tasks with STARPU_COMMUTE, whose dependencies were done, waited for locks on their data"
+            .into(),
+        "Assign that data to an arbiter (starpu_data_assign_arbiter), so that a task takes all its \
+         locks at once. If many tasks need the same data, split it into more blocks.",
     )
 }
 
@@ -250,7 +263,7 @@ fn transfers(_: &Model, _: &Sums) -> (String, &'static str) {
 fn overhead(_: &Model, sums: &Sums) -> (String, &'static str) {
     let mean = (sums.tasks >= 1.0).then(|| sums.busy / sums.tasks);
     let tasks = mean.map(|mean| format!(", around tasks of {} on average", duration(mean / 1e9)));
-    let advice = if mean.is_some_and(|mean| mean < SHORT_TASK) {
+    let advice = if sums.has_short_tasks() {
         "Use larger tasks, of a millisecond or more. Tracing adds to the cost of each."
     } else {
         "Look for slow callbacks, a costly scheduler, more threads than cores, or frequent flushes \

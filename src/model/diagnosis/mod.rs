@@ -7,6 +7,8 @@
 mod figures;
 mod hangs;
 mod job;
+mod last_wait;
+mod locks;
 mod lost_time;
 mod memory;
 mod past;
@@ -34,7 +36,7 @@ use super::forecast::{Expected, Forecaster};
 use super::graph::{self, Graph};
 use super::{Change, Model, NameId, Sink, Totals};
 use crate::os::process::ThreadsSample;
-use crate::starpu::{DataFact, MemoryActivity, MpiEvent, TaskFact};
+use crate::starpu::{Activity, DataFact, MemoryActivity, MpiEvent, Step, TaskFact};
 pub use figures::*;
 pub use job::{JOB_DIAGNOSIS_NAMES, JobFindings, diagnose_job};
 use rule::{Evidence, Judges};
@@ -69,6 +71,7 @@ pub struct Diagnoser {
     trends: slowdown::Trends,
     evictions: memory::Evictions,
     bottlenecks: lost_time::Bottlenecks,
+    locks: locks::Locks,
     computation: span::Computation,
     /// The run's sums when the rank passed its first barrier.
     at_barrier: Sums,
@@ -90,6 +93,7 @@ impl Diagnoser {
             trends: Default::default(),
             evictions: Default::default(),
             bottlenecks: Default::default(),
+            locks: Default::default(),
             computation: Default::default(),
             at_barrier: Default::default(),
             history: RecentSums::new(&thresholds),
@@ -117,6 +121,11 @@ impl Diagnoser {
         self.threads.observe(model, sample, self.thresholds.window.0);
     }
 
+    /// The model's, with the causes that only the graph shows.
+    fn totals(&self, model: &Model, until: u64) -> Totals {
+        self.locks.correct(model.totals(until))
+    }
+
     fn sums(&self, model: &Model, totals: &Totals) -> Sums {
         let mut sums = Sums::new(totals);
         sums.misplaced = self.speeds.misplaced_until(model, totals.time);
@@ -129,24 +138,31 @@ impl Diagnoser {
 
     #[cold]
     fn sums_now(&self, model: &Model) -> Sums {
-        self.sums(model, &model.totals(model.now()))
+        self.sums(model, &self.totals(model, model.now()))
     }
 
     #[cold]
     fn begin(&mut self, model: &Model) {
-        self.computation.start = Some(self.sums_now(model));
-        self.forecaster.tick(model, &model.totals(model.now()));
+        let totals = self.totals(model, model.now());
+        self.computation.begin(&totals, self.sums(model, &totals));
+        self.forecaster.tick(model, &totals);
+    }
+
+    #[cold]
+    fn note_end(&mut self, model: &Model) {
+        let totals = self.totals(model, model.now());
+        self.computation.note_end(model, &totals, self.sums(model, &totals));
     }
 
     #[cold]
     fn tick(&mut self, model: &Model, totals: &Totals) {
+        let totals = &self.locks.correct(totals.clone());
         let time = totals.time;
         self.progress.tick(model, time);
         self.speeds.tick(model, time);
         self.trends.tick(model, time, &self.speeds, &self.thresholds);
         let run = self.sums(model, totals);
         self.bottlenecks.tick(&run);
-        self.computation.look(model, &run);
         if self.computation.start.is_some() {
             self.forecaster.tick(model, totals);
             self.judge_round(model, &run);
@@ -182,9 +198,6 @@ impl Sink for Diagnoser {
         match change {
             Change::Tick(totals) => self.tick(model, totals),
             Change::Resumed => self.progress.note(time),
-            Change::Settled | Change::ThreadEnded { .. } => {
-                self.computation.look(model, &self.sums_now(model))
-            }
             Change::Mpi(MpiEvent::Barrier { .. }) if self.at_barrier.time == 0 => {
                 self.at_barrier = self.sums_now(model)
             }
@@ -205,12 +218,37 @@ impl Sink for Diagnoser {
             Change::TaskDetailed { worker, details, .. } => {
                 self.speeds.note_footprint(worker, details.footprint)
             }
-            Change::TaskEnded { worker, execution: Some(execution), footprint, .. } => {
-                let duration = time.saturating_sub(execution.start);
-                self.speeds.task_ended(model, worker, execution.name, footprint, duration)
+            Change::TaskEnded { worker, execution, footprint, .. } => {
+                if let Some(execution) = execution {
+                    let duration = time.saturating_sub(execution.start);
+                    self.speeds.task_ended(model, worker, execution.name, footprint, duration);
+                }
+                if self.locks.is_on() {
+                    self.locks.look(model);
+                }
+                if self.computation.may_have_ended(model) {
+                    self.note_end(model);
+                }
             }
             Change::TaskFact(TaskFact::Access { handle, mode, .. }) if mode.writes() => {
-                self.evictions.forget(handle)
+                self.evictions.forget(handle);
+                if mode.commutes() && !self.locks.is_on() {
+                    self.locks.turn_on(model);
+                }
+            }
+            Change::ThreadActivity {
+                step: Step::Push,
+                activity: Activity::WaitingForTask | Activity::WaitingForAll,
+                ..
+            } if self.computation.start.is_some() => {
+                self.computation.last_wait.note(model, &self.locks)
+            }
+            Change::Unlocked { job, worker } => {
+                if let Some(since) = self.graph.unlock(model, job, worker)
+                    && self.locks.is_on()
+                {
+                    self.locks.claim(model, model.workers()[worker].kind, since);
+                }
             }
             Change::Unregistered { handle, .. } => self.evictions.forget(handle),
             Change::DataFact(DataFact::Memory(step))
@@ -250,6 +288,7 @@ impl Sink for Diagnoser {
             + self.speeds.memory_bytes()
             + self.trends.memory_bytes()
             + self.evictions.memory_bytes()
+            + self.locks.memory_bytes()
             + self.history.memory_bytes()
     }
 

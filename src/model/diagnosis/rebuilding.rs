@@ -2,8 +2,8 @@
 
 use super::sums::{RecentSums, Sums};
 use super::{
-    Diagnoser, Thresholds, hangs, lost_time, memory, past, recurring, slowdown, span, speeds,
-    threads,
+    Diagnoser, Thresholds, hangs, locks, lost_time, memory, past, recurring, slowdown, span,
+    speeds, threads,
 };
 use crate::base;
 use crate::model::forecast::Forecaster;
@@ -24,6 +24,7 @@ impl Diagnoser {
             history: self.history.to_base(),
             rounds: self.rounds.to_base(),
             log: self.log.to_base(),
+            locks: self.locks.to_base(),
         };
         (self.graph.to_base(), self.forecaster.to_base(), evidence)
     }
@@ -48,6 +49,7 @@ impl Diagnoser {
             history: RecentSums::from_base(saved.history, &thresholds, valid)?,
             rounds: recurring::Rounds::from_base(saved.rounds, valid)?,
             log: past::DiagnosisLog::from_base(saved.log, valid)?,
+            locks: locks::Locks::from_base(saved.locks, valid)?,
             range_start: 0,
             thresholds,
         })

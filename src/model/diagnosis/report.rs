@@ -4,22 +4,18 @@ use super::rule::{Evidence, Judges};
 use super::sums::Sums;
 use super::threads::Application;
 use super::{Diagnoser, Diagnosis, RankPace, Scope};
-use crate::model::graph::GraphFigures;
 use crate::model::vocabulary::{IdleReason, Phase};
 use crate::model::{Model, Snapshot, seconds};
-use crate::text::duration;
 
 /// At how many points of the hold time a diagnosis is checked.
 const HOLD_CHECKS: u64 = 6;
-/// A start-up or a shutdown is mentioned from this many seconds, and this share of the tasks' time.
-const NOTABLE_SECONDS: f64 = 1.0;
-const NOTABLE_SHARE: f64 = 0.1;
 
 impl Diagnoser {
-    /// Fills in a snapshot's diagnoses, graph figures and forecast.
+    /// Fills in a snapshot's account, diagnoses, graph figures and forecast.
     pub fn report(&self, model: &Model, until: u64, scope: Scope, snapshot: &mut Snapshot) {
         let is_over = scope == Scope::WholeRun;
-        let totals = model.totals(until);
+        let totals = self.totals(model, until);
+        snapshot.kinds.iter_mut().for_each(|kind| self.locks.correct_figures(kind));
         let run = self.sums(model, &totals);
         let diagnoses = self.diagnose(model, &run, scope);
         let hangs = diagnoses.iter().take_while(|diagnosis| diagnosis.critical).count();
@@ -27,13 +23,21 @@ impl Diagnoser {
         let holding = if is_over { &diagnoses[..hangs] } else { &diagnoses };
         snapshot.past_diagnoses = self.log.until(until, holding, &self.thresholds);
         snapshot.diagnoses = diagnoses;
+        let elapsed = until.saturating_sub(self.range_start);
+        snapshot.account = self.computation.account(model, &totals, &run, elapsed);
         snapshot.iterations = self.forecaster.iteration_figures();
         snapshot.pace = model.rank().map(|_| self.pace(model, &run, scope));
 
         let worker =
             self.computation.of(model, &run).map(|sums| sums.mean_worker()).unwrap_or_default();
-        if let Some((mut graph, steps)) = self.graph.figures(model, &worker, is_over) {
-            self.add_ends(model, until, is_over, &mut graph);
+        // A diagnosis has its own advice, and a run that has died needs none on tuning.
+        let has_died = is_over && model.phase() != Phase::Finished && !model.is_past_range();
+        let worker = Some(&worker).filter(|_| snapshot.diagnoses.is_empty() && !has_died);
+        if let Some((mut graph, steps)) = self.graph.figures(model, worker, is_over) {
+            if is_over {
+                let began = self.graph.began().unwrap_or(0);
+                graph.progress = self.forecaster.progress_curve(model, began);
+            }
             snapshot.graph = Some(graph);
             snapshot.timeline.chain = steps.into();
         }
@@ -44,25 +48,6 @@ impl Diagnoser {
         {
             snapshot.remaining_seconds = Some(left);
             snapshot.forecast = Some(forecast);
-        }
-    }
-
-    /// Adds what lies before the first task and, of a run that is over, after the last.
-    fn add_ends(&self, model: &Model, until: u64, is_over: bool, graph: &mut GraphFigures) {
-        let began = self.graph.began().unwrap_or(0);
-        let mut ends = vec![("start-up", began.saturating_sub(self.range_start))];
-        if is_over {
-            graph.progress = self.forecaster.progress_curve(model, began);
-        }
-        if model.phase() == Phase::Finished {
-            ends.push(("shutdown", until.saturating_sub(model.executed.last_end.unwrap_or(until))));
-        }
-        let least = NOTABLE_SECONDS.max(graph.span_seconds * NOTABLE_SHARE);
-        let notable = ends.into_iter().filter(|&(_, time)| seconds(time) >= least);
-        let parts: Vec<_> =
-            notable.map(|(end, time)| format!("{} of {end}", duration(seconds(time)))).collect();
-        if !parts.is_empty() {
-            graph.sentence.push_str(&format!(" That leaves out {}.", parts.join(" and ")));
         }
     }
 
@@ -96,7 +81,7 @@ impl Diagnoser {
 
     /// The run's sums at the latest record, and at the snapshot's time.
     fn silence(&self, model: &Model, run: &Sums) -> [Sums; 2] {
-        [self.sums(model, &model.totals(model.now())), run.clone()]
+        [self.sums_now(model), run.clone()]
     }
 
     /// What the latest window shows, and so did every window of the hold time that can be judged.

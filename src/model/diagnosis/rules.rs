@@ -21,6 +21,7 @@ pub(super) const RULES: &[Rule] = &[
     lost_time::SUBMISSION,
     lost_time::SYNCHRONISATION,
     lost_time::LOW_PARALLELISM,
+    lost_time::DATA_LOCKS,
     lost_time::OVERHEAD,
     threads::OVERSUBSCRIBED,
     slowdown::SLOWDOWN,

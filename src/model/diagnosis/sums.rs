@@ -13,6 +13,8 @@ use crate::model::Validator;
 use crate::model::graph::MeanWorker;
 use crate::model::vocabulary::IdleReason;
 
+/// Below this mean task time, in nanoseconds, StarPU's own cost per task shows.
+const SHORT_TASK: f64 = 200_000.0;
 const SAMPLES_PER_WINDOW: u64 = 30;
 const MOST_SAMPLES_PER_HOLD: u64 = 300;
 
@@ -60,13 +62,15 @@ impl Sums {
     }
 
     /// The model books a sleep as `MpiWait` if the MPI thread ends it, even where the task had been
-    /// waiting for another task all along. That is how the slowest rank sleeps, so it is moved back.
+    /// waiting for another task all along. That is how the slowest rank sleeps. This is the part of
+    /// what so many workers have `booked` that belongs to `LowParallelism`.
+    pub fn misread_mpi_wait(&self, booked: f64, workers: u32) -> f64 {
+        let most = self.message_wait * f64::from(workers);
+        if self.knows_message_wait { (booked - most).max(0.0) } else { 0.0 }
+    }
+
     pub fn lost_to(&self, reason: IdleReason) -> f64 {
-        let mut misread = 0.0;
-        if self.knows_message_wait {
-            let most = self.message_wait * f64::from(self.workers);
-            misread = (self.idle[IdleReason::MpiWait as usize] - most).max(0.0);
-        }
+        let misread = self.misread_mpi_wait(self.idle[IdleReason::MpiWait as usize], self.workers);
         let idle = self.idle[reason as usize];
         self.share(match reason {
             IdleReason::MpiWait => idle - misread,
@@ -78,7 +82,15 @@ impl Sums {
     pub fn mean_worker(&self) -> MeanWorker {
         let span = self.observed / f64::from(self.workers.max(1)) / 1e9;
         let idle = IdleReason::ALL.map(|reason| self.lost_to(reason) * span);
-        MeanWorker { busy: self.share(self.busy) * span, idle }
+        MeanWorker {
+            busy: self.share(self.busy) * span,
+            idle,
+            has_short_tasks: self.has_short_tasks(),
+        }
+    }
+
+    pub fn has_short_tasks(&self) -> bool {
+        self.tasks >= 1.0 && self.busy / self.tasks < SHORT_TASK
     }
 
     /// What was added since an earlier time.

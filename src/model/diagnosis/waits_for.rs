@@ -158,7 +158,7 @@ fn explain_root(evidence: &Evidence, root: Root) -> Cause {
             let cause = Cause::new(
                 WaitKind::Unknown,
                 format!(": they depend on job {job}, which was never submitted"),
-                "Submit every task that starpu_task_declare_deps names.",
+                "Submit every task that others depend on.",
             );
             (cause, vec![Waiter::Job(job)])
         }

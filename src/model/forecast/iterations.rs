@@ -18,6 +18,8 @@ const MOST_AHEAD: usize = 4096;
 const FEWEST_FOR_DRIFT: u64 = 8;
 /// A smaller drift is not worth a word.
 const NOTABLE_DRIFT: f64 = 0.05;
+/// Iterations overlap, or differ, if more than one task in this many does.
+const IRREGULAR_PART: u64 = 10;
 
 /// The program's own numbers may skip or start again, so iterations are counted apart from them.
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -35,6 +37,34 @@ pub(super) struct Iterations {
     /// The first job and the index of each that has yet to begin.
     ahead: VecDeque<(u64, u64)>,
     starts: Thinned<Start, 256>,
+    regularity: Regularity,
+}
+
+/// Whether iterations follow one another, and are alike. Only then does the time from one start to
+/// the next belong to one of them.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+struct Regularity {
+    /// That of the latest iteration to begin.
+    first_job_begun: u64,
+    /// The tasks that have started since the first iteration began, and those of them that did so
+    /// after a later iteration than their own had begun.
+    started: u64,
+    started_late: u64,
+    latest_start: u64,
+    /// In the iteration that is being submitted.
+    tasks_submitted: u64,
+    /// The fewest and the most tasks of an iteration, apart from the first.
+    sizes: Option<(u64, u64)>,
+}
+
+impl Regularity {
+    fn do_overlap(&self) -> bool {
+        self.started_late > self.started / IRREGULAR_PART
+    }
+
+    fn are_alike(&self) -> bool {
+        self.sizes.is_none_or(|(fewest, most)| most.saturating_sub(fewest) <= most / IRREGULAR_PART)
+    }
 }
 
 /// Seconds for each iteration.
@@ -51,12 +81,19 @@ impl Iterations {
         if number >= 0 && self.submitting != Some(number) {
             self.submit_next(job, number);
         }
+        let submitted = &mut self.regularity.tasks_submitted;
+        *submitted = submitted.saturating_add((number >= 0).into());
     }
 
     #[cold]
     fn submit_next(&mut self, job: u64, number: i64) {
         if self.ahead.len() >= MOST_AHEAD {
             self.ahead.pop_back();
+        }
+        let size = std::mem::take(&mut self.regularity.tasks_submitted);
+        if self.submitted >= 2 {
+            let (fewest, most) = self.regularity.sizes.unwrap_or((size, size));
+            self.regularity.sizes = Some((fewest.min(size), most.max(size)));
         }
         self.ahead.push_back((job, self.submitted));
         self.submitting = Some(number);
@@ -70,6 +107,14 @@ impl Iterations {
         {
             self.ahead.pop_front();
             self.starts.push(Start { index, time });
+            self.regularity.first_job_begun = first_job;
+        }
+        let regularity = &mut self.regularity;
+        if regularity.first_job_begun > 0 {
+            let is_late = job < regularity.first_job_begun;
+            regularity.started = regularity.started.saturating_add(1);
+            regularity.started_late = regularity.started_late.saturating_add(is_late.into());
+            regularity.latest_start = time;
         }
     }
 
@@ -101,9 +146,17 @@ impl Iterations {
     }
 
     pub fn figures(&self, total: Option<u64>) -> Option<IterationFigures> {
-        let times = self.times()?;
+        let mut times = self.times()?;
         let completed = self.begun().0 - 1;
-        let has_drift = completed >= FEWEST_FOR_DRIFT && times.earliest > 0.0;
+        let do_overlap = self.regularity.do_overlap();
+        if do_overlap {
+            let first = self.starts.items().first()?;
+            let span = self.regularity.latest_start.saturating_sub(first.time);
+            times.mean = seconds(span) / (completed + 1 - first.index) as f64;
+            times.recent = times.mean;
+        }
+        let is_regular = !do_overlap && self.regularity.are_alike();
+        let has_drift = is_regular && completed >= FEWEST_FOR_DRIFT && times.earliest > 0.0;
         let drift = has_drift.then(|| times.recent / times.earliest - 1.0);
         let trend = match drift.filter(|drift| drift.abs() >= NOTABLE_DRIFT) {
             Some(drift) => format!(
@@ -120,7 +173,10 @@ impl Iterations {
             mean_seconds: times.mean,
             recent_seconds: times.recent,
             drift,
-            sentence: format!("An iteration takes {} on average{trend}.", duration(times.mean)),
+            sentence: match is_regular {
+                true => format!("An iteration takes {} on average{trend}.", duration(times.mean)),
+                false => String::new(),
+            },
         })
     }
 
@@ -131,6 +187,17 @@ impl Iterations {
 
 impl Iterations {
     pub fn to_base(&self) -> base::Iterations {
+        let regularity = copy_fields!(
+            self.regularity,
+            base::Regularity {
+                first_job_begun,
+                started,
+                started_late,
+                latest_start,
+                tasks_submitted,
+                sizes
+            }
+        );
         let starts =
             self.starts.to_base(|start| copy_fields!(start, base::IterationStart { index, time }));
         copy_fields!(
@@ -139,6 +206,7 @@ impl Iterations {
                 submitting,
                 submitted,
                 ahead: self.ahead.iter().copied().collect(),
+                regularity: (self.regularity != Regularity::default()).then_some(regularity),
                 starts: starts
             }
         )
@@ -158,6 +226,19 @@ impl Iterations {
                 submitting,
                 submitted,
                 ahead: saved.ahead.at_most(MOST_AHEAD)?.into(),
+                regularity: saved.regularity.map_or_else(Regularity::default, |saved| {
+                    copy_fields!(
+                        saved,
+                        Regularity {
+                            first_job_begun,
+                            started,
+                            started_late,
+                            latest_start,
+                            tasks_submitted,
+                            sizes
+                        }
+                    )
+                }),
                 starts: starts
             }
         ))

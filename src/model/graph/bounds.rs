@@ -9,11 +9,15 @@ use crate::text::{duration, percent};
 
 /// A run that takes less than this many times its bound has little to gain from scheduling.
 const NEAR_BOUND: f64 = 1.15;
+/// From this share of worker time on, locks are taken to be why the chain has tasks that no dependency joins.
+const NOTABLE_LOCKS: f64 = 0.05;
 
 /// The seconds that a worker has spent on average, from the first submission on.
 #[derive(Default)]
 pub struct MeanWorker {
     pub busy: f64,
+    /// Whether StarPU's own cost for each task shows beside their times.
+    pub has_short_tasks: bool,
     /// By `IdleReason::ALL`.
     pub idle: [f64; IdleReason::ALL.len()],
 }
@@ -77,8 +81,21 @@ fn least_time(demands: &[Demand], workers: &[f64]) -> f64 {
     bound(&prices)
 }
 
+/// Whether the chain tells why the run is far from its bounds. Where workers bound it, every ready
+/// task waits for one, and that says nothing.
+pub(super) fn chain_explains_gap(graph: &GraphFigures) -> bool {
+    let bound = graph.critical_path_seconds.max(graph.area_bound_seconds);
+    let path_binds = graph.critical_path_seconds >= graph.area_bound_seconds;
+    // A wait counts only as far as workers were idle meanwhile.
+    let gap = graph.span_seconds - bound;
+    let chain = &graph.chain;
+    let waits = [chain.worker_wait_seconds, chain.message_seconds, chain.submission_seconds];
+    graph.span_seconds >= NEAR_BOUND * bound
+        && (path_binds || waits.into_iter().all(|wait| wait <= NEAR_BOUND * gap))
+}
+
 /// How far the run is from the larger bound, and what could close the gap.
-pub(super) fn sentence(graph: &GraphFigures, worker: &MeanWorker) -> String {
+pub(super) fn sentence(graph: &GraphFigures, worker: Option<&MeanWorker>) -> String {
     let path_binds = graph.critical_path_seconds >= graph.area_bound_seconds;
     let (bound, name) = match path_binds {
         true => (graph.critical_path_seconds, "critical path"),
@@ -91,19 +108,20 @@ pub(super) fn sentence(graph: &GraphFigures, worker: &MeanWorker) -> String {
     let ratio = graph.span_seconds / bound;
     let at_least = if graph.partial && path_binds { "at least " } else { "" };
     let bound = format!("{name} of {at_least}{}", duration(bound));
-    if ratio >= NEAR_BOUND {
-        let remedy = remedy(graph, worker, path_binds);
-        return format!("The tasks took {span}, {ratio:.1} times their {bound}: {remedy}.");
-    }
-    let remedy = match graph.chain.tasks.first() {
+    let is_near = ratio < NEAR_BOUND;
+    let distance = match is_near {
+        true => format!("within {} of", percent((ratio - 1.0).max(0.01))),
+        false => format!("{ratio:.1} times"),
+    };
+    let remedy = worker.map(|worker| match graph.chain.tasks.first() {
+        _ if !is_near => format!(": {}", remedy(graph, worker, path_binds)),
         Some(heaviest) if path_binds => format!(
-            "more workers cannot help, only a shorter chain or a faster {}",
+            ": more workers cannot help, only a shorter chain or a faster {}",
             quoted(&heaviest.name)
         ),
-        _ => "only faster tasks or more workers can gain much".into(),
-    };
-    let gap = percent((ratio - 1.0).max(0.01));
-    format!("The tasks took {span}, within {gap} of their {bound}: {remedy}.")
+        _ => ": only faster tasks or more workers can gain much".into(),
+    });
+    format!("The tasks took {span}, {distance} their {bound}{}.", remedy.unwrap_or_default())
 }
 
 /// Names the largest part of the gap. Over the critical path that is what the chain waited for, and
@@ -115,6 +133,12 @@ fn remedy(graph: &GraphFigures, worker: &MeanWorker, path_binds: bool) -> &'stat
     let transfers = "tasks waited for their data, so prefetch or keep data local";
     let waits =
         "the application waited for tasks before it submitted others, so let those phases overlap";
+    let locks = "tasks that share data ran in turn, so split that data into more blocks";
+    let in_turn = if lost(DataLocks) > NOTABLE_LOCKS * graph.span_seconds { locks } else { waits };
+    let overhead = match worker.has_short_tasks {
+        true => "the runtime took the workers' time, so try larger tasks",
+        false => "workers were awake between tasks, so look for slow callbacks or shared cores",
+    };
     let mut parts = vec![
         (chain.submission_seconds, "tasks waited for the application, so submit further ahead"),
         (
@@ -130,12 +154,13 @@ fn remedy(graph: &GraphFigures, worker: &MeanWorker, path_binds: bool) -> &'stat
                 "its tasks waited for a worker, so give them priority or try another scheduler",
             ),
             (chain.transfer_seconds, transfers),
-            (chain.task_seconds() - graph.critical_path_seconds, waits),
+            (chain.task_seconds() - graph.critical_path_seconds, in_turn),
         ]);
     } else {
         parts.extend([
             (lost(Imbalance), "workers slept while tasks were ready, so try another scheduler"),
-            (lost(Overhead), "the runtime took the workers' time, so try larger tasks"),
+            (lost(Overhead), overhead),
+            (lost(DataLocks), locks),
             (lost(Transfers), transfers),
             (lost(Synchronisation) + lost(Throttled), waits),
             (lost(LowParallelism), "too few tasks were ready at times, so split the narrow phases or let them overlap"),

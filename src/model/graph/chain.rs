@@ -107,6 +107,12 @@ impl Chain {
         self.latest()
     }
 
+    /// The number of the task that this worker has ended last, or 0 if that has left the log.
+    pub fn latest_on(&self, worker: u32) -> u64 {
+        let place = self.log.iter().rposition(|link| link.worker == worker);
+        place.map_or(0, |place| self.dropped + place as u64 + 1)
+    }
+
     fn logged(&self, number: u64) -> Option<&ChainLink> {
         self.log.get(number.checked_sub(self.dropped + 1)? as usize)
     }

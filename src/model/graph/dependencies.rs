@@ -83,6 +83,23 @@ impl Graph {
         self.acquisitions.may_be_granted(model);
     }
 
+    /// A job has got the last lock on its data from this worker's task, which the chain now follows.
+    /// Returns since when it had waited for nothing else, if that is known.
+    #[inline(never)]
+    pub fn unlock(&mut self, model: &Model, job: u64, worker: usize) -> Option<u64> {
+        let node = self.nodes.get(job).filter(|node| node.stage == Stage::Pending)?;
+        let mut path = node.path;
+        for before in self.nodes.before(node) {
+            path.join(Some(before.path).filter(|_| before.is_finished())?);
+        }
+        if node.has(HAS_TAG) {
+            path.join(self.path_of_awaited_tags(job));
+        }
+        let holder = self.chain.latest_on(model.workers()[worker].id);
+        self.nodes.entry(job).path.join(Path { link: holder, ..Path::default() });
+        Some(self.chain.end_of(path.link).max(path.gate.time()))
+    }
+
     /// Gives what a task that ends was handed, and its source. `None` if another worker of the same
     /// parallel task has ended it before.
     #[inline(always)]

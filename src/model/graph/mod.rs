@@ -52,6 +52,8 @@ pub struct Graph {
     began: Option<u64>,
     /// The start of a range, or the end of a pause. A task that was under way counts from there.
     counted_from: u64,
+    /// When FxT's latest flush ended.
+    flushed_at: u64,
     /// StarPU has counted a task of the application's, whose submission is the next.
     counting: bool,
     /// The task that had ended last when the application last ended a wait.
@@ -97,9 +99,10 @@ impl Graph {
             }
             Change::TaskFact(TaskFact::TagDone { tag, .. }) => self.finish_tag(time, tag),
             Change::TaskDetailed { worker, details, .. } => self.workers[worker].tag = details.tag,
-            Change::TaskEnded { worker, execution: Some(task), .. } => {
-                self.end_task(model, time, worker, task)
+            Change::TaskEnded { worker, execution: Some(task), footprint, .. } => {
+                self.end_task(model, time, worker, task, footprint)
             }
+            Change::Flush { started: false } => self.flushed_at = time,
             Change::TaskDone { job } => self.mark_done(model, time, job),
             Change::DataFact(DataFact::Coherency { handle, .. }) => {
                 self.acquisitions.note_state(model, handle)
@@ -162,7 +165,14 @@ impl Graph {
         }
     }
 
-    fn end_task(&mut self, model: &Model, end: u64, worker: usize, task: &Execution) {
+    fn end_task(
+        &mut self,
+        model: &Model,
+        end: u64,
+        worker: usize,
+        task: &Execution,
+        footprint: u32,
+    ) {
         let time = end.saturating_sub(task.start.max(self.counted_from));
         self.work = self.work.saturating_add(time);
         let Some((before, source)) = self.run(task.job) else { return };
@@ -171,7 +181,10 @@ impl Graph {
         let fetched = state.time_by_state(end)[WorkerState::Fetching as usize];
         let fetching = fetched.saturating_sub(notes.fetched);
         notes.fetched = fetched;
-        self.outliers.add(model, worker, task, time, (notes.tag, source));
+        // A flush holds up whatever runs, and a pause of tracing hides a part of it.
+        if task.start >= self.flushed_at.max(self.counted_from) || self.outliers.takes_all() {
+            self.outliers.add(model, worker, task, (time, footprint), (notes.tag, source));
+        }
         self.last_task = Some((task.name, source));
         if before.gate.by_message() {
             let since = self.chain.end_of(before.link).max(self.message_wait_until);
@@ -207,11 +220,11 @@ impl Graph {
             || !model.has_recorded(Classes::TASK_VERBOSE)
     }
 
-    /// The figures and the chain's steps, once a task has ended.
+    /// The figures and the chain's steps, once a task has ended. Without `worker`, they give no advice.
     pub fn figures(
         &self,
         model: &Model,
-        worker: &MeanWorker,
+        worker: Option<&MeanWorker>,
         is_over: bool,
     ) -> Option<(GraphFigures, Vec<ChainStep>)> {
         self.last_task?;
@@ -226,6 +239,9 @@ impl Graph {
             ..GraphFigures::default()
         };
         graph.sentence = bounds::sentence(&graph, worker);
+        if !bounds::chain_explains_gap(&graph) {
+            graph.chain.sentence.clear();
+        }
         self.outliers.report(model, &self.sources, is_over, &mut graph);
         Some((graph, steps))
     }

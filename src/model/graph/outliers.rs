@@ -1,4 +1,4 @@
-//! Tasks that took far longer than the others of their name on their kind of worker.
+//! Tasks that took far longer than the others of their name and size on their kind of worker.
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,8 @@ struct Quartiles {
 struct OutlierGroup {
     name: NameId,
     kind: WorkerKind,
+    /// StarPU's hash of the sizes of a task's data. A group from a base of 0.2.0 takes all sizes.
+    footprint: Option<u32>,
     count: u64,
     /// The count at which the quartiles are next found.
     next_check: u64,
@@ -52,7 +54,13 @@ struct OutlierGroup {
     longest: Culprit,
 }
 
+type GroupKey = (NameId, WorkerKind, Option<u32>);
+
 impl OutlierGroup {
+    fn key(&self) -> GroupKey {
+        (self.name, self.kind, self.footprint)
+    }
+
     /// The count of outliers is that among the kept times.
     fn measure(&self) -> Quartiles {
         let mut times = self.times.clone();
@@ -84,8 +92,8 @@ impl OutlierGroup {
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Outliers {
     groups: Vec<OutlierGroup>,
-    /// Names and kinds with the index of their group, in order.
-    index: Vec<((NameId, WorkerKind), u16)>,
+    /// Each key with the index of their group, in order.
+    index: Vec<(GroupKey, u16)>,
     /// Each worker's latest group, which its next task is likely to share.
     latest: Vec<u16>,
 }
@@ -93,6 +101,11 @@ pub(super) struct Outliers {
 impl Outliers {
     pub fn add_worker(&mut self) {
         self.latest.push(0);
+    }
+
+    /// Groups from a base of 0.2.0 have begun with all tasks, and go on so.
+    pub fn takes_all(&self) -> bool {
+        self.groups.first().is_some_and(|group| group.footprint.is_none())
     }
 
     pub fn clear(&mut self) {
@@ -106,12 +119,12 @@ impl Outliers {
         model: &Model,
         worker: usize,
         task: &Execution,
-        time: u64,
+        (time, footprint): (u64, u32),
         origin: (u64, u16),
     ) {
-        let key = (task.name, model.workers()[worker].kind);
+        let key = (task.name, model.workers()[worker].kind, Some(footprint));
         let group = match self.groups.get_mut(usize::from(self.latest[worker])) {
-            Some(group) if (group.name, group.kind) == key => group,
+            Some(group) if group.key() == key => group,
             _ => match self.find(key, worker) {
                 Some(group) => group,
                 None => return,
@@ -134,9 +147,10 @@ impl Outliers {
         }
     }
 
-    fn find(&mut self, key: (NameId, WorkerKind), worker: usize) -> Option<&mut OutlierGroup> {
-        let (name, kind) = key;
-        let place = match self.index.binary_search_by_key(&key, |entry| entry.0) {
+    fn find(&mut self, key: GroupKey, worker: usize) -> Option<&mut OutlierGroup> {
+        let (name, kind, footprint) = key;
+        let search = |key| self.index.binary_search_by_key(&key, |entry| entry.0);
+        let place = match search(key).or_else(|place| search((name, kind, None)).or(Err(place))) {
             Ok(place) => place,
             // That name stands for many.
             Err(_) if name == NameId::OTHER || self.groups.len() >= MOST_GROUPS => return None,
@@ -145,6 +159,7 @@ impl Outliers {
                 self.groups.push(OutlierGroup {
                     name,
                     kind,
+                    footprint,
                     count: 0,
                     next_check: 1,
                     times: Vec::new(),
@@ -234,6 +249,7 @@ impl Outliers {
         let groups = self.groups.iter().map(|group| base::OutlierGroup {
             name: group.name.0,
             kind: word(group.kind),
+            footprint: group.footprint,
             count: group.count,
             next_check: group.next_check,
             times: List::of(&group.times),
@@ -262,6 +278,7 @@ impl Outliers {
             Ok(OutlierGroup {
                 name: valid.name(saved.name)?,
                 kind: valid.kind(&saved.kind)?,
+                footprint: saved.footprint,
                 count: saved.count,
                 next_check: saved.next_check,
                 times: saved.times.0,
@@ -280,8 +297,7 @@ impl Outliers {
                 ),
             })
         })?;
-        let mut index: Vec<_> =
-            groups.iter().map(|group| (group.name, group.kind)).zip(0..).collect();
+        let mut index: Vec<_> = groups.iter().map(OutlierGroup::key).zip(0..).collect();
         index.sort_unstable();
         Ok(Outliers { groups, index, latest: vec![0; valid.workers()] })
     }

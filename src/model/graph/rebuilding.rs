@@ -40,6 +40,7 @@ impl Graph {
                     message_wait_until,
                     last_step,
                     has_gaps,
+                    flushed_at: Some(self.flushed_at).filter(|&time| time > 0),
                     last_task: self.last_task.map(|(name, source)| (name.0, source))
                 }
             ),
@@ -83,6 +84,7 @@ impl Graph {
                 message_wait_until,
                 last_step,
                 has_gaps,
+                flushed_at: progress.flushed_at.unwrap_or(0),
                 last_task: last_task.transpose()?,
                 known_root: Default::default()
             }

@@ -58,19 +58,21 @@ impl Graph {
                 return Some(Root::Cycle(path.split_off(place)));
             }
             path.push(waiter);
-            match self.awaited_by(waiter) {
+            match self.awaited_by(model, waiter) {
                 Some(next) => waiter = next,
                 None => return self.root_at(model, &path),
             }
         }
     }
 
-    fn awaited_by(&self, waiter: Waiter) -> Option<Waiter> {
+    fn awaited_by(&self, model: &Model, waiter: Waiter) -> Option<Waiter> {
         match waiter {
             Waiter::Job(job) => {
+                // A job that no record has introduced may have run while tracing was off.
+                let is_known = |node: &Node| model.is_whole() || node.has(RELEASES);
                 let is_awaited = |node: &&Node| {
                     node.stage == Stage::Pending
-                        || (node.stage == Stage::Mentioned && !node.has(ACQUIRES))
+                        || (node.stage == Stage::Mentioned && !node.has(ACQUIRES) && is_known(node))
                 };
                 let before = self.nodes.before(self.nodes.get(job)?).filter(is_awaited).last();
                 let has_open_tag = |&tag: &u64| {
@@ -94,7 +96,7 @@ impl Graph {
     /// What the last of a path stands for, given that it waits for nothing else in the graph.
     fn root_at(&self, model: &Model, path: &[Waiter]) -> Option<Root> {
         // What a partial graph lacks would look as if the program had never done it.
-        let is_whole = !self.is_partial(model);
+        let is_whole = !self.is_partial(model) && model.is_whole();
         match *path {
             [.., Waiter::Tag(awaited_by), Waiter::Tag(tag)] => {
                 is_whole.then_some(Root::Tag { tag, awaited_by })

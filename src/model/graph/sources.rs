@@ -7,6 +7,8 @@ use crate::text::printable;
 
 const MOST_SOURCES: usize = 1024;
 const LONGEST_PATH: usize = 256;
+/// How the names begin of the files in which StarPU submits a task for its caller.
+const STARPUS_OWN: [&str; 3] = ["starpu_mpi_", "starpu_task_insert", "starpu_data_cpy"];
 
 /// Numbers them from 1. The number 0 stands for a place that is not known.
 #[derive(Default, Deserialize, Serialize)]
@@ -41,9 +43,13 @@ impl Sources {
         }
     }
 
-    /// Like "solver.c:42".
+    /// Like "solver.c:42". A place in StarPU itself tells the user nothing, and is left out.
     pub fn text(&self, number: u16) -> Option<String> {
         let (line, file) = self.places.get(usize::from(number).checked_sub(1)?)?;
+        let name = file.rsplit(|&byte| byte == b'/').next()?;
+        if STARPUS_OWN.iter().any(|start| name.starts_with(start.as_bytes())) {
+            return None;
+        }
         Some(format!("{}:{line}", printable(&String::from_utf8_lossy(file))))
     }
 }

@@ -61,8 +61,9 @@ fn a_long_start_up_is_not_blamed_on_the_computation() {
     let last = patient.last_snapshot();
     assert_eq!(names(&last.diagnoses), [""; 0]);
     assert!(last.past_diagnoses.is_empty(), "{:?}", last.past_diagnoses);
-    let sentence = last.graph.unwrap().sentence;
-    assert!(sentence.ends_with("That leaves out 5 min 00 s of start-up."), "{sentence}");
+    let account = last.account.unwrap();
+    assert_eq!(account.start_up_seconds.round(), 300.0);
+    assert!(account.kinds[0].executing() > 0.95, "{account:?}");
 }
 
 #[test]

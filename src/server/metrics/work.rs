@@ -64,6 +64,22 @@ pub const TOTALS: &[Family<Run>] = &[
 ];
 
 pub const DETAILS: &[Family<Run>] = &[
+    gauge("starpu_account_seconds", "The run's time, in parts that add up.", |run, out| {
+        for (part, seconds) in run.snapshot.account.iter().flat_map(|account| account.parts()) {
+            out.add(&[("part", part)], seconds);
+        }
+    }),
+    gauge(
+        "starpu_account_ratio",
+        "Shares of the workers' time in the computation so far, which add up to 1.",
+        |run, out| {
+            for kind in run.snapshot.account.iter().flat_map(|account| &account.kinds) {
+                for (part, &share) in kind.shares.iter().filter(|(_, share)| **share > 0.0) {
+                    out.add(&[("kind", kind.kind.name()), ("part", part)], share);
+                }
+            }
+        },
+    ),
     counter("starpu_tasks_executed_total", "Tasks that have ended.", |run, out| {
         for (name, &count) in run.snapshot.tasks.iter().flatten() {
             out.add(&[("task", name)], count);

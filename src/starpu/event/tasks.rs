@@ -174,6 +174,10 @@ impl AccessMode {
         self.0 & 2 != 0
     }
 
+    pub fn commutes(self) -> bool {
+        self.0 & 16 != 0
+    }
+
     /// The mode's letters, as in "RW".
     pub fn letters(self) -> impl Iterator<Item = &'static str> {
         [(1, "R"), (2, "W"), (4, "S"), (8, "X"), (128, "X-mpi"), (16, "C")]
