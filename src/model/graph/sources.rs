@@ -23,8 +23,14 @@ pub(super) struct Sources {
 }
 
 impl Sources {
+    /// A place in StarPU itself tells the user nothing, and gets no number.
     #[inline]
     pub fn number(&mut self, line: i32, file: &[u8]) -> u16 {
+        self.number_unless(line, file, is_starpus_own)
+    }
+
+    #[inline]
+    fn number_unless(&mut self, line: i32, file: &[u8], is_left_out: fn(&[u8]) -> bool) -> u16 {
         let file = &file[file.len().saturating_sub(LONGEST_PATH)..];
         if self.by_line.get(self.latest).is_none_or(|entry| entry.0 != line) {
             self.latest = self.by_line.partition_point(|entry| entry.0 < line);
@@ -33,7 +39,7 @@ impl Sources {
         let mut same_line = self.by_line[first..].iter().take_while(|entry| entry.0 == line);
         match same_line.find(|entry| self.places[usize::from(entry.1) - 1].1 == file) {
             Some(&(_, number)) => number,
-            None if self.places.len() >= MOST_SOURCES => 0,
+            None if self.places.len() >= MOST_SOURCES || is_left_out(file) => 0,
             None => {
                 self.places.push((line, file.to_vec()));
                 let number = self.places.len() as u16;
@@ -43,15 +49,16 @@ impl Sources {
         }
     }
 
-    /// Like "solver.c:42". A place in StarPU itself tells the user nothing, and is left out.
+    /// Like "solver.c:42".
     pub fn text(&self, number: u16) -> Option<String> {
         let (line, file) = self.places.get(usize::from(number).checked_sub(1)?)?;
-        let name = file.rsplit(|&byte| byte == b'/').next()?;
-        if STARPUS_OWN.iter().any(|start| name.starts_with(start.as_bytes())) {
-            return None;
-        }
         Some(format!("{}:{line}", printable(&String::from_utf8_lossy(file))))
     }
+}
+
+fn is_starpus_own(file: &[u8]) -> bool {
+    let name = file.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    STARPUS_OWN.iter().any(|start| name.starts_with(start.as_bytes()))
 }
 
 impl Sources {
@@ -62,7 +69,10 @@ impl Sources {
     pub fn from_base(saved: List<(i32, List<u8>)>) -> base::Result<Sources> {
         let mut sources = Sources::default();
         for ((line, file), number) in saved.at_most(MOST_SOURCES)?.iter().zip(1..) {
-            ensure(sources.number(*line, file) == number, "it has a place in the source twice")?;
+            ensure(
+                sources.number_unless(*line, file, |_| false) == number,
+                "it has a place in the source twice",
+            )?;
         }
         Ok(sources)
     }
