@@ -130,12 +130,10 @@ fn start_copier(
         Discovery::Program(process) if launchers::is_launcher(&process.name) => {
             let environment = Environment::of(process).unwrap_or_default();
             let words = process.command();
-            if let Some(text) = launchers::uneven_switch(&environment)
-                && launchers::blind_spot(&words, &|name| environment.text(name)).is_some()
-            {
-                tracing::warn!("{text}");
-            }
             if let Some(text) = launchers::blind_spot(&words, &|name| environment.text(name)) {
+                if let Some(warning) = launchers::uneven_switch(&environment) {
+                    tracing::warn!("{warning}");
+                }
                 let _ = news.send(News::BlindSpot(text));
             }
         }

@@ -1,6 +1,6 @@
 //! Whether the library that `run` preloads will take effect in a program.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Checked;
 use super::elf::Elf;
@@ -8,14 +8,11 @@ use crate::launch::{likely_preload_folder, trace_parent};
 
 const WITHOUT: &str = "tracing then costs more, and stays off if the program turns it off";
 
-/// `objects` are the program and its libraries, and `starpu` is the one that holds StarPU.
-pub fn check(objects: &[Elf], starpu: &Path, trace_dir: Option<PathBuf>) -> Checked {
+/// `library` is the file that holds StarPU: the program itself, if it is linked statically.
+pub fn check(library: &Elf, trace_dir: Option<PathBuf>) -> Checked {
     let no_effect = |cause: &str, advice: &str| {
         let fact = format!("`run`'s library will not take effect, because {cause}; {WITHOUT}");
         Checked::warning("preload", fact, advice)
-    };
-    let Some(library) = objects.iter().find(|object| object.path == starpu) else {
-        return no_effect("its StarPU cannot be read", "check that file");
     };
     if Elf::read("/proc/self/exe".as_ref()).is_ok_and(|own| own.machine != library.machine) {
         let advice = "give `run` --no-preload, or the loader prints an error";

@@ -43,14 +43,8 @@ fn examine(name: &Path, trace_dir: Option<PathBuf>) -> anyhow::Result<Vec<Checke
     }
     // The likely ones first: some libraries take gigabytes.
     loaded.objects.sort_by_key(|object| !file_name(&object.path).contains("starpu"));
-    let mut paths = loaded.objects.iter().map(|object| &object.path);
-    match paths.find(|path| holds(path, IN_EVERY_STARPU).unwrap_or(false)) {
-        Some(starpu) => {
-            findings.extend(judge(starpu)?);
-            if holds(starpu, ONLY_WITH_FXT)? {
-                findings.push(super::preload::check(&loaded.objects, starpu, trace_dir));
-            }
-        }
+    match loaded.objects.iter().find(|it| holds(&it.path, IN_EVERY_STARPU).unwrap_or(false)) {
+        Some(starpu) => findings.extend(judge(starpu, trace_dir)?),
         None if !loaded.missing.is_empty() => {}
         None => {
             let problem = format!("{} does not link to StarPU", path.display());
@@ -60,7 +54,8 @@ fn examine(name: &Path, trace_dir: Option<PathBuf>) -> anyhow::Result<Vec<Checke
     Ok(findings)
 }
 
-fn judge(starpu: &Path) -> io::Result<Vec<Checked>> {
+fn judge(library: &Elf, trace_dir: Option<PathBuf>) -> io::Result<Vec<Checked>> {
+    let starpu = &library.path;
     let name = file_name(starpu);
     let series = name.strip_prefix("libstarpu-").and_then(|rest| Some(rest.split_once(".so")?.0));
     let described = match series {
@@ -77,6 +72,7 @@ fn judge(starpu: &Path) -> io::Result<Vec<Checked>> {
     let mut findings =
         vec![Checked::fine("program", format!("{described} was built with FxT, so it can trace"))];
     findings.extend(super::environment::check_tracing(series));
+    findings.push(super::preload::check(library, trace_dir));
     Ok(findings)
 }
 
