@@ -15,6 +15,10 @@ exec env -i PATH="$PATH" HOME="$HOME" USER="$USER" $(env | grep '^STARPU_' | gre
 
 /// Runs a nested script in which `$TWO_NODES` starts an MPI job on two nodes. Returns what `run` said.
 fn over_ssh(script: &str) -> (Scene, String) {
+    over_ssh_by("./script", &[], script)
+}
+
+fn over_ssh_by(program: &str, args: &[&str], script: &str) -> (Scene, String) {
     let scene = Scene::new();
     fs::write(scene.path("tune"), "-x HOME\n").unwrap();
     let outer = "#!/bin/sh\nexec \"$(dirname \"$0\")\"/inner.sh\n";
@@ -23,7 +27,8 @@ fn over_ssh(script: &str) -> (Scene, String) {
         fs::write(scene.path(name), text).unwrap();
         fs::set_permissions(scene.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
-    let mut command = scene.run_starpu("./script");
+    let mut command = scene.run_starpu(program);
+    command.args(args);
     let job = starpu::program("mpi-cholesky");
     command.env("TWO_NODES", format!("--host localhost,127.0.0.2 -np 2 {} 3 100", job.display()));
     command.env("OMPI_MCA_plm_rsh_agent", scene.path("ssh")).env("STARPU_NCPU", "1");
@@ -55,6 +60,9 @@ fn a_script_that_turns_tracing_off_does_so_on_every_node() {
         let (scene, said) = over_ssh(script);
         assert!(scene.traces().is_empty() && !said.contains("WARN"), "{script}: {said}");
     }
+    let line = "STARPU_FXT_TRACE=0 mpirun --tune tune $TWO_NODES";
+    let (scene, said) = over_ssh_by("sh", &["-c", line], "");
+    assert!(scene.traces().is_empty() && said.contains("traced only if"), "{said}");
 }
 
 #[test]
