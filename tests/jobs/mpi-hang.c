@@ -9,6 +9,7 @@
  * stucktask  rank 2's task of step 5 never ends
  * slowrank   no hang: rank 2's tasks take 4 times as long, and all others wait for it
  * morework   no hang: rank 2 runs 4 tasks in each step
+ * shared     the tasks of morework on four ranks, shared evenly: each runs 7 in 4 steps
  * latestart  no hang: rank 2 starts 2 s late
  */
 #include <starpu_mpi.h>
@@ -59,6 +60,8 @@ int main(int argc, char **argv)
 			starpu_mpi_recv(halo, previous, 100 + step, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 		else
 			starpu_mpi_irecv_detached(halo, previous, 100 + step, MPI_COMM_WORLD, NULL, NULL);
+		if (IS("shared"))
+			tasks = step % 4 ? 2 : 1;
 		int time = bad && IS("stucktask") ? -1 : milliseconds;
 		for (int i = 0; i < tasks; i++)
 			starpu_task_insert(&codelet, STARPU_RW, mine, STARPU_R, halo, STARPU_VALUE, &time, sizeof time, 0);

@@ -1,7 +1,8 @@
 /* A StarPU job with one chosen illness, for four CPU workers. Its tasks sleep, so it needs no cores.
  *
- * usage: sick-job ILLNESS [FOLDER]
+ * usage: sick-job ILLNESS[_cured] [FOLDER]
  *
+ * With _cured, it does the same work and follows the advice. Where that is a setting, nothing changes here.
  * The illnesses that move data keep it in FOLDER, and want STARPU_LIMIT_CPU_MEM=4 where they say so.
  */
 #define _GNU_SOURCE
@@ -14,6 +15,7 @@
 enum { MS = 1000, BLOCKS = 24, BLOCK_BYTES = 256 << 10 };
 
 static int task_time[STARPU_NMAXWORKERS], read_time;
+static int cured;
 static const char *folder;
 
 static void work(void *buffers[], void *arg)
@@ -35,6 +37,32 @@ static void submit(int tasks)
 		starpu_task_insert(&codelet, 0);
 }
 
+static void nap(void *buffers[], void *arg)
+{
+	int milliseconds;
+	starpu_codelet_unpack_args(arg, &milliseconds);
+	usleep(milliseconds * MS);
+}
+
+static struct starpu_codelet timed = {.cpu_funcs = {nap}, .nbuffers = STARPU_VARIABLE_NBUFFERS, .name = "work"};
+
+#define TAKES(milliseconds) STARPU_VALUE, &(int){milliseconds}, sizeof(int)
+
+static void submit_timed(int tasks, const char *name, int milliseconds)
+{
+	while (tasks--)
+		starpu_task_insert(&timed, STARPU_NAME, name, TAKES(milliseconds), 0);
+}
+
+/* The application's own work, in pieces of 40 ms. The cure makes a task of each. */
+static void prepare(int pieces)
+{
+	if (cured)
+		submit_timed(pieces, "prepare", 40);
+	else
+		usleep(pieces * 40 * MS);
+}
+
 static void healthy(void)
 {
 	submit(200);
@@ -44,7 +72,7 @@ static void submission(void)
 {
 	for (int i = 0; i < 40; i++) {
 		submit(1);
-		usleep(40 * MS);
+		prepare(1);
 	}
 }
 
@@ -56,27 +84,46 @@ static void serial_phase(void)
 	submit(4);
 }
 
+/* The serial phase is 40% of this run, and 9% of the one above. */
+static void serial(void)
+{
+	submit(72);
+	starpu_task_wait_for_all();
+	prepare(24);
+	starpu_task_wait_for_all();
+	submit(72);
+}
+
 static void synchronisation(void)
 {
 	for (int i = 0; i < 40; i++) {
 		submit(1);
-		starpu_task_wait_for_all();
+		if (!cured)
+			starpu_task_wait_for_all();
 	}
 }
 
 static void imbalance(void)
 {
-	for (int i = 0; i < 40; i++)
-		starpu_task_insert(&codelet, STARPU_EXECUTE_ON_WORKER, 0, 0);
+	if (cured)
+		submit(40);
+	else
+		for (int i = 0; i < 40; i++)
+			starpu_task_insert(&codelet, STARPU_EXECUTE_ON_WORKER, 0, 0);
 }
 
+/* Forty steps over one block, or over its four quarters. */
 static void low_parallelism(void)
 {
-	starpu_data_handle_t chain;
-	starpu_void_data_register(&chain);
-	for (int i = 0; i < 40; i++)
-		starpu_task_insert(&codelet, STARPU_RW, chain, 0);
-	starpu_data_unregister_submit(chain);
+	starpu_data_handle_t blocks[4];
+	int count = cured ? 4 : 1;
+	set_task_time(40 * MS / count);
+	for (int i = 0; i < count; i++)
+		starpu_void_data_register(&blocks[i]);
+	for (int i = 0; i < 40 * count; i++)
+		starpu_task_insert(&codelet, STARPU_RW, blocks[i % count], 0);
+	for (int i = 0; i < count; i++)
+		starpu_data_unregister_submit(blocks[i]);
 }
 
 static void dawdle(void *arg)
@@ -84,16 +131,58 @@ static void dawdle(void *arg)
 	usleep(40 * MS);
 }
 
+static void submit_dawdling(void *arg)
+{
+	submit_timed(1, "dawdle", 40);
+}
+
 static void overhead(void)
 {
 	for (int i = 0; i < 80; i++)
-		starpu_task_insert(&codelet, STARPU_CALLBACK, dawdle, 0);
+		starpu_task_insert(&codelet, STARPU_CALLBACK, cured ? submit_dawdling : dawdle, 0);
 }
 
 static void slow_worker(void)
 {
-	task_time[2] *= 2;
+	if (!cured)
+		task_time[2] *= 2;
 	submit(200);
+}
+
+/* Either half has four batches: with the default thresholds, a batch is 2 s and 20 tasks or more. */
+static void slowdown(void)
+{
+	submit_timed(220, "work", 150);
+	starpu_task_wait_for_all();
+	submit_timed(120, "work", cured ? 150 : 300);
+}
+
+/* A healthy phase, and then a chain that lasts as long. */
+static void two_phases(void)
+{
+	starpu_data_handle_t chain;
+	starpu_void_data_register(&chain);
+	submit_timed(60, "assemble", 100);
+	starpu_task_wait_for_all();
+	for (int i = 0; i < 145; i++)
+		starpu_task_insert(&timed, STARPU_NAME, "solve", STARPU_RW, chain, TAKES(10), 0);
+	starpu_data_unregister_submit(chain);
+}
+
+/* Tracing is off for 0.8 s in the middle of the one long task, while no other runs. */
+static void across_pause(void)
+{
+	submit_timed(20, "work", 100);
+	starpu_task_wait_for_all();
+	submit_timed(1, "work", 2000);
+	submit_timed(12, "work", 100);
+	usleep(600 * MS);
+	starpu_fxt_stop_profiling();
+	usleep(800 * MS);
+	starpu_fxt_start_profiling();
+	submit_timed(12, "work", 100);
+	starpu_task_wait_for_all();
+	submit_timed(20, "work", 100);
 }
 
 /* Worker 3 is 20 times faster, like a GPU, and gets no more tasks than the others. */
@@ -143,8 +232,8 @@ static int slow_read(void *base, void *object, void *buffer, off_t offset, size_
 	return starpu_disk_unistd_ops.read(base, object, buffer, offset, size);
 }
 
-/* Reads each block of a file on a disk with the given delay, `rounds` times over. */
-static void read_blocks(int rounds, int delay)
+/* Reads each block `rounds` times over. They lie in memory, or in a file on a disk with the given delay. */
+static void read_blocks(int rounds, int delay, int in_memory)
 {
 	static struct starpu_disk_ops disk_ops;
 	disk_ops = starpu_disk_unistd_ops;
@@ -152,12 +241,13 @@ static void read_blocks(int rounds, int delay)
 	disk_ops.async_read = NULL;
 	disk_ops.async_full_read = NULL;
 	int disk = starpu_disk_register(&disk_ops, (void *)folder, 128 << 20);
+	int home = in_memory ? STARPU_MAIN_RAM : disk;
 	read_time = delay;
 
 	starpu_data_handle_t blocks[BLOCKS];
 	for (int i = 0; i < BLOCKS; i++) {
-		uintptr_t block = starpu_malloc_on_node(disk, BLOCK_BYTES);
-		starpu_vector_data_register(&blocks[i], disk, block, BLOCK_BYTES, 1);
+		uintptr_t block = starpu_malloc_on_node(home, BLOCK_BYTES);
+		starpu_vector_data_register(&blocks[i], home, block, BLOCK_BYTES, 1);
 	}
 	for (int i = 0; i < rounds * BLOCKS; i++)
 		starpu_task_insert(&codelet, STARPU_R, blocks[i % BLOCKS], 0);
@@ -168,20 +258,20 @@ static void read_blocks(int rounds, int delay)
 
 static void transfers(void)
 {
-	read_blocks(1, 200 * MS);
+	read_blocks(1, 200 * MS, cured);
 }
 
 /* Wants the memory limit. */
 static void memory_pressure(void)
 {
 	set_task_time(200 * MS);
-	read_blocks(4, 0);
+	read_blocks(4, 0, 0);
 }
 
 /* Wants the memory limit. */
 static void thrashing(void)
 {
-	read_blocks(4, 60 * MS);
+	read_blocks(4, 60 * MS, 0);
 }
 
 #define ILLNESS(name) {#name, name}
@@ -192,11 +282,16 @@ static const struct {
 	ILLNESS(healthy), ILLNESS(submission), ILLNESS(synchronisation), ILLNESS(imbalance),
 	ILLNESS(low_parallelism), ILLNESS(overhead), ILLNESS(slow_worker), ILLNESS(misplaced_tasks),
 	ILLNESS(deadlock), ILLNESS(transfers), ILLNESS(memory_pressure), ILLNESS(thrashing),
-	ILLNESS(serial_phase), ILLNESS(oversubscribed),
+	ILLNESS(serial_phase), ILLNESS(oversubscribed), ILLNESS(serial), ILLNESS(slowdown),
+	ILLNESS(two_phases), ILLNESS(across_pause),
 };
 
 int main(int argc, char **argv)
 {
+	char *suffix = argc > 1 ? strstr(argv[1], "_cured") : NULL;
+	cured = suffix != NULL;
+	if (cured)
+		*suffix = '\0';
 	for (size_t i = 0; argc > 1 && i < sizeof illnesses / sizeof *illnesses; i++) {
 		if (strcmp(argv[1], illnesses[i].name))
 			continue;
@@ -211,6 +306,6 @@ int main(int argc, char **argv)
 		starpu_shutdown();
 		return 0;
 	}
-	fprintf(stderr, "usage: sick-job ILLNESS [FOLDER]\n");
+	fprintf(stderr, "usage: sick-job ILLNESS[_cured] [FOLDER]\n");
 	return 2;
 }
