@@ -12,6 +12,7 @@ use super::job::JobDigest;
 use super::other_run::OtherRun;
 use super::storage::StorageFigures;
 use crate::model::Snapshot;
+use crate::model::graph::GraphFigures;
 use crate::pipeline::job_identity::Launch;
 use crate::text::named::named_enum;
 
@@ -108,6 +109,9 @@ pub struct Run {
     pub output: Output,
     /// The latest few, a sentence each.
     pub warnings: Vec<String>,
+    /// That of its whole job, where all the ranks' traces have been read.
+    #[serde(skip)]
+    pub job_graph: Option<Arc<GraphFigures>>,
     #[serde(flatten)]
     pub snapshot: Snapshot,
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::severity::Severity;
-use crate::model::account::Account;
+use crate::model::account::{Account, Efficiency};
 use crate::model::diagnosis::Diagnosis;
 use crate::model::forecast::Forecast;
+use crate::model::graph::GraphFigures;
 use crate::model::timeline::Strip;
 use crate::text::named::named_enum;
 
@@ -42,6 +43,12 @@ pub struct Job {
     pub tasks_executed: Option<u64>,
     /// Where the time of its ranks has gone. Absent for programs that do not run as one.
     pub account: Option<Account>,
+    /// Over the computation, if the program declares its tasks' flops.
+    pub flops_per_second: Option<f64>,
+    /// How well its ranks have worked together so far.
+    pub efficiency: Option<Efficiency>,
+    /// Across all its ranks. It takes their traces, and a clean end.
+    pub graph: Option<GraphFigures>,
     /// That of the rank which ends last.
     pub remaining_seconds: Option<f64>,
     /// The range around it, and what it rests on.
@@ -92,6 +99,7 @@ pub struct JobDigest {
     pub ranks_seen: u32,
     pub culprit_rank: Option<u32>,
     pub tasks_executed: Option<u64>,
+    pub efficiency: Option<Efficiency>,
     pub start_time: f64,
     pub elapsed_seconds: f64,
     pub time_limit: Option<f64>,

@@ -15,6 +15,7 @@ use crate::model::diagnosis::{Diagnosis, RankPace};
 use crate::model::forecast::Forecast;
 use crate::model::snapshot::{KindFigures, TaskFigures};
 use crate::model::timeline::Strip;
+use crate::model::vocabulary::Phase;
 use crate::pipeline::job_identity::Launch;
 use crate::starpu::WorkerKind;
 
@@ -76,6 +77,7 @@ outline! {
     figures {
         rank: Option<u32>,
         ranks: Option<u32>,
+        phase: Phase,
         elapsed_seconds: f64,
         last_task_seconds: Option<f64>,
         submitted: Option<u64>,

@@ -8,6 +8,9 @@ use super::{List, Pairs, Word};
 pub struct Forecast {
     pub expected: Option<Expected>,
     pub iterations: Iterations,
+    /// Those within the first, until a second is submitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner: Option<Iterations>,
     pub progress: Thinned<ProgressPoint>,
 }
 
@@ -78,6 +81,10 @@ pub struct Evidence {
     pub log: DiagnosisLog,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locks: Option<Locks>,
+    /// The start and the own sums of each part of the computation that has ended, and the run's
+    /// sums at the end of the latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phases: Option<(List<(u64, Sums)>, Sums)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -156,6 +163,9 @@ pub struct WorkerTimes {
     pub older: [u64; 3],
     pub previous: [u64; 3],
     pub current: [u64; 3],
+    /// The time of the latest task.
+    #[serde(default)]
+    pub latest: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -210,7 +220,7 @@ pub struct Bottlenecks {
     pub idle_at_tick: List<f64>,
 }
 
-/// The sums at the first submission, and those at the last task's end with the count of tasks.
+/// The sums at the first submission, and those at the last task's end after a number that is not used.
 #[derive(Serialize, Deserialize)]
 pub struct Computation {
     pub start: Option<Sums>,
@@ -226,6 +236,9 @@ pub struct Computation {
 pub struct LastWait {
     pub submitted: u64,
     pub earlier: List<(Word, u64)>,
+    /// Whether a phase has ended since, and each kind's sleep in the last waits of all phases.
+    pub has_ended_phase: bool,
+    pub in_last_waits: List<(Word, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -250,6 +263,9 @@ pub struct Sums {
     pub bottlenecks: List<Bottleneck>,
     pub misplaced: f64,
     pub nodes: List<NodeTraffic>,
+    /// The time in callbacks, blocking copies, allocations, flushes within tasks, and all flushes.
+    #[serde(default)]
+    pub details: [f64; 5],
 }
 
 #[derive(Serialize, Deserialize)]

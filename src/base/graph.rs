@@ -24,6 +24,9 @@ pub struct Graph {
 #[derive(Serialize, Deserialize)]
 pub struct GraphProgress {
     pub work: u64,
+    /// The same without pauses of tracing, and on each worker of a parallel task.
+    #[serde(default)]
+    pub worker_time: Option<u64>,
     pub critical_path: u64,
     pub began: Option<u64>,
     #[serde(default)]

@@ -15,6 +15,14 @@ pub struct Run {
     pub names: List<String>,
     pub threads: List<Thread>,
     pub workers: List<Worker>,
+    /// The GPUs, in the order of their first workers.
+    #[serde(default)]
+    pub devices: List<Device>,
+    /// The start and the end of the latest flush, and until when transfers were under way.
+    #[serde(default)]
+    pub surroundings: Option<(u64, u64, u64)>,
+    #[serde(default)]
+    pub record_cost: Option<RecordCost>,
     /// How many calls of `starpu_pause` are unanswered, and when the first came.
     pub halts: (u32, u64),
     pub sleep: Sleep,
@@ -80,6 +88,9 @@ pub struct Thread {
     /// It has no task for its devices, whatever its activity says.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_driver_asleep: bool,
+    /// How many callbacks it is in.
+    #[serde(default)]
+    pub callbacks: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +106,8 @@ pub struct Worker {
     pub since: u64,
     /// By worker state, up to `since`.
     pub spent: List<u64>,
+    #[serde(default)]
+    pub causes: Option<Causes>,
     pub running: List<Execution>,
     /// What was running when tracing was paused.
     pub suspended: List<Execution>,
@@ -102,6 +115,43 @@ pub struct Worker {
     pub executed: u64,
     /// The start and end of its latest task.
     pub previous: Option<(u64, u64)>,
+}
+
+/// The times of a GPU's streams together, as in [`Worker`].
+#[derive(Serialize, Deserialize)]
+pub struct Device {
+    pub since: u64,
+    pub spent: List<u64>,
+    pub causes: Causes,
+}
+
+/// What the records prove of the time in which a worker was awake, up to its `since`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Causes {
+    pub transfers: u64,
+    pub blocking_copies: u64,
+    pub callbacks: u64,
+    pub allocation: u64,
+    pub flushes: u64,
+    pub flushes_in_tasks: u64,
+    pub unexplained: u64,
+    /// "Callback", "Allocation" or "Copy".
+    pub errand: Option<Word>,
+    /// The end of the latest errands within a task, and their time in copies and in allocations.
+    pub errands_in_task: (u64, u64, u64),
+    pub task_overdue_at: u64,
+}
+
+/// The time that a record takes, and the counts, totals and costs at the latest tick.
+#[derive(Serialize, Deserialize)]
+pub struct RecordCost {
+    pub counted_at: u64,
+    pub distance: u64,
+    pub events: u64,
+    pub steps: u64,
+    pub kinds: List<KindTotals>,
+    /// For each of those kinds, what was hidden in overhead and in waits for submissions.
+    pub costs: List<[u64; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -47,6 +47,7 @@ pub fn read(state: &[u8], max_bytes: u64) -> Result<Base> {
             forecast: Forecast {
                 expected: forecaster.get("expected")?,
                 iterations: forecaster.get("iterations")?,
+                inner: None,
                 progress: forecaster.fields("progress")?.get("points")?,
             },
             evidence: observers.get("diagnoser")?,
@@ -68,6 +69,9 @@ fn run(model: Fields) -> Result<Run> {
         names: model.fields("names")?.get("texts")?,
         threads: threads.0.into_iter().map(thread).collect(),
         workers: workers.get("list")?,
+        devices: List::default(),
+        surroundings: None,
+        record_cost: None,
         halts: (workers.get("halts")?, workers.get("halted_at")?),
         sleep: Sleep {
             since: idle.get("since")?,
@@ -119,7 +123,8 @@ fn thread(saved: SavedThread) -> Thread {
             ended,
             waiting,
             throttled,
-            is_driver_asleep: false
+            is_driver_asleep: false,
+            callbacks: 0
         }
     )
 }

@@ -35,6 +35,7 @@ impl JobDigest {
             ranks_seen: job.ranks_seen,
             culprit_rank: job.culprit_rank,
             tasks_executed: job.tasks_executed,
+            efficiency: job.efficiency,
             start_time: job.start_time,
             elapsed_seconds: job.elapsed_seconds,
             time_limit: runs.iter().filter_map(|run| run.time_limit).reduce(f64::max),

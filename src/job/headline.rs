@@ -6,8 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use super::run_headline::{self, as_clause, work_done};
-use super::{Attendance, account, tasks_executed};
+use super::losses::{self, WholeJob};
+use super::run_headline::{self, work_done};
+use super::{Attendance, graph, tasks_executed};
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 use crate::api::exit::Exit;
@@ -16,8 +17,7 @@ use crate::model::Snapshot;
 use crate::model::account::Account;
 use crate::model::diagnosis::{Diagnosis, JobFindings, diagnose_job};
 use crate::model::snapshot::KindFigures;
-use crate::model::vocabulary::IdleReason;
-use crate::text::percent;
+use crate::text::as_clause;
 
 /// A sentence lists at most this many ranges of ranks.
 const MAX_RANGES: usize = 6;
@@ -31,10 +31,14 @@ pub struct Judgement<'a> {
 }
 
 /// `members` are in the order of their ranks.
-pub fn judge<'a>(members: &[&'a RunEntry], attendance: &Attendance) -> Judgement<'a> {
+pub fn judge<'a>(
+    members: &[&'a RunEntry],
+    attendance: &Attendance,
+    account: Option<&Account>,
+) -> Judgement<'a> {
     let mut judgement = match members {
         [only] if attendance.ranks == 1 => judge_single(only),
-        _ => judge_several(members),
+        _ => judge_several(members, account),
     };
     if !attendance.missing.is_empty() {
         let verb = if attendance.ranks - attendance.seen == 1 { "is" } else { "are" };
@@ -57,9 +61,10 @@ fn judge_single(only: &RunEntry) -> Judgement<'_> {
     }
 }
 
-fn judge_several<'a>(members: &[&'a RunEntry]) -> Judgement<'a> {
-    let (diagnoses, blamed) = diagnose(members);
+fn judge_several<'a>(members: &[&'a RunEntry], account: Option<&Account>) -> Judgement<'a> {
+    let (diagnoses, blamed) = diagnose(members, account);
     let mut whole = as_one_run(members);
+    whole.snapshot.account = account.cloned();
     whole.snapshot.diagnoses = diagnoses;
     let (mut severity, mut headline) = run_headline::judge(&whole);
     let mut culprit = blamed.map(|run| run.id.as_str());
@@ -111,39 +116,17 @@ fn first_dead<'a>(members: &[&'a RunEntry]) -> Option<&'a Run> {
 }
 
 /// The job's diagnoses, worst first, and the run that the first of them blames.
-fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
+fn diagnose<'a>(
+    members: &[&'a RunEntry],
+    account: Option<&Account>,
+) -> (Vec<Diagnosis>, Option<&'a Run>) {
     // What a run that is stale or still being read showed earlier may no longer hold.
     let is_current = |entry: &&&RunEntry| entry.severity != Severity::Stale && entry.run.caught_up;
     let runs: Vec<&Run> = members.iter().filter(is_current).map(|entry| &*entry.run).collect();
     let snapshots: Vec<&Snapshot> = runs.iter().map(|run| &run.snapshot).collect();
 
-    let mut by_name = BTreeMap::<&str, Vec<(&Run, &Diagnosis)>>::new();
-    for run in &runs {
-        for diagnosis in &run.snapshot.diagnoses {
-            by_name.entry(&diagnosis.name).or_default().push((run, diagnosis));
-        }
-    }
-    let cost = |diagnosis: &Diagnosis| diagnosis.share.unwrap_or(0.0);
-    // While it runs, a diagnosis is about the latest window, which the account is not.
-    let account = account(members).filter(|_| runs.iter().all(|run| run.status.has_ended()));
-    let mut found: Vec<Diagnosis> = Vec::new();
-    for cases in by_name.into_values() {
-        let worst = cases.iter().rev().max_by(|a, b| cost(a.1).total_cmp(&cost(b.1)));
-        let Some(&(run, worst)) = worst else { continue };
-        let place = match cases.len() {
-            1 => format!("On {}", run.name_in_job()),
-            count => format!("On {} and {} more", run.name_in_job(), count - 1),
-        };
-        let total: f64 = cases.iter().map(|(_, diagnosis)| cost(diagnosis)).sum();
-        let mut message = format!("{place}, {}", as_clause(&worst.message));
-        let mut share = worst.share.map(|_| total / runs.len() as f64);
-        if let Some((lost, sentence)) = account.as_ref().and_then(|it| loss_of_job(it, run, worst))
-        {
-            (share, message) = (Some(lost), sentence);
-        }
-        found.push(Diagnosis { message, share, ..worst.clone() });
-    }
-    found.sort_by(|a, b| b.critical.cmp(&a.critical).then(cost(b).total_cmp(&cost(a))));
+    let account = account.filter(|_| runs.iter().all(|run| run.status.has_ended()));
+    let mut found = losses::of_job(&WholeJob { runs: &runs, account, graph: graph(members) });
 
     let JobFindings { diagnoses: causes, culprit_rank } = diagnose_job(&snapshots);
     if causes.is_empty() {
@@ -154,22 +137,6 @@ fn diagnose<'a>(members: &[&'a RunEntry]) -> (Vec<Diagnosis>, Option<&'a Run>) {
     found.splice(..0, causes);
     let is_culprit = |run: &&Run| culprit_rank.is_some() && run.snapshot.rank == culprit_rank;
     (found, runs.into_iter().rfind(is_culprit))
-}
-
-/// The whole job's share of a loss, and a sentence with it. `worst` is what `run` says of that loss.
-fn loss_of_job(account: &Account, run: &Run, worst: &Diagnosis) -> Option<(f64, String)> {
-    let reason = IdleReason::ALL.into_iter().find(|reason| reason.name() == worst.name)?;
-    let kind = account.kinds.first()?;
-    let lost = kind.lost_to(reason);
-    let sentence = format!(
-        "The job's {} workers lost {} of their time to {}; on {}, {}",
-        kind.kind.title(),
-        percent(lost),
-        reason.description(),
-        run.name_in_job(),
-        as_clause(&worst.message)
-    );
-    Some((lost, sentence))
 }
 
 /// A run that has the workers and the tasks of all members, and is as far as the slowest.
@@ -199,7 +166,6 @@ fn as_one_run(members: &[&RunEntry]) -> Run {
     let snapshot = Snapshot {
         elapsed_seconds: runs().map(|run| run.snapshot.elapsed_seconds).fold(0.0, f64::max),
         tasks_executed: tasks_executed(members),
-        account: account(members),
         running: working().filter_map(|run| run.snapshot.running).reduce(u64::saturating_add),
         kinds: order_of_kinds.iter().map(|kind| sum_of(&kinds[kind])).collect(),
         ..Snapshot::default()
@@ -225,6 +191,7 @@ fn sum_of(parts: &[&KindFigures]) -> KindFigures {
     let rates = parts.iter().filter_map(|part| part.recent_tasks_per_second);
     KindFigures {
         workers: parts.iter().map(|part| part.workers).fold(0, u32::saturating_add),
+        devices: parts.iter().filter_map(|part| part.devices).reduce(u32::saturating_add),
         busy_share: mean(|part| part.busy_share),
         recent_busy_share: mean(|part| part.recent_busy_share),
         recent_tasks_per_second: rates.reduce(|a, b| a + b),

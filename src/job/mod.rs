@@ -8,6 +8,7 @@ mod collisions;
 mod digest;
 mod ending;
 mod headline;
+mod losses;
 mod run_headline;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,8 @@ use crate::api::entry::RunEntry;
 use crate::api::job::{Job, RankFigures};
 use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
 use crate::model::account::Account;
+use crate::model::graph::GraphFigures;
+use crate::model::snapshot::flops_per_second;
 use crate::model::vocabulary::Caveat;
 use crate::model::{forecast, peers_are_in_doubt};
 pub use collisions::settle_job_ids;
@@ -54,7 +57,16 @@ impl Job {
         members.sort_by(|a, b| by_rank(&a.run, &b.run));
         let runs = || members.iter().map(|entry| &*entry.run);
         let attendance = Attendance::of(&members);
-        let judgement = headline::judge(&members, &attendance);
+        let accounts = accounts(&members).unwrap_or_default();
+        let account = Account::of_ranks(&accounts);
+        let has_all_ranks = members.len() > 1 && attendance.missing.is_empty();
+        let efficiency =
+            account.as_ref().filter(|_| has_all_ranks).and_then(|it| it.efficiency(&accounts));
+        let judgement = headline::judge(&members, &attendance, account.as_ref());
+        let mut graph = graph(&members).cloned();
+        if let Some(graph) = graph.as_mut().filter(|_| judgement.diagnoses.is_empty()) {
+            graph.add_what_could_gain();
+        }
 
         let mut worst_first = members.clone();
         let is_culprit = |entry: &RunEntry| judgement.culprit.is_some_and(|id| id == entry.run.id);
@@ -79,7 +91,12 @@ impl Job {
             missing_ranks: attendance.missing,
             culprit_rank: culprit.and_then(|entry| entry.run.rank_in_job()),
             tasks_executed: tasks_executed(&members),
-            account: account(&members),
+            flops_per_second: flops_per_second(runs().map(|run| &run.snapshot), account.as_ref()),
+            account,
+            efficiency,
+            graph: graph.or_else(|| {
+                members[0].run.snapshot.graph.clone().filter(|_| attendance.ranks == 1)
+            }),
             remaining_seconds: last_to_end.and_then(|figures| figures.remaining_seconds),
             forecast: last_to_end.and_then(|figures| figures.forecast.clone()),
             start_time: runs().map(|run| run.start_time).fold(f64::MAX, f64::min),
@@ -170,9 +187,13 @@ fn tasks_executed(members: &[&RunEntry]) -> Option<u64> {
 }
 
 /// `members` are in the order of their ranks. Programs that run in turn have no account together.
-fn account(members: &[&RunEntry]) -> Option<Account> {
+fn accounts<'a>(members: &[&'a RunEntry]) -> Option<Vec<&'a Account>> {
     let ranks = members.iter().map(|entry| entry.run.rank_in_job());
     let are_side_by_side = ranks.is_sorted_by(|a, b| a.is_some() && a < b);
     let accounts = members.iter().map(|entry| entry.run.snapshot.account.as_ref());
-    Account::of_ranks(&accounts.collect::<Option<Vec<_>>>().filter(|_| are_side_by_side)?)
+    accounts.collect::<Option<Vec<_>>>().filter(|_| are_side_by_side)
+}
+
+fn graph<'a>(members: &[&'a RunEntry]) -> Option<&'a GraphFigures> {
+    members[0].run.job_graph.as_deref()
 }

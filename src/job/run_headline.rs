@@ -7,7 +7,7 @@ use crate::api::entry::RunEntry;
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
 use crate::model::snapshot::KindFigures;
-use crate::text::{bytes, duration, percent};
+use crate::text::{as_clause, bytes, duration, percent};
 
 /// Diagnoses take time to appear. Until then, a job is not called healthy if its main kind of
 /// worker, which is listed first, is less busy than this.
@@ -58,7 +58,13 @@ pub fn judge(run: &Run) -> (Severity, String) {
             ),
         ),
         Status::Aborted => {
-            (Severity::Aborted, because(format!("Ended without a clean shutdown after {work}")))
+            let lead = format!("Ended without a clean shutdown after {work}");
+            // Lost time is not why a run has died.
+            let headline = match diagnosis.filter(|worst| !worst.critical) {
+                Some(loss) => format!("{lead}. Until then, {}", as_clause(&loss.message)),
+                None => because(lead),
+            };
+            (Severity::Aborted, headline)
         }
         Status::Finished => {
             let busy = match (diagnosis, busy(&figures.kinds, |kind| figures.busy_share(kind))) {
@@ -122,28 +128,10 @@ fn is_idle(kinds: &[KindFigures]) -> bool {
 
 /// "3 CUDA workers 95% busy and 9 CPU workers 40% busy"
 fn busy(kinds: &[KindFigures], share: impl Fn(&KindFigures) -> Option<f64>) -> Option<String> {
-    let describe = |kind: &KindFigures| {
-        let noun = if kind.workers == 1 { "worker" } else { "workers" };
-        let share = percent(share(kind)?);
-        Some(format!("{} {} {noun} {share} busy", kind.workers, kind.kind.title()))
-    };
+    let describe =
+        |kind: &KindFigures| Some(format!("{} {} busy", kind.title(), percent(share(kind)?)));
     let parts: Vec<_> = kinds.iter().filter_map(describe).collect();
     (!parts.is_empty()).then(|| parts.join(" and "))
-}
-
-/// A sentence, fit to follow a colon. A first word like "CPU3" keeps its capitals.
-pub(super) fn as_clause(sentence: &str) -> String {
-    let mut clause = sentence.to_owned();
-    let first_word = sentence.split(' ').next().unwrap_or_default();
-    if first_word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
-        && let Some(initial) = clause.get_mut(..1)
-    {
-        initial.make_ascii_lowercase();
-    }
-    if !clause.ends_with('.') {
-        clause.push('.');
-    }
-    clause
 }
 
 fn grouped(count: u64) -> String {

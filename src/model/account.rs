@@ -24,6 +24,35 @@ pub struct Account {
     pub ending_seconds: f64,
     /// GPUs first. It is empty until the computation begins.
     pub kinds: Vec<KindAccount>,
+    /// In a run that is over, the phases of its computation if they differ.
+    #[serde(default)]
+    pub phases: Vec<PhaseAccount>,
+}
+
+/// One phase, for the workers that are judged: the GPUs, or else all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct PhaseAccount {
+    pub start_seconds: f64,
+    /// Its length, without pauses of tracing.
+    pub seconds: f64,
+    pub tasks: u64,
+    pub mean_task_seconds: Option<f64>,
+    #[serde(flatten)]
+    pub workers: KindAccount,
+}
+
+/// How well a job's ranks work together, as the POP centre defines it. A rank's useful time is the
+/// mean time for which its workers execute: its GPUs, if the job has any.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Efficiency {
+    /// The ranks' mean useful time over the largest.
+    pub load_balance: f64,
+    /// The largest useful time over the time of the job's computation.
+    pub communication: f64,
+    /// The product of the two.
+    pub parallel: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,11 +66,11 @@ pub struct KindAccount {
 }
 
 impl KindAccount {
-    /// `seconds` has the time of each part that is known, summed over the workers.
+    /// `seconds` has the time of each part that is known. Like `whole`, it is summed over the workers.
     fn new<'a>(
         kind: WorkerKind,
         workers: u32,
-        computation_seconds: f64,
+        whole: f64,
         seconds: impl Iterator<Item = (&'a str, f64)>,
     ) -> KindAccount {
         let mut shares = BTreeMap::<String, f64>::new();
@@ -50,7 +79,7 @@ impl KindAccount {
         }
         let known: f64 = shares.values().sum();
         // The parts can pass the whole only by rounding, or in a file that was edited.
-        let whole = (computation_seconds * f64::from(workers)).max(known).max(f64::MIN_POSITIVE);
+        let whole = whole.max(known).max(f64::MIN_POSITIVE);
         shares.values_mut().for_each(|time| *time /= whole);
         shares.insert(UNEXPLAINED.into(), 1.0 - known / whole);
         KindAccount { kind, workers, shares }
@@ -60,14 +89,14 @@ impl KindAccount {
     pub(super) fn of_run(
         kind: WorkerKind,
         workers: u32,
-        computation_seconds: f64,
+        whole: f64,
         busy: f64,
         idle: [f64; IdleReason::ALL.len()],
     ) -> KindAccount {
         let causes = IdleReason::ALL.into_iter().zip(idle);
         let causes = causes.filter(|&(reason, _)| reason != IdleReason::Unknown);
         let parts = causes.map(|(reason, time)| (reason.name(), time)).chain([(EXECUTING, busy)]);
-        KindAccount::new(kind, workers, computation_seconds, parts)
+        KindAccount::new(kind, workers, whole, parts)
     }
 
     pub fn executing(&self) -> f64 {
@@ -75,7 +104,15 @@ impl KindAccount {
     }
 
     pub fn lost_to(&self, reason: IdleReason) -> f64 {
-        self.share(reason.name())
+        self.share(if reason == IdleReason::Unknown { UNEXPLAINED } else { reason.name() })
+    }
+
+    /// The name and the share of each part that is not executing.
+    pub fn losses(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.shares
+            .iter()
+            .map(|(name, &share)| (name.as_str(), share))
+            .filter(|it| it.0 != EXECUTING)
     }
 
     /// The largest share that is not executing. Its reason is `None` if it is unexplained.
@@ -108,6 +145,9 @@ impl Account {
     /// That of ranks which run side by side. The job computes for as long as its longest rank does.
     /// What a rank does outside its own computation, its trace does not tell, so that is unexplained.
     pub fn of_ranks(ranks: &[&Account]) -> Option<Account> {
+        if let [only] = ranks {
+            return Some(Account::clone(only));
+        }
         let least = |part: fn(&Account) -> f64| ranks.iter().map(|it| part(it)).reduce(f64::min);
         let most = |part: fn(&Account) -> f64| ranks.iter().map(|it| part(it)).reduce(f64::max);
         let elapsed = most(|rank| rank.parts().iter().map(|part| part.1).sum())?;
@@ -125,7 +165,7 @@ impl Account {
                 known.map(move |(name, share)| (name.as_str(), share * whole))
             });
             let workers = parts().map(|(_, part)| part.workers).fold(0, u32::saturating_add);
-            KindAccount::new(kind, workers, computation, seconds)
+            KindAccount::new(kind, workers, computation * f64::from(workers), seconds)
         };
         Some(Account {
             start_up_seconds: start_up,
@@ -133,6 +173,22 @@ impl Account {
             untraced_seconds: untraced,
             ending_seconds: (elapsed - computation - start_up - untraced).max(0.0),
             kinds: kinds.into_iter().map(of_kind).collect(),
+            phases: Vec::new(),
         })
+    }
+
+    /// The mean time for which a worker of this kind executes.
+    pub fn useful_seconds(&self, kind: WorkerKind) -> f64 {
+        self.kind(kind).map_or(0.0, KindAccount::executing) * self.computation_seconds
+    }
+
+    /// For the account of a job, given those of its ranks. `None` until a task has run.
+    pub fn efficiency(&self, ranks: &[&Account]) -> Option<Efficiency> {
+        let kind = self.kinds.first()?.kind;
+        let useful = || ranks.iter().map(|rank| rank.useful_seconds(kind));
+        let most = useful().reduce(f64::max).filter(|&most| most > 0.0)?;
+        let load_balance = useful().sum::<f64>() / ranks.len() as f64 / most;
+        let communication = (most / self.computation_seconds).min(1.0);
+        Some(Efficiency { load_balance, communication, parallel: load_balance * communication })
     }
 }

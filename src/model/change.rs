@@ -41,6 +41,8 @@ pub enum Change<'a> {
     Settled,
     /// A pause ends. The model has forgotten what was pending.
     Resumed,
+    /// The program begins or ends a phase that it has asked to trace.
+    PhaseMarked,
     Flush {
         started: bool,
     },
@@ -119,6 +121,8 @@ pub enum Change<'a> {
         execution: Option<&'a Execution>,
         size: u64,
         footprint: u32,
+        /// Of the workers of a parallel task, only one gives it its count and its length.
+        is_counted: bool,
     },
     TaskDone {
         job: u64,

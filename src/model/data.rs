@@ -179,12 +179,16 @@ impl Model {
                     if self.data.open.insert(id, transfer).is_some() {
                         self.count(Anomaly::StartsWithoutEnd);
                     }
+                    self.surroundings.transfers_until = u64::MAX;
                     self.note_copy();
                     sink.apply(self, time, Change::TransferStarted(&transfer));
                 }
             }
             DataEvent::TransferEnd { id, src, dst, bytes } => match self.data.open.remove(&id) {
                 Some(transfer) => {
+                    if self.data.open.is_empty() {
+                        self.surroundings.transfers_until = self.now;
+                    }
                     self.count_transfer((transfer.src, transfer.dst), transfer.bytes);
                     sink.apply(self, time, Change::TransferEnded(&transfer));
                 }

@@ -93,6 +93,27 @@ impl Executed {
 }
 
 impl Model {
+    /// The longest ended task of this name on this kind of worker, or else on any. A name beyond the
+    /// label limit is compared with the others that are.
+    pub fn longest_task(&self, name: NameId, kind: WorkerKind) -> Option<u64> {
+        let of = |name, kind: Option<WorkerKind>| {
+            let groups = self.executed.groups.iter().filter(|group| {
+                group.name == name
+                    && group.durations.count > 0
+                    && kind.is_none_or(|kind| group.kind == kind)
+            });
+            groups.map(|group| group.durations.max).max()
+        };
+        of(name, Some(kind)).or_else(|| of(name, None)).or_else(|| of(NameId::OTHER, None))
+    }
+
+    /// The time within which nearly all tasks of this name have ended on this kind of worker. The
+    /// longest of them may have been held up by a flush.
+    pub(super) fn long_task(&self, name: NameId, kind: WorkerKind) -> Option<u64> {
+        let group = self.executed.groups.iter().find(|it| (it.name, it.kind) == (name, kind))?;
+        group.durations.percentile(0.99)
+    }
+
     /// The earliest `smoothed_start` that an execution can have which has not ended yet.
     pub fn earliest_open_start(&self) -> u64 {
         let open = self.workers.list.iter().filter_map(|worker| match worker.running.first() {
@@ -183,7 +204,11 @@ impl Model {
         worker.executed += 1;
         worker.previous = execution.map(|execution| (execution.start, time));
         let kind = worker.kind;
-        self.count_execution(time, job, kind, execution.as_ref());
+        if let Some(gpu) = worker.gpu {
+            self.workers.gpus[gpu].sheet.note_task_end(self.now);
+        }
+        let is_counted = !self.queue.has_parallel_tasks || self.completes(job);
+        self.count_execution(time, is_counted, kind, execution.as_ref());
         if is_done {
             self.queue.finish(job);
         }
@@ -192,7 +217,7 @@ impl Model {
         sink.apply(
             self,
             time,
-            Change::TaskEnded { worker: index, job, execution, size, footprint },
+            Change::TaskEnded { worker: index, job, execution, size, footprint, is_counted },
         );
     }
 
@@ -201,7 +226,7 @@ impl Model {
     fn count_execution(
         &mut self,
         time: u64,
-        job: u64,
+        is_counted: bool,
         kind: WorkerKind,
         execution: Option<&Execution>,
     ) {
@@ -215,7 +240,7 @@ impl Model {
             self.count(Anomaly::TaskNamesOverLimit);
         }
         // Each worker of a parallel task has its share of the flops.
-        let counted = u64::from(!self.queue.has_parallel_tasks || self.completes(job));
+        let counted = u64::from(is_counted);
         let kiloflops = execution.map_or(0, |execution| execution.kiloflops);
         let executed = &mut self.executed;
         executed.total += counted;
@@ -226,7 +251,7 @@ impl Model {
         group.count += counted;
         group.kiloflops = group.kiloflops.saturating_add(kiloflops);
         if let Some(execution) = execution
-            && counted == 1
+            && is_counted
         {
             group.durations.add(time.saturating_sub(execution.start));
         }
@@ -261,6 +286,7 @@ impl Model {
         self.workers.halts = 0;
         self.forget_waits();
         self.data.forget_open_transfers();
+        self.surroundings.transfers_until = 0;
     }
 }
 

@@ -61,7 +61,7 @@ impl Model {
             tasks_executed: has_tasks.then_some(executed.total),
             tasks: has_tasks.then_some(tasks),
             task_details,
-            workers: totals.kinds.iter().map(|kind| (kind.kind, kind.workers)).collect(),
+            workers: totals.kinds.iter().map(|it| (it.kind, self.workers_of(it.kind))).collect(),
             worker_details,
             kinds: totals
                 .kinds
@@ -139,7 +139,8 @@ impl Model {
         let explains =
             self.has_recorded(Classes::TASK.with(Classes::WORKER).with(Classes::SCHEDULER));
         let shown = |reason| match reason {
-            IdleReason::Unknown | IdleReason::StarpuPause | IdleReason::DataLocks => false,
+            IdleReason::Unknown | IdleReason::StarpuPause => false,
+            IdleReason::DataLocks | IdleReason::Tracing => false,
             IdleReason::MpiWait => explains && self.mpi.rank.is_some(),
             IdleReason::Transfers => explains && self.has_recorded(Classes::WORKER_VERBOSE),
             IdleReason::Submission | IdleReason::Synchronisation => {
@@ -153,7 +154,8 @@ impl Model {
             .filter(|&(reason, time)| time > 0 || shown(reason));
         KindFigures {
             kind: totals.kind,
-            workers: totals.workers,
+            workers: self.workers_of(totals.kind),
+            devices: totals.kind.is_gpu().then_some(totals.workers),
             busy_share: totals.busy_share(),
             busy_seconds: has_tasks.then(|| seconds(totals.busy)),
             idle_seconds: idle.map(|(reason, time)| (reason, seconds(time))).collect(),

@@ -1,8 +1,11 @@
 //! Gives each second that a worker sleeps one cause.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Model;
+use super::time_sheet::overlap;
 use super::vocabulary::{IdleReason, WorkerState};
 use crate::base::{self, List, copy_fields, word};
 use crate::model::Validator;
@@ -53,11 +56,14 @@ impl Idle {
     }
 
     fn advance(&mut self, until: u64, situation: Situation, kinds: &[WorkerKind]) {
-        let span = until - std::mem::replace(&mut self.since, until);
+        let since = std::mem::replace(&mut self.since, until);
+        let flushed = overlap(since..until, &situation.flush);
+        let span = until - since - flushed;
         let open = situation.is_mpi && situation.reason == IdleReason::LowParallelism;
         let mut ready = situation.ready;
         for &kind in kinds {
             let sleepers = &mut self.kinds[kind as usize];
+            add(&mut sleepers.slept[IdleReason::Tracing as usize], sleepers.count.into(), flushed);
             // A ready task could have kept only one worker busy.
             let passed_over = ready.min(sleepers.count.into());
             ready -= passed_over;
@@ -83,8 +89,8 @@ fn add(total: &mut u64, workers: u64, span: u64) {
     *total = total.saturating_add(workers.saturating_mul(span));
 }
 
-#[derive(Clone, Copy)]
 struct Situation {
+    flush: Range<u64>,
     ready: u64,
     /// For the sleepers that no ready task accounts for.
     reason: IdleReason,
@@ -126,7 +132,7 @@ impl Model {
             IdleReason::StarpuPause
         } else if !has_counts {
             IdleReason::Unknown
-        } else if self.queue.waiting() >= self.workers.list.len() as u64 {
+        } else if self.queue.waiting() >= self.workers.units {
             IdleReason::LowParallelism
         } else if self.threads.throttled > 0 {
             IdleReason::Throttled
@@ -138,6 +144,7 @@ impl Model {
             IdleReason::Unknown
         };
         Situation {
+            flush: self.surroundings.flush.clone(),
             ready: if has_counts && !is_halted { self.queue.ready } else { 0 },
             reason,
             is_mpi: self.mpi.rank.is_some(),
@@ -155,11 +162,7 @@ impl Idle {
         base::Sleep { since: self.since, open_for: self.open_for, by_kind: by_kind.collect() }
     }
 
-    pub fn from_base(
-        saved: base::Sleep,
-        workers: &[super::Worker],
-        valid: &Validator,
-    ) -> base::Result<Idle> {
+    pub fn from_base(saved: base::Sleep, model: &Model, valid: &Validator) -> base::Result<Idle> {
         valid.times([saved.since])?;
         let mut idle = copy_fields!(saved, Idle { since, open_for, ..Idle::default() });
         for (kind, sleep) in saved.by_kind.0.iter() {
@@ -169,9 +172,9 @@ impl Idle {
                 add(sum, 1, time);
             }
         }
-        for worker in workers.iter().filter(|worker| worker.state == WorkerState::Sleeping) {
+        for unit in model.units().filter(|unit| unit.state == WorkerState::Sleeping) {
             idle.asleep += 1;
-            idle.kinds[worker.kind as usize].count += 1;
+            idle.kinds[unit.kind as usize].count += 1;
         }
         Ok(idle)
     }

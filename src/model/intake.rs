@@ -134,6 +134,11 @@ impl<S: Sink> Handler for Intake<'_, S> {
 
     #[inline(always)]
     fn data_fact(self, fact: DataFact) {
+        if let DataFact::Memory(step) = fact
+            && !self.model.workers.gpus.is_empty()
+        {
+            self.model.on_memory_step(step);
+        }
         self.sink.apply(self.model, self.time, Change::DataFact(fact));
     }
 }

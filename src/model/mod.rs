@@ -9,7 +9,9 @@
 pub mod account;
 pub mod anomaly;
 mod change;
+mod corrections;
 mod data;
+mod devices;
 pub mod diagnosis;
 mod durations;
 mod execution;
@@ -30,10 +32,12 @@ mod queue;
 mod queue_sums;
 mod range;
 mod rebuilding;
+mod record_cost;
 mod recording;
 pub mod saving;
 pub mod snapshot;
 mod threads;
+mod time_sheet;
 pub mod timeline;
 mod totals;
 mod transfer;
@@ -42,6 +46,7 @@ pub mod vocabulary;
 mod workers;
 
 pub use change::{Change, QueueStep, Sink};
+pub use corrections::Correction;
 pub use execution::Execution;
 pub use handles::Handle;
 pub use job_table::JobTable;
@@ -119,7 +124,9 @@ pub struct Model {
     recording: recording::RecordingState,
     threads: threads::Threads,
     workers: workers::Workers,
+    surroundings: time_sheet::Surroundings,
     idle: idle::Idle,
+    record_cost: record_cost::RecordCost,
     queue: pending::PendingQueue,
     names: names::Names,
     executed: executions::Executed,
@@ -145,7 +152,9 @@ impl Model {
             recording: Default::default(),
             threads: Default::default(),
             workers: Default::default(),
+            surroundings: Default::default(),
             idle: Default::default(),
+            record_cost: Default::default(),
             queue: Default::default(),
             names: Default::default(),
             executed: Default::default(),
@@ -172,6 +181,7 @@ impl Model {
         for tick in [first, last].into_iter().take(if first == last { 1 } else { 2 }) {
             self.now = self.now.max(tick);
             self.settle_idle();
+            self.settle_record_cost();
             let totals = self.totals(self.now);
             sink.apply(self, self.now, Change::Tick(&totals));
             self.history.push(totals);

@@ -70,6 +70,11 @@ impl Names {
 }
 
 impl Model {
+    /// By `NameId`.
+    pub fn names(&self) -> &[Arc<str>] {
+        &self.names.texts
+    }
+
     pub fn name(&self, id: NameId) -> &Arc<str> {
         &self.names.texts[id.index()]
     }

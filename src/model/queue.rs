@@ -16,6 +16,7 @@ impl Model {
         match event {
             TaskEvent::Counted { thread } => {
                 self.settle_idle();
+                self.record_cost.counted_at = time;
                 let queue = &mut self.queue;
                 queue.counting = Some(thread);
                 queue.submitted += 1;
@@ -37,7 +38,9 @@ impl Model {
                 task.started = false;
                 task.executed = false;
                 queue.untaken += u64::from(!std::mem::replace(&mut task.submitted, true));
-                queue.counting = None;
+                if queue.counting.take().is_some() {
+                    self.record_cost.time_record(time);
+                }
                 sink.apply(self, time, Change::TaskSubmitted(submit));
             }
             TaskEvent::Push { job, priority, thread } => {

@@ -85,7 +85,8 @@ impl Model {
         self.range = Stage::Within { from: now, to };
         self.settle_idle();
         self.idle.reset();
-        self.workers.list.iter_mut().for_each(|worker| worker.reset(now));
+        self.workers.reset(now);
+        self.record_cost.reset(self.events);
         self.executed.reset();
         self.queue.ready_peak = self.queue.ready;
         self.queue.submitted_peak = self.queue.submitted;

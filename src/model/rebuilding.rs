@@ -3,6 +3,8 @@
 //! Each part of the model has its own `to_base` and `from_base`, beside the code whose assumptions
 //! they must uphold. Whatever can be derived is derived again, and a `Validator` checks the rest.
 
+use super::record_cost::RecordCost;
+use super::time_sheet::Surroundings;
 use super::validator::Validator;
 use super::{
     Limits, Model, TICK, anomaly, data, executions, mpi, names, pending, recording, totals,
@@ -13,6 +15,7 @@ impl Model {
     /// For a model that has neither ended nor been given a range.
     pub fn to_base(&self) -> base::Run {
         let (anomalies, unknown_codes) = self.anomalies.to_base();
+        let Surroundings { flush, transfers_until } = &self.surroundings;
         base::Run {
             origin: self.origin,
             now: self.now,
@@ -21,6 +24,9 @@ impl Model {
             names: self.names.to_base(),
             threads: self.threads().iter().map(|thread| thread.to_base()).collect(),
             workers: self.workers().iter().map(|worker| worker.to_base()).collect(),
+            devices: self.gpus_to_base(),
+            surroundings: Some((flush.start, flush.end, *transfers_until)),
+            record_cost: Some(self.record_cost.to_base()),
             halts: (self.workers.halts, self.workers.halted_at),
             sleep: self.idle.to_base(&self.workers.kinds),
             queue: self.queue.to_base(),
@@ -62,7 +68,18 @@ impl Model {
             model.add_worker_from_base(worker, valid)?;
         }
         model.threads.check_roles()?;
-        model.idle = super::idle::Idle::from_base(saved.sleep, model.workers(), valid)?;
+        model.gpus_from_base(saved.devices, valid)?;
+        model.idle = super::idle::Idle::from_base(saved.sleep, &model, valid)?;
+
+        // A base of 0.2.0 has neither of these, which then count from here on.
+        let has_transfers = !model.open_transfers().is_empty();
+        let (start, end, transfers_until) =
+            saved.surroundings.unwrap_or((0, 0, if has_transfers { u64::MAX } else { 0 }));
+        model.surroundings = Surroundings { flush: start..end, transfers_until };
+        match saved.record_cost {
+            Some(cost) => model.record_cost = RecordCost::from_base(cost, valid)?,
+            None => model.settle_record_cost(),
+        }
         Ok(model)
     }
 }

@@ -1,5 +1,7 @@
 //! The state of the recording itself: event classes, pauses, flushes and damage.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
@@ -106,6 +108,7 @@ impl Model {
                 recording
                     .phases
                     .note(begins, PhaseMark { time: self.now, tasks: self.executed.total });
+                sink.apply(self, time, Change::PhaseMarked);
                 self.on_note(time, NoteEvent::Program(text), sink);
             }
             TraceEvent::Stop { classes, text } => {
@@ -121,9 +124,32 @@ impl Model {
                 let start = recording.flush_start.take().unwrap_or(time);
                 recording.flush_time =
                     recording.flush_time.saturating_add(time.saturating_sub(start));
+                self.note_flush(start..time);
                 sink.apply(self, time, Change::Flush { started: false });
             }
         }
+    }
+
+    /// A flush's records come before time moves through it. A task that runs meanwhile is held up
+    /// only once it would have ended, which is taken to be as late as nearly all of its name.
+    fn note_flush(&mut self, times: Range<u64>) {
+        self.settle_idle();
+        for index in 0..self.workers.list.len() {
+            let worker = &self.workers.list[index];
+            let overdue_at = self.running_on(worker).first().map_or(0, |task| {
+                let longest = self.long_task(task.name, worker.kind);
+                longest.map_or(u64::MAX, |longest| task.start.saturating_add(longest))
+            });
+            let worker = &mut self.workers.list[index];
+            worker.sheet.book(worker.state, self.now, &self.surroundings);
+            worker.sheet.task_overdue_at = overdue_at;
+        }
+        for gpu in &mut self.workers.gpus {
+            gpu.sheet.book(gpu.state, self.now, &self.surroundings);
+            let streams = gpu.streams.iter().map(|&stream| &self.workers.list[stream].sheet);
+            gpu.sheet.task_overdue_at = streams.map(|it| it.task_overdue_at).max().unwrap_or(0);
+        }
+        self.surroundings.flush = times;
     }
 
     pub(super) fn set_classes(&mut self, time: u64, classes: Classes, sink: &mut impl Sink) {

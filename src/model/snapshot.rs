@@ -17,6 +17,7 @@ use super::timeline::TimelineView;
 use super::vocabulary::DURATION_BOUNDS;
 use super::vocabulary::{Caveat, IdleReason, Phase, WorkerState};
 use crate::starpu::{Release, WorkerKind};
+use crate::text::count_of;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -89,6 +90,9 @@ pub struct Snapshot {
     /// Where the time has gone.
     #[serde(default)]
     pub account: Option<Account>,
+    /// Over the computation, if the program declares its tasks' flops.
+    #[serde(default)]
+    pub flops_per_second: Option<f64>,
     /// Worst first.
     pub diagnoses: Vec<Diagnosis>,
     #[serde(default)]
@@ -103,12 +107,36 @@ pub struct Snapshot {
     pub timeline: TimelineView,
 }
 
+/// That of runs whose computation this is the account of.
+pub fn flops_per_second<'a>(
+    runs: impl IntoIterator<Item = &'a Snapshot>,
+    account: Option<&Account>,
+) -> Option<f64> {
+    let flops = runs.into_iter().flat_map(|run| &run.kinds).filter_map(|kind| kind.flops);
+    let time = account.map(|account| account.computation_seconds).filter(|&time| time > 0.0)?;
+    Some(flops.reduce(|a, b| a + b)? / time)
+}
+
 impl Snapshot {
     /// The share of the computation in which these workers executed. Without an account, as in a
     /// result of 0.2.0, it is that of the whole run.
     pub fn busy_share(&self, kind: &KindFigures) -> Option<f64> {
         let account = self.account.as_ref().and_then(|account| account.kind(kind.kind));
         account.map(|account| account.executing()).or(kind.busy_share)
+    }
+
+    /// The seconds that these workers have lost to each cause, within the same time.
+    pub fn lost_seconds(&self, kind: &KindFigures) -> BTreeMap<IdleReason, f64> {
+        use IdleReason::*;
+        let Some(account) = &self.account else { return kind.idle_seconds.clone() };
+        let Some(own) = account.kind(kind.kind) else { return BTreeMap::new() };
+        let whole = account.computation_seconds * f64::from(kind.workers);
+        // These are listed only once they occur, and need no event class of their own.
+        let is_rare = |reason| matches!(reason, DataLocks | Tracing | StarpuPause | Unknown);
+        let has = |reason| kind.idle_seconds.contains_key(&reason);
+        let known =
+            IdleReason::ALL.into_iter().filter(|&it| has(it) || (is_rare(it) && has(Imbalance)));
+        known.map(|reason| (reason, own.lost_to(reason) * whole)).collect()
     }
 }
 
@@ -185,6 +213,10 @@ pub struct RunningTask {
 pub struct KindFigures {
     pub kind: WorkerKind,
     pub workers: u32,
+    /// How many GPUs they drive. The times and shares are then those of the devices, each of which
+    /// is busy while any of its streams is.
+    #[serde(default)]
+    pub devices: Option<u32>,
     /// Executing time over the time that the workers were up and traced.
     pub busy_share: Option<f64>,
     pub busy_seconds: Option<f64>,
@@ -195,6 +227,25 @@ pub struct KindFigures {
     pub recent_busy_share: Option<f64>,
     pub recent_flops_per_second: Option<f64>,
     pub recent_tasks_per_second: Option<f64>,
+}
+
+impl KindFigures {
+    /// Whether several of these workers drive one device.
+    pub fn has_streams(&self) -> bool {
+        self.devices.is_some_and(|devices| devices < self.workers)
+    }
+
+    /// "4 CPU workers", or "1 CUDA device with 4 streams".
+    pub fn title(&self) -> String {
+        let kind = self.kind.title();
+        match self.devices.filter(|_| self.has_streams()) {
+            Some(devices) => {
+                let devices = count_of(devices.into(), &format!("{kind} device"));
+                format!("{devices} with {} streams", self.workers)
+            }
+            None => count_of(self.workers.into(), &format!("{kind} worker")),
+        }
+    }
 }
 
 /// The traffic from one memory node to another.

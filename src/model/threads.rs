@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::anomaly::Anomaly;
 use super::memory::hashed_bytes;
 use super::saving::sorted_map;
+use super::time_sheet::Errand;
 use super::vocabulary::WorkerState;
 use super::{Change, Model, Sink};
 use crate::base::{self, copy_fields, ensure, member, word};
@@ -35,6 +36,8 @@ pub struct Thread {
     pub(super) is_driver_asleep: bool,
     waiting: bool,
     throttled: bool,
+    /// How many callbacks it is in, one within the other.
+    callbacks: u32,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -126,6 +129,7 @@ impl Model {
             is_driver_asleep: false,
             waiting: false,
             throttled: false,
+            callbacks: 0,
         });
         self.threads.indexes.insert(id, index);
         *self.threads.cache.place(id) = (id, index);
@@ -171,6 +175,8 @@ impl Model {
             Activity::WaitingForTask | Activity::WaitingForAll | Activity::Throttling
         ) {
             self.note_wait(thread, activity, step == Step::Push);
+        } else if activity == Activity::Callback {
+            self.note_callback(thread, step == Step::Push);
         }
         sink.apply(self, time, Change::ThreadActivity { thread, step, activity, job: None });
     }
@@ -224,13 +230,27 @@ impl Model {
         *count = *count + usize::from(begins) - usize::from(std::mem::replace(flag, begins));
     }
 
-    /// The end of a wait may have been missed.
+    #[inline(never)]
+    fn note_callback(&mut self, index: usize, begins: bool) {
+        let thread = &mut self.threads.list[index];
+        thread.callbacks = thread.callbacks.saturating_add_signed(if begins { 1 } else { -1 });
+        let errand = (thread.callbacks > 0).then_some(Errand::Callback);
+        for nth in 0..thread.workers.len() {
+            self.set_errand(self.threads.list[index].workers[nth], errand);
+        }
+    }
+
+    /// The end of a wait or of an errand may have been missed.
     pub(super) fn forget_waits(&mut self) {
+        for worker in 0..self.workers.list.len() {
+            self.set_errand(worker, None);
+        }
         self.threads.waiting = 0;
         self.threads.throttled = 0;
         for thread in &mut self.threads.list {
             thread.waiting = false;
             thread.throttled = false;
+            thread.callbacks = 0;
         }
     }
 
@@ -277,6 +297,7 @@ impl Thread {
                 ended,
                 waiting,
                 throttled,
+                callbacks,
                 is_driver_asleep: self.is_driver_asleep && self.activity != Activity::Sleeping
             }
         )
@@ -303,7 +324,8 @@ impl Threads {
                     || (role == ThreadRole::Driver && activity == Activity::Sleeping),
                 ended,
                 waiting,
-                throttled
+                throttled,
+                callbacks
             }
         ));
         Ok(())

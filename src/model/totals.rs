@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::time_sheet::Causes;
 use super::vocabulary::{IdleReason, WorkerState};
 use super::{Model, TICK};
 use crate::base::{self, List, copy_fields, ensure, word};
@@ -30,7 +31,7 @@ pub struct Totals {
     pub submitted: Option<u64>,
 }
 
-/// Times are nanoseconds, summed over the kind's workers.
+/// Times are nanoseconds, summed over the kind's workers. A GPU counts as one, whatever its streams.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct KindTotals {
     pub kind: WorkerKind,
@@ -99,13 +100,14 @@ impl RecentTotals {
 impl Model {
     /// `until` is `now` or later, with no event in between.
     pub fn totals(&self, until: u64) -> Totals {
-        let sleep = self.idle_until(until);
-        let kinds =
-            self.workers.kinds.iter().map(|&kind| self.kind_totals(kind, sleep.slept(kind), until));
+        let mut kinds = self.booked_totals(until);
+        for correction in self.record_cost.corrections(self, &kinds) {
+            correction.apply(&mut kinds);
+        }
         Totals {
             time: until,
             traced: self.recording.traced.total(until),
-            kinds: kinds.collect(),
+            kinds,
             links: self.data.links.iter().map(|(&link, &(_, bytes))| (link, bytes)).collect(),
             mpi_sent_bytes: self.mpi.sent.total,
             mpi_received_bytes: self.mpi.received.total,
@@ -116,6 +118,22 @@ impl Model {
         }
     }
 
+    /// Each kind's, with the cost of the records still among the other causes.
+    pub(super) fn booked_totals(&self, until: u64) -> SmallVec<[KindTotals; 2]> {
+        let sleep = self.idle_until(until);
+        let of_kind = |&kind| self.kind_totals(kind, sleep.slept(kind), until);
+        self.workers.kinds.iter().map(of_kind).collect()
+    }
+
+    /// What the records prove of the time in which these workers were awake.
+    pub(super) fn causes(&self, kind: WorkerKind, until: u64) -> Causes {
+        let mut causes = Causes::default();
+        for unit in self.units().filter(|unit| unit.kind == kind) {
+            causes.add(&unit.sheet.causes(unit.state, until, &self.surroundings));
+        }
+        causes
+    }
+
     fn kind_totals(
         &self,
         kind: WorkerKind,
@@ -124,19 +142,32 @@ impl Model {
     ) -> KindTotals {
         let mut workers = 0;
         let mut spent = [0u64; WorkerState::ALL.len()];
-        for worker in self.workers.list.iter().filter(|worker| worker.kind == kind) {
+        for unit in self.units().filter(|unit| unit.kind == kind) {
             workers += 1;
-            for (sum, time) in spent.iter_mut().zip(worker.time_by_state(until)) {
+            for (sum, time) in spent.iter_mut().zip(unit.sheet.by_state(unit.state, until)) {
                 *sum = sum.saturating_add(time);
             }
         }
         let sum = |states: &[WorkerState]| {
             states.iter().fold(0u64, |sum, &state| sum.saturating_add(spent[state as usize]))
         };
+
         use WorkerState::*;
         let mut observed = sum(&[Executing, Fetching, Scheduling, Overhead, Sleeping]);
-        idle[IdleReason::Transfers as usize] = sum(&[Fetching]);
-        idle[IdleReason::Overhead as usize] = sum(&[Scheduling, Overhead]);
+        let causes = self.causes(kind, until);
+        let mut overhead = sum(&[Fetching, Scheduling, Overhead]);
+        let mut busy = sum(&[Executing]);
+        let mut take = |whole: &mut u64, reason: IdleReason, time: u64| {
+            let time = time.min(*whole);
+            *whole -= time;
+            idle[reason as usize] = idle[reason as usize].saturating_add(time);
+        };
+        take(&mut overhead, IdleReason::Transfers, causes.transfers);
+        take(&mut overhead, IdleReason::Tracing, causes.flushes);
+        take(&mut overhead, IdleReason::Unknown, causes.unexplained);
+        take(&mut busy, IdleReason::Tracing, causes.flushes_in_tasks);
+        idle[IdleReason::Overhead as usize] = overhead;
+
         if !self.has_recorded(Classes::TASK) {
             observed = 0;
             idle = Default::default();
@@ -147,7 +178,7 @@ impl Model {
             observed = observed.saturating_add(unexplained);
         }
         let (tasks, kiloflops) = self.executed.by_kind[kind as usize];
-        KindTotals { kind, workers, busy: sum(&[Executing]), idle, observed, tasks, kiloflops }
+        KindTotals { kind, workers, busy, idle, observed, tasks, kiloflops }
     }
 
     /// The totals at which the window begins that ends at `until`.

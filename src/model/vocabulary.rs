@@ -54,7 +54,9 @@ named_enum! {
         StarpuPause = "starpu_pause",
         /// Asleep while a task whose dependencies are done waits for a lock on its data.
         DataLocks = "data_locks",
-        /// The trace lacks the events that would tell.
+        /// Held up by a flush of the trace, or by the cost of its records.
+        Tracing = "tracing",
+        /// No record shows a cause.
         Unknown = "unknown",
     }
 }
@@ -73,6 +75,7 @@ impl IdleReason {
             IdleReason::Overhead => "overhead",
             IdleReason::StarpuPause => "starpu_pause",
             IdleReason::DataLocks => "locks on data",
+            IdleReason::Tracing => "tracing itself",
             IdleReason::Unknown => "unknown causes",
         }
     }

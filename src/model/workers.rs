@@ -5,11 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
+use super::devices::Device;
 use super::memory::text_bytes;
 use super::threads::state_in;
+use super::time_sheet::TimeSheet;
 use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, Sink, ThreadRole};
-use crate::base::{self, List, copy_fields, ensure, member, word};
+use crate::base::{self, copy_fields, ensure, member, word};
 use crate::model::Validator;
 use crate::starpu::{Activity, Classes, Step, WorkerEvent, WorkerKind, WorkerStart};
 
@@ -36,23 +38,19 @@ pub struct Worker {
     pub(super) executed: u64,
     /// The start and end of its latest execution.
     pub(super) previous: Option<(u64, u64)>,
-    since: u64,
-    spent: [u64; WorkerState::ALL.len()],
+    /// The index of its device, if that is a GPU. Its time is then judged as the device's.
+    pub(super) gpu: Option<usize>,
+    pub(super) sheet: TimeSheet,
 }
 
 impl Worker {
     /// Nanoseconds in each of `WorkerState::ALL`. They sum to `until`.
     pub fn time_by_state(&self, until: u64) -> [u64; WorkerState::ALL.len()] {
-        let mut spent = self.spent;
-        spent[self.state as usize] += until.saturating_sub(self.since);
-        spent
+        self.sheet.by_state(self.state, until)
     }
 
-    /// Starts its sums afresh.
-    pub(super) fn reset(&mut self, now: u64) {
-        self.since = now;
-        self.spent = Default::default();
-        self.executed = 0;
+    pub fn time_executing(&self, until: u64) -> u64 {
+        self.time_by_state(until)[WorkerState::Executing as usize]
     }
 }
 
@@ -60,6 +58,9 @@ impl Worker {
 pub(super) struct Workers {
     pub list: Vec<Worker>,
     by_id: Vec<Option<u32>>,
+    pub gpus: Vec<Device>,
+    /// How many GPUs and other workers there are.
+    pub units: u64,
     /// The kinds that the job has, GPUs first.
     pub kinds: Vec<WorkerKind>,
     /// The calls of `starpu_pause` that no `starpu_resume` has answered, and when the first came.
@@ -71,6 +72,10 @@ impl Model {
     /// In order of appearance, which is not always that of their ids.
     pub fn workers(&self) -> &[Worker] {
         &self.workers.list
+    }
+
+    pub fn workers_of(&self, kind: WorkerKind) -> u32 {
+        self.workers.list.iter().filter(|worker| worker.kind == kind).count() as u32
     }
 
     #[inline]
@@ -246,13 +251,18 @@ impl Model {
         if state == worker.state {
             return;
         }
-        if state == WorkerState::Sleeping || worker.state == WorkerState::Sleeping {
+        let gpu = worker.gpu;
+        if (state == WorkerState::Sleeping || worker.state == WorkerState::Sleeping)
+            && gpu.is_none()
+        {
             self.note_sleep(worker.kind, state == WorkerState::Sleeping);
         }
         let worker = &mut self.workers.list[index];
-        worker.spent[worker.state as usize] += self.now - worker.since;
+        worker.sheet.book(worker.state, self.now, &self.surroundings);
         worker.state = state;
-        worker.since = self.now;
+        if let Some(gpu) = gpu {
+            self.refresh_gpu(gpu);
+        }
     }
 
     #[inline(always)]
@@ -281,7 +291,28 @@ impl Workers {
     pub fn memory_bytes(&self) -> usize {
         // A list of executions starts with room for four.
         let each = size_of::<Worker>() + 4 * size_of::<Execution>() + text_bytes(8);
-        self.list.len() * each + size_of_val(&*self.by_id)
+        self.list.len() * each + size_of_val(&*self.by_id) + size_of_val(&*self.gpus)
+    }
+
+    /// Starts all sums afresh.
+    pub fn reset(&mut self, now: u64) {
+        for worker in &mut self.list {
+            worker.sheet.reset(now);
+            worker.executed = 0;
+        }
+        self.gpus.iter_mut().for_each(|gpu| gpu.sheet.reset(now));
+    }
+
+    /// Adds the next worker to its GPU, and returns the index of that.
+    fn add_stream(&mut self, kind: WorkerKind, device: i32) -> usize {
+        let sibling = self.list.iter().find(|other| (other.kind, other.device) == (kind, device));
+        let gpu = sibling.and_then(|sibling| sibling.gpu).unwrap_or(self.gpus.len());
+        if gpu == self.gpus.len() {
+            let (streams, sheet) = Default::default();
+            self.gpus.push(Device { streams, state: WorkerState::Inactive, sheet });
+        }
+        self.gpus[gpu].streams.push(self.list.len());
+        gpu
     }
 
     fn add(
@@ -293,15 +324,13 @@ impl Workers {
         node: u32,
         thread: usize,
     ) {
-        let mut name = format!("{}{device}", kind.title());
-        if kind == WorkerKind::Cuda {
-            let stream = self
-                .list
-                .iter()
-                .filter(|other| (other.kind, other.device) == (kind, device))
-                .count();
-            name = format!("{name}_{stream}");
-        }
+        let gpu = kind.is_gpu().then(|| self.add_stream(kind, device));
+        let stream = gpu.map_or(0, |gpu| self.gpus[gpu].streams.len() - 1);
+        self.units += u64::from(stream == 0);
+        let name = match kind {
+            WorkerKind::Cuda => format!("{}{device}_{stream}", kind.title()),
+            _ => format!("{}{device}", kind.title()),
+        };
         self.by_id.resize(self.by_id.len().max(id + 1), None);
         self.by_id[id] = Some(self.list.len() as u32);
         if !self.kinds.contains(&kind) {
@@ -322,14 +351,15 @@ impl Workers {
             fetching: false,
             executed: 0,
             previous: None,
-            since: 0,
-            spent: Default::default(),
+            gpu,
+            sheet: TimeSheet::default(),
         });
     }
 }
 
 impl Worker {
     pub(super) fn to_base(&self) -> base::Worker {
+        let (since, spent, causes) = self.sheet.to_base();
         copy_fields!(
             self,
             base::Worker {
@@ -340,8 +370,9 @@ impl Worker {
                 node,
                 thread: self.thread as u32,
                 state: word(self.state),
-                since,
-                spent: List::of(&self.spent),
+                since: since,
+                spent: spent,
+                causes: Some(causes),
                 running: self.running.iter().copied().map(Execution::to_base).collect(),
                 suspended: self.suspended.iter().copied().map(Execution::to_base).collect(),
                 fetching,
@@ -366,12 +397,7 @@ impl Model {
             self.find_node(saved.node.into()).is_some(),
             "it refers to a memory node that it lacks",
         )?;
-        let spent = valid.by_worker_state(&saved.spent)?;
-        ensure(
-            spent.into_iter().fold(0, u64::saturating_add) <= saved.since,
-            "a worker has spent more time than there was",
-        )?;
-        valid.times([saved.since])?;
+        let sheet = TimeSheet::from_base(saved.since, &saved.spent, saved.causes, valid)?;
         valid.times(saved.previous.into_iter().flat_map(<[u64; 2]>::from))?;
         valid.counts([saved.executed])?;
 
@@ -387,8 +413,7 @@ impl Model {
         );
         let worker = &mut self.workers.list[index];
         worker.state = member(&saved.state)?;
-        worker.since = saved.since;
-        worker.spent = spent;
+        worker.sheet = sheet;
         worker.running = Execution::all_from_base(saved.running, valid)?;
         worker.suspended = Execution::all_from_base(saved.suspended, valid)?;
         worker.fetching = saved.fetching;

@@ -36,7 +36,10 @@ impl Sink for Observers {
         if !self.exports_only {
             self.diagnoser.apply(model, time, change);
         }
-        self.timeline.apply(model, time, change);
+        if let Some(timeline) = &mut self.timeline {
+            timeline.apply(model, time, change);
+            timeline.correct_new_sample(|time, kinds| self.diagnoser.correct(model, time, kinds));
+        }
     }
 
     fn start_range(&mut self, model: &Model) {

@@ -203,7 +203,8 @@ impl<S: Sink> Pipeline<S> {
         snapshot.ends_unseen_in_pause = layout.hides_shutdown_in_pause();
         snapshot.caveats.extend(layout.is_assumed().then_some(Caveat::LayoutUncertain));
         if let Some(timeline) = timeline {
-            snapshot.timeline = timeline.view(model, until);
+            snapshot.timeline =
+                timeline.view(model, until, |time, kinds| diagnoser.correct(model, time, kinds));
             memory::report_losses(timeline, &mut snapshot);
         }
         if !exports_only {

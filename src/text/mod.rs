@@ -39,6 +39,21 @@ pub fn count_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A sentence, fit to follow a colon. A first word like "CPU3" keeps its capitals.
+pub fn as_clause(sentence: &str) -> String {
+    let mut clause = sentence.to_owned();
+    let first_word = sentence.split(' ').next().unwrap_or_default();
+    if first_word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
+        && let Some(initial) = clause.get_mut(..1)
+    {
+        initial.make_ascii_lowercase();
+    }
+    if !clause.ends_with('.') {
+        clause.push('.');
+    }
+    clause
+}
+
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }

@@ -133,6 +133,23 @@ fn no_mutation_panics_hangs_or_breaks_a_line() {
     runner(600).run(&(any::<Index>(), mutations(1..60)), property).unwrap();
 }
 
+#[test]
+fn the_account_of_any_trace_adds_up() {
+    let samples = samples(150_000);
+    let damaged = (any::<Index>(), mutations(0..6))
+        .prop_map(|(sample, damage)| mutated(&samples[sample.index(samples.len())], &damage));
+    let accounts = std::cell::Cell::new(0);
+    let property = |bytes: Vec<u8>| {
+        let Some((_, figures)) = trace_in_pieces(&bytes, &[]) else { return Ok(()) };
+        let figures: serde_json::Value = serde_json::from_str(&figures).unwrap();
+        accounts.set(accounts.get() + usize::from(figures["account"]["kinds"][0].is_object()));
+        support::account::assert_adds_up(&figures);
+        Ok(())
+    };
+    runner(200).run(&prop_oneof![damaged, arbitrary_trace()], property).unwrap();
+    assert!(accounts.get() > 100, "{accounts:?}");
+}
+
 /// Well-framed records of StarPU's codes, in any order and with any parameters.
 fn arbitrary_trace() -> impl Strategy<Value = Vec<u8>> {
     let code = prop_oneof![6 => 0x5100..0x5140u64, 3 => 0x5100..0x518du64, 1 => 0x5201..0x5224u64, 1 => 0x5102..0x5104u64];

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use support::{fxtail, recordings, source, stdout_of};
+use support::{fxtail, recordings, stdout_of};
 
 fn sick(name: &str) -> PathBuf {
-    source(format!("tests/diagnoses/recordings/{name}.xz"))
+    crate::sick(name).remove(0)
 }
 
 fn ordinary(name: &str) -> PathBuf {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::new_without_default, clippy::len_without_is_empty, reason = "no public API")]
 
+pub mod account;
 mod daemon;
 pub mod edits;
 mod http;

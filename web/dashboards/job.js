@@ -30,7 +30,7 @@ const OWNED = `${SCOPE}, ${USER}, hpc_job=~"$hpc_job"`;
 const CHOSEN = 'starpu_job=~"$starpu_job"';
 const select = selector(`${OWNED}, trace=~"$trace"`);
 const ofJob = selector(`${OWNED}, ${CHOSEN}`);
-const { condition, lastingCondition, current, executing, traced } = runQueries(select);
+const { condition, lastingCondition, current, executing, traced, ofWorkers } = runQueries(select);
 const job = jobQueries(ofJob);
 const runs = latestCopies(select("starpu_run_info", CHOSEN));
 
@@ -51,8 +51,9 @@ const sumByHost = (labels, series) =>
 /** @type {(labels: string, series: string) => string} */
 const sumBy = (labels, series) => over(`sum by (${labels})`, series);
 
-/** @type {(labels: string, sum?: typeof sumBy) => string} */
-const busyBy = (labels, sum = sumBy) => `${sum(labels, executing)} / ${sum(labels, traced)}`;
+/** @type {(labels: string, sum?: typeof sumBy, times?: typeof ofWorkers) => string} */
+const busyBy = (labels, sum = sumBy, times = { executing, traced }) =>
+  `${sum(labels, times.executing)} / ${sum(labels, times.traced)}`;
 
 /** @type {(labels: string, series: string) => string} */
 const shareOfKind = (labels, series) =>
@@ -249,6 +250,25 @@ const outlook = [
   ),
   chart(
     {
+      title: "Parallel efficiency",
+      description: "Of a job of several ranks so far: load balance times communication efficiency.",
+      unit: "percentunit",
+      width: 8,
+    },
+    { "{{factor}}": `max by (factor) (${job.ofBest(ofJob("starpu_job_efficiency_ratio"))})` },
+  ),
+  chart(
+    {
+      title: "The most that a cure would save",
+      description:
+        "For each diagnosis, once a process has ended cleanly; the largest over processes.",
+      unit: "s",
+      width: 8,
+    },
+    { "{{name}}": across("max by (name)", "starpu_diagnosis_gain_seconds") },
+  ),
+  chart(
+    {
       title: "Outlier tasks",
       description: "Tasks so far that took far longer than others of their name.",
       unit: "short",
@@ -304,7 +324,7 @@ const workers = [
     {
       "{{rank}} {{host}} {{kind}} {{worker}}": padded(
         "worker",
-        padded("rank", busyBy("rank, kind, worker", sumByHost)),
+        padded("rank", busyBy("rank, kind, worker", sumByHost, ofWorkers)),
       ),
     },
   ),

@@ -12,6 +12,9 @@ export const RUN = "job, instance, user, trace";
 /** Those that tell one job from another, and those that tell its sources apart too. */
 export const JOB = "user, starpu_job";
 export const SOURCE = `job, instance, ${JOB}`;
+
+const EXECUTING = 'state="executing"';
+const TRACED = 'state!~"inactive|unknown"';
 /** How late a daemon's figures may reach Prometheus, through a textfile and a scrape. */
 const DELIVERY_SECONDS = 120;
 export const NO_PROGRESS = 'name=~"stalled|stuck_task"';
@@ -61,6 +64,9 @@ export function runQueries(select) {
   const status = (statuses) => select("starpu_trace_status", `status=~"${statuses}"`);
   /** @param {string} states */
   const time = (states) => rate(select("starpu_worker_state_seconds_total", states));
+  /** The same, with a GPU's streams taken as one. @param {string} states */
+  const deviceTime = (states) =>
+    `(${rate(select("starpu_device_seconds_total", states))} or on (${RUN}, kind) ${time(states)})`;
   /** 1 for a run that goes on, 0 for one that has ended. */
   const goesOn = `max by (${RUN}) (${status("starting|running|paused|stale")})`;
   const known = select("starpu_trace_timestamp_seconds");
@@ -90,9 +96,10 @@ export function runQueries(select) {
     hangs: `${select("starpu_diagnosis", NO_PROGRESS)} * on (${RUN}) group_left () ${goesOn}`,
     age: `time() - ${known}`,
     stale,
-    executing: time('state="executing"'),
+    executing: deviceTime(EXECUTING),
     /** Shares divide by this, which is trace time, so a burst of flushed data cannot exceed 1. */
-    traced: time('state!~"inactive|unknown"'),
+    traced: deviceTime(TRACED),
+    ofWorkers: { executing: time(EXECUTING), traced: time(TRACED) },
     /**
      * A figure of the latest trace time, which falls to 0 when its run ends.
      * @param {string} metric

@@ -1,5 +1,6 @@
 // Which charts a run has, and what is in each.
 
+import { PARTS } from "./account.js";
 import { GREY, PALETTE, nthColour } from "./colours.js";
 import { duration, percent, scaled, sum } from "./format.js";
 import { cover } from "./means.js";
@@ -21,19 +22,7 @@ import { kindName, linkName, nodeName } from "./names.js";
  * @property {number} [top] The fixed top of the axis.
  */
 
-const [BLUE, ORANGE, PINK, VIOLET, CYAN, YELLOW, RED, , PURPLE, SKY, BROWN] = PALETTE;
-/** @type {Record<string, [label: string, colour: string]>} */
-const IDLE_REASONS = {
-  submission: ["slow submission", PINK],
-  throttled: ["throttled", BROWN],
-  synchronisation: ["synchronisation", PURPLE],
-  imbalance: ["imbalance", RED],
-  low_parallelism: ["low parallelism", YELLOW],
-  mpi_wait: ["MPI wait", VIOLET],
-  transfers: ["transfers", CYAN],
-  starpu_pause: ["starpu_pause", SKY],
-  overhead: ["overhead", ORANGE],
-};
+const [BLUE, ORANGE, , VIOLET, CYAN] = PALETTE;
 /** A cause that never takes this share of an interval is not worth a place in the legend. */
 const VISIBLE_SHARE = 0.02;
 /** A longer interval in which no task ends is a silence. Any activity is sampled more often. */
@@ -151,7 +140,7 @@ function workerTime(
   const causes = Object.entries(idle)
     .filter(([, values]) => values.some((share) => (share ?? 0) >= VISIBLE_SHARE))
     .map(([reason, values]) => {
-      const [label, colour] = IDLE_REASONS[reason] ?? [reason, GREY];
+      const [label, colour] = PARTS[reason] ?? [reason, GREY];
       return { label, colour, values };
     });
   return {

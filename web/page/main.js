@@ -1,5 +1,6 @@
 // Wires the feed to the parts of the page. Text is renewed by `render`, and canvases by `frame`.
 
+import { accountCard } from "./account.js";
 import { Charts } from "./charts.js";
 import { forgetColours } from "./colours.js";
 import { Connection } from "./connection.js";
@@ -117,7 +118,11 @@ function renderRun(trace, job) {
     feed.state === "disconnected" && !isOver(trace) ? feed.state : severityOf(trace, feed.now);
   patch(byId("status"), runStatus(trace, feed, job));
   patch(byId("names"), legend(viewer.timeline.legend.names, viewer.stressed, showsAllNames));
-  fill("speed", trace.graph?.work_seconds ? speed(trace.graph, viewer.showsChain) : false);
+  const cards = [
+    ...(trace.account?.kinds.length ? [accountCard(trace.account)] : []),
+    ...(trace.graph?.work_seconds ? speed(trace.graph, viewer.showsChain) : []),
+  ];
+  fill("speed", cards.length > 0 && cards);
   patch(byId("tasks"), taskTable(trace, sort, viewer.stressed));
   showControls(viewer, trace, feed);
 }

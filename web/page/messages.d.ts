@@ -25,7 +25,11 @@ ending_seconds: number,
 /**
  * GPUs first. It is empty until the computation begins.
  */
-kinds: Array<KindAccount>, };
+kinds: Array<KindAccount>,
+/**
+ * In a run that is over, the phases of its computation if they differ.
+ */
+phases: Array<PhaseAccount>, };
 
 /**
  * Why figures are absent or inexact.
@@ -39,7 +43,15 @@ export type ChainFigures = {
 /**
  * The time of the chain's own tasks, largest first.
  */
-tasks: Array<ChainTasks>, worker_wait_seconds: number, transfer_seconds: number, submission_seconds: number, message_seconds: number, sentence: string, };
+tasks: Array<ChainTasks>, worker_wait_seconds: number, transfer_seconds: number, submission_seconds: number,
+/**
+ * In a job's chain, only from when a message was sent.
+ */
+message_seconds: number,
+/**
+ * In a job's chain: data were ready to be sent, and MPI's thread had not sent them yet.
+ */
+sending_seconds: number, sentence: string, };
 
 /**
  * A part of that chain, for the timeline. From `start` to `end` it ran a task on a worker.
@@ -74,17 +86,39 @@ critical: boolean,
  */
 share: number | null,
 /**
+ * The most that curing it would save. It is known for a run that has ended cleanly.
+ */
+gain_seconds: number | null,
+/**
  * One sentence with the evidence.
  */
 message: string,
 /**
- * What to try.
+ * What to try. It is empty for lost time in a run that has died.
  */
 advice: string,
 /**
  * The root of a hang.
  */
 waits_for?: WaitsFor, };
+
+/**
+ * How well a job's ranks work together, as the POP centre defines it. A rank's useful time is the
+ * mean time for which its workers execute: its GPUs, if the job has any.
+ */
+export type Efficiency = {
+/**
+ * The ranks' mean useful time over the largest.
+ */
+load_balance: number,
+/**
+ * The largest useful time over the time of the job's computation.
+ */
+communication: number,
+/**
+ * The product of the two.
+ */
+parallel: number, };
 
 export type EndedTask = { name: string, job: number, worker: string, start_seconds: number, end_seconds: number, };
 
@@ -166,7 +200,7 @@ span_seconds: number,
  */
 partial: boolean,
 /**
- * How far the run is from the larger bound, and what could close the gap.
+ * How far the run is from the larger bound.
  */
 sentence: string, chain: ChainFigures,
 /**
@@ -185,12 +219,16 @@ outlier_sentence: string | null,
  * How many tasks had ended at each fiftieth of the time from the first submission to the last
  * end. Empty until the run is over. A later run's `--like` reads it.
  */
-progress: Array<number>, };
+progress: Array<number>,
+/**
+ * In a job's graph, if a worker has waited for a message.
+ */
+messages: MessageFigures | null, };
 
 /**
  * Why a worker that is up executes nothing.
  */
-export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "starpu_pause" | "data_locks" | "unknown";
+export type IdleReason = "submission" | "throttled" | "synchronisation" | "imbalance" | "low_parallelism" | "mpi_wait" | "transfers" | "overhead" | "starpu_pause" | "data_locks" | "tracing" | "unknown";
 
 export type InspectRequest = { request: number, lane: Lane, start_seconds: number, end_seconds: number, };
 
@@ -215,7 +253,11 @@ recent_seconds: number,
 /**
  * The latest quarter against the first: 0.5 means half as long again. It needs eight.
  */
-drift: number | null, sentence: string, };
+drift: number | null,
+/**
+ * These are the iterations within the first outer one, which is the only one so far.
+ */
+is_inner: boolean, sentence: string, };
 
 /**
  * An entry of `jobs`.
@@ -261,6 +303,18 @@ culprit_rank: number | null, tasks_executed: number | null,
  * Where the time of its ranks has gone. Absent for programs that do not run as one.
  */
 account: Account | null,
+/**
+ * Over the computation, if the program declares its tasks' flops.
+ */
+flops_per_second: number | null,
+/**
+ * How well its ranks have worked together so far.
+ */
+efficiency: Efficiency | null,
+/**
+ * Across all its ranks. It takes their traces, and a clean end.
+ */
+graph: GraphFigures | null,
 /**
  * That of the rank which ends last.
  */
@@ -312,6 +366,11 @@ idle_share: { [key in IdleReason]?: Array<number | null> }, tasks_per_second: Ar
  */
 export type KindFigures = { kind: WorkerKind, workers: number,
 /**
+ * How many GPUs they drive. The times and shares are then those of the devices, each of which
+ * is busy while any of its streams is.
+ */
+devices: number | null,
+/**
  * Executing time over the time that the workers were up and traced.
  */
 busy_share: number | null, busy_seconds: number | null,
@@ -325,6 +384,19 @@ idle_seconds: { [key in IdleReason]?: number }, flops: number | null,
 recent_busy_share: number | null, recent_flops_per_second: number | null, recent_tasks_per_second: number | null, };
 
 export type Lane = { "worker": number } | { "link": number };
+
+/**
+ * The messages that one rank sent after tasks of one name, and the longest wait for one of them.
+ */
+export type LateMessage = { sender: number,
+/**
+ * `None` if the data had waited for the application, or for another message.
+ */
+task: string | null, total_seconds: number, receiver: number,
+/**
+ * Their name, their coordinates, or else their MPI tag, as part of a sentence.
+ */
+data: string, seconds: number, };
 
 /**
  * How a process was started, as its environment tells.
@@ -374,6 +446,19 @@ iterations: Array<[number, number]>, events: Array<[number, string]>,
  * From when to when tracing was paused, left out the tasks, or is damaged.
  */
 gaps: Array<[number, number]>, };
+
+/**
+ * The time for which workers had no task until a message gave them one.
+ */
+export type MessageFigures = {
+/**
+ * Until the message was sent, and after that.
+ */
+late_sender_seconds: number, network_seconds: number,
+/**
+ * Within the larger of the two.
+ */
+costliest: LateMessage, };
 
 /**
  * The outliers of one task name on one kind of worker.
@@ -436,6 +521,20 @@ message: string, };
  */
 export type Phase = "starting" | "running" | "paused" | "finished";
 
+/**
+ * One phase, for the workers that are judged: the GPUs, or else all.
+ */
+export type PhaseAccount = { start_seconds: number,
+/**
+ * Its length, without pauses of tracing.
+ */
+seconds: number, tasks: number, mean_task_seconds: number | null, kind: WorkerKind, workers: number,
+/**
+ * Of these workers' time in the computation: `executing`, each idle reason and `unexplained`.
+ * They add up to 1.
+ */
+shares: { [key in string]: number }, };
+
 export type PhaseFigures = { start_seconds: number,
 /**
  * For a phase that the program has not ended, the time until which the run is known.
@@ -472,6 +571,10 @@ judged_seconds: number, busy_share: number,
  * The share lost to waits for messages or for the application, which may itself wait for ranks.
  */
 wait_share: number,
+/**
+ * The shares of the causes that reach a hundredth.
+ */
+lost: { [key in IdleReason]?: number },
 /**
  * How many tasks each worker ended in the span.
  */
@@ -722,6 +825,10 @@ unknown_codes: { [key in string]: number },
  * Where the time has gone.
  */
 account: Account | null,
+/**
+ * Over the computation, if the program declares its tasks' flops.
+ */
+flops_per_second: number | null,
 /**
  * Worst first.
  */

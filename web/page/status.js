@@ -1,7 +1,7 @@
 // The first screen: how the job is doing and why, and the same for the run that is shown.
 
 import { h, withCode } from "./dom.js";
-import { instant } from "./format.js";
+import { duration, instant } from "./format.js";
 import { programName, rankList, visible } from "./names.js";
 import { isOver, stateName } from "./states.js";
 import { jobTiles, runTiles } from "./tiles.js";
@@ -46,6 +46,12 @@ export function jobStatus(job, feed) {
     verdict(h("span.badge", { id: "job-badge" }, state), [
       h("h1", { id: "job-headline" }, visible(job.headline)),
       ...findings(job, [...missing, ...job.notes]),
+      job.graph &&
+        h(
+          "p.advice",
+          { id: "job-graph" },
+          visible(`${job.graph.sentence} ${job.graph.chain.sentence}`),
+        ),
     ]),
     h("dl.tiles", {}, jobTiles(job)),
   ];
@@ -65,7 +71,7 @@ export function runStatus(trace, feed, job) {
   return [
     verdict(h("span.badge", { id: "badge" }, state), [
       h(job ? "h2" : "h1", { id: "headline" }, name, visible(trace.headline)),
-      ...findings(trace, trace.notes, job?.diagnoses[0]?.advice),
+      ...findings(trace, trace.notes, job?.diagnoses[0]),
       outlook && h("p.advice", { id: "outlook" }, withCode(visible(outlook))),
       history(trace),
     ]),
@@ -85,20 +91,28 @@ function verdict(badge, lines) {
  * The worst diagnosis is explained at once if the headline is about it. The others can be opened.
  * @param {Job | Trace} judged
  * @param {string[]} notes
- * @param {string} [given] Advice that stands above already.
+ * @param {Diagnosis} [given] The job's, whose advice stands above and is the only one to follow.
  */
 function findings({ severity, diagnoses }, notes, given) {
   const inHeadline = ["critical", "slow", "aborted", "finished"].includes(severity);
   const [worst, ...others] = inHeadline ? diagnoses : [undefined, ...diagnoses];
-  const explain = (/** @type {Diagnosis} */ { waits_for: root, advice }) => [
+  const explain = (/** @type {Diagnosis} */ { waits_for: root, advice, gain_seconds: gain }) => [
     root && waitsFor(root),
-    h("p.advice", {}, withCode(visible(advice))),
+    advice &&
+      h(
+        "p.advice",
+        {},
+        withCode(visible(advice)),
+        gain !== null && ` That would save at most ${duration(gain)}.`,
+      ),
   ];
   const further = (/** @type {Diagnosis | undefined} */ also) =>
     also &&
     h("details", { "data-key": also.name }, h("summary", {}, visible(also.message)), explain(also));
   return [
-    ...(worst && worst.advice !== given ? explain(worst) : []),
+    ...(worst && (!given || (worst.critical && worst.advice !== given.advice))
+      ? explain(worst)
+      : []),
     ...others.map(further),
     ...notes.map((note) => h("p.note", {}, withCode(visible(note)))),
   ];

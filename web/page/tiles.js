@@ -27,6 +27,14 @@ export function jobTiles(job) {
       tile("culprit", "Culprit", `Rank ${job.culprit_rank}`, "listed first below"),
     tile("job-executed", "Tasks done", count(job.tasks_executed), "by the ranks seen"),
     tile("job-elapsed", "Run time", age(job.elapsed_seconds), "of the longest rank"),
+    job.efficiency &&
+      tile(
+        "efficiency",
+        "Parallel efficiency",
+        percent(job.efficiency.parallel),
+        `load balance ${percent(job.efficiency.load_balance)}, `,
+        `communication ${percent(job.efficiency.communication)}`,
+      ),
     timeLeft("job-remaining", job),
   ];
 }
@@ -127,6 +135,15 @@ function iteration({ iteration: number, iterations }) {
   const drift = iterations?.drift ?? 0;
   const trend = Math.abs(drift) >= 0.05 && `, ${drift > 0 ? "+" : "−"}${percent(Math.abs(drift))}`;
   const each = iterations?.completed ? `${duration(iterations.recent_seconds)} each` : "";
+  if (iterations?.is_inner) {
+    return tile(
+      "iteration",
+      "Inner iterations done",
+      `${count(iterations.completed)}${total}`,
+      each,
+      trend,
+    );
+  }
   return tile("iteration", "Iteration", `${count(number)}${total}`, each, trend);
 }
 

@@ -158,6 +158,8 @@ impl Pair<'_> {
                 counts[1], counts[0]
             )
         };
+        // A few tasks of very different sizes have a wide spread, which is no noise between runs.
+        let by_chance = by_chance.min(before.value.max(after.value) / 2.0);
         Some(Change {
             kind: ChangeKind::Task,
             name: name.to_string(),

@@ -157,7 +157,7 @@ impl Repeat {
         for kind in &snapshot.kinds {
             let workers = self.workers.entry(kind.kind).or_default();
             *workers = workers.saturating_add(kind.workers);
-            for (&reason, seconds) in &kind.idle_seconds {
+            for (reason, seconds) in snapshot.lost_seconds(kind) {
                 *self.idle_seconds.entry((reason, kind.kind)).or_default() += seconds;
             }
         }

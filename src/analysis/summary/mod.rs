@@ -1,10 +1,11 @@
 //! The figures of whole runs, as text for people and as JSON.
 //!
-//! `figures` or `other_trace` words them, and `gate` decides the exit status.
+//! `verdict` and `figures`, or `other_trace`, word them, and `gate` decides the exit status.
 
 mod figures;
 pub mod gate;
 mod other_trace;
+mod verdict;
 
 use serde::Serialize;
 
@@ -12,8 +13,9 @@ use crate::api::job::Job;
 use crate::job::jobs_of;
 use crate::store::paths;
 use crate::store::result::RunResult;
-pub use figures::{describe_all, verdict};
+pub use figures::describe_all;
 pub use other_trace::OtherTrace;
+pub use verdict::{job_verdict, verdict};
 
 /// The whole of `summary --json`.
 #[derive(Default, Serialize)]

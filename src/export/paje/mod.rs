@@ -221,7 +221,8 @@ impl Sink for PajeWriter {
             | Change::TaskNamed { .. }
             | Change::TaskColored { .. }
             | Change::TaskDone { .. }
-            | Change::Unlocked { .. } => {}
+            | Change::Unlocked { .. }
+            | Change::PhaseMarked => {}
         }
     }
 

@@ -10,12 +10,29 @@ use super::Say;
 use super::verdict::SeenJobs;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
+use crate::job::settle_job_ids;
 use crate::os::audience::Audience;
 use crate::os::draft::Draft;
 use crate::os::{host, timeouts, users};
+use crate::pipeline::Options;
 use crate::server::Server;
+use crate::store::paths::Journals;
 use crate::store::result::{Decoding, MAX_TIMELINES_BYTES, RunResult};
 use crate::text::printable;
+
+/// The job's end must not wait long, so no more of its traces is read again for its graph.
+const MOST_BYTES_FOR_GRAPHS: u64 = 256 << 20;
+
+/// The same runs, each with its job's graph across ranks if all the traces are on this node.
+pub fn with_job_graphs(mut runs: Vec<Arc<Run>>) -> Vec<Arc<Run>> {
+    let host = host::name();
+    if runs.len() > 1 && runs.iter().all(|run| run.host == host) {
+        settle_job_ids(&mut runs);
+        let runs = runs.iter_mut().map(Arc::make_mut);
+        Journals::default().add_graphs(runs, &Options::default(), MOST_BYTES_FOR_GRAPHS);
+    }
+    runs
+}
 
 /// Saves each job's verdict, figures and report, and prints the verdicts unless `say` is `None`.
 /// The job may be killed at any moment, so what matters most comes first.

@@ -217,7 +217,8 @@ impl Member {
     }
 
     fn conclude_alone(&self, ending: &Ending, say: Say) {
-        let outcome = SeenJobs::new(ending.runs.clone(), ending.traces.iter().cloned().collect());
+        let runs = files::with_job_graphs(ending.runs.clone());
+        let outcome = SeenJobs::new(runs, ending.traces.iter().cloned().collect());
         // A rank that could not meet the others does not know how its job has ended.
         match place_among_several(&self.launch) {
             Some(_) => _ = self.outlets.part(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::analysis::summary::verdict;
+use crate::analysis::summary::{job_verdict, verdict};
 use crate::api::board::{OutputState, Run, Status};
 use crate::api::exit::Exit;
 use crate::api::job::{EndingKind, Job, JobDigest};
@@ -135,18 +135,8 @@ fn describe_job(job: &Job, runs: &[Arc<Run>]) -> String {
         Some(only) if hosts.len() == 1 => only.to_string(),
         _ => format!("{} nodes", hosts.len()),
     };
-    let mut lines = vec![
-        format!("job {}: {program}{} {noun} on {place}", job.id, job.ranks),
-        job.headline.clone(),
-    ];
-    if let Some(worst) = job.diagnoses.first()
-        && !runs.iter().any(|run| is_first_failure(run))
-    {
-        lines.push(worst.advice.to_string());
-        // The other ranks' losses may only be effects of a culprit.
-        let next = job.diagnoses.get(1).filter(|_| job.culprit_rank.is_none());
-        lines.extend(next.map(|diagnosis| diagnosis.message.clone()));
-    }
+    let mut lines = vec![format!("job {}: {program}{} {noun} on {place}", job.id, job.ranks)];
+    lines.extend(job_verdict(job));
     if let Some(signal) = runs.iter().find_map(|run| run.exit.as_ref()?.requested_by.as_ref())
         && !runs.iter().any(|run| is_first_failure(run))
     {

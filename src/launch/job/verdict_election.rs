@@ -121,7 +121,10 @@ impl VerdictElection {
 
     fn outcome_of(&self, endings: &[Ending]) -> SeenJobs {
         let runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
-        SeenJobs::new(runs, endings.iter().filter_map(|it| it.traces.clone()).collect())
+        SeenJobs::new(
+            files::with_job_graphs(runs),
+            endings.iter().filter_map(|it| it.traces.clone()).collect(),
+        )
     }
 
     fn surveyed(&self) -> Vec<Arc<Run>> {

@@ -1,9 +1,12 @@
 //! What a snapshot says of diagnoses, present and past. Times are seconds.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::vocabulary::IdleReason;
+use crate::text::duration;
 use crate::text::named::named_enum;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -14,14 +17,27 @@ pub struct Diagnosis {
     pub critical: bool,
     /// The share of worker time that it costs, where that is known.
     pub share: Option<f64>,
+    /// The most that curing it would save. It is known for a run that has ended cleanly.
+    #[serde(default)]
+    pub gain_seconds: Option<f64>,
     /// One sentence with the evidence.
     pub message: String,
-    /// What to try.
+    /// What to try. It is empty for lost time in a run that has died.
     pub advice: Cow<'static, str>,
     /// The root of a hang.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub waits_for: Option<WaitsFor>,
+}
+
+impl Diagnosis {
+    /// The advice, and the most that following it would save.
+    pub fn remedy(&self) -> String {
+        match self.gain_seconds {
+            Some(gain) => format!("{} That would save at most {}.", self.advice, duration(gain)),
+            None => self.advice.to_string(),
+        }
+    }
 }
 
 /// The root of a hang. What the trace does not tell is `None` or empty.
@@ -92,6 +108,8 @@ pub struct RankPace {
     pub busy_share: f64,
     /// The share lost to waits for messages or for the application, which may itself wait for ranks.
     pub wait_share: f64,
+    /// The shares of the causes that reach a hundredth.
+    pub lost: BTreeMap<IdleReason, f64>,
     /// How many tasks each worker ended in the span.
     pub tasks_per_worker: f64,
     /// When the rank passed StarPU-MPI's first barrier, which all ranks do together.

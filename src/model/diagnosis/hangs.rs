@@ -9,8 +9,8 @@ use super::{Scope, WaitKind, WaitsFor, quoted, untraced, waits_for};
 use crate::base::{self, copy_fields};
 use crate::model::anomaly::Anomaly;
 use crate::model::vocabulary::Phase;
-use crate::model::{Execution, Model, NameId, Worker, seconds};
-use crate::starpu::{Classes, WorkerKind};
+use crate::model::{Execution, Model, Worker, seconds};
+use crate::starpu::Classes;
 use crate::text::duration;
 
 #[derive(Default, Deserialize, Serialize)]
@@ -54,14 +54,15 @@ fn stuck_task(evidence: &Evidence) -> Option<Finding> {
     if !diagnoser.progress.can_tell(model) {
         return None;
     }
-    let is_working =
-        |worker| diagnoser.threads.is_working(model, worker, until, thresholds.stuck_after.0 / 2);
-    let overdue = |worker, task: &Execution| {
+    let is_working = |worker: &Worker| {
+        diagnoser.threads.is_working(model, worker, until, thresholds.stuck_after.0 / 2)
+    };
+    let overdue = |worker: &Worker, task: &Execution| {
         let age = until.saturating_sub(task.start);
         if task.start < diagnoser.progress.whole_since || age < thresholds.stuck_after.0 {
             return false;
         }
-        match longest(model, task.name, worker) {
+        match model.longest_task(task.name, worker.kind) {
             Some(usual) => age as f64 >= usual as f64 * thresholds.stuck_factor.0,
             None => age >= thresholds.working_after.0 || !is_working(worker),
         }
@@ -78,7 +79,7 @@ fn stuck_task(evidence: &Evidence) -> Option<Finding> {
         Scope::LatestRecords => ("At the latest record, task", "had"),
         Scope::WholeRun => ("When the trace ends, task", "has"),
     };
-    let usual = match longest(model, task.name, worker) {
+    let usual = match model.longest_task(task.name, worker.kind) {
         Some(time) => format!("the longest before it took {}", duration(seconds(time))),
         None => format!("none of that name {has} ever ended"),
     };
@@ -168,20 +169,6 @@ fn is_idle(model: &Model) -> bool {
 
 fn pending(model: &Model) -> u64 {
     model.queue.waiting() + fetching(model)
-}
-
-/// The longest ended task of this name on this kind of worker, or else on any. A name beyond the
-/// label limit is compared with the others that are.
-fn longest(model: &Model, name: NameId, worker: &Worker) -> Option<u64> {
-    let of = |name, kind: Option<WorkerKind>| {
-        let groups = model.executed.groups.iter().filter(|group| {
-            group.name == name
-                && group.durations.count > 0
-                && kind.is_none_or(|kind| group.kind == kind)
-        });
-        groups.map(|group| group.durations.max).max()
-    };
-    of(name, Some(worker.kind)).or_else(|| of(name, None)).or_else(|| of(NameId::OTHER, None))
 }
 
 impl LastProgress {

@@ -9,9 +9,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{self, List, word};
-use crate::model::snapshot::KindFigures;
 use crate::model::vocabulary::IdleReason;
-use crate::model::{Model, Totals, Validator, seconds};
+use crate::model::{Correction, Model, Validator};
 use crate::starpu::WorkerKind;
 
 /// The causes that mean only that no task was ready.
@@ -99,35 +98,16 @@ impl Locks {
         }
     }
 
-    /// The causes that have lost time to `DataLocks`, and how much.
-    fn claims(&self, kind: WorkerKind) -> impl Iterator<Item = (IdleReason, u64)> {
-        let of_kind = self.kinds.iter().filter(move |sleep| sleep.kind == kind);
-        of_kind.flat_map(|sleep| CLAIMABLE.into_iter().zip(sleep.claimed)).filter(|it| it.1 > 0)
-    }
-
-    pub fn claimed_from(&self, kind: WorkerKind, reason: IdleReason) -> u64 {
-        self.claims(kind).find(|claim| claim.0 == reason).map_or(0, |claim| claim.1)
-    }
-
-    pub fn correct(&self, mut totals: Totals) -> Totals {
-        for kind in &mut totals.kinds {
-            for (reason, time) in self.claims(kind.kind) {
-                let time = time.min(kind.idle[reason as usize]);
-                kind.idle[reason as usize] -= time;
-                let locks = &mut kind.idle[IdleReason::DataLocks as usize];
-                *locks = locks.saturating_add(time);
-            }
-        }
-        totals
-    }
-
-    pub fn correct_figures(&self, kind: &mut KindFigures) {
-        for (reason, time) in self.claims(kind.kind) {
-            let booked = kind.idle_seconds.entry(reason).or_default();
-            let time = seconds(time).min(*booked);
-            *booked -= time;
-            *kind.idle_seconds.entry(IdleReason::DataLocks).or_default() += time;
-        }
+    pub fn corrections(&self) -> impl Iterator<Item = Correction> {
+        self.kinds.iter().flat_map(|sleep| {
+            let claims = CLAIMABLE.into_iter().zip(sleep.claimed);
+            claims.map(|(from, time)| Correction {
+                kind: sleep.kind,
+                from,
+                to: IdleReason::DataLocks,
+                time,
+            })
+        })
     }
 
     pub fn memory_bytes(&self) -> usize {

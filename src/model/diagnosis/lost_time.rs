@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::gain::Cure;
 use super::quoted;
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::sums::Bottleneck;
@@ -20,6 +21,15 @@ const LONG_TASK: u64 = 5_000_000_000;
 /// Workers that are busy for less than this share have as good as no task.
 const HARDLY_BUSY: f64 = 0.001;
 const MOST_OF_A_LOSS: f64 = 0.6;
+/// With fewer tasks for each worker, no order of taking locks would keep all busy.
+const FEW_TASKS: f64 = 10.0;
+/// The most that the records between a task's start and its end take, in nanoseconds.
+const RECORDS_IN_TASK: f64 = 3000.0;
+const OVERLAP_MESSAGES: &str =
+    "Split the data into more blocks, so that a rank has other tasks to run while it waits.";
+const MORE_BLOCKS: &str = "Split the data into more blocks, so that more tasks can run at once.";
+const SERIAL_PHASE: &str = "Turn what the application does meanwhile into tasks.";
+const LARGER_TASKS: &str = "Use larger tasks, of a millisecond or more.";
 
 /// Gives what follows "Workers lost 40% of their time", and what to try.
 type Explain = fn(&Model, &Sums) -> (String, &'static str);
@@ -78,6 +88,10 @@ pub(super) const OVERHEAD: Rule =
         judge(evidence, IdleReason::Overhead, evidence.thresholds().overhead, overhead)
     });
 
+pub(super) const TRACING: Rule = Rule::new(IdleReason::Tracing.name(), Judges::Span, |evidence| {
+    judge(evidence, IdleReason::Tracing, evidence.thresholds().tracing, tracing)
+});
+
 fn judge(
     evidence: &Evidence,
     reason: IdleReason,
@@ -89,18 +103,33 @@ fn judge(
     // With no task at all, the graph is blocked rather than narrow: a stall, if it lasts.
     let blocked =
         reason == IdleReason::LowParallelism && model.executed.running == 0 && sums.tasks < 1.0;
-    let threshold = if evidence.recurs { for_recurring(threshold.0) } else { threshold.0 };
+    let threshold = if evidence.is_lenient { lenient(threshold.0) } else { threshold.0 };
     if share < threshold || blocked {
         return None;
     }
     let culprit = long_task(model, sums, reason);
     let (cause, advice) = culprit.unwrap_or_else(|| explain(model, sums));
     let message = format!("{} lost {} of their time {cause}.", sums.subject(), percent(share));
-    Some(Finding::new(message, advice).costing(share))
+    let finding = Finding::new(message, advice).costing(share);
+    Some(match reason {
+        // Fewer tasks cure every loss that comes with each of them.
+        _ if advice == LARGER_TASKS => {
+            let in_tasks = sums.share(sums.tasks * RECORDS_IN_TASK);
+            finding.costing_up_to(1.0).cured_by(Cure::ShortensTasks(in_tasks))
+        }
+        IdleReason::Tracing => {
+            let flushes = sums.share(sums.details.flushes);
+            finding.costing_up_to(share.max(flushes)).cured_by(Cure::ShortensTasks(flushes))
+        }
+        IdleReason::LowParallelism | IdleReason::MpiWait | IdleReason::DataLocks => {
+            finding.cured_by(Cure::ChangesGraph)
+        }
+        _ => finding,
+    })
 }
 
-/// The threshold for a loss that returns as a lull in every iteration: 15% in place of 25%.
-fn for_recurring(threshold: f64) -> f64 {
+/// 15% in place of 25%.
+fn lenient(threshold: f64) -> f64 {
     (threshold - 0.1).max(threshold * 0.6)
 }
 
@@ -160,22 +189,20 @@ fn submission(model: &Model, sums: &Sums) -> (String, &'static str) {
     if has_no_work && model.queue.waiting() > 0 && model.queue.ready == 0 {
         return (
             "to a serial phase, in which the pending tasks wait for the application".into(),
-            "If it holds data by starpu_data_acquire, copy that and release it, or turn the work \
-             into a task.",
+            SERIAL_PHASE,
         );
     }
     if has_no_work && model.queue.waiting() == 0 {
         return (
             "to a serial phase, in which the application gave them next to no work".into(),
-            "If it lasts, see what the main thread does (input, output, an MPI call), and turn that \
-             into tasks.",
+            SERIAL_PHASE,
         );
     }
-    (
-        "waiting for the application to submit tasks".into(),
-        "Submit further ahead: move serial work and starpu_data_acquire out of the submission loop, \
-         give its thread a core (STARPU_MAIN_THREAD_BIND=1), or use larger tasks.",
-    )
+    let advice = match sums.has_short_tasks() {
+        true => LARGER_TASKS,
+        false => "Submit further ahead: do the application's own work afterwards, or in tasks.",
+    };
+    ("waiting for the application to submit tasks".into(), advice)
 }
 
 fn throttled(_: &Model, _: &Sums) -> (String, &'static str) {
@@ -192,18 +219,17 @@ fn synchronisation(model: &Model, sums: &Sums) -> (String, &'static str) {
             "without tasks while the application waited for earlier ones{}",
             mostly_behind(model, sums, IdleReason::Synchronisation)
         ),
-        "Take starpu_task_wait_for_all, starpu_task_wait and synchronous tasks out of the loop, and \
-         let the data dependencies order the tasks.",
+        "Take the waits for tasks out of the loop, and let the data dependencies order the tasks.",
     )
 }
 
 fn imbalance(_: &Model, sums: &Sums) -> (String, &'static str) {
     let advice = if sums.of_gpus {
-        "Check that the codelets have a GPU implementation and a calibrated performance model, and \
-         try STARPU_SCHED=dmdas."
+        "Let the GPUs take those tasks: they need a GPU implementation, and a scheduler that knows \
+         its speed (STARPU_SCHED=dmdas)."
     } else {
-        "Check for tasks that are bound to a worker or a context, and for more threads than cores; \
-         try a scheduler that steals work (STARPU_SCHED=lws)."
+        "Let any worker take those tasks: bind none to a worker or a context. If none is bound, the \
+         workers may lack cores."
     };
     ("asleep while tasks were ready".into(), advice)
 }
@@ -224,52 +250,68 @@ fn long_task(model: &Model, sums: &Sums, reason: IdleReason) -> Option<(String, 
 }
 
 fn low_parallelism(model: &Model, sums: &Sums) -> (String, &'static str) {
-    let commutes = sums.lost_to(IdleReason::DataLocks) > 0.0;
-    let advice = if commutes {
-        "Split the data into more blocks, or run on fewer workers."
-    } else {
-        "Split the data into more blocks, give the critical path priority, use STARPU_COMMUTE or \
-         STARPU_REDUX for accumulations, or run on fewer workers."
+    // Splitting these would lose more than it gains.
+    let advice = match sums.has_short_tasks() {
+        true => "Run on fewer workers: these tasks are too short to be split.",
+        false => MORE_BLOCKS,
     };
     let behind = mostly_behind(model, sums, IdleReason::LowParallelism);
     (format!("to dependencies{behind}: none of the submitted tasks was ready"), advice)
 }
 
-fn data_locks(_: &Model, _: &Sums) -> (String, &'static str) {
-    (
-        "while tasks with STARPU_COMMUTE, whose dependencies were done, waited for locks on their data"
-            .into(),
-        "Assign that data to an arbiter (starpu_data_assign_arbiter), so that a task takes all its \
-         locks at once. If many tasks need the same data, split it into more blocks.",
-    )
+fn data_locks(_: &Model, sums: &Sums) -> (String, &'static str) {
+    let advice = match sums.tasks < FEW_TASKS * f64::from(sums.workers) {
+        true => MORE_BLOCKS,
+        false => {
+            "Assign that data to an arbiter (starpu_data_assign_arbiter), so that a task takes all \
+             its locks at once."
+        }
+    };
+    let cause = "while tasks with STARPU_COMMUTE, whose dependencies were done, waited for locks on \
+                 their data";
+    (cause.into(), advice)
 }
 
 fn mpi_wait(_: &Model, _: &Sums) -> (String, &'static str) {
-    (
-        "waiting for data from other ranks".into(),
-        "See whether the job's own diagnosis names a slow rank, which alone looks the healthiest. \
-         If not, check the data distribution and the network.",
-    )
+    ("waiting for data from other ranks".into(), OVERLAP_MESSAGES)
 }
 
 fn transfers(_: &Model, _: &Sums) -> (String, &'static str) {
     (
         "waiting for their tasks' input to be transferred".into(),
-        "Try a scheduler that prefetches and keeps data local (STARPU_SCHED=dmdar), pinned memory \
-         (starpu_malloc), or more work per byte.",
+        "Move less data for each task: keep the data on the memory node where they are used.",
     )
 }
 
-fn overhead(_: &Model, sums: &Sums) -> (String, &'static str) {
-    let mean = (sums.tasks >= 1.0).then(|| sums.busy / sums.tasks);
-    let tasks = mean.map(|mean| format!(", around tasks of {} on average", duration(mean / 1e9)));
-    let advice = if sums.has_short_tasks() {
-        "Use larger tasks, of a millisecond or more. Tracing adds to the cost of each."
-    } else {
-        "Look for slow callbacks, a costly scheduler, more threads than cores, or frequent flushes \
-         of the trace (STARPU_TRACE_BUFFER_SIZE)."
+fn around_tasks(sums: &Sums) -> String {
+    let mean = sums.mean_task().map(|mean| duration(mean / 1e9));
+    mean.map(|mean| format!(", around tasks of {mean} on average")).unwrap_or_default()
+}
+
+fn overhead(model: &Model, sums: &Sums) -> (String, &'static str) {
+    if sums.share(sums.details.callbacks) < sums.lost_to(IdleReason::Overhead) * MOST_OF_A_LOSS {
+        return (format!("in the runtime{}", around_tasks(sums)), LARGER_TASKS);
+    }
+    let advice = match model.has_peers() {
+        _ if sums.has_short_tasks() => LARGER_TASKS,
+        true => {
+            "Move the callbacks' work into tasks. If they have none, give MPI's thread a core of its \
+             own: StarPU-MPI's callbacks wait for it."
+        }
+        false => "Move the callbacks' work into tasks.",
     };
-    (format!("in the runtime{}", tasks.unwrap_or_default()), advice)
+    (format!("in callbacks{}", around_tasks(sums)), advice)
+}
+
+fn tracing(_: &Model, sums: &Sums) -> (String, &'static str) {
+    let lost = sums.lost_to(IdleReason::Tracing);
+    if sums.share(sums.details.flushes) >= lost * MOST_OF_A_LOSS {
+        let advice = "Raise STARPU_TRACE_BUFFER_SIZE until the whole trace fits in it.";
+        return ("to tracing itself, mostly while FxT wrote the trace".into(), advice);
+    }
+    let is_most = 2.0 * lost >= 1.0 - sums.share(sums.busy);
+    let remark = if is_most { ": the measurement is most of the loss" } else { "" };
+    (format!("to the cost of the trace's own records{}{remark}", around_tasks(sums)), LARGER_TASKS)
 }
 
 impl Bottlenecks {

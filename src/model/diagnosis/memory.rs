@@ -79,12 +79,11 @@ impl Evictions {
     }
 }
 
-const ADVICE: &str = "Give the node more memory (STARPU_LIMIT_CUDA_MEM, STARPU_LIMIT_CPU_MEM), order \
-                      tasks so that they reuse data (STARPU_SCHED=dmdar), and call \
-                      starpu_data_wont_use on what is done with.";
+const ADVICE: &str = "Give that node more memory (STARPU_LIMIT_CUDA_MEM, STARPU_LIMIT_CPU_MEM).";
 
 pub(super) const MEMORY_PRESSURE: Rule = Rule::new("memory_pressure", Judges::Span, |evidence| {
-    Some(Finding::new(format!("Memory {}.", fullest_node(evidence)?), ADVICE))
+    let finding = Finding::new(format!("Memory {}.", fullest_node(evidence)?), ADVICE);
+    Some(finding.costing_up_to(1.0 - evidence.sums.share(evidence.sums.busy)))
 });
 
 /// Memory pressure that the workers wait for. Evictions alone cost nothing.

@@ -5,6 +5,8 @@
 //! `diagnose_job` then judges the snapshots of a job's ranks together.
 
 mod figures;
+mod gain;
+mod gpus;
 mod hangs;
 mod job;
 mod last_wait;
@@ -12,6 +14,7 @@ mod locks;
 mod lost_time;
 mod memory;
 mod past;
+mod phases;
 mod rank;
 mod rebuilding;
 mod recurring;
@@ -28,16 +31,19 @@ mod threads;
 mod thresholds;
 mod untraced;
 mod waits_for;
+mod whole_run;
 
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::forecast::{Expected, Forecaster};
 use super::graph::{self, Graph};
-use super::{Change, Model, NameId, Sink, Totals};
+use super::vocabulary::{IdleReason, Phase};
+use super::{Change, Correction, KindTotals, Model, NameId, Sink, Totals};
 use crate::os::process::ThreadsSample;
 use crate::starpu::{Activity, DataFact, MemoryActivity, MpiEvent, Step, TaskFact};
 pub use figures::*;
+pub use gain::FASTER_BY_CHANCE;
 pub use job::{JOB_DIAGNOSIS_NAMES, JobFindings, diagnose_job};
 use rule::{Evidence, Judges};
 pub use rules::DIAGNOSIS_NAMES;
@@ -73,6 +79,7 @@ pub struct Diagnoser {
     bottlenecks: lost_time::Bottlenecks,
     locks: locks::Locks,
     computation: span::Computation,
+    phases: phases::Phases,
     /// The run's sums when the rank passed its first barrier.
     at_barrier: Sums,
     history: RecentSums,
@@ -95,6 +102,7 @@ impl Diagnoser {
             bottlenecks: Default::default(),
             locks: Default::default(),
             computation: Default::default(),
+            phases: Default::default(),
             at_barrier: Default::default(),
             history: RecentSums::new(&thresholds),
             rounds: Default::default(),
@@ -116,18 +124,45 @@ impl Diagnoser {
         self.forecaster.expect(expected);
     }
 
+    /// For its journal.
+    pub fn graph(&mut self) -> &mut Graph {
+        &mut self.graph
+    }
+
     /// Takes the latest sample of the job's threads. The model must have caught up with its time.
     pub fn observe_threads(&mut self, model: &Model, sample: &ThreadsSample) {
         self.threads.observe(model, sample, self.thresholds.window.0);
     }
 
-    /// The model's, with the causes that only the graph shows.
+    /// The causes that show only after their time has been booked.
+    fn corrections(&self) -> impl Iterator<Item = Correction> {
+        self.locks.corrections().chain(self.computation.last_wait.corrections())
+    }
+
+    fn corrected(&self, mut totals: Totals) -> Totals {
+        self.corrections().for_each(|correction| correction.apply(&mut totals.kinds));
+        totals
+    }
+
+    /// The model's, with those causes.
     fn totals(&self, model: &Model, until: u64) -> Totals {
-        self.locks.correct(model.totals(until))
+        self.corrected(model.totals(until))
+    }
+
+    /// Gives the model's totals at a time the causes that the account gives them.
+    pub fn correct(&self, model: &Model, until: u64, kinds: &mut [KindTotals]) {
+        self.corrections().for_each(|correction| correction.apply(kinds));
+        let message_wait = self.graph.message_wait(model, until);
+        for totals in kinds.iter_mut().filter(|_| !self.graph.is_partial(model)) {
+            let most = message_wait.saturating_mul(totals.workers.into());
+            let time = totals.idle[IdleReason::MpiWait as usize].saturating_sub(most);
+            let (from, to) = (IdleReason::MpiWait, IdleReason::LowParallelism);
+            Correction { kind: totals.kind, from, to, time }.apply(std::slice::from_mut(totals));
+        }
     }
 
     fn sums(&self, model: &Model, totals: &Totals) -> Sums {
-        let mut sums = Sums::new(totals);
+        let mut sums = Sums::new(model, totals);
         sums.misplaced = self.speeds.misplaced_until(model, totals.time);
         sums.nodes = self.evictions.nodes().to_vec();
         sums.message_wait = self.graph.message_wait(model, totals.time) as f64;
@@ -151,12 +186,30 @@ impl Diagnoser {
     #[cold]
     fn note_end(&mut self, model: &Model) {
         let totals = self.totals(model, model.now());
-        self.computation.note_end(model, &totals, self.sums(model, &totals));
+        self.computation.note_end(&totals, self.sums(model, &totals));
+    }
+
+    /// The program has let its tasks end, so a phase may end here.
+    #[cold]
+    fn end_part(&mut self, model: &Model) {
+        if let Some(start) = &self.computation.start
+            && model.executed.running == 0
+            && self.phases.is_due(start.time, model.executed.last_end.unwrap_or(0))
+        {
+            self.phases.end_part(start, self.computation.end(model, &self.sums_now(model)));
+        }
+    }
+
+    /// Tracing is paused, the workers are down, or the program marks a phase.
+    #[cold]
+    fn end_phase(&mut self, model: &Model) {
+        self.computation.last_wait.end_phase(model, &self.locks);
+        self.end_part(model);
     }
 
     #[cold]
     fn tick(&mut self, model: &Model, totals: &Totals) {
-        let totals = &self.locks.correct(totals.clone());
+        let totals = &self.corrected(totals.clone());
         let time = totals.time;
         self.progress.tick(model, time);
         self.speeds.tick(model, time);
@@ -168,7 +221,7 @@ impl Diagnoser {
             self.judge_round(model, &run);
         }
         if self.log.is_due(time, &self.thresholds) {
-            let holding = self.diagnose(model, &run, Scope::Now);
+            let holding = self.diagnose(model, &run, Scope::Now, None);
             self.log.note(time, &holding, &self.thresholds);
         }
         self.history.push(run);
@@ -183,7 +236,8 @@ impl Diagnoser {
             until: run.time,
             scope: Scope::Now,
             sums: &round.sums,
-            recurs: round.had_lull,
+            is_lenient: round.had_lull,
+            bounds: None,
         };
         let found = evidence.judge(Judges::Span);
         debug!(time = run.time, found = found.len(), "a round has ended and is judged");
@@ -203,7 +257,7 @@ impl Sink for Diagnoser {
             }
             Change::WorkerAdded { worker } => self.speeds.add_worker(&model.workers()[worker]),
             Change::TaskSubmitted(submit) if !submit.role.is_acquisition() => {
-                self.forecaster.submit(submit.job, submit.iterations[0]);
+                self.forecaster.submit(submit.job, submit.iterations);
                 if self.computation.start.is_none() && self.graph.began().is_some() {
                     self.begin(model);
                 }
@@ -243,6 +297,12 @@ impl Sink for Diagnoser {
             } if self.computation.start.is_some() => {
                 self.computation.last_wait.note(model, &self.locks)
             }
+            Change::ThreadActivity {
+                step: Step::Pop, activity: Activity::WaitingForAll, ..
+            } => self.end_part(model),
+            Change::PhaseMarked => self.end_phase(model),
+            // A trace that just stops has not shown that its latest wait was the last.
+            Change::Settled if model.phase() != Phase::Running => self.end_phase(model),
             Change::Unlocked { job, worker } => {
                 if let Some(since) = self.graph.unlock(model, job, worker)
                     && self.locks.is_on()
@@ -289,6 +349,7 @@ impl Sink for Diagnoser {
             + self.trends.memory_bytes()
             + self.evictions.memory_bytes()
             + self.locks.memory_bytes()
+            + self.phases.memory_bytes()
             + self.history.memory_bytes()
     }
 

@@ -2,8 +2,8 @@
 
 use super::sums::{RecentSums, Sums};
 use super::{
-    Diagnoser, Thresholds, hangs, locks, lost_time, memory, past, recurring, slowdown, span,
-    speeds, threads,
+    Diagnoser, Thresholds, hangs, locks, lost_time, memory, past, phases, recurring, slowdown,
+    span, speeds, threads,
 };
 use crate::base;
 use crate::model::forecast::Forecaster;
@@ -25,6 +25,7 @@ impl Diagnoser {
             rounds: self.rounds.to_base(),
             log: self.log.to_base(),
             locks: self.locks.to_base(),
+            phases: self.phases.to_base(),
         };
         (self.graph.to_base(), self.forecaster.to_base(), evidence)
     }
@@ -50,6 +51,7 @@ impl Diagnoser {
             rounds: recurring::Rounds::from_base(saved.rounds, valid)?,
             log: past::DiagnosisLog::from_base(saved.log, valid)?,
             locks: locks::Locks::from_base(saved.locks, valid)?,
+            phases: phases::Phases::from_base(saved.phases, valid)?,
             range_start: 0,
             thresholds,
         })

@@ -109,7 +109,7 @@ impl Rounds {
 
     /// Adds what two thirds of all rounds showed, with the whole run's figures.
     pub fn add_overall(&self, whole_run: Evidence, found: &mut Vec<Diagnosis>) {
-        for diagnosis in (Evidence { recurs: true, ..whole_run }).judge(Judges::Span) {
+        for diagnosis in (Evidence { is_lenient: true, ..whole_run }).judge(Judges::Span) {
             let rounds = self.counts.get(&*diagnosis.name).copied().unwrap_or(0);
             if rounds >= 2 && 3 * rounds >= 2 * self.count {
                 self.add(diagnosis, found);

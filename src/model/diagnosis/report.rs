@@ -1,39 +1,73 @@
 //! Judges the evidence for a snapshot. Nothing here changes the diagnoser.
 
+use super::gain::Bounds;
 use super::rule::{Evidence, Judges};
 use super::sums::Sums;
 use super::threads::Application;
+use super::whole_run::{self, WholeRun, account_of, without_tuning};
 use super::{Diagnoser, Diagnosis, RankPace, Scope};
+use crate::model::snapshot::flops_per_second;
 use crate::model::vocabulary::{IdleReason, Phase};
 use crate::model::{Model, Snapshot, seconds};
 
 /// At how many points of the hold time a diagnosis is checked.
 const HOLD_CHECKS: u64 = 6;
+const NOTABLE_LOSS: f64 = 0.01;
 
 impl Diagnoser {
     /// Fills in a snapshot's account, diagnoses, graph figures and forecast.
     pub fn report(&self, model: &Model, until: u64, scope: Scope, snapshot: &mut Snapshot) {
         let is_over = scope == Scope::WholeRun;
         let totals = self.totals(model, until);
-        snapshot.kinds.iter_mut().for_each(|kind| self.locks.correct_figures(kind));
+        self.locks.corrections().for_each(|it| it.apply_to_figures(&mut snapshot.kinds));
         let run = self.sums(model, &totals);
-        let diagnoses = self.diagnose(model, &run, scope);
+        let computation = self.computation.of(model, &run);
+        let graph = self.graph.figures(model, is_over);
+        let has_died = is_over && model.phase() != Phase::Finished && !model.is_past_range();
+        let phases = match &self.computation.start {
+            Some(start) if is_over => {
+                self.phases.that_differ(start, &self.computation.end(model, &run))
+            }
+            _ => Vec::new(),
+        };
+        let whole = computation.as_ref().map(|sums| WholeRun {
+            sums,
+            phases: &phases,
+            bounds: graph.as_ref().filter(|_| !has_died).map(|(graph, _)| Bounds {
+                computation: sums.length(),
+                area: graph.area_bound_seconds * 1e9,
+                critical_path: graph.critical_path_seconds * 1e9,
+            }),
+        });
+        let mut diagnoses = self.diagnose(model, &run, scope, whole);
+        if has_died {
+            without_tuning(&mut diagnoses, computation.as_ref());
+        }
         let hangs = diagnoses.iter().take_while(|diagnosis| diagnosis.critical).count();
         // Of what is said of a whole run, only a hang is about its last moment.
         let holding = if is_over { &diagnoses[..hangs] } else { &diagnoses };
         snapshot.past_diagnoses = self.log.until(until, holding, &self.thresholds);
+        if is_over && hangs == 0 && !has_died {
+            // What was said of the ending, before it was known to be that, has not come true.
+            let end = seconds(model.executed.last_end.unwrap_or(u64::MAX));
+            let is_loss = |name: &str| IdleReason::ALL.iter().any(|reason| reason.name() == name);
+            snapshot.past_diagnoses.retain(|past| past.start_seconds < end || !is_loss(&past.name));
+        }
         snapshot.diagnoses = diagnoses;
         let elapsed = until.saturating_sub(self.range_start);
-        snapshot.account = self.computation.account(model, &totals, &run, elapsed);
+        snapshot.account = self.computation.account(model, &totals, computation.as_ref(), elapsed);
+        if let (Some(account), Some(main)) = (&mut snapshot.account, totals.kinds.first()) {
+            account.phases = phases.iter().map(|phase| account_of(phase, main.kind)).collect();
+        }
+        snapshot.flops_per_second = flops_per_second([&*snapshot], snapshot.account.as_ref());
         snapshot.iterations = self.forecaster.iteration_figures();
         snapshot.pace = model.rank().map(|_| self.pace(model, &run, scope));
 
-        let worker =
-            self.computation.of(model, &run).map(|sums| sums.mean_worker()).unwrap_or_default();
-        // A diagnosis has its own advice, and a run that has died needs none on tuning.
-        let has_died = is_over && model.phase() != Phase::Finished && !model.is_past_range();
-        let worker = Some(&worker).filter(|_| snapshot.diagnoses.is_empty() && !has_died);
-        if let Some((mut graph, steps)) = self.graph.figures(model, worker, is_over) {
+        if let Some((mut graph, steps)) = graph {
+            // A diagnosis has its own advice, and a run that has died needs none on tuning.
+            if snapshot.diagnoses.is_empty() && !has_died {
+                graph.add_what_could_gain();
+            }
             if is_over {
                 let began = self.graph.began().unwrap_or(0);
                 graph.progress = self.forecaster.progress_curve(model, began);
@@ -52,12 +86,25 @@ impl Diagnoser {
     }
 
     /// The diagnoses that hold when the run's sums are these, worst first.
-    pub(super) fn diagnose(&self, model: &Model, run: &Sums, scope: Scope) -> Vec<Diagnosis> {
+    pub(super) fn diagnose(
+        &self,
+        model: &Model,
+        run: &Sums,
+        scope: Scope,
+        whole: Option<WholeRun>,
+    ) -> Vec<Diagnosis> {
         if scope != Scope::WholeRun && !matches!(model.phase(), Phase::Running | Phase::Paused) {
             return Vec::new();
         }
-        let evidence =
-            Evidence { diagnoser: self, model, until: run.time, scope, sums: run, recurs: false };
+        let mut evidence = Evidence {
+            diagnoser: self,
+            model,
+            until: run.time,
+            scope,
+            sums: run,
+            is_lenient: false,
+            bounds: None,
+        };
         let mut found = evidence.judge(Judges::Progress);
         if model.is_untraced() || (scope != Scope::WholeRun && model.phase() == Phase::Paused) {
             found.extend(evidence.judge(Judges::Recording));
@@ -68,11 +115,10 @@ impl Diagnoser {
             found = self.held(evidence);
             self.rounds.add_recent(run.time, &mut found);
         } else if found.is_empty()
-            && let Some(sums) = &self.computation.of(model, run)
+            && let Some(whole) = whole
         {
-            let evidence = Evidence { sums, ..evidence };
-            found = evidence.judge(Judges::Span);
-            self.rounds.add_overall(evidence, &mut found);
+            evidence = Evidence { sums: whole.sums, bounds: whole.bounds, ..evidence };
+            found = whole_run::judge(evidence, whole.phases);
         }
         found.extend(evidence.judge(Judges::OwnHistory));
         super::rules::rank(&mut found);
@@ -127,6 +173,8 @@ impl Diagnoser {
             pace.judged_seconds = sums.observed / workers / 1e9;
             pace.busy_share = sums.share(sums.busy);
             pace.wait_share = waits.min(1.0 - pace.busy_share);
+            let lost = IdleReason::ALL.into_iter().map(|reason| (reason, sums.lost_to(reason)));
+            pace.lost = lost.filter(|&(_, share)| share >= NOTABLE_LOSS).collect();
             pace.tasks_per_worker = sums.tasks / workers;
         }
         pace

@@ -1,5 +1,6 @@
 //! The one shape of a rule.
 
+use super::gain::{Bounds, Cure};
 use super::sums::Sums;
 use super::{Diagnoser, Scope, Thresholds, WaitsFor};
 use crate::model::Model;
@@ -46,17 +47,30 @@ pub(super) struct Finding {
     pub message: String,
     pub advice: &'static str,
     pub share: Option<f64>,
+    /// The most worker time that it can have cost, as a share, and what its cure does.
+    pub most_lost: Option<f64>,
+    pub cure: Cure,
     pub waits_for: Option<WaitsFor>,
 }
 
 impl Finding {
     pub fn new(message: String, advice: &'static str) -> Finding {
-        Finding { message, advice, share: None, waits_for: None }
+        let cure = Cure::default();
+        Finding { message, advice, share: None, most_lost: None, cure, waits_for: None }
     }
 
     /// Adds the share of worker time that is lost.
     pub fn costing(self, share: f64) -> Finding {
-        Finding { share: Some(share), ..self }
+        Finding { share: Some(share), ..self.costing_up_to(share) }
+    }
+
+    /// For a loss of which only the most is known.
+    pub fn costing_up_to(self, share: f64) -> Finding {
+        Finding { most_lost: Some(share), ..self }
+    }
+
+    pub fn cured_by(self, cure: Cure) -> Finding {
+        Finding { cure, ..self }
     }
 
     pub fn waiting_for(self, root: WaitsFor) -> Finding {
@@ -72,8 +86,10 @@ pub(super) struct Evidence<'a> {
     pub until: u64,
     pub scope: Scope,
     pub sums: &'a Sums,
-    /// The span is one of a loss that comes and goes, which is worth naming at a smaller share.
-    pub recurs: bool,
+    /// A loss is worth naming at a smaller share: it comes and goes, or the workers are mostly idle.
+    pub is_lenient: bool,
+    /// Known once the run has ended cleanly.
+    pub bounds: Option<Bounds>,
 }
 
 impl Evidence<'_> {

@@ -2,7 +2,8 @@
 
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::{
-    Diagnosis, hangs, lost_time, memory, slow_worker, slowdown, speeds, threads, untraced,
+    Diagnosis, gain, gpus, hangs, lost_time, memory, slow_worker, slowdown, speeds, threads,
+    untraced,
 };
 use crate::base;
 
@@ -13,6 +14,9 @@ pub(super) const RULES: &[Rule] = &[
     memory::THRASHING,
     memory::MEMORY_PRESSURE,
     speeds::MISPLACED_TASKS,
+    gpus::UNPINNED_MEMORY,
+    gpus::ALLOCATION,
+    gpus::IDLE_DEVICE,
     slow_worker::SLOW_WORKER,
     lost_time::TRANSFERS,
     lost_time::MPI_WAIT,
@@ -23,6 +27,7 @@ pub(super) const RULES: &[Rule] = &[
     lost_time::LOW_PARALLELISM,
     lost_time::DATA_LOCKS,
     lost_time::OVERHEAD,
+    lost_time::TRACING,
     threads::OVERSUBSCRIBED,
     slowdown::SLOWDOWN,
     untraced::UNTRACED,
@@ -64,11 +69,13 @@ impl Evidence<'_> {
     /// Asks every rule of one sort.
     pub fn judge(&self, judges: Judges) -> Vec<Diagnosis> {
         let ask = |rule: &Rule| {
-            let Finding { message, advice, share, waits_for } = (rule.check)(self)?;
+            let Finding { message, advice, share, most_lost, cure, waits_for } =
+                (rule.check)(self)?;
             Some(Diagnosis {
                 name: rule.name.into(),
                 critical: judges == Judges::Progress,
                 share,
+                gain_seconds: most_lost.and_then(|lost| gain::seconds(self, lost, cure)),
                 message,
                 advice: advice.into(),
                 waits_for,

@@ -1,14 +1,17 @@
 //! The rank that holds the others up: they wait, and it is busier than they are or started later.
 
-use super::Diagnosis;
 use super::rank::RankFacts;
+use super::{Diagnosis, FASTER_BY_CHANCE};
 use crate::model::graph::quoted;
-use crate::text::{duration, percent};
+use crate::model::vocabulary::Phase;
+use crate::text::duration;
 
 pub(super) const NAME: &str = "slow_rank";
 /// The others must wait for this share of their time, and the culprit for clearly less of it.
 const LEAST_WAIT: f64 = 0.15;
 const CULPRITS_WAIT: f64 = 0.75;
+/// A rank that is less busy than this holds nobody up with its tasks.
+const LEAST_BUSY: f64 = 0.1;
 /// A start is late from this many seconds after the others', and this share of the time since.
 const LEAST_DELAY: f64 = 1.0;
 const LEAST_DELAY_SHARE: f64 = 0.2;
@@ -53,7 +56,9 @@ fn busiest(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
     let usual = median(&others, busy);
     let wait = median(&others, |rank| rank.pace.wait_share);
     let limit = usual * culprit.pace.slow_rank_factor;
-    if busy(&culprit) <= limit || wait < LEAST_WAIT.max(culprit.pace.wait_share / CULPRITS_WAIT) {
+    if busy(&culprit) <= limit.max(LEAST_BUSY)
+        || wait < LEAST_WAIT.max(culprit.pace.wait_share / CULPRITS_WAIT)
+    {
         return None;
     }
     let (evidence, advice) = match longer_tasks(&culprit, &others) {
@@ -67,13 +72,34 @@ fn busiest(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
         1 => "; 1 more rank is about as busy".into(),
         more => format!("; {more} more ranks are about as busy"),
     };
+    let executed = |rank: &RankFacts| rank.pace.busy_share * rank.pace.judged_seconds;
+    let is_over = judged_to_the_end(ranks);
     let evidence = format!(
-        "{evidence}, so its workers are {} busy and theirs {}{alike}",
-        percent(busy(&culprit)),
-        percent(usual),
+        "{evidence}, so {}a worker executes for {} there and {} on the others{alike}",
+        if is_over {
+            String::new()
+        } else {
+            format!("in {} ", duration(culprit.pace.judged_seconds))
+        },
+        duration(executed(&culprit)),
+        duration(median(&others, executed)),
     );
     let share = (1.0 - usual / busy(&culprit)).min(wait);
-    Some((culprit.number, diagnosis(&culprit, &evidence, advice, Some(share))))
+    let mut found = diagnosis(&culprit, &evidence, advice, Some(share));
+    // Cured, no rank needs less time than the least busy one has executed for.
+    let least = ranks.iter().map(executed).fold(f64::INFINITY, f64::min);
+    found.gain_seconds = computation(ranks).filter(|_| is_over).map(|time| (time - least).max(0.0));
+    Some((culprit.number, found))
+}
+
+fn judged_to_the_end(ranks: &[RankFacts]) -> bool {
+    ranks.iter().all(|rank| rank.snapshot.phase == Phase::Finished)
+}
+
+/// The job's, as in its account.
+fn computation(ranks: &[RankFacts]) -> Option<f64> {
+    let accounts = ranks.iter().filter_map(|rank| rank.snapshot.account.as_ref());
+    accounts.map(|account| account.computation_seconds).reduce(f64::max)
 }
 
 /// Compares tasks of one name over the whole run, or else all tasks in the judged span, which
@@ -132,10 +158,11 @@ fn latest(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
         None => return None,
     };
     let evidence = format!("it started late, as {evidence}");
-    Some((
-        culprit.number,
-        diagnosis(&culprit, &evidence, LATE_START, Some((delay / elapsed).min(wait))),
-    ))
+    let mut found = diagnosis(&culprit, &evidence, LATE_START, Some((delay / elapsed).min(wait)));
+    let earliest = others.iter().map(start).fold(f64::INFINITY, f64::min);
+    found.gain_seconds =
+        judged_to_the_end(ranks).then(|| (start(&culprit) - earliest) / FASTER_BY_CHANCE);
+    Some((culprit.number, found))
 }
 
 /// For the busiest of the ranks that still work, while others have long waited for other ranks.

@@ -1,7 +1,9 @@
 //! A worker that takes longer than its peers for the same work.
 
+use super::gain::Cure;
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::{Scope, quoted};
+use crate::model::executions::ExecutionGroup;
 use crate::model::{NameId, seconds};
 use crate::starpu::WorkerKind;
 use crate::text::duration;
@@ -42,10 +44,10 @@ fn slow_worker(evidence: &Evidence) -> Option<Finding> {
         .fold(0, |sum, (_, times)| sum.saturating_add(times.taken.saturating_sub(times.expected)));
     let advice = "See whether its core or device is shared (with the main thread, the MPI thread or \
                   another process), throttled, or of a slower model.";
-    Some(
-        Finding::new(message, advice)
-            .costing((excess as f64 / span as f64 / peers as f64).min(1.0)),
-    )
+    let share = (excess as f64 / span as f64 / peers as f64).min(1.0);
+    let of_computation = excess as f64 / evidence.sums.observed.max(1.0);
+    let finding = Finding::new(message, advice).costing(share).costing_up_to(of_computation);
+    Some(finding.cured_by(Cure::ShortensTasks(of_computation)))
 }
 
 /// Sets each worker's times against what the others of its kind take for the same work.
@@ -55,6 +57,15 @@ fn compare(evidence: &Evidence) -> Vec<Comparison> {
     let whole_run = evidence.scope == Scope::WholeRun;
     let mut comparisons = vec![Comparison::default(); workers.len()];
     for ((name, _), cells) in evidence.diagnoser.speeds.by_work() {
+        // Shorter tasks are not followed, and of a name that has mostly such, only the delayed are left.
+        let is_short = |group: &ExecutionGroup| {
+            let median = group.durations.percentile(0.5);
+            median.is_some_and(|median| median < thresholds.slow_worker_min_task.0)
+        };
+        let mut groups = evidence.model.executed.groups.iter().filter(|group| group.name == name);
+        if groups.all(is_short) {
+            continue;
+        }
         let mut counts = [0.0; WorkerKind::ALL.len()];
         let mut times = [0.0; WorkerKind::ALL.len()];
         for (cell, worker) in cells.iter().zip(workers) {
@@ -71,6 +82,12 @@ fn compare(evidence: &Evidence) -> Vec<Comparison> {
             }
             let own = time / count;
             let usual = (times[worker.kind as usize] - time) / peers;
+            // A worker that was slow at first, as in a warm-up, is not so now.
+            let has_recovered = !whole_run
+                && cell
+                    .latest
+                    .is_some_and(|it| (it as f64) < usual * thresholds.slow_worker.0.sqrt());
+            let own = if has_recovered { own.min(usual) } else { own };
             if own >= thresholds.slow_worker_min_task.0 as f64 && usual > 0.0 {
                 comparison.add(tally.count, Example { name, own, usual });
             }

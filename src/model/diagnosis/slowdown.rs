@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::gain::Cure;
 use super::rule::{Evidence, Finding, Judges, Rule};
 use super::speeds::{Speeds, Work};
 use super::{Scope, Thresholds, quoted};
@@ -149,7 +150,12 @@ fn slowdown(evidence: &Evidence) -> Option<Finding> {
     let advice = "Unless those tasks now do more, see what changed on the node then: another process, \
                   throttling, swapping, or denormal numbers in the data.";
     let share = share_since(if scope == Scope::WholeRun { began } else { spell.since });
-    Some(Finding::new(message, advice).costing(share))
+    // The batch before the first slow one was slow in part, and the last is not read yet.
+    let batch = trend.read_at.saturating_sub(spell.since) / spell.batches as u64;
+    let lasted = until.saturating_sub(spell.since.saturating_sub(batch)) as f64;
+    let most = share_since(spell.since) * lasted / evidence.sums.length().max(1.0);
+    let finding = Finding::new(message, advice).costing(share).costing_up_to(most);
+    Some(finding.cured_by(Cure::ShortensTasks(most)))
 }
 
 impl Trends {

@@ -21,8 +21,8 @@ const END_PRECISION: u64 = 2000;
 pub(super) struct Computation {
     /// The run's sums at the first submission.
     pub start: Option<Sums>,
-    /// The count of ended tasks and the run's sums, at the last end after which no task ran.
-    end: Option<(u64, Sums)>,
+    /// The run's sums at the last end after which no task ran.
+    end: Option<Sums>,
     /// The same two moments by kind of worker. A base of 0.2.0 lacks the first.
     first: Option<Moment>,
     last: Option<Moment>,
@@ -54,13 +54,13 @@ impl Computation {
         model.executed.running == 0 && self.start.is_some() && !self.is_end_near(model.now())
     }
 
-    pub fn note_end(&mut self, model: &Model, totals: &Totals, run: Sums) {
-        self.end = Some((model.executed.total, run));
+    pub fn note_end(&mut self, totals: &Totals, run: Sums) {
+        self.end = Some(run);
         self.last = Some(Moment::of(totals));
     }
 
     fn is_end_near(&self, time: u64) -> bool {
-        let (Some(start), Some((_, end))) = (&self.start, &self.end) else { return false };
+        let (Some(start), Some(end)) = (&self.start, &self.end) else { return false };
         time.saturating_sub(end.time) <= end.time.saturating_sub(start.time) / END_PRECISION
     }
 
@@ -72,13 +72,19 @@ impl Computation {
             && model.executed.last_end.is_some_and(|time| self.is_end_near(time))
     }
 
-    /// The sums of the computation, given those of the whole run.
-    pub fn of(&self, model: &Model, run: &Sums) -> Option<Sums> {
-        let end = self.end.as_ref().filter(|_| self.has_ended(model)).map_or(run, |end| &end.1);
-        let mut end = end.clone();
+    /// The run's sums at the computation's end, given those of the whole run.
+    pub fn end(&self, model: &Model, run: &Sums) -> Sums {
+        let mut end = self.end.as_ref().filter(|_| self.has_ended(model)).unwrap_or(run).clone();
+        // The last few may have ended after the sums were taken.
+        end.tasks = run.tasks;
         let is_judged = |kind: WorkerKind| kind.is_gpu() == run.of_gpus;
         self.discount_last_wait(model, is_judged, &mut end.idle);
-        Some(Sums { time: run.time, ..end.since(self.start.as_ref()?) })
+        end
+    }
+
+    /// The sums of the computation, given those of the whole run.
+    pub fn of(&self, model: &Model, run: &Sums) -> Option<Sums> {
+        Some(Sums { time: run.time, ..self.end(model, run).since(self.start.as_ref()?) })
     }
 
     /// `idle` is by `IdleReason::ALL`, from the start of the run.
@@ -95,12 +101,12 @@ impl Computation {
         }
     }
 
-    /// `totals` and `run` are those of the whole run, which has lasted `elapsed`.
+    /// `totals` are those of the whole run, which has lasted `elapsed`, and `sums` the computation's.
     pub fn account(
         &self,
         model: &Model,
         totals: &Totals,
-        run: &Sums,
+        sums: Option<&Sums>,
         elapsed: u64,
     ) -> Option<Account> {
         let traced = totals.traced.min(elapsed);
@@ -109,7 +115,7 @@ impl Computation {
             untraced_seconds: seconds(elapsed - traced),
             ..Account::default()
         };
-        let Some(sums) = self.of(model, run) else {
+        let Some(sums) = sums else {
             return (model.is_untraced() || model.has_recorded(Classes::TASK)).then_some(account);
         };
         let first = self.first.as_ref()?;
@@ -134,8 +140,8 @@ impl Computation {
             idle[IdleReason::LowParallelism as usize] += misread;
             account.kinds.push(KindAccount::of_run(
                 kind.kind,
-                kind.workers,
-                account.computation_seconds,
+                model.workers_of(kind.kind),
+                account.computation_seconds * f64::from(kind.workers),
                 seconds(kind.busy),
                 idle.map(|time| time / 1e9),
             ));
@@ -152,7 +158,7 @@ impl Computation {
         };
         base::Computation {
             start: self.start.as_ref().map(Sums::to_base),
-            end: self.end.as_ref().map(|(tasks, sums)| (*tasks, sums.to_base())),
+            end: self.end.as_ref().map(|sums| (0, sums.to_base())),
             moments: self.first.as_ref().map(|first| {
                 (moment(first), self.last.as_ref().map(moment), self.last_wait.to_base())
             }),
@@ -161,7 +167,7 @@ impl Computation {
 
     pub fn from_base(saved: base::Computation, valid: &Validator) -> base::Result<Computation> {
         let start = saved.start.map(|sums| Sums::from_base(sums, valid));
-        let end = saved.end.map(|(tasks, sums)| Ok((tasks, Sums::from_base(sums, valid)?)));
+        let end = saved.end.map(|(_, sums)| Sums::from_base(sums, valid));
         let moment = |saved: base::Moment| {
             Ok(Moment {
                 traced: saved.traced,

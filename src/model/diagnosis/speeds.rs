@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
+use super::gain::Cure;
 use super::rule::{Finding, Judges, Rule};
 use crate::base::{self, List, copy_fields, ensure};
 use crate::model::Validator;
@@ -12,7 +13,7 @@ use crate::model::{Model, NameId, Worker};
 use crate::starpu::WorkerKind;
 use crate::text::percent;
 
-/// How many pairs of a piece of work and a worker are followed, at 72 bytes each.
+/// How many pairs of a piece of work and a worker are followed, at 88 bytes each.
 pub(super) const MAX_CELLS: usize = 1 << 14;
 
 /// Tasks of one name on data of one footprint take the same time.
@@ -64,6 +65,8 @@ pub(super) struct WorkerTimes {
     older: Tally,
     previous: Tally,
     current: Tally,
+    /// The latest task's time. It rises only by steps, so that one delayed task does not count.
+    pub latest: Option<u64>,
 }
 
 impl WorkerTimes {
@@ -167,6 +170,8 @@ impl Speeds {
             cells.resize(model.workers().len(), WorkerTimes::default());
         }
         cells[worker].current = cells[worker].current.with(Tally::of(duration));
+        let latest = &mut cells[worker].latest;
+        *latest = Some(latest.map_or(duration, |time| duration.min(time.saturating_add(time / 8))));
     }
 
     pub fn tick(&mut self, model: &Model, time: u64) {
@@ -182,7 +187,8 @@ impl Speeds {
         }
         for cell in self.cells.values_mut().flatten() {
             let older = cell.older.with(cell.previous);
-            *cell = WorkerTimes { older, previous: cell.current, current: Tally::default() };
+            *cell =
+                WorkerTimes { older, previous: cell.current, current: Tally::default(), ..*cell };
         }
     }
 
@@ -251,9 +257,14 @@ pub(super) const MISPLACED_TASKS: Rule = Rule::new("misplaced_tasks", Judges::Sp
         percent(share),
         thresholds.misplaced_speedup.0,
     );
-    let advice = "Use a scheduler with performance models (STARPU_SCHED=dmdas) and calibrate them, or \
-                  keep those codelets off the CPUs.";
-    Some(Finding::new(message, advice).costing(share))
+    let advice =
+        "Use a scheduler with performance models (STARPU_SCHED=dmdas), and calibrate them.";
+    Some(
+        Finding::new(message, advice)
+            .costing(share)
+            .costing_up_to(1.0)
+            .cured_by(Cure::ChangesGraph),
+    )
 })
 .root_cause(&[]);
 
@@ -264,6 +275,7 @@ impl Speeds {
                 older: cell.older.into(),
                 previous: cell.previous.into(),
                 current: cell.current.into(),
+                latest: cell.latest,
             });
             ((name.0, footprint), times.collect())
         });
@@ -319,6 +331,7 @@ impl Speeds {
                     older: cell.older.into(),
                     previous: cell.previous.into(),
                     current: cell.current.into(),
+                    latest: cell.latest,
                 })
             })?;
             Ok(((valid.name(name)?, footprint), times))

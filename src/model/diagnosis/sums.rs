@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Thresholds;
 use crate::base::{self, List, copy_fields, ensure};
 use crate::base::{member, word};
+use crate::model::Model;
 use crate::model::NameId;
 use crate::model::Totals;
 use crate::model::Validator;
-use crate::model::graph::MeanWorker;
 use crate::model::vocabulary::IdleReason;
 
 /// Below this mean task time, in nanoseconds, StarPU's own cost per task shows.
@@ -37,11 +37,35 @@ pub(super) struct Sums {
     /// The time that GPUs slept while CPUs ran tasks that suit them.
     pub misplaced: f64,
     pub nodes: Vec<NodeTraffic>,
+    pub details: Details,
+}
+
+/// What the records tell of the causes beside their names, as in `time_sheet::Causes`.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub(super) struct Details {
+    pub callbacks: f64,
+    pub blocking_copies: f64,
+    pub allocation: f64,
+    pub flushes_in_tasks: f64,
+    /// The time of the flushes themselves, for each worker.
+    pub flushes: f64,
+}
+
+impl Details {
+    fn list(self) -> [f64; 5] {
+        [self.callbacks, self.blocking_copies, self.allocation, self.flushes_in_tasks, self.flushes]
+    }
+
+    fn of(
+        [callbacks, blocking_copies, allocation, flushes_in_tasks, flushes]: [f64; 5],
+    ) -> Details {
+        Details { callbacks, blocking_copies, allocation, flushes_in_tasks, flushes }
+    }
 }
 
 impl Sums {
     /// From the start of the run.
-    pub fn new(totals: &Totals) -> Sums {
+    pub fn new(model: &Model, totals: &Totals) -> Sums {
         let of_gpus = totals.kinds.iter().any(|kind| kind.kind.is_gpu());
         let mut sums = Sums { time: totals.time, of_gpus, ..Sums::default() };
         for kind in totals.kinds.iter().filter(|kind| kind.kind.is_gpu() == of_gpus) {
@@ -52,7 +76,13 @@ impl Sums {
             for (sum, idle) in sums.idle.iter_mut().zip(kind.idle) {
                 *sum += idle as f64;
             }
+            let causes = model.causes(kind.kind, totals.time);
+            sums.details.callbacks += causes.callbacks as f64;
+            sums.details.blocking_copies += causes.blocking_copies as f64;
+            sums.details.allocation += causes.allocation as f64;
+            sums.details.flushes_in_tasks += causes.flushes_in_tasks as f64;
         }
+        sums.details.flushes = model.recording.flush_time as f64 * f64::from(sums.workers);
         sums
     }
 
@@ -79,18 +109,22 @@ impl Sums {
         })
     }
 
-    pub fn mean_worker(&self) -> MeanWorker {
-        let span = self.observed / f64::from(self.workers.max(1)) / 1e9;
-        let idle = IdleReason::ALL.map(|reason| self.lost_to(reason) * span);
-        MeanWorker {
-            busy: self.share(self.busy) * span,
-            idle,
-            has_short_tasks: self.has_short_tasks(),
-        }
+    /// The span's traced time.
+    pub fn length(&self) -> f64 {
+        self.observed / f64::from(self.workers.max(1))
+    }
+
+    pub fn mean_task(&self) -> Option<f64> {
+        (self.tasks >= 1.0).then(|| self.busy / self.tasks)
     }
 
     pub fn has_short_tasks(&self) -> bool {
-        self.tasks >= 1.0 && self.busy / self.tasks < SHORT_TASK
+        self.mean_task().is_some_and(|mean| mean < SHORT_TASK)
+    }
+
+    /// This span together with the one before it.
+    pub fn with(&self, earlier: &Sums) -> Sums {
+        self.zip(earlier, |now, then| now + then)
     }
 
     /// What was added since an earlier time.
@@ -116,7 +150,9 @@ impl Sums {
         let bottleneck = |(index, &(reason, name, time)): (usize, &Bottleneck)| {
             (reason, name, combine(time, earlier.bottlenecks.get(index).map_or(0.0, |then| then.2)))
         };
+        let details = [self.details.list(), earlier.details.list()];
         Sums {
+            details: Details::of(std::array::from_fn(|at| combine(details[0][at], details[1][at]))),
             message_wait: combine(self.message_wait, earlier.message_wait),
             bottlenecks: self.bottlenecks.iter().enumerate().map(bottleneck).collect(),
             observed: combine(self.observed, earlier.observed),
@@ -218,6 +254,7 @@ impl Sums {
                 knows_message_wait,
                 misplaced,
                 idle: List::of(&self.idle),
+                details: self.details.list(),
                 bottlenecks: bottlenecks_to_base(&self.bottlenecks),
                 nodes: NodeTraffic::to_base(&self.nodes)
             }
@@ -233,7 +270,7 @@ impl Sums {
             saved.message_wait,
             saved.misplaced,
         ])?;
-        valid.sums(saved.idle.iter().copied())?;
+        valid.sums(saved.idle.iter().copied().chain(saved.details))?;
         Ok(copy_fields!(
             saved,
             Sums {
@@ -247,6 +284,7 @@ impl Sums {
                 knows_message_wait,
                 misplaced,
                 idle: valid.by_idle_reason(&saved.idle)?,
+                details: Details::of(saved.details),
                 bottlenecks: bottlenecks_from_base(saved.bottlenecks, valid)?,
                 nodes: NodeTraffic::from_base(saved.nodes, valid)?
             }

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
+use super::gain::Cure;
 use super::rule::{Evidence, Finding, Judges, Rule};
 use crate::base::{self, List, copy_fields, member, word};
 use crate::model::Validator;
-use crate::model::vocabulary::WorkerState;
 use crate::model::{Model, ThreadRole, Worker};
 use crate::os::process::{Doing, ThreadSample, ThreadsSample};
 use crate::text::percent;
@@ -61,7 +61,7 @@ impl ThreadFacts {
             if model.threads()[worker.thread].role == ThreadRole::Driver {
                 return None;
             }
-            let busy = worker.time_by_state(time)[WorkerState::Executing as usize];
+            let busy = worker.time_executing(time);
             Some((self.thread_of(model, worker)?.waited_for_core, time.saturating_sub(busy)))
         };
         self.waits = CoreWaits { time, workers: model.workers().iter().map(reading).collect() };
@@ -202,7 +202,7 @@ fn oversubscribed(evidence: &Evidence) -> Option<Finding> {
     let advice = "Give each worker a core of its own: check STARPU_NCPU against the job's cores \
                   (--cpus-per-task, --bind-to), that ranks do not share cores, and that BLAS is not \
                   threaded (OMP_NUM_THREADS=1).";
-    Some(Finding::new(message, advice).costing(share))
+    Some(Finding::new(message, advice).costing(share).cured_by(Cure::ShortensTasks(share)))
 }
 
 impl ThreadFacts {

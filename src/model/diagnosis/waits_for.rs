@@ -33,17 +33,23 @@ pub(super) fn explain(evidence: &Evidence, pending: u64, application: Applicatio
             "Check the disk or the device that holds the data, and that a task's data fit in memory.",
         )
     } else if model.halted_since().is_some() && pending > 0 {
-        Cause::new(
-            WaitKind::Pause,
-            ": the application has called starpu_pause, and not starpu_resume",
-            "Call starpu_resume before waiting for tasks.",
-        )
+        let (clause, advice) = match model.threads.throttled > 0 {
+            true => (
+                ": the application has called starpu_pause, and StarPU holds its next submission \
+                 back until tasks have ended",
+                "Call starpu_resume before submitting, or raise STARPU_LIMIT_MAX_SUBMITTED_TASKS.",
+            ),
+            false => (
+                ": the application has called starpu_pause, and not starpu_resume",
+                "Call starpu_resume before waiting for tasks.",
+            ),
+        };
+        Cause::new(WaitKind::Pause, clause, advice)
     } else if model.queue.ready > 0 {
         Cause::new(
             WaitKind::Unknown,
             ", some of them ready",
-            "Check for starpu_pause without starpu_resume, and for tasks that no worker of their \
-             context can run.",
+            "Look for tasks that no worker of their context can run.",
         )
     } else if let Some(root) = graph.root(model) {
         let mut cause = explain_root(evidence, root);
@@ -106,8 +112,7 @@ fn explain_root(evidence: &Evidence, root: Root) -> Cause {
             let cause = Cause::new(
                 WaitKind::Tag,
                 format!(": tag {awaited_by:#x} waits for tag {tag:#x}, which no {task} carries"),
-                "Submit a task with that tag, call starpu_tag_notify_from_apps for it, or correct the \
-                 call of starpu_tag_declare_deps.",
+                "Submit a task with that tag, or correct the call of starpu_tag_declare_deps.",
             );
             (cause, vec![Waiter::Tag(tag), Waiter::Tag(awaited_by)])
         }

@@ -46,5 +46,7 @@ pub struct IterationFigures {
     pub recent_seconds: f64,
     /// The latest quarter against the first: 0.5 means half as long again. It needs eight.
     pub drift: Option<f64>,
+    /// These are the iterations within the first outer one, which is the only one so far.
+    pub is_inner: bool,
     pub sentence: String,
 }

@@ -173,6 +173,7 @@ impl Iterations {
             mean_seconds: times.mean,
             recent_seconds: times.recent,
             drift,
+            is_inner: false,
             sentence: match is_regular {
                 true => format!("An iteration takes {} on average{trend}.", duration(times.mean)),
                 false => String::new(),

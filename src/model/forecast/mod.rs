@@ -51,7 +51,9 @@ pub fn of_job<'a>(ranks: &[&'a Snapshot]) -> Option<&'a Snapshot> {
 #[derive(Default, Deserialize, Serialize)]
 pub struct Forecaster {
     expected: Option<Expected>,
+    /// The outer level, and the one within it.
     iterations: iterations::Iterations,
+    inner: iterations::Iterations,
     progress: progress::Progress,
 }
 
@@ -77,13 +79,32 @@ impl Forecaster {
     }
 
     #[inline(always)]
-    pub fn submit(&mut self, job: u64, iteration: i64) {
-        self.iterations.submit(job, iteration);
+    pub fn submit(&mut self, job: u64, [outer, inner]: [i64; 2]) {
+        self.iterations.submit(job, outer);
+        if inner >= 0 && self.iterations.submitted <= 1 {
+            self.inner.submit(job, inner);
+        } else if self.inner.submitted > 0 && self.iterations.submitted > 1 {
+            self.inner = Default::default();
+        }
     }
 
     #[inline(always)]
     pub fn start_task(&mut self, job: u64, time: u64) {
         self.iterations.start_task(job, time);
+        if self.is_nested() {
+            self.inner.start_task(job, time);
+        }
+    }
+
+    /// Whether the program has one outer iteration so far, and several within it, as an epoch has
+    /// batches. The inner ones are then the only ones that can be timed.
+    #[inline(always)]
+    fn is_nested(&self) -> bool {
+        self.inner.submitted > 0
+    }
+
+    fn counted(&self) -> &iterations::Iterations {
+        if self.is_nested() { &self.inner } else { &self.iterations }
     }
 
     /// To be called at the first submission, and at each tick from then on.
@@ -94,18 +115,26 @@ impl Forecaster {
     /// The model's sums have started afresh.
     pub fn start_range(&mut self) {
         self.iterations.forget_times();
+        self.inner.forget_times();
         self.progress = Default::default();
     }
 
     pub fn iterations_begun(&self) -> u64 {
-        self.iterations.begun().0
+        self.counted().begun().0
     }
 
     pub fn iteration_figures(&self) -> Option<IterationFigures> {
-        self.iterations.figures(match self.expected {
+        let total = match self.expected {
             Some(Expected::Iterations(total)) => Some(total),
             _ => None,
-        })
+        };
+        let mut figures = self.counted().figures(total)?;
+        figures.is_inner = self.is_nested();
+        if figures.is_inner {
+            figures.total = total.filter(|&total| total >= self.inner.submitted);
+            figures.sentence = figures.sentence.replacen("An iteration", "An inner iteration", 1);
+        }
+        Some(figures)
     }
 
     pub fn progress_curve(&self, model: &Model, began: u64) -> Vec<u64> {
@@ -113,7 +142,7 @@ impl Forecaster {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.iterations.memory_bytes()
+        self.iterations.memory_bytes() + self.inner.memory_bytes()
     }
 
     /// The seconds left and their range. `None` if nothing is pending, or the pace is not known yet.
@@ -143,6 +172,9 @@ impl Forecaster {
         let rests_on = match basis {
             ForecastBasis::Submitted => {
                 "for the tasks that are submitted; the program may submit more"
+            }
+            ForecastBasis::Iterations if self.is_nested() => {
+                "if --iterations counts the inner ones, and there is one outer iteration"
             }
             ForecastBasis::Iterations => "by the count of iterations",
             ForecastBasis::Like => "by the earlier run",
@@ -195,15 +227,16 @@ impl Forecaster {
         until: u64,
         submitted: Option<Estimate>,
     ) -> Option<Estimate> {
-        let (begun, since) = self.iterations.begun();
-        if self.iterations.submitted > total {
+        let iterations = self.counted();
+        let (begun, since) = iterations.begun();
+        if iterations.submitted > total {
             return None;
         }
         // Iterations that are submitted far ahead may overlap, and need not be alike.
-        if self.iterations.submitted == total && total - begun >= 2 {
+        if iterations.submitted == total && total - begun >= 2 {
             return submitted;
         }
-        let times = self.iterations.times()?;
+        let times = iterations.times()?;
         let age = seconds(until.saturating_sub(since));
         let at = |time: f64| (total - begun) as f64 * time + (time - age).max(0.0);
         let at_least = submitted.map_or(0.0, |estimate| estimate.least);
@@ -238,6 +271,7 @@ impl Forecaster {
         base::Forecast {
             expected,
             iterations: self.iterations.to_base(),
+            inner: self.is_nested().then(|| self.inner.to_base()),
             progress: self.progress.to_base(),
         }
     }
@@ -251,7 +285,9 @@ impl Forecaster {
                 Some(Expected::Like { span_seconds, progress: progress.at_most(u16::MAX.into())? })
             }
         };
+        let inner = saved.inner.map(|inner| iterations::Iterations::from_base(inner, valid));
         Ok(Forecaster {
+            inner: inner.transpose()?.unwrap_or_default(),
             expected,
             iterations: iterations::Iterations::from_base(saved.iterations, valid)?,
             progress: progress::Progress::from_base(saved.progress, valid)?,

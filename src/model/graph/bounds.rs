@@ -3,44 +3,45 @@
 use std::collections::BTreeMap;
 
 use super::{GraphFigures, quoted};
-use crate::model::vocabulary::IdleReason;
-use crate::model::{Model, NameId, seconds};
+use crate::model::{Model, seconds};
+use crate::starpu::WorkerKind;
 use crate::text::{duration, percent};
 
 /// A run that takes less than this many times its bound has little to gain from scheduling.
 const NEAR_BOUND: f64 = 1.15;
-/// From this share of worker time on, locks are taken to be why the chain has tasks that no dependency joins.
-const NOTABLE_LOCKS: f64 = 0.05;
+/// The ended tasks of one name on one kind of worker: how many, and their seconds.
+pub(super) type Group<Name> = (Name, WorkerKind, u64, f64);
 
-/// The seconds that a worker has spent on average, from the first submission on.
-#[derive(Default)]
-pub struct MeanWorker {
-    pub busy: f64,
-    /// Whether StarPU's own cost for each task shows beside their times.
-    pub has_short_tasks: bool,
-    /// By `IdleReason::ALL`.
-    pub idle: [f64; IdleReason::ALL.len()],
+/// `work` is the traced time of all tasks, on all their workers.
+pub(super) fn area_bound_of(model: &Model, work: u64) -> f64 {
+    let groups = model.executed.groups.iter();
+    let groups =
+        groups.map(|it| (it.name, it.kind, it.durations.count, seconds(it.durations.total)));
+    area_bound(groups, |kind| model.workers_of(kind), seconds(work))
 }
 
 /// The least time in which the tasks of each name can be shared, in fractions and at their mean
 /// times, among the kinds of worker that have run that name.
-pub(super) fn area_bound(model: &Model, work: u64) -> f64 {
+pub(super) fn area_bound<Name: Ord>(
+    groups: impl Iterator<Item = Group<Name>>,
+    workers: impl Fn(WorkerKind) -> u32,
+    work_seconds: f64,
+) -> f64 {
     let mut kinds = Vec::new();
-    let mut names: BTreeMap<NameId, Demand> = BTreeMap::new();
-    for group in model.executed.groups.iter().filter(|group| group.durations.count > 0) {
-        let kind = kinds.iter().position(|&kind| kind == group.kind).unwrap_or(kinds.len());
-        if kind == kinds.len() {
-            kinds.push(group.kind);
+    let mut names: BTreeMap<Name, Demand> = BTreeMap::new();
+    for (name, kind, tasks, time) in groups.filter(|group| group.2 > 0) {
+        let index = kinds.iter().position(|&known| known == kind).unwrap_or(kinds.len());
+        if index == kinds.len() {
+            kinds.push(kind);
         }
-        let tasks = group.durations.count as f64;
-        let demand = names.entry(group.name).or_default();
-        demand.tasks += tasks;
-        demand.mean_times.push((kind, seconds(group.durations.total) / tasks));
+        let demand = names.entry(name).or_default();
+        demand.tasks += tasks as f64;
+        demand.mean_times.push((index, time / tasks as f64));
     }
-    let count = |&kind| model.workers().iter().filter(|worker| worker.kind == kind).count() as f64;
-    match kinds.iter().map(count).collect::<Vec<_>>().as_slice() {
+    let counts: Vec<_> = kinds.into_iter().map(|kind| f64::from(workers(kind).max(1))).collect();
+    match counts.as_slice() {
         [] => 0.0,
-        [workers] => seconds(work) / workers,
+        [workers] => work_seconds / workers,
         workers => least_time(&names.into_values().collect::<Vec<_>>(), workers),
     }
 }
@@ -81,96 +82,65 @@ fn least_time(demands: &[Demand], workers: &[f64]) -> f64 {
     bound(&prices)
 }
 
-/// Whether the chain tells why the run is far from its bounds. Where workers bound it, every ready
-/// task waits for one, and that says nothing.
-pub(super) fn chain_explains_gap(graph: &GraphFigures) -> bool {
-    let bound = graph.critical_path_seconds.max(graph.area_bound_seconds);
-    let path_binds = graph.critical_path_seconds >= graph.area_bound_seconds;
-    // A wait counts only as far as workers were idle meanwhile.
-    let gap = graph.span_seconds - bound;
-    let chain = &graph.chain;
-    let waits = [chain.worker_wait_seconds, chain.message_seconds, chain.submission_seconds];
-    graph.span_seconds >= NEAR_BOUND * bound
-        && (path_binds || waits.into_iter().all(|wait| wait <= NEAR_BOUND * gap))
-}
-
-/// How far the run is from the larger bound, and what could close the gap.
-pub(super) fn sentence(graph: &GraphFigures, worker: Option<&MeanWorker>) -> String {
-    let path_binds = graph.critical_path_seconds >= graph.area_bound_seconds;
-    let (bound, name) = match path_binds {
-        true => (graph.critical_path_seconds, "critical path"),
-        false => (graph.area_bound_seconds, "area bound"),
-    };
-    let span = duration(graph.span_seconds);
-    if bound <= 0.0 {
-        return format!("The tasks took {span}.");
+impl GraphFigures {
+    /// The larger of the two bounds, and whether that is the critical path.
+    fn bound(&self) -> (f64, bool) {
+        let path_binds = self.critical_path_seconds >= self.area_bound_seconds;
+        (self.critical_path_seconds.max(self.area_bound_seconds), path_binds)
     }
-    let ratio = graph.span_seconds / bound;
-    let at_least = if graph.partial && path_binds { "at least " } else { "" };
-    let bound = format!("{name} of {at_least}{}", duration(bound));
-    let is_near = ratio < NEAR_BOUND;
-    let distance = match is_near {
-        true => format!("within {} of", percent((ratio - 1.0).max(0.01))),
-        false => format!("{ratio:.1} times"),
-    };
-    let remedy = worker.map(|worker| match graph.chain.tasks.first() {
-        _ if !is_near => format!(": {}", remedy(graph, worker, path_binds)),
-        Some(heaviest) if path_binds => format!(
-            ": more workers cannot help, only a shorter chain or a faster {}",
-            quoted(&heaviest.name)
-        ),
-        _ => ": only faster tasks or more workers can gain much".into(),
-    });
-    format!("The tasks took {span}, {distance} their {bound}{}.", remedy.unwrap_or_default())
-}
 
-/// Names the largest part of the gap. Over the critical path that is what the chain waited for, and
-/// over the area bound it is what the workers lost.
-fn remedy(graph: &GraphFigures, worker: &MeanWorker, path_binds: bool) -> &'static str {
-    use IdleReason::*;
-    let chain = &graph.chain;
-    let lost = |reason: IdleReason| worker.idle[reason as usize];
-    let transfers = "tasks waited for their data, so prefetch or keep data local";
-    let waits =
-        "the application waited for tasks before it submitted others, so let those phases overlap";
-    let locks = "tasks that share data ran in turn, so split that data into more blocks";
-    let in_turn = if lost(DataLocks) > NOTABLE_LOCKS * graph.span_seconds { locks } else { waits };
-    let overhead = match worker.has_short_tasks {
-        true => "the runtime took the workers' time, so try larger tasks",
-        false => "workers were awake between tasks, so look for slow callbacks or shared cores",
-    };
-    let mut parts = vec![
-        (chain.submission_seconds, "tasks waited for the application, so submit further ahead"),
-        (
-            chain.message_seconds,
-            "tasks waited for messages, so look at the other ranks and the network",
-        ),
-        (lost(StarpuPause), "the application had stopped the workers with starpu_pause"),
-    ];
-    if path_binds {
-        parts.extend([
-            (
-                chain.worker_wait_seconds - lost(StarpuPause),
-                "its tasks waited for a worker, so give them priority or try another scheduler",
-            ),
-            (chain.transfer_seconds, transfers),
-            (chain.task_seconds() - graph.critical_path_seconds, in_turn),
-        ]);
-    } else {
-        parts.extend([
-            (lost(Imbalance), "workers slept while tasks were ready, so try another scheduler"),
-            (lost(Overhead), overhead),
-            (lost(DataLocks), locks),
-            (lost(Transfers), transfers),
-            (lost(Synchronisation) + lost(Throttled), waits),
-            (lost(LowParallelism), "too few tasks were ready at times, so split the narrow phases or let them overlap"),
-            (
-                worker.busy - graph.area_bound_seconds,
-                "tasks ran on kinds of worker that are slow at them, so try a scheduler with performance models",
-            ),
-        ]);
+    fn is_near_bound(&self) -> bool {
+        self.span_seconds < NEAR_BOUND * self.bound().0
     }
-    parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |part| part.1)
+
+    /// Whether the chain tells why the run is far from its bounds. Where workers bound it, every
+    /// ready task waits for one, and that says nothing.
+    fn chain_explains_gap(&self) -> bool {
+        let (bound, path_binds) = self.bound();
+        // A wait counts only as far as workers were idle meanwhile.
+        let gap = self.span_seconds - bound;
+        let chain = &self.chain;
+        let waits = [chain.worker_wait_seconds, chain.message_seconds, chain.submission_seconds];
+        !self.is_near_bound() && (path_binds || waits.iter().all(|&wait| wait <= NEAR_BOUND * gap))
+    }
+
+    /// Sets the sentences from the figures.
+    pub(super) fn describe(&mut self) {
+        self.chain.sentence.clear();
+        if self.chain_explains_gap() {
+            self.chain.sentence = super::chain::sentence(&self.chain);
+        }
+        let (bound, path_binds) = self.bound();
+        let span = duration(self.span_seconds);
+        if bound <= 0.0 {
+            self.sentence = format!("The tasks took {span}.");
+            return;
+        }
+        let ratio = self.span_seconds / bound;
+        let distance = match self.is_near_bound() {
+            true => format!("within {} of", percent((ratio - 1.0).max(0.01))),
+            false => format!("{ratio:.1} times"),
+        };
+        let name = if path_binds { "critical path" } else { "area bound" };
+        let at_least = if self.partial && path_binds { "at least " } else { "" };
+        self.sentence = format!(
+            "The tasks took {span}, {distance} their {name} of {at_least}{}.",
+            duration(bound)
+        );
+    }
+
+    /// For a run that has no diagnosis: near its bound, no other schedule can gain much.
+    pub fn add_what_could_gain(&mut self) {
+        let clause = match self.chain.tasks.first() {
+            _ if !self.is_near_bound() => return,
+            Some(heaviest) if self.bound().1 => format!(
+                "more workers cannot help, only a shorter chain or a faster {}",
+                quoted(&heaviest.name)
+            ),
+            _ => "only faster tasks or more workers can gain much".into(),
+        };
+        self.sentence = format!("{}: {clause}.", self.sentence.trim_end_matches('.'));
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,10 @@
 //! Each task that ends is logged with the one that released it. When the log is full, the part of
 //! the chain that lies in its older half is added to the totals, and that half is dropped.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::node::Gate;
 use super::{ChainFigures, ChainStep, ChainTasks, ChainWait};
@@ -20,7 +23,7 @@ const KEPT_STEPS: usize = 256;
 
 /// A task that has ended.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct ChainLink {
+pub struct ChainLink {
     /// The number of the last task that it had to wait for.
     pub previous: u64,
     pub gate: Gate,
@@ -33,7 +36,7 @@ pub(super) struct ChainLink {
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
-struct KeptStep {
+pub(super) struct KeptStep {
     start: u64,
     end: u64,
     wait: u64,
@@ -49,13 +52,51 @@ impl KeptStep {
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
-struct Breakdown {
-    tasks: Vec<(NameId, u64)>,
+pub(super) struct Breakdown {
+    tasks: SmallVec<[(NameId, u64); 6]>,
     /// By `ChainWait::ALL`.
-    waits: [u64; ChainWait::ALL.len()],
+    pub waits: [u64; ChainWait::ALL.len()],
 }
 
 impl Breakdown {
+    /// Gives one cause to each moment from `free`, when the task before it ended, until `end`.
+    pub fn add_step(&mut self, link: &ChainLink, free: u64, end: u64) -> KeptStep {
+        let start = link.start.clamp(free, end);
+        let released = link.gate.time().clamp(free, start);
+        let fetching = link.fetching.min(start - released);
+        let waits = [
+            (released - free, link.gate.cause()),
+            (fetching, ChainWait::Transfer),
+            (start - released - fetching, ChainWait::Worker),
+        ];
+        for (time, cause) in waits {
+            self.waits[cause as usize] += time;
+        }
+        self.add_task(link.name, end - start);
+        let (_, waited_for) = waits[0].max(waits[1]).max(waits[2]);
+        let ChainLink { name, worker, .. } = *link;
+        KeptStep { start, end, wait: start - free, waited_for, name, worker }
+    }
+
+    /// Without a sentence.
+    pub fn figures(mut self, name_of: impl Fn(NameId) -> Arc<str>) -> ChainFigures {
+        self.tasks.retain(|&mut (_, time)| time > 0);
+        self.tasks.sort_by_key(|&(name, time)| (std::cmp::Reverse(time), name));
+        let named = |&(name, time): &(NameId, u64)| ChainTasks {
+            name: name_of(name),
+            seconds: seconds(time),
+        };
+        let wait = |cause: ChainWait| seconds(self.waits[cause as usize]);
+        ChainFigures {
+            tasks: self.tasks.iter().map(named).collect(),
+            worker_wait_seconds: wait(ChainWait::Worker),
+            transfer_seconds: wait(ChainWait::Transfer),
+            submission_seconds: wait(ChainWait::Submission),
+            message_seconds: wait(ChainWait::Message),
+            ..ChainFigures::default()
+        }
+    }
+
     fn add_task(&mut self, name: NameId, time: u64) {
         let is_full = self.tasks.len() >= MOST_NAMES;
         match self.tasks.iter_mut().find(|known| known.0 == name) {
@@ -151,23 +192,7 @@ impl Chain {
         let mut end = self.end_of(number);
         while let Some(link) = self.logged(number) {
             let free = self.end_of(link.previous).min(end);
-            let start = link.start.clamp(free, end);
-            let released = link.gate.time().clamp(free, start);
-            let fetching = link.fetching.min(start - released);
-            let gate =
-                if link.gate.by_message() { ChainWait::Message } else { ChainWait::Submission };
-            let waits = [
-                (released - free, gate),
-                (fetching, ChainWait::Transfer),
-                (start - released - fetching, ChainWait::Worker),
-            ];
-            for (time, cause) in waits {
-                breakdown.waits[cause as usize] += time;
-            }
-            breakdown.add_task(link.name, end - start);
-            let (_, waited_for) = waits[0].max(waits[1]).max(waits[2]);
-            let ChainLink { name, worker, .. } = *link;
-            visit(KeptStep { start, end, wait: start - free, waited_for, name, worker });
+            visit(breakdown.add_step(link, free, end));
             end = free;
             number = link.previous;
         }
@@ -196,22 +221,7 @@ impl Chain {
             worker: step.worker,
             name: model.name(step.name).clone(),
         };
-        breakdown.tasks.retain(|&(_, time)| time > 0);
-        breakdown.tasks.sort_by_key(|&(name, time)| (std::cmp::Reverse(time), name));
-        let named = |&(name, time): &(NameId, u64)| ChainTasks {
-            name: model.name(name).clone(),
-            seconds: seconds(time),
-        };
-        let wait = |cause: ChainWait| seconds(breakdown.waits[cause as usize]);
-        let mut figures = ChainFigures {
-            tasks: breakdown.tasks.iter().map(named).collect(),
-            worker_wait_seconds: wait(ChainWait::Worker),
-            transfer_seconds: wait(ChainWait::Transfer),
-            submission_seconds: wait(ChainWait::Submission),
-            message_seconds: wait(ChainWait::Message),
-            sentence: String::new(),
-        };
-        figures.sentence = sentence(&figures);
+        let figures = breakdown.figures(|name| model.name(name).clone());
         (figures, steps.into_iter().map(shown).collect())
     }
 }
@@ -238,11 +248,12 @@ impl ChainFigures {
             + self.transfer_seconds
             + self.submission_seconds
             + self.message_seconds
+            + self.sending_seconds
     }
 }
 
 /// Names the four largest parts, of those that reach a hundredth.
-fn sentence(chain: &ChainFigures) -> String {
+pub(super) fn sentence(chain: &ChainFigures) -> String {
     let total = chain.total_seconds();
     let tasks = chain.tasks.iter().take(4);
     let mut parts: Vec<_> =
@@ -252,6 +263,7 @@ fn sentence(chain: &ChainFigures) -> String {
         (chain.transfer_seconds, "waiting for transfers".into()),
         (chain.submission_seconds, "waiting for the application".into()),
         (chain.message_seconds, "waiting for messages".into()),
+        (chain.sending_seconds, "waiting to send".into()),
     ]);
     parts.retain(|part| part.0 > total / 100.0);
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));

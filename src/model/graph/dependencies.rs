@@ -3,9 +3,9 @@
 //! A job collects what those before it hand on when it finishes itself. So each dependency costs
 //! two visits to the earlier job, and one to a job that is finished already.
 
-use super::Graph;
 use super::node::{ACQUIRES, COUNTED, Gate, HAS_TAG, Path, RELEASES, Stage};
 use super::nodes::Nodes;
+use super::{Entry, Graph};
 use crate::model::Model;
 
 /// How many jobs without code, one behind the other, are followed back from a later job.
@@ -45,6 +45,7 @@ impl Graph {
             }
         };
         if let Some(path) = handed_on {
+            self.note(|| Entry::Edge { before, after });
             return self.nodes.entry(after).path.join(path);
         }
         let node = self.nodes.add_edge(before, after);
@@ -61,7 +62,7 @@ impl Graph {
     /// An acquisition is two jobs. The dependency between them comes first, and then those of the
     /// first job on the tasks that use the data.
     #[inline(never)]
-    pub(super) fn note_acquisition(&mut self, model: &Model, before: u64, after: u64) {
+    pub(super) fn note_acquisition(&mut self, model: &Model, time: u64, before: u64, after: u64) {
         if let Some((first, second)) = self.acquisitions.latest
             && first == after
         {
@@ -74,8 +75,13 @@ impl Graph {
             && first.stage == Stage::Mentioned
             && first.flags == 0
         {
+            // Neither job need be submitted, so this is when the application has asked for the data.
+            let asked = Path { gate: Gate::new(time, false), ..Path::default() };
             first.flags |= ACQUIRES;
-            self.nodes.entry(after).flags |= RELEASES;
+            first.path.join(asked);
+            let second = self.nodes.entry(after);
+            second.flags |= RELEASES;
+            second.path.join(asked);
             self.acquisitions.latest = Some((before, after));
         } else {
             return;
@@ -140,11 +146,12 @@ impl Graph {
 
     /// Finishes a job that has no code, which hands on just what it was handed.
     #[inline(never)]
-    fn pass_through(&mut self, job: u64, depth: u32) -> Path {
+    pub(super) fn pass_through(&mut self, job: u64, depth: u32) -> Path {
         if self.nodes.entry(job).has(RELEASES) {
             self.acquisitions.release(job);
         }
         let path = self.collect(job, Stage::Done, depth);
+        self.note(|| Entry::Passed { job });
         self.hand_on(job, path);
         path
     }
@@ -163,15 +170,20 @@ impl Graph {
         let mut path = node.path;
         let mut edges = Nodes::take_edges(node);
         while let Some(before) = self.nodes.next_before(&mut edges) {
-            if before.is_finished() || depth >= DEEPEST_RECURSION {
-                path.join(before.path);
+            let (before, is_finished, handed_on) = (before.job, before.is_finished(), before.path);
+            if is_finished || depth >= DEEPEST_RECURSION {
+                path.join(handed_on);
             } else {
-                let before = before.job;
                 path.join(self.pass_through(before, depth + 1));
             }
+            self.note(|| Entry::Edge { before, after: job });
         }
         if has_tag {
             path.join(self.path_of_awaited_tags(job));
+            if let Some(journal) = &mut self.journal {
+                let carriers = self.tags.awaited_by(job).filter_map(|tag| tag.carrier);
+                journal.extend(carriers.map(|before| Entry::Edge { before, after: job }));
+            }
         }
         path
     }

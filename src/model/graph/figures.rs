@@ -22,7 +22,7 @@ pub struct GraphFigures {
     pub span_seconds: f64,
     /// Part of the graph is unknown, so the true critical path may be longer.
     pub partial: bool,
-    /// How far the run is from the larger bound, and what could close the gap.
+    /// How far the run is from the larger bound.
     pub sentence: String,
     pub chain: ChainFigures,
     /// How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name and kind of worker.
@@ -34,6 +34,33 @@ pub struct GraphFigures {
     /// How many tasks had ended at each fiftieth of the time from the first submission to the last
     /// end. Empty until the run is over. A later run's `--like` reads it.
     pub progress: Vec<u64>,
+    /// In a job's graph, if a worker has waited for a message.
+    pub messages: Option<MessageFigures>,
+}
+
+/// The time for which workers had no task until a message gave them one.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct MessageFigures {
+    /// Until the message was sent, and after that.
+    pub late_sender_seconds: f64,
+    pub network_seconds: f64,
+    /// Within the larger of the two.
+    pub costliest: LateMessage,
+}
+
+/// The messages that one rank sent after tasks of one name, and the longest wait for one of them.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct LateMessage {
+    pub sender: u32,
+    /// `None` if the data had waited for the application, or for another message.
+    pub task: Option<Arc<str>>,
+    pub total_seconds: f64,
+    pub receiver: u32,
+    /// Their name, their coordinates, or else their MPI tag, as part of a sentence.
+    pub data: String,
+    pub seconds: f64,
 }
 
 /// The chain that held the run up: the last task, what released it, and so on back to the first.
@@ -46,7 +73,10 @@ pub struct ChainFigures {
     pub worker_wait_seconds: f64,
     pub transfer_seconds: f64,
     pub submission_seconds: f64,
+    /// In a job's chain, only from when a message was sent.
     pub message_seconds: f64,
+    /// In a job's chain: data were ready to be sent, and MPI's thread had not sent them yet.
+    pub sending_seconds: f64,
     pub sentence: String,
 }
 

@@ -8,10 +8,13 @@ mod bounds;
 mod chain;
 mod dependencies;
 mod figures;
+mod journal;
+mod late_messages;
 mod levels;
 mod node;
 mod nodes;
 mod outliers;
+mod ranks;
 mod rebuilding;
 mod root;
 mod sources;
@@ -23,15 +26,15 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::anomaly::Anomaly;
-use super::vocabulary::WorkerState;
 use super::{Change, Execution, Model, NameId, QueueStep, seconds};
 use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
 use crate::text::printable;
-pub use bounds::MeanWorker;
 use chain::ChainLink;
 pub use figures::*;
+pub use journal::Entry;
 pub use levels::StepsLeft;
 use node::{Gate, Path};
+pub use ranks::{RankGraph, join};
 pub use root::{Root, Waiter};
 
 const LONGEST_QUOTED_NAME: usize = 60;
@@ -47,6 +50,8 @@ pub struct Graph {
     acquisitions: acquisitions::Acquisitions,
     workers: Vec<WorkerNotes>,
     work: u64,
+    /// The same without pauses of tracing, and on each worker of a parallel task.
+    worker_time: u64,
     critical_path: u64,
     /// When the first task was submitted. What comes before is start-up.
     began: Option<u64>,
@@ -66,6 +71,10 @@ pub struct Graph {
     last_task: Option<(NameId, u16)>,
     /// Part of the graph was dropped to save memory, or was submitted while tracing was paused.
     has_gaps: bool,
+    #[serde(skip)]
+    wants_journal: bool,
+    #[serde(skip)]
+    journal: Option<Vec<Entry>>,
     #[serde(skip)]
     known_root: RefCell<Option<(u64, Option<Root>)>>,
 }
@@ -87,7 +96,7 @@ impl Graph {
             Change::TaskFact(TaskFact::Dependency { before, after, role, .. }) => {
                 self.depend(before, after);
                 if role.is_acquisition() {
-                    self.note_acquisition(model, before, after);
+                    self.note_acquisition(model, time, before, after);
                 }
             }
             Change::TaskFact(TaskFact::Line { job, line, file }) => {
@@ -99,8 +108,11 @@ impl Graph {
             }
             Change::TaskFact(TaskFact::TagDone { tag, .. }) => self.finish_tag(time, tag),
             Change::TaskDetailed { worker, details, .. } => self.workers[worker].tag = details.tag,
-            Change::TaskEnded { worker, execution: Some(task), footprint, .. } => {
-                self.end_task(model, time, worker, task, footprint)
+            Change::TaskEnded { worker, execution: Some(task), footprint, is_counted, .. } => {
+                self.worker_time = self.worker_time.saturating_add(self.traced_length(task, time));
+                if is_counted {
+                    self.end_task(model, time, worker, task, footprint)
+                }
             }
             Change::Flush { started: false } => self.flushed_at = time,
             Change::TaskDone { job } => self.mark_done(model, time, job),
@@ -112,8 +124,7 @@ impl Graph {
                 activity: Activity::WaitingForTask | Activity::WaitingForAll | Activity::Throttling,
                 ..
             } => self.awaited_link = self.chain.latest(),
-            Change::Mpi(MpiEvent::Received { job, .. }) => self.receive(time, job),
-            Change::Mpi(MpiEvent::Sent(_)) => self.last_step = time,
+            Change::Mpi(event) => self.on_mpi(model, time, event),
             Change::WorkerAdded { .. } => {
                 self.workers.push(WorkerNotes::default());
                 self.outliers.add_worker();
@@ -123,6 +134,7 @@ impl Graph {
                 self.counted_from = time;
                 self.forget_pending();
                 self.chain.begin_at(time);
+                self.note(|| Entry::Resumed { time });
                 self.last_step = time;
             }
             _ => {}
@@ -145,6 +157,7 @@ impl Graph {
         self.chain.restart_at(time);
         self.outliers.clear();
         self.work = 0;
+        self.worker_time = 0;
         self.critical_path = 0;
         self.message_wait = 0;
         self.last_task = None;
@@ -158,11 +171,33 @@ impl Graph {
         }
     }
 
-    fn receive(&mut self, time: u64, job: Option<u64>) {
-        self.last_step = time;
-        if let Some(node) = job.and_then(|job| self.nodes.get_mut(job)) {
-            node.path.join(Path { gate: Gate::new(time, true), ..Path::default() });
+    #[inline(never)]
+    fn on_mpi(&mut self, model: &Model, time: u64, event: MpiEvent) {
+        match event {
+            // The tasks' numbers must be the same in the journal.
+            MpiEvent::Start { .. }
+                if self.wants_journal && model.has_peers() && self.chain.latest() == 0 =>
+            {
+                self.journal.get_or_insert_default();
+            }
+            MpiEvent::Sent(send) => {
+                self.last_step = time;
+                self.note_send(model, time, send);
+            }
+            MpiEvent::Received { job, peer, tag, .. } => {
+                self.last_step = time;
+                self.note_receive(time, job, peer, tag);
+                if let Some(node) = job.and_then(|job| self.nodes.get_mut(job)) {
+                    node.path.join(Path { gate: Gate::new(time, true), ..Path::default() });
+                }
+            }
+            _ => {}
         }
+    }
+
+    #[inline(always)]
+    fn traced_length(&self, task: &Execution, end: u64) -> u64 {
+        end.saturating_sub(task.start.max(self.counted_from))
     }
 
     fn end_task(
@@ -173,12 +208,13 @@ impl Graph {
         task: &Execution,
         footprint: u32,
     ) {
-        let time = end.saturating_sub(task.start.max(self.counted_from));
-        self.work = self.work.saturating_add(time);
+        let time = self.traced_length(task, end);
+        let start = task.start.max(model.range.began_at().unwrap_or(0));
+        self.work = self.work.saturating_add(end.saturating_sub(start));
         let Some((before, source)) = self.run(task.job) else { return };
         let notes = &mut self.workers[worker];
         let state = &model.workers()[worker];
-        let fetched = state.time_by_state(end)[WorkerState::Fetching as usize];
+        let fetched = state.sheet.transfer_time();
         let fetching = fetched.saturating_sub(notes.fetched);
         notes.fetched = fetched;
         // A flush holds up whatever runs, and a pause of tracing hides a part of it.
@@ -191,7 +227,7 @@ impl Graph {
             self.message_wait += before.gate.time().saturating_sub(since);
             self.message_wait_until = before.gate.time().max(self.message_wait_until);
         }
-        let link = self.chain.push(ChainLink {
+        let link = ChainLink {
             previous: before.link,
             gate: before.gate,
             fetching,
@@ -199,7 +235,9 @@ impl Graph {
             end,
             name: task.name,
             worker: state.id,
-        });
+        };
+        self.note(|| Entry::Task { job: task.job, length: time, link });
+        let link = self.chain.push(link);
         let length = before.length.saturating_add(time);
         self.critical_path = self.critical_path.max(length);
         self.hand_on(task.job, Path { length, link, gate: Gate::default() });
@@ -220,28 +258,20 @@ impl Graph {
             || !model.has_recorded(Classes::TASK_VERBOSE)
     }
 
-    /// The figures and the chain's steps, once a task has ended. Without `worker`, they give no advice.
-    pub fn figures(
-        &self,
-        model: &Model,
-        worker: Option<&MeanWorker>,
-        is_over: bool,
-    ) -> Option<(GraphFigures, Vec<ChainStep>)> {
+    /// The figures and the chain's steps, once a task has ended.
+    pub fn figures(&self, model: &Model, is_over: bool) -> Option<(GraphFigures, Vec<ChainStep>)> {
         self.last_task?;
         let (chain, steps) = self.chain.figures(model);
         let mut graph = GraphFigures {
             work_seconds: seconds(self.work),
             critical_path_seconds: seconds(self.critical_path),
-            area_bound_seconds: bounds::area_bound(model, self.work),
+            area_bound_seconds: bounds::area_bound_of(model, self.worker_time),
             span_seconds: chain.total_seconds(),
             partial: self.is_partial(model),
             chain,
             ..GraphFigures::default()
         };
-        graph.sentence = bounds::sentence(&graph, worker);
-        if !bounds::chain_explains_gap(&graph) {
-            graph.chain.sentence.clear();
-        }
+        graph.describe();
         self.outliers.report(model, &self.sources, is_over, &mut graph);
         Some((graph, steps))
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ChainWait;
 use crate::base::{self, copy_fields, ensure};
 use crate::model::Validator;
 
@@ -63,7 +64,7 @@ impl Path {
 /// The latest time at which something outside the graph let a job through: the application, or a
 /// message. The lowest bit tells which.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-pub(super) struct Gate(pub u64);
+pub struct Gate(pub u64);
 
 impl Gate {
     /// An application that submits this soon after a message has been waiting for that message.
@@ -87,6 +88,10 @@ impl Gate {
 
     pub fn by_message(self) -> bool {
         self.0 & 1 != 0
+    }
+
+    pub fn cause(self) -> ChainWait {
+        if self.by_message() { ChainWait::Message } else { ChainWait::Submission }
     }
 }
 

@@ -31,6 +31,7 @@ impl Graph {
                 self,
                 base::GraphProgress {
                     work,
+                    worker_time: Some(self.worker_time),
                     critical_path,
                     began,
                     counted_from,
@@ -75,6 +76,7 @@ impl Graph {
                 acquisitions: Acquisitions::from_base(saved.acquisitions, valid)?,
                 workers: workers.collect(),
                 work,
+                worker_time: progress.worker_time.unwrap_or(progress.work),
                 critical_path,
                 began,
                 counted_from,
@@ -86,7 +88,7 @@ impl Graph {
                 has_gaps,
                 flushed_at: progress.flushed_at.unwrap_or(0),
                 last_task: last_task.transpose()?,
-                known_root: Default::default()
+                ..Graph::default()
             }
         ))
     }

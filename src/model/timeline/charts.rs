@@ -70,7 +70,11 @@ impl TimelineView {
         let samples = Intervals(self.pick(times.clone(), points));
         let sums =
             self.samples.iter().next_back().map(|last| last.sums.clone()).unwrap_or_default();
-        let wants_fine = samples.0.len() < ENOUGH_SAMPLES && samples.observes_all(&sums.kinds);
+        // Single tasks are known by stream, and the samples' shares are those of whole devices.
+        let judged: usize = sums.kinds.iter().map(|kind| kind.workers as usize).sum();
+        let wants_fine = samples.0.len() < ENOUGH_SAMPLES
+            && samples.observes_all(&sums.kinds)
+            && judged == self.kinds.len();
         let known = times.start..times.end.min(self.until);
         let link = |(lane, (src, dst)): (usize, &(u32, u32))| {
             let bytes = |sample: &Sample| sample.sums.links.get(lane).copied().unwrap_or(0);
@@ -89,7 +93,11 @@ impl TimelineView {
             transfer_bytes_per_second: self.links.iter().enumerate().map(link).collect(),
             memory_used_bytes: sums.memory.iter().map(memory).collect(),
             mpi_sent_bytes_per_second: samples.rate(|sample| sample.sums.mpi_sent_bytes),
-            mpi_received_bytes_per_second: samples.rate(|sample| sample.sums.mpi_received_bytes),
+            // Before StarPU 1.4 a trace does not tell what arrives, so none is no figure.
+            mpi_received_bytes_per_second: match sums.mpi_received_bytes {
+                0 => samples.curve(|_, _| None),
+                _ => samples.rate(|sample| sample.sums.mpi_received_bytes),
+            },
             fine: if wants_fine { self.fine_charts(known, points, &sums.kinds) } else { None },
         }
     }
@@ -132,6 +140,10 @@ impl TimelineView {
         picked
     }
 }
+
+/// The causes that show only when a wait ends.
+const LATE_CAUSES: [IdleReason; 3] =
+    [IdleReason::MpiWait, IdleReason::DataLocks, IdleReason::LowParallelism];
 
 /// Samples in order; each two neighbours are an interval.
 struct Intervals(Vec<Sample>);
@@ -176,16 +188,24 @@ impl Intervals {
         })
     }
 
-    /// By `IdleReason::ALL`. A rank's wait gets its cause only when it ends, so what an interval has
-    /// too much of goes back to the earlier ones that lack a cause.
+    /// By `IdleReason::ALL`. Some time gets its cause, or another one, only later. So what an
+    /// interval has too much of goes back to the earlier ones that lack a cause.
     fn idle_shares(&self, kind: Option<WorkerKind>) -> [Curve; IdleReason::ALL.len()] {
         let mut curves = IdleReason::ALL.map(|_| self.curve(|_, _| None));
-        let mut owed = [(IdleReason::MpiWait, 0u64), (IdleReason::LowParallelism, 0)];
+        let mut owed = LATE_CAUSES.map(|why| (why, 0u64));
+        let idle_at = |sample| {
+            IdleReason::ALL.map(|why| total(sample, kind, |totals| totals.idle[why as usize]))
+        };
+        // A sum that has fallen is taken to have been no higher before.
+        let mut at_end = self.0.last().map(idle_at).unwrap_or_default();
         for (index, pair) in self.0.windows(2).enumerate().rev() {
             let (from, to) = (&pair[0], &pair[1]);
+            let mut idle = idle_at(from);
+            for (time, later) in idle.iter_mut().zip(&mut at_end) {
+                *time = later.saturating_sub(*time);
+                *later -= *time;
+            }
             let Some(observed) = observed(from, to, kind) else { continue };
-            let mut idle = IdleReason::ALL
-                .map(|why| added(from, to, kind, |totals| totals.idle[why as usize]));
             for (why, time) in &mut owed {
                 *time = time.saturating_add(std::mem::take(&mut idle[*why as usize]));
             }
@@ -229,11 +249,12 @@ fn added(
     kind: Option<WorkerKind>,
     sum: impl Fn(&KindTotals) -> u64,
 ) -> u64 {
-    let total = |sample: &Sample| {
-        let kinds = sample.sums.kinds.iter().filter(|of| kind.is_none_or(|kind| of.kind == kind));
-        kinds.map(&sum).fold(0, u64::saturating_add)
-    };
-    total(to).saturating_sub(total(from))
+    total(to, kind, &sum).saturating_sub(total(from, kind, &sum))
+}
+
+fn total(sample: &Sample, kind: Option<WorkerKind>, sum: impl Fn(&KindTotals) -> u64) -> u64 {
+    let kinds = sample.sums.kinds.iter().filter(|of| kind.is_none_or(|kind| of.kind == kind));
+    kinds.map(sum).fold(0, u64::saturating_add)
 }
 
 fn observed(from: &Sample, to: &Sample, kind: Option<WorkerKind>) -> Option<u64> {

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::anomaly::Anomaly;
-use super::{Change, Execution, Model, NameId, Sink, Totals, Transfer};
+use super::{Change, Execution, KindTotals, Model, NameId, Sink, Totals, Transfer};
 use crate::starpu::{Classes, NoteEvent};
 use marks::MarkLog;
 use names::NameNumbers;
@@ -92,7 +92,23 @@ impl Allowance {
 }
 
 impl Timeline {
-    pub fn view(&self, model: &Model, until: u64) -> TimelineView {
+    /// Lets the sample that was just taken, if any, get the causes that the model does not know.
+    #[inline(always)]
+    pub fn correct_new_sample(&mut self, correct: impl Fn(u64, &mut [KindTotals])) {
+        if self.samples.has_new {
+            self.samples.correct_latest(correct);
+        }
+    }
+
+    /// `correct` is as for `correct_new_sample`.
+    pub fn view(
+        &self,
+        model: &Model,
+        until: u64,
+        correct: impl Fn(u64, &mut [KindTotals]),
+    ) -> TimelineView {
+        let mut samples = self.samples.view(model, until, &self.links);
+        samples.correct_latest(correct);
         let workers = model.workers();
         let running = workers.iter().enumerate().flat_map(|(lane, worker)| {
             model.running_on(worker).iter().map(move |task| self.task_span(lane, task, until))
@@ -111,7 +127,7 @@ impl Timeline {
             running: Arc::new(Page::new(running.collect())),
             transfers: self.transfers.pages(),
             longest: self.names.longest.clone(),
-            samples: self.samples.view(model, until, &self.links),
+            samples,
             marks: self.marks.clone(),
         }
     }

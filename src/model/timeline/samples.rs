@@ -40,6 +40,13 @@ pub struct SampleSums {
 }
 
 impl Sample {
+    /// For one that nothing else holds yet.
+    fn correct(&mut self, correct: &impl Fn(u64, &mut [KindTotals])) {
+        if let Some(sums) = Arc::get_mut(&mut self.sums) {
+            correct(self.time, &mut sums.kinds);
+        }
+    }
+
     /// Makes this sample stand for the time of an earlier one too.
     pub fn cover(&mut self, earlier: &Sample) {
         self.peaks = [0, 1].map(|queue| self.peaks[queue].max(earlier.peaks[queue]));
@@ -61,6 +68,9 @@ pub struct Samples {
     /// From this time on, a change of the model is worth a sample, although no tick has come.
     pub due: u64,
     max_bytes: Option<usize>,
+    /// The latest sample has yet to be corrected.
+    #[serde(skip)]
+    pub has_new: bool,
 }
 
 /// The samples of a view, oldest first.
@@ -72,6 +82,10 @@ pub struct SamplesView {
 }
 
 impl SamplesView {
+    pub fn correct_latest(&mut self, correct: impl Fn(u64, &mut [KindTotals])) {
+        self.latest.iter_mut().for_each(|sample| sample.correct(&correct));
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Sample> {
         self.taken.iter().chain(&self.latest)
     }
@@ -117,7 +131,15 @@ impl Samples {
             _ => {}
         }
         taken.push(sample);
+        self.has_new = true;
         fit(&mut self.taken, self.max_bytes);
+    }
+
+    pub fn correct_latest(&mut self, correct: impl Fn(u64, &mut [KindTotals])) {
+        self.has_new = false;
+        if let Some(sample) = Arc::make_mut(&mut self.taken).last_mut() {
+            sample.correct(&correct);
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -263,7 +285,8 @@ impl Samples {
                 taken: all_from_base(saved.taken, valid)?.into(),
                 peaks,
                 due,
-                max_bytes: saved.max_bytes.map(|bytes| bytes as usize)
+                max_bytes: saved.max_bytes.map(|bytes| bytes as usize),
+                has_new: false
             }
         ))
     }

@@ -41,6 +41,16 @@ pub const FAMILIES: &[Family<JobDigest>] = &[
         "Tasks that have ended on those ranks.",
         |job, out| out.put(job.tasks_executed),
     ),
+    gauge(
+        "starpu_job_efficiency_ratio",
+        "The ranks' load balance and communication efficiency so far, and their product.",
+        |job, out| {
+            let Some(efficiency) = job.efficiency else { return };
+            out.add(&[("factor", "load_balance")], efficiency.load_balance);
+            out.add(&[("factor", "communication")], efficiency.communication);
+            out.add(&[("factor", "parallel")], efficiency.parallel);
+        },
+    ),
     gauge("starpu_job_start_time_seconds", "Unix time of the job's first record.", |job, out| {
         out.put(job.start_time)
     }),

@@ -42,6 +42,15 @@ pub const FAMILIES: &[Family<Run>] = &[
         "Tasks that took far longer than others of their name.",
         |run, out| of_graph(run, out, |graph| graph.outlier_tasks),
     ),
+    gauge(
+        "starpu_diagnosis_gain_seconds",
+        "The most that curing a diagnosis would save, once the run has ended.",
+        |run, out| {
+            for diagnosis in &run.snapshot.diagnoses {
+                out.add(&[("name", &diagnosis.name)], diagnosis.gain_seconds);
+            }
+        },
+    ),
     gauge("starpu_remaining_seconds", "Likely time until the run ends.", |run, out| {
         out.put(run.snapshot.remaining_seconds.filter(|_| !run.status.has_ended()))
     }),

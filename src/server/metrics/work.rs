@@ -41,6 +41,18 @@ pub const TOTALS: &[Family<Run>] = &[
             }
         }
     }),
+    counter(
+        "starpu_device_seconds_total",
+        "Time of the GPUs that have several streams, each taken as one.",
+        |run, out| {
+            for kind in run.snapshot.kinds.iter().filter(|kind| kind.has_streams()) {
+                let name = ("kind", kind.kind.name());
+                let idle = kind.busy_seconds.map(|_| kind.idle_seconds.values().sum::<f64>());
+                out.add(&[name, ("state", "executing")], kind.busy_seconds);
+                out.add(&[name, ("state", "idle")], idle);
+            }
+        },
+    ),
     gauge(
         "starpu_tasks_executed_per_second",
         "Tasks ended each second, over the latest trace time.",

@@ -3,6 +3,7 @@
 //! `locate` finds the runs that a PATH stands for. `load` then gives each one's result, from what
 //! was saved or from its trace, and `traces` gives only the traces.
 
+mod job_graphs;
 mod locate;
 mod reading;
 
@@ -14,8 +15,12 @@ use crate::api::board::{Board, Health, Run};
 use crate::job::settle_job_ids;
 use crate::pipeline::Options;
 use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, leave_timeline_in};
+pub use job_graphs::Journals;
 pub use locate::is_stored;
 use locate::locate;
+
+/// Saved results are to open at once, so no more of their traces is read for their jobs' graphs.
+const MOST_BYTES_FOR_GRAPHS: u64 = 1 << 30;
 
 /// When a run's trace is read although a result was saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +44,10 @@ pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loade
     let mut loaded = LoadedRuns::default();
     let origins = locate(paths);
     let share = MAX_TIMELINES_BYTES / origins.len().max(1);
+    let mut journals = (origins.len() > 1 && options.range.is_none()).then(Journals::default);
     for origin in origins {
-        match origin.and_then(|origin| reading::read(origin, options, rereading)) {
+        match origin.and_then(|origin| reading::read(origin, options, rereading, journals.as_mut()))
+        {
             Ok(mut result) => {
                 keep_timeline_within(share, &mut result.run);
                 loaded.results.push(result);
@@ -52,6 +59,10 @@ pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loade
         }
     }
     loaded.settle_ids();
+    if let Some(journals) = journals {
+        let runs = loaded.results.iter_mut().map(|result| &mut result.run);
+        journals.add_graphs(runs, options, MOST_BYTES_FOR_GRAPHS);
+    }
     loaded
 }
 

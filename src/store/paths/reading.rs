@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::Rereading;
 use super::locate::RunSource;
+use super::{Journals, Rereading};
 use crate::api::board::{Run, Status};
 use crate::input::compression;
 use crate::input::pairing::set_aside_from;
@@ -25,14 +25,15 @@ pub fn read(
     origin: RunSource,
     options: &Options,
     rereading: Rereading,
+    journals: Option<&mut Journals>,
 ) -> anyhow::Result<RunResult> {
     let folder = match origin {
-        RunSource::Trace(path) => return decode(&path, options, None),
+        RunSource::Trace(path) => return decode(&path, options, None, journals),
         RunSource::Folder(folder) => folder,
         RunSource::Entry(_, result) if rereading != Rereading::Always => {
             return Ok(result.left_behind());
         }
-        entry @ RunSource::Entry(..) => return decode(&trace_of(entry)?, options, None),
+        entry @ RunSource::Entry(..) => return decode(&trace_of(entry)?, options, None, journals),
     };
     let load = if options.timeline { RunResult::load } else { RunResult::load_figures };
     let saved = folder.join(SUMMARY_NAME).exists().then(|| load(&folder));
@@ -49,7 +50,7 @@ pub fn read(
         (Ok(trace), saved) => {
             let earlier = saved.as_ref().and_then(|saved| Some(saved.as_ref().ok()?.decoding));
             let options = earlier.unwrap_or_default().added_to(options.clone());
-            let mut result = decode(&trace, &options, Some(&folder))?;
+            let mut result = decode(&trace, &options, Some(&folder), journals)?;
             result.run.id =
                 folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into();
             result.run.output.folder = Some(folder.to_string_lossy().into());
@@ -107,11 +108,18 @@ fn add_what_no_trace_tells(result: &mut RunResult, saved: RunResult) {
         Run { program, user, hpc_job, job, launch, exit, output, start_time, known_until, ..run };
 }
 
-fn decode(path: &Path, options: &Options, run_folder: Option<&Path>) -> anyhow::Result<RunResult> {
+fn decode(
+    path: &Path,
+    options: &Options,
+    run_folder: Option<&Path>,
+    mut journals: Option<&mut Journals>,
+) -> anyhow::Result<RunResult> {
     let mut recording = Recording::open(path)?;
     let start = options.range.as_ref().map_or(0, |range| range.start);
     let mut pipeline =
         recording.begin_near(start, run_folder.filter(|_| start > 0), options.clone())?;
+    let journal =
+        journals.as_mut().map(|it| it.record(&mut recording, &mut pipeline)).transpose()?;
     recording.decode(&mut pipeline, |_, _| Ok(()))?;
     let reader = &recording.reader;
     let mut snapshot = pipeline.snapshot(reader.silent_until());
@@ -144,6 +152,9 @@ fn decode(path: &Path, options: &Options, run_folder: Option<&Path>) -> anyhow::
     } else {
         Status::Aborted
     };
+    if let (Some(journals), Some(Some(journal))) = (journals, journal) {
+        journals.keep(&run, journal);
+    }
     let setup = reader.tail().and_then(|state| state.invocation.clone());
     Ok(RunResult::new(run, reader.key.first_time, setup, Decoding::of(options)))
 }

@@ -64,8 +64,8 @@ fn verdict(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
             let label = if quoted { "Also" } else { "Earlier" };
             lines.extend(page.paragraph(label, &diagnosis.message, Style::new()));
         }
-        if at == 0 {
-            lines.extend(page.paragraph("Try", &diagnosis.advice, Style::new()));
+        if at == 0 && !diagnosis.advice.is_empty() {
+            lines.extend(page.paragraph("Try", &diagnosis.remedy(), Style::new()));
         }
     }
     lines

@@ -26,8 +26,8 @@ pub fn summary(shown: &ShownJob, page: TextPage) -> Vec<Line<'static>> {
         ShownState::Known(_) => &job.headline,
     };
     lines.extend(page.paragraph("", headline, colour(shown.state).bold()));
-    if let Some(worst) = job.diagnoses.first() {
-        lines.extend(page.paragraph("Try", &worst.advice, Style::new()));
+    if let Some(worst) = job.diagnoses.first().filter(|worst| !worst.advice.is_empty()) {
+        lines.extend(page.paragraph("Try", &worst.remedy(), Style::new()));
     }
     lines.extend(super::time_left(job.forecast.as_ref(), shown.state, page));
     lines.extend(job.notes.iter().flat_map(|note| page.paragraph("Note", note, Style::new())));

@@ -8,7 +8,8 @@ use ratatui::text::{Line, Span};
 use super::typeset::{TextPage, cut};
 use super::{age, colour, compact, known, words};
 use crate::api::severity::Severity;
-use crate::model::snapshot::{KindFigures, WorkerFigures};
+use crate::model::account::KindAccount;
+use crate::model::snapshot::WorkerFigures;
 use crate::model::vocabulary::WorkerState;
 use crate::text::percent;
 use crate::top::shown::{ShownRun, ShownState};
@@ -46,11 +47,12 @@ pub fn kinds(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
             line.push_span(Span::styled(sparkline(shown.busy_history, room), style));
         }
         lines.push(line);
-        let mut losses = losses(kind);
+        let account = run.snapshot.account.as_ref().and_then(|account| account.kind(kind.kind));
+        let mut losses = account.map(losses).unwrap_or_default();
         if let Some(last) = losses.last_mut()
             && !run.status.has_ended()
         {
-            last.push_str(" (since the start)");
+            last.push_str(" (since the first task)");
         }
         lines.extend(page.items("  lost to", losses));
     }
@@ -63,17 +65,13 @@ fn sparkline(shares: &VecDeque<f64>, width: usize) -> String {
     latest.map(|share| levels[(share.clamp(0.0, 1.0) * 7.0).round() as usize]).collect()
 }
 
-/// The three largest causes of idle time since the run began.
-fn losses(kind: &KindFigures) -> Vec<String> {
-    let all = kind.busy_seconds.unwrap_or(0.0) + kind.idle_seconds.values().sum::<f64>();
-    let shares = kind.idle_seconds.iter().map(|(reason, lost)| (reason, lost / all));
+/// The three largest parts of the computation that are not executing.
+fn losses(account: &KindAccount) -> Vec<String> {
+    let shares = account.losses();
     let mut causes: Vec<_> = shares.filter(|&(_, share)| share >= 0.01).collect();
     causes.sort_by(|a, b| b.1.total_cmp(&a.1));
     causes.truncate(3);
-    causes
-        .iter()
-        .map(|(reason, share)| format!("{} {}", words(reason.name()), percent(*share)))
-        .collect()
+    causes.iter().map(|(name, share)| format!("{} {}", words(name), percent(*share))).collect()
 }
 
 pub fn workers(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {

@@ -74,3 +74,21 @@ test("iterations, the program's events and the time left are shown", async (cont
   await screenshot(page, "iterations");
   assert.equal(problems.join("\n"), "");
 });
+
+test("the account's shares and the gain are summary's, and the curves have its causes", async (context) => {
+  const { daemon, page, problems } = await visit(context, ["open", unpackSick("data_locks")]);
+  await drawn(page);
+  const [{ account, diagnoses }] = await daemon.traces();
+  assert.ok(account);
+  for (const part of ["executing", "data_locks"]) {
+    const share = `${Math.round(100 * (account.kinds[0].shares[part] ?? 0))}%`;
+    const row = await page.locator(`#account [data-part="cpu ${part}"]`).innerText();
+    assert.ok(row.endsWith(share), `${row} is not ${share}`);
+  }
+  const gain = Math.round(1000 * (diagnoses[0].gain_seconds ?? 0));
+  await textLike(page, "#status", new RegExp(`arbiter[^]*would save at most ${gain} ms`));
+  const curves = await textLike(page, "#charts", /locks on data\s+7\d%/);
+  assert.doesNotMatch(curves, /low parallelism\s+\d\d%/);
+  await screenshot(page, "account");
+  assert.equal(problems.join("\n"), "");
+});

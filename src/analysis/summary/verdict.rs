@@ -1,0 +1,159 @@
+//! The verdict on a run or a job: its figures, one finding, and one piece of advice.
+
+use std::fmt::Write;
+
+use crate::api::job::Job;
+use crate::api::severity::Severity;
+use crate::model::Snapshot;
+use crate::model::account::{Account, KindAccount};
+use crate::model::phases::PhaseFigures;
+use crate::model::snapshot::KindFigures;
+use crate::model::vocabulary::Phase;
+use crate::text::{count_of, duration, percent, printable};
+
+/// A smaller part of the run, and a smaller share of the workers' time, are not worth a word.
+const NOTABLE_PART: f64 = 0.05;
+const NOTABLE_LOSS: f64 = 0.02;
+const PHASES_IN_VERDICT: usize = 4;
+/// Workers that are less busy than this are not called healthy, even if no cause stands out.
+const HEALTHY_SHARE: f64 = 0.8;
+
+pub fn verdict(snapshot: &Snapshot) -> String {
+    figures(snapshot) + &lines(finding(snapshot))
+}
+
+/// Each sentence that is not empty on a line of its own, made fit for a terminal.
+pub(super) fn lines(sentences: impl IntoIterator<Item = String>) -> String {
+    let sentences = sentences.into_iter().filter(|sentence| !sentence.is_empty());
+    sentences.map(|sentence| format!("{}\n", printable(&sentence))).collect()
+}
+
+/// The worst diagnosis and its remedy, or else that there is none.
+pub(super) fn finding(snapshot: &Snapshot) -> Vec<String> {
+    match snapshot.diagnoses.first() {
+        Some(worst) if worst.advice.is_empty() => vec![format!("Until then: {}", worst.message)],
+        Some(worst) => vec![worst.message.clone(), worst.remedy()],
+        None if snapshot.phase == Phase::Finished => {
+            Vec::from_iter(health("run", &snapshot.account))
+        }
+        None => Vec::new(),
+    }
+}
+
+fn health(subject: &str, account: &Option<Account>) -> Option<String> {
+    Some(match account.as_ref()?.kinds.first()?.executing() >= HEALTHY_SHARE {
+        true => format!("The {subject} is healthy: no problem was found."),
+        false => "Nothing else stands out.".into(),
+    })
+}
+
+/// A job's sentence, its one piece of advice, and how well its ranks have worked together.
+pub fn job_verdict(job: &Job) -> Vec<String> {
+    let mut lines = vec![job.headline.clone()];
+    match job.diagnoses.first() {
+        // The headline then tells of a death, which no advice on the other ranks helps with.
+        Some(_)
+            if job.severity == Severity::Aborted
+                && job.culprit_rank.is_some()
+                && !has_hung(job) => {}
+        Some(worst) => lines.push(worst.remedy()),
+        None if job.severity == Severity::Finished => lines.extend(health("job", &job.account)),
+        None => {}
+    }
+    if let Some(efficiency) = job.efficiency.filter(|_| job.severity == Severity::Finished) {
+        lines.push(format!(
+            "Parallel efficiency is {}: load balance {} times communication efficiency {}.",
+            percent(efficiency.parallel),
+            percent(efficiency.load_balance),
+            percent(efficiency.communication),
+        ));
+    }
+    lines.extend(job.flops_per_second.map(describe_rate));
+    lines.retain(|line| !line.is_empty());
+    lines
+}
+
+fn has_hung(job: &Job) -> bool {
+    job.diagnoses.iter().any(|diagnosis| diagnosis.critical)
+}
+
+/// A few lines: time, tasks, and the busy share by kind of worker.
+pub(super) fn figures(snapshot: &Snapshot) -> String {
+    let tasks = match snapshot.tasks_executed {
+        Some(count) => count_of(count, "task"),
+        None => "an unknown number of tasks".to_owned(),
+    };
+    let end = duration(snapshot.elapsed_seconds);
+    let mut text = match (snapshot.from_seconds, snapshot.phase) {
+        (Some(from), _) => format!("{tasks} from {} to {end}\n", duration(from)),
+        (None, Phase::Finished) => format!("{tasks} in {end}\n"),
+        (None, _) => format!("{tasks} in {end}; no clean shutdown was recorded\n"),
+    };
+    text.extend(snapshot.account.as_ref().and_then(describe_parts));
+    for kind in &snapshot.kinds {
+        let _ = writeln!(text, "{}", describe_kind(kind, snapshot));
+    }
+    text.extend(snapshot.flops_per_second.map(|rate| describe_rate(rate) + "\n"));
+    text.extend(describe_phases(snapshot));
+    text
+}
+
+/// "1 phase that the program asked to trace: 550 tasks in 1.2 s, from 0.3 s"
+fn describe_phases(snapshot: &Snapshot) -> Option<String> {
+    let count = (snapshot.phases.len() as u64).saturating_add(snapshot.phases_left_out);
+    let describe = |phase: &PhaseFigures| {
+        let tasks = phase.tasks_executed.map(|tasks| format!("{} in ", count_of(tasks, "task")));
+        let length = duration(phase.end_seconds - phase.start_seconds);
+        format!("{}{length}, from {}", tasks.unwrap_or_default(), duration(phase.start_seconds))
+    };
+    let mut parts: Vec<_> = snapshot.phases.iter().take(PHASES_IN_VERDICT).map(describe).collect();
+    if count > parts.len() as u64 {
+        parts.push(format!("and {} more", count - parts.len() as u64));
+    }
+    let phases = count_of(count, "phase");
+    (count > 0).then(|| format!("{phases} that the program asked to trace: {}\n", parts.join("; ")))
+}
+
+/// "of that, 2.3 s of computation, 6.3 s before the first task", unless it is nearly all computation.
+fn describe_parts(account: &Account) -> Option<String> {
+    let whole: f64 = account.parts().iter().map(|part| part.1).sum();
+    let others = [
+        (account.start_up_seconds, "before the first task"),
+        (account.ending_seconds, "after the last"),
+        (account.untraced_seconds, "with tracing off"),
+    ];
+    let notable = others.into_iter().filter(|&(time, _)| time >= whole * NOTABLE_PART);
+    let parts: Vec<_> = notable.map(|(time, when)| format!("{} {when}", duration(time))).collect();
+    let computation = duration(account.computation_seconds);
+    (account.computation_seconds > 0.0 && !parts.is_empty())
+        .then(|| format!("of that, {computation} of computation, {}\n", parts.join(", ")))
+}
+
+fn describe_kind(kind: &KindFigures, snapshot: &Snapshot) -> String {
+    let account = snapshot.account.as_ref().and_then(|account| account.kind(kind.kind));
+    let whole_run = || kind.busy_share.map(|share| format!("{} busy", percent(share)));
+    match account.map(busy_and_lost).or_else(whole_run) {
+        Some(shares) => format!("{}: {shares}", kind.title()),
+        None => kind.title(),
+    }
+}
+
+/// "71% busy, most time lost to imbalance (16%)"
+pub(super) fn busy_and_lost(account: &KindAccount) -> String {
+    let loss = match account.largest_loss() {
+        (_, ..NOTABLE_LOSS) => String::new(),
+        (Some(reason), lost) => {
+            format!(", most time lost to {} ({})", reason.description(), percent(lost))
+        }
+        (None, lost) => format!(", {} unexplained", percent(lost)),
+    };
+    format!("{} busy{loss}", percent(account.executing()))
+}
+
+/// "15.9 GFlop/s over the computation"
+fn describe_rate(flops_per_second: f64) -> String {
+    match flops_per_second / 1e9 {
+        ..0.05 => "under 0.1 GFlop/s over the computation".into(),
+        rate => format!("{rate:.1} GFlop/s over the computation"),
+    }
+}
