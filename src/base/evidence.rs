@@ -8,10 +8,10 @@ use super::{List, Pairs, Word};
 pub struct Forecast {
     pub expected: Option<Expected>,
     pub iterations: Iterations,
-    /// Those within the first, until a second is submitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inner: Option<Iterations>,
     pub progress: Thinned<ProgressPoint>,
+    /// Those within the first, until a second is submitted.
+    #[serde(default)]
+    pub inner: Option<Iterations>,
 }
 
 /// What `--iterations` or `--like` has said of the whole run.
@@ -28,7 +28,7 @@ pub struct Iterations {
     /// The first job and the index of each that has yet to begin.
     pub ahead: List<(u64, u64)>,
     pub starts: Thinned<IterationStart>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub regularity: Option<Regularity>,
 }
 
@@ -79,11 +79,11 @@ pub struct Evidence {
     pub history: RecentSums,
     pub rounds: Rounds,
     pub log: DiagnosisLog,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub locks: Option<Locks>,
     /// The start and the own sums of each part of the computation that has ended, and the run's
     /// sums at the end of the latest.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub phases: Option<(List<(u64, Sums)>, Sums)>,
 }
 
@@ -226,7 +226,7 @@ pub struct Computation {
     pub start: Option<Sums>,
     pub end: Option<(u64, Sums)>,
     /// The same two by kind of worker.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub moments: Option<(Moment, Option<Moment>, Option<LastWait>)>,
 }
 
@@ -237,7 +237,9 @@ pub struct LastWait {
     pub submitted: u64,
     pub earlier: List<(Word, u64)>,
     /// Whether a phase has ended since, and each kind's sleep in the last waits of all phases.
+    #[serde(default)]
     pub has_ended_phase: bool,
+    #[serde(default)]
     pub in_last_waits: List<(Word, u64)>,
 }
 

@@ -24,9 +24,6 @@ pub struct Graph {
 #[derive(Serialize, Deserialize)]
 pub struct GraphProgress {
     pub work: u64,
-    /// The same without pauses of tracing, and on each worker of a parallel task.
-    #[serde(default)]
-    pub worker_time: Option<u64>,
     pub critical_path: u64,
     pub began: Option<u64>,
     #[serde(default)]
@@ -39,8 +36,11 @@ pub struct GraphProgress {
     /// Its name and source.
     pub last_task: Option<(u32, u16)>,
     pub has_gaps: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub flushed_at: Option<u64>,
+    /// The same without pauses of tracing, and on each worker of a parallel task.
+    #[serde(default)]
+    pub worker_time: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,7 +150,7 @@ pub struct OutlierGroup {
     pub quartiles: Quartiles,
     pub longest: LongestTask,
     /// Of its tasks' data. A group of 0.2.0 has tasks of all sizes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub footprint: Option<u32>,
 }
 

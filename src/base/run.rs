@@ -15,14 +15,6 @@ pub struct Run {
     pub names: List<String>,
     pub threads: List<Thread>,
     pub workers: List<Worker>,
-    /// The GPUs, in the order of their first workers.
-    #[serde(default)]
-    pub devices: List<Device>,
-    /// The start and the end of the latest flush, and until when transfers were under way.
-    #[serde(default)]
-    pub surroundings: Option<(u64, u64, u64)>,
-    #[serde(default)]
-    pub record_cost: Option<RecordCost>,
     /// How many calls of `starpu_pause` are unanswered, and when the first came.
     pub halts: (u32, u64),
     pub sleep: Sleep,
@@ -35,6 +27,14 @@ pub struct Run {
     pub anomalies: Pairs<Word, u64>,
     pub unknown_codes: Pairs<u32, u64>,
     pub has_lost_detail: bool,
+    /// The GPUs, in the order of their first workers.
+    #[serde(default)]
+    pub devices: List<Device>,
+    /// The start and the end of the latest flush, and until when transfers were under way.
+    #[serde(default)]
+    pub surroundings: Option<(u64, u64, u64)>,
+    #[serde(default)]
+    pub record_cost: Option<RecordCost>,
 }
 
 /// `classes` and `ever` are StarPU's bits for what is recorded now, and ever was.
@@ -51,7 +51,7 @@ pub struct Recording {
     pub flush_start: Option<u64>,
     pub flushes: u64,
     pub flush_time: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub phases: Option<Phases>,
 }
 
@@ -86,7 +86,7 @@ pub struct Thread {
     pub waiting: bool,
     pub throttled: bool,
     /// It has no task for its devices, whatever its activity says.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub is_driver_asleep: bool,
     /// How many callbacks it is in.
     #[serde(default)]
@@ -106,8 +106,6 @@ pub struct Worker {
     pub since: u64,
     /// By worker state, up to `since`.
     pub spent: List<u64>,
-    #[serde(default)]
-    pub causes: Option<Causes>,
     pub running: List<Execution>,
     /// What was running when tracing was paused.
     pub suspended: List<Execution>,
@@ -115,6 +113,8 @@ pub struct Worker {
     pub executed: u64,
     /// The start and end of its latest task.
     pub previous: Option<(u64, u64)>,
+    #[serde(default)]
+    pub causes: Option<Causes>,
 }
 
 /// The times of a GPU's streams together, as in [`Worker`].

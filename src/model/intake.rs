@@ -31,12 +31,14 @@ impl Model {
             return false;
         }
         self.now = self.now.max(time);
+        // The count includes the record at hand, as in `apply`.
+        self.events += 1;
         if layout.decode_common(record, Intake { model: self, sink, time })
             != CommonDecoding::Handled
         {
+            self.events -= 1;
             return false;
         }
-        self.events += 1;
         sink.record(record.code);
         true
     }

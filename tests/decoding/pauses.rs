@@ -41,7 +41,9 @@ fn the_workers_are_halted_until_every_pause_is_answered() {
     trace.at(1000).text(0x513c, &[], "starpu_resume").at(3000).text(0x513c, &[], "starpu_resume");
     trace.at(3500).add(0x5105, &[1, 0, 1000]);
     let idle = &figures(&trace.bytes())["kinds"][0]["idle_seconds"];
-    assert_eq!([&idle["starpu_pause"], &idle["overhead"], &idle["imbalance"]], [3.0, 0.5, 0.0]);
+    assert_eq!([&idle["starpu_pause"], &idle["imbalance"]], [3.0, 0.0]);
+    // No step of StarPU's takes the half second that follows.
+    assert_eq!([&idle["overhead"], &idle["unknown"]], [0.0002, 0.4998]);
 }
 
 #[test]

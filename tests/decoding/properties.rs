@@ -142,8 +142,9 @@ fn the_account_of_any_trace_adds_up() {
     let property = |bytes: Vec<u8>| {
         let Some((_, figures)) = trace_in_pieces(&bytes, &[]) else { return Ok(()) };
         let figures: serde_json::Value = serde_json::from_str(&figures).unwrap();
-        accounts.set(accounts.get() + usize::from(figures["account"]["kinds"][0].is_object()));
-        support::account::assert_adds_up(&figures);
+        accounts.set(accounts.get() + usize::from(figures[1]["account"]["kinds"][0].is_object()));
+        support::account::assert_adds_up(&figures[1]);
+        support::account::assert_parts_add_up(&figures[0]);
         Ok(())
     };
     runner(200).run(&prop_oneof![damaged, arbitrary_trace()], property).unwrap();

@@ -33,25 +33,26 @@ fn summaries_agree_with_the_expected_figures() {
     }
 }
 
-/// States sum to the elapsed time, and each idle second has one cause.
+/// States sum to the elapsed time, and each second is busy or has one cause.
 fn check_times(name: &str, trace: &Value) {
-    let mut idle = 0.0;
+    let mut observed = 0.0;
     for worker in trace["worker_details"].as_array().unwrap() {
         let states = &worker["state_seconds"];
         assert!(
             (total(states) - trace["elapsed_seconds"].as_f64().unwrap()).abs() < 1e-6,
             "{name}"
         );
-        idle += ["fetching", "scheduling", "overhead", "sleeping"]
+        observed += ["executing", "fetching", "scheduling", "overhead", "sleeping"]
             .iter()
             .filter_map(|state| states[state].as_f64())
             .sum::<f64>();
     }
-    let explained: f64 =
-        trace["kinds"].as_array().unwrap().iter().map(|kind| total(&kind["idle_seconds"])).sum();
+    let of_kind =
+        |kind: &Value| total(&kind["idle_seconds"]) + kind["busy_seconds"].as_f64().unwrap();
+    let explained: f64 = trace["kinds"].as_array().unwrap().iter().map(of_kind).sum();
     assert!(
-        name.ends_with("task-events-only") || (explained - idle).abs() < 1e-6,
-        "{name}: {explained} of {idle}"
+        name.ends_with("task-events-only") || (explained - observed).abs() < 1e-6,
+        "{name}: {explained} of {observed}"
     );
 }
 

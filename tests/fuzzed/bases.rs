@@ -42,9 +42,10 @@ fn a_list_is_read_by_its_legend() {
         }
         let rmpv::Value::Array(items) = value else { return };
         let is_by_reason =
-            items.len() == 10 && items.iter().all(|item| item.is_number() || item.is_str());
-        // A histogram may have ten bins too, but then its last is not empty.
-        if is_by_reason && (items[9].as_f64() == Some(0.0) || items[9].as_str() == Some("unknown"))
+            items.len() == 12 && items.iter().all(|item| item.is_number() || item.is_str());
+        // A histogram may have twelve bins too, but then its last is not empty.
+        if is_by_reason
+            && (items[11].as_f64() == Some(0.0) || items[11].as_str() == Some("unknown"))
         {
             items.pop();
             items.reverse();

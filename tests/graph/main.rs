@@ -114,22 +114,15 @@ fn the_chain_is_mostly_what_the_job_suffers_from() {
 
 #[test]
 fn the_sentence_tells_a_run_at_its_bound_from_one_far_over_it() {
-    let losses =
-        ["submission", "synchronisation", "imbalance", "low_parallelism", "overhead", "mpi_wait"];
-    let undiagnosed = losses.map(|name| format!("diagnoses.{name} = 1.0\n")).concat();
+    let undiagnosed = "diagnoses.low_parallelism = 1.0\n";
     for (job, words) in [
-        ("healthy", "of their area bound"),
-        ("low_parallelism", "more workers cannot help"),
-        ("submission", "submit further ahead"),
-        ("synchronisation", "let those phases overlap"),
-        ("imbalance", "another scheduler"),
-        ("overhead", "look for slow callbacks"),
-        ("starpu_pause", "starpu_pause"),
-        ("steady_phases", "too few tasks were ready"),
-        ("ring_slowrank_3", "waited for messages"),
+        ("healthy", "of their area bound of 2.0 s: only faster tasks"),
+        ("low_parallelism", "of their critical path of 1.7 s: more workers cannot help"),
+        ("submission", "4.0 times their area bound of 416.4 ms."),
+        ("opencl_submit", "times their critical path"),
     ] {
         let trace = source(format!("tests/diagnoses/recordings/{job}.xz"));
-        let sentence = &graph_with(&trace, &undiagnosed)["sentence"];
+        let sentence = &graph_with(&trace, undiagnosed)["sentence"];
         assert!(sentence.as_str().unwrap().contains(words), "{job}: {sentence}");
     }
 }

@@ -35,6 +35,9 @@ const FIGURES: [&str; 21] = [
     "/storage/dropped_bytes",
 ];
 
+/// 0.2.0 took the time in which a flush held a task up for busy.
+const BUSY_SHARE_IN_FLUSHES: f64 = 0.01;
+
 struct KeptJob(TempDir);
 
 impl KeptJob {
@@ -70,17 +73,27 @@ fn timelines_of(path: &Path) -> Value {
 /// A later release may add keys.
 #[track_caller]
 fn assert_contains(found: &Value, expected: &Value, path: &str) {
+    assert_contains_with(found, expected, path, 0.0);
+}
+
+/// A busy share may be lower by this much.
+#[track_caller]
+fn assert_contains_with(found: &Value, expected: &Value, path: &str, less_busy: f64) {
     match (found, expected) {
         (_, Value::Object(members)) => {
             for (key, member) in members {
-                assert_contains(&found[key], member, &format!("{path}/{key}"));
+                assert_contains_with(&found[key], member, &format!("{path}/{key}"), less_busy);
             }
         }
         (Value::Array(found), Value::Array(items)) => {
             assert_eq!(found.len(), items.len(), "{path}");
             for (index, item) in items.iter().enumerate() {
-                assert_contains(&found[index], item, &format!("{path}/{index}"));
+                assert_contains_with(&found[index], item, &format!("{path}/{index}"), less_busy);
             }
+        }
+        (Value::Number(now), Value::Number(then)) if path.contains("/busy_share/") => {
+            let less = then.as_f64().unwrap() - now.as_f64().unwrap();
+            assert!((0.0..=less_busy).contains(&less), "{path}: {now}, not {then}");
         }
         _ => assert_eq!(found, expected, "{path}"),
     }
@@ -99,16 +112,32 @@ fn assert_same_figures(found: &[Value], expected: &Value) {
     }
 }
 
+/// The records that are left are decoded anew, and their idle time may then get other causes.
+fn take_idle_time(curves: &mut Value) -> f64 {
+    let shares = curves.as_object_mut().unwrap().remove("idle_share").unwrap();
+    let weights = curves["observed_seconds"].as_array().unwrap();
+    let curves = shares.as_object().unwrap().values().map(|curve| curve.as_array().unwrap());
+    let parts = curves.flat_map(|curve| curve.iter().zip(weights));
+    parts.filter_map(|(share, weight)| Some(share.as_f64()? * weight.as_f64()?)).sum()
+}
+
 #[test]
 fn a_trimmed_trace_gives_the_same_totals_graph_figures_and_timeline() {
     for job in JOBS.map(KeptJob::unpack) {
         let summary = summary_of(&job.path("traces"));
         assert_same_figures(summary["traces"].as_array().unwrap(), &job.expected("traces.json"));
-        assert_contains(
-            &timelines_of(&job.path("traces")),
-            &job.expected("trace-timelines.json"),
-            "",
-        );
+        let mut found = timelines_of(&job.path("traces"));
+        let mut expected = job.expected("trace-timelines.json");
+        for (id, run) in expected.as_object_mut().unwrap() {
+            for (index, kind) in
+                run["charts"]["kinds"].as_array_mut().unwrap().iter_mut().enumerate()
+            {
+                let [now, then] =
+                    [&mut found[id]["charts"]["kinds"][index], kind].map(take_idle_time);
+                assert!((now - then).abs() < 0.005 * then, "{id}: {now} s idle, not {then}");
+            }
+        }
+        assert_contains_with(&found, &expected, "", BUSY_SHARE_IN_FLUSHES);
     }
 }
 

@@ -52,6 +52,11 @@ pub fn needs_a_verdict(query: &str) -> bool {
     query.contains("starpu_job_ending")
 }
 
+/// Each of the two nodes has only some of the job's ranks.
+fn needs_all_ranks(query: &str) -> bool {
+    query.contains("starpu_job_efficiency_ratio")
+}
+
 /// A scrape times out at its interval, so that is long enough for a debug build on a busy machine.
 fn with_the_rules(targets: &[SocketAddr]) -> Prometheus {
     let rules = ["rules", "alerts"].map(|name| source(format!("dashboards/prometheus/{name}.yml")));
@@ -117,7 +122,8 @@ fn every_query_gives_data_from_two_nodes_with_an_mpi_job_and_a_gpu_job() {
         }
         for panel in panels(dashboard) {
             let is_share = panel["fieldConfig"]["defaults"]["unit"] == "percentunit";
-            for query in queries(panel).filter(|it| !needs_a_live_job(it) && !needs_a_verdict(it)) {
+            let needs = [needs_a_live_job, needs_a_verdict, needs_all_ranks];
+            for query in queries(panel).filter(|query| !needs.iter().any(|it| it(query))) {
                 let samples = jobs.iter().flat_map(|job| prometheus.query(&expand(query, job)));
                 let figures: Vec<_> = samples.map(|s| s.value).filter(|v| !v.is_nan()).collect();
                 assert!(!figures.is_empty(), "no data for {}: {query}", panel["title"]);
@@ -362,4 +368,27 @@ fn no_query_grows_with_the_job_or_is_long() {
             assert!(sent.len() < 4000, "{} characters: {sent}", sent.len());
         }
     }
+}
+
+#[test]
+#[ignore = "needs Prometheus"]
+fn a_node_with_all_ranks_gives_the_efficiencies_and_a_device_is_busy_whatever_its_streams_do() {
+    let mpi = Recording::unpack("1.4.7-mpi-cholesky");
+    let folder = tempfile::tempdir().unwrap();
+    let gpu = folder.path().join("prof_file_user_0");
+    let bytes = support::unxz(&support::source("tests/diagnoses/recordings/cuda_streams_one.xz"));
+    std::fs::write(&gpu, &bytes[..bytes.len() / 2]).unwrap();
+    let setup = Setup::new("[watch]\nstale_after = '1h'");
+    let daemon = Daemon::start(setup.command("127.0.0.1:0").args(&mpi.traces).arg(&gpu));
+    let prometheus = with_the_rules(&[daemon.address]);
+    prometheus.wait_for("count_over_time(starpu_device_seconds_total[5m]) > 1");
+    let mut file = std::fs::OpenOptions::new().append(true).open(&gpu).unwrap();
+    file.write_all(&bytes[bytes.len() / 2..]).unwrap();
+    prometheus.wait_for("sum(starpu_trace_status{status='finished'}) == 5");
+
+    let job = read(&files()[2]);
+    assert_eq!(prometheus.query(&panel_query(&job, "Parallel efficiency", 0, ".+")).len(), 3);
+    let busy = prometheus.query(&panel_query(&job, "Busy share", 0, ".+"));
+    let device = busy.iter().find(|sample| sample.labels["kind"] == "cuda").unwrap();
+    assert!(device.value > 0.9, "{}", device.value);
 }

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
 /// `entry` is one of `traces` or of `jobs`.
 #[track_caller]
-pub fn assert_adds_up(entry: &Value) {
-    let number = |value: &Value| value.as_f64().unwrap();
+pub fn assert_parts_add_up(entry: &Value) {
     let account = &entry["account"];
     if account.is_null() {
         return;
@@ -22,6 +25,13 @@ pub fn assert_adds_up(entry: &Value) {
         assert!((shares.iter().sum::<f64>() - 1.0).abs() < 1e-9, "{workers}");
         assert!(shares.iter().all(|&share| share >= 0.0), "{workers}");
     }
+}
+
+/// In an entry that is over, each diagnosis also has the account's share.
+#[track_caller]
+pub fn assert_adds_up(entry: &Value) {
+    assert_parts_add_up(entry);
+    let account = &entry["account"];
     for diagnosis in entry["diagnoses"].as_array().unwrap() {
         let share = &account["kinds"][0]["shares"][diagnosis["name"].as_str().unwrap()];
         let is_same = |share: f64| (share - number(&diagnosis["share"])).abs() < 0.01;

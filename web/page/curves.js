@@ -140,7 +140,10 @@ function workerTime(
   const causes = Object.entries(idle)
     .filter(([, values]) => values.some((share) => (share ?? 0) >= VISIBLE_SHARE))
     .map(([reason, values]) => {
-      const [label, colour] = PARTS[reason] ?? [reason, GREY];
+      const [label, colour] = PARTS[reason === "unknown" ? "unexplained" : reason] ?? [
+        reason,
+        GREY,
+      ];
       return { label, colour, values };
     });
   return {

@@ -36,7 +36,7 @@ pub(super) fn seconds(evidence: &Evidence, lost: f64, cure: Cure) -> Option<f64>
         Cure::ChangesGraph => bounds.area,
         Cure::ShortensTasks(share) => (bounds.area - share * length).max(0.0),
     };
-    let gain = (lost * evidence.sums.observed)
+    let gain = (lost * evidence.sums.observed / FASTER_BY_CHANCE)
         .min(length)
         .min(bounds.computation - least * FASTER_BY_CHANCE);
     Some(gain.max(0.0) / 1e9)

@@ -21,7 +21,14 @@ impl Diagnoser {
         let totals = self.totals(model, until);
         self.locks.corrections().for_each(|it| it.apply_to_figures(&mut snapshot.kinds));
         let run = self.sums(model, &totals);
-        let computation = self.computation.of(model, &run);
+        let mut computation = self.computation.of(model, &run);
+        let elapsed = until.saturating_sub(self.range_start);
+        snapshot.account = self.computation.account(model, &totals, computation.as_ref(), elapsed);
+        if let (Some(sums), Some(account)) = (&mut computation, &snapshot.account) {
+            // The rules' shares are the account's, also where a worker was not up all the time.
+            let whole = account.computation_seconds * 1e9 * f64::from(sums.workers);
+            sums.observed = sums.observed.max(whole);
+        }
         let graph = self.graph.figures(model, is_over);
         let has_died = is_over && model.phase() != Phase::Finished && !model.is_past_range();
         let phases = match &self.computation.start {
@@ -54,8 +61,6 @@ impl Diagnoser {
             snapshot.past_diagnoses.retain(|past| past.start_seconds < end || !is_loss(&past.name));
         }
         snapshot.diagnoses = diagnoses;
-        let elapsed = until.saturating_sub(self.range_start);
-        snapshot.account = self.computation.account(model, &totals, computation.as_ref(), elapsed);
         if let (Some(account), Some(main)) = (&mut snapshot.account, totals.kinds.first()) {
             account.phases = phases.iter().map(|phase| account_of(phase, main.kind)).collect();
         }

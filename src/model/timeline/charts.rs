@@ -93,9 +93,9 @@ impl TimelineView {
             transfer_bytes_per_second: self.links.iter().enumerate().map(link).collect(),
             memory_used_bytes: sums.memory.iter().map(memory).collect(),
             mpi_sent_bytes_per_second: samples.rate(|sample| sample.sums.mpi_sent_bytes),
-            // Before StarPU 1.4 a trace does not tell what arrives, so none is no figure.
-            mpi_received_bytes_per_second: match sums.mpi_received_bytes {
-                0 => samples.curve(|_, _| None),
+            // Before StarPU 1.4 a trace does not tell what arrives, on a rank that does send.
+            mpi_received_bytes_per_second: match (sums.mpi_sent_bytes, sums.mpi_received_bytes) {
+                (1.., 0) => samples.curve(|_, _| None),
                 _ => samples.rate(|sample| sample.sums.mpi_received_bytes),
             },
             fine: if wants_fine { self.fine_charts(known, points, &sums.kinds) } else { None },

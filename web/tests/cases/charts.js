@@ -60,15 +60,19 @@ test("for every recording, each chart's figure for the whole run is that of summ
         const { busy, words, ...causes } = charts[workerCharts[at]];
         assert.equal(words, "mean");
         check("busy", busy, kind.busy_share ?? NaN, 1e-4);
-        for (const [label, share] of observed > 0 ? Object.entries(causes) : []) {
-          const reason = label.toLowerCase().replace("slow ", "").replace(" ", "_");
-          check(
-            label,
-            share,
-            (new Map(Object.entries(kind.idle_seconds)).get(reason) ?? NaN) / observed,
-            1e-3,
-          );
+        const booked = new Map(Object.entries(kind.idle_seconds));
+        const shown = new Map(observed > 0 ? Object.entries(causes) : []);
+        // The counters give these a cause at once, and the curves the one that the account gives.
+        const late = ["synchronisation", "low_parallelism", "mpi_wait"];
+        const lost = (/** @type {string[]} */ reasons) =>
+          sum(reasons.map((reason) => booked.get(reason) ?? 0)) / observed;
+        let shownLate = 0;
+        for (const [label, share] of shown) {
+          const name = label.toLowerCase().replace("slow ", "").replace(" ", "_");
+          if (late.includes(name)) shownLate += share;
+          else check(label, share, lost([name.replace("unexplained", "unknown")]), 1e-3);
         }
+        if (observed > 0) check("the late causes", shownLate, lost(late), 5e-3);
       });
     checkRate("Tasks per second", summary.tasks_executed ?? 0);
     checkRate("Floating-point speed", sum(summary.kinds.map((kind) => kind.flops ?? 0)));

@@ -87,8 +87,8 @@ test("the account's shares and the gain are summary's, and the curves have its c
   }
   const gain = Math.round(1000 * (diagnoses[0].gain_seconds ?? 0));
   await textLike(page, "#status", new RegExp(`arbiter[^]*would save at most ${gain} ms`));
-  const curves = await textLike(page, "#charts", /locks on data\s+7\d%/);
-  assert.doesNotMatch(curves, /low parallelism\s+\d\d%/);
+  const curves = await textLike(page, "#charts", /locks on data\s*7\d%/);
+  assert.doesNotMatch(curves, /low parallelism\s*\d\d%/);
   await screenshot(page, "account");
   assert.equal(problems.join("\n"), "");
 });
