@@ -11,7 +11,7 @@ use super::ConvertRequest;
 use super::destination::cannot_write;
 use super::files::{BATCH_BYTES, Files, OutputTarget};
 use super::interruption::Interruption;
-use super::turns::{Abandoned, RankOutlet, Turns, side_by_side};
+use super::turns::{Abandoned, RankOutlet, Turns};
 use crate::export::otf2::{Otf2Part, Otf2Writer};
 use crate::export::paje::{self, PajeWriter, RankEnd};
 use crate::export::perfetto::PerfettoWriter;
@@ -21,6 +21,7 @@ use crate::fxt::Header;
 use crate::input::recording::Recording;
 use crate::model::TICK;
 use crate::os::audience::Audience;
+use crate::os::threads::side_by_side;
 use crate::pipeline::merge::{Mailbox, MergePlan, MergedRank};
 use crate::pipeline::slices::{ModelSlicesOptions, TrackId};
 use crate::pipeline::{Identity, Options};
@@ -70,7 +71,7 @@ pub fn convert(
     };
     let first = Mutex::new(Some(first));
     let turns = Turns::new(files, &request.folder);
-    let mut outcomes = side_by_side(plan.order.len(), |position| {
+    let mut outcomes = side_by_side(plan.order.len(), usize::MAX, |position| {
         let mut outlet = turns.outlet(position);
         outlet.look()?;
         let (input, place) = &plan.order[position];

@@ -6,8 +6,8 @@ use anyhow::bail;
 use tracing::warn;
 
 use super::ConvertRequest;
-use super::turns::side_by_side;
 use crate::input::recording::Recording;
+use crate::os::threads::side_by_side;
 use crate::pipeline::Options;
 use crate::pipeline::merge::{self, MergePlan, Survey};
 use crate::starpu;
@@ -18,7 +18,7 @@ pub fn plan(request: &ConvertRequest) -> anyhow::Result<MergePlan> {
     if inputs.len() == 1 {
         return Ok(MergePlan::for_one_trace());
     }
-    let surveys = side_by_side(inputs.len(), |input| survey(&inputs[input]));
+    let surveys = side_by_side(inputs.len(), usize::MAX, |input| survey(&inputs[input]));
     let surveys = surveys.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
     let plan = merge::plan(&surveys, request.alignment);
     let name = |input: usize| printable(&inputs[input].to_string_lossy()).into_owned();

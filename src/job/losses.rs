@@ -73,7 +73,7 @@ impl WholeJob<'_> {
         let messages = self.graph.and_then(|graph| graph.messages.as_ref());
         if let Some(messages) = messages.filter(|_| reason == IdleReason::MpiWait) {
             diagnosis.message += &describe_messages(messages);
-            if messages.network_seconds > messages.late_sender_seconds {
+            if messages.network_seconds > messages.late_sender_seconds || self.waits_for_mpi() {
                 diagnosis.advice = FASTER_MESSAGES.into();
             }
         } else if self.part_of(run, reason) >= MOST_OF_A_LOSS {
@@ -81,6 +81,13 @@ impl WholeJob<'_> {
         }
         diagnosis.message.push('.');
         (share >= LEAST_OF_JOB).then_some(diagnosis)
+    }
+
+    /// Whether the chain spent most of its time on data that were ready, before or after the send.
+    fn waits_for_mpi(&self) -> bool {
+        self.graph.is_some_and(|GraphFigures { chain, span_seconds, .. }| {
+            2.0 * (chain.sending_seconds + chain.message_seconds) > *span_seconds
+        })
     }
 
     /// A rank's loss, in seconds of one worker if the job is over, and else as a share.

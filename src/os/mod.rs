@@ -12,5 +12,6 @@ pub mod log;
 mod memory_limit;
 pub mod process;
 pub mod safe_path;
+pub mod threads;
 pub mod timeouts;
 pub mod users;

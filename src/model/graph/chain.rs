@@ -23,7 +23,7 @@ const KEPT_STEPS: usize = 256;
 
 /// A task that has ended.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub struct ChainLink {
+pub(super) struct ChainLink {
     /// The number of the last task that it had to wait for.
     pub previous: u64,
     pub gate: Gate,

@@ -45,7 +45,7 @@ impl Graph {
             }
         };
         if let Some(path) = handed_on {
-            self.note(|| Entry::Edge { before, after });
+            self.note_edge(before, after);
             return self.nodes.entry(after).path.join(path);
         }
         let node = self.nodes.add_edge(before, after);
@@ -176,13 +176,13 @@ impl Graph {
             } else {
                 path.join(self.pass_through(before, depth + 1));
             }
-            self.note(|| Entry::Edge { before, after: job });
+            self.note_edge(before, job);
         }
         if has_tag {
             path.join(self.path_of_awaited_tags(job));
             if let Some(journal) = &mut self.journal {
                 let carriers = self.tags.awaited_by(job).filter_map(|tag| tag.carrier);
-                journal.extend(carriers.map(|before| Entry::Edge { before, after: job }));
+                carriers.for_each(|before| journal.add_edge(before, job));
             }
         }
         path

@@ -1,6 +1,6 @@
 //! What one rank's graph must hand over so that it can be joined with those of the others.
 //!
-//! The journal is kept only on request. Its reader takes the entries away as they come, and
+//! The journal is kept only on request. Its reader takes the batches away as they come, and
 //! `ranks::join` goes through them once all ranks are read.
 
 use serde::{Deserialize, Serialize};
@@ -11,14 +11,39 @@ use super::node::{Gate, Path};
 use crate::model::Model;
 use crate::starpu::Send;
 
+/// A part of the journal. Dependencies are most of it, and have a list of their own.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Batch {
+    /// A job, and its distance from one that it has waited for and that has ended.
+    pub(super) edges: Vec<(u64, i64)>,
+    /// Each with the number of edges that come before it.
+    pub(super) entries: Vec<(usize, Entry)>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.edges.is_empty() && self.entries.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.edges.clear();
+        self.entries.clear();
+    }
+
+    #[inline(never)]
+    pub(super) fn add_edge(&mut self, before: u64, after: u64) {
+        self.edges.push((after, before.wrapping_sub(after) as i64));
+    }
+
+    #[inline(never)]
+    fn add(&mut self, entry: Entry) {
+        self.entries.push((self.edges.len(), entry));
+    }
+}
+
 /// A job's dependencies come before its end. Times are the rank's own.
 #[derive(Deserialize, Serialize)]
-pub enum Entry {
-    /// `after` has waited for `before`, which has ended.
-    Edge {
-        before: u64,
-        after: u64,
-    },
+pub(super) enum Entry {
     /// Tasks are numbered in this order, as in the rank's own chain.
     Task {
         job: u64,
@@ -38,27 +63,27 @@ pub enum Entry {
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Sent {
+pub(super) struct Sent {
     /// The job that the send has waited for, and what that had waited for.
-    pub(super) job: Option<u64>,
-    pub(super) previous: u64,
-    pub(super) gate: Gate,
-    pub(super) time: u64,
-    pub(super) peer: i32,
-    pub(super) tag: i64,
-    pub(super) data: Option<String>,
-    pub(super) coordinates: Option<[u64; 2]>,
+    pub job: Option<u64>,
+    pub previous: u64,
+    pub gate: Gate,
+    pub time: u64,
+    pub peer: i32,
+    pub tag: i64,
+    pub data: Option<String>,
+    pub coordinates: Option<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub struct Received {
+pub(super) struct Received {
     /// The job that the message releases, and what the receive had waited for before it could begin.
-    pub(super) job: Option<u64>,
-    pub(super) previous: u64,
-    pub(super) gate: Gate,
-    pub(super) time: u64,
-    pub(super) peer: i32,
-    pub(super) tag: i64,
+    pub job: Option<u64>,
+    pub previous: u64,
+    pub gate: Gate,
+    pub time: u64,
+    pub peer: i32,
+    pub tag: i64,
 }
 
 impl Graph {
@@ -67,20 +92,22 @@ impl Graph {
         self.wants_journal = true;
     }
 
-    /// Whether a journal has been kept from the first task on.
-    pub fn has_journal(&self) -> bool {
-        self.journal.is_some()
+    /// What has been noted since it was last cleared. `None` if no journal is kept.
+    pub fn journal(&mut self) -> Option<&mut Batch> {
+        self.journal.as_mut()
     }
 
-    /// The entries since the last call. `None` if no journal is kept.
-    pub fn take_journal(&mut self) -> Option<Vec<Entry>> {
-        self.journal.as_mut().map(std::mem::take)
+    #[inline(always)]
+    pub(super) fn note_edge(&mut self, before: u64, after: u64) {
+        if let Some(journal) = &mut self.journal {
+            journal.add_edge(before, after);
+        }
     }
 
     #[inline(always)]
     pub(super) fn note(&mut self, entry: impl FnOnce() -> Entry) {
         if let Some(journal) = &mut self.journal {
-            journal.push(entry());
+            journal.add(entry());
         }
     }
 
@@ -91,7 +118,7 @@ impl Graph {
             self.nodes.before(node).chain([node]).for_each(|it| path.join(it.path));
         }
         let (previous, gate) = (path.link, path.gate);
-        journal.push(Entry::Received(Received { job, previous, gate, time, peer, tag }));
+        journal.add(Entry::Received(Received { job, previous, gate, time, peer, tag }));
     }
 
     /// StarPU sends from within the job that has acquired the data, before it records its end.

@@ -31,7 +31,8 @@ use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
 use crate::text::printable;
 use chain::ChainLink;
 pub use figures::*;
-pub use journal::Entry;
+pub use journal::Batch;
+use journal::Entry;
 pub use levels::StepsLeft;
 use node::{Gate, Path};
 pub use ranks::{RankGraph, join};
@@ -74,7 +75,7 @@ pub struct Graph {
     #[serde(skip)]
     wants_journal: bool,
     #[serde(skip)]
-    journal: Option<Vec<Entry>>,
+    journal: Option<Batch>,
     #[serde(skip)]
     known_root: RefCell<Option<(u64, Option<Root>)>>,
 }

@@ -64,7 +64,7 @@ impl Path {
 /// The latest time at which something outside the graph let a job through: the application, or a
 /// message. The lowest bit tells which.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-pub struct Gate(pub u64);
+pub(super) struct Gate(pub u64);
 
 impl Gate {
     /// An application that submits this soon after a message has been waiting for that message.

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 use super::bounds::area_bound;
 use super::chain::{Breakdown, ChainLink};
-use super::journal::{Entry, Received, Sent};
+use super::journal::{Batch, Entry, Received, Sent};
 use super::late_messages::{Delivery, LateMessages};
 use super::node::{Gate, Stage};
 use super::nodes::Nodes;
@@ -33,7 +33,7 @@ pub struct RankGraph<'a> {
     pub began: Option<u64>,
     /// Gives the shared time for one of the rank's.
     pub clock: Box<dyn Fn(u64) -> u64 + 'a>,
-    pub journal: Box<dyn Iterator<Item = Entry> + 'a>,
+    pub journal: Box<dyn Iterator<Item = Batch> + 'a>,
 }
 
 #[derive(Clone, Default)]
@@ -96,6 +96,10 @@ struct Message {
 
 struct Rank<'a> {
     input: RankGraph<'a>,
+    /// The batch at hand: its edges, how many of them are done, and its other entries.
+    edges: Vec<(u64, i64)>,
+    edges_done: usize,
+    entries: std::vec::IntoIter<(usize, Entry)>,
     /// For each of its names, the one that all ranks share.
     names: Vec<NameId>,
     /// A node's link is the number of the latest message that has reached it.
@@ -111,6 +115,23 @@ struct Rank<'a> {
 }
 
 impl Rank<'_> {
+    /// Follows the edges that come before it.
+    fn next_entry(&mut self) -> Option<Entry> {
+        loop {
+            let next = self.entries.next();
+            let until = next.as_ref().map_or(self.edges.len(), |next| next.0);
+            for index in std::mem::replace(&mut self.edges_done, until)..until {
+                let (job, distance) = self.edges[index];
+                self.hand_to(job, self.handed_on(job.wrapping_add_signed(distance)));
+            }
+            if let Some((_, entry)) = next {
+                return Some(entry);
+            }
+            let Batch { edges, entries } = self.input.journal.next()?;
+            (self.edges, self.edges_done, self.entries) = (edges, 0, entries.into_iter());
+        }
+    }
+
     /// The latest of what a job has waited for within its rank.
     fn local_trail(&self, previous: u64) -> &Trail {
         let task = self.tasks.get_or_oldest(previous);
@@ -178,6 +199,9 @@ pub fn join(ranks: Vec<RankGraph>) -> Option<GraphFigures> {
         join.ranks.push(Rank {
             names: input.names.iter().map(&mut share).collect(),
             input,
+            edges: Vec::new(),
+            edges_done: 0,
+            entries: Default::default(),
             nodes: Nodes::default(),
             tasks: Recent::new(room),
             messages: Recent::new(room),
@@ -210,9 +234,8 @@ impl Join<'_> {
     fn take_turn(&mut self, index: usize) {
         while self.receive(index) {
             let rank = &mut self.ranks[index];
-            match rank.input.journal.next() {
+            match rank.next_entry() {
                 None => return,
-                Some(Entry::Edge { before, after }) => rank.hand_to(after, rank.handed_on(before)),
                 Some(Entry::Passed { job }) => rank.nodes.entry(job).stage = Stage::Done,
                 Some(Entry::Task { job, length, link }) => self.end_task(index, job, length, link),
                 Some(Entry::Received(received)) => {

@@ -10,13 +10,14 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 
 use super::locate::RunSource;
 use super::reading;
 use crate::api::board::{Run, Status};
 use crate::input::recording::Recording;
-use crate::model::graph::{self, Entry, GraphFigures, RankGraph};
+use crate::model::graph::{self, Batch, GraphFigures, RankGraph};
 use crate::model::peers_are_in_doubt;
 use crate::pipeline::merge::{self, Alignment, Survey};
 use crate::pipeline::{Options, Pipeline};
@@ -35,14 +36,14 @@ struct Journal {
 }
 
 pub struct Journals {
-    file: RefCell<SpooledTempFile>,
+    file: Mutex<SpooledTempFile>,
     /// By the id of the run.
-    of_runs: BTreeMap<String, Journal>,
+    of_runs: Mutex<BTreeMap<String, Journal>>,
 }
 
 impl Default for Journals {
     fn default() -> Journals {
-        Journals { file: SpooledTempFile::new(BYTES_IN_MEMORY).into(), of_runs: BTreeMap::new() }
+        Journals { file: SpooledTempFile::new(BYTES_IN_MEMORY).into(), of_runs: Mutex::default() }
     }
 }
 
@@ -53,7 +54,7 @@ impl Journals {
     /// Feeds the whole recording to a pipeline that has seen nothing. One that is no rank among
     /// several, or lacks its start, gives no journal.
     pub(super) fn record(
-        &mut self,
+        &self,
         recording: &mut Recording,
         pipeline: &mut Pipeline<()>,
     ) -> anyhow::Result<Option<UnnamedJournal>> {
@@ -65,22 +66,23 @@ impl Journals {
         let mut goes_on = true;
         while goes_on {
             goes_on = recording.feed(pipeline)?;
-            let entries = pipeline.diagnoser_mut().graph().take_journal().unwrap_or_default();
+            let Some(batch) = pipeline.diagnoser_mut().graph().journal() else { continue };
             if let Ok(ranges) = &mut batches
-                && !entries.is_empty()
+                && !batch.is_empty()
             {
-                match self.write(&entries) {
+                match self.write(batch) {
                     Ok(range) => ranges.push(range),
                     Err(error) => batches = Err(error),
                 }
             }
+            batch.clear();
         }
         let batches = batches.inspect_err(|error| {
             let folder = std::env::temp_dir();
             tracing::warn!("{}: {error}; the job gets no graph across its ranks", folder.display())
         });
         let graph = pipeline.diagnoser_mut().graph();
-        let (began, has_journal) = (graph.began(), graph.has_journal());
+        let (began, has_journal) = (graph.began(), graph.journal().is_some());
         let model = pipeline.model();
         let mut survey = Survey::new(&recording.reader.header, None);
         survey.start_from(model);
@@ -89,20 +91,21 @@ impl Journals {
         Ok(batches.map(|batches| UnnamedJournal(Journal { survey, names, began, batches })))
     }
 
-    pub(super) fn keep(&mut self, run: &Run, journal: UnnamedJournal) {
-        self.of_runs.insert(run.id.clone(), journal.0);
+    pub(super) fn keep(&self, run: &Run, journal: UnnamedJournal) {
+        self.of_runs.lock().insert(run.id.clone(), journal.0);
     }
 
-    fn write(&mut self, entries: &[Entry]) -> io::Result<Range<u64>> {
-        let bytes = postcard::to_allocvec(entries).map_err(io::Error::other)?;
-        let start = self.file.get_mut().seek(SeekFrom::End(0))?;
-        self.file.get_mut().write_all(&bytes)?;
+    fn write(&self, batch: &Batch) -> io::Result<Range<u64>> {
+        let bytes = postcard::to_allocvec(batch).map_err(io::Error::other)?;
+        let mut file = self.file.lock();
+        let start = file.seek(SeekFrom::End(0))?;
+        file.write_all(&bytes)?;
         Ok(start..start + bytes.len() as u64)
     }
 
-    fn read(&self, batch: &Range<u64>) -> io::Result<Vec<Entry>> {
+    fn read(&self, batch: &Range<u64>) -> io::Result<Batch> {
         let mut bytes = vec![0; (batch.end - batch.start) as usize];
-        let mut file = self.file.borrow_mut();
+        let mut file = self.file.lock();
         file.seek(SeekFrom::Start(batch.start))?;
         file.read_exact(&mut bytes)?;
         postcard::from_bytes(&bytes).map_err(io::Error::other)
@@ -111,7 +114,7 @@ impl Journals {
     /// Sets `job_graph` in the runs of each job that has ended cleanly with all its ranks. Traces
     /// that have left no journal are read now, as long as they take no more than `most_bytes` in all.
     pub fn add_graphs<'a>(
-        mut self,
+        self,
         runs: impl Iterator<Item = &'a mut Run>,
         options: &Options,
         mut most_bytes: u64,
@@ -132,9 +135,9 @@ impl Journals {
         }
     }
 
-    fn read_missing(&mut self, ranks: &[&Run], options: &Options, room: &mut u64) -> Option<()> {
+    fn read_missing(&self, ranks: &[&Run], options: &Options, room: &mut u64) -> Option<()> {
         let mut traces = Vec::new();
-        for run in ranks.iter().filter(|run| !self.of_runs.contains_key(&run.id)) {
+        for run in ranks.iter().filter(|run| !self.of_runs.lock().contains_key(&run.id)) {
             let folder = Path::new(run.output.folder.as_ref()?);
             traces.push((run, reading::trace_of(RunSource::Folder(folder.into())).ok()?));
         }
@@ -150,8 +153,8 @@ impl Journals {
         Some(())
     }
 
-    fn join(&mut self, ranks: &[&Run]) -> Option<GraphFigures> {
-        let journals = ranks.iter().map(|run| self.of_runs.remove(&run.id));
+    fn join(&self, ranks: &[&Run]) -> Option<GraphFigures> {
+        let journals = ranks.iter().map(|run| self.of_runs.lock().remove(&run.id));
         let mut journals: Vec<_> = journals.collect::<Option<_>>()?;
         let surveys: Vec<_> =
             journals.iter_mut().map(|it| std::mem::take(&mut it.survey)).collect();
@@ -167,7 +170,7 @@ impl Journals {
             names: &journals[*index].names,
             began: journals[*index].began,
             clock: Box::new(|time| place.clock.at(time)),
-            journal: Box::new(journals[*index].batches.iter().map_while(read).flatten()),
+            journal: Box::new(journals[*index].batches.iter().map_while(read)),
         });
         let graph = graph::join(rank_graphs.collect());
         let Some(error) = failure.take() else { return graph };

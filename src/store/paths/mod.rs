@@ -10,15 +10,20 @@ mod reading;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::folder::TIMELINE_NAME;
 use crate::api::board::{Board, Health, Run};
 use crate::job::settle_job_ids;
+use crate::os::threads::side_by_side;
 use crate::pipeline::Options;
 use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, leave_timeline_in};
 pub use job_graphs::Journals;
 pub use locate::is_stored;
 use locate::locate;
 
+/// Each takes the memory of a whole run.
+const MOST_READERS: usize = 4;
 /// Saved results are to open at once, so no more of their traces is read for their jobs' graphs.
 const MOST_BYTES_FOR_GRAPHS: u64 = 1 << 30;
 
@@ -44,14 +49,17 @@ pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> Loade
     let mut loaded = LoadedRuns::default();
     let origins = locate(paths);
     let share = MAX_TIMELINES_BYTES / origins.len().max(1);
-    let mut journals = (origins.len() > 1 && options.range.is_none()).then(Journals::default);
-    for origin in origins {
-        match origin.and_then(|origin| reading::read(origin, options, rereading, journals.as_mut()))
-        {
-            Ok(mut result) => {
-                keep_timeline_within(share, &mut result.run);
-                loaded.results.push(result);
-            }
+    let journals = (origins.len() > 1 && options.range.is_none()).then(Journals::default);
+    let origins: Vec<_> = origins.into_iter().map(|origin| Mutex::new(Some(origin))).collect();
+    let outcomes = side_by_side(origins.len(), MOST_READERS, |index| {
+        let origin = origins[index].lock().take().expect("each index comes once")?;
+        let mut result = reading::read(origin, options, rereading, journals.as_ref())?;
+        keep_timeline_within(share, &mut result.run);
+        anyhow::Ok(result)
+    });
+    for outcome in outcomes {
+        match outcome {
+            Ok(result) => loaded.results.push(result),
             Err(error) => {
                 crate::os::log::print_error(&error);
                 loaded.errors.push(format!("{error:#}"));

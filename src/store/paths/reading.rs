@@ -25,7 +25,7 @@ pub fn read(
     origin: RunSource,
     options: &Options,
     rereading: Rereading,
-    journals: Option<&mut Journals>,
+    journals: Option<&Journals>,
 ) -> anyhow::Result<RunResult> {
     let folder = match origin {
         RunSource::Trace(path) => return decode(&path, options, None, journals),
@@ -112,14 +112,13 @@ fn decode(
     path: &Path,
     options: &Options,
     run_folder: Option<&Path>,
-    mut journals: Option<&mut Journals>,
+    journals: Option<&Journals>,
 ) -> anyhow::Result<RunResult> {
     let mut recording = Recording::open(path)?;
     let start = options.range.as_ref().map_or(0, |range| range.start);
     let mut pipeline =
         recording.begin_near(start, run_folder.filter(|_| start > 0), options.clone())?;
-    let journal =
-        journals.as_mut().map(|it| it.record(&mut recording, &mut pipeline)).transpose()?;
+    let journal = journals.map(|it| it.record(&mut recording, &mut pipeline)).transpose()?;
     recording.decode(&mut pipeline, |_, _| Ok(()))?;
     let reader = &recording.reader;
     let mut snapshot = pipeline.snapshot(reader.silent_until());

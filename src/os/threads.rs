@@ -1,0 +1,32 @@
+//! Work that is shared among the cores.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Does `work` for each number below `count`, starting them in order, on as many cores as there are
+/// but on no more than `most_threads`.
+pub fn side_by_side<T: Send>(
+    count: usize,
+    most_threads: usize,
+    work: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
+    let threads =
+        std::thread::available_parallelism().map_or(1, usize::from).min(count).min(most_threads);
+    let next = AtomicUsize::new(0);
+    let work_on = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let own = numbers.take_while(|&number| number < count);
+        own.map(|number| (number, work(number))).collect::<Vec<_>>()
+    };
+    let mut done = std::thread::scope(|scope| {
+        // A login node may refuse further threads. The others then do their share.
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work_on).ok();
+        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let mut done = work_on();
+        for helper in helpers {
+            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_by_key(|&(number, _)| number);
+    done.into_iter().map(|(_, outcome)| outcome).collect()
+}
