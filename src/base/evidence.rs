@@ -265,7 +265,7 @@ pub struct Sums {
     pub bottlenecks: List<Bottleneck>,
     pub misplaced: f64,
     pub nodes: List<NodeTraffic>,
-    /// The time in callbacks, blocking copies, allocations, flushes within tasks, and all flushes.
+    /// The time in callbacks, blocking copies, allocations, waits for flushes, and flushes.
     #[serde(default)]
     pub details: [f64; 5],
 }

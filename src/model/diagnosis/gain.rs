@@ -3,7 +3,7 @@
 //! A loss cannot have delayed the run by more than its own time, which it does if everything waits
 //! for it. Nor can any cure take the run below its bounds.
 
-use super::rule::Evidence;
+use super::sums::Sums;
 
 /// The same tasks can take this much of their time in another run, as when caches are warmer.
 pub const FASTER_BY_CHANCE: f64 = 0.9;
@@ -28,15 +28,15 @@ pub(super) enum Cure {
 }
 
 /// `lost` is a share of the judged span's worker time.
-pub(super) fn seconds(evidence: &Evidence, lost: f64, cure: Cure) -> Option<f64> {
-    let bounds = evidence.bounds?;
-    let length = evidence.sums.length();
+pub(super) fn seconds(sums: &Sums, bounds: Option<Bounds>, lost: f64, cure: Cure) -> Option<f64> {
+    let bounds = bounds?;
+    let length = sums.length();
     let least = match cure {
         Cure::KeepsTasks => bounds.area.max(bounds.critical_path),
         Cure::ChangesGraph => bounds.area,
         Cure::ShortensTasks(share) => (bounds.area - share * length).max(0.0),
     };
-    let gain = (lost * evidence.sums.observed / FASTER_BY_CHANCE)
+    let gain = (lost * sums.observed / FASTER_BY_CHANCE)
         .min(length)
         .min(bounds.computation - least * FASTER_BY_CHANCE);
     Some(gain.max(0.0) / 1e9)

@@ -305,7 +305,7 @@ fn overhead(model: &Model, sums: &Sums) -> (String, &'static str) {
 
 fn tracing(_: &Model, sums: &Sums) -> (String, &'static str) {
     let lost = sums.lost_to(IdleReason::Tracing);
-    if sums.share(sums.details.flushes) >= lost * MOST_OF_A_LOSS {
+    if sums.share(sums.details.held_by_flushes) >= lost * MOST_OF_A_LOSS {
         let advice = "Raise STARPU_TRACE_BUFFER_SIZE until the whole trace fits in it.";
         return ("to tracing itself, mostly while FxT wrote the trace".into(), advice);
     }

@@ -75,7 +75,8 @@ impl Evidence<'_> {
                 name: rule.name.into(),
                 critical: judges == Judges::Progress,
                 share,
-                gain_seconds: most_lost.and_then(|lost| gain::seconds(self, lost, cure)),
+                gain_seconds: most_lost
+                    .and_then(|lost| gain::seconds(self.sums, self.bounds, lost, cure)),
                 message,
                 advice: advice.into(),
                 waits_for,

@@ -46,20 +46,19 @@ pub(super) struct Details {
     pub callbacks: f64,
     pub blocking_copies: f64,
     pub allocation: f64,
-    pub flushes_in_tasks: f64,
+    /// The part of `IdleReason::Tracing` that is not the cost of records.
+    pub held_by_flushes: f64,
     /// The time of the flushes themselves, for each worker.
     pub flushes: f64,
 }
 
 impl Details {
     fn list(self) -> [f64; 5] {
-        [self.callbacks, self.blocking_copies, self.allocation, self.flushes_in_tasks, self.flushes]
+        [self.callbacks, self.blocking_copies, self.allocation, self.held_by_flushes, self.flushes]
     }
 
-    fn of(
-        [callbacks, blocking_copies, allocation, flushes_in_tasks, flushes]: [f64; 5],
-    ) -> Details {
-        Details { callbacks, blocking_copies, allocation, flushes_in_tasks, flushes }
+    fn of([callbacks, blocking_copies, allocation, held_by_flushes, flushes]: [f64; 5]) -> Details {
+        Details { callbacks, blocking_copies, allocation, held_by_flushes, flushes }
     }
 }
 
@@ -68,6 +67,7 @@ impl Sums {
     pub fn new(model: &Model, totals: &Totals) -> Sums {
         let of_gpus = totals.kinds.iter().any(|kind| kind.kind.is_gpu());
         let mut sums = Sums { time: totals.time, of_gpus, ..Sums::default() };
+        let sleep = model.idle_until(totals.time);
         for kind in totals.kinds.iter().filter(|kind| kind.kind.is_gpu() == of_gpus) {
             sums.workers += kind.workers;
             sums.observed += kind.observed as f64;
@@ -80,7 +80,9 @@ impl Sums {
             sums.details.callbacks += causes.callbacks as f64;
             sums.details.blocking_copies += causes.blocking_copies as f64;
             sums.details.allocation += causes.allocation as f64;
-            sums.details.flushes_in_tasks += causes.flushes_in_tasks as f64;
+            let asleep = sleep.slept(kind.kind)[IdleReason::Tracing as usize];
+            let held = [causes.flushes, causes.flushes_in_tasks, asleep];
+            sums.details.held_by_flushes += held.into_iter().map(|time| time as f64).sum::<f64>();
         }
         sums.details.flushes = model.recording.flush_time as f64 * f64::from(sums.workers);
         sums

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 
 use super::locate::RunSource;
-use super::reading;
+use super::records::trace_of;
 use crate::api::board::{Run, Status};
 use crate::input::recording::Recording;
 use crate::model::graph::{self, Batch, GraphFigures, RankGraph};
@@ -139,7 +139,7 @@ impl Journals {
         let mut traces = Vec::new();
         for run in ranks.iter().filter(|run| !self.of_runs.lock().contains_key(&run.id)) {
             let folder = Path::new(run.output.folder.as_ref()?);
-            traces.push((run, reading::trace_of(RunSource::Folder(folder.into())).ok()?));
+            traces.push((run, trace_of(RunSource::Folder(folder.into())).ok()?));
         }
         let sizes = traces.iter().map(|(_, trace)| Some(trace.metadata().ok()?.len()));
         *room = room.checked_sub(sizes.sum::<Option<u64>>()?)?;

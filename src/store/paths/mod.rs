@@ -6,6 +6,7 @@
 mod job_graphs;
 mod locate;
 mod reading;
+mod records;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -99,7 +100,7 @@ pub fn load_board(paths: &[PathBuf]) -> anyhow::Result<Board> {
 
 /// The trace or tail file of each run. Fails if a run's is gone.
 pub fn traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    locate(paths).into_iter().map(|origin| reading::trace_of(origin?)).collect()
+    locate(paths).into_iter().map(|origin| records::trace_of(origin?)).collect()
 }
 
 pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {

@@ -1,0 +1,40 @@
+//! Where the records of a saved run are now.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail};
+
+use super::locate::RunSource;
+use crate::input::pairing::set_aside_from;
+use crate::input::recording::Recording;
+use crate::input::{compression, tail};
+use crate::store::folder::{Manifest, SUMMARY_NAME};
+use crate::store::result::RunResult;
+
+/// The trace or tail file that still holds a saved run.
+pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
+    let (named, trace, key) = match origin {
+        RunSource::Trace(path) => return Ok(path),
+        RunSource::Entry(file, result) => (file, result.run.path.clone(), result.key()),
+        RunSource::Folder(folder) => match Manifest::read(&folder) {
+            Ok(Some(manifest)) => (folder, manifest.trace, manifest.key),
+            // Earlier releases kept the manifest from the run's owner.
+            _ if folder.join(SUMMARY_NAME).exists() => {
+                let result = RunResult::load_figures(&folder)?;
+                (folder, result.run.path.clone(), result.key())
+            }
+            Ok(None) => bail!("{}: not a run's folder", folder.display()),
+            Err(error) => return Err(error).with_context(|| folder.display().to_string()),
+        },
+    };
+    let trace = PathBuf::from(trace);
+    let tail = trace.with_file_name(tail::name_of(&key.host, key.pid, key.first_time));
+    let packed = compression::EXTENSIONS.map(|extension| trace.with_added_extension(extension));
+    let holds_run = |path: &PathBuf| {
+        path.is_file() && Recording::open(path).is_ok_and(|found| found.reader.key == key)
+    };
+    let fate = if trace.exists() { "holds another run now" } else { "is gone" };
+    let found = [trace.clone(), tail].into_iter().chain(packed).find(holds_run);
+    let found = found.or_else(|| set_aside_from(&trace).find(holds_run));
+    found.ok_or_else(|| anyhow!("{}: its trace, {}, {fate}", named.display(), trace.display()))
+}
