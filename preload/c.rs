@@ -3,6 +3,7 @@
 use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 pub const EADDRINUSE: c_int = 98;
+pub const CREATE_NEW: c_int = 0o301;
 pub const EXISTS: c_int = 0;
 pub const WRITABLE: c_int = 2;
 pub const ENTERABLE: c_int = 1;
@@ -44,6 +45,7 @@ unsafe extern "C" {
     pub fn read(file: c_int, buffer: *mut u8, length: usize) -> isize;
     pub fn readlink(path: *const c_char, buffer: *mut u8, length: usize) -> isize;
     pub fn realpath(path: *const c_char, resolved: *mut u8) -> *const c_char;
+    pub fn sigprocmask(how: c_int, new: *const [u64; 16], old: &mut [u64; 16]) -> c_int;
     pub fn write(file: c_int, bytes: *const u8, length: usize) -> isize;
     fn access(path: *const c_char, mode: c_int) -> c_int;
     fn confstr(name: c_int, buffer: *mut c_char, length: usize) -> usize;

@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
 
 use crate::real::{self, Real};
-use crate::{c, thread_id};
+use crate::{c, fault, thread_id};
 
 /// For a flush that is under way, on a slow disk.
 const FLUSH_MILLISECONDS: u32 = 60_000;
@@ -34,6 +34,7 @@ static VARIABLES: [AtomicPtr<c_void>; 5] = [const { AtomicPtr::new(null_mut()) }
 /// StarPU starts. A signal handler cannot look anything up, so that is done now.
 pub fn expect() {
     END.get();
+    fault::prepare();
     thread_id::of_this_thread();
     let names =
         [c"fut_active", c"fut_flush_lock", c"fut_first_slot", c"fut_next_slot", c"fut_filled_slot"];
@@ -70,6 +71,8 @@ extern "C" fn fut_endup(path: *const c_char) -> u64 {
         Ok(_) => {
             fxt.inspect(Fxt::stop_recording);
             let outcome = real(path);
+            // After the trace, since walking a ruined stack may crash again.
+            fault::leave_note();
             HAS_HAPPENED.store(true, SeqCst);
             WRITER.store(DONE, SeqCst);
             outcome

@@ -10,6 +10,7 @@
 //! | `thread_id` | gives a thread's id without a system call |
 //! | `folder`, `naming` | see that the trace can be written, under a name of its own |
 //! | `last_flush` | lets one thread write the end of the trace |
+//! | `fault` | leaves a note of the thread that has crashed |
 //! | `containers` | stays out of a container that would not find this file |
 //! | `forwarding` | keeps the ranks on other nodes in step with the job's switch |
 
@@ -18,6 +19,7 @@
 
 mod c;
 mod containers;
+mod fault;
 mod folder;
 mod forwarding;
 mod last_flush;

@@ -25,7 +25,6 @@ const RANK_VARIABLES: [&CStr; 7] = [
 ];
 const AF_UNIX: u16 = 1;
 const STREAM_CLOSED_ON_EXEC: c_int = 1 | 0o2_000_000;
-const CREATE_NEW: c_int = 0o301;
 
 static SET_FILENAME: Real<extern "C" fn(*const c_char)> = Real::new(c"fut_set_filename");
 
@@ -170,7 +169,7 @@ fn is_from_before_the_job(path: &Text) -> bool {
 /// Returns whether there was no such file.
 fn create(path: &Text) -> bool {
     // SAFETY: It only reads the path.
-    c::close(unsafe { c::open(path.c().as_ptr(), CREATE_NEW, 0o600) }) == 0
+    c::close(unsafe { c::open(path.c().as_ptr(), c::CREATE_NEW, 0o600) }) == 0
 }
 
 /// A bound socket, which nobody can connect to.

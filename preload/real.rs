@@ -25,13 +25,16 @@ impl<F: Copy> Real<F> {
         Real { name, address: AtomicPtr::new(null_mut()), signature: PhantomData }
     }
 
-    /// Once it has been found, this is safe in a signal handler.
     pub fn get(&self) -> Option<F> {
-        let mut address = self.address.load(Ordering::Relaxed);
-        if address.is_null() {
-            address = find(RTLD_NEXT, self.name);
-            self.address.store(address, Ordering::Relaxed);
+        if self.address.load(Ordering::Relaxed).is_null() {
+            self.address.store(find(RTLD_NEXT, self.name), Ordering::Relaxed);
         }
+        self.found()
+    }
+
+    /// As an earlier `get` found it. This is safe in a signal handler.
+    pub fn found(&self) -> Option<F> {
+        let address = self.address.load(Ordering::Relaxed);
         // SAFETY: `F` is the type of the function of that name.
         (!address.is_null()).then(|| unsafe { core::mem::transmute_copy(&address) })
     }

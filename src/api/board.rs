@@ -12,6 +12,7 @@ use super::job::JobDigest;
 use super::other_run::OtherRun;
 use super::storage::StorageFigures;
 use crate::model::Snapshot;
+use crate::model::diagnosis::StackGroup;
 use crate::model::graph::GraphFigures;
 use crate::pipeline::job_identity::Launch;
 use crate::text::named::named_enum;
@@ -70,6 +71,9 @@ pub struct Run {
     pub path: String,
     pub host: String,
     pub pid: u32,
+    /// Nanoseconds on its host's clock. With the host and the pid, it tells its trace from any other.
+    #[cfg_attr(test, ts(type = "number"))]
+    pub first_time: u64,
     pub program: Option<String>,
     pub user: Option<String>,
     /// The id of the user who owns the trace. Unlike `user`, a job cannot choose it.
@@ -78,8 +82,18 @@ pub struct Run {
     /// The id of the job, which all its processes share.
     pub job: String,
     pub launch: Option<Launch>,
-    /// How the process ended, if the `run` that started it has told.
+    /// How the process ended, if a `run` or a copier has told.
     pub exit: Option<Exit>,
+    /// How the command of its `run` ended, which may have run other processes too.
+    pub command_exit: Option<Exit>,
+    /// That command has yet to end.
+    pub awaits_command: bool,
+    /// By a signal or a debugger.
+    pub is_stopped: bool,
+    /// It went away together with the fxtail that followed it.
+    pub is_lost: bool,
+    /// Where its threads were at its job's hang. Empty if they could not be looked at.
+    pub stacks: Option<Vec<StackGroup>>,
     /// When the batch system will end the job, if `run` has learnt that.
     pub time_limit: Option<f64>,
     pub status: Status,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::board::Run;
+use super::exit::Ending;
 use super::severity::Severity;
 use crate::model::snapshot::KindFigures;
 use crate::model::timeline::{EndedTask, Strip};
@@ -21,6 +22,8 @@ pub struct RunEntry {
     pub severity: Severity,
     /// One sentence that says how the run is doing, and why.
     pub headline: String,
+    /// `None` while it runs.
+    pub ending: Option<Ending>,
     /// What to bear in mind when reading the figures, a sentence each.
     pub notes: Vec<String>,
     /// The tasks that ended last, oldest first.

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::exit::{Ending, EndingKind};
 use super::severity::Severity;
 use crate::model::account::{Account, Efficiency};
 use crate::model::diagnosis::Diagnosis;
 use crate::model::forecast::Forecast;
 use crate::model::graph::GraphFigures;
 use crate::model::timeline::Strip;
-use crate::text::named::named_enum;
 
 /// An entry of `jobs`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,19 +27,25 @@ pub struct Job {
     pub severity: Severity,
     /// How the job is doing and why, and which of its ranks are missing.
     pub headline: String,
+    /// `None` while it runs, and while some of its ranks are out of sight.
+    pub ending: Option<Ending>,
     /// Worst first, and each name once.
     pub diagnoses: Vec<Diagnosis>,
     /// What only the ranks together show of their figures' limits, a sentence each.
     pub notes: Vec<String>,
     /// All its runs are results from the output folder, which the daemon no longer follows.
     pub is_past: bool,
-    /// How many ranks were launched. Processes that have no rank count as one each.
+    /// How many ranks were launched. Without ranks, the most processes that ran side by side.
     pub ranks: u32,
     pub ranks_seen: u32,
+    /// How many processes were seen. Starting StarPU again makes no new one.
+    pub processes: u32,
     /// Those that have never been seen, or are out of reach now.
     pub missing_ranks: Vec<u32>,
     /// The rank that died first, where a hang began, or that holds the others up.
     pub culprit_rank: Option<u32>,
+    /// That rank only stopped first, and waits for another. The cause of the hang is not known.
+    pub culprit_only_waits: bool,
     pub tasks_executed: Option<u64>,
     /// Where the time of its ranks has gone. Absent for programs that do not run as one.
     pub account: Option<Account>,
@@ -55,7 +61,7 @@ pub struct Job {
     pub forecast: Option<Forecast>,
     /// The earliest start of a rank, in Unix seconds.
     pub start_time: f64,
-    /// That of the rank which has run longest.
+    /// From its first start to its last end, on the rank where that is longest.
     pub elapsed_seconds: f64,
     /// The earliest time at which one of its runs turns stale, unless news comes.
     pub stale_at: Option<f64>,
@@ -73,6 +79,8 @@ pub struct RankFigures {
     /// The id of the run.
     pub trace: String,
     pub rank: Option<u32>,
+    /// "rank 2", or "process 4711 (solve)".
+    pub name: String,
     pub severity: Severity,
     /// The Unix time up to which these figures are known.
     pub known_until: f64,
@@ -103,30 +111,17 @@ pub struct JobDigest {
     pub start_time: f64,
     pub elapsed_seconds: f64,
     pub time_limit: Option<f64>,
-    /// Only the `run` that gives the verdict knows these two. Until then, another program may follow.
+    /// Only the `run` that gives the verdict knows it. Until then, another program may follow.
     pub end_time: Option<f64>,
     pub ending: Option<EndingKind>,
 }
 
-named_enum! {
-    pub enum EndingKind {
-        Clean = "clean",
-        /// With an exit status other than 0.
-        Failed = "failed",
-        Crashed = "crashed",
-        /// By a signal whose reason is not known.
-        Killed = "killed",
-        TimeLimit = "time_limit",
-        /// It was told to end, before its time limit.
-        Cancelled = "cancelled",
-        /// It hung when it was told to end.
-        Hung = "hung",
-        /// A rank was seen at work, and has left no word of its end.
-        Lost = "lost",
-    }
-}
-
 impl Job {
+    /// Whether it is more than one run of one process.
+    pub fn has_parts(&self) -> bool {
+        self.ranks > 1 || self.traces.len() > 1
+    }
+
     /// What tells it from every other job, as `Run::job_key` gives it for its runs.
     pub fn key(&self) -> (&str, u32) {
         (&self.id, self.owner)

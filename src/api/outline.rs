@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
-use crate::api::exit::Exit;
+use crate::api::exit::{Ending, Exit};
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
 use crate::model::account::Account;
-use crate::model::diagnosis::{Diagnosis, RankPace};
+use crate::model::diagnosis::{Diagnosis, RankPace, StackGroup};
 use crate::model::forecast::Forecast;
 use crate::model::snapshot::{KindFigures, TaskFigures};
 use crate::model::timeline::Strip;
@@ -33,6 +33,7 @@ macro_rules! outline {
             kinds: Vec<KindFigures>,
             severity: Severity,
             headline: String,
+            ending: Option<Ending>,
             strip: Strip,
         }
 
@@ -58,6 +59,7 @@ outline! {
         id: String,
         host: String,
         pid: u32,
+        first_time: u64,
         program: Option<String>,
         user: Option<String>,
         owner: u32,
@@ -65,6 +67,11 @@ outline! {
         job: String,
         launch: Option<Launch>,
         exit: Option<Exit>,
+        command_exit: Option<Exit>,
+        awaits_command: bool,
+        is_stopped: bool,
+        is_lost: bool,
+        stacks: Option<Vec<StackGroup>>,
         time_limit: Option<f64>,
         status: Status,
         start_time: f64,
@@ -101,6 +108,7 @@ impl Outline {
             kinds: figures.kinds.iter().map(busy).collect(),
             severity: entry.severity,
             headline: entry.headline.clone(),
+            ending: entry.ending.clone(),
             strip: entry.strip.clone(),
             ..Outline::copied_from(&entry.run)
         }
@@ -129,6 +137,7 @@ impl Outline {
             run: Arc::new(run),
             severity: self.severity,
             headline: self.headline,
+            ending: self.ending,
             strip: self.strip,
             notes: Vec::new(),
             recent_tasks: Vec::new(),

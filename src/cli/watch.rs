@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use super::doctor;
-use crate::copier::Copier;
+use crate::copier::{Copier, Discovery};
 use crate::daemon::{Config, Daemon, Flags, Role, StopSignals};
+use crate::job::testimony::Statement;
 use crate::os::host;
 use crate::server::{HandoverLimits, TakenPort, Unit};
 use crate::text::printable;
@@ -67,7 +68,12 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         tracing::info!("watching {}", printable(&path.to_string_lossy()));
     }
     let remote = daemon.remote();
-    let start_copier = || Copier::start(&arguments.pid, move |path| remote.add_path(path));
+    let tell = move |discovery: Discovery| match discovery {
+        Discovery::Path(path) => remote.add_path(path),
+        Discovery::Exit(run, exit) => remote.tell(Statement::Exit(run, exit)),
+        Discovery::Program(_) => {}
+    };
+    let start_copier = || Copier::start(&arguments.pid, None, false, tell);
     let copier = (!arguments.pid.is_empty()).then(start_copier).transpose()?;
     let mut needed_at = Instant::now();
     let mut is_over = false;

@@ -6,23 +6,27 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `round`, `family` | find the job's new processes, and choose which are due |
-//! | `target`, `symbols` | learn whether one process has FxT loaded, and where its variables are |
+//! | `target`, `modules`, `symbols` | learn whether one process has FxT loaded, and where its variables are |
 //! | `session`, `buffer` | copy what one recording has added to its buffer |
 //! | `location`, `own_folder`, `mirror`, `trace` | find its trace, also inside a container |
 //! | `tail_keeper` | write its tail file, as far as the disk has room |
 //! | `spinning` | with tracing off, tell its idle workers from its busy ones |
+//! | `last_word`, `stacks` | tell how a process ended, and where its threads are |
 //! | `claims` | keep processes from overwriting each other's traces |
 
 mod buffer;
 mod claims;
 mod environment;
 mod family;
+mod last_word;
 mod location;
 mod mirror;
+mod modules;
 mod own_folder;
 mod round;
 mod session;
 mod spinning;
+mod stacks;
 mod symbols;
 mod tail_keeper;
 mod target;
@@ -38,6 +42,8 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use parking_lot::Mutex;
 
+use crate::api::exit::Exit;
+use crate::job::testimony::RunOfProcess;
 use crate::os::process::Process;
 use crate::os::timeouts;
 use crate::text::printable;
@@ -46,6 +52,7 @@ pub use environment::Environment;
 pub use family::descendants;
 pub use own_folder::OwnFolder;
 use round::JobRound;
+pub use stacks::{Names, stacks_of};
 pub use symbols::PRELOAD_NAME;
 
 const MAX_HINTS: usize = 8;
@@ -65,11 +72,14 @@ pub enum Discovery<'a> {
     Path(&'a Path),
     /// One of the job's processes has begun to run a program.
     Program(&'a Process),
+    /// One that has recorded is gone. After a crash it comes again, with the faulting stack.
+    Exit(RunOfProcess, Exit),
 }
 
 enum CopierRequest {
     /// Answered, after a look, with whether any job is still recording.
     Look(mpsc::Sender<bool>),
+    Recorders(mpsc::Sender<Vec<(RunOfProcess, Process)>>),
     Stop,
 }
 
@@ -84,20 +94,19 @@ impl LookRequester {
         self.0.send(CopierRequest::Look(answer)).ok()?;
         answered.recv_timeout(patience).ok()
     }
+
+    /// The processes that are recording, each with its run.
+    pub fn recorders(&self, patience: Duration) -> Vec<(RunOfProcess, Process)> {
+        let (answer, answered) = mpsc::channel();
+        let _ = self.0.send(CopierRequest::Recorders(answer));
+        answered.recv_timeout(patience).unwrap_or_default()
+    }
 }
 
 impl Copier {
-    /// Follows these processes and their descendants. `found` gets each [`Discovery::Path`].
-    pub fn start(pids: &[u32], found: impl Fn(&Path) + Send + 'static) -> anyhow::Result<Copier> {
-        Copier::start_with(pids, None, false, move |discovery| {
-            if let Discovery::Path(path) = discovery {
-                found(path);
-            }
-        })
-    }
-
-    /// For `run`. Each tail file tells other daemons whether that `saves_outputs`.
-    pub fn start_with(
+    /// Follows these processes and their descendants. Each tail file tells other daemons whether the
+    /// copier's owner `saves_outputs`.
+    pub fn start(
         pids: &[u32],
         own_folder: Option<OwnFolder>,
         saves_outputs: bool,
@@ -170,6 +179,7 @@ fn look_until_stopped(
         pause = round.interval().saturating_sub(began.elapsed());
         match request {
             Ok(CopierRequest::Look(answer)) => _ = answer.send(round.is_any_recording()),
+            Ok(CopierRequest::Recorders(answer)) => _ = answer.send(round.recorders()),
             Ok(CopierRequest::Stop) | Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {}
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::claims::Claims;
 use super::family::Family;
+use super::last_word::PendingFault;
 use super::session::JobContext;
 use super::session::Session;
 use super::symbols::SymbolCache;
@@ -12,7 +13,10 @@ use super::target::RoundState;
 use super::target::WatchedProcess;
 use super::{Discovery, OwnFolder};
 use crate::input::tail::ProcessState;
+use crate::job::testimony::RunOfProcess;
+use crate::os::executor::Executor;
 use crate::os::process::Process;
+use crate::os::timeouts;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// While a finished trace lies where the next program would write, that program has to be found
@@ -50,6 +54,8 @@ impl JobRound {
                 symbols,
                 job: JobContext { own_folder, saves_outputs, tell, recorders: 0 },
                 ended: Vec::new(),
+                faults: Vec::new(),
+                namer: Executor::new("fault"),
             },
             last_event: Instant::now(),
         }
@@ -77,6 +83,22 @@ impl JobRound {
         }
         self.shared.job.recorders = self.targets.values().filter(|it| it.is_recording()).count();
         self.settle(false);
+        self.tell_faults(None);
+    }
+
+    /// Tells those that have been named, or else waits for all until the deadline.
+    fn tell_faults(&mut self, deadline: Option<Instant>) {
+        let is_due = |fault: &mut PendingFault| deadline.is_some() || fault.is_over();
+        for fault in self.shared.faults.extract_if(.., is_due) {
+            let patience = deadline.map(|it| it.saturating_duration_since(Instant::now()));
+            if let Some(exit) = fault.exit(patience.unwrap_or_default()) {
+                (self.shared.job.tell)(Discovery::Exit(fault.run, exit));
+            }
+        }
+    }
+
+    pub fn recorders(&self) -> Vec<(RunOfProcess, Process)> {
+        self.targets.values().filter_map(WatchedProcess::recorder).collect()
     }
 
     /// Returns the new children of the process.
@@ -166,5 +188,6 @@ impl JobRound {
             target.end_session(ProcessState::Unwatched, &mut self.shared);
         }
         self.settle(true);
+        self.tell_faults(Some(Instant::now() + timeouts::FAULT_NAMES));
     }
 }

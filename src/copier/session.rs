@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use super::buffer::{Buffer, BufferPhase, NOWHERE};
 use super::environment::Environment;
+use super::last_word::LastRun;
 use super::location::Location;
 use super::mirror::Mirror;
 use super::spinning::SpinProbe;
@@ -148,6 +149,12 @@ impl Session {
 
     pub fn is_recording(&self) -> bool {
         self.tail.is_some() && !self.is_closed
+    }
+
+    pub fn last_run(&self) -> Option<LastRun> {
+        let tail = self.tail.as_ref()?;
+        let run = (tail.state().first_time, tail.state().pid);
+        Some(LastRun { run, folder: tail.path().parent()?.into(), account: self.account.clone() })
     }
 
     pub fn is_over(&self) -> bool {

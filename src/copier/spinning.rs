@@ -5,14 +5,11 @@
 //! used only while tracing is off, and everything else in the process is already waiting.
 
 use std::ops::Range;
-use std::path::Path;
 use std::time::Duration;
 
-use procfs_core::FromRead;
-use procfs_core::process::{MMapPath, MemoryMaps};
-
+use super::modules::{Code, Module};
 use crate::os::executor::{Executor, Task};
-use crate::os::process::{Process, read_stat};
+use crate::os::process::{HeldThread, Process, read_stat};
 
 /// A thread spins if it is found this often in the runtime, and never in other code.
 const LOOKS: usize = 8;
@@ -20,28 +17,6 @@ const LOOKS: usize = 8;
 const MAX_TRIES: usize = 64;
 /// For the thread to get away from where it was.
 const LOOK_INTERVAL: Duration = Duration::from_micros(200);
-/// Libraries in which a thread only waits for work or for a message.
-const RUNTIME: [&str; 9] = [
-    "libstarpu",
-    "libfxt",
-    "libmpi",
-    "libopen-pal",
-    "mca_",
-    "libuc",
-    "libfabric",
-    "libpsm",
-    "fxtail-",
-];
-/// Those that both the runtime and tasks call.
-const SHARED: [&str; 5] = ["libc.so", "libc-", "libpthread", "ld-", "libm.so"];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Code {
-    Runtime,
-    Shared,
-    Other,
-}
-
 pub struct SpinProbe {
     /// StarPU's code, if the program itself holds it.
     static_runtime: Option<Range<u64>>,
@@ -77,19 +52,12 @@ impl SpinProbe {
     }
 }
 
-/// It waits for as long as a thread cannot be stopped.
 fn do_all_spin(process: &Process, tids: &[u32], static_runtime: Option<Range<u64>>) -> bool {
-    let Ok(maps) = MemoryMaps::from_file(process.file("maps")) else { return false };
-    let code_at = |address: u64| {
-        let map = maps.iter().find(|map| (map.address.0..map.address.1).contains(&address));
-        match map.map(|map| &map.pathname) {
-            _ if static_runtime.as_ref().is_some_and(|code| code.contains(&address)) => {
-                Code::Runtime
-            }
-            Some(MMapPath::Path(path)) => code_of(path),
-            Some(MMapPath::Vdso) => Code::Shared,
-            _ => Code::Other,
-        }
+    let Ok(maps) = std::fs::read(process.file("maps")) else { return false };
+    let modules = Module::all_in(&maps);
+    let code_at = |address: u64| match &static_runtime {
+        Some(code) if code.contains(&address) => Code::Runtime,
+        _ => modules.iter().find(|module| module.holds(address)).map_or(Code::Other, Module::code),
     };
     let is_in_runtime = |tid: u32| {
         for _ in 0..MAX_TRIES {
@@ -106,16 +74,6 @@ fn do_all_spin(process: &Process, tids: &[u32], static_runtime: Option<Range<u64
     })
 }
 
-fn code_of(file: &Path) -> Code {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    match name.contains(".so") {
-        true if is_among(&RUNTIME) => Code::Runtime,
-        true if is_among(&SHARED) => Code::Shared,
-        _ => Code::Other,
-    }
-}
-
 /// Where a running thread is. `None` if it sleeps or has ended, or if it may not be stopped.
 fn address_of(process: &Process, tid: u32) -> Option<u64> {
     let folder = process.file(&format!("task/{tid}"));
@@ -123,27 +81,9 @@ fn address_of(process: &Process, tid: u32) -> Option<u64> {
     if read_stat(&folder)?.state != 'R' {
         return None;
     }
-    let tid = tid as libc::pid_t;
-    // SAFETY: None of these requests touches our memory. nix's own `waitpid` and `detach` have no
-    // names for the real-time signals.
-    let request = |request, data: libc::c_int| unsafe {
-        libc::ptrace(request, tid, 0_usize, data as usize) == 0
-    };
-    if !request(libc::PTRACE_SEIZE, 0) {
-        return None;
-    }
-    request(libc::PTRACE_INTERRUPT, 0);
-    let mut status = 0;
-    // SAFETY: The call writes only the status.
-    while unsafe { libc::waitpid(tid, &mut status, libc::__WALL) } != tid {
-        if nix::errno::Errno::last() != nix::errno::Errno::EINTR {
-            return None;
-        }
-    }
+    let held = HeldThread::stop(tid)?;
     // The last word is the address, whether or not the thread is in a system call.
     let call = std::fs::read_to_string(folder.join("syscall"));
-    // A signal may have come first, and must still reach the thread.
-    let is_signal = libc::WIFSTOPPED(status) && status >> 16 == 0;
-    request(libc::PTRACE_DETACH, if is_signal { libc::WSTOPSIG(status) } else { 0 });
+    drop(held);
     u64::from_str_radix(call.ok()?.split_whitespace().last()?.strip_prefix("0x")?, 16).ok()
 }

@@ -1,11 +1,9 @@
 //! Finds FxT's variables in a process, from its memory map and the symbol tables of its files.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +13,7 @@ use object::elf::{PT_LOAD, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, StringTable};
 
+use super::modules::Module;
 use crate::os::executor::{Executor, Task};
 use crate::os::process::Process;
 use crate::os::timeouts;
@@ -81,18 +80,6 @@ enum CachedFile {
     Read(Symbols),
 }
 
-struct Module<'a> {
-    address: u64,
-    identity: Vec<u8>,
-    path: &'a Path,
-}
-
-impl Module<'_> {
-    fn name(&self) -> std::borrow::Cow<'_, str> {
-        self.path.file_name().unwrap_or_default().to_string_lossy()
-    }
-}
-
 impl SymbolCache {
     pub fn new() -> SymbolCache {
         SymbolCache { files: HashMap::new(), reader: Executor::new("symbols") }
@@ -104,7 +91,7 @@ impl SymbolCache {
         if self.files.len() > MAX_CACHED_FILES {
             self.files.retain(|_, file| matches!(file, CachedFile::Reading { .. }));
         }
-        let modules = maps.split(|&byte| byte == b'\n').filter_map(parse_module);
+        let modules = Module::all_in(&maps).into_iter();
         let modules: Vec<_> =
             modules.filter(|it| it.path == program_path || it.name().contains(".so")).collect();
         for module in &modules {
@@ -192,21 +179,6 @@ fn variables(program: &Symbols, own: &Symbols) -> Option<Variables> {
         allow_flush: address("allow_fut_flush")?,
         filename: own.get("fut_filename").copied(),
         neighbourhood: *own.get("fut_flush_lock")?,
-    })
-}
-
-/// A line of the memory map, if it maps the start of a file.
-fn parse_module(line: &[u8]) -> Option<Module<'_>> {
-    let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
-    let [range, _, offset, device, inode, path] = fields[..] else { return None };
-    let path = path.trim_ascii_start();
-    if offset.iter().any(|&digit| digit != b'0') || !path.starts_with(b"/") {
-        return None;
-    }
-    Some(Module {
-        address: u64::from_str_radix(str::from_utf8(range).ok()?.split_once('-')?.0, 16).ok()?,
-        identity: [device, inode, path].join(&b' '),
-        path: OsStr::from_bytes(path).as_ref(),
     })
 }
 

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::unistd::geteuid;
@@ -10,13 +11,16 @@ use nix::unistd::geteuid;
 use super::Discovery;
 use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
+use super::last_word::{LastRun, PendingFault};
 use super::location::Location;
 use super::session::JobContext;
 use super::session::{Obstacle, Session};
 use super::symbols::LoadedSymbols;
 use super::symbols::SymbolCache;
 use crate::input::tail::{ProcessState, TailError};
-use crate::os::process::Process;
+use crate::job::testimony::RunOfProcess;
+use crate::os::executor::Executor;
+use crate::os::process::{ExitWatch, Process};
 use crate::os::timeouts;
 
 /// Reading a memory map holds up the process's own allocations, so it is done sparingly.
@@ -42,6 +46,8 @@ pub struct WatchedProcess {
     loaded: LoadedSymbols,
     memory: Option<File>,
     has_recorded: bool,
+    last_run: Option<LastRun>,
+    exit_watch: Option<ExitWatch>,
     guessed_trace: bool,
     /// A sentence, and from when on it is worth saying.
     problem: Option<(String, Instant)>,
@@ -62,6 +68,8 @@ impl WatchedProcess {
             loaded: LoadedSymbols::default(),
             memory: None,
             has_recorded: false,
+            last_run: None,
+            exit_watch: None,
             guessed_trace: false,
             problem: None,
         }
@@ -105,6 +113,7 @@ impl WatchedProcess {
     /// Returns whether the process still exists.
     pub fn look(&mut self, shared: &mut RoundState) -> bool {
         let Some(process) = self.process.again() else {
+            self.tell_exit(shared);
             self.end_session(ProcessState::Gone, shared);
             return false;
         };
@@ -121,7 +130,10 @@ impl WatchedProcess {
         }
         let Some(session) = &mut self.session else { return true };
         self.has_recorded = true;
-        match session.look(&self.process, &shared.job) {
+        self.exit_watch.get_or_insert_with(|| ExitWatch::new(&self.process));
+        let outcome = session.look(&self.process, &shared.job);
+        self.last_run = session.last_run().or(self.last_run.take());
+        match outcome {
             Ok(BufferPhase::Idle) => self.end_session(ProcessState::Closed, shared),
             Ok(_) | Err(Obstacle::Untraced | Obstacle::Tail(_, TailError::Taken)) => {
                 self.problem = None
@@ -133,6 +145,19 @@ impl WatchedProcess {
             Err(obstacle) => self.note(format!("{obstacle}; {FALLBACK}"), timeouts::BROKEN_PROCESS),
         }
         true
+    }
+
+    /// The run that it is recording.
+    pub fn recorder(&self) -> Option<(RunOfProcess, Process)> {
+        Some((self.last_run.as_ref().filter(|_| self.is_recording())?.run, self.process.clone()))
+    }
+
+    fn tell_exit(&mut self, shared: &mut RoundState) {
+        let Some((last, watch)) = self.last_run.take().zip(self.exit_watch.take()) else { return };
+        let run = last.run;
+        let (exit, fault) = last.exit(&watch, &shared.namer);
+        shared.faults.extend(fault);
+        (shared.job.tell)(Discovery::Exit(run, exit));
     }
 
     pub fn end_session(&mut self, state: ProcessState, shared: &mut RoundState) {
@@ -276,4 +301,7 @@ pub struct RoundState {
     pub job: JobContext,
     /// Recordings that are over, and whose tail files do not say so yet.
     pub ended: Vec<(Session, ProcessState)>,
+    pub faults: Vec<PendingFault>,
+    /// It finds their functions and lines.
+    pub namer: Arc<Executor>,
 }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::job::testimony::Statement;
+
 pub enum Command {
     /// Tasks of the pool have ended.
     Collect,
@@ -11,6 +13,7 @@ pub enum Command {
     Add(PathBuf),
     Hints(Vec<String>),
     TimeLimit(f64),
+    Tell(Statement),
     /// For this long before our start, no daemon was watching.
     UnwatchedFor(Duration),
     Finish,

@@ -120,6 +120,10 @@ impl EndedRuns {
         self.runs.shrink_to(2 * self.runs.len());
     }
 
+    pub fn views_mut(&mut self) -> impl Iterator<Item = &mut Arc<board::Run>> {
+        self.runs.iter_mut().map(|run| &mut run.view)
+    }
+
     /// Those on show with their numbers; at the very end, all that are remembered.
     pub fn views(&self, is_last: bool) -> impl Iterator<Item = (u64, Arc<board::Run>)> {
         let shown = self.runs.iter().filter(move |run| run.is_shown || is_last);

@@ -34,6 +34,7 @@ use std::time::Instant;
 use anyhow::Context;
 
 use crate::api::board::{Board, BoardFeed, Health};
+use crate::job::testimony::Statement;
 use crate::os::{clock, log};
 use crate::server::{self, PushOrigin, Pushed, Pusher, Server, TakenPort};
 use command::Command;
@@ -178,6 +179,11 @@ impl Remote {
     /// Tells the Unix time at which the batch system will end the job.
     pub fn set_time_limit(&self, time: f64) {
         self.send(Command::TimeLimit(time));
+    }
+
+    /// Adds what no trace tells to the runs that it is about.
+    pub fn tell(&self, statement: Statement) {
+        self.send(Command::Tell(statement));
     }
 
     fn send(&self, command: Command) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::RecordHead;
+use super::record::{RecordHead, SETUP};
 use crate::base::{self, copy_fields, ensure};
 
 /// A thread takes its slot and then reads the clock, so times step back. But of this many records
@@ -10,6 +10,8 @@ use crate::base::{self, copy_fields, ensure};
 const ORDERING_WINDOW: u32 = 4096;
 /// Allows for clocks that differ between cores.
 const CLOCK_SLACK: u64 = 100_000;
+/// From the first record to the setup record.
+const SETUP_TIME: u64 = 1_000_000;
 /// A little over a year of silence.
 const MAX_SILENCE: u64 = 1 << 55;
 /// After damage, one plausible record this close in time to the last good one ends the damage.
@@ -65,10 +67,30 @@ impl HeadFilter {
             && head.time.wrapping_sub(self.floor) <= self.span
     }
 
+    /// Whether this is the record that began the trace, once more. Two threads that end the trace at
+    /// once may both write its buffer.
+    #[inline(always)]
+    pub fn is_repeat(&self, head: &RecordHead) -> bool {
+        // One record may precede it, in the repeat too.
+        let is_earliest = || {
+            self.span != u64::MAX
+                && ORDERING_WINDOW - self.window_left > 1
+                && head.time <= self.window_min.saturating_add(SETUP_TIME)
+        };
+        let is_old = || head.time < self.floor || is_earliest();
+        head.code == SETUP
+            && head.size != 0
+            && head.time != 0
+            && self.habits.is_usual_thread(head.thread)
+            && is_old()
+    }
+
     /// What a head that is not admitted looks like.
     pub fn kind_of_damage(&self, head: &RecordHead) -> DamageKind {
         let is_well_formed = head.size != 0 && self.habits.is_usual_thread(head.thread);
-        if head.time == 0 && head.code == 0 {
+        if self.is_repeat(head) {
+            DamageKind::Repeated
+        } else if head.time == 0 && head.code == 0 {
             DamageKind::Zeros
         } else if is_well_formed && head.time < self.floor {
             DamageKind::Stale
@@ -130,4 +152,7 @@ pub enum DamageKind {
     UnusualThread,
     #[error("of an unfinished record; the job was killed during a flush, or the disk was full")]
     Cut,
+    /// It lasts to the end of the file.
+    #[error("that repeat earlier records, as when two threads crash at once")]
+    Repeated,
 }

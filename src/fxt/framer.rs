@@ -121,7 +121,7 @@ impl Framer {
             used += good;
             self.offset += good as u64;
             match self.format.head(&bytes[used..]) {
-                Some(head) if !self.filter.admits(&head) => {
+                Some(head) if !self.filter.admits(&head) || self.filter.is_repeat(&head) => {
                     let kind = self.filter.kind_of_damage(&head);
                     self.damage =
                         Some(Damage { offset: self.offset, length: 0, kind, resumed: false });
@@ -135,6 +135,15 @@ impl Framer {
     fn skip_damage(&mut self, bytes: &[u8], last: bool, consumer: &mut impl Consumer) -> usize {
         let mut skipped = 0;
         let resumed = loop {
+            let is_repeat =
+                self.format.head(&bytes[skipped..]).is_some_and(|it| self.filter.is_repeat(&it));
+            if let Some(damage) =
+                self.damage.as_mut().filter(|it| is_repeat || it.kind == DamageKind::Repeated)
+            {
+                damage.kind = DamageKind::Repeated;
+                skipped = bytes.len();
+                break false;
+            }
             match self.starts_records(&bytes[skipped..], last) {
                 Some(false) => skipped += 1,
                 verdict => break verdict.is_some(),
@@ -195,6 +204,7 @@ fn deliver<C: Consumer>(
     let mut rest = bytes;
     while let Some(head) = format.head(rest)
         && filter.admits(&head)
+        && !filter.is_repeat(&head)
         && let Some((record, after)) = rest.split_at_checked(head.size)
     {
         filter.note(head.time);

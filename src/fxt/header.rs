@@ -3,11 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::Format;
+use super::record::RecordHead;
 
 const ARCHITECTURE_BYTES: usize = 4;
 const FIRST_BIG_ENDIAN_ARCHITECTURE: u32 = 0x1_0000;
 /// A block starts with its size, type and subtype.
 pub const BLOCK_HEADER_BYTES: usize = 16;
+const FIRST_INNER_BLOCK: usize = ARCHITECTURE_BYTES + BLOCK_HEADER_BYTES;
+/// So many show where the records begin, behind a ruined header.
+const RECORDS_IN_A_ROW: usize = 8;
 /// Far above the header of a host with a million threads.
 pub const MAX_HEADER_BYTES: usize = 64 << 20;
 
@@ -105,7 +109,7 @@ impl Header {
         let Some(info) = bytes.get(..block_offset) else {
             return Ok(None);
         };
-        let mut header = read_info(Cursor { bytes: info, ..file })?;
+        let mut header = read_info(Cursor { bytes: info, ..file }, false)?;
         file.at = block_offset;
         let Some((size, kind)) = file.block_header() else { return Ok(None) };
         header.format.wide = match kind {
@@ -116,6 +120,37 @@ impl Header {
         };
         header.declared_end = header.block_offset.saturating_add(size);
         Ok(Some(header))
+    }
+
+    /// Whether these first bytes of a file have a header's time block in its place.
+    pub fn may_be_ruined(bytes: &[u8]) -> bool {
+        let mut file = Cursor { bytes, at: FIRST_INNER_BLOCK, format: Format::NATIVE };
+        file.block().is_some_and(|(kind, _)| kind == TIME_BLOCK)
+    }
+
+    /// Two threads that end the trace at once write over each other's sizes, and may write a part
+    /// of the header twice. This takes what is left of it, and finds the records by their look.
+    /// The size of the event block is then unknown.
+    pub fn recover(bytes: &[u8]) -> Option<Header> {
+        let format = Format::NATIVE;
+        let head_at = |at: usize| format.head(bytes.get(at..)?).filter(|head| head.size > 0);
+        let info = |end| Cursor { bytes: &bytes[..end], at: FIRST_INNER_BLOCK, format };
+        // StarPU leaves the thread word at 0, and its clock does not jump by hours within so few.
+        let are_records = |&start: &usize| {
+            let next = |&(at, head): &(usize, RecordHead)| {
+                Some((at + head.size, head_at(at + head.size)?))
+            };
+            let heads = std::iter::successors(head_at(start).map(|head| (start, head)), next);
+            let heads: Vec<_> = heads.map(|(_, head)| head).take(RECORDS_IN_A_ROW).collect();
+            let is_sound = |head: &RecordHead| {
+                head.thread == 0 && head.code != 0 && head.time.abs_diff(heads[0].time) < 1 << 43
+            };
+            heads.len() == RECORDS_IN_A_ROW && heads[0].time > 1 << 24 && heads.iter().all(is_sound)
+        };
+        let first = (FIRST_INNER_BLOCK + BLOCK_HEADER_BYTES..bytes.len()).find(are_records)?;
+        let header = read_info(info(first), true).ok()?;
+        let block_offset = first.checked_sub(BLOCK_HEADER_BYTES)? as u64;
+        Some(Header { block_offset, declared_end: first as u64, ..header })
     }
 
     /// Where the first record begins.
@@ -133,14 +168,18 @@ fn damaged(offset: usize, what: &'static str) -> HeaderError {
     HeaderError::Damaged { offset, what }
 }
 
-fn read_info(mut info: Cursor) -> Result<Header, HeaderError> {
+/// With `is_ruined`, it stops at the first block that makes no sense.
+fn read_info(mut info: Cursor, is_ruined: bool) -> Result<Header, HeaderError> {
     let mut header = Header::unwritten(info.format, String::new(), 0, None, 0);
     header.block_offset = info.bytes.len() as u64;
     let mut has_time = false;
     while info.at < info.bytes.len() {
         let offset = info.at;
-        let (kind, mut block) =
-            info.block().ok_or(damaged(offset, "a block overruns the header"))?;
+        let (kind, mut block) = match info.block() {
+            Some(block) => block,
+            None if is_ruined => break,
+            None => return Err(damaged(offset, "a block overruns the header")),
+        };
         match kind {
             TIME_BLOCK => {
                 let cut = || damaged(offset, "the time block is cut short");

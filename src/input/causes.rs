@@ -55,3 +55,6 @@ pub fn overwritten(trace: &Path) -> String {
         trace.display()
     )
 }
+
+pub const RUINED_HEADER: &str =
+    "its header is ruined, as when two threads crash at once; the records behind it were read";

@@ -8,6 +8,9 @@ use super::run_key::RunKey;
 use crate::fxt::{Header, HeaderError, MAX_HEADER_BYTES, SETUP};
 
 const FIRST_READ_BYTES: usize = 4096;
+/// How far the records are looked for behind a ruined header.
+const RUINED_HEADER_BYTES: u64 = 4 << 20;
+const DOUBLED_BYTES: u64 = 256;
 /// Enough for the setup record and the one that may precede it.
 const FIRST_RECORDS_BYTES: usize = 96;
 /// Any file that is shorter than the first block's own header could be the start of a trace.
@@ -17,6 +20,8 @@ const HEADER_SIZE_FIELD: std::ops::Range<usize> = 4..12;
 
 pub struct Opening {
     pub header: Header,
+    /// The header was recovered, and does not say how many records there are.
+    pub is_ruined: bool,
     /// All that has been read of the file.
     bytes: Vec<u8>,
 }
@@ -54,12 +59,37 @@ impl Opening {
     /// Reads a little past the header. The records go on with `records`, and then with the reader.
     pub fn read(reader: &mut impl Read) -> Result<Opening, OpeningError> {
         let mut bytes = Vec::new();
-        let header = read_header(reader, &mut bytes)?;
+        let (header, is_ruined) = match read_header(reader, &mut bytes) {
+            Err(OpeningError::Header(
+                error @ (HeaderError::NotFxt | HeaderError::Damaged { .. }),
+            )) if Header::may_be_ruined(&bytes) => {
+                let _ = reader.take(RUINED_HEADER_BYTES).read_to_end(&mut bytes);
+                (Header::recover(&bytes).ok_or(error)?, true)
+            }
+            outcome => (outcome?, false),
+        };
         let wanted = header.events_offset() as usize + FIRST_RECORDS_BYTES;
         let missing = wanted.saturating_sub(bytes.len());
         // An error comes again when the records are read, where it has an offset.
         let _ = reader.take(missing as u64).read_to_end(&mut bytes);
-        Ok(Opening { header, bytes })
+        let mut opening = Opening { header, is_ruined, bytes };
+        if !is_ruined && opening.key().is_some() && opening.recording_thread().is_none() {
+            let _ = reader.take(FIRST_READ_BYTES as u64).read_to_end(&mut opening.bytes);
+            return Ok(opening.past_doubled_block());
+        }
+        Ok(opening)
+    }
+
+    /// The header of the event block may stand twice, so that the run's start comes a little later.
+    fn past_doubled_block(self) -> Opening {
+        let is_near =
+            |found: &Header| found.block_offset.abs_diff(self.header.block_offset) <= DOUBLED_BYTES;
+        let recovered = Header::recover(&self.bytes).filter(is_near).map(|header| Opening {
+            header,
+            is_ruined: true,
+            bytes: self.bytes.clone(),
+        });
+        recovered.filter(|it| it.recording_thread().is_some()).unwrap_or(self)
     }
 
     /// As `read`, for a file that is not compressed. It leaves the file's position alone.

@@ -40,7 +40,7 @@ impl JobDigest {
             elapsed_seconds: job.elapsed_seconds,
             time_limit: runs.iter().filter_map(|run| run.time_limit).reduce(f64::max),
             end_time: None,
-            ending: None,
+            ending: job.ending.as_ref().map(|ending| ending.kind),
         }
     }
 }

@@ -1,30 +1,33 @@
 //! A job's severity, its sentence and its culprit.
 //!
-//! A cause is told before its effects: a rank's death, then a hang from where it began, then the
-//! rank that holds the others up. With none of these, the job is judged as one run would be that
-//! had all its workers.
+//! A cause is told before its effects: how it ended, then a rank that is stopped or out of reach, then
+//! a hang from where it began, then the rank that holds the others up. With none of these, the job is
+//! judged as one run would be that had all its workers.
 
 use std::collections::BTreeMap;
 
+use super::ending::EndOfJob;
 use super::losses::{self, WholeJob};
-use super::run_headline::{self, work_done};
+use super::run_headline;
+use super::shape::Shape;
+use super::words::{list_of, rank_list, work_done};
 use super::{Attendance, graph, tasks_executed};
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
-use crate::api::exit::Exit;
+use crate::api::exit::{Ending, EndingKind};
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
 use crate::model::account::Account;
-use crate::model::diagnosis::{Diagnosis, JobFindings, diagnose_job};
+use crate::model::diagnosis::{
+    Diagnosis, JOB_DIAGNOSIS_NAMES, JobFindings, UNTRACED, WaitsFor, diagnose_job, merge_stacks,
+};
 use crate::model::snapshot::KindFigures;
 use crate::text::as_clause;
-
-/// A sentence lists at most this many ranges of ranks.
-const MAX_RANGES: usize = 6;
 
 pub struct Judgement<'a> {
     pub severity: Severity,
     pub headline: String,
+    pub ending: Option<Ending>,
     pub diagnoses: Vec<Diagnosis>,
     /// The id of the run that is to blame.
     pub culprit: Option<&'a str>,
@@ -34,12 +37,18 @@ pub struct Judgement<'a> {
 pub fn judge<'a>(
     members: &[&'a RunEntry],
     attendance: &Attendance,
+    shape: &Shape,
     account: Option<&Account>,
 ) -> Judgement<'a> {
     let mut judgement = match members {
         [only] if attendance.ranks == 1 => judge_single(only),
-        _ => judge_several(members, account),
+        _ => judge_several(members, attendance, shape, account),
     };
+    if judgement.severity == Severity::Aborted {
+        let losses =
+            judgement.diagnoses.iter_mut().filter(|it| !it.critical && it.name != UNTRACED);
+        losses.for_each(|loss| (loss.advice, loss.gain_seconds) = ("".into(), None));
+    }
     if !attendance.missing.is_empty() {
         let verb = if attendance.ranks - attendance.seen == 1 { "is" } else { "are" };
         judgement.headline += &format!(
@@ -52,66 +61,125 @@ pub fn judge<'a>(
     judgement
 }
 
+/// The job is its one run, unless its command has failed after that had ended well.
 fn judge_single(only: &RunEntry) -> Judgement<'_> {
-    Judgement {
+    let mut judgement = Judgement {
         severity: only.severity,
         headline: only.headline.clone(),
+        ending: only.ending.clone(),
         diagnoses: only.run.snapshot.diagnoses.clone(),
         culprit: None,
+    };
+    if only.ending.as_ref().is_some_and(|ending| ending.kind == EndingKind::Clean) {
+        let work = work_done(&only.run.snapshot);
+        match (EndOfJob { members: &[only], work, hang: None, has_all_ranks: true }).judge() {
+            Some((ending, _)) if ending.kind != EndingKind::Clean => judgement.end_badly(ending),
+            Some(_) => {}
+            None => judgement.ending = None,
+        }
+    }
+    judgement
+}
+
+impl Judgement<'_> {
+    fn end_badly(&mut self, ending: Ending) {
+        self.severity = Severity::Aborted;
+        self.headline.clone_from(&ending.sentence);
+        self.ending = Some(ending);
     }
 }
 
-fn judge_several<'a>(members: &[&'a RunEntry], account: Option<&Account>) -> Judgement<'a> {
-    let (diagnoses, blamed) = diagnose(members, account);
-    let mut whole = as_one_run(members);
+fn judge_several<'a>(
+    members: &[&'a RunEntry],
+    attendance: &Attendance,
+    shape: &Shape,
+    account: Option<&Account>,
+) -> Judgement<'a> {
+    let (mut diagnoses, blamed) = diagnose(members, account);
+    if let Some(hang) = diagnoses.first_mut().filter(|worst| worst.critical) {
+        hang.stacks =
+            merge_stacks(members.iter().flat_map(|it| it.run.stacks.iter().flatten().cloned()));
+    }
+    let mut whole = as_one_run(members, shape);
     whole.snapshot.account = account.cloned();
     whole.snapshot.diagnoses = diagnoses;
-    let (mut severity, mut headline) = run_headline::judge(&whole);
-    let mut culprit = blamed.map(|run| run.id.as_str());
+    let (severity, headline) = run_headline::judge(&whole, None);
+    let work = work_done(&whole.snapshot);
+    let diagnoses = whole.snapshot.diagnoses;
+    let hang = diagnoses.first().filter(|worst| worst.critical).map(|hang| (hang, blamed));
+    let end =
+        EndOfJob { members, work, hang, has_all_ranks: attendance.missing.is_empty() }.judge();
+    let culprit = blamed.map(|run| run.id.as_str());
+    let mut judgement = Judgement { severity, headline, ending: None, diagnoses, culprit };
 
-    let with = |severity| members.iter().filter(move |entry| entry.severity == severity);
-    if let Some(dead) = first_dead(members) {
-        let how = match &dead.exit {
-            Some(Exit { signal: Some(signal), .. }) => format!("died first, of {signal}"),
-            Some(Exit { code: Some(code @ 1..), .. }) => {
-                format!("failed first, with status {code}")
+    let those = |is: fn(&RunEntry) -> bool| -> Vec<&'a Run> {
+        members.iter().filter(|entry| is(entry)).map(|entry| &*entry.run).collect()
+    };
+    let stopped = those(|entry| entry.run.is_stopped && entry.run.stalled.is_none());
+    let stale = those(|entry| entry.severity == Severity::Stale);
+    let aborted = those(|entry| entry.severity == Severity::Aborted);
+    match end {
+        Some((ending, culprit)) if ending.kind != EndingKind::Clean => {
+            // What the others did after a death is its effect.
+            if ending.kind != EndingKind::Hung {
+                judgement
+                    .diagnoses
+                    .retain(|it| !it.critical && !JOB_DIAGNOSIS_NAMES.contains(&&*it.name));
             }
-            _ => "ended first, without a clean shutdown".to_owned(),
-        };
-        let work = work_done(&whole.snapshot);
-        headline = format!("Aborted after {work}: {} {how}.", dead.name_in_job());
-        severity = severity.min(Severity::Aborted);
-        culprit = Some(&dead.id);
-    } else if let Some(stale) = with(Severity::Stale).next()
-        && severity > Severity::Stale
-    {
-        let ranks: Vec<_> = with(Severity::Stale).filter_map(|it| it.run.rank_in_job()).collect();
-        let who = if ranks.is_empty() { stale.run.name_in_job() } else { rank_list(&ranks) };
-        headline =
-            format!("Stale: nothing new is known of {who}. The rest: {}", as_clause(&headline));
-        severity = Severity::Stale;
-    } else if with(Severity::Aborted).next().is_some() && severity > Severity::Aborted {
-        let ranks: Vec<_> = with(Severity::Aborted).filter_map(|it| it.run.rank_in_job()).collect();
-        let who = if ranks.is_empty() { "some processes".to_owned() } else { rank_list(&ranks) };
-        headline = format!("Aborted: {who} ended without a clean shutdown, and others have not.");
-        severity = Severity::Aborted;
+            judgement.culprit = culprit.map(|run| run.id.as_str());
+            judgement.end_badly(ending);
+        }
+        Some((clean, _)) if aborted.is_empty() => judgement.ending = Some(clean),
+        _ if !stopped.is_empty() => {
+            judgement.headline =
+                format!("Stopped: a signal or a debugger has stopped {}.", names_of(&stopped));
+            judgement.blame_the_silent(&stopped);
+        }
+        _ if !stale.is_empty() && stale.len() < members.len() => {
+            let who = names_of(&stale);
+            let lead = format!("Stale: nothing new is known of {who}.");
+            // Without a copier, a rank is stale between its flushes, and nobody waits for it.
+            if stale.iter().any(|run| run.stalled.is_some()) && !has_own_cause(&judgement) {
+                judgement.headline = lead;
+                judgement.blame_the_silent(&stale);
+            } else if severity > Severity::Stale {
+                judgement.headline = format!("{lead} The rest: {}", as_clause(&judgement.headline));
+                judgement.severity = Severity::Stale;
+            }
+        }
+        end if !aborted.is_empty() && severity >= Severity::Aborted => {
+            let who = names_of(&aborted);
+            judgement.headline = format!("Aborted: {who} ended without a clean shutdown.");
+            judgement.severity = Severity::Aborted;
+            judgement.ending =
+                end.map(|(ending, _)| Ending { sentence: judgement.headline.clone(), ..ending });
+        }
+        _ => {}
     }
-    Judgement { severity, headline, diagnoses: whole.snapshot.diagnoses, culprit }
+    judgement
 }
 
-/// The one whose `run` says so, or else the only one that has aborted. Clocks cannot tell: each
-/// host has its own.
-fn first_dead<'a>(members: &[&'a RunEntry]) -> Option<&'a Run> {
-    let runs = || members.iter().map(|entry| &*entry.run);
-    let is_first = |run: &&Run| run.exit.as_ref().is_some_and(|exit| exit.is_first_failure);
-    if let Some(first) = runs().rfind(is_first) {
-        return Some(first);
+impl<'a> Judgement<'a> {
+    /// The others wait for these, so nothing that they show is a finding.
+    fn blame_the_silent(&mut self, silent: &[&'a Run]) {
+        self.severity = Severity::Stale;
+        self.diagnoses.clear();
+        self.culprit = Some(silent[0].id.as_str()).filter(|_| silent.len() == 1);
     }
-    let was_told = |run: &Run| run.exit.as_ref().is_some_and(|exit| exit.requested_by.is_some());
-    let mut aborted = runs().filter(|run| run.status == Status::Aborted);
-    match (aborted.next(), aborted.next()) {
-        (Some(only), None) if members.len() > 1 && !was_told(only) => Some(only),
-        _ => None,
+}
+
+/// Whether the job hangs for a reason within a rank that can be seen.
+fn has_own_cause(judgement: &Judgement) -> bool {
+    let root = judgement.diagnoses.first().and_then(|worst| worst.waits_for.as_ref());
+    root.is_some_and(WaitsFor::is_own_cause)
+}
+
+fn names_of(runs: &[&Run]) -> String {
+    let ranks: Vec<_> = runs.iter().filter_map(|run| run.rank_in_job()).collect();
+    if ranks.is_empty() {
+        list_of(runs.iter().map(|run| run.name_in_job()).collect())
+    } else {
+        rank_list(&ranks)
     }
 }
 
@@ -140,7 +208,7 @@ fn diagnose<'a>(
 }
 
 /// A run that has the workers and the tasks of all members, and is as far as the slowest.
-fn as_one_run(members: &[&RunEntry]) -> Run {
+fn as_one_run(members: &[&RunEntry], shape: &Shape) -> Run {
     let runs = || members.iter().map(|entry| &*entry.run);
     let order = [
         Status::Running,
@@ -156,7 +224,9 @@ fn as_one_run(members: &[&RunEntry]) -> Run {
     let working = || runs().filter(|run| status != Status::Running || run.status == status);
     let mut kinds = BTreeMap::<_, Vec<&KindFigures>>::new();
     let mut order_of_kinds = Vec::new();
-    for kind in working().flat_map(|run| &run.snapshot.kinds) {
+    // The workers of steps that ran in turn do not add up.
+    let are_at_once = status == Status::Running || !shape.has_steps;
+    for kind in working().filter(|_| are_at_once).flat_map(|run| &run.snapshot.kinds) {
         let of_kind = kinds.entry(kind.kind).or_default();
         if of_kind.is_empty() {
             order_of_kinds.push(kind.kind);
@@ -164,7 +234,7 @@ fn as_one_run(members: &[&RunEntry]) -> Run {
         of_kind.push(kind);
     }
     let snapshot = Snapshot {
-        elapsed_seconds: runs().map(|run| run.snapshot.elapsed_seconds).fold(0.0, f64::max),
+        elapsed_seconds: shape.elapsed_seconds,
         tasks_executed: tasks_executed(members),
         running: working().filter_map(|run| run.snapshot.running).reduce(u64::saturating_add),
         kinds: order_of_kinds.iter().map(|kind| sum_of(&kinds[kind])).collect(),
@@ -196,24 +266,5 @@ fn sum_of(parts: &[&KindFigures]) -> KindFigures {
         recent_busy_share: mean(|part| part.recent_busy_share),
         recent_tasks_per_second: rates.reduce(|a, b| a + b),
         ..parts[0].clone()
-    }
-}
-
-/// "rank 2", or "ranks 0, 4-7 and 9". `ranks` are in rising order.
-pub fn rank_list(ranks: &[u32]) -> String {
-    let ranges: Vec<_> = ranks.chunk_by(|a, b| b.saturating_sub(*a) <= 1).collect();
-    let words = |range: &&[u32]| match (range[0], range[range.len() - 1]) {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first}-{last}"),
-    };
-    let mut parts: Vec<_> = ranges.iter().take(MAX_RANGES).map(words).collect();
-    if ranges.len() > MAX_RANGES {
-        parts.push("more".to_owned());
-    }
-    let noun = if ranks.first() == ranks.last() { "rank" } else { "ranks" };
-    match parts.split_last() {
-        Some((last, [])) => format!("{noun} {last}"),
-        Some((last, others)) => format!("{noun} {} and {last}", others.join(", ")),
-        None => "no rank".to_owned(),
     }
 }

@@ -9,9 +9,13 @@ mod digest;
 mod ending;
 mod headline;
 mod losses;
+mod run_ending;
 mod run_headline;
+mod shape;
+pub mod testimony;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,13 +25,18 @@ use crate::api::board::{Board, Run};
 use crate::api::entry::RunEntry;
 use crate::api::job::{Job, RankFigures};
 use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
+use crate::api::severity::Severity;
 use crate::model::account::Account;
 use crate::model::graph::GraphFigures;
 use crate::model::snapshot::flops_per_second;
 use crate::model::vocabulary::Caveat;
 use crate::model::{forecast, peers_are_in_doubt};
 pub use collisions::settle_job_ids;
+pub use run_ending::ending_of;
 use run_headline::as_sentence;
+use shape::Shape;
+pub use shape::part_name;
+pub use words::stack_lines;
 
 /// A trace can claim any number of ranks, so the list of missing ones has an end.
 const MAX_MISSING_RANKS: usize = 4096;
@@ -56,25 +65,33 @@ impl Job {
     fn of(mut members: Vec<&RunEntry>) -> Job {
         members.sort_by(|a, b| by_rank(&a.run, &b.run));
         let runs = || members.iter().map(|entry| &*entry.run);
-        let attendance = Attendance::of(&members);
+        let shape = Shape::of(runs());
+        let attendance = Attendance::of(&members, &shape);
         let accounts = accounts(&members).unwrap_or_default();
         let account = Account::of_ranks(&accounts);
         let has_all_ranks = members.len() > 1 && attendance.missing.is_empty();
         let efficiency =
             account.as_ref().filter(|_| has_all_ranks).and_then(|it| it.efficiency(&accounts));
-        let judgement = headline::judge(&members, &attendance, account.as_ref());
+        let judgement = headline::judge(&members, &attendance, &shape, account.as_ref());
         let mut graph = graph(&members).cloned();
         if let Some(graph) = graph.as_mut().filter(|_| judgement.diagnoses.is_empty()) {
             graph.add_what_could_gain();
         }
 
+        let root = judgement.diagnoses.first().and_then(|worst| worst.waits_for.as_ref());
+        let culprit_only_waits =
+            judgement.culprit.is_some() && root.is_some_and(|it| !it.is_own_cause());
         let mut worst_first = members.clone();
         let is_culprit = |entry: &RunEntry| judgement.culprit.is_some_and(|id| id == entry.run.id);
         worst_first.sort_by_key(|entry| (!is_culprit(entry), entry.severity));
         let culprit = members.iter().find(|entry| is_culprit(entry));
         let going_on = runs().filter(|run| !run.status.has_ended());
         let going_on: Vec<_> = going_on.map(|run| &run.snapshot).collect();
-        let last_to_end = forecast::of_job(&going_on);
+        let advances = judgement.severity > Severity::Stale;
+        let last_to_end = forecast::of_job(&going_on).filter(|_| advances);
+        // Only where runs differ in more than their ranks is each one compared with all others.
+        let names_differ = shape.has_steps || members[0].run.rank_in_job().is_none();
+        let name_of = |run| part_name(run, runs().filter(|_| names_differ));
         Job {
             id: members[0].run.job.clone(),
             owner: members[0].run.owner,
@@ -83,27 +100,38 @@ impl Job {
             hpc_job: runs().find_map(|run| run.hpc_job.clone()),
             severity: judgement.severity,
             headline: judgement.headline,
+            ending: judgement.ending,
             diagnoses: judgement.diagnoses,
             notes: notes(&members),
             is_past: runs().all(|run| run.is_past),
             ranks: attendance.ranks,
             ranks_seen: attendance.seen,
+            processes: shape.processes,
             missing_ranks: attendance.missing,
             culprit_rank: culprit.and_then(|entry| entry.run.rank_in_job()),
+            culprit_only_waits,
             tasks_executed: tasks_executed(&members),
             flops_per_second: flops_per_second(runs().map(|run| &run.snapshot), account.as_ref()),
             account,
             efficiency,
             graph: graph.or_else(|| {
-                members[0].run.snapshot.graph.clone().filter(|_| attendance.ranks == 1)
+                members[0]
+                    .run
+                    .snapshot
+                    .graph
+                    .clone()
+                    .filter(|_| attendance.ranks == 1 && members.len() == 1)
             }),
             remaining_seconds: last_to_end.and_then(|figures| figures.remaining_seconds),
             forecast: last_to_end.and_then(|figures| figures.forecast.clone()),
             start_time: runs().map(|run| run.start_time).fold(f64::MAX, f64::min),
-            elapsed_seconds: runs().map(|run| run.snapshot.elapsed_seconds).fold(0.0, f64::max),
+            elapsed_seconds: shape.elapsed_seconds,
             stale_at: runs().filter_map(|run| run.stale_at).reduce(f64::min),
             traces: worst_first.iter().map(|entry| entry.run.id.clone()).collect(),
-            rank_figures: members.iter().map(|entry| RankFigures::of(entry)).collect(),
+            rank_figures: members
+                .iter()
+                .map(|entry| RankFigures::of(entry, name_of(&entry.run)))
+                .collect(),
         }
     }
 }
@@ -127,11 +155,12 @@ impl Update {
 }
 
 impl RankFigures {
-    fn of(entry: &RunEntry) -> RankFigures {
+    fn of(entry: &RunEntry, name: String) -> RankFigures {
         let run = &entry.run;
         RankFigures {
             trace: run.id.clone(),
             rank: run.rank_in_job(),
+            name,
             severity: entry.severity,
             known_until: run.known_until,
             busy_share: run.main_busy_share(),
@@ -150,12 +179,13 @@ struct Attendance {
 }
 
 impl Attendance {
-    fn of(members: &[&RunEntry]) -> Attendance {
+    fn of(members: &[&RunEntry], shape: &Shape) -> Attendance {
         let runs = || members.iter().map(|entry| &*entry.run);
         let in_reach = || runs().filter(|run| run.stalled.is_none());
         let Some(highest) = runs().filter_map(Run::rank_in_job).max() else {
-            let seen = in_reach().count() as u32;
-            return Attendance { ranks: members.len() as u32, seen, missing: Vec::new() };
+            let ranks = shape.side_by_side;
+            let seen = ranks.saturating_sub((members.len() - in_reach().count()) as u32);
+            return Attendance { ranks, seen, missing: Vec::new() };
         };
         let claimed = runs().filter_map(Run::size_of_job).max().unwrap_or(0);
         let ranks = claimed.max(highest.saturating_add(1));

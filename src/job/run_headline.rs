@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::run_ending::ending_of;
+use super::words::work_done;
 use crate::api::board::{OutputState, Run, Status};
 use crate::api::entry::RunEntry;
+use crate::api::exit::{Ending, EndingKind};
 use crate::api::severity::Severity;
-use crate::model::Snapshot;
 use crate::model::snapshot::KindFigures;
-use crate::text::{as_clause, bytes, duration, percent};
+use crate::text::{as_clause, bytes, percent};
 
 /// Diagnoses take time to appear. Until then, a job is not called healthy if its main kind of
 /// worker, which is listed first, is less busy than this.
@@ -16,11 +18,13 @@ const RECENT_TASKS: usize = 32;
 
 impl RunEntry {
     pub fn of(run: &Arc<Run>) -> RunEntry {
-        let (severity, headline) = judge(run);
+        let ending = ending_of(run);
+        let (severity, headline) = judge(run, ending.as_ref());
         RunEntry {
             run: run.clone(),
             severity,
             headline,
+            ending,
             notes: notes(run),
             recent_tasks: run.snapshot.timeline.recent_tasks(RECENT_TASKS),
             strip: run.snapshot.timeline.strip(),
@@ -29,7 +33,7 @@ impl RunEntry {
 }
 
 /// The run's severity, and its headline.
-pub fn judge(run: &Run) -> (Severity, String) {
+pub fn judge(run: &Run, ending: Option<&Ending>) -> (Severity, String) {
     if let Some(cause) = &run.stalled {
         return (Severity::Stale, cause.clone());
     }
@@ -41,9 +45,16 @@ pub fn judge(run: &Run) -> (Severity, String) {
     };
     let work = work_done(figures);
     let unknown = |sentence: &str| (Severity::Unknown, sentence.to_owned());
+    let is_bad = |it: &&Ending| it.kind != EndingKind::Clean || run.status == Status::Aborted;
+    if let Some(ending) = ending.filter(is_bad).filter(|_| run.caught_up) {
+        return (Severity::Aborted, ending.sentence.clone());
+    }
     match run.status {
         _ if !run.caught_up => {
             unknown(&format!("Catching up: {} of trace left to read.", bytes(run.backlog_bytes)))
+        }
+        _ if run.is_stopped => {
+            (Severity::Stale, format!("Stopped after {work}, by a signal or a debugger."))
         }
         Status::Starting => unknown("Starting: no worker is up yet."),
         Status::Paused => match diagnosis {
@@ -58,13 +69,7 @@ pub fn judge(run: &Run) -> (Severity, String) {
             ),
         ),
         Status::Aborted => {
-            let lead = format!("Ended without a clean shutdown after {work}");
-            // Lost time is not why a run has died.
-            let headline = match diagnosis.filter(|worst| !worst.critical) {
-                Some(loss) => format!("{lead}. Until then, {}", as_clause(&loss.message)),
-                None => because(lead),
-            };
-            (Severity::Aborted, headline)
+            (Severity::Aborted, format!("Ended without a clean shutdown after {work}."))
         }
         Status::Finished => {
             let busy = match (diagnosis, busy(&figures.kinds, |kind| figures.busy_share(kind))) {
@@ -87,16 +92,6 @@ pub fn judge(run: &Run) -> (Severity, String) {
                 (Severity::Healthy, format!("Running with {busy}, and no problem found."))
             }
         },
-    }
-}
-
-/// "1,540 tasks in 1.2 s"
-pub(super) fn work_done(figures: &Snapshot) -> String {
-    let elapsed = duration(figures.elapsed_seconds);
-    match figures.tasks_executed {
-        Some(1) => format!("1 task in {elapsed}"),
-        Some(count) => format!("{} tasks in {elapsed}", grouped(count)),
-        None => elapsed,
     }
 }
 
@@ -132,11 +127,4 @@ fn busy(kinds: &[KindFigures], share: impl Fn(&KindFigures) -> Option<f64>) -> O
         |kind: &KindFigures| Some(format!("{} {} busy", kind.title(), percent(share(kind)?)));
     let parts: Vec<_> = kinds.iter().filter_map(describe).collect();
     (!parts.is_empty()).then(|| parts.join(" and "))
-}
-
-fn grouped(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
 }

@@ -1,4 +1,4 @@
-use super::headline::rank_list;
+use super::words::rank_list;
 use super::*;
 use crate::api::board::Status;
 use crate::api::exit::Exit;
@@ -61,7 +61,7 @@ fn the_first_rank_to_die_is_the_culprit_and_its_job_comes_first() {
     runs.push(rank("a good one", 0, Status::Finished));
     let job = &jobs_of(&shared(runs))[0];
     assert_eq!((job.culprit_rank, job.traces[0].as_str()), (Some(2), "bad/2"));
-    assert_eq!(job.headline, "Aborted after 40 tasks in 2.0 s: rank 2 died first, of SIGSEGV.");
+    assert_eq!(job.headline, "Crashed after 40 tasks in 2.0 s: rank 2 died first, of SIGSEGV.");
 }
 
 #[test]

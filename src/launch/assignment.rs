@@ -11,6 +11,7 @@ use nix::unistd::Pid;
 use super::options::JobOptions;
 use super::trace_plan::TracePlan;
 use crate::api::board::BoardFeed;
+use crate::os::clock;
 use crate::pipeline::job_identity::Launch;
 
 /// The job that is to be watched.
@@ -28,10 +29,16 @@ pub struct Assignment {
 /// What the observer's thread shares with the supervisor's.
 #[derive(Default)]
 pub struct ObserverState {
-    /// The first signal by which the job was told to end.
-    pub requested_by: OnceLock<Signal>,
+    /// The first signal by which the job was told to end, and its Unix time.
+    pub request: OnceLock<(Signal, f64)>,
     pub board: OnceLock<BoardFeed>,
     pub folder: Option<PathBuf>,
     pub will_convert: AtomicBool,
     pub has_said_verdict: AtomicBool,
+}
+
+impl ObserverState {
+    pub fn note_request(&self, signal: Signal) {
+        let _ = self.request.set((signal, clock::unix_now()));
+    }
 }

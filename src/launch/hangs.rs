@@ -1,4 +1,4 @@
-//! Says when a job begins and ceases to hang, and acts on `--on-hang` and `--end-after-hang`.
+//! Says when a job begins and ceases to hang and where its threads are, and acts on `--on-hang` and `--end-after-hang`.
 //!
 //! A hang is a critical diagnosis of a whole job. `check` is called about twice a second.
 
@@ -14,8 +14,10 @@ use super::assignment::{Assignment, ObserverState};
 use super::notices::say;
 use crate::api::board::{Board, Run, Status};
 use crate::api::job::Job;
+use crate::api::severity::Severity;
 use crate::copier::descendants;
 use crate::daemon::Daemon;
+use crate::job::stack_lines;
 use crate::model::diagnosis::{Diagnosis, WaitKind};
 use crate::os::environment::variable;
 use crate::os::host;
@@ -35,12 +37,17 @@ pub struct Hangs<'a> {
     commands: Vec<(Child, Instant)>,
     checked: Instant,
     has_ended_job: bool,
+    /// How many hangs there have been.
+    count: u64,
 }
 
 struct Hang {
     /// Since it was first told of, without the time for which the job was stopped or not seen.
     lasted: Duration,
     last_seen: Instant,
+    /// Until its stacks have been printed: when they were asked for.
+    awaits_stacks: Option<Instant>,
+    had_all_stacks: bool,
 }
 
 impl<'a> Hangs<'a> {
@@ -57,6 +64,7 @@ impl<'a> Hangs<'a> {
             commands: Vec::new(),
             checked: Instant::now(),
             has_ended_job: false,
+            count: 0,
         }
     }
 
@@ -75,7 +83,9 @@ impl<'a> Hangs<'a> {
         let is_command_busy =
             self.commands.iter().any(|(_, at)| at.elapsed() < timeouts::ON_HANG_COMMAND);
         if let Some(patience) = self.assignment.options.end_after_hang
-            && self.current.values().any(|it| it.lasted >= patience && it.last_seen >= self.checked)
+            && self.current.values().any(|it| {
+                it.lasted >= patience && it.last_seen >= self.checked && it.awaits_stacks.is_none()
+            })
             && !is_command_busy
             && !self.has_ended_job
         {
@@ -87,25 +97,60 @@ impl<'a> Hangs<'a> {
     fn check_job(&mut self, job: &Job, runs: &[&Run], step: Duration) {
         let is_finished = runs.iter().all(|run| run.status == Status::Finished);
         // Nothing new is known of a job that is stopped, perhaps by a debugger.
-        if !is_finished && !runs.iter().any(|run| run.live) {
+        // Nor is a hang over because a rank has died, or has gone out of sight.
+        let is_cut_off = matches!(job.severity, Severity::Aborted | Severity::Stale);
+        if !is_finished
+            && (is_cut_off && job.diagnoses.iter().all(|it| !it.critical)
+                || !runs.iter().any(|run| run.live))
+        {
             return;
         }
         let diagnosis =
             job.diagnoses.iter().find(|it| it.critical && !may_wait_for_unseen(job, it));
         match (diagnosis, self.current.get_mut(&job.id)) {
-            (Some(_), Some(hang)) => {
+            (Some(diagnosis), Some(hang)) => {
                 hang.lasted += step;
                 hang.last_seen = Instant::now();
+                let lacks_stacks = |run: &Run| {
+                    run.job_key() == job.key() && !run.status.has_ended() && run.stacks.is_none()
+                };
+                let gathered =
+                    self.daemon.map(|it| it.server().gathered_runs()).unwrap_or_default();
+                // The job is judged a moment after its runs have reported.
+                let has_all = !runs
+                    .iter()
+                    .copied()
+                    .chain(gathered.iter().map(|run| &**run))
+                    .any(lacks_stacks);
+                let is_due = std::mem::replace(&mut hang.had_all_stacks, has_all);
+                if hang
+                    .awaits_stacks
+                    .take_if(|since| is_due || since.elapsed() > timeouts::HANG_STACKS)
+                    .is_some()
+                {
+                    say_stacks(diagnosis);
+                    self.run_command(job, diagnosis, runs);
+                }
             }
             (Some(diagnosis), None) => {
-                let hang = Hang { lasted: Duration::ZERO, last_seen: Instant::now() };
+                let now = Instant::now();
+                let hang = Hang {
+                    lasted: Duration::ZERO,
+                    last_seen: now,
+                    awaits_stacks: Some(now),
+                    had_all_stacks: false,
+                };
                 self.current.insert(job.id.clone(), hang);
                 say(&format!("{} the job hangs: {}", timestamp(), printable(&diagnosis.message)));
-                self.run_command(job, diagnosis, runs);
+                self.count += 1;
+                self.daemon.iter().for_each(|daemon| daemon.server().tell_hang(self.count));
             }
             (None, Some(hang)) if is_finished || hang.last_seen.elapsed() > LAPSE => {
                 say(&format!("{} the hang is over, and the job has gone on", timestamp()));
                 self.current.remove(&job.id);
+                if self.current.is_empty() {
+                    self.daemon.iter().for_each(|daemon| daemon.server().tell_hang(0));
+                }
             }
             (None, _) => {}
         }
@@ -156,7 +201,7 @@ impl<'a> Hangs<'a> {
     /// Signals every process of the job, as a batch system does at the time limit.
     fn end_job(&mut self, patience: Duration) {
         self.has_ended_job = true;
-        let _ = self.shared.requested_by.set(Signal::SIGTERM);
+        self.shared.note_request(Signal::SIGTERM);
         say(&format!(
             "{} the hang has lasted {}, so --end-after-hang sends the job SIGTERM",
             timestamp(),
@@ -183,6 +228,15 @@ impl<'a> Hangs<'a> {
         let is_step = launch.ranks > Some(1) && launch.id.starts_with(&*step.to_string_lossy());
         let mut scancel = Command::new("scancel");
         is_step && scancel.arg("--signal=TERM").arg(step).status().is_ok_and(|it| it.success())
+    }
+}
+
+fn say_stacks(hang: &Diagnosis) {
+    match stack_lines(&hang.stacks) {
+        lines if lines.is_empty() => {
+            say("its stacks cannot be taken: a debugger has it, or the system forbids that")
+        }
+        lines => say(&format!("where its threads are, the rarest first:\n{}", lines.join("\n"))),
     }
 }
 

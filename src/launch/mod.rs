@@ -29,6 +29,7 @@ mod options;
 mod preload;
 mod progress;
 mod settings;
+mod stacks;
 mod supervisor;
 mod time_limit;
 mod trace_plan;

@@ -24,11 +24,14 @@ use super::hangs::Hangs;
 use super::job::{self, Member};
 use super::progress::FinishingProgress;
 use super::settings::settings_for;
+use super::stacks::StackTaker;
 use super::trace_plan::TracePlan;
 use super::{launchers, notices, time_limit};
 use crate::api::board::Board;
+use crate::api::exit::Exit;
 use crate::copier::{Copier, Discovery, Environment, LookRequester};
 use crate::daemon::{Config, Daemon, Flags, Role};
+use crate::job::testimony::{RunOfProcess, Statement};
 use crate::os::host;
 use crate::os::process::Status;
 use crate::os::timeouts;
@@ -50,6 +53,7 @@ enum News {
     Found(PathBuf),
     /// A launcher has started ranks that we cannot see.
     BlindSpot(String),
+    Exit(RunOfProcess, Exit),
     JobEnded(ExitStatus),
 }
 
@@ -74,7 +78,7 @@ impl Observer {
         if let Ok(signal) = Signal::try_from(signal)
             && (ENDING.contains(&signal) || signal == Signal::SIGXCPU)
         {
-            let _ = self.shared.requested_by.set(signal);
+            self.shared.note_request(signal);
         }
     }
 
@@ -89,7 +93,7 @@ impl Observer {
         // A signal to the whole group or step is pending here before the front can tell of it.
         let pending = Status::own().ok().and_then(|own| own.signals("ShdPnd")).unwrap_or(0);
         if let Some(signal) = ENDING.into_iter().find(|&it| pending >> (it as u32 - 1) & 1 != 0) {
-            let _ = self.shared.requested_by.set(signal);
+            self.shared.note_request(signal);
         }
         let _ = self.news.send(News::JobEnded(status));
     }
@@ -127,6 +131,7 @@ fn start_copier(
 ) -> Option<Copier> {
     let tell = move |discovery: Discovery| match discovery {
         Discovery::Path(path) => _ = news.send(News::Found(path.into())),
+        Discovery::Exit(run, exit) => _ = news.send(News::Exit(run, exit)),
         Discovery::Program(process) if launchers::is_launcher(&process.name) => {
             let environment = Environment::of(process).unwrap_or_default();
             let words = process.command();
@@ -139,7 +144,7 @@ fn start_copier(
         }
         Discovery::Program(_) => {}
     };
-    Copier::start_with(&[job.as_raw() as u32], plan.folder.clone(), saves_outputs, tell).ok()
+    Copier::start(&[job.as_raw() as u32], plan.folder.clone(), saves_outputs, tell).ok()
 }
 
 struct Observation {
@@ -162,11 +167,15 @@ impl Observation {
         let Some(status) = self.follow_job(served.as_ref()) else {
             return;
         };
-        let requested_by = self.shared.requested_by.get().copied();
+        let request = self.shared.request.get().copied();
         if let Some((daemon, member)) = &mut served {
-            member.note_exit(status, requested_by, daemon.server());
+            daemon.remote().tell(Statement::Command(member.note_exit(
+                status,
+                request,
+                daemon.server(),
+            )));
         }
-        let has_stragglers = self.stop_copier(requested_by.is_some() || status.code().is_none());
+        let has_stragglers = self.stop_copier(request.is_some() || status.code().is_none());
         let say = |text: &str| {
             notices::say(text);
             self.shared.has_said_verdict.store(true, Ordering::Relaxed);
@@ -183,13 +192,16 @@ impl Observation {
             return say(&job::verdict_text(&Board::default(), kept_folder()));
         };
         for news in self.news.try_iter() {
-            if let News::Found(path) = news {
-                self.follow_path(&daemon, &path);
+            match news {
+                News::Found(path) => self.follow_path(&daemon, &path),
+                News::Exit(run, exit) => daemon.remote().tell(Statement::Exit(run, exit)),
+                News::BlindSpot(_) | News::JobEnded(_) => {}
             }
         }
         if let Some(trace) = plan.trace_outside(*began) {
             self.follow_path(&daemon, &trace);
         }
+        member.await_last_ranks(daemon.server());
         let board = daemon.finish();
         notices::note_generated_files(plan);
         let copies = plan.copy_traces_to_chosen(&board);
@@ -228,6 +240,7 @@ impl Observation {
         let limit = daemon.map(|daemon| time_limit::follow(daemon.remote(), is_first_rank));
         let mut alerts = Alerts::default();
         let mut hangs = Hangs::new(&self.assignment, daemon, &self.shared);
+        let mut stacks = StackTaker::default();
         let words = CommandText::of(&self.assignment.options.command).words;
         let environment = Environment::own();
         if let Some(text) = launchers::blind_spot(&words, &|name| environment.text(name)) {
@@ -238,6 +251,9 @@ impl Observation {
             match self.news.recv_timeout(TICK.saturating_sub(ticked.elapsed())) {
                 Ok(News::Found(path)) => daemon.iter().for_each(|it| self.follow_path(it, &path)),
                 Ok(News::BlindSpot(text)) => alerts.note_blind_spot(&text),
+                Ok(News::Exit(run, exit)) => daemon
+                    .iter()
+                    .for_each(|it| it.remote().tell(Statement::Exit(run, exit.clone()))),
                 Ok(News::JobEnded(status)) => return Some(status),
                 Err(RecvTimeoutError::Disconnected) => return None,
                 Err(RecvTimeoutError::Timeout) => {}
@@ -258,6 +274,9 @@ impl Observation {
                     _ = self.copier.as_ref().map(|it| it.requester().look(timeouts::COPIER_LOOK))
                 };
                 hangs.check(&jobs, &board, &copy_buffers);
+            }
+            if let Some(copier) = &self.copier {
+                stacks.follow(daemon.server().hang(), copier.requester(), daemon.remote());
             }
         }
     }

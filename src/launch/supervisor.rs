@@ -184,6 +184,9 @@ fn follow(job: Pid, front: Pid, observer: Option<&Observer>, channel: &Channel) 
 /// A shell takes its terminal back only when the process that it started stops.
 fn stop_front_with_job(job: Pid, front: Pid, is_stopped: &mut bool) {
     while let Some((how, signal)) = next_change(job, libc::WSTOPPED | libc::WCONTINUED) {
+        if how == libc::CLD_TRAPPED {
+            continue;
+        }
         let stop = Signal::try_from(signal).ok().filter(|_| how == libc::CLD_STOPPED);
         *is_stopped = stop.is_some();
         let _ = kill(front, stop.unwrap_or(Signal::SIGCONT));
@@ -192,6 +195,10 @@ fn stop_front_with_job(job: Pid, front: Pid, is_stopped: &mut bool) {
 
 fn exit_status(job: Pid) -> Option<ExitStatus> {
     let (how, status) = next_change(job, libc::WEXITED | libc::WNOWAIT)?;
+    // Another thread of ours is taking its stack. The kernel tells of that whatever is asked for.
+    if how == libc::CLD_TRAPPED {
+        return None;
+    }
     Some(ExitStatus::from_raw(if how == libc::CLD_EXITED { status << 8 } else { status }))
 }
 

@@ -64,8 +64,11 @@ pub fn is_reached(known: Option<f64>) -> Option<bool> {
         let job = variable("SLURM_JOB_ID")?;
         parse_is_timeout(&ask_squeue(&job, &["--states=all", "--format=%A %T %r"])?, job.to_str()?)
     };
-    let by_clock = || known.map(|limit| clock::unix_now() >= limit - LIMIT_ERROR_SECONDS);
-    executor::within(timeouts::SLURM_REASON, ask).flatten().or_else(by_clock)
+    executor::within(timeouts::SLURM_REASON, ask).flatten().or_else(|| has_passed(known))
+}
+
+pub fn has_passed(limit: Option<f64>) -> Option<bool> {
+    limit.map(|limit| clock::unix_now() >= limit - LIMIT_ERROR_SECONDS)
 }
 
 fn ask_squeue(job: &OsStr, flags: &[&str]) -> Option<String> {

@@ -21,6 +21,10 @@ pub const STOPPED_FIRST_FLUSH: Duration = Duration::from_secs(5);
 /// A thread that has lost its core in the middle of a record keeps the buffer from being copied.
 /// A look that was asked for may be the last, so it tries again for this long.
 pub const REQUESTED_LOOK_RETRY: Duration = Duration::from_millis(300);
+/// For a thread to stop, which takes it a core.
+pub const THREAD_STOP: Duration = Duration::from_secs(2);
+/// The copier's end waits this long for the functions and lines of a crash.
+pub const FAULT_NAMES: Duration = Duration::from_secs(2);
 /// A process that is starting or ending looks broken for a moment, so it is reported only after this.
 pub const BROKEN_PROCESS: Duration = Duration::from_millis(500);
 /// The same for one that records nothing: a program may load StarPU long before it calls it.
@@ -91,6 +95,12 @@ pub const PRELOAD_CACHE: Duration = Duration::from_secs(2);
 pub const RUN_MESSAGE: Duration = Duration::from_millis(200);
 /// The job's end waits this long for the `--on-hang` command, which may be taking backtraces.
 pub const ON_HANG_COMMAND: Duration = Duration::from_secs(60);
+/// For the stacks of all ranks at a hang. Neither `--on-hang` nor `--end-after-hang` comes before.
+pub const HANG_STACKS: Duration = Duration::from_secs(10);
+/// Rank 0 stays this long for the other MPI ranks' ends, so that its page can show the job's.
+pub const LAST_RANKS: Duration = Duration::from_secs(2);
+/// For the output folder to tell whether this rank has had a `run` before.
+pub const EARLIER_TURNS: Duration = Duration::from_secs(2);
 /// For reading the other ranks' timelines into the job's report.
 pub const REPORT_TIMELINES: Duration = Duration::from_secs(10);
 /// For rank 0 to show up. It may have no `run`, or another output folder.

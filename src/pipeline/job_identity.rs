@@ -24,6 +24,7 @@ const MPIRUN_KEY_VARIABLES: [&str; 5] = [
 ];
 /// Slurm numbers its batch, extern and interactive steps from here up. They start no ranks.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
+const TURN_MARK: &str = "-run-";
 const MAX_ID_CHARACTERS: usize = 96;
 
 /// How a process was started, as its environment tells.
@@ -67,6 +68,15 @@ impl Launch {
             };
             Launch { id: file_safe(&id), ..Launch::default() }
         })
+    }
+
+    /// That of a rank's second, third or later `run` within one launch.
+    pub fn at_turn(&self, turn: u32) -> Launch {
+        Launch { id: format!("{}{TURN_MARK}{turn}", self.id), ..self.clone() }
+    }
+
+    pub fn is_later_turn_of(&self, first: &Launch) -> bool {
+        self.id.strip_prefix(&first.id).is_some_and(|rest| rest.starts_with(TURN_MARK))
     }
 
     pub fn may_have_peers(&self) -> bool {

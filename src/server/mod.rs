@@ -21,6 +21,7 @@ mod ws;
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -71,6 +72,7 @@ pub struct Server {
     /// A task that reports to another process holds a clone until it has sent its last figures.
     reporters: Arc<()>,
     survey: Arc<gather::RunsWanted>,
+    hang: Arc<AtomicU64>,
     broken_links: Arc<gather::BrokenLinks>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     _textfile: Option<Textfile>,
@@ -162,6 +164,7 @@ impl Server {
             counters,
             reporters,
             survey: Arc::default(),
+            hang: Arc::default(),
             broken_links: Arc::default(),
             running,
             _textfile: textfile,
@@ -250,13 +253,31 @@ impl Server {
         ranks: u32,
         find: impl Fn() -> Option<Invitation> + Send + Sync + 'static,
     ) {
-        let reporter = gather::Reporter::new(
+        let mut reporter = gather::Reporter::new(
             self.listings.clone(),
             gather::Pace::OfRanks(ranks),
             self.survey.clone(),
             &self.reporters,
         );
+        reporter.hang = self.hang.clone();
         self.runtime.spawn(reporter.run(rank, Arc::new(find), self.broken_links.clone()));
+    }
+
+    /// Tells all ranks the number of the job's present hang, or with 0 that it is over.
+    pub fn tell_hang(&self, number: u64) {
+        self.hang.store(number, Ordering::Relaxed);
+        self.source.remote.tell_hang(number);
+    }
+
+    /// As the gathering process last told it, which may be this one.
+    pub fn hang(&self) -> u64 {
+        self.hang.load(Ordering::Relaxed)
+    }
+
+    /// The outlines of the runs that other processes report.
+    pub fn gathered_runs(&self) -> Vec<Arc<Run>> {
+        let runs = self.source.remote.all().into_iter().map(|it| it.outline.run.clone());
+        runs.filter(|run| run.stalled.is_none()).collect()
     }
 
     /// The ranks to which this one has had a link, and has none now. Only rank 0 has one to each.

@@ -18,6 +18,7 @@ pub fn describe(reader: &RunReader, snapshot: Snapshot) -> Run {
         path: text(reader.place.path()),
         host: reader.key.host.clone(),
         pid: reader.key.pid,
+        first_time: reader.key.first_time,
         // A header has only the first 15 characters of the name.
         program: tail.and_then(|state| state.program.clone()).or(reader.header.program.clone()),
         user: tail.and_then(|state| state.user.clone()),

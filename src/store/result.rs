@@ -8,19 +8,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::folder::SUMMARY_NAME;
 use super::folder::TIMELINE_NAME;
 use super::folder::{MANIFEST_NAME, write_whole};
 use crate::api::board::{Run, Status};
-use crate::api::exit::Exit;
+use crate::api::exit::Ending;
 use crate::input::checkpoint::{pack, unpack};
 use crate::input::recording::TraceCloseUps;
 use crate::input::run_key::RunKey;
+use crate::job::ending_of;
+use crate::job::testimony::drop_tuning;
 use crate::model::timeline::{RESULT_BYTES, Strip, TimelineView};
 use crate::os::audience::Audience;
-use crate::os::process::Invocation;
+use crate::os::clock;
+use crate::os::process::{Invocation, ProcessId};
 use crate::os::safe_path::SafePath;
 use crate::pipeline::Options;
 use crate::starpu::Release;
@@ -31,6 +34,8 @@ const VERSION: u32 = 1;
 const TIMELINE_MAGIC: &[u8; 18] = b"fxtail timeline 1\n";
 /// Far above the figures of 16,384 workers and 10,000 task names.
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// A result is saved every 30 s while its run goes on, so one that is this old has been left.
+const LOST_AFTER_SECONDS: f64 = 300.0;
 /// What the timelines of all the runs that one command shows may take together.
 pub const MAX_TIMELINES_BYTES: usize = 128 << 20;
 
@@ -38,8 +43,9 @@ pub const MAX_TIMELINES_BYTES: usize = 128 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunResult {
     result_version: u32,
-    /// With the run's host and pid, it tells the run's trace from any other.
-    pub first_time: u64,
+    /// By it, a later reader tells whether a run whose result is unfinished still goes on.
+    #[serde(default)]
+    pub process: Option<ProcessId>,
     /// The command and its STARPU_* variables, if a copier or `run` saw them.
     pub setup: Option<Invocation>,
     /// How busy the run was over time, so that a job's ranks are drawn without their timelines.
@@ -47,8 +53,18 @@ pub struct RunResult {
     pub strip: Strip,
     #[serde(default, skip_serializing_if = "Decoding::is_default")]
     pub decoding: Decoding,
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "with_ending")]
     pub run: Run,
+}
+
+fn with_ending<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Judged<'a> {
+        ending: Option<Ending>,
+        #[serde(flatten)]
+        run: &'a Run,
+    }
+    Judged { ending: ending_of(run), run }.serialize(to)
 }
 
 /// The options without which the trace would not be decoded to the same figures again.
@@ -79,14 +95,9 @@ impl Decoding {
 }
 
 impl RunResult {
-    pub fn new(
-        run: Run,
-        first_time: u64,
-        setup: Option<Invocation>,
-        decoding: Decoding,
-    ) -> RunResult {
+    pub fn new(run: Run, setup: Option<Invocation>, decoding: Decoding) -> RunResult {
         let strip = run.snapshot.timeline.strip();
-        RunResult { result_version: VERSION, first_time, setup, strip, decoding, run }
+        RunResult { result_version: VERSION, process: None, setup, strip, decoding, run }
     }
 
     /// The run folders in an output folder, in the order of their starts. Those of fxtail 0.1.0
@@ -156,7 +167,7 @@ impl RunResult {
     }
 
     pub fn key(&self) -> RunKey {
-        RunKey { host: self.run.host.clone(), pid: self.run.pid, first_time: self.first_time }
+        RunKey { host: self.run.host.clone(), pid: self.run.pid, first_time: self.run.first_time }
     }
 
     /// The file that the run's records were in, if there still is one at that path. A tail file
@@ -165,28 +176,53 @@ impl RunResult {
         self.run.tail.iter().chain([&self.run.path]).map(PathBuf::from).find(|path| path.is_file())
     }
 
-    /// For a result that nobody keeps up any more. If it was saved before the run's end, its
-    /// status becomes `stale`, and a warning says where its figures stop.
+    /// For a result that is read from its file. If it was saved before the run's end, the run is
+    /// either lost or `stale`, and a warning says where its figures stop.
     pub fn left_behind(mut self) -> RunResult {
         let run = &mut self.run;
-        run.live = false;
+        let was_live = std::mem::take(&mut run.live);
         run.stale_at = None;
-        if !run.status.has_ended() {
+        if run.status.has_ended() {
+            return self;
+        }
+        // Without a copier, a job that goes on may show nothing new for hours.
+        let is_old = was_live && clock::unix_now() - run.known_until > LOST_AFTER_SECONDS;
+        let is_alive = self.process.as_ref().and_then(ProcessId::is_alive);
+        let elapsed = duration(run.snapshot.elapsed_seconds);
+        if is_alive.map_or(is_old, |is_alive| !is_alive) {
+            run.status = Status::Aborted;
+            run.is_lost = true;
+            (run.awaits_command, run.is_stopped) = (false, false);
+            run.snapshot.diagnoses.retain(|diagnosis| diagnosis.critical);
+            run.warnings.push(format!(
+                "this result ends {elapsed} into the run: the fxtail that followed it saved no later one"
+            ));
+        } else {
             run.status = Status::Stale;
             run.warnings.push(format!(
-                "this result ends {} into the run: the job goes on, or the fxtail that followed it was killed",
-                duration(run.snapshot.elapsed_seconds)
+                "this result ends {elapsed} into the run: the job goes on, or the fxtail that followed it was killed"
             ));
         }
+        if run.is_lost {
+            drop_tuning(run);
+        }
+        (run.snapshot.remaining_seconds, run.snapshot.forecast) = (None, None);
         self
     }
 
-    /// Adds how the process ended, which `run` learns after the trace's end.
-    pub fn record_exit(folder: &Path, exit: Exit) -> anyhow::Result<()> {
-        let mut result = RunResult::load_figures(folder)?;
-        result.run.exit = Some(exit);
-        let earlier = open(folder, SUMMARY_NAME)?;
-        Ok(result.save_figures(folder, Audience::of(&earlier))?)
+    /// Adds what has been learnt of the run's end after its last result was saved.
+    pub fn amend(run: &Run) {
+        let Some(folder) = run.output.folder.as_deref().map(Path::new) else { return };
+        let amend = || {
+            let mut result = RunResult::load_figures(folder)?;
+            result.run.take_end_from(run);
+            result.run.snapshot.diagnoses.clone_from(&run.snapshot.diagnoses);
+            let earlier = open(folder, SUMMARY_NAME)?;
+            anyhow::Ok(result.save_figures(folder, Audience::of(&earlier))?)
+        };
+        if let Err(error) = amend() {
+            tracing::debug!("{}: its ending is not recorded: {error:#}", folder.display());
+        }
     }
 
     pub fn save_figures(&self, folder: &Path, audience: Audience) -> io::Result<()> {

@@ -78,7 +78,7 @@ impl ShownJob<'_> {
     }
 
     pub fn has_ranks(&self) -> bool {
-        self.job.ranks > 1
+        self.job.has_parts()
     }
 }
 

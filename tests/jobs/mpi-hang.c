@@ -7,6 +7,8 @@
  * badtag     rank 2 sends step 5 with tag 999, while rank 3 receives tag 105
  * blocking   as nosend, but with the blocking starpu_mpi_recv, so no task is pending on any rank
  * stucktask  rank 2's task of step 5 never ends
+ * elsewhere  rank 2 waits in a function of its own from step 5 on, and submits nothing more
+ * fail       no hang: rank 2 exits with 3 after its shutdown
  * slowrank   no hang: rank 2's tasks take 4 times as long, and all others wait for it
  * morework   no hang: rank 2 runs 4 tasks in each step
  * shared     the tasks of morework on four ranks, shared evenly: each runs 7 in 4 steps
@@ -25,6 +27,12 @@ static void nap(void *buffers[], void *arg)
 		for (;;)
 			pause();
 	usleep(milliseconds * 1000);
+}
+
+static __attribute__((noinline)) void wait_for_input(void)
+{
+	for (;;)
+		pause(); /* the hanging line */
 }
 
 static struct starpu_codelet codelet = {.cpu_funcs = {nap}, .nbuffers = 2, .modes = {STARPU_RW, STARPU_R}, .name = "step"};
@@ -53,6 +61,8 @@ int main(int argc, char **argv)
 
 	for (int step = 0; step < steps; step++) {
 		int bad = rank == 2 && step == 5;
+		if (bad && IS("elsewhere"))
+			wait_for_input();
 		starpu_iteration_push(step);
 		if (!(bad && (IS("nosend") || IS("blocking"))))
 			starpu_mpi_isend_detached(mine, next, bad && IS("badtag") ? 999 : 100 + step, MPI_COMM_WORLD, NULL, NULL);
@@ -71,5 +81,5 @@ int main(int argc, char **argv)
 	starpu_data_unregister(mine);
 	starpu_data_unregister(halo);
 	starpu_mpi_shutdown();
-	return 0;
+	return rank == 2 && IS("fail") ? 3 : 0;
 }

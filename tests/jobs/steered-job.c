@@ -11,6 +11,9 @@
  *   iterate=N        run N iterations, each of one task that sleeps for 50 ms
  *   crunch=FILE      run one task that computes until that file exists
  *   abort            run a task on each worker; they all abort at the same moment
+ *   segv             run a task named "bad" that writes to address 0, beside a task named "nap"
+ *   selflock         run a task that locks a mutex twice
+ *   exit=N           exit with that status
  *   deadlock         wait for a task that waits for a tag which nothing carries
  *   manual           before init: do not start tracing by itself, as Chameleon
  *   start, stop      start and stop tracing
@@ -19,6 +22,7 @@
  *   hide             forbid others to read its memory
  *   survive-sigint   go on after SIGINT, as Python does
  */
+#include <pthread.h>
 #include <signal.h>
 #include <starpu.h>
 #include <stdio.h>
@@ -74,6 +78,25 @@ static void abort_together(void *buffers[], void *arg)
 	abort();
 }
 
+static void write_to_nowhere(void *buffers[], void *arg)
+{
+	usleep(100000);
+	*(volatile int *)arg = 1; /* the faulting line */
+}
+
+static void lock_twice(void *buffers[], void *arg)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&mutex);
+	pthread_mutex_lock(&mutex); /* the hanging line */
+	exit(4);
+}
+
+static void long_nap(void *buffers[], void *arg) { sleep(60); }
+
+static struct starpu_codelet bad_codelet = {.cpu_funcs = {write_to_nowhere}, .name = "bad"};
+static struct starpu_codelet lock_codelet = {.cpu_funcs = {lock_twice}, .name = "lock"};
+static struct starpu_codelet long_nap_codelet = {.cpu_funcs = {long_nap}, .name = "nap"};
 static struct starpu_codelet crunch_codelet = {.cpu_funcs = {crunch}, .name = "crunch"};
 static struct starpu_codelet abort_codelet = {.cpu_funcs = {abort_together}, .name = "abort"};
 static struct starpu_codelet block_codelet = {.cpu_funcs = {block}};
@@ -122,6 +145,15 @@ void step(const char *word)
 		starpu_task_wait_for_all();
 	} else if (!strcmp(word, "abort")) {
 		run_tasks(&abort_codelet, starpu_worker_get_count());
+	} else if (!strcmp(word, "segv")) {
+		starpu_task_insert(&bad_codelet, STARPU_EXECUTE_ON_WORKER, 0, 0);
+		usleep(20000);
+		starpu_task_insert(&long_nap_codelet, STARPU_EXECUTE_ON_WORKER, 1, 0);
+		starpu_task_wait_for_all();
+	} else if (!strcmp(word, "selflock")) {
+		run_tasks(&lock_codelet, 1);
+	} else if (!strncmp(word, "exit=", 5)) {
+		exit(atoi(word + 5));
 	} else if (!strcmp(word, "deadlock")) {
 		starpu_tag_declare_deps(1, 1, (starpu_tag_t)2);
 		starpu_task_insert(&work_codelet, STARPU_TAG, (starpu_tag_t)1, 0);

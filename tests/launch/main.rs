@@ -2,10 +2,13 @@
 
 mod containers;
 mod disks;
+mod endings;
 mod hangs;
 mod launchers;
 mod long_jobs;
 mod preload;
 mod several_programs;
+mod shapes;
+mod stacks;
 mod standing_in;
 mod untraced;

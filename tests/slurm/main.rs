@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cluster::{Cluster, the_one_verdict};
 use serde_json::{Value, json};
+use support::views::{Told, last_job_on};
 use support::{Answer, Metrics, Process, Receiver, get, starpu, stdout_of};
 
 /// MPI's ranks poll, so two jobs at once would starve each other on a small machine.
@@ -83,45 +84,42 @@ fn as_root_one_page_shows_every_rank_and_the_slow_one_until_scancel() {
     );
 }
 
+/// The endings that take Slurm. tests/launch has all others.
 #[test]
 #[ignore = "needs Slurm and StarPU"]
-fn as_root_the_time_limit_leaves_one_verdict() {
+fn as_root_every_view_tells_the_same_ending() {
+    let cases = [
+        // Slurm looks at its jobs' limits twice a minute.
+        (
+            "scontrol update JobId=1 EndTime=now+2",
+            "time_limit",
+            "told to end with SIGTERM, at its time limit",
+            None,
+        ),
+        ("scancel 1", "cancelled", "the job was told to end with SIGTERM.", None),
+        ("kill -KILL $0", "killed", "rank 3 died first, of SIGKILL.", Some(3)),
+        ("kill -SEGV $0", "crashed", "rank 3 died first, of SIGSEGV", Some(3)),
+    ];
     let _turn = alone();
-    let cluster = Cluster::start();
-    let receiver = Receiver::start(Answer::Status(200), None);
-    let batch = cluster.submit_with(&["--push", &receiver.url()], &["nosend"]);
-    batch.wait_for_work_on_every_rank();
-    // Slurm looks at its jobs' limits twice a minute.
-    stdout_of(cluster.command("scontrol").args(["update", "JobId=1", "EndTime=now+2"]));
-    let output = batch.end();
-    assert!(output.contains("DUE TO TIME LIMIT"), "{output}");
-    assert_eq!(receiver.latest().sum("starpu_job_ending", &[("kind", "time_limit")]), Some(1.0));
-    let job = the_one_verdict(&output, &batch.folder(), "1.0");
-    assert!(
-        job["severity"] == "aborted" && output.contains("told to end with SIGTERM"),
-        "{output}"
-    );
-}
+    for (act, kind, words, culprit) in cases {
+        let (cluster, told) = (Cluster::start(), Told { kind, words, culprit });
+        let receiver = Receiver::start(Answer::Status(200), None);
+        let batch = cluster.submit_with(&["--push", &receiver.url()], &["ok", "2000"]);
+        batch.wait_for_work_on_every_rank();
+        let runs = get(&format!("{}/api/v1/traces", batch.url())).json();
+        let victim =
+            runs["traces"].as_array().unwrap().iter().find(|run| run["rank"] == 3).unwrap();
+        let page = batch.websocket();
+        let page = std::thread::spawn(|| last_job_on(page));
+        stdout_of(cluster.command("bash").args(["-c", act, &victim["pid"].to_string()]));
 
-#[test]
-#[ignore = "needs Slurm and StarPU"]
-fn as_root_the_verdict_names_the_rank_that_was_killed() {
-    let _turn = alone();
-    let cluster = Cluster::start();
-    let receiver = Receiver::start(Answer::Status(200), None);
-    let batch = cluster.submit_with(&["--push", &receiver.url()], &["ok", "2000"]);
-    batch.wait_for_work_on_every_rank();
-    let runs = get(&format!("{}/api/v1/traces", batch.url())).json();
-    let victim = runs["traces"].as_array().unwrap().iter().find(|run| run["rank"] == 3).unwrap();
-    stdout_of(cluster.command("bash").args(["-c", &format!("kill -KILL {}", victim["pid"])]));
-    let output = batch.end();
-    let job = the_one_verdict(&output, &batch.folder(), "1.0");
-    assert!(output.contains("rank 3 died first, of SIGKILL."), "{output}");
-    assert_eq!((&job["severity"], &job["culprit_rank"]), (&json!("aborted"), &json!(3)));
-    let last = receiver.latest();
-    assert_eq!(last.sum("starpu_job_ending", &[("kind", "killed")]), Some(1.0));
-    assert_eq!(last.sum("starpu_job_severity", &[("severity", "aborted")]), Some(1.0));
-    assert_eq!(last.sum("starpu_job_culprit_rank", &[]), Some(3.0));
+        let output = batch.end();
+        told.assert_in_text("the terminal", &output);
+        told.assert_in_job("the job's file", &the_one_verdict(&output, &batch.folder(), "1.0"));
+        told.assert_in_job("the live page", &page.join().unwrap());
+        told.assert_in_metrics("the push", &receiver.latest());
+        told.assert_in_folder(&batch.folder());
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ pub mod starpu;
 pub mod synthetic;
 pub mod tail_file;
 pub mod trace;
+pub mod views;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -19,14 +19,17 @@ export function jobList({ jobs, traces, now }, shown) {
     const ranks = job.ranks_seen < job.ranks ? `${count(job.ranks_seen)} of ` : "";
     const facts = [
       job.user,
-      job.hpc_job ? `job ${job.hpc_job}` : first && job.ranks === 1 && `pid ${first.pid}`,
+      job.hpc_job
+        ? `job ${job.hpc_job}`
+        : first && job.processes === 1 && job.ranks === 1 && `pid ${first.pid}`,
       job.ranks > 1 && `${ranks}${counted(job.ranks, "rank")}`,
+      job.processes > job.ranks && `${count(job.processes)} processes`,
       date(job.start_time),
     ];
     const hasNamesake = jobs.some(({ id, owner }) => id === job.id && owner !== job.owner);
     const name = { job: job.id, ...(hasNamesake && { owner: String(job.owner) }) };
     const link = {
-      href: addressOf(job.ranks > 1 ? name : { trace: job.traces[0] }),
+      href: addressOf(Math.max(job.ranks, job.traces.length) > 1 ? name : { trace: job.traces[0] }),
       "aria-current": String(keyOf(job) === keyOf(shown)),
       "data-state": severityOf(job, now),
     };

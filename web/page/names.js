@@ -70,3 +70,19 @@ export function visible(text) {
   const escape = (/** @type {string} */ found) => `\\u{${found.charCodeAt(0).toString(16)}}`;
   return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escape);
 }
+
+/**
+ * "Rank 2", or "Process 4711 (solve)".
+ * @param {{ name: string }} part
+ */
+export function partName({ name }) {
+  return visible(name.charAt(0).toUpperCase() + name.slice(1));
+}
+
+/**
+ * A rank that waits for a message is not to blame for that.
+ * @param {{ culprit_only_waits: boolean }} job
+ */
+export function culpritTitle(job) {
+  return job.culprit_only_waits ? "Stopped first" : "Culprit";
+}

@@ -3,7 +3,7 @@
 
 import { byId, contextOf, h, pair, patch, resetCanvas } from "./dom.js";
 import { clamp, count, counted, duration, instant, percent, sum } from "./format.js";
-import { rankList } from "./names.js";
+import { culpritTitle, partName, rankList } from "./names.js";
 import { hatch } from "./scale.js";
 import { addressOf } from "./selection.js";
 import { stateName } from "./states.js";
@@ -171,8 +171,8 @@ function rankRow(figures, job, shown, now) {
   return h(
     "a.rank",
     link,
-    h("b", {}, rankName(figures)),
-    h("span.badge", {}, isCulprit ? "culprit" : stateName(figures, now)),
+    h("b", {}, partName(figures)),
+    h("span.badge", {}, isCulprit ? culpritTitle(job).toLowerCase() : stateName(figures, now)),
     h("span.strip", {}, h("i", { style: `background: linear-gradient(90deg, ${stops.join()})` })),
     h("small", {}, `${percent(figures.busy_share)} busy`),
     h("small", {}, `${count(figures.tasks_executed)} tasks`),
@@ -194,17 +194,12 @@ function missingRow({ missing_ranks: missing }) {
 /** @param {RankFigures} figures */
 function details(figures) {
   return [
-    h("b", {}, rankName(figures)),
+    h("b", {}, partName(figures)),
     pair("State", stateName(figures, 0)),
     pair("Busy", percent(figures.busy_share)),
     pair("Tasks done", count(figures.tasks_executed)),
     pair("Mean task", duration(figures.mean_task_seconds)),
   ];
-}
-
-/** @param {RankFigures} figures */
-function rankName({ rank, trace }) {
-  return rank === null ? trace : `Rank ${rank}`;
 }
 
 /** @param {RankFigures | undefined} figures */

@@ -2,7 +2,8 @@
 
 import { h, withCode } from "./dom.js";
 import { duration, instant } from "./format.js";
-import { programName, rankList, visible } from "./names.js";
+import { partName, programName, rankList, visible } from "./names.js";
+import { faultingStack, hangStacks } from "./stacks.js";
 import { isOver, stateName } from "./states.js";
 import { jobTiles, runTiles } from "./tiles.js";
 
@@ -37,7 +38,7 @@ export function identity(trace) {
  * @param {Feed} feed
  */
 export function jobStatus(job, feed) {
-  const hasEnded = job.severity === "finished" || job.severity === "aborted";
+  const hasEnded = job.ending !== null || job.severity === "finished" || job.severity === "aborted";
   const state =
     feed.state === "disconnected" && !hasEnded ? "last known" : stateName(job, feed.now);
   const missing =
@@ -45,6 +46,7 @@ export function jobStatus(job, feed) {
   return [
     verdict(h("span.badge", { id: "job-badge" }, state), [
       h("h1", { id: "job-headline" }, visible(job.headline)),
+      faultingStack(job.ending),
       ...findings(job, [...missing, ...job.notes]),
       job.graph &&
         h(
@@ -63,14 +65,19 @@ export function jobStatus(job, feed) {
  * @param {Job | undefined} job The job that is shown above, if it has several ranks.
  */
 export function runStatus(trace, feed, job) {
+  // The command of a job's one run may have failed after that had ended well.
+  const own = feed.jobs.find(({ traces, ranks }) => ranks === 1 && traces.join() === trace.id);
+  const judged = own?.severity === "aborted" ? { ...trace, severity: own.severity } : trace;
+  const headline = own?.severity === "aborted" ? own.headline : trace.headline;
   const state =
-    feed.state === "disconnected" && !isOver(trace) ? "last known" : stateName(trace, feed.now);
-  const rank = job?.rank_figures.find((figures) => figures.trace === trace.id)?.rank;
-  const name = job && h("span.lead", {}, rank == null ? `Process ${trace.pid}` : `Rank ${rank}`);
+    feed.state === "disconnected" && !isOver(trace) ? "last known" : stateName(judged, feed.now);
+  const figures = job?.rank_figures.find((part) => part.trace === trace.id);
+  const name = figures && h("span.lead", {}, partName(figures));
   const outlook = [trace.forecast?.sentence, trace.iterations?.sentence].filter(Boolean).join(" ");
   return [
     verdict(h("span.badge", { id: "badge" }, state), [
-      h(job ? "h2" : "h1", { id: "headline" }, name, visible(trace.headline)),
+      h(job ? "h2" : "h1", { id: "headline" }, name, visible(headline)),
+      !job && faultingStack(trace.ending),
       ...findings(trace, trace.notes, job?.diagnoses[0]),
       outlook && h("p.advice", { id: "outlook" }, withCode(visible(outlook))),
       history(trace),
@@ -96,8 +103,11 @@ function verdict(badge, lines) {
 function findings({ severity, diagnoses }, notes, given) {
   const inHeadline = ["critical", "slow", "aborted", "finished"].includes(severity);
   const [worst, ...others] = inHeadline ? diagnoses : [undefined, ...diagnoses];
-  const explain = (/** @type {Diagnosis} */ { waits_for: root, advice, gain_seconds: gain }) => [
+  const explain = (
+    /** @type {Diagnosis} */ { waits_for: root, stacks, advice, gain_seconds: gain },
+  ) => [
     root && waitsFor(root),
+    !given && hangStacks(stacks ?? []),
     advice &&
       h(
         "p.advice",

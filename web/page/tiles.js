@@ -2,7 +2,7 @@
 
 import { h, meter } from "./dom.js";
 import { age, count, counted, date, duration, estimate, percent, scaled, sum } from "./format.js";
-import { kindName } from "./names.js";
+import { kindName, culpritTitle } from "./names.js";
 import { isOver } from "./states.js";
 
 /** @import { Feed } from "./connection.js" */
@@ -17,16 +17,18 @@ export function jobTiles(job) {
   const missing = job.ranks - job.ranks_seen;
   const seen = `${count(job.ranks_seen)} of ${count(job.ranks)}`;
   return [
-    tile(
-      "ranks-seen",
-      "Ranks seen",
-      seen,
-      missing > 0 ? `${count(missing)} missing` : "all of them",
-    ),
+    job.processes > job.ranks && tile("processes", "Processes", count(job.processes), "in all"),
+    job.ranks > 1 &&
+      tile(
+        "ranks-seen",
+        "Ranks seen",
+        seen,
+        missing > 0 ? `${count(missing)} missing` : "all of them",
+      ),
     job.culprit_rank !== null &&
-      tile("culprit", "Culprit", `Rank ${job.culprit_rank}`, "listed first below"),
+      tile("culprit", culpritTitle(job), `Rank ${job.culprit_rank}`, "listed first below"),
     tile("job-executed", "Tasks done", count(job.tasks_executed), "by the ranks seen"),
-    tile("job-elapsed", "Run time", age(job.elapsed_seconds), "of the longest rank"),
+    tile("job-elapsed", "Run time", age(job.elapsed_seconds), "from first start to last end"),
     job.efficiency &&
       tile(
         "efficiency",

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 
 use crate::api::board::Status;
+use crate::api::exit::EndingKind;
 use crate::api::job::Job;
 use crate::job::jobs_of;
 use crate::model::Snapshot;
+use crate::model::graph::GraphFigures;
 use crate::model::vocabulary::IdleReason;
 use crate::pipeline::Options;
 use crate::starpu::WorkerKind;
@@ -114,26 +116,37 @@ impl Repeat {
                 .map(|by_peer| by_peer.values().map(|&bytes| bytes as f64).sum())
                 .reduce(|a: f64, b| a + b)
         };
-        let has_failed =
-            |member: &&RunResult| member.run.exit.as_ref().is_some_and(|exit| exit.is_failure());
+        let kind = job.ending.as_ref().map(|ending| ending.kind);
         let shortfall = if members.iter().any(|member| member.run.status != Status::Finished) {
             Some("did not end cleanly")
-        } else if members.iter().any(has_failed) {
+        } else if kind.is_some_and(|kind| kind != EndingKind::Clean) {
             Some("ended with a failure")
+        } else if job.ranks_seen < job.ranks {
+            Some("lacks some of its ranks")
         } else {
-            (job.ranks_seen < job.ranks).then_some("lacks some of its ranks")
+            kind.is_none().then_some("is not known to have ended")
+        };
+        // Steps that ran in turn add up. Of ranks side by side, the longest counts.
+        let longest_of = |seconds: fn(&GraphFigures) -> f64| {
+            let mut by_rank = BTreeMap::<_, f64>::new();
+            for (index, run) in members.iter().map(|member| &member.run).enumerate() {
+                let lane =
+                    run.rank_in_job().unwrap_or(if job.ranks == 1 { 0 } else { index as u32 });
+                if let Some(graph) = &run.snapshot.graph {
+                    *by_rank.entry(lane).or_default() += seconds(graph);
+                }
+            }
+            by_rank.into_values().reduce(f64::max)
         };
         let mut repeat = Repeat {
             job: job.id.clone(),
             shortfall,
             elapsed_seconds: job.elapsed_seconds,
-            span_seconds: graphs().map(|graph| graph.span_seconds).reduce(f64::max),
+            span_seconds: longest_of(|graph| graph.span_seconds),
             transfer_bytes: sum_of(|snapshot| &snapshot.transfer_bytes),
             message_bytes: sum_of(|snapshot| &snapshot.mpi_sent_bytes),
-            critical_path_seconds: graphs()
-                .map(|graph| graph.critical_path_seconds)
-                .reduce(f64::max),
-            area_bound_seconds: graphs().map(|graph| graph.area_bound_seconds).reduce(f64::max),
+            critical_path_seconds: longest_of(|graph| graph.critical_path_seconds),
+            area_bound_seconds: longest_of(|graph| graph.area_bound_seconds),
             invocation: invocation_of(members),
             ..Repeat::default()
         };

@@ -5,7 +5,10 @@ use std::fmt::Write;
 
 use super::verdict::{busy_and_lost, figures, finding, job_verdict, lines};
 use crate::analysis::table::{list, table};
+use crate::api::board::Run;
+use crate::api::exit::{Ending, EndingKind};
 use crate::api::job::Job;
+use crate::job::ending_of;
 use crate::model::Snapshot;
 use crate::model::account::PhaseAccount;
 use crate::model::snapshot::TaskFigures;
@@ -18,31 +21,38 @@ const MAX_PAST_DIAGNOSES: usize = 5;
 
 /// Each run in the order given, and then each job of several runs.
 pub fn describe_all(results: &[RunResult], jobs: &[Job]) -> String {
-    let jobs = || jobs.iter().filter(|job| job.ranks > 1);
+    let of_one = |result: &RunResult| {
+        jobs.iter().find(|job| !job.has_parts() && job.key() == result.run.job_key())
+    };
+    let jobs = || jobs.iter().filter(|job| job.has_parts());
     // Where all ranks are known, only their job gives advice.
     let is_judged_with_job = |result: &RunResult| {
         jobs().any(|job| job.key() == result.run.job_key() && job.efficiency.is_some())
     };
-    let runs = results.iter().map(|result| describe_run(result, is_judged_with_job(result)));
+    let runs = results.iter().map(|result| {
+        let ending =
+            of_one(result).map_or_else(|| ending_of(&result.run), |job| job.ending.clone());
+        describe_run(result, ending.as_ref(), is_judged_with_job(result))
+    });
     runs.chain(jobs().map(describe_job)).collect::<Vec<_>>().join("\n")
 }
 
 fn describe_job(job: &Job) -> String {
-    let title = format!("job {} ({} of {} ranks)", job.id, job.ranks_seen, job.ranks);
+    let title = match job.rank_figures.iter().any(|figures| figures.rank.is_some()) {
+        true => format!("job {} ({} of {} ranks)", job.id, job.ranks_seen, job.ranks),
+        false if job.processes == 1 => format!("job {} (1 process)", job.id),
+        false => format!("job {} ({} processes)", job.id, job.processes),
+    };
     let graph = job.graph.iter().flat_map(|graph| [&graph.sentence, &graph.chain.sentence]);
     let notes = job.notes.iter().map(|note| format!("Note: {note}"));
     lines([title].into_iter().chain(job_verdict(job)).chain(graph.cloned()).chain(notes))
 }
 
-fn describe_run(result: &RunResult, is_judged_with_job: bool) -> String {
+fn describe_run(result: &RunResult, ending: Option<&Ending>, is_judged_with_job: bool) -> String {
     let run = &result.run;
     let rank = run.rank_in_job().map(|rank| format!("rank {rank}, ")).unwrap_or_default();
     let title = format!("{} ({rank}process {} on {})", run.path, run.pid, run.host);
-    let mut text = format!("{}\n{}", printable(&title), report(&run.snapshot, is_judged_with_job));
-    text += &list(
-        "ended",
-        run.exit.iter().filter(|exit| exit.is_failure()).map(|exit| exit.clause()).collect(),
-    );
+    let mut text = format!("{}\n{}", printable(&title), report(run, ending, is_judged_with_job));
     if let Some(setup) = &result.setup {
         text += &list("command", vec![setup.command.join(" ")]);
         text += &list(
@@ -58,10 +68,15 @@ fn describe_run(result: &RunResult, is_judged_with_job: bool) -> String {
 }
 
 /// The verdict, and all that supports it.
-fn report(snapshot: &Snapshot, is_judged_with_job: bool) -> String {
+fn report(run: &Run, ending: Option<&Ending>, is_judged_with_job: bool) -> String {
+    let snapshot = &run.snapshot;
     let mut text = figures(snapshot);
     if !is_judged_with_job {
-        text += &lines(finding(snapshot));
+        text += &lines(finding(run, ending));
+    } else if let Some(ending) =
+        ending.filter(|it| !matches!(it.kind, EndingKind::Clean | EndingKind::Hung))
+    {
+        text += &lines([ending.sentence.clone()]);
     }
     let others = snapshot.diagnoses.iter().skip(usize::from(!is_judged_with_job));
     let label = if is_judged_with_job { "" } else { "Also: " };

@@ -2,10 +2,14 @@
 
 use std::fmt::Write;
 
+use crate::api::board::Run;
+use crate::api::exit::{Ending, EndingKind};
 use crate::api::job::Job;
 use crate::api::severity::Severity;
+use crate::job::stack_lines;
 use crate::model::Snapshot;
 use crate::model::account::{Account, KindAccount};
+use crate::model::diagnosis::{Diagnosis, UNTRACED};
 use crate::model::phases::PhaseFigures;
 use crate::model::snapshot::KindFigures;
 use crate::model::vocabulary::Phase;
@@ -18,8 +22,8 @@ const PHASES_IN_VERDICT: usize = 4;
 /// Workers that are less busy than this are not called healthy, even if no cause stands out.
 const HEALTHY_SHARE: f64 = 0.8;
 
-pub fn verdict(snapshot: &Snapshot) -> String {
-    figures(snapshot) + &lines(finding(snapshot))
+pub fn verdict(run: &Run, ending: Option<&Ending>) -> String {
+    figures(&run.snapshot) + &lines(finding(run, ending))
 }
 
 /// Each sentence that is not empty on a line of its own, made fit for a terminal.
@@ -28,8 +32,21 @@ pub(super) fn lines(sentences: impl IntoIterator<Item = String>) -> String {
     sentences.map(|sentence| format!("{}\n", printable(&sentence))).collect()
 }
 
-/// The worst diagnosis and its remedy, or else that there is none.
-pub(super) fn finding(snapshot: &Snapshot) -> Vec<String> {
+/// How it ended, unless that was well. Then the worst diagnosis and its remedy, or that there is none.
+pub(super) fn finding(run: &Run, ending: Option<&Ending>) -> Vec<String> {
+    let snapshot = &run.snapshot;
+    if let Some(ending) = ending.filter(|it| it.kind != EndingKind::Clean) {
+        let mut lines = vec![ending.sentence.clone()];
+        match snapshot.diagnoses.first() {
+            Some(hang) if hang.critical => lines.extend(explain_hang(hang)),
+            Some(worst) if worst.name == UNTRACED => {
+                lines.extend([worst.message.clone(), worst.remedy()])
+            }
+            Some(worst) => lines.push(format!("Until then: {}", worst.message)),
+            None => {}
+        }
+        return lines;
+    }
     match snapshot.diagnoses.first() {
         Some(worst) if worst.advice.is_empty() => vec![format!("Until then: {}", worst.message)],
         Some(worst) => vec![worst.message.clone(), worst.remedy()],
@@ -38,6 +55,15 @@ pub(super) fn finding(snapshot: &Snapshot) -> Vec<String> {
         }
         None => Vec::new(),
     }
+}
+
+fn explain_hang(hang: &Diagnosis) -> Vec<String> {
+    let mut lines = stack_lines(&hang.stacks);
+    if !lines.is_empty() {
+        lines.insert(0, "Where its threads were, the rarest first:".into());
+    }
+    lines.push(hang.remedy());
+    lines
 }
 
 fn health(subject: &str, account: &Option<Account>) -> Option<String> {
@@ -51,11 +77,7 @@ fn health(subject: &str, account: &Option<Account>) -> Option<String> {
 pub fn job_verdict(job: &Job) -> Vec<String> {
     let mut lines = vec![job.headline.clone()];
     match job.diagnoses.first() {
-        // The headline then tells of a death, which no advice on the other ranks helps with.
-        Some(_)
-            if job.severity == Severity::Aborted
-                && job.culprit_rank.is_some()
-                && !has_hung(job) => {}
+        Some(hang) if hang.critical => lines.extend(explain_hang(hang)),
         Some(worst) => lines.push(worst.remedy()),
         None if job.severity == Severity::Finished => lines.extend(health("job", &job.account)),
         None => {}
@@ -71,10 +93,6 @@ pub fn job_verdict(job: &Job) -> Vec<String> {
     lines.extend(job.flops_per_second.map(describe_rate));
     lines.retain(|line| !line.is_empty());
     lines
-}
-
-fn has_hung(job: &Job) -> bool {
-    job.diagnoses.iter().any(|diagnosis| diagnosis.critical)
 }
 
 /// A few lines: time, tasks, and the busy share by kind of worker.

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::api::storage::Trimming;
+use crate::job::testimony::Testimony;
 use crate::model;
 use crate::model::diagnosis::Thresholds;
 use crate::model::forecast::Expected;
@@ -58,6 +59,8 @@ pub struct Config {
     /// The Unix time at which the batch system will end the job. It can change at any moment.
     #[serde(skip)]
     pub(super) time_limit: Arc<Mutex<Option<f64>>>,
+    #[serde(skip)]
+    pub(super) testimony: Arc<Mutex<Testimony>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]

@@ -3,12 +3,13 @@
 //!
 //! Each `turn` is given the time. It takes in the tasks that have ended, submits those that are due,
 //! and publishes what has changed. `intake` leads a file from its sighting to a run, `chores` has the
-//! work on the output folder, `publishing` makes the board, and `shutdown` ends the loop.
+//! work on the output folder, `statements` takes what no trace tells, `publishing` makes the board, and `shutdown` ends the loop.
 
 mod chores;
 mod intake;
 mod publishing;
 mod shutdown;
+mod statements;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -34,11 +35,13 @@ use crate::copier::Environment;
 use crate::foreign::mapped::EventMap;
 use crate::input::finding::{Finder, FolderLook, Reach, Sighting};
 use crate::input::foreign::load_event_map;
+use crate::job::testimony::CommandEnd;
 use crate::os::executor::pool::{Pool, PoolSettings};
 use crate::os::timeouts;
 use crate::pipeline::CHUNK_BYTES;
 use chores::{Chore, ChoreDone, Chores};
 use publishing::Publisher;
+use statements::Amendments;
 
 const POOL_SETTINGS: PoolSettings = PoolSettings {
     thread_name: "decode",
@@ -83,6 +86,9 @@ pub struct Engine {
     refusals: Refusals,
     runs: RunTable,
     ended_runs: EndedRuns,
+    /// `run` tells it just before the daemon finishes.
+    command_end: Option<CommandEnd>,
+    amendments: Arc<Amendments>,
     /// `watch.map`, by which other programs' FxT traces are followed.
     event_map: Option<Arc<EventMap>>,
     chores: Chores,
@@ -133,6 +139,8 @@ impl Engine {
             refusals: Refusals::default(),
             runs: RunTable::new(now),
             ended_runs: EndedRuns::new(is_guest),
+            command_end: None,
+            amendments: Arc::default(),
             chores: Chores::new(now),
             publisher: Publisher::new(board, now),
             progress_at: now,
@@ -168,6 +176,7 @@ impl Engine {
                     let limit = &self.context.config.time_limit;
                     *limit.lock() = Some(time);
                 }
+                Command::Tell(statement) => self.hear(statement),
                 Command::UnwatchedFor(time) => self.learn_unwatched_time(time, now),
                 Command::Finish => return Some(Mode::Finishing),
                 Command::Stop => return Some(Mode::Stopping),
@@ -281,6 +290,7 @@ impl Engine {
                 is_shown: true,
                 ended_at: now,
             });
+            self.amend_ended_runs();
         }
         // Its path may hold the next run, or have grown since the last look.
         self.finder.report_again(place.path(), now);

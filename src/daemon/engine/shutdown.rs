@@ -83,6 +83,7 @@ impl Engine {
 
     /// Publishes the last board, and has the pool close what is still open.
     fn leave(mut self) {
+        self.add_command_end();
         self.publish(Instant::now());
         let conversions = self.chores.take_conversions();
         let runs = std::mem::replace(

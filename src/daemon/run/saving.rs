@@ -61,12 +61,10 @@ impl FollowedRun {
     fn result(&self, shown: &board::Run, context: &RunContext) -> RunResult {
         let of_process = self.stream.tail().and_then(|state| state.invocation.clone());
         let setup = of_process.or_else(|| context.config.invocation.clone());
-        RunResult::new(
-            shown.clone(),
-            self.stream.key.first_time,
-            setup,
-            Decoding::of(&context.config.pipeline_options()),
-        )
+        let decoding = Decoding::of(&context.config.pipeline_options());
+        let mut result = RunResult::new(shown.clone(), setup, decoding);
+        result.process = self.stream.tail().and_then(|state| state.process.clone());
+        result
     }
 
     /// The daemon stops. Returns whether all that the next one needs is on the disk.

@@ -100,6 +100,7 @@ struct Gist {
     elapsed_seconds: f64,
     status: Status,
     hangs: bool,
+    has_stacks: bool,
 }
 
 impl ResultSchedule {
@@ -114,9 +115,12 @@ impl ResultSchedule {
             elapsed_seconds: run.snapshot.elapsed_seconds,
             status: run.status,
             hangs: run.snapshot.diagnoses.iter().any(|diagnosis| diagnosis.critical),
+            has_stacks: run.stacks.is_some(),
         };
         let is_due = self.last.is_none_or(|(saved_at, last)| {
-            let interval = if last.status != gist.status || last.hangs != gist.hangs {
+            let interval = if (last.status, last.hangs, last.has_stacks)
+                != (gist.status, gist.hangs, gist.has_stacks)
+            {
                 URGENT_INTERVAL
             } else {
                 ((now - self.began) / 10).clamp(RESULT_INTERVALS.0, RESULT_INTERVALS.1)

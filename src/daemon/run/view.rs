@@ -10,6 +10,7 @@ use crate::api::board::{self, Status};
 use crate::api::entry::user_and_job;
 use crate::daemon::Config;
 use crate::daemon::liveness::{AFTER_EXIT, FileFate, Signs};
+use crate::input::tail::ProcessState;
 use crate::model::{Sink, Snapshot};
 use crate::os::clock;
 use crate::os::host::{Presence, Recorder};
@@ -116,14 +117,18 @@ impl FollowedRun {
                 }
                 self.expect_work(config);
                 let stale_at = clock::unix_now() + signs.seconds_until_stale(&config.watch);
-                board::Run {
+                let mut run = board::Run {
                     status,
+                    is_stopped: status == Status::Stale
+                        && signs.copier_says == Some(ProcessState::Stopped),
                     stale_at: (!status.has_ended()).then_some(stale_at),
                     live: signs.is_live(),
                     caught_up,
                     output,
                     ..self.describe(self.figures(status, caught_up, config), config)
-                }
+                };
+                config.testimony.lock().add_to(&mut run);
+                run
             }
         };
         self.shown.insert(Arc::new(run)).clone()
@@ -147,6 +152,9 @@ impl FollowedRun {
         snapshot.timeline.reader = self.close_up_reader(config);
         if status == Status::Stale {
             snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
+        }
+        if self.stream.tail().is_some_and(|state| state.job == ProcessState::Stopped) {
+            (snapshot.remaining_seconds, snapshot.forecast) = (None, None);
         }
         snapshot
     }
@@ -177,7 +185,13 @@ impl FollowedRun {
             id: self.id.clone(),
             user: self.user_name(),
             hpc_job: hpc_job.clone(),
-            launch: launch.or_else(|| config.launch.clone()),
+            // The job's environment does not tell a second `run` of one step from the first.
+            launch: launch
+                .filter(|seen| {
+                    !config.launch.as_ref().is_some_and(|own| own.is_later_turn_of(seen))
+                })
+                .or_else(|| config.launch.clone()),
+            awaits_command: config.launch.is_some(),
             time_limit: *config.time_limit.lock(),
             backlog_bytes: self.stream.backlog(),
             tail_mismatches: self.tail_mismatches,

@@ -48,6 +48,8 @@ pub struct TraceFile {
     pub mark: RunMark,
     /// Its records begin with the start of a run. If not, no other file belongs with it.
     pub has_start: bool,
+    /// Its header was recovered, so all that the file holds counts as declared.
+    pub is_ruined: bool,
     /// How many bytes of records FxT has declared complete. On a full disk, that is more than
     /// the file holds.
     pub declared: u64,
@@ -110,7 +112,8 @@ impl TraceFile {
             metadata,
             mark,
             has_start: true,
-            declared: opening.declared_bytes(),
+            is_ruined: opening.is_ruined,
+            declared: if opening.is_ruined { UNKNOWN_LENGTH } else { opening.declared_bytes() },
             held: UNKNOWN_LENGTH,
             contents: Contents::Ours,
             front: compared_front(&opening),
@@ -145,8 +148,8 @@ impl TraceFile {
         self.metadata = self.file.metadata()?;
         match declared {
             Some(declared) => {
-                self.declared = declared;
                 self.held = self.metadata.len().saturating_sub(self.header.events_offset());
+                self.declared = if self.is_ruined { self.held } else { declared };
                 self.contents = Contents::Ours;
             }
             None => self.contents = self.reopen()?,
@@ -182,6 +185,7 @@ impl TraceFile {
             // The same run is being written again, perhaps under another header.
             Some(_) => {
                 self.front = compared_front(&opening);
+                self.is_ruined = opening.is_ruined;
                 self.header = opening.header;
             }
             None => {}

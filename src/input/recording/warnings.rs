@@ -32,7 +32,9 @@ impl Recording {
         if !pipeline.model().is_past_range() {
             if let Some(trace) = trace {
                 let found = trace.held.min(self.reader.position());
-                let declared = if damage.is_some() { found } else { trace.declared };
+                let declared =
+                    if damage.is_some() || trace.is_ruined { found } else { trace.declared };
+                warnings.extend(trace.is_ruined.then(|| causes::RUINED_HEADER.into()));
                 warnings.extend(size_warning(found, declared, &circumstances));
                 if trace.header.pid != trace.mark.key.pid {
                     warnings.push(causes::FOREIGN_HEADER.into());

@@ -8,18 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use super::files;
 use crate::api::board::{Run, Status};
-use crate::api::exit::Exit;
+use crate::job::testimony::CommandEnd;
+use crate::launch::time_limit;
 use crate::os::{clock, host};
 use crate::pipeline::job_identity::Launch;
 use crate::server::Pushed;
+use crate::store::result::RunResult;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ending {
     pub rank: Option<u32>,
     pub runs: Vec<Arc<Run>>,
-    /// That of the command, which may have run several processes.
-    pub exit: Option<Exit>,
     pub pushed: Pushed,
     /// The trace folder, unless it was left empty. A rank puts its host before it.
     pub traces: Option<String>,
@@ -31,26 +31,21 @@ impl Ending {
     pub fn new(
         mut runs: Vec<Arc<Run>>,
         launch: &Launch,
-        exit: Option<Exit>,
+        end: Option<&CommandEnd>,
         pid: u32,
         traces: Option<&Path>,
     ) -> Ending {
         let is_rank = super::place_among_several(launch).is_some();
-        if runs.is_empty() && exit.as_ref().is_some_and(|exit| exit.is_first_failure) {
+        if runs.is_empty() && end.is_some_and(|end| end.exit.is_first_failure) {
             runs.push(Arc::new(untraced_run(launch, pid)));
         }
-        // A rank's exit is that of the last program that it ran. But the status of a command that
-        // ran several processes, such as mpirun, tells of none of them.
-        let is_own = is_rank || runs.len() == 1;
-        let last = runs.iter_mut().max_by(|a, b| a.start_time.total_cmp(&b.start_time));
-        if let Some(last) = last
-            && is_own
-        {
-            Arc::make_mut(last).exit = exit.clone();
+        // The daemon has told those that it has read to their end.
+        if let Some(end) = end.filter(|_| runs.iter().any(|run| run.command_exit.is_none())) {
+            end.add_to(&mut runs.iter_mut().collect::<Vec<_>>());
         }
         let place = if is_rank { format!("{}:", host::name()) } else { String::new() };
         let traces = traces.map(|folder| format!("{place}{}", folder.display()));
-        Ending { rank: launch.rank, runs, exit, traces, ..Ending::default() }
+        Ending { rank: launch.rank, runs, traces, ..Ending::default() }
     }
 }
 
@@ -94,4 +89,27 @@ pub fn all_runs(
         }
     }
     by_id.into_values().collect()
+}
+
+/// Rank 0 asks why the job was told to end. If it has not, the rank that gives the verdict does, and
+/// stores the answer. Either way it holds for all ranks.
+pub fn settle_time_limit(runs: &mut [Arc<Run>]) {
+    let requests = runs.iter().filter_map(|run| run.command_exit.as_ref());
+    let requests = requests.filter(|exit| exit.requested_by.is_some());
+    let Some(known) = requests.map(|exit| exit.is_at_limit).max() else { return };
+    let has_asked = runs.iter().any(|run| {
+        run.rank_in_job() == Some(0)
+            && run.command_exit.as_ref().is_some_and(|it| it.requested_by.is_some())
+    });
+    let limit = runs.iter().filter_map(|run| run.time_limit).reduce(f64::max);
+    let answer = known.or_else(|| if has_asked { None } else { time_limit::is_reached(limit) });
+    let mut is_stored = known.is_some() || answer.is_none();
+    for run in runs.iter_mut().map(Arc::make_mut) {
+        let exits = run.exit.iter_mut().chain(&mut run.command_exit);
+        let told = exits.filter(|exit| exit.requested_by.is_some());
+        if told.map(|exit| exit.is_at_limit = answer).count() > 0 && !is_stored {
+            RunResult::amend(run);
+            is_stored = true;
+        }
+    }
 }

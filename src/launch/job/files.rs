@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -86,10 +87,8 @@ pub fn audience_of(runs: &[Arc<Run>]) -> Audience {
 fn as_result(run: &Arc<Run>) -> RunResult {
     let folder = run.output.folder.as_ref();
     match folder.and_then(|folder| RunResult::load_figures(folder.as_ref()).ok()) {
-        Some(saved) => {
-            RunResult::new(Run::clone(run), saved.first_time, saved.setup, saved.decoding)
-        }
-        None => RunResult::new(Run::clone(run), 0, None, Decoding::default()),
+        Some(saved) => RunResult::new(Run::clone(run), saved.setup, saved.decoding),
+        None => RunResult::new(Run::clone(run), None, Decoding::default()),
     }
 }
 
@@ -122,14 +121,17 @@ pub fn saved_runs(output: &Path, job: &str, is_known: impl Fn(&str) -> bool) -> 
         .collect()
 }
 
-/// Keeps how the process ended with its result, for those who open the folder later.
-pub fn record_exit(runs: &[Arc<Run>]) {
-    for run in runs {
-        if let (Some(exit), Some(folder)) = (&run.exit, &run.output.folder)
-            && let Err(error) = RunResult::record_exit(folder.as_ref(), exit.clone())
-        {
-            tracing::debug!("{folder}: the exit is not recorded: {error:#}");
-        }
+/// A rank that failed before it recorded anything gets a result too, so that its folder shows that.
+pub fn save_untraced(run: &Run, output: &Path) {
+    let folder = output.join(&run.id);
+    let result = RunResult::new(run.clone(), None, Decoding::default());
+    let save = || {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        result.save_timeline(&folder, Audience::own(), MAX_TIMELINES_BYTES)?;
+        result.save_figures(&folder, Audience::own())
+    };
+    if let Err(error) = save() {
+        tracing::debug!("{}: {error}", folder.display());
     }
 }
 

@@ -31,6 +31,7 @@ use super::files::write_whole;
 use crate::os::audience::Audience;
 use crate::os::process::{Process, ProcessId};
 use crate::os::safe_path::SafePath;
+use crate::pipeline::job_identity::Launch;
 use crate::server::Invitation;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -210,6 +211,26 @@ impl Meeting {
 
 fn prefix_of(job: &str) -> String {
     format!(".job-{job}.")
+}
+
+/// A step may run one `run` after another, and each is a job of its own. This gives the launch of
+/// the first that this rank has not been through: it has not left it, nor has its verdict been given.
+pub fn next_turn(folder: &Path, first: &Launch) -> Launch {
+    let is_past = |launch: &Launch| {
+        let meeting = Meeting {
+            folder: folder.into(),
+            prefix: prefix_of(&launch.id),
+            ranks: 0,
+            own: String::new(),
+        };
+        let own = format!("{}-", launch.rank.unwrap_or(0));
+        let has_left =
+            || meeting.members_with("end-").iter().any(|member| member.starts_with(&own));
+        (meeting.is_open() && has_left())
+            || (!meeting.is_open() && folder.join(format!("job-{}.txt", launch.id)).exists())
+    };
+    let mut turns = [first.clone()].into_iter().chain((2..).map(|turn| first.at_turn(turn)));
+    turns.find(|launch| !is_past(launch)).unwrap_or_else(|| first.clone())
 }
 
 pub fn invitation_path(folder: &Path, job: &str) -> PathBuf {

@@ -2,7 +2,7 @@
 //!
 //! The calls come in this order: [`Member::new`], [`Member::await_turn`], [`Member::join`] once the
 //! daemon serves, [`Member::note_exit`] as soon as the process has ended, and [`Member::conclude`]
-//! when its trace has been read. All but the first use the output folder, and may wait for it.
+//! when its trace has been read. All use the output folder, and all but the first may wait for it for long.
 //! Whatever fails here costs the job nothing but a part of its page or of its verdict.
 
 mod ending;
@@ -22,12 +22,15 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
+use super::time_limit;
 use crate::api::board::{Board, Run, Status};
 use crate::api::exit::Exit;
 use crate::daemon::Config;
+use crate::job::testimony::CommandEnd;
 use crate::model::vocabulary::Phase;
 use crate::os::environment::variable;
-use crate::os::timeouts;
+use crate::os::executor::within;
+use crate::os::{clock, timeouts};
 use crate::pipeline::job_identity::Launch;
 use crate::server::{MetricsSettings, Reach, Server, ServerSettings, TakenPort};
 use ending::Ending;
@@ -40,6 +43,7 @@ use verdict_election::{Patience, VerdictElection};
 /// A process that only lost its peer lets that peer be the first to say that it has failed.
 const BROKEN_PIPE_DELAY: Duration = Duration::from_millis(150);
 const FIRST_RANK_TICK: Duration = Duration::from_millis(100);
+const LAST_RANKS_TICK: Duration = Duration::from_millis(10);
 
 /// Prints lines into the job's output.
 pub type Say<'a> = &'a dyn Fn(&str);
@@ -52,7 +56,7 @@ pub struct Member {
     election: Option<Arc<VerdictElection>>,
     merge: Option<Merge>,
     pub outlets: Arc<Outlets>,
-    exit: Option<Exit>,
+    end: Option<CommandEnd>,
     /// The thread that sees to the verdict of a job whose MPI rank has died.
     hurry: Option<JoinHandle<()>>,
 }
@@ -71,10 +75,15 @@ pub fn verdict_text(board: &Board, traces: Option<&Path>) -> String {
 impl Member {
     /// `pid` is that of `run` itself. A rank takes `--convert` from its daemon, to merge only once.
     pub fn new(launch: Launch, pid: u32, config: &mut Config) -> Member {
+        let output = config.output.dir();
+        let (folder, first) = (output.clone(), launch.clone());
+        let turn = launch.rank.and_then(|_| {
+            within(timeouts::EARLIER_TURNS, move || meeting::next_turn(&folder, &first))
+        });
+        let launch = turn.unwrap_or(launch);
         config.launch = Some(launch.clone());
         let merge =
             if place_among_several(&launch).is_some() { Merge::take_from(config) } else { None };
-        let output = config.output.dir();
         Member {
             launch,
             pid,
@@ -82,7 +91,7 @@ impl Member {
             election: None,
             merge,
             outlets: Arc::default(),
-            exit: None,
+            end: None,
             hurry: None,
         }
     }
@@ -139,38 +148,63 @@ impl Member {
         Ok(())
     }
 
-    /// `requested_by` is the first signal by which `run` itself was told to end, if it was.
-    pub fn note_exit(&mut self, status: ExitStatus, requested_by: Option<Signal>, server: &Server) {
+    /// `request` is the first signal by which `run` itself was told to end, and its time.
+    pub fn note_exit(
+        &mut self,
+        status: ExitStatus,
+        request: Option<(Signal, f64)>,
+        server: &Server,
+    ) -> CommandEnd {
         let ended_at = Instant::now();
         self.outlets.note_exit();
-        let exit = self.exit.insert(Exit {
-            code: status.code(),
-            signal: status.signal().map(signal_name),
-            requested_by: requested_by.map(|signal| signal.to_string()),
-            is_first_failure: false,
-        });
-        let Some(election) = self.election.clone() else { return };
-        if exit.is_failure() {
-            self.note_failure(&election, status, server, ended_at);
-        }
-        election.meeting.begin_to_leave(&server.unlinked_ranks());
-    }
-
-    fn note_failure(
-        &mut self,
-        election: &VerdictElection,
-        status: ExitStatus,
-        server: &Server,
-        ended_at: Instant,
-    ) {
-        let Some(exit) = &mut self.exit else { return };
-        if exit.requested_by.is_none() {
+        let mut exit = Exit {
+            requested_by: request.map(|(signal, _)| signal.to_string()),
+            time: Some(clock::unix_now()),
+            ..Exit::of(status)
+        };
+        if request.is_some() {
+            let limit = server.own_runs().iter().find_map(|run| run.time_limit);
+            // Each question loads the cluster's controller, so one rank asks for all.
+            exit.is_at_limit = match is_first_rank(&self.launch) {
+                true => time_limit::is_reached(limit),
+                false => time_limit::has_passed(limit).filter(|&has_passed| has_passed),
+            };
+        } else if let Some(election) = self.election.as_ref().filter(|_| exit.is_failure()) {
             if status.signal() == Some(libc::SIGPIPE) {
                 std::thread::sleep(BROKEN_PIPE_DELAY);
             }
             exit.is_first_failure = election.meeting.claim_first_failure();
         }
-        if exit.is_first_failure {
+        let is_rank = place_among_several(&self.launch).is_some();
+        let end = CommandEnd { exit, requested_at: request.map(|(_, time)| time), is_rank };
+        self.end = Some(end.clone());
+        if let Some(election) = self.election.clone() {
+            if end.exit.is_failure() {
+                self.note_failure(&election, server, ended_at);
+            }
+            election.meeting.begin_to_leave(&server.unlinked_ranks());
+        }
+        end
+    }
+
+    /// The ranks of an MPI job end within a moment of each other, and rank 0's page is the job's.
+    pub fn await_last_ranks(&self, server: &Server) {
+        let began = Instant::now();
+        let is_due = |run: &Arc<Run>| run.awaits_command && run.snapshot.ranks > Some(1);
+        while self.exit().is_some_and(|exit| !exit.is_failure())
+            && began.elapsed() < timeouts::LAST_RANKS
+            && server.gathered_runs().iter().any(is_due)
+        {
+            std::thread::sleep(LAST_RANKS_TICK);
+        }
+    }
+
+    fn exit(&self) -> Option<&Exit> {
+        self.end.as_ref().map(|end| &end.exit)
+    }
+
+    fn note_failure(&mut self, election: &VerdictElection, server: &Server, ended_at: Instant) {
+        if self.exit().is_some_and(|exit| exit.is_first_failure) {
             election.expect_survey(server.survey());
         }
         // Reading the trace to its end and saving it may take longer than the job has left.
@@ -183,12 +217,12 @@ impl Member {
     }
 
     fn ending(&self, runs: Vec<Arc<Run>>, traces: Option<&Path>) -> Ending {
-        let ending = Ending::new(runs, &self.launch, self.exit.clone(), self.pid, traces);
+        let ending = Ending::new(runs, &self.launch, self.end.as_ref(), self.pid, traces);
         Ending { pushed: self.outlets.pushed(), ..ending }
     }
 
     fn hurry_if_launcher_will_kill(&mut self, so_far: Ending, ended_at: Instant) {
-        let has_failed = self.exit.as_ref().is_some_and(Exit::is_failure);
+        let has_failed = self.exit().is_some_and(Exit::is_failure);
         let will_be_killed = has_failed && so_far.runs.iter().any(|run| is_dead_mpi_rank(run));
         if let Some(election) = self.election.clone()
             && will_be_killed
@@ -204,6 +238,9 @@ impl Member {
     pub fn conclude(mut self, board: &Board, traces: Option<&Path>, say: Say) {
         let mut ending = self.ending(board.runs.clone(), traces);
         self.outlets.tell_last_runs(&ending.runs);
+        if board.runs.is_empty() {
+            ending.runs.iter().for_each(|untraced| files::save_untraced(untraced, &self.output));
+        }
         // A rank may die before its daemon has seen that it is one.
         self.hurry_if_launcher_will_kill(ending.clone(), Instant::now());
         match self.election.as_deref() {
@@ -226,7 +263,6 @@ impl Member {
         }
         files::publish(&outcome, &self.output, Some(say));
         files::remove_scrape_target(&self.output, &self.launch.id);
-        files::record_exit(&ending.runs);
     }
 
     fn conclude_together(
@@ -240,7 +276,6 @@ impl Member {
         if !is_hurried {
             ending.pushed = self.outlets.part();
         }
-        files::record_exit(&ending.runs);
         if let Some(merge) = &self.merge
             && !is_hurried
         {
@@ -251,7 +286,7 @@ impl Member {
             let traces = ending.traces.iter().cloned().collect();
             return say(&SeenJobs::new(ending.runs.clone(), traces).text(None));
         }
-        let is_first_failure = self.exit.as_ref().is_some_and(|exit| exit.is_first_failure);
+        let is_first_failure = self.exit().is_some_and(|exit| exit.is_first_failure);
         let patience = if is_hurried { Patience::None } else { Patience::ForLatecomers };
         match election.close_if_last(patience, say) {
             Some((outcome, endings)) => {
@@ -304,8 +339,4 @@ fn reach() -> Reach {
         },
     };
     if is_one_node { Reach::ThisNode } else { Reach::Network }
-}
-
-fn signal_name(number: i32) -> String {
-    Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string())
 }

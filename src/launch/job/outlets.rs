@@ -1,15 +1,13 @@
 //! Where a job's figures go besides its own page: to the node's service, and to `--push`.
 //!
-//! Only `wait_for_push` and `finish` wait for either, and not for long. `tell_verdict` may ask Slurm.
+//! Only `wait_for_push` and `finish` wait for either, and not for long.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::ending::Ending;
 use super::verdict::SeenJobs;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
-use crate::launch::time_limit;
 use crate::pipeline::job_identity::Launch;
 use crate::server::{Handover, MetricsSettings, PushOrigin, Pushed, Pusher, Server};
 use crate::text::printable;
@@ -75,10 +73,7 @@ impl Outlets {
     }
 
     pub fn tell_verdict(&self, outcome: &SeenJobs, endings: &[Ending]) {
-        let exits: Vec<_> = endings.iter().filter_map(|ending| ending.exit.clone()).collect();
-        let limit = outcome.runs.iter().filter_map(|run| run.time_limit).reduce(f64::max);
-        let is_at_limit = LazyCell::new(|| time_limit::is_reached(limit));
-        let whole_jobs = outcome.digests(&exits, &|| *is_at_limit);
+        let whole_jobs = outcome.digests();
         if let Some(handover) = &self.handover {
             handover.update(None, Some(whole_jobs.clone()));
         }

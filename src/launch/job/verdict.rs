@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use crate::analysis::summary::{job_verdict, verdict};
 use crate::api::board::{OutputState, Run, Status};
-use crate::api::exit::Exit;
-use crate::api::job::{EndingKind, Job, JobDigest};
-use crate::job::{jobs_of, settle_job_ids};
+use crate::api::job::{Job, JobDigest};
+use crate::job::{jobs_of, part_name, settle_job_ids};
 use crate::text::{count_of, duration, percent};
 
 const MAX_JOBS: usize = 8;
@@ -41,25 +40,12 @@ impl SeenJobs {
         self.runs.iter().filter(|run| run.job_key() == job.key()).cloned().collect()
     }
 
-    /// The arguments are as for [`EndingKind::of`].
-    pub fn digests(
-        &self,
-        exits: &[Exit],
-        is_at_limit: &dyn Fn() -> Option<bool>,
-    ) -> Vec<JobDigest> {
-        let has_failed = exits.iter().any(|exit| exit.is_failure() && exit.requested_by.is_none());
+    pub fn digests(&self) -> Vec<JobDigest> {
         let digest = |job: &Job| {
             let runs = self.runs_of(job);
             let runs: Vec<_> = runs.iter().map(|run| &**run).collect();
-            let is_finished = runs.iter().all(|run| run.status == Status::Finished);
-            let ending = match self.jobs.len() {
-                1 => EndingKind::of(job, &runs, exits, is_at_limit),
-                // A command's failure does not tell which of its jobs is to blame.
-                _ if has_failed => None,
-                _ => EndingKind::of(job, &runs, if is_finished { &[] } else { exits }, is_at_limit),
-            };
             let end_time = runs.iter().map(|run| run.known_until).reduce(f64::max);
-            JobDigest { end_time, ending, ..JobDigest::of(job, &runs) }
+            JobDigest { end_time, ..JobDigest::of(job, &runs) }
         };
         self.jobs.iter().map(digest).collect()
     }
@@ -80,7 +66,7 @@ impl SeenJobs {
     pub fn text_of(&self, job: &Job, saved_in: Option<&Path>) -> String {
         let runs = self.runs_of(job);
         let mut text = match &runs[..] {
-            [only] if job.ranks == 1 => describe_run(only),
+            [only] if job.ranks == 1 => describe_run(only, job),
             _ => describe_job(job, &runs),
         };
         if let Some(folder) = saved_in {
@@ -109,12 +95,9 @@ impl SeenJobs {
     }
 }
 
-fn describe_run(run: &Run) -> String {
+fn describe_run(run: &Run, job: &Job) -> String {
     let mut text = run.snapshot.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
-    text += &verdict(&run.snapshot);
-    if let Some(exit) = run.exit.as_ref().filter(|exit| exit.signal.is_some()) {
-        text += &format!("the process {}\n", exit.clause());
-    }
+    text += &verdict(run, job.ending.as_ref());
     text.extend(run.storage.sentence().map(|sentence| format!("{sentence}\n")));
     if let Some(folder) = &run.output.folder {
         text += &match run.output.state {
@@ -129,29 +112,23 @@ fn describe_run(run: &Run) -> String {
 fn describe_job(job: &Job, runs: &[Arc<Run>]) -> String {
     let hosts: BTreeSet<_> = runs.iter().map(|run| &run.host).collect();
     let program = job.program.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
-    let noun =
-        if runs.iter().any(|run| run.rank_in_job().is_some()) { "ranks" } else { "processes" };
+    let parts = match runs.iter().any(|run| run.rank_in_job().is_some()) {
+        true => count_of(job.ranks.into(), "rank"),
+        false if job.processes == 1 => "1 process".to_owned(),
+        false => format!("{} processes", job.processes),
+    };
     let place = match hosts.first() {
         Some(only) if hosts.len() == 1 => only.to_string(),
         _ => format!("{} nodes", hosts.len()),
     };
-    let mut lines = vec![format!("job {}: {program}{} {noun} on {place}", job.id, job.ranks)];
+    let mut lines = vec![format!("job {}: {program}{parts} on {place}", job.id)];
     lines.extend(job_verdict(job));
-    if let Some(signal) = runs.iter().find_map(|run| run.exit.as_ref()?.requested_by.as_ref())
-        && !runs.iter().any(|run| is_first_failure(run))
-    {
-        let hint = if signal == "SIGTERM" { ", as a time limit and scancel do" } else { "" };
-        lines.push(format!("the job was told to end with {signal}{hint}"));
-    }
-    lines.extend(telling_runs(job, runs).into_iter().map(describe_rank));
+    let name = |run| part_name(run, runs.iter().map(|run| &**run));
+    lines.extend(telling_runs(job, runs).into_iter().map(|run| describe_rank(run, name(run))));
     let dropped = runs.iter().find_map(|run| Some((run, run.storage.sentence()?)));
     lines.extend(dropped.map(|(run, sentence)| format!("{}: {sentence}", run.name_in_job())));
     lines.extend(paje_files(runs));
     lines.join("\n") + "\n"
-}
-
-fn is_first_failure(run: &Run) -> bool {
-    run.exit.as_ref().is_some_and(|exit| exit.is_first_failure)
 }
 
 /// The runs that get a line of their own.
@@ -177,7 +154,7 @@ fn whole_busy_share(run: &Run) -> Option<f64> {
 }
 
 /// "rank 2: 20 tasks in 4.1 s, 48% busy, on node7; died of SIGSEGV"
-fn describe_rank(run: &Run) -> String {
+fn describe_rank(run: &Run, name: String) -> String {
     let figures = &run.snapshot;
     let elapsed = duration(figures.elapsed_seconds);
     let work = match figures.tasks_executed {
@@ -192,7 +169,7 @@ fn describe_rank(run: &Run) -> String {
         _ if run.status == Status::Aborted => "; no clean shutdown was recorded".to_owned(),
         _ => String::new(),
     };
-    format!("{}: {work}{}, on {}{end}", run.name_in_job(), busy.unwrap_or_default(), run.host)
+    format!("{name}: {work}{}, on {}{end}", busy.unwrap_or_default(), run.host)
 }
 
 fn paje_files(runs: &[Arc<Run>]) -> Option<String> {

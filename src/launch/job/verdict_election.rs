@@ -120,7 +120,8 @@ impl VerdictElection {
     }
 
     fn outcome_of(&self, endings: &[Ending]) -> SeenJobs {
-        let runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
+        let mut runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
+        ending::settle_time_limit(&mut runs);
         SeenJobs::new(
             files::with_job_graphs(runs),
             endings.iter().filter_map(|it| it.traces.clone()).collect(),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::stacks::StackGroup;
 use crate::model::vocabulary::IdleReason;
 use crate::text::duration;
 use crate::text::named::named_enum;
@@ -28,6 +29,10 @@ pub struct Diagnosis {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub waits_for: Option<WaitsFor>,
+    /// Where the threads were at a hang, if `run` has looked. The rarest stacks come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<StackGroup>>", optional))]
+    pub stacks: Vec<StackGroup>,
 }
 
 impl Diagnosis {
@@ -119,4 +124,15 @@ pub struct RankPace {
     pub working: bool,
     /// The threshold `slow_rank`, so that a reader without the configuration judges alike.
     pub slow_rank_factor: f64,
+}
+
+impl WaitsFor {
+    /// Whether the hang has a cause within its rank: a stuck task, or a root that is no message.
+    pub fn is_own_cause(&self) -> bool {
+        match self.kind {
+            WaitKind::Message => false,
+            WaitKind::Unknown => !self.jobs.is_empty(),
+            _ => true,
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! One rank of a job, as the rules for a whole job see it.
 
 use super::Diagnosis;
-use super::{RankPace, WaitKind};
+use super::{RankPace, WaitsFor};
 use crate::model::Snapshot;
 
 /// One rank that has told its number and its pace.
@@ -22,14 +22,9 @@ impl RankFacts<'_> {
         self.snapshot.diagnoses.iter().find(|diagnosis| diagnosis.critical)
     }
 
-    /// Whether its hang has a cause within the rank: a stuck task, or a root that is no message.
     pub fn has_own_cause(&self) -> bool {
         let root = self.hang().and_then(|hang| hang.waits_for.as_ref());
-        root.is_some_and(|root| match root.kind {
-            WaitKind::Message => false,
-            WaitKind::Unknown => !root.jobs.is_empty(),
-            _ => true,
-        })
+        root.is_some_and(WaitsFor::is_own_cause)
     }
 
     pub fn stopped_at(&self) -> f64 {

@@ -80,6 +80,7 @@ impl Evidence<'_> {
                 message,
                 advice: advice.into(),
                 waits_for,
+                stacks: Vec::new(),
             })
         };
         RULES.iter().filter(|rule| rule.judges == judges).filter_map(ask).collect()

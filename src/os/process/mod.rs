@@ -4,6 +4,8 @@
 //! same one later. All else starts from such a `Process`.
 
 mod account;
+mod exit_watch;
+mod held_thread;
 mod id;
 mod invocation;
 mod threads;
@@ -19,6 +21,8 @@ use procfs_core::process::{Stat, StatFlags};
 use super::clock;
 use super::safe_path::MAX_LINKS;
 pub use account::Account;
+pub use exit_watch::ExitWatch;
+pub use held_thread::HeldThread;
 pub use id::ProcessId;
 pub use invocation::Invocation;
 pub use threads::{Doing, ThreadSample, ThreadSampler, ThreadsSample};

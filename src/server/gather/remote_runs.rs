@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::RankLink;
+use super::wire::FromGatherer;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 use crate::api::outline::Outline;
@@ -105,6 +106,10 @@ struct RunsById {
 impl RemoteRuns {
     pub fn all(&self) -> Vec<Arc<RemoteRun>> {
         self.0.lock().by_id.values().cloned().collect()
+    }
+
+    pub fn tell_hang(&self, number: u64) {
+        self.all().iter().for_each(|remote| _ = remote.link.tell(FromGatherer::Hang(number)));
     }
 
     /// Rises with every change, from 0.

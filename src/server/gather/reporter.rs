@@ -1,7 +1,7 @@
 //! The side of each other process: sends its runs, and draws their timelines on request.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::time::Duration;
 
@@ -57,6 +57,8 @@ pub enum Pace {
 }
 
 pub struct Reporter {
+    /// As the gathering process last told it.
+    pub hang: Arc<AtomicU64>,
     survey: Arc<RunsWanted>,
     listings: Arc<Listings>,
     pace: Pace,
@@ -74,6 +76,7 @@ impl Reporter {
         unfinished: &Arc<()>,
     ) -> Reporter {
         Reporter {
+            hang: Arc::default(),
             survey,
             listings,
             pace,
@@ -185,6 +188,7 @@ impl Reporter {
             self.is_viewed.store(!viewers.is_empty(), Ordering::Relaxed);
             match wire::receive(incoming, wire::MAX_MESSAGE_BYTES).await? {
                 FromGatherer::Welcome => {}
+                FromGatherer::Hang(number) => self.hang.store(number, Ordering::Relaxed),
                 FromGatherer::Surveyed { runs } => {
                     let _ = self.survey.asker.get().map(|asker| asker.send(runs));
                     self.survey.answered.notify_one();

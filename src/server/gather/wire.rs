@@ -49,6 +49,8 @@ pub enum FromReporter {
 #[serde(rename_all = "snake_case")]
 pub enum FromGatherer {
     Welcome,
+    /// The number of the job's present hang, at which each rank takes its stacks. 0 when it is over.
+    Hang(u64),
     /// Asks for what this viewer lacks, after its new requests.
     Question {
         question: u64,

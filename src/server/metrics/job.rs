@@ -1,7 +1,8 @@
 //! The metrics of whole jobs: as their own `run` has told, or else as far as this daemon sees.
 
 use super::family::{Family, Labels, counter, gauge, label};
-use crate::api::job::{EndingKind, JobDigest};
+use crate::api::exit::EndingKind;
+use crate::api::job::JobDigest;
 use crate::api::severity::Severity;
 use crate::model::diagnosis::{DIAGNOSIS_NAMES, JOB_DIAGNOSIS_NAMES};
 

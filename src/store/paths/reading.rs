@@ -10,13 +10,19 @@ use super::records::trace_of;
 use super::{Journals, Rereading};
 use crate::api::board::{Run, Status};
 use crate::input::recording::{Recording, TraceCloseUps};
+use crate::input::tail::ProcessState;
 use crate::model::seconds;
 use crate::model::vocabulary::Phase;
+use crate::os::clock;
+use crate::os::process::ProcessId;
 use crate::pipeline::Options;
 use crate::store::description::describe;
 use crate::store::folder::SUMMARY_NAME;
 use crate::store::result::{Decoding, RunResult};
 use crate::text::duration;
+
+/// A copier reports several times a second, but a network file system shows that late.
+const RECENT_REPORT_SECONDS: f64 = 60.0;
 
 pub fn read(
     origin: RunSource,
@@ -70,11 +76,15 @@ pub fn read(
 /// A clean end removes the tail file, and with it all that is known of the job.
 fn add_what_no_trace_tells(result: &mut RunResult, saved: RunResult) {
     result.setup = result.setup.take().or(saved.setup);
-    let Run { program, user, hpc_job, job, launch, exit, output, start_time, .. } = saved.run;
+    result.run.take_end_from(&saved.run);
+    // The trace shows whether the process has ended. The `run` that was to tell more has not.
+    result.run.awaits_command &= result.run.status != Status::Aborted;
+    result.run.is_lost = result.run.status == Status::Aborted && !saved.run.status.has_ended();
+    let Run { program, user, hpc_job, job, launch, output, start_time, .. } = saved.run;
     let known_until = start_time + result.run.snapshot.elapsed_seconds;
     let run = std::mem::take(&mut result.run);
     result.run =
-        Run { program, user, hpc_job, job, launch, exit, output, start_time, known_until, ..run };
+        Run { program, user, hpc_job, job, launch, output, start_time, known_until, ..run };
 }
 
 fn decode(
@@ -111,7 +121,12 @@ fn decode(
     run.storage.dropped_seconds = recording.dropped.map(|dropped| dropped.seconds);
     run.warnings.clone_from(&recording.warnings);
     run.caught_up = true;
-    let is_alive = reader.tail().and_then(|state| state.process.as_ref()?.is_alive()) == Some(true);
+    let is_alive = reader.tail().is_some_and(|state| {
+        // Of a process on another node, only its copier's last report tells.
+        let is_reported = state.job == ProcessState::Recording
+            && (clock::unix_now() - state.look.wall).abs() < RECENT_REPORT_SECONDS;
+        state.process.as_ref().and_then(ProcessId::is_alive).unwrap_or(is_reported)
+    });
     // A range that ends before its run does has not seen the run fail.
     run.status = if run.snapshot.phase == Phase::Finished || pipeline.model().is_past_range() {
         Status::Finished
@@ -124,7 +139,7 @@ fn decode(
         journals.keep(&run, journal);
     }
     let setup = reader.tail().and_then(|state| state.invocation.clone());
-    Ok(RunResult::new(run, reader.key.first_time, setup, Decoding::of(options)))
+    Ok(RunResult::new(run, setup, Decoding::of(options)))
 }
 
 /// An entry of `summary --json` as fxtail 0.1.0 wrote it, which had no id, job or status.
@@ -134,5 +149,5 @@ pub fn of_first_release(mut run: Run) -> RunResult {
         if run.snapshot.phase == Phase::Finished { Status::Finished } else { Status::Aborted };
     run.caught_up = true;
     run.known_until = run.start_time + run.snapshot.elapsed_seconds;
-    RunResult::new(run.with_job_id(), 0, None, Decoding::default())
+    RunResult::new(run.with_job_id(), None, Decoding::default())
 }
