@@ -31,6 +31,14 @@ pub struct RunEntry {
     pub strip: Strip,
 }
 
+/// A run as `/api/v1/traces` and a result have it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunWithEnding<R> {
+    pub ending: Option<Ending>,
+    #[serde(flatten)]
+    pub run: R,
+}
+
 impl RunEntry {
     /// The order in which runs are listed: the worst first, then the newest. Results of earlier
     /// times come last, however they ended.

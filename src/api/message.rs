@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::board::Run;
-use super::entry::RunEntry;
+use super::entry::{RunEntry, RunWithEnding};
 use super::job::Job;
 use super::other_run::OtherRun;
 use crate::text::named::named_enum;
@@ -50,7 +50,7 @@ pub struct Update<Entry = RunEntry, Jobs = Vec<Job>, Texts = Vec<String>> {
 /// The answer of `/api/v1/traces`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TraceList {
-    pub traces: Vec<Arc<Run>>,
+    pub traces: Vec<RunWithEnding<Arc<Run>>>,
     /// Traces of programs that do not use StarPU.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_traces: Vec<Arc<OtherRun>>,

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 
 use super::ending::EndOfJob;
 use super::losses::{self, WholeJob};
+use super::run_ending::ending_of;
 use super::run_headline;
-use super::shape::Shape;
+use super::shape::{Shape, part_name};
 use super::words::{list_of, rank_list, work_done};
 use super::{Attendance, graph, tasks_executed};
 use crate::api::board::{Run, Status};
@@ -19,7 +20,7 @@ use crate::api::severity::Severity;
 use crate::model::Snapshot;
 use crate::model::account::Account;
 use crate::model::diagnosis::{
-    Diagnosis, JOB_DIAGNOSIS_NAMES, JobFindings, UNTRACED, WaitsFor, diagnose_job, merge_stacks,
+    Diagnosis, JOB_DIAGNOSIS_NAMES, JobFindings, WaitsFor, diagnose_job, merge_stacks,
 };
 use crate::model::snapshot::KindFigures;
 use crate::text::as_clause;
@@ -45,9 +46,7 @@ pub fn judge<'a>(
         _ => judge_several(members, attendance, shape, account),
     };
     if judgement.severity == Severity::Aborted {
-        let losses =
-            judgement.diagnoses.iter_mut().filter(|it| !it.critical && it.name != UNTRACED);
-        losses.for_each(|loss| (loss.advice, loss.gain_seconds) = ("".into(), None));
+        judgement.diagnoses.iter_mut().for_each(Diagnosis::drop_tuning_advice);
     }
     if !attendance.missing.is_empty() {
         let verb = if attendance.ranks - attendance.seen == 1 { "is" } else { "are" };
@@ -147,12 +146,16 @@ fn judge_several<'a>(
                 judgement.severity = Severity::Stale;
             }
         }
-        end if !aborted.is_empty() && severity >= Severity::Aborted => {
-            let who = names_of(&aborted);
-            judgement.headline = format!("Aborted: {who} ended without a clean shutdown.");
-            judgement.severity = Severity::Aborted;
-            judgement.ending =
-                end.map(|(ending, _)| Ending { sentence: judgement.headline.clone(), ..ending });
+        // A step has failed and the next goes on, or a program has left without its shutdown.
+        end if !aborted.is_empty() => {
+            if severity > Severity::Aborted {
+                let name = part_name(aborted[0], members.iter().map(|entry| &*entry.run));
+                let own = ending_of(aborted[0]).map(|it| it.sentence).unwrap_or_default();
+                judgement.headline = format!("Aborted in {name}. {own}");
+                judgement.severity = Severity::Aborted;
+            }
+            let sentence = judgement.headline.clone();
+            judgement.ending = end.map(|(ending, _)| Ending { sentence, ..ending });
         }
         _ => {}
     }

@@ -6,7 +6,7 @@ use crate::api::exit::{Ending, EndingKind, Exit};
 use crate::model::diagnosis::frames_that_matter;
 use crate::model::graph::quoted;
 use crate::model::vocabulary::Phase;
-use crate::text::{as_clause, duration};
+use crate::text::duration;
 
 /// The signals by which a program's own fault ends it.
 const FAULTS: [&str; 7] = ["SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"];
@@ -29,8 +29,7 @@ pub fn ending_of(run: &Run) -> Option<Ending> {
     let (kind, sentence) = match (hang, kind_of(&exit, run.hpc_job.is_some())) {
         _ if is_clean => (EndingKind::Clean, format!("Finished after {work}.")),
         (Some(hang), _) => {
-            let hang = as_clause(&hang.message);
-            (EndingKind::Hung, format!("Hung after {work}: {hang}{}", after_hang(&exit)))
+            (EndingKind::Hung, format!("Hung after {work}. {}{}", hang.message, after_hang(&exit)))
         }
         (None, Some(kind)) => {
             let how = match request_clause(&exit, kind) {

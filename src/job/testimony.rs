@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::api::board::{Run, Status};
 use crate::api::exit::Exit;
-use crate::model::diagnosis::{StackGroup, UNTRACED};
+use crate::model::diagnosis::{Diagnosis, StackGroup};
 
 /// A daemon may see any number of processes end. What it is told reaches their runs within seconds.
 const MOST_PROCESSES: usize = 4096;
@@ -134,7 +134,5 @@ fn drop_tuning_if_failed(run: &mut Run) {
 pub fn drop_tuning(run: &mut Run) {
     let figures = &mut run.snapshot;
     (figures.remaining_seconds, figures.forecast) = (None, None);
-    for loss in figures.diagnoses.iter_mut().filter(|it| !it.critical && it.name != UNTRACED) {
-        (loss.advice, loss.gain_seconds) = ("".into(), None);
-    }
+    figures.diagnoses.iter_mut().for_each(Diagnosis::drop_tuning_advice);
 }

@@ -1,7 +1,7 @@
 use super::words::rank_list;
 use super::*;
 use crate::api::board::Status;
-use crate::api::exit::Exit;
+use crate::api::exit::{EndingKind, Exit};
 use crate::api::outline::Outline;
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
@@ -108,4 +108,55 @@ fn ranks_are_listed_as_ranges() {
     assert_eq!(rank_list(&[2]), "rank 2");
     assert_eq!(rank_list(&[0, 4, 5, 6, 9]), "ranks 0, 4-6 and 9");
     assert_eq!(rank_list(&[0, 2, 4, 6, 8, 10, 12]), "ranks 0, 2, 4, 6, 8, 10 and more");
+}
+
+/// Four ranks that the copier has seen go: each with its signal or status, and the time of the look.
+fn ended_by(exits: [(&str, f64); 4]) -> Job {
+    let run = |(number, (how, time)): (u32, (&str, f64))| {
+        let signal = how.starts_with("SIG").then(|| how.to_owned());
+        let exit = Exit { signal, code: how.parse().ok(), time: Some(time), ..Exit::default() };
+        Run { exit: Some(exit), ..rank("7.0", number, Status::Aborted) }
+    };
+    jobs_of(&shared((0..).zip(exits).map(run))).remove(0)
+}
+
+#[test]
+fn of_several_deaths_the_first_is_blamed_only_where_it_can_be_told() {
+    for (exits, culprit) in [
+        // An older kernel tells only when each went.
+        ([("", 2.0), ("", 1.0), ("", 2.0), ("", 2.0)], Some(1)),
+        ([("SIGKILL", 2.0), ("SIGKILL", 2.0), ("SIGABRT", 1.0), ("1", 2.0)], Some(2)),
+        ([("1", 1.0), ("SIGABRT", 1.0), ("SIGPIPE", 1.0), ("SIGSEGV", 1.0)], Some(3)),
+        ([("3", 1.0), ("SIGTERM", 1.0), ("SIGTERM", 1.0), ("SIGTERM", 1.0)], Some(0)),
+        ([("1", 1.0), ("SIGABRT", 1.0), ("SIGTERM", 2.0), ("SIGTERM", 2.0)], None),
+        ([("SIGKILL", 1.0); 4], None),
+    ] {
+        assert_eq!(ended_by(exits).culprit_rank, culprit, "{exits:?}");
+    }
+    assert_eq!(
+        ended_by([("SIGKILL", 1.0); 4]).headline,
+        "Killed after 40 tasks in 2.0 s: ranks 0-3 died of SIGKILL, and which was first is not known."
+    );
+}
+
+#[test]
+fn a_signal_that_ends_a_job_is_named_for_its_reason_where_that_is_known() {
+    for (is_at_limit, hpc_job, kind) in [
+        (Some(true), Some("7"), EndingKind::TimeLimit),
+        (Some(false), Some("7"), EndingKind::Cancelled),
+        (None, Some("7"), EndingKind::Killed),
+        (None, None, EndingKind::Cancelled),
+    ] {
+        let told = |number| {
+            let signal = Some("SIGTERM".to_owned());
+            // Only rank 0 asks.
+            let is_at_limit = is_at_limit.filter(|_| number == 0);
+            let exit =
+                Exit { requested_by: signal.clone(), signal, is_at_limit, ..Exit::default() };
+            let hpc_job = hpc_job.map(String::from);
+            Run { exit: Some(exit), hpc_job, ..rank("7.0", number, Status::Aborted) }
+        };
+        let job = jobs_of(&shared((0..4).map(told))).remove(0);
+        assert_eq!((job.ending.map(|it| it.kind), job.culprit_rank), (Some(kind), None));
+    }
 }

@@ -48,6 +48,8 @@ struct Hang {
     /// Until its stacks have been printed: when they were asked for.
     awaits_stacks: Option<Instant>,
     had_all_stacks: bool,
+    /// That of `--on-hang`. It waits for the stacks, since it may start a debugger.
+    command: Option<Command>,
 }
 
 impl<'a> Hangs<'a> {
@@ -129,7 +131,7 @@ impl<'a> Hangs<'a> {
                     .is_some()
                 {
                     say_stacks(diagnosis);
-                    self.run_command(job, diagnosis, runs);
+                    self.commands.extend(hang.command.take().and_then(start));
                 }
             }
             (Some(diagnosis), None) => {
@@ -139,6 +141,7 @@ impl<'a> Hangs<'a> {
                     last_seen: now,
                     awaits_stacks: Some(now),
                     had_all_stacks: false,
+                    command: self.command_for(job, diagnosis, runs),
                 };
                 self.current.insert(job.id.clone(), hang);
                 say(&format!("{} the job hangs: {}", timestamp(), printable(&diagnosis.message)));
@@ -147,6 +150,7 @@ impl<'a> Hangs<'a> {
             }
             (None, Some(hang)) if is_finished || hang.last_seen.elapsed() > LAPSE => {
                 say(&format!("{} the hang is over, and the job has gone on", timestamp()));
+                self.commands.extend(hang.command.take().and_then(start));
                 self.current.remove(&job.id);
                 if self.current.is_empty() {
                     self.daemon.iter().for_each(|daemon| daemon.server().tell_hang(0));
@@ -157,8 +161,8 @@ impl<'a> Hangs<'a> {
     }
 
     /// Names from a trace may hold anything, so they never pass through the command line.
-    fn run_command(&mut self, job: &Job, diagnosis: &Diagnosis, runs: &[&Run]) {
-        let Some(script) = &self.assignment.options.on_hang else { return };
+    fn command_for(&self, job: &Job, diagnosis: &Diagnosis, runs: &[&Run]) -> Option<Command> {
+        let script = self.assignment.options.on_hang.as_ref()?;
         let root = diagnosis.waits_for.clone().unwrap_or_default();
         let rank = root.rank.or(job.culprit_rank).map(|rank| rank.to_string());
         let pids: Vec<_> = runs.iter().filter(|it| it.live).map(|it| it.pid.to_string()).collect();
@@ -182,10 +186,7 @@ impl<'a> Hangs<'a> {
         }
         // SAFETY: The call is async-signal-safe.
         unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
-        match command.spawn() {
-            Ok(child) => self.commands.push((child, Instant::now())),
-            Err(error) => say(&format!("the --on-hang command cannot be started: {error}")),
-        }
+        Some(command)
     }
 
     fn reap_commands(&mut self) {
@@ -229,6 +230,11 @@ impl<'a> Hangs<'a> {
         let mut scancel = Command::new("scancel");
         is_step && scancel.arg("--signal=TERM").arg(step).status().is_ok_and(|it| it.success())
     }
+}
+
+fn start(mut command: Command) -> Option<(Child, Instant)> {
+    let failed = |error: &_| say(&format!("the --on-hang command cannot be started: {error}"));
+    Some((command.spawn().inspect_err(failed).ok()?, Instant::now()))
 }
 
 fn say_stacks(hang: &Diagnosis) {

@@ -14,7 +14,7 @@ use super::folder::SUMMARY_NAME;
 use super::folder::TIMELINE_NAME;
 use super::folder::{MANIFEST_NAME, write_whole};
 use crate::api::board::{Run, Status};
-use crate::api::exit::Ending;
+use crate::api::entry::RunWithEnding;
 use crate::input::checkpoint::{pack, unpack};
 use crate::input::recording::TraceCloseUps;
 use crate::input::run_key::RunKey;
@@ -44,7 +44,7 @@ pub const MAX_TIMELINES_BYTES: usize = 128 << 20;
 pub struct RunResult {
     result_version: u32,
     /// By it, a later reader tells whether a run whose result is unfinished still goes on.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
     /// The command and its STARPU_* variables, if a copier or `run` saw them.
     pub setup: Option<Invocation>,
@@ -58,13 +58,7 @@ pub struct RunResult {
 }
 
 fn with_ending<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Judged<'a> {
-        ending: Option<Ending>,
-        #[serde(flatten)]
-        run: &'a Run,
-    }
-    Judged { ending: ending_of(run), run }.serialize(to)
+    RunWithEnding { ending: ending_of(run), run }.serialize(to)
 }
 
 /// The options without which the trace would not be decoded to the same figures again.

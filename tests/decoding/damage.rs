@@ -128,3 +128,26 @@ fn unknown_and_short_records_are_counted() {
     assert_eq!(found["unknown_codes"], json!({"0x5abc": 2}));
     assert_eq!(found["anomalies"], json!({"unknown_records": 2, "malformed_records": 1}));
 }
+
+/// These are the ways in which FxT leaves a trace when threads of a real job abort together.
+#[test]
+fn records_behind_a_ruined_or_doubled_header_count_once_each() {
+    for name in ["1.4.7-killed", "1.4.7-task-events-only"] {
+        let sound = Recording::unpack(name).bytes();
+        let (header, records) = sound.split_at(support::records::events_offset(&sound));
+        let block = &header[header.len() - 16..];
+        let ruined = [&(sound.len() as u64).to_le_bytes(), &header[8..]].concat();
+        let cases: [(&[&[u8]], &str); 4] = [
+            (&[&ruined, records], "header is ruined"),
+            (&[header, block, records], "header is ruined"),
+            (&[header, records, records], "repeat earlier records"),
+            (&[&ruined, records, block, records], "repeat earlier records"),
+        ];
+        let expected = summarise(&sound, &[]).figures;
+        for (parts, warning) in cases {
+            let outcome = summarise(&parts.concat(), &[]);
+            assert!(outcome.stderr.contains(warning), "{name}: {}", outcome.stderr);
+            assert_eq!(outcome.figures["tasks"], expected["tasks"], "{name}: {warning}");
+        }
+    }
+}

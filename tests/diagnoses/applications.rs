@@ -94,6 +94,11 @@ fn each_gets_what_is_true_of_it_and_none_of_what_is_false() {
             &["in the runtime"],
         ),
         (
+            "pastix-double-abort",
+            &["while task \"cblk_dpotrfsp1d_panel\" was running", "212 submitted"],
+            &["0 tasks"],
+        ),
+        (
             "pastix-double-abort-repaired",
             &["cblk_dpotrfsp1d_panel on"],
             &["Workers lost", "would save"],

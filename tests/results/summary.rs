@@ -74,7 +74,7 @@ fn a_damaged_result_gives_way_to_its_trace() {
 }
 
 #[test]
-fn fail_on_exits_with_3_only_for_what_it_names() {
+fn fail_on_exits_with_3_for_what_it_names_and_for_any_unclean_end() {
     let killed = Recording::unpack("1.4.7-killed");
     let clean = Recording::unpack("1.4.7-cholesky");
     let status = |flags: &[&str], recording: &Recording| {
@@ -82,7 +82,7 @@ fn fail_on_exits_with_3_only_for_what_it_names() {
     };
     assert_eq!(status(&[], &killed), Some(0));
     assert_eq!(status(&["--fail-on", "hang,aborted"], &killed), Some(3));
-    assert_eq!(status(&["--fail-on", "hang"], &killed), Some(0));
+    assert_eq!(status(&["--fail-on", "hang"], &killed), Some(3));
     assert_eq!(status(&["--fail-on", "hang,aborted,slow_rank"], &clean), Some(0));
     assert_eq!(status(&["--fail-on", "hung"], &clean), Some(2));
 

@@ -122,7 +122,8 @@ fn the_first_rank_to_fail_is_named() {
     assert!([0, 2].into_iter().all(|other| others[other].wait().code() == Some(1)));
     step.end(0, 0);
     first.wait();
-    assert!(first.logs().contains("rank 2 failed first, with status 3."), "{}", first.logs());
+    let words = "rank 2 failed first, with status 3, after StarPU's shutdown.";
+    assert!(first.logs().contains(words), "{}", first.logs());
     assert_eq!(step.saved_job()["culprit_rank"], 2);
 }
 

@@ -145,7 +145,7 @@ fn the_api_holds_what_the_summary_does() {
     let recording = Recording::unpack("1.4.7-out-of-core");
     let setup = Setup::new("");
     let run = setup.follow(&recording.traces).traces().remove(0);
-    let of_results_alone = ["result_version", "first_time", "setup", "strip"];
+    let of_results_alone = ["result_version", "setup", "strip"];
     for key in summary(&recording).as_object().unwrap().keys() {
         let is_exempt = of_results_alone.contains(&key.as_str());
         assert!(is_exempt || run.get(key).is_some(), "no {key} in the API");

@@ -100,7 +100,11 @@ advice: string,
 /**
  * The root of a hang.
  */
-waits_for?: WaitsFor, };
+waits_for?: WaitsFor,
+/**
+ * Where the threads were at a hang, if `run` has looked. The rarest stacks come first.
+ */
+stacks?: Array<StackGroup>, };
 
 /**
  * How well a job's ranks work together, as the POP centre defines it. A rank's useful time is the
@@ -122,9 +126,24 @@ parallel: number, };
 
 export type EndedTask = { name: string, job: number, worker: string, start_seconds: number, end_seconds: number, };
 
+export type Ending = { kind: EndingKind, sentence: string,
+/**
+ * The names of the tasks that were running: the faulting one, and then the youngest first.
+ */
+tasks: Array<string>,
+/**
+ * The stack of the faulting thread, innermost first.
+ */
+frames: Array<Frame>, };
+
+export type EndingKind = "clean" | "failed" | "crashed" | "killed" | "time_limit" | "cancelled" | "hung" | "lost";
+
+/**
+ * A trace does not tell this. The `run` that started the process does, or the copier that saw it go.
+ */
 export type Exit = {
 /**
- * The exit status, unless a signal killed the process.
+ * The exit status, unless a signal killed the process or the kernel does not tell.
  */
 code: number | null,
 /**
@@ -136,9 +155,34 @@ signal: string | null,
  */
 requested_by: string | null,
 /**
+ * Whether that was for the job's time limit.
+ */
+is_at_limit: boolean | null,
+/**
  * It was the first of its job's processes to fail without having been told to end.
  */
-is_first_failure: boolean, };
+is_first_failure: boolean,
+/**
+ * When it was seen to be gone, in Unix seconds on its own host.
+ */
+time: number | null,
+/**
+ * What the preloaded library has seen of a crash.
+ */
+fault: Fault | null, };
+
+/**
+ * The thread on which a crash began.
+ */
+export type Fault = {
+/**
+ * The worker's id, if the thread is a worker's.
+ */
+worker: number | null,
+/**
+ * Innermost first.
+ */
+frames: Array<Frame>, };
 
 /**
  * Each curve has one value for each interval between two times. Together they are the range.
@@ -174,6 +218,19 @@ name: string | null, job: number | null, running: boolean,
  * A pause of tracing hides the task's start or its end.
  */
 cut: boolean, bytes: number | null, };
+
+/**
+ * One call. What the program's files do not tell is `None`.
+ */
+export type Frame = { function: string | null, file: string | null, line: number | null,
+/**
+ * The name of the program or library that has its code.
+ */
+module: string,
+/**
+ * It is in StarPU, MPI, the C library or a library's pool of threads.
+ */
+is_runtime: boolean, };
 
 /**
  * How fast the tasks that have ended could have run, and what held them up.
@@ -276,6 +333,10 @@ owner: number, program: string | null, user: string | null, hpc_job: string | nu
  */
 headline: string,
 /**
+ * `None` while it runs, and while some of its ranks are out of sight.
+ */
+ending: Ending | null,
+/**
  * Worst first, and each name once.
  */
 diagnoses: Array<Diagnosis>,
@@ -288,9 +349,13 @@ notes: Array<string>,
  */
 is_past: boolean,
 /**
- * How many ranks were launched. Processes that have no rank count as one each.
+ * How many ranks were launched. Without ranks, the most processes that ran side by side.
  */
 ranks: number, ranks_seen: number,
+/**
+ * How many processes were seen. Starting StarPU again makes no new one.
+ */
+processes: number,
 /**
  * Those that have never been seen, or are out of reach now.
  */
@@ -298,7 +363,11 @@ missing_ranks: Array<number>,
 /**
  * The rank that died first, where a hang began, or that holds the others up.
  */
-culprit_rank: number | null, tasks_executed: number | null,
+culprit_rank: number | null,
+/**
+ * That rank only stopped first, and waits for another. The cause of the hang is not known.
+ */
+culprit_only_waits: boolean, tasks_executed: number | null,
 /**
  * Where the time of its ranks has gone. Absent for programs that do not run as one.
  */
@@ -328,7 +397,7 @@ forecast: Forecast | null,
  */
 start_time: number,
 /**
- * That of the rank which has run longest.
+ * From its first start to its last end, on the rank where that is longest.
  */
 elapsed_seconds: number,
 /**
@@ -552,7 +621,11 @@ export type RankFigures = {
 /**
  * The id of the run.
  */
-trace: string, rank: number | null, severity: Severity,
+trace: string, rank: number | null,
+/**
+ * "rank 2", or "process 4711 (solve)".
+ */
+name: string, severity: Severity,
 /**
  * The Unix time up to which these figures are known.
  */
@@ -598,6 +671,19 @@ export type RunningTask = { name: string, job: number, since_seconds: number, };
  * Worst first.
  */
 export type Severity = "critical" | "aborted" | "stale" | "slow" | "unknown" | "healthy" | "finished";
+
+/**
+ * Threads that have the same stack.
+ */
+export type StackGroup = {
+/**
+ * In rising order. Empty for processes that have no rank.
+ */
+ranks: Array<number>, threads: number,
+/**
+ * Innermost first.
+ */
+frames: Array<Frame>, };
 
 export type Status = "starting" | "running" | "paused" | "stale" | "finished" | "aborted";
 
@@ -677,6 +763,10 @@ export type Trace = { severity: Severity,
  */
 headline: string,
 /**
+ * `None` while it runs.
+ */
+ending: Ending | null,
+/**
  * What to bear in mind when reading the figures, a sentence each.
  */
 notes: Array<string>,
@@ -691,7 +781,11 @@ id: string,
 /**
  * The trace file's name, and its path. It need not exist yet.
  */
-file: string, path: string, host: string, pid: number, program: string | null, user: string | null,
+file: string, path: string, host: string, pid: number,
+/**
+ * Nanoseconds on its host's clock. With the host and the pid, it tells its trace from any other.
+ */
+first_time: number, program: string | null, user: string | null,
 /**
  * The id of the user who owns the trace. Unlike `user`, a job cannot choose it.
  */
@@ -701,9 +795,29 @@ owner: number, hpc_job: string | null,
  */
 job: string, launch: Launch | null,
 /**
- * How the process ended, if the `run` that started it has told.
+ * How the process ended, if a `run` or a copier has told.
  */
 exit: Exit | null,
+/**
+ * How the command of its `run` ended, which may have run other processes too.
+ */
+command_exit: Exit | null,
+/**
+ * That command has yet to end.
+ */
+awaits_command: boolean,
+/**
+ * By a signal or a debugger.
+ */
+is_stopped: boolean,
+/**
+ * It went away together with the fxtail that followed it.
+ */
+is_lost: boolean,
+/**
+ * Where its threads were at its job's hang. Empty if they could not be looked at.
+ */
+stacks: Array<StackGroup> | null,
 /**
  * When the batch system will end the job, if `run` has learnt that.
  */

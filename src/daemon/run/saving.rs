@@ -63,7 +63,11 @@ impl FollowedRun {
         let setup = of_process.or_else(|| context.config.invocation.clone());
         let decoding = Decoding::of(&context.config.pipeline_options());
         let mut result = RunResult::new(shown.clone(), setup, decoding);
-        result.process = self.stream.tail().and_then(|state| state.process.clone());
+        result.process = self
+            .stream
+            .tail()
+            .and_then(|state| state.process.clone())
+            .filter(|_| !shown.status.has_ended());
         result
     }
 

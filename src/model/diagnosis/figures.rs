@@ -36,6 +36,17 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    /// It is about how to be faster, which a run that has died does not need.
+    pub fn is_tuning(&self) -> bool {
+        !self.critical && self.name != super::UNTRACED
+    }
+
+    pub fn drop_tuning_advice(&mut self) {
+        if self.is_tuning() {
+            (self.advice, self.gain_seconds) = ("".into(), None);
+        }
+    }
+
     /// The advice, and the most that following it would save.
     pub fn remedy(&self) -> String {
         match self.gain_seconds {

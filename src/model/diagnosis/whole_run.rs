@@ -81,9 +81,8 @@ fn judge_span(evidence: Evidence) -> Vec<Diagnosis> {
 /// A run that has died needs to know why, and not how to be faster.
 pub(super) fn without_tuning(diagnoses: &mut Vec<Diagnosis>, computation: Option<&Sums>) {
     let has_run = computation.is_some_and(|sums| sums.tasks >= FEWEST_TASKS_BEFORE_DEATH);
-    let is_tuning = |it: &Diagnosis| !it.critical && it.name != super::UNTRACED;
-    diagnoses.retain(|it| has_run || !is_tuning(it));
-    diagnoses.iter_mut().filter(|it| is_tuning(it)).for_each(|it| it.advice = "".into());
+    diagnoses.retain(|it| has_run || !it.is_tuning());
+    diagnoses.iter_mut().for_each(Diagnosis::drop_tuning_advice);
 }
 
 pub(super) fn account_of(phase: &Part, kind: WorkerKind) -> PhaseAccount {

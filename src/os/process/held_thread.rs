@@ -2,11 +2,34 @@
 //!
 //! It is used on a thread of its own, whose end lets go of whatever could not be stopped in time.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::os::timeouts;
+use parking_lot::Mutex;
+
+use crate::os::{clock, timeouts};
 
 const LOOK_INTERVAL: Duration = Duration::from_micros(20);
+
+/// A thread that was let go may wait this long for a core, before it is back in its call.
+const RETURN_NANOSECONDS: u64 = 500_000_000;
+const MOST_REMEMBERED: usize = 1 << 16;
+
+/// When each thread was last stopped or let go, on the monotonic clock.
+static LAST_HELD: Mutex<BTreeMap<u32, u64>> = Mutex::new(BTreeMap::new());
+
+/// Whether we may have made this thread run since then. A stop wakes a thread that sleeps.
+pub(super) fn was_woken_since(tid: u32, time: u64) -> bool {
+    LAST_HELD.lock().get(&tid).is_some_and(|held| held + RETURN_NANOSECONDS >= time)
+}
+
+fn note_held(tid: libc::pid_t) {
+    let mut held = LAST_HELD.lock();
+    if held.len() >= MOST_REMEMBERED {
+        held.clear();
+    }
+    held.insert(tid as u32, clock::monotonic_now());
+}
 
 /// The thread goes on when this is dropped.
 pub struct HeldThread {
@@ -19,6 +42,7 @@ impl HeldThread {
     /// `None` if it has ended, or may not be stopped, as when a debugger has it.
     pub fn stop(tid: u32) -> Option<HeldThread> {
         let tid = tid as libc::pid_t;
+        note_held(tid);
         // SAFETY: Only the last request touches our memory, and fills in a `siginfo_t`.
         unsafe {
             if libc::ptrace(libc::PTRACE_SEIZE, tid, 0_usize, 0_usize) != 0 {
@@ -58,5 +82,6 @@ impl Drop for HeldThread {
     fn drop(&mut self) {
         // SAFETY: The request touches none of our memory.
         unsafe { libc::ptrace(libc::PTRACE_DETACH, self.tid, 0_usize, self.signal as usize) };
+        note_held(self.tid);
     }
 }

@@ -14,6 +14,7 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
+use super::held_thread::was_woken_since;
 use super::{Process, Status, read_stat};
 use crate::os::clock;
 use crate::text::named::named_enum;
@@ -22,6 +23,8 @@ const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 /// A wide job is sampled less often, so that sampling costs under 0.5% of a core.
 const INTERVAL_PER_THREAD: Duration = Duration::from_millis(10);
 const MAX_THREADS: usize = 300;
+/// A thread runs for less than this when it is stopped for its stack, and that is no sign of life.
+const OUR_STOP_NANOSECONDS: u64 = 2_000_000;
 /// A thread that ran for this share of the time since the last sample was active. Waiting for a
 /// core does not count: on a crowded node, a thread that only polls does much of that.
 const ACTIVE_SHARE: f64 = 0.02;
@@ -161,6 +164,9 @@ impl ThreadSampler {
         let wanted_core = ran + waited_for_core.saturating_sub(earlier.sample.waited_for_core);
         let span = (now - self.taken_at?) as f64;
         let mut sample = ThreadSample { waited_for_core, ..earlier.sample };
+        if ran < OUR_STOP_NANOSECONDS && was_woken_since(tid, self.taken_at?) {
+            return Some(SeenThread { sample, on_core, ..*earlier });
+        }
         let mut moved = earlier.moved_bytes;
         if wanted_core as f64 >= COMPUTING_SHARE * span {
             sample.doing = Doing::Computing;

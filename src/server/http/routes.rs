@@ -15,7 +15,9 @@ use tokio::sync::Semaphore;
 
 use super::plan::Offer;
 use crate::api::board::{Board, BoardFeed};
+use crate::api::entry::RunWithEnding;
 use crate::api::message::{JobList, TraceList};
+use crate::job::ending_of;
 use crate::os::clock::unix_now;
 use crate::server::Counters;
 use crate::server::listing::Listings;
@@ -131,7 +133,9 @@ async fn traces(
     let list = move |routes: &Routes| {
         let mut board = routes.source.board(visibility);
         board.runs.retain(|run| query.past || !run.is_past);
-        let Board { runs: traces, other_runs: other_traces, hints, hidden_jobs, .. } = board;
+        let Board { runs, other_runs: other_traces, hints, hidden_jobs, .. } = board;
+        let traces =
+            runs.into_iter().map(|run| RunWithEnding { ending: ending_of(&run), run }).collect();
         Json(TraceList { traces, other_traces, hints, hidden_jobs }).into_response()
     };
     routes.aside(list).await

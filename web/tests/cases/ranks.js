@@ -58,7 +58,8 @@ function multiplyRanks(page) {
           const busy =
             rank === 617 ? "9".repeat(100) : "7".repeat(50) + (rank % 10 ? "6" : "1").repeat(50);
           const strip = { step_seconds: job.elapsed_seconds / 100, busy };
-          return { ...real[0], trace: real[rank]?.trace ?? `rank-${rank}`, rank, strip };
+          const trace = real[rank]?.trace ?? `rank-${rank}`;
+          return { ...real[0], trace, rank, name: `rank ${rank}`, strip };
         };
         job.rank_figures = [...Array(998).keys()].map(copy);
         job.traces = [...new Set(["rank-617", ...job.rank_figures.map(({ trace }) => trace)])];
