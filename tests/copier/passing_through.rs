@@ -44,6 +44,7 @@ fn input_output_and_status_are_the_jobs() {
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(7), &b"any \xff bytes"[..]));
     let logs = String::from_utf8(output.stderr).unwrap();
     assert!(logs.contains("complaint\n") && logs.contains("left no trace"), "{logs}");
+    assert!(logs.contains(", and no StarPU worker was seen on this node\n"), "{logs}");
     assert_eq!(fs::read_dir(scene.path("traces")).unwrap().count(), 0);
 }
 

@@ -261,6 +261,12 @@ impl Member {
             Some(_) => _ = self.outlets.part(),
             None => self.outlets.tell_verdict(&outcome, std::slice::from_ref(ending)),
         }
+        if let Some(exit) = self.exit().filter(|_| outcome.runs.is_empty()) {
+            say(&format!(
+                "the command {}, and no StarPU worker was seen on this node",
+                exit.clause()
+            ));
+        }
         files::publish(&outcome, &self.output, Some(say));
         files::remove_scrape_target(&self.output, &self.launch.id);
     }

@@ -27,6 +27,23 @@ test("a hang says what it waits for", async (context) => {
   await screenshot(page, "hang");
 });
 
+test("a hang's stacks can be opened, and their names stay text", async (context) => {
+  const frame = { function: "solve<b>", file: "a.cpp", line: 42, module: "a", is_runtime: false };
+  const stacks = [{ ranks: [0, 1], threads: 2, frames: [frame] }];
+  const prepare = (/** @type {import("playwright-core").Page} */ page) =>
+    page.routeWebSocket(/ws$/, (socket) => {
+      socket.connectToServer().onMessage((text) => {
+        const message = JSON.parse(String(text));
+        for (const trace of message.traces ?? []) trace.diagnoses[0].stacks = stacks;
+        socket.send(JSON.stringify(message));
+      });
+    });
+  const { page } = await visit(context, ["open", unpackSick("hang_after_ctrl_c")], { prepare });
+  await textLike(page, ".stack summary", /^2 threads of ranks 0–1 in solve<b> \(a\.cpp:42\)$/);
+  await page.locator(".stack summary").click();
+  await textLike(page, ".stack li", /^solve<b> \(a\.cpp:42\)$/);
+});
+
 test("the bounds are summary's, and the chain and an outlier can be shown on the timeline", async (context) => {
   const { daemon, page, problems } = await visit(context, [
     "watch",
