@@ -102,6 +102,7 @@ impl<'a> EndOfJob<'a, '_> {
             let run = &entry.run;
             let was_told = run.exit.as_ref().is_some_and(|exit| exit.requested_by.is_some());
             match entry.ending.as_ref().map(|ending| ending.kind) {
+                _ if may_have_been_told(run) => false,
                 // Its link may only be broken, unless the job has gone down with it.
                 None => has_unclean && is_out_of_reach(run),
                 // A rank that leaves without its shutdown takes the others down.
@@ -183,6 +184,13 @@ impl<'a> EndOfJob<'a, '_> {
 
 /// A launcher takes up to this long to end all the ranks of a job.
 const SAME_END_SECONDS: f64 = 3.0;
+
+/// Its trace can end, and the copier can see it go, a moment before its `run` tells of a signal.
+fn may_have_been_told(run: &Run) -> bool {
+    let is_usual_request =
+        |exit: &Exit| matches!(exit.signal.as_deref(), Some("SIGTERM" | "SIGINT" | "SIGHUP"));
+    run.awaits_command && run.status.has_ended() && run.exit.as_ref().is_none_or(is_usual_request)
+}
 
 /// The `run` that follows it no longer reports.
 fn is_out_of_reach(run: &Run) -> bool {

@@ -160,3 +160,21 @@ fn a_signal_that_ends_a_job_is_named_for_its_reason_where_that_is_known() {
         assert_eq!((job.ending.map(|it| it.kind), job.culprit_rank), (Some(kind), None));
     }
 }
+
+#[test]
+fn a_rank_whose_run_has_yet_to_tell_of_a_signal_is_not_blamed_for_it() {
+    let signal = Some("SIGTERM".to_owned());
+    let seen = Exit { signal: signal.clone(), ..Exit::default() };
+    let told = Exit { requested_by: signal, ..seen.clone() };
+    let exits = [(Some(told), false), (Some(seen), true), (None, true)];
+    let run = |(number, (exit, awaits_command))| Run {
+        exit,
+        awaits_command,
+        ..rank("7.0", number, Status::Aborted)
+    };
+    let job = jobs_of(&shared((0..).zip(exits).map(run))).remove(0);
+    assert_eq!(
+        (job.ending.map(|it| it.kind), job.culprit_rank),
+        (Some(EndingKind::Cancelled), None)
+    );
+}

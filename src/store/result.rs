@@ -177,6 +177,8 @@ impl RunResult {
         let was_live = std::mem::take(&mut run.live);
         run.stale_at = None;
         if run.status.has_ended() {
+            // What is known of a death stands, whether or not its `run` comes to tell more.
+            run.awaits_command &= run.status != Status::Aborted;
             return self;
         }
         // Without a copier, a job that goes on may show nothing new for hours.

@@ -44,7 +44,8 @@ test("the demo's figures move and are the API's", async (context) => {
   ]) {
     await page.locator("figure", { hasText: title }).locator("canvas").waitFor();
   }
-  assert.match(await hoverUntil(page, 8, /Job id/), /^(POTRF|TRSM|SYRK|GEMM)\s+Worker\s+CUDA0_0/);
+  // The live text above may grow, and move another lane under the resting pointer. So it aims again.
+  assert.match(await hoverUntil(page, 8, /^(POTRF|TRSM|SYRK|GEMM)\s+Worker\s+CUDA0_0/), /Job id/);
   await screenshot(page, "live");
   assert.equal(problems.join("\n"), "");
 });
