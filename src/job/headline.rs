@@ -192,7 +192,11 @@ fn diagnose<'a>(
     account: Option<&Account>,
 ) -> (Vec<Diagnosis>, Option<&'a Run>) {
     // What a run that is stale or still being read showed earlier may no longer hold.
-    let is_current = |entry: &&&RunEntry| entry.severity != Severity::Stale && entry.run.caught_up;
+    // But a saved result keeps its hang, and a hurried verdict may have nothing newer of that rank.
+    let is_current = |entry: &&&RunEntry| {
+        let hangs = entry.run.snapshot.diagnoses.iter().any(|it| it.critical);
+        entry.run.caught_up && (entry.severity != Severity::Stale || hangs)
+    };
     let runs: Vec<&Run> = members.iter().filter(is_current).map(|entry| &*entry.run).collect();
     let snapshots: Vec<&Snapshot> = runs.iter().map(|run| &run.snapshot).collect();
 

@@ -5,6 +5,7 @@ use crate::api::exit::{EndingKind, Exit};
 use crate::api::outline::Outline;
 use crate::api::severity::Severity;
 use crate::model::Snapshot;
+use crate::model::diagnosis::Diagnosis;
 use crate::pipeline::job_identity::Launch;
 
 fn rank(job: &str, rank: u32, status: Status) -> Run {
@@ -177,4 +178,15 @@ fn a_rank_whose_run_has_yet_to_tell_of_a_signal_is_not_blamed_for_it() {
         (job.ending.map(|it| it.kind), job.culprit_rank),
         (Some(EndingKind::Cancelled), None)
     );
+}
+
+#[test]
+fn a_hang_that_only_a_saved_result_tells_of_comes_before_the_signal() {
+    let signal = Some("SIGTERM".to_owned());
+    let exit = Some(Exit { requested_by: signal.clone(), signal, ..Exit::default() });
+    let mut saved = rank("7.0", 2, Status::Stale);
+    let hang = Diagnosis { name: "stuck_task".into(), critical: true, ..Diagnosis::default() };
+    saved.snapshot.diagnoses.push(hang);
+    let job = jobs_of(&shared([Run { exit, ..rank("7.0", 0, Status::Aborted) }, saved])).remove(0);
+    assert_eq!(job.ending.map(|it| it.kind), Some(EndingKind::Hung));
 }

@@ -280,6 +280,8 @@ impl Engine {
                 view.snapshot.events
             );
             self.chores.note_ended(&view.id);
+            // Its exit may have been told just after its last result was saved.
+            self.save_amended(Vec::from_iter(view.exit.is_some().then(|| view.clone())));
             self.ended_runs.add(EndedRun {
                 number,
                 key: run.stream.key.clone(),

@@ -51,7 +51,7 @@ impl Engine {
         self.save_amended(amended);
     }
 
-    fn save_amended(&mut self, runs: Vec<Arc<Run>>) {
+    pub(super) fn save_amended(&mut self, runs: Vec<Arc<Run>>) {
         if runs.is_empty() {
             return;
         }
