@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{RecordHead, SETUP};
+use super::record::RecordHead;
 use crate::base::{self, copy_fields, ensure};
 
 /// A thread takes its slot and then reads the clock, so times step back. But of this many records
@@ -10,8 +10,6 @@ use crate::base::{self, copy_fields, ensure};
 const ORDERING_WINDOW: u32 = 4096;
 /// Allows for clocks that differ between cores.
 const CLOCK_SLACK: u64 = 100_000;
-/// From the first record to the setup record.
-const SETUP_TIME: u64 = 1_000_000;
 /// A little over a year of silence.
 const MAX_SILENCE: u64 = 1 << 55;
 /// After damage, one plausible record this close in time to the last good one ends the damage.
@@ -67,30 +65,10 @@ impl HeadFilter {
             && head.time.wrapping_sub(self.floor) <= self.span
     }
 
-    /// Whether this is the record that began the trace, once more. Two threads that end the trace at
-    /// once may both write its buffer.
-    #[inline(always)]
-    pub fn is_repeat(&self, head: &RecordHead) -> bool {
-        // One record may precede it, in the repeat too.
-        let is_earliest = || {
-            self.span != u64::MAX
-                && ORDERING_WINDOW - self.window_left > 1
-                && head.time <= self.window_min.saturating_add(SETUP_TIME)
-        };
-        let is_old = || head.time < self.floor || is_earliest();
-        head.code == SETUP
-            && head.size != 0
-            && head.time != 0
-            && self.habits.is_usual_thread(head.thread)
-            && is_old()
-    }
-
     /// What a head that is not admitted looks like.
     pub fn kind_of_damage(&self, head: &RecordHead) -> DamageKind {
         let is_well_formed = head.size != 0 && self.habits.is_usual_thread(head.thread);
-        if self.is_repeat(head) {
-            DamageKind::Repeated
-        } else if head.time == 0 && head.code == 0 {
+        if head.time == 0 && head.code == 0 {
             DamageKind::Zeros
         } else if is_well_formed && head.time < self.floor {
             DamageKind::Stale
@@ -108,12 +86,28 @@ impl HeadFilter {
             && (1..=self.habits.max_code).contains(&head.code)
     }
 
+    /// A filter that admits what this one does, except this time and those before it.
+    pub fn after(&self, time: u64) -> Option<HeadFilter> {
+        let floor = self.floor.max(time.checked_add(1)?);
+        Some(HeadFilter { floor, span: self.span.checked_sub(floor - self.floor)?, ..*self })
+    }
+
+    /// Whether the next record leaves the admitted times as they are.
     #[inline(always)]
-    pub fn note(&mut self, time: u64) {
+    pub fn is_within_window(&self) -> bool {
+        self.window_left > 1
+    }
+
+    /// Does what `note` does, as long as `is_within_window`.
+    #[inline(always)]
+    pub fn note_within_window(&mut self, time: u64) {
         self.window_min = self.window_min.min(time);
         self.window_left -= 1;
+    }
+
+    pub fn note(&mut self, time: u64) {
+        self.note_within_window(time);
         if self.window_left == 0 {
-            std::hint::cold_path();
             let first = self.span == u64::MAX;
             // The first record may itself be a late one.
             self.floor = self.window_min.saturating_sub(if first { NEARBY } else { CLOCK_SLACK });

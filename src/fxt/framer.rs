@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::DamageKind;
 use super::filter::{Habits, HeadFilter};
-use super::record::{Format, Record};
+use super::record::{FLUSH_STOP, Format, Record, SETUP};
+use super::repeat::BufferStart;
 use crate::base::{self, copy_fields, ensure, member, word};
 
 /// Damage ends at this many plausible records in a row, or at one that is close in time.
@@ -17,9 +18,13 @@ pub trait Consumer {
     fn damage(&mut self, damage: Damage);
 
     /// Is offered each record first, and returns false to have it passed to `record` instead. It is
-    /// compiled into the framer's loop, so it should decline all that is rare.
+    /// compiled into the framer's loop, so it should decline all that is rare. It must decline the
+    /// setup record and the end of a flush.
     #[inline(always)]
     fn record_quickly(&mut self, record: Record) -> bool {
+        if matches!(record.code, FLUSH_STOP | SETUP) {
+            return false;
+        }
         self.record(record);
         true
     }
@@ -45,6 +50,7 @@ pub struct Framer {
     #[serde(with = "serde_bytes")]
     carry: Vec<u8>,
     filter: HeadFilter,
+    buffer_start: BufferStart,
     damage: Option<Damage>,
 }
 
@@ -56,7 +62,8 @@ impl Framer {
     /// `offset` is where the first record lies in the file.
     pub fn with_habits(format: Format, offset: u64, habits: Habits) -> Self {
         let filter = HeadFilter::new(habits);
-        Framer { format, offset, carry: Vec::new(), filter, damage: None }
+        let buffer_start = BufferStart::default();
+        Framer { format, offset, carry: Vec::new(), filter, buffer_start, damage: None }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8], consumer: &mut impl Consumer) {
@@ -113,30 +120,57 @@ impl Framer {
                     return used;
                 }
             }
-            let good = if self.format == Format::NATIVE {
-                deliver_native(&mut self.filter, &bytes[used..], consumer)
-            } else {
-                deliver(self.format, &mut self.filter, &bytes[used..], consumer, |_, _| false)
-            };
-            used += good;
-            self.offset += good as u64;
-            match self.format.head(&bytes[used..]) {
-                Some(head) if !self.filter.admits(&head) || self.filter.is_repeat(&head) => {
-                    let kind = self.filter.kind_of_damage(&head);
-                    self.damage =
-                        Some(Damage { offset: self.offset, length: 0, kind, resumed: false });
-                }
-                _ => return used,
+            if self.buffer_start.is_known() {
+                let (filter, start, rest) =
+                    (&mut self.filter, &mut self.buffer_start, &bytes[used..]);
+                let good = match self.format == Format::NATIVE {
+                    true => deliver_native(filter, start, rest, consumer),
+                    false => deliver(self.format, filter, start, rest, consumer, |_, _| false),
+                };
+                used += good;
+                self.offset += good as u64;
+            }
+            match self.take_one(&bytes[used..], last, consumer) {
+                Some(size) => used += size,
+                None => return used,
             }
         }
+    }
+
+    /// Deals with what `deliver` leaves: a record at the edge of a buffer or a window, or damage.
+    /// Returns how many bytes it has taken, or `None` if it needs more.
+    #[cold]
+    fn take_one(
+        &mut self,
+        bytes: &[u8],
+        last: bool,
+        consumer: &mut impl Consumer,
+    ) -> Option<usize> {
+        let head = self.format.head(bytes)?;
+        let kind = if self.is_repeat(bytes, last)? {
+            DamageKind::Repeated
+        } else if !self.filter.admits(&head) {
+            self.filter.kind_of_damage(&head)
+        } else {
+            let record = bytes.get(..head.size)?;
+            self.filter.note(head.time);
+            deliver_slowly(self.format, &mut self.buffer_start, record, consumer);
+            self.offset += record.len() as u64;
+            return Some(record.len());
+        };
+        self.damage = Some(Damage { offset: self.offset, length: 0, kind, resumed: false });
+        Some(0)
+    }
+
+    fn is_repeat(&self, bytes: &[u8], last: bool) -> Option<bool> {
+        self.buffer_start.is_repeated(self.format, bytes).or(last.then_some(false))
     }
 
     #[cold]
     fn skip_damage(&mut self, bytes: &[u8], last: bool, consumer: &mut impl Consumer) -> usize {
         let mut skipped = 0;
         let resumed = loop {
-            let is_repeat =
-                self.format.head(&bytes[skipped..]).is_some_and(|it| self.filter.is_repeat(&it));
+            let Some(is_repeat) = self.is_repeat(&bytes[skipped..], last) else { break false };
             if let Some(damage) =
                 self.damage.as_mut().filter(|it| is_repeat || it.kind == DamageKind::Repeated)
             {
@@ -181,10 +215,16 @@ impl Framer {
 
 /// A constant format lets the compiler drop every test of it.
 #[inline(never)]
-fn deliver_native<C: Consumer>(filter: &mut HeadFilter, bytes: &[u8], consumer: &mut C) -> usize {
+fn deliver_native<C: Consumer>(
+    filter: &mut HeadFilter,
+    start: &mut BufferStart,
+    bytes: &[u8],
+    consumer: &mut C,
+) -> usize {
     deliver(
         Format::NATIVE,
         filter,
+        start,
         bytes,
         consumer,
         #[inline(always)]
@@ -192,26 +232,33 @@ fn deliver_native<C: Consumer>(filter: &mut HeadFilter, bytes: &[u8], consumer: 
     )
 }
 
-/// Hands over records until the bytes end or stop making sense.
+/// Hands over records until the bytes end, or one needs a closer look.
 #[inline(always)]
 fn deliver<C: Consumer>(
     format: Format,
     filter: &mut HeadFilter,
+    start: &mut BufferStart,
     bytes: &[u8],
     consumer: &mut C,
     quickly: impl Fn(&mut C, Record) -> bool,
 ) -> usize {
     let mut rest = bytes;
-    while let Some(head) = format.head(rest)
-        && filter.admits(&head)
-        && !filter.is_repeat(&head)
+    // Each further test in this loop costs some percent, so one filter stands for several.
+    let Some(usual) = filter.after(start.time()) else { return 0 };
+    while filter.is_within_window()
+        && let Some(head) = format.head(rest)
+        && head.size >= format.head_bytes()
+        && usual.admits(&head)
         && let Some((record, after)) = rest.split_at_checked(head.size)
     {
-        filter.note(head.time);
-        if !quickly(consumer, format.record(head, record)) {
-            deliver_slowly(format, record, consumer);
-        }
+        filter.note_within_window(head.time);
         rest = after;
+        if !quickly(consumer, format.record(head, record)) {
+            deliver_slowly(format, start, record, consumer);
+            if !start.is_known() {
+                break;
+            }
+        }
     }
     bytes.len() - rest.len()
 }
@@ -219,8 +266,14 @@ fn deliver<C: Consumer>(
 /// Reads the head again: passing it would keep every record in memory instead of registers.
 #[cold]
 #[inline(never)]
-fn deliver_slowly(format: Format, record: &[u8], consumer: &mut impl Consumer) {
+fn deliver_slowly(
+    format: Format,
+    start: &mut BufferStart,
+    record: &[u8],
+    consumer: &mut impl Consumer,
+) {
     if let Some(head) = format.head(record) {
+        start.note(&head);
         consumer.record(format.record(head, record));
     }
 }
@@ -255,6 +308,7 @@ impl Framer {
             offset: saved.offset,
             carry: saved.carry.into_vec(),
             filter: HeadFilter::from_base(saved.filter, habits)?,
+            buffer_start: BufferStart::default(),
             damage: saved.damage.map(Damage::from_base).transpose()?,
         })
     }

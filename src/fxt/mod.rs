@@ -8,6 +8,7 @@ mod filter;
 mod framer;
 mod header;
 mod record;
+mod repeat;
 
 pub use filter::DamageKind;
 pub use filter::Habits;

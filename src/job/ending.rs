@@ -6,7 +6,7 @@
 use super::run_ending::{
     after_hang, kind_of, lead, place_of_failure, request_clause, silence_sentence, silent_seconds,
 };
-use super::words::{list_of, rank_list};
+use super::words::names_of;
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
 use crate::api::exit::{Ending, EndingKind, Exit};
@@ -117,10 +117,8 @@ impl<'a> EndOfJob<'a, '_> {
 
     /// Whether the job's hang was there when this process ended.
     fn hung_before(&self, run: &Run) -> bool {
-        let is_hung =
-            |entry: &&&RunEntry| entry.run.snapshot.diagnoses.iter().any(|it| it.critical);
-        let mut hung = self.members.iter().filter(is_hung);
-        hung.any(|entry| entry.run.known_until <= run.known_until + SAME_END_SECONDS)
+        let mut hung = self.runs().filter(|other| other.snapshot.hang().is_some());
+        hung.any(|other| other.known_until <= run.known_until + SAME_END_SECONDS)
     }
 
     fn of_deaths(&self, dead: &[&'a RunEntry]) -> (Ending, Option<&'a Run>) {
@@ -148,12 +146,7 @@ impl<'a> EndOfJob<'a, '_> {
     }
 
     fn of_deaths_together(&self, dead: &[&RunEntry]) -> Ending {
-        let mut ranks: Vec<_> = dead.iter().filter_map(|entry| entry.run.rank_in_job()).collect();
-        ranks.dedup();
-        let who = match ranks.is_empty() {
-            true => list_of(dead.iter().map(|entry| entry.run.name_in_job()).collect()),
-            false => rank_list(&ranks),
-        };
+        let who = names_of(&Vec::from_iter(dead.iter().map(|entry| &*entry.run)));
         let exits = dead.iter().filter_map(|entry| entry.run.exit.as_ref());
         let worst = exits.filter(|exit| exit.is_failure()).min_by_key(|exit| order_of_causes(exit));
         let is_shared = |exit: &&Exit| {
@@ -183,7 +176,7 @@ impl<'a> EndOfJob<'a, '_> {
 }
 
 /// A launcher takes up to this long to end all the ranks of a job.
-const SAME_END_SECONDS: f64 = 3.0;
+pub(super) const SAME_END_SECONDS: f64 = 3.0;
 
 /// Its trace can end, and the copier can see it go, a moment before its `run` tells of a signal.
 fn may_have_been_told(run: &Run) -> bool {

@@ -6,12 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use super::ending::EndOfJob;
+use super::ending::{EndOfJob, SAME_END_SECONDS};
 use super::losses::{self, WholeJob};
-use super::run_ending::ending_of;
 use super::run_headline;
 use super::shape::{Shape, part_name};
-use super::words::{list_of, rank_list, work_done};
+use super::words::{names_of, rank_list, work_done};
 use super::{Attendance, graph, tasks_executed};
 use crate::api::board::{Run, Status};
 use crate::api::entry::RunEntry;
@@ -110,13 +109,7 @@ fn judge_several<'a>(
         EndOfJob { members, work, hang, has_all_ranks: attendance.missing.is_empty() }.judge();
     let culprit = blamed.map(|run| run.id.as_str());
     let mut judgement = Judgement { severity, headline, ending: None, diagnoses, culprit };
-
-    let those = |is: fn(&RunEntry) -> bool| -> Vec<&'a Run> {
-        members.iter().filter(|entry| is(entry)).map(|entry| &*entry.run).collect()
-    };
-    let stopped = those(|entry| entry.run.is_stopped && entry.run.stalled.is_none());
-    let stale = those(|entry| entry.severity == Severity::Stale);
-    let aborted = those(|entry| entry.severity == Severity::Aborted);
+    let aborted = members.iter().find(|entry| entry.severity == Severity::Aborted);
     match end {
         Some((ending, culprit)) if ending.kind != EndingKind::Clean => {
             // What the others did after a death is its effect.
@@ -128,41 +121,63 @@ fn judge_several<'a>(
             judgement.culprit = culprit.map(|run| run.id.as_str());
             judgement.end_badly(ending);
         }
-        Some((clean, _)) if aborted.is_empty() => judgement.ending = Some(clean),
-        _ if !stopped.is_empty() => {
-            judgement.headline =
-                format!("Stopped: a signal or a debugger has stopped {}.", names_of(&stopped));
-            judgement.blame_the_silent(&stopped);
-        }
-        _ if !stale.is_empty() && stale.len() < members.len() => {
-            let who = names_of(&stale);
-            let lead = format!("Stale: nothing new is known of {who}.");
-            // Without a copier, a rank is stale between its flushes, and nobody waits for it.
-            if stale.iter().any(|run| run.stalled.is_some()) && !has_own_cause(&judgement) {
-                judgement.headline = lead;
-                judgement.blame_the_silent(&stale);
-            } else if severity > Severity::Stale {
-                judgement.headline = format!("{lead} The rest: {}", as_clause(&judgement.headline));
-                judgement.severity = Severity::Stale;
+        Some((clean, _)) if aborted.is_none() => judgement.ending = Some(clean),
+        end => {
+            if !judgement.tell_of_silence(members)
+                && let Some(aborted) = aborted
+            {
+                judgement.tell_of_aborted_part(aborted, members, end.map(|(ending, _)| ending));
             }
         }
-        // A step has failed and the next goes on, or a program has left without its shutdown.
-        end if !aborted.is_empty() => {
-            if severity > Severity::Aborted {
-                let name = part_name(aborted[0], members.iter().map(|entry| &*entry.run));
-                let own = ending_of(aborted[0]).map(|it| it.sentence).unwrap_or_default();
-                judgement.headline = format!("Aborted in {name}. {own}");
-                judgement.severity = Severity::Aborted;
-            }
-            let sentence = judgement.headline.clone();
-            judgement.ending = end.map(|(ending, _)| Ending { sentence, ..ending });
-        }
-        _ => {}
     }
     judgement
 }
 
 impl<'a> Judgement<'a> {
+    /// Returns whether some of the members are stopped or stale.
+    fn tell_of_silence(&mut self, members: &[&'a RunEntry]) -> bool {
+        let those = |is: fn(&RunEntry) -> bool| -> Vec<&'a Run> {
+            members.iter().filter(|entry| is(entry)).map(|entry| &*entry.run).collect()
+        };
+        let stopped = those(|entry| entry.run.is_stopped && entry.run.stalled.is_none());
+        if !stopped.is_empty() {
+            self.headline =
+                format!("Stopped: a signal or a debugger has stopped {}.", names_of(&stopped));
+            self.blame_the_silent(&stopped);
+            return true;
+        }
+        let stale = those(|entry| entry.severity == Severity::Stale);
+        if stale.is_empty() || stale.len() == members.len() {
+            return false;
+        }
+        let lead = format!("Stale: nothing new is known of {}.", names_of(&stale));
+        // Without a copier, a rank is stale between its flushes, and nobody waits for it.
+        if stale.iter().any(|run| run.stalled.is_some()) && !has_own_cause(self) {
+            self.headline = lead;
+            self.blame_the_silent(&stale);
+        } else if self.severity > Severity::Stale {
+            self.headline = format!("{lead} The rest: {}", as_clause(&self.headline));
+            self.severity = Severity::Stale;
+        }
+        true
+    }
+
+    /// A step has failed and the next goes on, or a program has left without its shutdown.
+    fn tell_of_aborted_part(
+        &mut self,
+        part: &RunEntry,
+        members: &[&RunEntry],
+        end: Option<Ending>,
+    ) {
+        if self.severity > Severity::Aborted {
+            let name = part_name(&part.run, members.iter().map(|entry| &*entry.run));
+            let own = part.ending.as_ref().map_or("", |ending| &ending.sentence);
+            self.headline = format!("Aborted in {name}. {own}");
+            self.severity = Severity::Aborted;
+        }
+        self.ending = end.map(|ending| Ending { sentence: self.headline.clone(), ..ending });
+    }
+
     /// The others wait for these, so nothing that they show is a finding.
     fn blame_the_silent(&mut self, silent: &[&'a Run]) {
         self.severity = Severity::Stale;
@@ -177,25 +192,22 @@ fn has_own_cause(judgement: &Judgement) -> bool {
     root.is_some_and(WaitsFor::is_own_cause)
 }
 
-fn names_of(runs: &[&Run]) -> String {
-    let ranks: Vec<_> = runs.iter().filter_map(|run| run.rank_in_job()).collect();
-    if ranks.is_empty() {
-        list_of(runs.iter().map(|run| run.name_in_job()).collect())
-    } else {
-        rank_list(&ranks)
-    }
-}
-
 /// The job's diagnoses, worst first, and the run that the first of them blames.
 fn diagnose<'a>(
     members: &[&'a RunEntry],
     account: Option<&Account>,
 ) -> (Vec<Diagnosis>, Option<&'a Run>) {
     // What a run that is stale or still being read showed earlier may no longer hold.
-    // But a saved result keeps its hang, and a hurried verdict may have nothing newer of that rank.
+    // But a hurried verdict may have nothing newer than a saved hang, which stands until a task ends.
+    let task_ends = members
+        .iter()
+        .filter_map(|it| Some(it.run.start_time + it.run.snapshot.last_task_seconds?));
+    let last_task_end = task_ends.fold(0.0, f64::max);
     let is_current = |entry: &&&RunEntry| {
-        let hangs = entry.run.snapshot.diagnoses.iter().any(|it| it.critical);
-        entry.run.caught_up && (entry.severity != Severity::Stale || hangs)
+        let run = &entry.run;
+        let still_hangs =
+            run.snapshot.hang().is_some() && last_task_end <= run.known_until + SAME_END_SECONDS;
+        run.caught_up && (entry.severity != Severity::Stale || still_hangs)
     };
     let runs: Vec<&Run> = members.iter().filter(is_current).map(|entry| &*entry.run).collect();
     let snapshots: Vec<&Snapshot> = runs.iter().map(|run| &run.snapshot).collect();

@@ -23,7 +23,7 @@ pub fn ending_of(run: &Run) -> Option<Ending> {
     }
     let work = work_done(&run.snapshot);
     let is_clean = !exit.is_failure() && has_shut_down(run);
-    let hang = run.snapshot.diagnoses.iter().find(|it| it.critical).filter(|_| !is_clean);
+    let hang = run.snapshot.hang().filter(|_| !is_clean);
     let (faulting, others) = running_tasks(run);
     let beside = if is_clean { String::new() } else { while_running(&others, faulting.is_some()) };
     let (kind, sentence) = match (hang, kind_of(&exit, run.hpc_job.is_some())) {

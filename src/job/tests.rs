@@ -187,6 +187,12 @@ fn a_hang_that_only_a_saved_result_tells_of_comes_before_the_signal() {
     let mut saved = rank("7.0", 2, Status::Stale);
     let hang = Diagnosis { name: "stuck_task".into(), critical: true, ..Diagnosis::default() };
     saved.snapshot.diagnoses.push(hang);
-    let job = jobs_of(&shared([Run { exit, ..rank("7.0", 0, Status::Aborted) }, saved])).remove(0);
-    assert_eq!(job.ending.map(|it| it.kind), Some(EndingKind::Hung));
+    let mut told = Run { exit, ..rank("7.0", 0, Status::Aborted) };
+    let kind =
+        |told: &Run| jobs_of(&shared([told.clone(), saved.clone()])).remove(0).ending.unwrap().kind;
+    assert_eq!(kind(&told), EndingKind::Hung);
+
+    // A task that ends later shows that the job went on.
+    told.snapshot.last_task_seconds = Some(100.0);
+    assert_eq!(kind(&told), EndingKind::Cancelled);
 }

@@ -1,5 +1,6 @@
 //! The phrases that the sentences on runs and jobs share.
 
+use crate::api::board::Run;
 use crate::model::Snapshot;
 use crate::model::diagnosis::{Frame, StackGroup, frames_that_matter, merge_stacks};
 use crate::text::{count_of, duration};
@@ -48,6 +49,16 @@ pub fn rank_list(ranks: &[u32]) -> String {
     match list_of(ranges.map(words).collect()) {
         list if list.is_empty() => "no rank".to_owned(),
         list => format!("{noun} {list}"),
+    }
+}
+
+/// "ranks 1 and 2", or their names if they are no ranks. `runs` are in the order of their ranks.
+pub fn names_of(runs: &[&Run]) -> String {
+    let mut ranks: Vec<_> = runs.iter().filter_map(|run| run.rank_in_job()).collect();
+    ranks.dedup();
+    match ranks.is_empty() {
+        true => list_of(runs.iter().map(|run| run.name_in_job()).collect()),
+        false => rank_list(&ranks),
     }
 }
 

@@ -99,6 +99,10 @@ impl TracePlan {
         }
         // StarPU writes its conversion to its prefix, or without one to the working folder.
         if !Environment::own().generates_paje() {
+            // Nodes that share /tmp may lack what a link in it leads to, and FxT would end their ranks.
+            let is_default = !is_chosen && variable("STARPU_FXT_PREFIX").is_none();
+            let reaches_far = launchers::spreads(&command) && launchers::may_leave_node(&command);
+            let parent = if is_default && reaches_far { "/tmp".into() } else { parent };
             let path =
                 make_folder(&parent, if saves_outputs { RUN_FOLDER_PREFIX } else { "fxtail-" })?;
             let folder = if lacks_tmp {

@@ -118,6 +118,11 @@ pub fn flops_per_second<'a>(
 }
 
 impl Snapshot {
+    /// The diagnosis which says that the run makes no progress.
+    pub fn hang(&self) -> Option<&Diagnosis> {
+        self.diagnoses.iter().find(|diagnosis| diagnosis.critical)
+    }
+
     /// The share of the computation in which these workers executed. Without an account, as in a
     /// result of 0.2.0, it is that of the whole run.
     pub fn busy_share(&self, kind: &KindFigures) -> Option<f64> {

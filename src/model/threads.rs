@@ -172,11 +172,29 @@ impl Model {
             }
         } else if matches!(
             activity,
-            Activity::WaitingForTask | Activity::WaitingForAll | Activity::Throttling
+            Activity::WaitingForTask
+                | Activity::WaitingForAll
+                | Activity::Throttling
+                | Activity::Callback
         ) {
-            self.note_wait(thread, activity, step == Step::Push);
-        } else if activity == Activity::Callback {
-            self.note_callback(thread, step == Step::Push);
+            return self.on_wait_or_callback(time, thread, step, activity, sink);
+        }
+        sink.apply(self, time, Change::ThreadActivity { thread, step, activity, job: None });
+    }
+
+    /// Kept apart, so that the far more frequent activities need no sink's tests for these.
+    #[inline(never)]
+    fn on_wait_or_callback(
+        &mut self,
+        time: u64,
+        thread: usize,
+        step: Step,
+        activity: Activity,
+        sink: &mut impl Sink,
+    ) {
+        match activity {
+            Activity::Callback => self.note_callback(thread, step == Step::Push),
+            _ => self.note_wait(thread, activity, step == Step::Push),
         }
         sink.apply(self, time, Change::ThreadActivity { thread, step, activity, job: None });
     }

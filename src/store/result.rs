@@ -190,6 +190,12 @@ impl RunResult {
             run.is_lost = true;
             (run.awaits_command, run.is_stopped) = (false, false);
             run.snapshot.diagnoses.retain(|diagnosis| diagnosis.critical);
+            // What ran when the result was saved need not have run at the end, unless it was stuck.
+            if run.snapshot.hang().is_none() {
+                run.snapshot.worker_details.iter_mut().for_each(|worker| worker.running.clear());
+            }
+            run.snapshot.running = run.snapshot.running.map(|_| 0);
+            drop_tuning(run);
             run.warnings.push(format!(
                 "this result ends {elapsed} into the run: the fxtail that followed it saved no later one"
             ));
@@ -198,9 +204,6 @@ impl RunResult {
             run.warnings.push(format!(
                 "this result ends {elapsed} into the run: the job goes on, or the fxtail that followed it was killed"
             ));
-        }
-        if run.is_lost {
-            drop_tuning(run);
         }
         (run.snapshot.remaining_seconds, run.snapshot.forecast) = (None, None);
         self

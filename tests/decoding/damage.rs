@@ -151,3 +151,24 @@ fn records_behind_a_ruined_or_doubled_header_count_once_each() {
         }
     }
 }
+
+#[test]
+fn a_later_buffer_that_is_written_twice_counts_once() {
+    let mut trace = Trace::new();
+    trace.worker(0x100, 0, true);
+    let run_tasks = |trace: &mut Trace, jobs: std::ops::Range<u64>| {
+        for job in jobs {
+            trace.at(2 * job).submit(job).start(job, 0, "work").at(2 * job + 1).end(job, 0);
+        }
+    };
+    run_tasks(&mut trace, 1..50);
+    // The start and the end of a flush.
+    let flushed = trace.add(0xfff5, &[]).add(0xfff4, &[]).records.len();
+    // On a real clock, no two records have the same time.
+    trace.at(99).add(0x5122, &[1, MAIN]);
+    run_tasks(&mut trace, 50..80);
+    trace.records.extend_from_within(flushed..);
+    let outcome = summarise(&trace.bytes(), &[]);
+    assert!(outcome.stderr.contains("repeat earlier records"), "{}", outcome.stderr);
+    assert_eq!(outcome.figures["tasks_executed"], 79);
+}

@@ -83,7 +83,11 @@ fn each_gets_what_is_true_of_it_and_none_of_what_is_false() {
         ("chameleon-pause-hang-untraced", &["no thread has worked for 30.1 s"], &[]),
         (
             "chameleon-potrf-healthy",
-            &["914.3 ms of computation, 9.1 s with tracing off", "98% busy\nThe run is healthy"],
+            &[
+                "914.3 ms of computation, 9.1 s with tracing off",
+                "98% busy\n",
+                "The run is healthy",
+            ],
             &["shutdown", "The chain", "the earliest"],
         ),
         ("ending-judged", &["62% busy"], &["Workers lost", "waited for tasks"]),

@@ -7,10 +7,12 @@ mod ranks;
 mod recorded;
 mod twins;
 
+use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use support::{fxtail, source, stdout_of};
+use support::scene::Scene;
+use support::{fxtail, source, stdout_of, unxz};
 
 /// The recording of this name, or those of its ranks.
 fn sick(name: &str) -> Vec<PathBuf> {
@@ -20,11 +22,32 @@ fn sick(name: &str) -> Vec<PathBuf> {
 }
 
 fn summary_of(name: &str) -> Value {
-    serde_json::from_str(&stdout_of(fxtail().args(["summary", "--json"]).args(sick(name)))).unwrap()
+    summary_with(name, "")
+}
+
+/// A recording that has a tail file is read through that, for the sake of its threads.
+fn summary_with(name: &str, config: &str) -> Value {
+    let scene = Scene::new();
+    fs::write(scene.path("config"), config).unwrap();
+    let mut traces = sick(name);
+    if let Some(tail) = sick(&format!("{name}.tail")).pop() {
+        fs::write(scene.path("prof_file__0"), unxz(&traces[0])).unwrap();
+        fs::write(scene.path("tail"), unxz(&tail)).unwrap();
+        traces = vec![scene.path("tail")];
+    }
+    let mut summary = fxtail();
+    summary.args(["summary", "--json", "--config"]).arg(scene.path("config")).args(traces);
+    serde_json::from_str(&stdout_of(&mut summary)).unwrap()
 }
 
 fn job_of(name: &str) -> Value {
     summary_of(name)["jobs"][0].take()
+}
+
+/// The recorded hangs last only a few seconds.
+fn impatient_job_of(name: &str) -> Value {
+    let config = "[diagnoses]\nstalled_after = '1s'\nstuck_after = '1s'\nworking_after = '2s'\n";
+    summary_with(name, config)["jobs"][0].take()
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@
 use serde_json::Value;
 use support::scene::{Scene, finish, summaries};
 
-use crate::{job_of, number};
+use crate::{impatient_job_of, job_of, number};
 
 /// The recording, its twin, the diagnosis that leads its verdict, and a part of the advice.
 const PAIRS: &[[&str; 4]] = &[
@@ -14,6 +14,8 @@ const PAIRS: &[[&str; 4]] = &[
     ["synchronisation", "synchronisation_cured", "synchronisation", "waits for tasks out"],
     ["imbalance", "imbalance_cured", "imbalance", "bind none"],
     ["low_parallelism", "low_parallelism_cured", "low_parallelism", "more blocks"],
+    ["short_chain", "short_chain_cured", "low_parallelism", "fewer workers"],
+    ["oversubscribed", "oversubscribed_cured", "oversubscribed", "a core of its own"],
     ["data_locks", "data_locks_cured", "data_locks", "arbiter"],
     ["overhead", "overhead_cured", "overhead", "callbacks' work into tasks"],
     ["tracing", "tracing_cured", "tracing", "larger tasks"],
@@ -38,37 +40,64 @@ const PAIRS: &[[&str; 4]] = &[
     ["cuda_misplaced", "cuda_misplaced_cured", "misplaced_tasks", "performance models"],
 ];
 
+/// The same, where no trace can tell the gain.
+const PAIRS_WITHOUT_GAIN: &[[&str; 4]] = &[
+    ["cuda_cpu_only", "cuda_cpu_only_cured", "imbalance", "a GPU implementation"],
+    ["untraced", "untraced_cured", "untraced", "starpu_fxt_start_profiling"],
+    ["hang_tag", "hang_tag_cured", "stalled", "a task with each tag"],
+    ["hang_tagwait", "hang_tagwait_cured", "stalled", "a task with each tag"],
+    ["hang_acquire", "hang_acquire_cured", "stalled", "starpu_data_release"],
+    ["hang_reacquire", "hang_reacquire_cured", "stalled", "starpu_data_release"],
+    ["hang_cycle", "hang_cycle_cured", "stalled", "Take one of those dependencies out"],
+    ["hang_paused", "hang_paused_cured", "stalled", "starpu_resume"],
+    ["blocked", "hang_lock_cured", "stalled", "Look for a lock"],
+    ["hang_save", "hang_save_cured", "stuck_task", "what that task can wait for"],
+];
+
+/// Returns the diagnosis.
 #[track_caller]
-fn assert_cured(sick: &Value, twin: &Value, name: &str, advice: &str) {
+fn assert_cured<'a>(sick: &'a Value, twin: &Value, name: &str, advice: &str) -> &'a Value {
     let lead = &sick["diagnoses"][0];
-    assert_eq!(lead["name"], name, "{lead}");
+    assert_eq!(lead["name"], name, "{sick}");
     assert!(lead["advice"].as_str().unwrap().contains(advice), "{lead}");
     let left = twin["diagnoses"].as_array().unwrap();
     assert!(left.iter().all(|diagnosis| diagnosis["name"] != name), "{left:?}");
-
-    let [before, after] = [sick, twin].map(|it| number(&it["account"]["computation_seconds"]));
-    let promised = number(&lead["gain_seconds"]);
-    assert!(before - after <= promised, "{lead}: from {before} to {after}");
-    assert!(promised <= before * 1.01, "{lead}: of {before}");
+    assert_eq!(twin["ending"]["kind"], "clean");
+    lead
 }
 
 #[test]
 fn each_twin_is_cured_and_gains_no_more_than_was_promised() {
     for &[sick, twin, name, advice] in PAIRS {
         println!("{sick}");
-        assert_cured(&job_of(sick), &job_of(twin), name, advice);
+        let [sick, twin] = [sick, twin].map(job_of);
+        let lead = assert_cured(&sick, &twin, name, advice);
+        let [before, after] =
+            [&sick, &twin].map(|it| number(&it["account"]["computation_seconds"]));
+        let promised = number(&lead["gain_seconds"]);
+        assert!(before - after <= promised, "{lead}: from {before} to {after}");
+        assert!(promised <= before * 1.01, "{lead}: of {before}");
     }
 }
 
-/// The others need the job's threads, or are no loss of time. They have live tests.
 #[test]
-fn every_diagnosis_of_lost_time_has_a_pair() {
-    let live = ["oversubscribed", "untraced", "stuck_task", "stalled", "hang", "aborted"];
+fn the_other_twins_are_cured_and_no_gain_is_promised() {
+    for &[sick, twin, name, advice] in PAIRS_WITHOUT_GAIN {
+        println!("{sick}");
+        let [sick, twin] = [sick, twin].map(impatient_job_of);
+        assert_eq!(assert_cured(&sick, &twin, name, advice)["gain_seconds"], Value::Null);
+    }
+}
+
+#[test]
+fn every_diagnosis_has_a_pair() {
     let refusal = support::fxtail().args(["summary", "--fail-on", "x", "."]).output().unwrap();
     let refusal = String::from_utf8(refusal.stderr).unwrap();
     let (_, names) = refusal.split_once("possible values: ").unwrap();
     for name in names.split_once(']').unwrap().0.split(',').map(str::trim) {
-        assert!(live.contains(&name) || PAIRS.iter().any(|pair| pair[2] == name), "{name}");
+        let has_pair = PAIRS.iter().chain(PAIRS_WITHOUT_GAIN).any(|pair| pair[2] == name);
+        // These two are endings, and no diagnoses.
+        assert!(has_pair || ["aborted", "hang"].contains(&name), "{name}");
     }
 }
 

@@ -199,12 +199,30 @@ static void compute(void *buffers[], void *arg)
 		;
 }
 
-/* The only illness whose tasks compute. */
+/* The only illness whose tasks compute. It wants two workers, and its cure two cores. */
 static void oversubscribed(void)
 {
 	static struct starpu_codelet computing = {.cpu_funcs = {compute}, .name = "compute"};
-	for (int i = 0; i < 10000; i++)
+	for (int i = 0; i < (getenv("TASKS") ? atoi(getenv("TASKS")) : 10000); i++)
 		starpu_task_insert(&computing, 0);
+}
+
+static void untraced(void)
+{
+	if (cured)
+		starpu_fxt_start_profiling();
+	submit(40);
+}
+
+/* A chain of tasks that are too short to be split. The cure is STARPU_NCPU=1. */
+static void short_chain(void)
+{
+	starpu_data_handle_t chain;
+	set_task_time(1);
+	starpu_void_data_register(&chain);
+	for (int i = 0; i < 3000; i++)
+		starpu_task_insert(&codelet, STARPU_RW, chain, 0);
+	starpu_data_unregister_submit(chain);
 }
 
 /* To be called before the workers exist, which then inherit it. */
@@ -283,7 +301,7 @@ static const struct {
 	ILLNESS(low_parallelism), ILLNESS(overhead), ILLNESS(slow_worker), ILLNESS(misplaced_tasks),
 	ILLNESS(deadlock), ILLNESS(transfers), ILLNESS(memory_pressure), ILLNESS(thrashing),
 	ILLNESS(serial_phase), ILLNESS(oversubscribed), ILLNESS(serial), ILLNESS(slowdown),
-	ILLNESS(two_phases), ILLNESS(across_pause),
+	ILLNESS(two_phases), ILLNESS(across_pause), ILLNESS(untraced), ILLNESS(short_chain),
 };
 
 int main(int argc, char **argv)
@@ -297,8 +315,10 @@ int main(int argc, char **argv)
 			continue;
 		folder = argc > 2 ? argv[2] : ".";
 		set_task_time(40 * MS);
-		if (illnesses[i].run == oversubscribed)
+		if (illnesses[i].run == oversubscribed && !cured)
 			keep_to_one_core();
+		if (illnesses[i].run == untraced)
+			starpu_fxt_autostart_profiling(0);
 		if (starpu_init(NULL))
 			return 1;
 		illnesses[i].run();

@@ -7,7 +7,7 @@ use std::process::Command;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
-use support::scene::{Scene, children_of};
+use support::scene::{Scene, children_of, summaries};
 use support::views::{Told, last_job_on};
 use support::{Answer, Daemon, FXTAIL, Process, Receiver, fxtail, starpu, wait_for, wait_until};
 
@@ -180,13 +180,16 @@ fn check(way: Way, case: &Case) {
         Some(job) => {
             let mut watch = Daemon::command("watch");
             watch.args(["--pid", &job.pid().to_string(), "--output"]).arg(scene.path("output"));
+            watch.args(["--push", &receiver.url()]);
             Daemon::start(&mut watch)
         }
         None => Daemon::start(&mut command),
     };
     let victim = at_work(&daemon, way);
-    let page = daemon.websocket();
-    let page = std::thread::spawn(|| last_job_on(page));
+    // Nobody is left to speak of a job whose only `run` is gone.
+    let is_told_live = case.kind != "lost" || way.is_mpi();
+    let page = is_told_live.then(|| daemon.websocket());
+    let page = page.map(|page| std::thread::spawn(|| last_job_on(page)));
     let launcher = Pid::from_raw(daemon.pid() as i32);
     match case.act {
         Act::Nothing => scene.open("go"),
@@ -221,18 +224,35 @@ fn check(way: Way, case: &Case) {
     }
     daemon.wait();
 
-    // Nobody is left to speak of a job whose only `run` is gone.
-    if case.kind != "lost" || way.is_mpi() {
+    if let Some(page) = page {
         told.assert_in_job("the live page", &page.join().unwrap());
         if way != Way::Service {
             told.assert_in_text("the terminal", &daemon.logs());
-            told.assert_in_metrics("the push", &receiver.latest());
         }
+        told.assert_in_metrics("the push", &receiver.latest());
     }
     if case.kind == "lost" {
         fs::remove_dir_all(scene.path("traces")).unwrap();
     }
     told.assert_in_folder(&scene.path("output"));
+    if case.kind == "lost" && way == Way::Run {
+        check_from_another_node(&scene, &told);
+    }
+}
+
+/// There the process cannot be looked for, and only the result's age tells.
+fn check_from_another_node(scene: &Scene, told: &Told) {
+    let folders = scene.path("output").read_dir().unwrap().flatten();
+    let path = folders.map(|it| it.path().join("summary.json")).find(|it| it.exists()).unwrap();
+    let mut result: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    *result.pointer_mut("/process/boot_id").unwrap() = "another".into();
+    fs::write(&path, result.to_string()).unwrap();
+    assert_eq!(summaries(&[scene.path("output")])[0]["status"], "stale");
+
+    result["known_until"] = (result["known_until"].as_f64().unwrap() - 8.0 * 3600.0).into();
+    fs::write(&path, result.to_string()).unwrap();
+    told.assert_in_folder(&scene.path("output"));
+    assert_eq!(summaries(&[scene.path("output")])[0]["running"], 0);
 }
 
 #[test]

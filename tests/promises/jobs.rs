@@ -1,5 +1,6 @@
 //! Whole jobs as 0.2.0 left them: trimmed traces with their checkpoints, results and job files.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -35,8 +36,11 @@ const FIGURES: [&str; 21] = [
     "/storage/dropped_bytes",
 ];
 
-/// 0.2.0 took the time in which a flush held a task up for busy.
-const BUSY_SHARE_IN_FLUSHES: f64 = 0.01;
+/// 0.2.0 took the time in which a flush held a task up for busy. That shows at one moment of one job.
+const BUSY_IN_FLUSH: (&str, [&str; 2], f64) =
+    ("killed", ["/charts/kinds/0/busy_share/224", "/whole_run/busy_share/131"], 0.9863);
+/// The shares of a chart are rounded to this.
+const SHARE_UNIT: f64 = 1e-4;
 
 struct KeptJob(TempDir);
 
@@ -73,27 +77,17 @@ fn timelines_of(path: &Path) -> Value {
 /// A later release may add keys.
 #[track_caller]
 fn assert_contains(found: &Value, expected: &Value, path: &str) {
-    assert_contains_with(found, expected, path, 0.0);
-}
-
-/// A busy share may be lower by this much.
-#[track_caller]
-fn assert_contains_with(found: &Value, expected: &Value, path: &str, less_busy: f64) {
     match (found, expected) {
         (_, Value::Object(members)) => {
             for (key, member) in members {
-                assert_contains_with(&found[key], member, &format!("{path}/{key}"), less_busy);
+                assert_contains(&found[key], member, &format!("{path}/{key}"));
             }
         }
         (Value::Array(found), Value::Array(items)) => {
             assert_eq!(found.len(), items.len(), "{path}");
             for (index, item) in items.iter().enumerate() {
-                assert_contains_with(&found[index], item, &format!("{path}/{index}"), less_busy);
+                assert_contains(&found[index], item, &format!("{path}/{index}"));
             }
-        }
-        (Value::Number(now), Value::Number(then)) if path.contains("/busy_share/") => {
-            let less = then.as_f64().unwrap() - now.as_f64().unwrap();
-            assert!((0.0..=less_busy).contains(&less), "{path}: {now}, not {then}");
         }
         _ => assert_eq!(found, expected, "{path}"),
     }
@@ -112,32 +106,53 @@ fn assert_same_figures(found: &[Value], expected: &Value) {
     }
 }
 
-/// The records that are left are decoded anew, and their idle time may then get other causes.
-fn take_idle_time(curves: &mut Value) -> f64 {
+/// Takes the idle causes out, and gives those of each column that are not 0.
+fn take_idle_shares(curves: &mut Value) -> Vec<BTreeMap<String, f64>> {
     let shares = curves.as_object_mut().unwrap().remove("idle_share").unwrap();
-    let weights = curves["observed_seconds"].as_array().unwrap();
-    let curves = shares.as_object().unwrap().values().map(|curve| curve.as_array().unwrap());
-    let parts = curves.flat_map(|curve| curve.iter().zip(weights));
-    parts.filter_map(|(share, weight)| Some(share.as_f64()? * weight.as_f64()?)).sum()
+    let of_column = |column: usize| {
+        let causes = shares.as_object().unwrap().iter();
+        let known =
+            causes.filter_map(|(cause, curve)| Some((cause.clone(), curve[column].as_f64()?)));
+        known.filter(|(_, share)| *share > 0.0).collect()
+    };
+    (0..curves["busy_share"].as_array().unwrap().len()).map(of_column).collect()
+}
+
+/// The columns that were stored keep their idle causes. The records that are left are decoded anew,
+/// and the same time may then get other causes.
+fn assert_same_timeline(job: &str, found: &mut Value, expected: &mut Value, stored_until: f64) {
+    let times = expected["charts"]["time"].clone();
+    let [now, then] = [&mut *found, &mut *expected].map(|run| &mut run["charts"]["kinds"][0]);
+    let idle = take_idle_shares(now).into_iter().zip(take_idle_shares(then));
+    for (column, (idle_now, idle_then)) in idle.enumerate() {
+        if times[column + 1].as_f64().is_some_and(|end| end <= stored_until) {
+            assert_eq!(idle_now, idle_then, "{job}: column {column}");
+        }
+        let whole = |curves: &Value, idle: BTreeMap<_, f64>| {
+            curves["busy_share"][column].as_f64().unwrap_or(0.0) + idle.values().sum::<f64>()
+        };
+        let difference = whole(now, idle_now) - whole(then, idle_then);
+        assert!(difference.abs() < 1.5 * SHARE_UNIT, "{job}: column {column}");
+    }
+    for place in BUSY_IN_FLUSH.1.into_iter().filter(|_| job == BUSY_IN_FLUSH.0) {
+        *expected.pointer_mut(place).unwrap() = BUSY_IN_FLUSH.2.into();
+    }
+    assert_contains(found, expected, job);
 }
 
 #[test]
 fn a_trimmed_trace_gives_the_same_totals_graph_figures_and_timeline() {
-    for job in JOBS.map(KeptJob::unpack) {
+    for name in JOBS {
+        let job = KeptJob::unpack(name);
         let summary = summary_of(&job.path("traces"));
-        assert_same_figures(summary["traces"].as_array().unwrap(), &job.expected("traces.json"));
+        let runs = summary["traces"].as_array().unwrap();
+        assert_same_figures(runs, &job.expected("traces.json"));
         let mut found = timelines_of(&job.path("traces"));
-        let mut expected = job.expected("trace-timelines.json");
-        for (id, run) in expected.as_object_mut().unwrap() {
-            for (index, kind) in
-                run["charts"]["kinds"].as_array_mut().unwrap().iter_mut().enumerate()
-            {
-                let [now, then] =
-                    [&mut found[id]["charts"]["kinds"][index], kind].map(take_idle_time);
-                assert!((now - then).abs() < 0.005 * then, "{id}: {now} s idle, not {then}");
-            }
+        for (id, expected) in job.expected("trace-timelines.json").as_object_mut().unwrap() {
+            let run = runs.iter().find(|run| run["id"] == **id).unwrap();
+            let stored_until = run["storage"]["dropped_seconds"].as_f64().unwrap();
+            assert_same_timeline(name, &mut found[id], expected, stored_until);
         }
-        assert_contains_with(&found, &expected, "", BUSY_SHARE_IN_FLUSHES);
     }
 }
 

@@ -148,7 +148,7 @@ impl Drop for BatchJob<'_> {
     }
 }
 
-/// Checks that the output has one verdict of about ten lines, and that it is saved. Gives the saved
+/// Checks that the output has one verdict of about ten lines beside any stacks, and that it is saved. Gives the saved
 /// figures.
 #[track_caller]
 pub fn the_one_verdict(output: &str, folder: &Path, id: &str) -> Value {
@@ -156,7 +156,8 @@ pub fn the_one_verdict(output: &str, folder: &Path, id: &str) -> Value {
     assert_eq!(output.matches(&title).count(), 1, "{output}");
     let saved = fs::read_to_string(folder.join(format!("job-{id}.txt"))).unwrap();
     assert!(saved.starts_with(&title["fxtail: ".len()..]), "{saved}");
-    assert!((6..=12).contains(&saved.lines().count()), "{saved}");
+    let stack_lines = saved.lines().filter(|line| line.starts_with("  ")).count();
+    assert!((6..=12).contains(&(saved.lines().count() - stack_lines)), "{saved}");
     let figures = fs::read(folder.join(format!("job-{id}.json"))).unwrap();
     let figures: Value = serde_json::from_slice(&figures).unwrap();
     assert_eq!(figures["traces"].as_array().unwrap().len(), 4, "{output}");

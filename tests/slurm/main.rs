@@ -84,27 +84,39 @@ fn as_root_one_page_shows_every_rank_and_the_slow_one_until_scancel() {
     );
 }
 
-/// The endings that take Slurm. tests/launch has all others.
+/// tests/launch has the other ways of launching.
 #[test]
 #[ignore = "needs Slurm and StarPU"]
 fn as_root_every_view_tells_the_same_ending() {
+    const WORKING: &str = "ok 2000";
+    // `$0` is the pid of rank 3. Its parent is the supervisor of its `run`.
+    const LOSE_RANK: &str =
+        "run=$(ps -o ppid= -p $0); kill -STOP $run; kill -KILL $0 $run $(ps -o ppid= -p $run)";
     let cases = [
+        ("ok 60", "true", "clean", "Finished after", None),
+        ("fail 60", "true", "failed", "rank 2 failed first, with status 3", Some(2)),
+        ("stucktask", "true", "hung", "has been running on CPU", Some(2)),
         // Slurm looks at its jobs' limits twice a minute.
         (
+            WORKING,
             "scontrol update JobId=1 EndTime=now+2",
             "time_limit",
             "told to end with SIGTERM, at its time limit",
             None,
         ),
-        ("scancel 1", "cancelled", "the job was told to end with SIGTERM.", None),
-        ("kill -KILL $0", "killed", "rank 3 died first, of SIGKILL.", Some(3)),
-        ("kill -SEGV $0", "crashed", "rank 3 died first, of SIGSEGV", Some(3)),
+        (WORKING, "scancel 1", "cancelled", "the job was told to end with SIGTERM.", None),
+        (WORKING, "kill -KILL $0", "killed", "rank 3 died first, of SIGKILL.", Some(3)),
+        (WORKING, "kill -SEGV $0", "crashed", "rank 3 died first, of SIGSEGV", Some(3)),
+        (WORKING, LOSE_RANK, "lost", "rank 3 vanished from n2", Some(3)),
     ];
     let _turn = alone();
-    for (act, kind, words, culprit) in cases {
+    for (mode, act, kind, words, culprit) in cases {
+        eprintln!("--- {kind}");
         let (cluster, told) = (Cluster::start(), Told { kind, words, culprit });
         let receiver = Receiver::start(Answer::Status(200), None);
-        let batch = cluster.submit_with(&["--push", &receiver.url()], &["ok", "2000"]);
+        std::fs::write(cluster.work().join("config"), "[diagnoses]\nstuck_after = '3s'\n").unwrap();
+        let options = ["--push", &receiver.url(), "--config", "config", "--end-after-hang", "1s"];
+        let batch = cluster.submit_with(&options, &Vec::from_iter(mode.split(' ')));
         batch.wait_for_work_on_every_rank();
         let runs = get(&format!("{}/api/v1/traces", batch.url())).json();
         let victim =
@@ -139,4 +151,25 @@ fn as_root_the_example_shares_out_each_nodes_cpus_and_sallocs_ranks_are_one_job(
     assert!(srun.wait().success());
     let job = the_one_verdict(&srun.logs(), &cluster.work().join("fxtail-output"), "2.0");
     assert_eq!(job["ranks_seen"], 4);
+}
+
+#[test]
+#[ignore = "needs Slurm and StarPU"]
+fn as_root_a_command_whose_ranks_are_all_elsewhere_gets_a_verdict() {
+    let _turn = alone();
+    let cluster = Cluster::start();
+    // These nodes share /tmp, and each has a $TMPDIR of its own.
+    for (flags, words) in [
+        (&["--trace-dir", "../local"][..], "status 3, and no StarPU worker was seen on this node"),
+        (&[], "the command exited with status 3"),
+    ] {
+        let mut command = cluster.command("fxtail");
+        command.arg("run").args(flags).args(["--", "srun", "--nodes=2", "--ntasks-per-node=2"]);
+        let mut run = Process::spawn(command.arg(starpu::program("mpi-hang")).args(["fail", "2"]));
+        assert_eq!(run.wait().code(), Some(3));
+        let said = run.logs();
+        assert!(said.contains(words), "{said}");
+        let traces = said.lines().filter_map(|line| line.strip_prefix("fxtail: traces: "));
+        traces.for_each(|folder| std::fs::remove_dir_all(folder).unwrap());
+    }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::verdict::{busy_and_lost, figures, finding, job_verdict, lines};
 use crate::analysis::table::{list, table};
-use crate::api::board::Run;
+use crate::api::board::{Run, Status};
 use crate::api::exit::{Ending, EndingKind};
 use crate::api::job::Job;
 use crate::job::ending_of;
@@ -88,7 +88,7 @@ fn report(run: &Run, ending: Option<&Ending>, is_judged_with_job: bool) -> Strin
     }
     text.push_str(&task_table(snapshot));
     text.push('\n');
-    text.extend(facts(snapshot).map(|(label, items)| list(label, items)));
+    text.extend(facts(run).map(|(label, items)| list(label, items)));
     text
 }
 
@@ -147,7 +147,8 @@ fn task_table(snapshot: &Snapshot) -> String {
     table(titles, 2, tasks.into_iter().map(row).collect())
 }
 
-fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 8] {
+fn facts(run: &Run) -> [(&'static str, Vec<String>); 7] {
+    let snapshot = &run.snapshot;
     let peaks = [(snapshot.ready_peak, "ready"), (snapshot.submitted_peak, "submitted")];
     let running = snapshot
         .worker_details
@@ -168,12 +169,8 @@ fn facts(snapshot: &Snapshot) -> [(&'static str, Vec<String>); 8] {
             format!("flushes: {}, taking {}", snapshot.flushes, duration(snapshot.flush_seconds))
         }),
     ];
-    let lacks_flops =
-        snapshot.tasks_executed > Some(0) && snapshot.kinds.iter().all(|kind| kind.flops.is_none());
-    let no_rate = lacks_flops.then(|| "unknown: no task declares its flops (STARPU_FLOPS)".into());
     [
-        ("GFlop/s", no_rate.into_iter().collect()),
-        ("running", running.collect()),
+        (if run.status == Status::Aborted { "cut short" } else { "running" }, running.collect()),
         (
             "peaks",
             peaks.iter().filter_map(|(peak, name)| Some(format!("{} {name}", (*peak)?))).collect(),

@@ -18,6 +18,7 @@ use crate::text::{count_of, duration, percent, printable};
 /// A smaller part of the run, and a smaller share of the workers' time, are not worth a word.
 const NOTABLE_PART: f64 = 0.05;
 const NOTABLE_LOSS: f64 = 0.02;
+const NO_RATE: &str = "GFlop/s unknown: no task declares its flops (STARPU_FLOPS)";
 const PHASES_IN_VERDICT: usize = 4;
 /// Workers that are less busy than this are not called healthy, even if no cause stands out.
 const HEALTHY_SHARE: f64 = 0.8;
@@ -90,7 +91,8 @@ pub fn job_verdict(job: &Job) -> Vec<String> {
             percent(efficiency.communication),
         ));
     }
-    lines.extend(job.flops_per_second.map(describe_rate));
+    let lacks_flops = job.efficiency.is_some() && job.severity == Severity::Finished;
+    lines.extend(job.flops_per_second.map(describe_rate).or(lacks_flops.then(|| NO_RATE.into())));
     lines.retain(|line| !line.is_empty());
     lines
 }
@@ -111,7 +113,10 @@ pub(super) fn figures(snapshot: &Snapshot) -> String {
     for kind in &snapshot.kinds {
         let _ = writeln!(text, "{}", describe_kind(kind, snapshot));
     }
-    text.extend(snapshot.flops_per_second.map(|rate| describe_rate(rate) + "\n"));
+    let lacks_flops =
+        snapshot.tasks_executed > Some(0) && snapshot.kinds.iter().all(|kind| kind.flops.is_none());
+    let rate = snapshot.flops_per_second.map(describe_rate);
+    text.extend(rate.or(lacks_flops.then(|| NO_RATE.into())).map(|line| line + "\n"));
     text.extend(describe_phases(snapshot));
     text
 }

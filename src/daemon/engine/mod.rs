@@ -272,7 +272,7 @@ impl Engine {
 
     fn retire(&mut self, number: u64, run: Box<FollowedRun>, now: Instant) {
         let place = &run.stream.place;
-        if let Some(view) = run.shown().cloned() {
+        if let Some(mut view) = run.shown().cloned() {
             let whose = view.user_and_job();
             tracing::info!(
                 "{place}: {}, after {} events ({whose})",
@@ -280,8 +280,7 @@ impl Engine {
                 view.snapshot.events
             );
             self.chores.note_ended(&view.id);
-            // Its exit may have been told just after its last result was saved.
-            self.save_amended(Vec::from_iter(view.exit.is_some().then(|| view.clone())));
+            self.amend_retiring_run(&mut view);
             self.ended_runs.add(EndedRun {
                 number,
                 key: run.stream.key.clone(),
@@ -292,7 +291,6 @@ impl Engine {
                 is_shown: true,
                 ended_at: now,
             });
-            self.amend_ended_runs();
         }
         // Its path may hold the next run, or have grown since the last look.
         self.finder.report_again(place.path(), now);

@@ -30,7 +30,7 @@ impl Engine {
     }
 
     /// A process may fail long after StarPU's shutdown.
-    pub(super) fn amend_ended_runs(&mut self) {
+    fn amend_ended_runs(&mut self) {
         let testimony = self.context.config.testimony.lock();
         let outdated = self.ended_runs.views_mut().filter(|run| testimony.has_news_of(run));
         let amend = |run: &mut Arc<Run>| {
@@ -42,6 +42,12 @@ impl Engine {
         self.save_amended(amended);
     }
 
+    /// Its exit may have been told just after its last result was saved.
+    pub(super) fn amend_retiring_run(&mut self, run: &mut Arc<Run>) {
+        self.context.config.testimony.lock().add_to(Arc::make_mut(run));
+        self.save_amended(Vec::from_iter(run.exit.is_some().then(|| run.clone())));
+    }
+
     /// For when all the command's runs have ended.
     pub(super) fn add_command_end(&mut self) {
         let Some(end) = self.command_end.take() else { return };
@@ -51,7 +57,7 @@ impl Engine {
         self.save_amended(amended);
     }
 
-    pub(super) fn save_amended(&mut self, runs: Vec<Arc<Run>>) {
+    fn save_amended(&mut self, runs: Vec<Arc<Run>>) {
         if runs.is_empty() {
             return;
         }

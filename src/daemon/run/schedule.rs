@@ -114,7 +114,7 @@ impl ResultSchedule {
             events: run.snapshot.events,
             elapsed_seconds: run.snapshot.elapsed_seconds,
             status: run.status,
-            hangs: run.snapshot.diagnoses.iter().any(|diagnosis| diagnosis.critical),
+            hangs: run.snapshot.hang().is_some(),
             has_stacks: run.stacks.is_some(),
         };
         let is_due = self.last.is_none_or(|(saved_at, last)| {

@@ -176,8 +176,8 @@ fn a_base_keeps_the_evidence_of_every_diagnosis() {
     let options = Options { thresholds, ..options() };
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/diagnoses/recordings");
     let mut past_diagnoses = 0;
-    for entry in std::fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| !path.to_string_lossy().ends_with(".tail.xz")) {
         let Recorded { opening, records } = Recorded::at(&path);
         let new = || Pipeline::new(&opening.header, options.clone(), ());
         let (mut whole, mut rebuilt) = (new(), new());

@@ -83,7 +83,7 @@ impl SeenJobs {
     pub fn where_the_traces_are(&self) -> String {
         match &self.trace_folders[..] {
             [] if self.runs.is_empty() => {
-                "the job left no trace; `fxtail doctor PROGRAM` says whether its StarPU can trace\n"
+                "the job left no trace on this node; `fxtail doctor PROGRAM` says whether its StarPU can trace\n"
                     .to_owned()
             }
             [] => String::new(),

@@ -102,8 +102,8 @@ fn stuck_task(evidence: &Evidence) -> Option<Finding> {
             "Look for what that task can wait for. If it is meant to be this long, raise stuck_after."
         }
         _ => {
-            "See where that worker's thread is (gdb -p PID -batch -ex 'thread apply all bt'). If the \
-             task is meant to be this long, raise stuck_after."
+            "Look at the stack of that worker's thread, which `fxtail run` takes. If the task is \
+             meant to be this long, raise stuck_after."
         }
     };
     Some(Finding::new(message, advice).waiting_for(WaitsFor {

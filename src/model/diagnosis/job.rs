@@ -37,7 +37,7 @@ pub fn diagnose_job(snapshots: &[&Snapshot]) -> JobFindings {
 }
 
 fn hang(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
-    let hung = ranks.iter().filter(|rank| rank.hang().is_some());
+    let hung = ranks.iter().filter(|rank| rank.snapshot.hang().is_some());
     let count = hung.clone().count();
     let origin = hung.min_by(|a, b| {
         let by_cause = b.has_own_cause().cmp(&a.has_own_cause());
@@ -48,7 +48,7 @@ fn hang(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
     if is_victim && let Some(found) = slow_rank::still_working(ranks, count) {
         return Some(found);
     }
-    let mut diagnosis = origin.hang()?.clone();
+    let mut diagnosis = origin.snapshot.hang()?.clone();
     let opening = match count {
         _ if is_victim => format!("Rank {} stopped first", origin.number),
         1 => format!("Rank {} hangs", origin.number),

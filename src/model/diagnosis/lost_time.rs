@@ -117,6 +117,8 @@ fn judge(
             let in_tasks = sums.share(sums.tasks * RECORDS_IN_TASK);
             finding.costing_up_to(1.0).cured_by(Cure::ShortensTasks(in_tasks))
         }
+        // The trace cannot tell how much faster a GPU would be at the tasks that it did not get.
+        IdleReason::Imbalance if sums.of_gpus => Finding { most_lost: None, ..finding },
         IdleReason::Tracing => {
             let flushes = sums.share(sums.details.flushes);
             finding.costing_up_to(share.max(flushes)).cured_by(Cure::ShortensTasks(flushes))

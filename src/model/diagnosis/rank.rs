@@ -1,6 +1,5 @@
 //! One rank of a job, as the rules for a whole job see it.
 
-use super::Diagnosis;
 use super::{RankPace, WaitsFor};
 use crate::model::Snapshot;
 
@@ -18,12 +17,8 @@ impl RankFacts<'_> {
         seconds - self.pace.barrier_seconds.unwrap_or(0.0)
     }
 
-    pub fn hang(&self) -> Option<&Diagnosis> {
-        self.snapshot.diagnoses.iter().find(|diagnosis| diagnosis.critical)
-    }
-
     pub fn has_own_cause(&self) -> bool {
-        let root = self.hang().and_then(|hang| hang.waits_for.as_ref());
+        let root = self.snapshot.hang().and_then(|hang| hang.waits_for.as_ref());
         root.is_some_and(WaitsFor::is_own_cause)
     }
 

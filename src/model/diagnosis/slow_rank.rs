@@ -167,7 +167,7 @@ fn latest(ranks: &[RankFacts]) -> Option<(u32, Diagnosis)> {
 
 /// For the busiest of the ranks that still work, while others have long waited for other ranks.
 pub(super) fn still_working(ranks: &[RankFacts], waiting: usize) -> Option<(u32, Diagnosis)> {
-    let working = ranks.iter().filter(|rank| rank.pace.working && rank.hang().is_none());
+    let working = ranks.iter().filter(|rank| rank.pace.working && rank.snapshot.hang().is_none());
     let busiest = working.clone().max_by(|a, b| a.pace.busy_share.total_cmp(&b.pace.busy_share))?;
     let company = match working.count() - 1 {
         0 => String::new(),

@@ -47,8 +47,8 @@ pub(super) fn deadlock(evidence: &Evidence) -> Option<Finding> {
         "{opening} thread has worked for {}: the main thread is blocked, and {workers}.",
         duration(seconds(blocked_for))
     );
-    let advice = "With tracing off, only the threads show this. See where they are (gdb -p PID \
-                  -batch -ex 'thread apply all bt').";
+    let advice = "With tracing off, only the threads show this. Look at their stacks, which \
+                  `fxtail run` takes.";
     let root = WaitsFor { since_seconds: seconds(since), ..WaitsFor::default() };
     Some(Finding::new(message, advice).waiting_for(root))
 }

@@ -89,9 +89,7 @@ fn without_root(evidence: &Evidence, pending: u64, application: Application) -> 
             ": every thread of the application is blocked",
             match is_over {
                 true => "Look for a lock or a wait that the application reaches after that task.",
-                false => {
-                    "See where its threads wait (gdb -p PID -batch -ex 'thread apply all bt')."
-                }
+                false => "Look at the stacks of its threads, which `fxtail run` takes.",
             },
         ),
         _ => (
@@ -112,7 +110,8 @@ fn explain_root(evidence: &Evidence, root: Root) -> Cause {
             let cause = Cause::new(
                 WaitKind::Tag,
                 format!(": tag {awaited_by:#x} waits for tag {tag:#x}, which no {task} carries"),
-                "Submit a task with that tag, or correct the call of starpu_tag_declare_deps.",
+                "Submit a task with each tag that is awaited, or correct the call of \
+                 starpu_tag_declare_deps.",
             );
             (cause, vec![Waiter::Tag(tag), Waiter::Tag(awaited_by)])
         }

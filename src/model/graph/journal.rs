@@ -8,36 +8,106 @@ use serde::{Deserialize, Serialize};
 use super::Graph;
 use super::chain::ChainLink;
 use super::node::{Gate, Path};
-use crate::model::Model;
+use crate::model::{Model, NameId};
 use crate::starpu::Send;
 
-/// A part of the journal. Dependencies are most of it, and have a list of their own.
+/// A part of the journal.
 #[derive(Default, Deserialize, Serialize)]
 pub struct Batch {
-    /// A job, and its distance from one that it has waited for and that has ended.
-    pub(super) edges: Vec<(u64, i64)>,
-    /// Each with the number of edges that come before it.
-    pub(super) entries: Vec<(usize, Entry)>,
+    /// Words of 64 bits, since edges and tasks are too many to go through serde. A word is an edge,
+    /// with a job in each half, or one of the marks below.
+    #[serde(with = "serde_bytes")]
+    words: Vec<u8>,
+    others: Vec<Entry>,
 }
+
+/// The eight words of a task follow.
+const TASK: u64 = u64::MAX;
+/// The next of `Batch::others` comes here.
+const OTHER: u64 = u64::MAX - 1;
 
 impl Batch {
     pub fn is_empty(&self) -> bool {
-        self.edges.is_empty() && self.entries.is_empty()
+        self.words.is_empty()
     }
 
     pub fn clear(&mut self) {
-        self.edges.clear();
-        self.entries.clear();
+        self.words.clear();
+        self.others.clear();
+    }
+
+    #[inline(always)]
+    fn push<const COUNT: usize>(&mut self, words: [u64; COUNT]) {
+        for word in words {
+            self.words.extend_from_slice(&word.to_ne_bytes());
+        }
     }
 
     #[inline(never)]
     pub(super) fn add_edge(&mut self, before: u64, after: u64) {
-        self.edges.push((after, before.wrapping_sub(after) as i64));
+        match i32::try_from(before | after) {
+            Ok(_) => self.push([before << 32 | after]),
+            Err(_) => self.add(Entry::Edge { before, after }),
+        }
     }
 
     #[inline(never)]
     fn add(&mut self, entry: Entry) {
-        self.entries.push((self.edges.len(), entry));
+        if let Entry::Task { job, length, link } = entry {
+            let ChainLink { previous, gate, fetching, start, end, name, worker } = link;
+            let halves = u64::from(name.0) << 32 | u64::from(worker);
+            self.push([TASK, job, length, previous, gate.0, fetching, start, end, halves]);
+        } else {
+            self.push([OTHER]);
+            self.others.push(entry);
+        }
+    }
+}
+
+/// Gives a journal's entries in their order.
+pub struct JournalReader<'a> {
+    batches: Box<dyn Iterator<Item = Batch> + 'a>,
+    words: Vec<u8>,
+    words_done: usize,
+    others: std::vec::IntoIter<Entry>,
+}
+
+impl<'a> JournalReader<'a> {
+    pub fn new(batches: Box<dyn Iterator<Item = Batch> + 'a>) -> Self {
+        JournalReader { batches, words: Vec::new(), words_done: 0, others: Default::default() }
+    }
+
+    #[inline(always)]
+    fn take(&mut self) -> Option<u64> {
+        let word = self.words.as_chunks().0.get(self.words_done)?;
+        self.words_done += 1;
+        Some(u64::from_ne_bytes(*word))
+    }
+
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> Option<Entry> {
+        loop {
+            return match self.take() {
+                Some(TASK) => {
+                    let mut words = [0; 8];
+                    for word in &mut words {
+                        *word = self.take()?;
+                    }
+                    let [job, length, previous, gate, fetching, start, end, halves] = words;
+                    let (gate, name, worker) =
+                        (Gate(gate), NameId((halves >> 32) as u32), halves as u32);
+                    let link = ChainLink { previous, gate, fetching, start, end, name, worker };
+                    Some(Entry::Task { job, length, link })
+                }
+                Some(OTHER) => self.others.next(),
+                Some(edge) => Some(Entry::Edge { before: edge >> 32, after: (edge as u32).into() }),
+                None => {
+                    let Batch { words, others } = self.batches.next()?;
+                    (self.words, self.words_done, self.others) = (words, 0, others.into_iter());
+                    continue;
+                }
+            };
+        }
     }
 }
 
@@ -54,8 +124,13 @@ pub(super) enum Entry {
     Passed {
         job: u64,
     },
+    /// A job has waited for another, which has ended.
+    Edge {
+        before: u64,
+        after: u64,
+    },
     Sent(Box<Sent>),
-    Received(Received),
+    Received(MessageEnd),
     /// A pause of tracing has ended.
     Resumed {
         time: u64,
@@ -64,21 +139,17 @@ pub(super) enum Entry {
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Sent {
-    /// The job that the send has waited for, and what that had waited for.
-    pub job: Option<u64>,
-    pub previous: u64,
-    pub gate: Gate,
-    pub time: u64,
-    pub peer: i32,
-    pub tag: i64,
+    pub end: MessageEnd,
     pub data: Option<String>,
     pub coordinates: Option<[u64; 2]>,
 }
 
+/// A send or a receive.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct Received {
-    /// The job that the message releases, and what the receive had waited for before it could begin.
+pub(super) struct MessageEnd {
+    /// The job that a send has waited for, or that a receive releases.
     pub job: Option<u64>,
+    /// What it had waited for within its rank before it could begin.
     pub previous: u64,
     pub gate: Gate,
     pub time: u64,
@@ -118,7 +189,7 @@ impl Graph {
             self.nodes.before(node).chain([node]).for_each(|it| path.join(it.path));
         }
         let (previous, gate) = (path.link, path.gate);
-        journal.add(Entry::Received(Received { job, previous, gate, time, peer, tag }));
+        journal.add(Entry::Received(MessageEnd { job, previous, gate, time, peer, tag }));
     }
 
     /// StarPU sends from within the job that has acquired the data, before it records its end.
@@ -132,12 +203,14 @@ impl Graph {
         self.note(|| {
             let data = model.handle(send.handle);
             Entry::Sent(Box::new(Sent {
-                job: send.job,
-                previous: path.link,
-                gate: path.gate,
-                time,
-                peer: send.peer,
-                tag: send.tag,
+                end: MessageEnd {
+                    job: send.job,
+                    previous: path.link,
+                    gate: path.gate,
+                    time,
+                    peer: send.peer,
+                    tag: send.tag,
+                },
                 data: data.and_then(|data| data.name.as_deref()).map(str::to_owned),
                 coordinates: data.filter(|it| it.coordinates.len() == 2).map(|it| it.place()),
             }))

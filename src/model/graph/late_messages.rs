@@ -75,7 +75,7 @@ impl LateMessages {
             (Some(name), Some([x, y])) => format!("{} ({x}, {y})", quoted(name)),
             (Some(name), None) => quoted(name),
             (None, Some([x, y])) => format!("block ({x}, {y})"),
-            (None, None) => format!("MPI tag {}", sent.tag),
+            (None, None) => format!("MPI tag {}", sent.end.tag),
         };
         let costliest = LateMessage {
             sender: *sender,

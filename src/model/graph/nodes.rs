@@ -69,6 +69,7 @@ impl Nodes {
         job as usize & (self.ring.len() - 1)
     }
 
+    #[inline]
     pub fn get(&self, job: u64) -> Option<&Node> {
         let node = &self.ring[self.place(job)];
         if node.job == job { Some(node) } else { self.displaced.get(&job) }

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 use super::bounds::area_bound;
 use super::chain::{Breakdown, ChainLink};
-use super::journal::{Batch, Entry, Received, Sent};
+use super::journal::{Entry, JournalReader, MessageEnd, Sent};
 use super::late_messages::{Delivery, LateMessages};
 use super::node::{Gate, Stage};
 use super::nodes::Nodes;
@@ -33,7 +33,7 @@ pub struct RankGraph<'a> {
     pub began: Option<u64>,
     /// Gives the shared time for one of the rank's.
     pub clock: Box<dyn Fn(u64) -> u64 + 'a>,
-    pub journal: Box<dyn Iterator<Item = Batch> + 'a>,
+    pub journal: JournalReader<'a>,
 }
 
 #[derive(Clone, Default)]
@@ -96,10 +96,6 @@ struct Message {
 
 struct Rank<'a> {
     input: RankGraph<'a>,
-    /// The batch at hand: its edges, how many of them are done, and its other entries.
-    edges: Vec<(u64, i64)>,
-    edges_done: usize,
-    entries: std::vec::IntoIter<(usize, Entry)>,
     /// For each of its names, the one that all ranks share.
     names: Vec<NameId>,
     /// A node's link is the number of the latest message that has reached it.
@@ -111,27 +107,10 @@ struct Rank<'a> {
     /// When each worker's latest task ended.
     worker_ends: HashMap<u32, u64>,
     /// The receive whose send has yet to come. Its time is on the shared clock.
-    awaited: Option<Received>,
+    awaited: Option<MessageEnd>,
 }
 
 impl Rank<'_> {
-    /// Follows the edges that come before it.
-    fn next_entry(&mut self) -> Option<Entry> {
-        loop {
-            let next = self.entries.next();
-            let until = next.as_ref().map_or(self.edges.len(), |next| next.0);
-            for index in std::mem::replace(&mut self.edges_done, until)..until {
-                let (job, distance) = self.edges[index];
-                self.hand_to(job, self.handed_on(job.wrapping_add_signed(distance)));
-            }
-            if let Some((_, entry)) = next {
-                return Some(entry);
-            }
-            let Batch { edges, entries } = self.input.journal.next()?;
-            (self.edges, self.edges_done, self.entries) = (edges, 0, entries.into_iter());
-        }
-    }
-
     /// The latest of what a job has waited for within its rank.
     fn local_trail(&self, previous: u64) -> &Trail {
         let task = self.tasks.get_or_oldest(previous);
@@ -152,6 +131,7 @@ impl Rank<'_> {
     }
 
     /// The length and the message that a job which has ended hands on.
+    #[inline]
     fn handed_on(&self, job: u64) -> (u64, u64) {
         match self.nodes.get(job) {
             Some(node) => (node.path.length, node.path.link),
@@ -159,6 +139,7 @@ impl Rank<'_> {
         }
     }
 
+    #[inline]
     fn hand_to(&mut self, job: u64, (length, message): (u64, u64)) {
         let node = self.nodes.entry(job);
         node.path.length = node.path.length.max(length);
@@ -199,9 +180,6 @@ pub fn join(ranks: Vec<RankGraph>) -> Option<GraphFigures> {
         join.ranks.push(Rank {
             names: input.names.iter().map(&mut share).collect(),
             input,
-            edges: Vec::new(),
-            edges_done: 0,
-            entries: Default::default(),
             nodes: Nodes::default(),
             tasks: Recent::new(room),
             messages: Recent::new(room),
@@ -232,15 +210,16 @@ impl Join<'_> {
 
     /// Goes through a rank's journal up to its next send, or to a receive that has to wait.
     fn take_turn(&mut self, index: usize) {
-        while self.receive(index) {
+        while self.ranks[index].awaited.is_none() || self.receive(index) {
             let rank = &mut self.ranks[index];
-            match rank.next_entry() {
+            match rank.input.journal.next() {
                 None => return,
+                Some(Entry::Edge { before, after }) => rank.hand_to(after, rank.handed_on(before)),
                 Some(Entry::Passed { job }) => rank.nodes.entry(job).stage = Stage::Done,
                 Some(Entry::Task { job, length, link }) => self.end_task(index, job, length, link),
                 Some(Entry::Received(received)) => {
                     let time = (rank.input.clock)(received.time);
-                    rank.awaited = Some(Received { time, ..received });
+                    rank.awaited = Some(MessageEnd { time, ..received });
                 }
                 Some(Entry::Resumed { time }) => {
                     rank.start = rank.local_trail(rank.tasks.count).clone();
@@ -282,22 +261,22 @@ impl Join<'_> {
     }
 
     fn send(&mut self, index: usize, sent: Arc<Sent>) {
-        let rank = &self.ranks[index];
-        let sent_at = (rank.input.clock)(sent.time);
+        let (rank, end) = (&self.ranks[index], sent.end);
+        let sent_at = (rank.input.clock)(end.time);
         self.turns.push(Reverse((sent_at, index)));
-        let Some(peer) = usize::try_from(sent.peer).ok().filter(|&it| it < self.ranks.len()) else {
+        let Some(peer) = usize::try_from(end.peer).ok().filter(|&it| it < self.ranks.len()) else {
             return;
         };
 
-        let (length, message) = sent.job.map(|job| rank.handed_on(job)).unwrap_or_default();
-        let (mut trail, _) = rank.trail_before(sent.previous, message);
-        let gate = rank.shared(sent.gate);
+        let (length, message) = end.job.map(|job| rank.handed_on(job)).unwrap_or_default();
+        let (mut trail, _) = rank.trail_before(end.previous, message);
+        let gate = rank.shared(end.gate);
         let held = trail.reach(gate.time().min(sent_at));
         trail.parts.waits[gate.cause() as usize] += held;
         trail.sending += trail.reach(sent_at);
         // Data that wait for the application to send them are not late because of a task.
         let task = trail.task.filter(|_| held == 0).map(|name| self.name(name));
-        let key = (index, peer, sent.tag);
+        let key = (index, peer, end.tag);
         let delivery = Delivery {
             sender: index as u32,
             task,
@@ -310,7 +289,7 @@ impl Join<'_> {
         let queue = self.under_way.entry(key).or_default();
         queue.push_back(Message { length, trail, delivery });
 
-        if let Some(Received { time, peer: sender, tag, .. }) = self.ranks[peer].awaited
+        if let Some(MessageEnd { time, peer: sender, tag, .. }) = self.ranks[peer].awaited
             && (sender as usize, peer, tag) == key
             && queue.len() == 1
         {
@@ -321,7 +300,7 @@ impl Join<'_> {
     /// Completes the receive that the rank has come to, if any. False if its send has yet to come.
     fn receive(&mut self, index: usize) -> bool {
         let rank = &mut self.ranks[index];
-        let Some(Received { job, previous, gate, time, peer, tag }) = rank.awaited else {
+        let Some(MessageEnd { job, previous, gate, time, peer, tag }) = rank.awaited else {
             return true;
         };
         let key = (peer as usize, index, tag);

@@ -127,7 +127,7 @@ fn a_hang_is_listed_from_when_progress_stopped_and_has_no_forecast() {
 #[test]
 fn the_advice_for_a_run_that_is_over_needs_no_process() {
     let mut patient = Patient::sick("hang", "").fed_whole();
-    assert!(patient.after_silence(40)[0].advice.contains("gdb"));
+    assert!(patient.after_silence(40)[0].advice.contains("stack"));
     patient.pipeline.finish();
-    assert!(!patient.after_silence(40)[0].advice.contains("gdb"));
+    assert!(!patient.after_silence(40)[0].advice.contains("stack"));
 }

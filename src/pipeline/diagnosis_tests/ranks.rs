@@ -70,7 +70,10 @@ fn a_missing_message_names_the_rank_that_stopped_first_and_whom_it_last_heard_fr
         );
         assert!(hang.message.starts_with("Rank 3 stopped first"), "{hang:?}");
         assert!(hang.critical && hang.message.contains("last heard from rank 2"), "{hang:?}");
+        assert!(hang.advice.contains("a receive that no rank sends to"), "{hang:?}");
     }
+    let cured = judge(&ring("ok", |patient| patient.fed_whole().snapshot_after(61)));
+    assert!(cured.diagnoses.is_empty(), "{cured:?}");
 }
 
 #[test]

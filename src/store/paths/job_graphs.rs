@@ -17,7 +17,7 @@ use super::locate::RunSource;
 use super::records::trace_of;
 use crate::api::board::{Run, Status};
 use crate::input::recording::Recording;
-use crate::model::graph::{self, Batch, GraphFigures, RankGraph};
+use crate::model::graph::{self, Batch, GraphFigures, JournalReader, RankGraph};
 use crate::model::peers_are_in_doubt;
 use crate::pipeline::merge::{self, Alignment, Survey};
 use crate::pipeline::{Options, Pipeline};
@@ -170,7 +170,7 @@ impl Journals {
             names: &journals[*index].names,
             began: journals[*index].began,
             clock: Box::new(|time| place.clock.at(time)),
-            journal: Box::new(journals[*index].batches.iter().map_while(read)),
+            journal: JournalReader::new(Box::new(journals[*index].batches.iter().map_while(read))),
         });
         let graph = graph::join(rank_graphs.collect());
         let Some(error) = failure.take() else { return graph };

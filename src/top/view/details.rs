@@ -74,11 +74,12 @@ fn verdict(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
 fn progress(shown: &ShownRun, page: TextPage) -> Vec<Line<'static>> {
     let figures = &shown.run().snapshot;
     let is_over = shown.run().status.has_ended();
+    let was_cut_short = is_over && figures.running > Some(0);
     let count = |count: Option<u64>, what| count.map(|count| format!("{count} {what}"));
     let tasks = [
         count(figures.tasks_executed, "done"),
         shown.tasks_per_second().map(|rate| format!("{}/s", compact(rate))),
-        count(figures.running, "running"),
+        count(figures.running, if was_cut_short { "cut short" } else { "running" }),
         count(figures.ready, "ready"),
         count(figures.submitted, "submitted"),
         figures.iteration.map(|iteration| format!("iteration {iteration}")),

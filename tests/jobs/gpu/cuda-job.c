@@ -146,12 +146,22 @@ static void misplaced(void)
 	starpu_data_unregister_submit(state);
 }
 
+/* No task can run on the device. The cure gives them a CUDA implementation and a performance model. */
+static void cpu_only(void)
+{
+	static struct starpu_codelet on_cpu = {.cpu_funcs = {compute}, .name = "update"};
+	for (int round = 0; round < 4; round++) {
+		submit(cured ? &update : &on_cpu, 12);
+		starpu_task_wait_for_all();
+	}
+}
+
 #define MODE(name) {#name, name}
 static const struct {
 	const char *name;
 	void (*run)(void);
 } modes[] = {MODE(nothing), MODE(streams_one), MODE(streams_all), MODE(streams_submit), MODE(unpinned),
-	     MODE(allocation), MODE(spike), MODE(spoiled_model), MODE(misplaced)};
+	     MODE(allocation), MODE(spike), MODE(spoiled_model), MODE(misplaced), MODE(cpu_only)};
 
 static int run(void (*mode)(void))
 {
