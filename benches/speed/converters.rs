@@ -52,6 +52,7 @@ pub fn run(scratch: &Path) {
                     ours(false, &["convert", "--only", "perfetto", "-i"]),
                 ),
                 ("`convert --only otf2`", ours(false, &["convert", "--only", "otf2", "-i"])),
+                ("`convert --only parquet`", ours(false, &["convert", "--only", "parquet", "-i"])),
                 ("the daemon catching up", measure::catching_up(scratch, RUNS, true, &traces)),
                 ("`summary`, one core", ours(true, &["summary"])),
                 (

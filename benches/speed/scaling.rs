@@ -28,7 +28,7 @@ pub fn run(scratch: &Path) {
         let traces = record(folder.path(), "known-job", &[&tasks.to_string(), "0", "64"], 1);
         row("the daemon, by tasks", tasks, measure::catching_up(scratch, RUNS, true, &traces));
         row("`summary`, by tasks", tasks, ours(&["summary"], &traces));
-        for format in ["perfetto", "otf2"] {
+        for format in ["perfetto", "otf2", "csv", "parquet"] {
             let cost = ours(&["convert", "--only", format, "-i"], &traces);
             row(&format!("`convert --only {format}`, by tasks"), tasks, cost);
         }
@@ -44,6 +44,13 @@ pub fn run(scratch: &Path) {
         row("mapped FxT to Paje, by tasks", tasks, cost);
         let ranks = [0, 1].map(|rank| write_rastro(folder.path(), rank, tasks));
         row("rastro to Paje, by messages", tasks, ours(&["convert", "-i"], &ranks));
+    }
+    for (job, arguments) in [("known-job", &["1000000", "0", "64"][..]), ("cholesky", &["181", "0"])] {
+        let folder = tempfile::tempdir_in(scratch).unwrap();
+        let traces = record(folder.path(), job, arguments, 1);
+        for words in [&["predict"][..], &["predict", "--workers", "16"]] {
+            row(&format!("`{}`, {job}", words.join(" ")), 1_000_000, ours(words, &traces));
+        }
     }
     let traces = [scratch.join("trace")];
     type Build = fn(&mut Trace, u64);

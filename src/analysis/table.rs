@@ -13,21 +13,29 @@ pub fn table<const N: usize>(titles: [&str; N], left: usize, rows: Vec<[String; 
     if rows.is_empty() {
         return String::new();
     }
-    let shown = |cell: &str| printable(cell).chars().take(MAX_CELL_WIDTH).collect::<String>();
-    let mut lines = vec![titles.map(shown)];
-    lines.extend(rows.iter().take(MAX_ROWS).map(|row| row.each_ref().map(|cell| shown(cell))));
+    let more = rows.len().saturating_sub(MAX_ROWS);
+    let shown = rows.into_iter().take(MAX_ROWS).map(Vec::from).collect();
+    let mut text = whole_table(titles.map(String::from).into(), left, shown);
+    if more > 0 {
+        let _ = writeln!(text, "and {more} more; --json has all");
+    }
+    text
+}
+
+/// As `table`, with all its rows. Each has a cell for each title.
+pub fn whole_table(titles: Vec<String>, left: usize, rows: Vec<Vec<String>>) -> String {
+    let shown = |cell: &String| printable(cell).chars().take(MAX_CELL_WIDTH).collect::<String>();
+    let lines: Vec<Vec<_>> =
+        [&titles].into_iter().chain(&rows).map(|row| row.iter().map(shown).collect()).collect();
     let width_of = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width_of(column).unwrap_or(0));
+    let widths: Vec<_> = (0..titles.len()).map(|column| width_of(column).unwrap_or(0)).collect();
 
     let mut text = String::from("\n");
     for line in &lines {
-        let cells = line.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+        let cells = line.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
             if column < left { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
         });
         let _ = writeln!(text, "{}", cells.collect::<Vec<_>>().join("   ").trim_end());
-    }
-    if rows.len() > MAX_ROWS {
-        let _ = writeln!(text, "and {} more; --json has all", rows.len() - MAX_ROWS);
     }
     text
 }

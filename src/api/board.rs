@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::exit::Exit;
 use super::job::JobDigest;
 use super::other_run::OtherRun;
+use super::prediction::Prediction;
 use super::storage::StorageFigures;
+use super::sweep::Sweep;
 use crate::model::Snapshot;
 use crate::model::diagnosis::StackGroup;
 use crate::model::graph::GraphFigures;
+use crate::os::process::Invocation;
 use crate::pipeline::job_identity::Launch;
 use crate::text::named::named_enum;
 
@@ -29,11 +32,39 @@ pub struct Board {
     pub other_runs: Vec<Arc<OtherRun>>,
     /// While nothing has appeared: why that may be, a sentence each.
     pub hints: Vec<String>,
+    /// The runs that could not be read, a sentence each.
+    pub unreadable: Vec<String>,
+    /// It was made of files that its user has named, and follows nothing.
+    pub is_of_files: bool,
+    /// Such a board's jobs, ranked, if it has several.
+    pub sweep: Option<Arc<Sweep>>,
+    #[serde(skip)]
+    pub wanted: WantedJobs,
     /// How many current jobs are left out, because they are other users'.
     pub hidden_jobs: u32,
     /// What jobs' own `run`s have concluded from all their ranks, of which `runs` may have only some.
     pub whole_jobs: Vec<JobDigest>,
     pub health: Health,
+}
+
+/// The ids of runs and jobs that viewers' links have named lately. A service lists their results,
+/// however old those are.
+#[derive(Clone, Debug, Default)]
+pub struct WantedJobs(Arc<parking_lot::Mutex<Vec<String>>>);
+
+impl WantedJobs {
+    const MOST: usize = 16;
+
+    pub fn add(&self, id: String) {
+        let mut ids = self.0.lock();
+        ids.retain(|known| *known != id);
+        ids.insert(0, id);
+        ids.truncate(Self::MOST);
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.0.lock().clone()
+    }
 }
 
 /// The daemon's own state.
@@ -82,6 +113,12 @@ pub struct Run {
     /// The id of the job, which all its processes share.
     pub job: String,
     pub launch: Option<Launch>,
+    /// Those of `run --label`.
+    pub labels: BTreeMap<String, String>,
+    /// The command and its STARPU_* variables, if a copier or `run` saw them. A result has it, but a
+    /// client gets it only with the job.
+    #[serde(skip)]
+    pub setup: Option<Arc<Invocation>>,
     /// How the process ended, if a `run` or a copier has told.
     pub exit: Option<Exit>,
     /// How the command of its `run` ended, which may have run other processes too.
@@ -126,6 +163,8 @@ pub struct Run {
     /// That of its whole job, where all the ranks' traces have been read.
     #[serde(skip)]
     pub job_graph: Option<Arc<GraphFigures>>,
+    #[serde(skip)]
+    pub job_prediction: Option<Arc<Prediction>>,
     #[serde(flatten)]
     pub snapshot: Snapshot,
 }

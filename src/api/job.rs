@@ -1,10 +1,11 @@
 //! A job as clients get it: in full, or as the digest that its metrics show.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::exit::{Ending, EndingKind};
+use super::prediction::Prediction;
 use super::severity::Severity;
 use crate::model::account::{Account, Efficiency};
 use crate::model::diagnosis::Diagnosis;
@@ -24,6 +25,10 @@ pub struct Job {
     pub program: Option<String>,
     pub user: Option<String>,
     pub hpc_job: Option<String>,
+    /// Those of `run --label`.
+    pub labels: BTreeMap<String, String>,
+    /// How its first process was started. A server tells that only to the job's owner.
+    pub setup: Option<JobSetup>,
     pub severity: Severity,
     /// How the job is doing and why, and which of its ranks are missing.
     pub headline: String,
@@ -55,6 +60,8 @@ pub struct Job {
     pub efficiency: Option<Efficiency>,
     /// Across all its ranks. It takes their traces, and a clean end.
     pub graph: Option<GraphFigures>,
+    /// Its scaling curve and its kernels' gains. Only `open` and `report` give it, from its traces.
+    pub prediction: Option<Prediction>,
     /// That of the rank which ends last.
     pub remaining_seconds: Option<f64>,
     /// The range around it, and what it rests on.
@@ -69,6 +76,14 @@ pub struct Job {
     pub traces: Vec<String>,
     /// By rank.
     pub rank_figures: Vec<RankFigures>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct JobSetup {
+    pub command: Vec<String>,
+    /// The STARPU_* variables, without those that `run` sets for each job.
+    pub variables: BTreeMap<String, String>,
 }
 
 /// The little that it takes to show a thousand ranks side by side.

@@ -8,6 +8,7 @@ use super::board::Run;
 use super::entry::{RunEntry, RunWithEnding};
 use super::job::Job;
 use super::other_run::OtherRun;
+use super::sweep::Sweep;
 use crate::text::named::named_enum;
 
 /// It changes only if a key changes its meaning.
@@ -35,6 +36,13 @@ pub struct Update<Entry = RunEntry, Jobs = Vec<Job>, Texts = Vec<String>> {
     pub time: f64,
     /// While there is no trace: why that may be, a sentence each.
     pub hints: Texts,
+    /// The runs that could not be read, a sentence each.
+    #[serde(default)]
+    pub unreadable: Vec<String>,
+    /// The jobs of `open` or a report, ranked. Only a snapshot has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub sweep: Option<Arc<Sweep>>,
     /// How many current jobs are left out, because they are other users'.
     #[serde(default)]
     pub hidden_jobs: u32,

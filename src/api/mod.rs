@@ -7,11 +7,14 @@ pub mod board;
 pub mod entry;
 pub mod exit;
 pub mod job;
+pub mod label;
 pub mod message;
 pub mod other_run;
 pub mod outline;
+pub mod prediction;
 pub mod severity;
 pub mod storage;
+pub mod sweep;
 #[cfg(test)]
 mod typescript;
 pub mod view;

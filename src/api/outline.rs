@@ -1,5 +1,6 @@
 //! All that judging a job reads of a run that goes on. It is a small part of its entry.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -66,6 +67,7 @@ outline! {
         hpc_job: Option<String>,
         job: String,
         launch: Option<Launch>,
+        labels: BTreeMap<String, String>,
         exit: Option<Exit>,
         command_exit: Option<Exit>,
         awaits_command: bool,

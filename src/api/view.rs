@@ -13,6 +13,10 @@ use crate::model::timeline::{Charts, Found, Lane, LongestTask, Marks, Overview, 
 pub enum ViewerRequest {
     View(ViewRequest),
     Inspect(InspectRequest),
+    /// Asks a service to list a run or a job whose result is too old to be listed anyway.
+    Find {
+        id: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -37,7 +37,7 @@ pub struct Arguments {
     /// The folder for all outputs
     #[arg(short, long, default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    /// Write only these outputs [default: all but number-events, perfetto and otf2]
+    /// Write only these outputs [default: all but number-events, perfetto, otf2, csv and parquet]
     #[arg(long, value_delimiter = ',', value_name = "OUTPUT,...")]
     only: Vec<OutputKind>,
     /// Also count the records by code, in number_events.data
@@ -88,7 +88,9 @@ fn convert(arguments: Arguments, interruption: Interruption) -> anyhow::Result<(
     let paths = inputs::without_results(&arguments.inputs);
     if let Some(trace) = ForeignTrace::open(&paths, &arguments.foreign)? {
         let mut request = arguments.request(trace.paths.clone())?;
-        if let Some(kind) = arguments.only.iter().find(|kind| kind.is_side_file()) {
+        if let Some(kind) =
+            arguments.only.iter().find(|it| it.is_side_file() || it.table_format().is_some())
+        {
             bail!(
                 "{} is made only of StarPU's traces; others give paje, perfetto and otf2",
                 kind.file_name()
@@ -110,7 +112,7 @@ impl Arguments {
         let is_wanted = |kind: &OutputKind| match kind {
             _ if self.only.contains(kind) => true,
             OutputKind::NumberEvents => self.number_events,
-            _ => self.only.is_empty() && !kind.is_of_slices(),
+            _ => self.only.is_empty() && (*kind == OutputKind::Paje || kind.is_side_file()),
         };
         let outputs: Vec<_> =
             OutputKind::value_variants().iter().copied().filter(is_wanted).collect();

@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod generate;
 mod open;
+mod predict;
 mod replay;
 mod report;
 mod run;
@@ -54,8 +55,10 @@ enum Command {
     Open(open::Arguments),
     /// Write the page of finished runs as one HTML file that needs nothing else
     Report(report::Arguments),
-    /// Say which of two runs is faster, and why
+    /// Say which of two runs is faster and why, or rank many
     Compare(compare::Arguments),
+    /// Replay a job's graph with other workers, a faster kernel or a free network
+    Predict(predict::Arguments),
     /// Convert finished traces, as starpu_fxt_tool does
     Convert(convert::Arguments),
     /// Show the jobs of one or more daemons in the terminal
@@ -86,6 +89,7 @@ pub fn main() -> ExitCode {
         Command::Open(arguments) => open::execute(arguments),
         Command::Report(arguments) => report::execute(arguments),
         Command::Compare(arguments) => compare::execute(arguments),
+        Command::Predict(arguments) => predict::execute(arguments),
         Command::Convert(arguments) => convert::execute(arguments),
         Command::Top(arguments) => top::execute(arguments),
         Command::Doctor(arguments) => doctor::execute(arguments),

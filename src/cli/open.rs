@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::PATH_HELP;
+use crate::analysis::opened;
 use crate::daemon::{Config, StopSignals};
 use crate::os::{clock, log};
 use crate::server::{self, Server, TakenPort};
-use crate::store::paths;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,7 +28,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     config.metrics = Default::default();
     arguments.server.apply(&mut config.server, &mut config.metrics);
     let (publisher, feed) =
-        tokio::sync::watch::channel(Arc::new(paths::load_board(&arguments.paths)?));
+        tokio::sync::watch::channel(Arc::new(opened::board_of(&arguments.paths)?));
     log::never_block();
     let signals = StopSignals::catch()?;
     let server = Server::start(&config.server, &config.metrics, TakenPort::TakeAnother, feed)?;

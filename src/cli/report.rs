@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 
 use super::PATH_HELP;
+use crate::analysis::opened;
 use crate::analysis::report::html;
 use crate::api::board::Board;
 use crate::os::audience::Audience;
@@ -27,7 +28,7 @@ pub struct Arguments {
 
 /// A PATH that cannot be read is named and makes the status 1. The report has all the others.
 pub fn execute(Arguments { paths, output }: Arguments) -> anyhow::Result<ExitCode> {
-    let board = paths::load_board(&paths)?;
+    let board = opened::board_of(&paths)?;
     let text = html(&board);
     if output == Path::new("-") {
         io::stdout().write_all(text.as_bytes())?;
@@ -35,7 +36,7 @@ pub fn execute(Arguments { paths, output }: Arguments) -> anyhow::Result<ExitCod
         save(&text, &output, &inputs(&paths, &board))
             .with_context(|| format!("cannot write {}", output.display()))?;
     }
-    Ok(if board.hints.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if board.unreadable.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// The files and folders that the report is made of, as far as they exist.

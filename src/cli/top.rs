@@ -80,7 +80,10 @@ fn load(paths: &[&String]) -> anyhow::Result<ShownNode> {
         _ => format!("{} paths", paths.len()),
     };
     let paths: Vec<_> = paths.iter().map(PathBuf::from).collect();
-    let update = Update::snapshot_of(&crate::store::paths::load_board(&paths)?, unix_now());
+    let update = Update::snapshot_of(
+        &crate::store::paths::load_with_timelines(&paths)?.into_board(),
+        unix_now(),
+    );
     let mut node = ShownNode::new(&label);
     // As a message, its texts are made printable.
     if let Some(mut update) = message::parse(&serde_json::to_string(&update)?)? {

@@ -27,6 +27,10 @@ pub fn write(
     let end = ranks.iter().map(|rank| rank.end).max().unwrap_or(0);
 
     write_side_files(request, &ranks, &places, &matched.messages, files)?;
+    if let Some(tables) = &files.tables {
+        let numbers: Vec<_> = ranks.iter().map(|rank| rank.rank).collect();
+        tables.add_messages(&numbers, &mailboxes, &matched.messages);
+    }
     if request.wants(OutputKind::Perfetto) {
         let mut writer = InRange::new(request.range, PerfettoWriter::new(ranks.len() as u32));
         for message in &matched.messages {

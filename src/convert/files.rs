@@ -11,6 +11,7 @@ use super::destination::cannot_write;
 use super::destination::{self, Staged};
 use super::folders::StagedFolder;
 use super::interruption::Interruption;
+use super::tables::TableWriter;
 use super::writer::Writer;
 use crate::export::OutputKind;
 use crate::export::buffer::Buffer;
@@ -41,6 +42,7 @@ pub struct Files {
     definitions: PajeDefinitions,
     data_trace: Option<(StagedFolder, DataTraceFiles)>,
     otf2: Option<StagedFolder>,
+    pub tables: Option<TableWriter>,
     /// Whoever may not read an input may not read what is made of it.
     audience: Audience,
     pub interruption: Interruption,
@@ -83,7 +85,13 @@ impl Files {
             }
             otf2::prepare(folder.path()).with_context(cannot_write(&folder.target))?;
         }
+        let formats: Vec<_> = request.outputs.iter().filter_map(|it| it.table_format()).collect();
+        let tables = match request.outputs.iter().find(|it| it.table_format().is_some()) {
+            Some(&kind) => stage(kind)?.map(|folder| TableWriter::start(folder, &formats)),
+            None => None,
+        };
         Ok(Files {
+            tables: tables.transpose()?,
             kinds,
             writer: Writer::start(destinations)?,
             staged,
@@ -99,7 +107,8 @@ impl Files {
     pub fn earlier_result(&self) -> Option<PathBuf> {
         let files = self.staged.iter().map(|file| &file.target);
         let folders = self.otf2.iter().map(|folder| &folder.target);
-        files.chain(folders).find(|target| target.exists()).cloned()
+        let tables = self.tables.iter().map(TableWriter::target);
+        files.chain(folders).chain(tables).find(|target| target.exists()).cloned()
     }
 
     pub fn narrow_to(&mut self, audience: Audience) {
@@ -163,9 +172,12 @@ impl Files {
                 folder.append(name, text.bytes())?;
             }
         }
+        let tables = self.tables.map(TableWriter::finish).transpose()?;
         self.interruption.check()?;
         // The folders go first, since a file of the user's may stand in their way.
-        for folder in self.data_trace.map(|(folder, _)| folder).into_iter().chain(self.otf2) {
+        for folder in
+            self.data_trace.map(|(folder, _)| folder).into_iter().chain(self.otf2).chain(tables)
+        {
             let target = folder.target.clone();
             folder.put_in_place(self.audience).with_context(cannot_write(&target))?;
         }

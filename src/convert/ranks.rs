@@ -11,11 +11,13 @@ use super::ConvertRequest;
 use super::destination::cannot_write;
 use super::files::{BATCH_BYTES, Files, OutputTarget};
 use super::interruption::Interruption;
+use super::tables::{TableOutlet, TableWriter};
 use super::turns::{Abandoned, RankOutlet, Turns};
 use crate::export::otf2::{Otf2Part, Otf2Writer};
 use crate::export::paje::{self, PajeWriter, RankEnd};
 use crate::export::perfetto::PerfettoWriter;
 use crate::export::side_files::{EventCounts, SideFiles};
+use crate::export::tables::{BATCH_ROWS, Tables};
 use crate::export::{Exporters, OutputKind, slice_exporter};
 use crate::fxt::Header;
 use crate::input::recording::Recording;
@@ -37,6 +39,8 @@ pub struct ConvertedRank {
     pub audience: Audience,
     /// The shared time at which its trace ends.
     pub end: u64,
+    /// As the tables have it.
+    pub rank: u32,
     pub mailbox: Mailbox,
     pub paje: Option<RankEnd>,
     pub event_counts: Option<EventCounts>,
@@ -51,6 +55,7 @@ struct Conversion<'a> {
     request: &'a ConvertRequest,
     interruption: Interruption,
     otf2_folder: Option<PathBuf>,
+    tables: Option<TableOutlet>,
     earlier_result: Option<PathBuf>,
     progress: ProgressBar,
 }
@@ -66,12 +71,15 @@ pub fn convert(
         request,
         interruption: files.interruption.clone(),
         otf2_folder: files.otf2_folder().map(Path::to_owned),
+        tables: files.tables.as_ref().map(TableWriter::outlet),
         earlier_result: files.earlier_result(),
         progress: progress_bar(request),
     };
     let first = Mutex::new(Some(first));
     let turns = Turns::new(files, &request.folder);
-    let mut outcomes = side_by_side(plan.order.len(), usize::MAX, |position| {
+    // The tables take one rank after the other, so that their rows are always in the same order.
+    let most_threads = if conversion.tables.is_some() { 1 } else { usize::MAX };
+    let mut outcomes = side_by_side(plan.order.len(), most_threads, |position| {
         let mut outlet = turns.outlet(position);
         outlet.look()?;
         let (input, place) = &plan.order[position];
@@ -118,6 +126,7 @@ impl Conversion<'_> {
                 &mut data_trace_names,
                 DATA_TRACE_BATCH_BYTES,
             )?;
+            self.drain_tables(exporters, BATCH_ROWS);
             self.drain(exporters, outlet, place, BATCH_BYTES)
         })?;
         // Reading may have stopped at the end of the range.
@@ -129,10 +138,12 @@ impl Conversion<'_> {
             bail!("{input}: it holds no run, so {} is kept as it is", earlier.display());
         }
         let end = place.clock.at(pipeline.model().now());
+        let rank = place.rank.or(pipeline.model().rank()).unwrap_or(0);
         let mut exporters = pipeline.into_sink();
+        self.drain_tables(&mut exporters, 0);
         self.drain_data_trace(&mut exporters, outlet, &mut data_trace_names, 0)?;
         self.drain(&mut exporters, outlet, place, 0)?;
-        let Exporters { paje, perfetto, otf2, side_files, mailbox } = exporters;
+        let Exporters { paje, perfetto, otf2, side_files, mailbox, .. } = exporters;
         if let Some(lost @ 1..) = perfetto.as_ref().map(|perfetto| perfetto.lost_dependencies()) {
             warn!(
                 "{}: {lost} dependencies on a task more than {REMEMBERED_TASKS} tasks earlier have no arrow",
@@ -142,6 +153,7 @@ impl Conversion<'_> {
         Ok(ConvertedRank {
             audience: recording.reader.audience().unwrap_or(Audience::own()),
             end,
+            rank,
             mailbox: mailbox.unwrap_or_default(),
             paje: paje.map(PajeWriter::into_end),
             event_counts: side_files.and_then(|side_files| side_files.event_counts),
@@ -193,7 +205,8 @@ impl Conversion<'_> {
             perfetto: self.request.wants(OutputKind::Perfetto).then(perfetto),
             otf2: self.otf2_folder.as_ref().map(otf2),
             side_files: has_side_files.then(|| Box::new(SideFiles::new(outputs, switches, place))),
-            mailbox: place.rank.map(|_| Mailbox::new(place)),
+            tables: self.tables.as_ref().map(|_| Box::new(Tables::new(place, &header.host))),
+            mailbox: (place.rank.is_some() || self.tables.is_some()).then(|| Mailbox::new(place)),
         }
     }
 
@@ -230,6 +243,12 @@ impl Conversion<'_> {
         }
         let otf2 = exporters.otf2.as_ref().map_or(Ok(()), |otf2| otf2.slices.sink.sink.check());
         otf2.with_context(|| self.cannot_write_otf2())
+    }
+
+    fn drain_tables(&self, exporters: &mut Exporters, at_least: usize) {
+        if let Some((outlet, tables)) = self.tables.as_ref().zip(exporters.tables.as_mut()) {
+            tables.rows.iter_mut().for_each(|rows| outlet.take_from(rows, at_least));
+        }
     }
 
     /// A new name is passed on at once, so that the files are listed in order of appearance.

@@ -17,9 +17,11 @@ use crate::store::result::{RunResult, leave_timeline_in};
 use crate::text::printable;
 
 /// Every new viewer is sent all of them, so their files may take no more than this together.
+/// Those that links name may take as much again.
 const MAX_BYTES: u64 = 16 << 20;
 /// Another process may save a result, so one refresh in this many does not trust the folder's time.
 const THOROUGH_EVERY: u32 = 60;
+const MOST_UNREADABLE: usize = 20;
 
 #[derive(Default)]
 pub struct PastRuns {
@@ -29,24 +31,42 @@ pub struct PastRuns {
     stamp: Option<Stamp>,
     runs: Vec<Arc<Run>>,
     refreshes: u32,
+    wanted: Vec<String>,
 }
 
 #[derive(Default)]
 struct Folder {
     /// When its result was saved, and its size. `None` if it has none that is ours.
     saved: Option<(SystemTime, u64)>,
-    /// `Some(None)` if the result cannot be read.
-    run: Option<Option<Arc<Run>>>,
+    /// The error is a sentence.
+    run: Option<Result<Arc<Run>, String>>,
+    /// The id of its job, once a link has asked for a job.
+    job: Option<String>,
 }
 
 impl Folder {
+    fn is_among(&mut self, wanted: &[String], path: &Path) -> bool {
+        let job = || RunResult::load_figures(path).map(|result| result.run.job).unwrap_or_default();
+        wanted.iter().any(|id| path.ends_with(id))
+            || (!wanted.is_empty() && wanted.contains(self.job.get_or_insert_with(job)))
+    }
+
     fn is_too_old(&self) -> bool {
         self.saved.is_some() && self.run.is_none()
     }
 }
 
 impl PastRuns {
-    /// Returns the `most` results that were saved last, oldest first, but for those of the runs
+    /// A sentence for each of those that should be listed, and cannot be read.
+    pub fn unreadable(&self) -> Vec<String> {
+        let errors = self.folders.values().filter_map(|folder| folder.run.clone()?.err());
+        let mut errors: Vec<_> = errors.collect();
+        errors.sort();
+        errors.truncate(MOST_UNREADABLE);
+        errors
+    }
+
+    /// Returns the `most` results that were saved last and those that are `wanted`, oldest first, but for those of the runs
     /// that are `followed`. There may be very many folders, so one whose result is too old to be
     /// shown is examined again only if its run has `ended` anew.
     pub fn refresh(
@@ -55,14 +75,15 @@ impl PastRuns {
         most: usize,
         followed: &HashSet<String>,
         ended: &HashSet<String>,
+        wanted: Vec<String>,
     ) -> Vec<Arc<Run>> {
         let stamp = output_dir.metadata().ok().map(|folder| Stamp::of(&folder));
         let is_thorough = self.refreshes.is_multiple_of(THOROUGH_EVERY);
         self.refreshes = self.refreshes.wrapping_add(1);
-        if stamp == self.stamp && ended.is_empty() && !is_thorough {
+        if stamp == self.stamp && ended.is_empty() && wanted == self.wanted && !is_thorough {
             return self.runs.clone();
         }
-        self.stamp = stamp;
+        (self.stamp, self.wanted) = (stamp, wanted);
         let mut earlier = std::mem::take(&mut self.folders);
         for entry in std::fs::read_dir(output_dir).into_iter().flatten().flatten() {
             let name = entry.file_name();
@@ -74,7 +95,9 @@ impl PastRuns {
                 Some(folder) if folder.is_too_old() && !ended.contains(&*id) => folder,
                 known => {
                     let saved = saved(&entry.path());
-                    known.filter(|it| it.saved == saved).unwrap_or(Folder { saved, run: None })
+                    known
+                        .filter(|it| it.saved == saved)
+                        .unwrap_or(Folder { saved, ..Folder::default() })
                 }
             };
             self.folders.insert(name, folder);
@@ -86,7 +109,11 @@ impl PastRuns {
         let mut runs = Vec::new();
         for (name, folder) in folders {
             let Some((_, size)) = folder.saved else { continue };
-            if runs.len() < most && bytes + size <= MAX_BYTES {
+            let is_recent = runs.len() < most && bytes + size <= MAX_BYTES;
+            if is_recent
+                || (bytes + size <= 2 * MAX_BYTES
+                    && folder.is_among(&self.wanted, &output_dir.join(name)))
+            {
                 bytes += size;
                 runs.extend(folder.run.get_or_insert_with(|| load(output_dir, name)).clone());
             } else {
@@ -106,13 +133,15 @@ fn saved(folder: &Path) -> Option<(SystemTime, u64)> {
     is_ours.then_some((file.modified().ok()?, file.len()))
 }
 
-fn load(output_dir: &Path, name: &OsString) -> Option<Arc<Run>> {
+fn load(output_dir: &Path, name: &OsString) -> Result<Arc<Run>, String> {
     let folder = output_dir.join(name);
-    let result = RunResult::load(&folder)
-        .inspect_err(|error| tracing::warn!("not listed: {}", printable(&format!("{error:#}"))));
-    let mut run = result.ok()?.left_behind().run;
+    let result = RunResult::load(&folder).map_err(|error| format!("{error:#}"));
+    let mut run = result
+        .inspect_err(|error| tracing::warn!("not listed: {}", printable(error)))?
+        .left_behind()
+        .run;
     run.id = name.to_string_lossy().into();
     run.is_past = true;
     leave_timeline_in(folder, &mut run);
-    Some(Arc::new(run))
+    Ok(Arc::new(run))
 }

@@ -10,6 +10,7 @@ use super::otf2::Otf2Writer;
 use super::paje::{self, PajeWriter};
 use super::perfetto::PerfettoWriter;
 use super::side_files::SideFiles;
+use super::tables::Tables;
 use super::{OutputKind, present};
 use crate::model::{Change, Model, Sink};
 use crate::pipeline::merge::Mailbox;
@@ -50,6 +51,8 @@ pub struct Exporters {
     pub otf2: Option<SliceExporter<Otf2Writer>>,
     #[serde(skip)]
     pub side_files: Option<Box<SideFiles>>,
+    #[serde(skip)]
+    pub tables: Option<Box<Tables>>,
     #[serde(skip)]
     pub mailbox: Option<Mailbox>,
 }
@@ -127,6 +130,7 @@ impl Sink for Exporters {
         if let Some(side_files) = &mut self.side_files {
             SideFiles::apply(side_files, model, time, change);
         }
+        self.tables.apply(model, time, change);
         if self.perfetto.is_some() | self.otf2.is_some() {
             self.apply_to_slices(model, time, change);
         }

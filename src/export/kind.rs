@@ -1,5 +1,7 @@
 //! The outputs that can be made of a trace, and the names of their files.
 
+use super::tables::TableFormat;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum OutputKind {
     Paje,
@@ -17,6 +19,8 @@ pub enum OutputKind {
     DataTrace,
     Perfetto,
     Otf2,
+    Csv,
+    Parquet,
 }
 
 impl OutputKind {
@@ -37,6 +41,7 @@ impl OutputKind {
             OutputKind::DataTrace => "data_trace",
             OutputKind::Perfetto => "trace.pftrace",
             OutputKind::Otf2 => "otf2",
+            OutputKind::Csv | OutputKind::Parquet => "tables",
         }
     }
 
@@ -45,11 +50,20 @@ impl OutputKind {
         matches!(self, OutputKind::Perfetto | OutputKind::Otf2)
     }
 
+    pub fn table_format(self) -> Option<TableFormat> {
+        match self {
+            OutputKind::Csv => Some(TableFormat::Csv),
+            OutputKind::Parquet => Some(TableFormat::Parquet),
+            _ => None,
+        }
+    }
+
+    /// Whether it is one of starpu_fxt_tool's, beside the Paje file.
     pub fn is_side_file(self) -> bool {
-        self != OutputKind::Paje && !self.is_of_slices()
+        self != OutputKind::Paje && !self.is_of_slices() && self.table_format().is_none()
     }
 
     pub fn is_folder(self) -> bool {
-        matches!(self, OutputKind::DataTrace | OutputKind::Otf2)
+        matches!(self, OutputKind::DataTrace | OutputKind::Otf2) || self.table_format().is_some()
     }
 }

@@ -12,6 +12,7 @@ pub mod perfetto;
 mod present;
 pub mod side_files;
 pub mod style;
+pub mod tables;
 #[cfg(test)]
 mod tests;
 

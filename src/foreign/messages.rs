@@ -105,6 +105,17 @@ impl Messages {
         }
     }
 
+    /// The send that began at this time has not happened after all.
+    pub fn cancel(&mut self, key: &Key, time: u64) {
+        let Some(queue) = self.queues.get_mut(key).filter(|queue| queue.are_sends) else { return };
+        let place = queue.ends.iter().rposition(|end| end.at.time == time);
+        if let Some(send) = place.and_then(|place| queue.ends.remove(place)) {
+            self.waiting -= 1;
+            self.figures.sent -= 1;
+            self.figures.sent_bytes = self.figures.sent_bytes.saturating_sub(send.bytes);
+        }
+    }
+
     /// Gives the oldest other end of this key, or else keeps this one waiting.
     fn meet(&mut self, key: &Key, is_send: bool, end: Departure) -> Option<Departure> {
         if self.waiting.max(self.queues.len()) >= MAX_WAITING_ENDS {

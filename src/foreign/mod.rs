@@ -17,7 +17,7 @@ use crate::pipeline::slices::{Detail, Slices, TrackId};
 pub use messages::MessageFigures;
 use messages::Messages;
 pub use source::{Fault, Source};
-pub use tally::{StateTotal, Tally, TallyFigures};
+pub use tally::{CounterFigures, StateTotal, Tally, TallyFigures};
 
 /// A step is short enough for its caller to write, and to heed a signal, in between.
 const EVENTS_PER_STEP: usize = 4096;
@@ -40,6 +40,14 @@ pub trait Format: Send {
 
     /// The file will not grow. Fails if it stops short of its proper end.
     fn close(&mut self, file: usize) -> Result<(), Fault>;
+
+    /// Passes on what it has held back. No event follows.
+    fn finish(&mut self, _target: &mut EventTarget) {}
+
+    /// What the trace itself calls its threads, by the names of their tracks.
+    fn titles(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
 
     /// Whether every file has shown its own last record.
     fn has_ended(&self) -> bool {
@@ -145,6 +153,11 @@ impl ForeignReader {
                 self.faults.push((file, fault));
             }
         }
+        self.format.finish(&mut EventTarget {
+            slices,
+            messages: &mut self.messages,
+            omissions: self.omissions,
+        });
         slices.finish();
     }
 

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use crate::api::board::{Board, Run};
 use crate::api::entry::RunEntry;
-use crate::api::job::{Job, RankFigures};
+use crate::api::job::{Job, JobSetup, RankFigures};
 use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
 use crate::api::severity::Severity;
 use crate::model::account::Account;
@@ -98,6 +98,12 @@ impl Job {
             program: runs().find_map(|run| run.program.clone()),
             user: runs().find_map(|run| run.user.clone()),
             hpc_job: runs().find_map(|run| run.hpc_job.clone()),
+            labels: runs().rev().flat_map(|run| run.labels.clone()).collect(),
+            setup: runs().find_map(|run| run.setup.as_ref()).map(|setup| JobSetup {
+                command: setup.command.clone(),
+                variables: setup.chosen_variables(),
+            }),
+            prediction: members[0].run.job_prediction.as_deref().cloned(),
             severity: judgement.severity,
             headline: judgement.headline,
             ending: judgement.ending,
@@ -146,6 +152,8 @@ impl Update {
             version: PROTOCOL_VERSION,
             time,
             hints: board.hints.clone(),
+            unreadable: board.unreadable.clone(),
+            sweep: board.sweep.clone(),
             hidden_jobs: board.hidden_jobs,
             order: traces.iter().map(|entry| entry.run.id.clone()).collect(),
             jobs: Some(jobs_of_entries(&traces)),

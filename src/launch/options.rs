@@ -19,6 +19,9 @@ pub struct JobOptions {
     /// records go, and the totals still cover the whole run
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub keep: Option<u64>,
+    /// Tell this run from others by a setting that its command does not show; it may be repeated
+    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = crate::api::label::parse)]
+    pub labels: Vec<(String, String)>,
     /// How many iterations the job will mark with starpu_iteration_push, to tell the time left
     #[arg(long, value_name = "N", conflicts_with = "like")]
     pub iterations: Option<NonZeroU64>,

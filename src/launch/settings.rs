@@ -5,6 +5,7 @@ use std::path::Path;
 use super::assignment::Assignment;
 use super::{buffer_bytes, job, notices};
 use crate::api::board::Status;
+use crate::api::label::MOST_LABELS;
 use crate::api::storage::{Trimming, smallest_keep};
 use crate::copier::Environment;
 use crate::daemon::{Config, Flags};
@@ -34,6 +35,10 @@ pub fn settings_for(assignment: &Assignment, flags: Flags) -> anyhow::Result<Con
         None => {}
     }
     config.invocation = Some(Environment::own().invocation_of(&options.command));
+    if options.labels.len() > MOST_LABELS {
+        say(&format!("only the first {MOST_LABELS} labels are kept"));
+    }
+    config.labels = options.labels.iter().take(MOST_LABELS).cloned().collect();
     if let Some(count) = options.iterations {
         config.expected = vec![(None, Expected::Iterations(count.get()))];
     } else if let Some(result) = &options.like {

@@ -47,6 +47,11 @@ impl Handle {
         }
     }
 
+    /// Unlike its address, no other handle of the run has it.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
     /// The first two coordinates, as wide as the `int` that the program gave; 0 where it has none.
     pub fn place(&self) -> [u64; 2] {
         [0, 1].map(|axis| self.coordinates.get(axis).map_or(0, |&value| u64::from(value as u32)))

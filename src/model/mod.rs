@@ -216,6 +216,15 @@ impl Model {
         self.events
     }
 
+    /// Those that are submitted, and wait or run.
+    pub fn unfinished_tasks(&self) -> u64 {
+        self.queue.waiting().saturating_add(self.executed.running)
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.anomalies().get(Anomaly::DamagedBytes) > 0
+    }
+
     pub fn anomalies(&self) -> &Anomalies {
         &self.anomalies
     }

@@ -59,6 +59,11 @@ impl Model {
         self.mpi.rank
     }
 
+    /// How many the job has.
+    pub fn ranks(&self) -> Option<u32> {
+        self.mpi.ranks
+    }
+
     /// Whether it is one of several ranks. A program that is built for MPI often runs alone.
     pub fn has_peers(&self) -> bool {
         self.mpi.ranks > Some(1)

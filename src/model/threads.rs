@@ -96,9 +96,14 @@ impl Model {
         &self.threads.list
     }
 
+    /// The index of a thread, given its id in the trace.
+    pub fn thread_index(&self, id: u64) -> Option<usize> {
+        self.threads.indexes.get(&id).copied()
+    }
+
     /// The first worker of a thread, given the thread's id in the trace.
     pub fn worker_of_thread(&self, id: u64) -> Option<usize> {
-        self.threads.list[*self.threads.indexes.get(&id)?].workers.first().copied()
+        self.threads.list[self.thread_index(id)?].workers.first().copied()
     }
 
     /// As `worker_of_thread`, and remembers the thread for the next look-up.

@@ -16,6 +16,7 @@ use super::source::{Source, Visibility};
 use crate::api::board::{Board, BoardFeed, Run};
 use crate::api::entry::RunEntry;
 use crate::api::job::{Job, JobDigest};
+use crate::api::sweep::Sweep;
 use crate::job::jobs_of_entries;
 use crate::os::timeouts;
 
@@ -26,6 +27,9 @@ pub struct Listing {
     /// Worst first.
     pub entries: Vec<Arc<ListedRun>>,
     pub hints: Box<RawValue>,
+    pub unreadable: Vec<String>,
+    pub sweep: Option<Arc<Sweep>>,
+    setup_access: Visibility,
     pub hidden_jobs: u32,
     pub order: Box<RawValue>,
     jobs: OnceLock<Arc<Vec<Job>>>,
@@ -73,7 +77,12 @@ impl Listing {
 
     pub fn jobs(&self) -> &Arc<Vec<Job>> {
         let entries = self.entries.iter().map(|listed| &*listed.entry);
-        self.jobs.get_or_init(|| Arc::new(jobs_of_entries(entries)))
+        self.jobs.get_or_init(|| {
+            let mut jobs = jobs_of_entries(entries);
+            let others = jobs.iter_mut().filter(|job| !self.setup_access.includes(job.owner));
+            others.for_each(|job| job.setup = None);
+            Arc::new(jobs)
+        })
     }
 
     /// Those of the local board.
@@ -168,6 +177,9 @@ impl Listings {
             made_from,
             made_at: Instant::now(),
             hints: raw_json(&board.hints),
+            setup_access: self.source.setup_access(visibility),
+            unreadable: board.unreadable,
+            sweep: board.sweep,
             hidden_jobs: board.hidden_jobs,
             order: raw_json(&order),
             entries,

@@ -101,7 +101,8 @@ impl Server {
         let counters = Arc::new(Counters::default());
         let clients = Arc::new(Clients::new(server, counters.clone()));
         let exporter = Arc::new(Exporter::new(metrics, counters.clone(), clients.clone()));
-        let source = Source::new(board);
+        let mut source = Source::new(board);
+        source.knows_clients = plan.per_user.is_some() || plan.token.is_some();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.context("cannot start the server")?;
         let entered = runtime.enter();

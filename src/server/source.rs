@@ -24,7 +24,7 @@ pub enum Visibility {
 }
 
 impl Visibility {
-    fn includes(self, owner: u32) -> bool {
+    pub fn includes(self, owner: u32) -> bool {
         self == Visibility::All || self == Visibility::Owner(owner)
     }
 }
@@ -36,6 +36,8 @@ pub struct Source {
     pub local: BoardFeed,
     pub remote: Arc<RemoteRuns>,
     pub handed: Arc<HandedRuns>,
+    /// Clients are told apart by their user, or must show a token.
+    pub knows_clients: bool,
     first_hiding: Arc<Once>,
 }
 
@@ -45,6 +47,7 @@ impl Source {
             local,
             remote: Arc::default(),
             handed: Arc::default(),
+            knows_clients: false,
             first_hiding: Arc::new(Once::new()),
         }
     }
@@ -57,6 +60,18 @@ impl Source {
     /// Rises with every change to the runs of other processes, from 0.
     pub fn revision(&self) -> u64 {
         self.remote.revision() + self.handed.revision()
+    }
+
+    /// Whose commands and variables a client sees. They can hold secrets, so to see another user's
+    /// job is not enough.
+    pub fn setup_access(&self, visibility: Visibility) -> Visibility {
+        match visibility {
+            _ if !self.knows_clients => Visibility::Nothing,
+            Visibility::All if !self.local.borrow().is_of_files => {
+                Visibility::Owner(users::own_uid())
+            }
+            _ => visibility,
+        }
     }
 
     /// All that a client may know. Every route that shows runs takes them from here.
@@ -76,6 +91,8 @@ impl Source {
         if board.hidden_jobs > 0 {
             self.first_hiding.call_once(|| log_hiding(visibility));
         }
+        let setup_access = self.setup_access(visibility);
+        board.sweep.take_if(|_| !board.runs.iter().all(|run| setup_access.includes(run.owner)));
         board.runs.retain(|run| visibility.includes(run.owner));
         board.other_runs.retain(|run| visibility.includes(run.owner));
         board.whole_jobs.retain(|job| visibility.includes(job.owner));
@@ -87,6 +104,7 @@ impl Source {
         if !visibility.includes(users::own_uid()) || !remote.is_empty() {
             board.hints.clear();
         }
+        board.unreadable.retain(|_| visibility.includes(users::own_uid()));
         if board.runs.is_empty() && board.other_runs.is_empty() && remote.is_empty() {
             match visibility {
                 Visibility::All => {}

@@ -25,6 +25,7 @@ pub fn describe(reader: &RunReader, snapshot: Snapshot) -> Run {
         owner: reader.owner,
         hpc_job: tail.and_then(|state| state.hpc_job.clone()),
         launch: tail.and_then(|state| state.launch.clone()),
+        setup: tail.and_then(|state| state.invocation.clone()).map(Into::into),
         start_time: reader.start_time,
         known_until: reader.start_time + snapshot.elapsed_seconds,
         tail: reader.unflushed_in().map(|tail| text(tail.path())),

@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::folder::SUMMARY_NAME;
@@ -46,19 +46,27 @@ pub struct RunResult {
     /// By it, a later reader tells whether a run whose result is unfinished still goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
-    /// The command and its STARPU_* variables, if a copier or `run` saw them.
-    pub setup: Option<Invocation>,
+    /// Only for `from_json`, which moves it into the run.
+    #[serde(skip_serializing)]
+    setup: Option<Arc<Invocation>>,
     /// How busy the run was over time, so that a job's ranks are drawn without their timelines.
     #[serde(default)]
     pub strip: Strip,
     #[serde(default, skip_serializing_if = "Decoding::is_default")]
     pub decoding: Decoding,
-    #[serde(flatten, serialize_with = "with_ending")]
+    #[serde(flatten, serialize_with = "with_setup_and_ending")]
     pub run: Run,
 }
 
-fn with_ending<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Error> {
-    RunWithEnding { ending: ending_of(run), run }.serialize(to)
+fn with_setup_and_ending<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct WithSetup<'a> {
+        setup: &'a Option<Arc<Invocation>>,
+        #[serde(flatten)]
+        rest: RunWithEnding<&'a Run>,
+    }
+    WithSetup { setup: &run.setup, rest: RunWithEnding { ending: ending_of(run), run } }
+        .serialize(to)
 }
 
 /// The options without which the trace would not be decoded to the same figures again.
@@ -89,9 +97,9 @@ impl Decoding {
 }
 
 impl RunResult {
-    pub fn new(run: Run, setup: Option<Invocation>, decoding: Decoding) -> RunResult {
+    pub fn new(run: Run, decoding: Decoding) -> RunResult {
         let strip = run.snapshot.timeline.strip();
-        RunResult { result_version: VERSION, process: None, setup, strip, decoding, run }
+        RunResult { result_version: VERSION, process: None, setup: None, strip, decoding, run }
     }
 
     /// The run folders in an output folder, in the order of their starts. Those of fxtail 0.1.0
@@ -122,10 +130,14 @@ impl RunResult {
         // An editor may have added a byte order mark.
         let text = text.trim_start_matches('\u{feff}');
         let versioned: Versioned = serde_json::from_str(text).context("not a result of fxtail")?;
-        match versioned.result_version {
-            VERSION => Ok(serde_json::from_str(text)?),
-            other => bail!("a result of version {other}, and this fxtail reads version {VERSION}"),
-        }
+        let version = versioned.result_version;
+        ensure!(
+            version == VERSION,
+            "a result of version {version}, and this fxtail reads version {VERSION}"
+        );
+        let mut result: RunResult = serde_json::from_str(text)?;
+        result.run.setup = result.setup.take();
+        Ok(result)
     }
 
     /// The figures alone, as they were saved. The run may still go on.

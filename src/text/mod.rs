@@ -18,6 +18,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// A cell of CSV that a spreadsheet would take for a formula gets an apostrophe in front, and so does
+/// one that begins with an apostrophe.
+pub fn for_spreadsheet(text: &str) -> Cow<'_, str> {
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    match text.trim_start().starts_with(['=', '+', '-', '@', '\'']) && !is_number {
+        true => format!("'{text}").into(),
+        false => text.into(),
+    }
+}
+
 /// A span of time with three significant digits or so: "12.3 ms", "2 min 05 s".
 pub fn duration(seconds: f64) -> String {
     let whole = seconds as u64;
@@ -27,6 +37,16 @@ pub fn duration(seconds: f64) -> String {
         ..60.0 => format!("{seconds:.1} s"),
         ..3600.0 => format!("{} min {:02} s", whole / 60, whole % 60),
         _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+/// As `duration`, for times that are compared: "1.234 s".
+pub fn exact_duration(seconds: f64) -> String {
+    match seconds {
+        1.0..10.0 => format!("{seconds:.3} s"),
+        10.0..100.0 => format!("{seconds:.2} s"),
+        100.0.. => format!("{seconds:.1} s"),
+        _ => duration(seconds),
     }
 }
 

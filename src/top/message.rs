@@ -33,7 +33,19 @@ pub fn parse(json: &str) -> anyhow::Result<Option<Update>> {
         "it is an fxtail from before 0.2.0"
     );
     let traces = traces.into_iter().map(read_entry).collect();
-    Ok(Some(Update { kind, version, time, hints, hidden_jobs, order, jobs: None, traces }))
+    let (unreadable, sweep, jobs) = (Vec::new(), None, None);
+    Ok(Some(Update {
+        kind,
+        version,
+        time,
+        hints,
+        unreadable,
+        sweep,
+        hidden_jobs,
+        order,
+        jobs,
+        traces,
+    }))
 }
 
 fn read_entry(keys: Map<String, Value>) -> RunEntry {

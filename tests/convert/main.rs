@@ -9,6 +9,7 @@ mod ranks;
 mod readers;
 mod reference;
 mod side_files;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

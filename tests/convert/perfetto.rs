@@ -15,10 +15,7 @@ const JOB: &str = "extract_arg(slice.arg_set_id, 'debug.job')";
 
 /// Where scripts/install-test-tools puts the engine.
 fn engine() -> PathBuf {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let user_cache = variable("XDG_CACHE_HOME").or(variable("HOME").map(|it| it.join(".cache")));
-    let cache = variable("FXTAIL_TEST_CACHE").or(user_cache.map(|it| it.join("fxtail-tests")));
-    cache.unwrap().join("perfetto")
+    support::tool_cache().join("perfetto")
 }
 
 /// For each file, the rows of each query, which has this many columns. No file may have an error.

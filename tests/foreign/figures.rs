@@ -155,3 +155,21 @@ fn a_folder_or_all_its_files_are_the_same_trace() {
         assert_eq!(summary(&all), named);
     }
 }
+
+#[test]
+fn calling_contexts_are_states_and_recorders_of_metrics_are_no_threads() {
+    let archive = Foreign::unpack("otf2-events");
+    let ours = archive.summary(&[]);
+    let seconds = ["main", "solve", "kernel"].map(|name| ours["states"][name]["seconds"].as_f64());
+    assert_eq!(seconds, [1.0, 0.04, 0.8].map(Some));
+    assert_eq!(
+        [&ours["threads"], &ours["counters"]].map(|it| it.as_array().unwrap().len()),
+        [3, 24]
+    );
+    let text = support::stdout_of(support::fxtail().arg("summary").args(&archive.traces));
+    assert!(
+        text.contains("t26 (GPU[0:0])") && text.contains("1 samples of the call stack"),
+        "{text}"
+    );
+    assert!(text.lines().all(|line| line.len() < 120), "{text}");
+}

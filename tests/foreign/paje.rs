@@ -128,3 +128,13 @@ fn mapped_traces_give_the_states_that_summary_counts() {
         assert_eq!(summary["messages"]["matched"], rows(&paje, "Link").len());
     }
 }
+
+#[test]
+#[ignore = "needs pj_dump"]
+fn receives_get_their_messages_in_the_order_of_their_posting() {
+    let links = rows(&Foreign::unpack("otf2-events").convert(&[]), "Link");
+    let mut times: Vec<_> =
+        links.iter().map(|(_, times)| times.map(|it| (it * 1e3).round() as u32)).collect();
+    times.sort();
+    assert_eq!(times, [[100, 400], [200, 300], [500, 900], [510, 800], [520, 700]]);
+}

@@ -54,8 +54,9 @@ fn every_file_of_the_page_is_served() {
 }
 
 /// Runs those of the browser tests whose names match.
-fn browse(browser: &str, names: &str) {
+fn browse(browser: &str, names: &str, sweep: Option<&Path>) {
     let mut node = clean_command("node");
+    node.envs(sweep.map(|folder| ("FXTAIL_SWEEP", folder)));
     node.arg(format!("--test-name-pattern={names}")).arg(source("web/tests/browser.js"));
     let report = node.env("FXTAIL", *FXTAIL).env("FXTAIL_BROWSER", browser).output().unwrap();
     let (text, errors) =
@@ -64,13 +65,24 @@ fn browse(browser: &str, names: &str) {
 }
 
 #[test]
-#[ignore = "needs Chromium, Node and `npm ci`"]
+#[ignore = "needs StarPU, Chromium, Node and `npm ci`"]
 fn the_page_works_in_chromium() {
-    browse("chromium", ".");
+    let sweep = TempDir::new().unwrap();
+    for workers in ["1", "2", "6"] {
+        for factor in ["3", "6", "12", "24"] {
+            support::starpu::run_for_sweep(
+                sweep.path(),
+                workers,
+                factor,
+                &["--label", "day=<b>1</b>"],
+            );
+        }
+    }
+    browse("chromium", ".", Some(sweep.path()));
 }
 
 #[test]
 #[ignore = "needs Firefox, Node and `npm ci`"]
 fn the_page_works_in_firefox() {
-    browse("firefox", "the demo's|by keys alone|drawn as unknown|one picture|its file alone");
+    browse("firefox", "the demo's|by keys alone|drawn as unknown|one picture|its file alone", None);
 }

@@ -1,9 +1,11 @@
-//! The morning after: `summary`, `open` and `compare` on what finished jobs have left.
+//! The morning after: `summary`, `open`, `compare` and `predict` on what finished jobs have left.
 
 mod compare;
 mod keeping;
 mod opening;
+mod predict;
 mod summary;
+mod sweep;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -99,3 +99,10 @@ fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
 pub fn pj_dump(paje: &Path) -> String {
     stdout_of(clean_command("pj_dump").arg("--user-defined").arg(paje))
 }
+
+/// Where scripts/install-test-tools puts what it installs.
+pub fn tool_cache() -> PathBuf {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    let user_cache = variable("XDG_CACHE_HOME").or(variable("HOME").map(|it| it.join(".cache")));
+    variable("FXTAIL_TEST_CACHE").or(user_cache.map(|it| it.join("fxtail-tests"))).unwrap()
+}

@@ -135,3 +135,12 @@ fn lock(name: &str) -> File {
     file.lock().unwrap();
     file
 }
+
+/// Runs `shapes locks FACTOR` under `fxtail run`, as one point of a sweep. Its kernels sleep.
+pub fn run_for_sweep(output: &Path, workers: &str, factor: &str, flags: &[&str]) {
+    let traces = tempfile::tempdir().unwrap();
+    let mut run = crate::Daemon::command("run");
+    environment(&mut run).env("STARPU_NCPU", workers);
+    run.arg("--trace-dir").arg(traces.path()).arg("--output").arg(output).args(flags).arg("--");
+    stdout_of(run.arg(program("shapes")).args(["locks", factor]));
+}

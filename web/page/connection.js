@@ -1,6 +1,6 @@
 // The socket, kept open, and the jobs and runs as it last told them.
 
-/** @import { Job, Trace, Update, ViewerMessage, ViewerRequest } from "./messages.js" */
+/** @import { Job, Sweep, Trace, Update, ViewerMessage, ViewerRequest } from "./messages.js" */
 /** @typedef {Update | ViewerMessage} Message */
 /**
  * Where the page gets its figures: from a `Connection`, or in a report from a `Recording`.
@@ -9,6 +9,8 @@
  * @property {Job[]} jobs Worst first.
  * @property {Map<string, Trace>} traces By id. With many runs, some come later than their jobs.
  * @property {string[]} hints
+ * @property {string[]} unreadable The runs that could not be read, a sentence each.
+ * @property {Sweep} [sweep]
  * @property {number} hiddenJobs How many jobs of other users fxtail leaves out.
  * @property {number} now fxtail's time, in Unix seconds.
  * @property {number} silence Seconds since the latest message.
@@ -35,6 +37,10 @@ export class Connection {
   traces = new Map();
   /** @type {string[]} */
   hints = [];
+  /** @type {string[]} */
+  unreadable = [];
+  /** @type {Sweep | undefined} */
+  sweep;
   hiddenJobs = 0;
   /** @type {Refusal | undefined} */
   refusal;
@@ -99,8 +105,11 @@ export class Connection {
   /** A browser hides why a socket was refused, but not why a plain request was. */
   async #askWhy() {
     const answer = await fetch("ws").catch(() => undefined);
+    // A proxy answers 503 too, when it cannot reach fxtail.
+    const isProxys =
+      answer?.status === 503 && !(await answer.text().catch(() => "")).includes("max_viewers");
     if (this.#open) return;
-    if (answer) this.refusal = REFUSALS[answer.status];
+    if (answer && !isProxys) this.refusal = REFUSALS[answer.status];
     else if (this.refusal !== "stopped") this.refusal = undefined;
   }
 
@@ -113,12 +122,13 @@ export class Connection {
   }
 
   /** @param {Update} update */
-  #absorb({ type, time, hints, hidden_jobs, order, jobs, traces }) {
+  #absorb({ type, time, hints, unreadable, sweep, hidden_jobs, order, jobs, traces }) {
     if (type === "snapshot") {
       this.#open = true;
       this.#failures = 0;
       this.#offset = -Infinity;
       this.refusal = undefined;
+      this.sweep = sweep;
       this.traces.clear();
     }
     this.#offset = Math.max(time - clock(), this.#offset);
@@ -127,6 +137,7 @@ export class Connection {
     for (const id of this.traces.keys()) if (!listed.has(id)) this.traces.delete(id);
     this.jobs = jobs ?? this.jobs;
     this.hints = hints;
+    this.unreadable = unreadable;
     this.hiddenJobs = hidden_jobs;
   }
 }

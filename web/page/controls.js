@@ -10,6 +10,9 @@ import { isOver } from "./states.js";
 /** @import { Viewer } from "./viewer.js" */
 /** @typedef {Record<string, (viewer: Viewer) => void>} Keys */
 
+/** As src/model/graph/chain.rs keeps them. */
+const MOST_CHAIN_STEPS = 512;
+
 /** @type {Keys} */
 const KEYS = {
   " ": togglePause,
@@ -46,6 +49,9 @@ export function listenToControls(steer, shown) {
     on(key, (viewer, value) => {
       change(viewer, value);
       byId("lanes").scrollIntoView({ block: "nearest" });
+      // The button may have left the screen. A name stays at hand, to be let go of again.
+      if (key !== "name" && document.activeElement?.matches(":focus-visible"))
+        byId("lanes").focus();
     });
   byId("pause").addEventListener("click", () => steer(togglePause));
   on("span", (viewer, span) => choose(viewer, span === "whole" ? span : Number(span)));
@@ -84,11 +90,12 @@ export function listenToControls(steer, shown) {
  * @param {Trace} trace
  * @param {Feed} feed
  */
-export function showControls({ viewport, isPaused, detail }, trace, feed) {
+export function showControls({ viewport, isPaused, detail, showsChain, timeline }, trace, feed) {
   patch(byId("pause"), isPaused ? "Follow" : "Pause");
   byId("pause").dataset.paused = String(isPaused);
   // A view that was paused while its run went on keeps the button, which leads on to the next run.
   if (!isPaused) byId("pause").hidden = feed.state === "report" || isOver(trace);
+  byId("space-key").hidden = byId("pause").hidden;
   for (const button of byId("spans").querySelectorAll("button")) {
     button.ariaPressed = String(
       button.dataset.span === String(viewport.whole ? "whole" : viewport.span),
@@ -99,9 +106,15 @@ export function showControls({ viewport, isPaused, detail }, trace, feed) {
     `Neighbouring tasks are drawn as one here. ${detail.reason ?? ""}`;
   const unloaded =
     feed.state === "disconnected" && "Hatched parts cannot be loaded without fxtail.";
+  const shortened =
+    showsChain &&
+    timeline.chain.length >= MOST_CHAIN_STEPS &&
+    `Of this long chain, only the last ${MOST_CHAIN_STEPS / 2} steps and the longest before them stand out.`;
   patch(
     byId("detail"),
-    unloaded || (detail?.state === "reading" ? "Reading single tasks from the trace…" : merged),
+    unloaded ||
+      shortened ||
+      (detail?.state === "reading" ? "Reading single tasks from the trace…" : merged),
   );
 }
 

@@ -29,6 +29,10 @@ export function listenForGestures(steer) {
   };
   lanes.addEventListener("wheel", onWheel, { passive: false });
   listenToLanes(steer);
+  document.addEventListener("pointerup", ({ target }) => {
+    if (target instanceof Element && !target.closest("#timeline, figure, button, a"))
+      steer((viewer) => viewer.unpin());
+  });
   const onMinimap = (/** @type {PointerEvent} */ event) => {
     if (event.type === "pointerdown" && event.button === 0)
       minimap.setPointerCapture(event.pointerId);

@@ -31,8 +31,9 @@ export class Inspector {
    * @param {Timeline} timeline
    * @param {Scale} scale
    * @param {Feed} feed
+   * @param {boolean} isOver The run is, so a task that has not ended never will.
    */
-  follow(timeline, scale, feed) {
+  follow(timeline, scale, feed, isOver) {
     const box = (this.mouse || this.pinned) && byId("lanes").getBoundingClientRect();
     const place = box && this.#place(box, scale);
     const row = place && place.x >= scale.left && place.x <= scale.right && timeline.rowAt(place.y);
@@ -40,18 +41,23 @@ export class Inspector {
     const [from, to] = [place.x - 0.5, place.x + 0.5].map((edge) => scale.time(edge));
     const tell = (/** @type {() => Child[]} */ details, /** @type {unknown} */ about) => {
       const [x, y] = [box.left + place.x, box.top + place.y];
-      const news = [about, x, y, row.label];
+      const news = [about, x, y, row.label, isOver];
       if (news.some((part, at) => part !== this.#told[at])) showTooltip(this, details(), x, y);
       this.#told = news;
     };
     if ("describe" in row) return tell(() => row.describe(scale, place.x), from);
     this.#ask(feed, row.label, { lane: row.lane, start_seconds: from, end_seconds: to });
     const found = this.#found;
-    if (found) tell(() => details(found, row.label), found);
+    if (found) tell(() => details(found, row.label, isOver), found);
     else if (found === null || feed.state === "disconnected") {
       const words = found === null ? timeline.whyEmpty(from) : "not loaded";
       tell(() => [h("b", {}, `${row.label}: ${words}`)], words);
     }
+  }
+
+  /** What is told of such a task goes out of date. */
+  get showsRunning() {
+    return this.#found?.running === true;
   }
 
   /** @param {Inspection} inspection */
@@ -105,15 +111,17 @@ export class Inspector {
 /**
  * @param {Found} found
  * @param {string} label
+ * @param {boolean} isOver
  */
-function details({ name, bytes, job, running, cut, ...found }, label) {
+function details({ name, bytes, job, running, cut, ...found }, label, isOver) {
   const length = found.end_seconds - found.start_seconds;
   const several = found.count > 1;
   const title =
     name === null
       ? [several ? `${count(found.count)} transfers` : "Transfer"]
       : [swatch(colourOf(name)), several && `${count(found.count)} tasks, such as `, visible(name)];
-  const measure = running ? "Running for" : several ? "Within" : cut ? "Traced for" : "Duration";
+  const unended = isOver ? "Cut short after" : "Running for";
+  const measure = running ? unended : several ? "Within" : cut ? "Traced for" : "Duration";
   return [
     h("b", {}, title),
     pair(name === null ? "Link" : "Worker", label),

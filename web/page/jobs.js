@@ -1,19 +1,26 @@
 // The list of jobs, worst first.
 
 import { h } from "./dom.js";
-import { count, counted, date } from "./format.js";
-import { visible } from "./names.js";
+import { count, counted, date, duration } from "./format.js";
+import { assignments, visible } from "./names.js";
 import { addressOf, keyOf } from "./selection.js";
 import { severityOf, stateName } from "./states.js";
 
 /** @import { Feed } from "./connection.js" */
 /** @import { Job } from "./messages.js" */
 
+/** Where each job stood last. @type {Map<string | undefined, number>} */
+let places = new Map();
+
 /**
  * @param {Feed} feed
  * @param {Job | undefined} shown
+ * @param {boolean} keepsOrder The pointer is over the list, which must not move under it.
  */
-export function jobList({ jobs, traces, now }, shown) {
+export function jobList({ jobs: worstFirst, traces, now }, shown, keepsOrder) {
+  const place = (/** @type {Job} */ job) => places.get(keyOf(job)) ?? places.size;
+  const jobs = keepsOrder ? [...worstFirst].sort((a, b) => place(a) - place(b)) : worstFirst;
+  places = new Map(jobs.map((job, at) => [keyOf(job), at]));
   const entry = (/** @type {Job} */ job) => {
     const first = traces.get(job.traces[0]);
     const ranks = job.ranks_seen < job.ranks ? `${count(job.ranks_seen)} of ` : "";
@@ -25,7 +32,9 @@ export function jobList({ jobs, traces, now }, shown) {
       job.ranks > 1 && `${ranks}${counted(job.ranks, "rank")}`,
       job.processes > job.ranks && `${count(job.processes)} processes`,
       date(job.start_time),
+      job.ending && duration(job.elapsed_seconds),
     ];
+    const setup = [job.setup?.command.slice(1).join(" "), assignments(job.labels)].filter(Boolean);
     const hasNamesake = jobs.some(({ id, owner }) => id === job.id && owner !== job.owner);
     const name = { job: job.id, ...(hasNamesake && { owner: String(job.owner) }) };
     const link = {
@@ -42,6 +51,7 @@ export function jobList({ jobs, traces, now }, shown) {
         h("b", {}, visible(job.program ?? first?.file ?? job.id)),
         h("span.badge", {}, stateName({ status: first?.status, ...job }, now)),
         h("small", {}, visible(facts.filter(Boolean).join(" · "))),
+        setup.length > 0 && h("small.setup", {}, visible(setup.join(" · "))),
         h("p", {}, visible(job.headline)),
       ),
     );

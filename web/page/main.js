@@ -10,14 +10,16 @@ import { listenForGestures } from "./gestures.js";
 import { jobList } from "./jobs.js";
 import { legend } from "./legend.js";
 import { programName } from "./names.js";
-import { allAreOver, hiddenJobs, notFound, outage, waiting } from "./notices.js";
+import { allAreOver, hiddenJobs, notFound, outage, unreadable, waiting } from "./notices.js";
+import { predictionCard } from "./prediction.js";
 import { RankPicture } from "./ranks.js";
 import { Recording } from "./recorded.js";
-import { Selection, keyOf } from "./selection.js";
+import { Selection, keyOf, namedInAddress } from "./selection.js";
 import { speed } from "./speed.js";
 import { isOver, severityOf, stateName } from "./states.js";
-import { identity, jobStatus, runStatus } from "./status.js";
+import { identity, jobSetup, jobStatus, runStatus } from "./status.js";
 import { holdStill, offer } from "./stillness.js";
+import { SweepTable } from "./sweep.js";
 import { DEFAULT_SORT, taskTable } from "./table.js";
 import { followTheme } from "./theme.js";
 import { Viewer } from "./viewer.js";
@@ -33,10 +35,13 @@ const recorded = document.getElementById("recording")?.textContent;
 const feed = recorded ? new Recording(JSON.parse(recorded), receive) : new Connection(receive);
 const selection = new Selection();
 const ranks = new RankPicture();
+const sweep = new SweepTable();
 const charts = new Charts((start, span) => steer(({ viewport }) => viewport.show(start, span)));
 let viewer = new Viewer(undefined, feed, charts);
 let sort = DEFAULT_SORT;
 let showsAllNames = false;
+/** What this connection has asked fxtail to look for. @type {string | undefined} */
+let sought;
 
 /** @param {Message} message */
 function receive(message) {
@@ -45,19 +50,28 @@ function receive(message) {
   else if (message.type === "update") select();
   else {
     viewer.reconnect();
+    sought = undefined;
     render();
   }
 }
 
 function select() {
-  const earlierJob = keyOf(selection.job);
+  const [earlierJob, earlierTrace] = [keyOf(selection.job), selection.trace];
   selection.update(feed, viewer.isUntouched);
   if (selection.id !== viewer.id) {
-    viewer.inspector.forget();
+    const earlier = viewer;
+    earlier.inspector.forget();
     viewer = new Viewer(selection.id, feed, charts);
     holdStill(false);
     if (keyOf(selection.job) !== earlierJob) forgetColours();
+    else if (earlierTrace && Number(selection.job?.ranks) > 1) {
+      const start = selection.trace?.start_time ?? earlierTrace.start_time;
+      viewer.viewport.takeOver(earlier.viewport, earlierTrace.start_time - start);
+    }
   }
+  const { job, trace } = namedInAddress();
+  const id = trace ?? job;
+  if (selection.isGone && id && id !== sought) feed.send({ type: "find", id: (sought = id) });
   if (selection.trace) viewer.viewport.fit(selection.trace);
   viewer.ask();
 }
@@ -91,19 +105,23 @@ function render() {
   patch(byId("identity"), trace && identity(trace));
   fill("outage", outage(feed, selection));
   fill("hidden-jobs", hiddenJobs(feed));
+  fill("unreadable", unreadable(feed));
+  sweep.show(feed.sweep);
   fill("waiting", isHeard && !job && (isGone ? notFound() : waiting(feed.hints)));
   byId("shown").hidden = !job;
   offer(
     "jobs",
     feed.jobs.some((other) => keyOf(other) !== keyOf(job)),
   );
-  patch(byId("jobs"), jobList(feed, job));
+  patch(byId("jobs"), jobList(feed, job, byId("jobs").matches(":hover")));
   if (!job) return;
   for (const id of ["job", "ranks"]) offer(id, ofMany !== undefined);
   if (ofMany) {
     patch(byId("job"), jobStatus(ofMany, feed));
     ranks.show(ofMany, selection.id, feed.now);
   }
+  patch(byId("setup"), jobSetup(job));
+  fill("prediction", job.prediction ? predictionCard(job.prediction) : false);
   byId("one-run").ariaBusy = String(!trace);
   if (trace) renderRun(trace, ofMany);
   holdStill(viewer.isPaused);
@@ -123,7 +141,7 @@ function renderRun(trace, job) {
     ...(trace.graph?.work_seconds ? speed(trace.graph, viewer.showsChain) : []),
   ];
   fill("speed", cards.length > 0 && cards);
-  patch(byId("tasks"), taskTable(trace, sort, viewer.stressed));
+  patch(byId("tasks"), taskTable(trace, sort, viewer.stressed, viewer.timeline.legend.names));
   showControls(viewer, trace, feed);
 }
 

@@ -327,7 +327,15 @@ id: string,
 /**
  * The id of the user who owns its traces.
  */
-owner: number, program: string | null, user: string | null, hpc_job: string | null, severity: Severity,
+owner: number, program: string | null, user: string | null, hpc_job: string | null,
+/**
+ * Those of `run --label`.
+ */
+labels: { [key in string]: string },
+/**
+ * How its first process was started. A server tells that only to the job's owner.
+ */
+setup: JobSetup | null, severity: Severity,
 /**
  * How the job is doing and why, and which of its ranks are missing.
  */
@@ -385,6 +393,10 @@ efficiency: Efficiency | null,
  */
 graph: GraphFigures | null,
 /**
+ * Its scaling curve and its kernels' gains. Only `open` and `report` give it, from its traces.
+ */
+prediction: Prediction | null,
+/**
  * That of the rank which ends last.
  */
 remaining_seconds: number | null,
@@ -412,6 +424,22 @@ traces: Array<string>,
  * By rank.
  */
 rank_figures: Array<RankFigures>, };
+
+export type JobSetup = { command: Array<string>,
+/**
+ * The STARPU_* variables, without those that `run` sets for each job.
+ */
+variables: { [key in string]: string }, };
+
+export type KernelGain = { name: string,
+/**
+ * The time of its tasks together.
+ */
+total_seconds: number,
+/**
+ * What the run would save if they took half as long.
+ */
+gain_seconds: number, };
 
 export type KindAccount = { kind: WorkerKind, workers: number,
 /**
@@ -615,6 +643,43 @@ end_seconds: number,
 tasks_executed: number | null, };
 
 /**
+ * Times run from the first task's submission to the last one's end.
+ */
+export type Prediction = { recorded_seconds: number,
+/**
+ * With nothing changed. Absent if the graph cannot be replayed to its end.
+ */
+replayed_seconds: number | null,
+/**
+ * By which share of the recorded time that is too long, or too short if it is negative.
+ */
+error: number | null,
+/**
+ * Under the conditions that were asked for. Absent without any, and with a `doubt`.
+ */
+predicted_seconds: number | null,
+/**
+ * Why there are only bounds.
+ */
+doubt: string | null,
+/**
+ * Under those conditions, no run is shorter than either of these.
+ */
+area_bound_seconds: number, critical_path_seconds: number,
+/**
+ * This and `kernels` are given when no conditions were asked for.
+ */
+scaling: Scaling | null,
+/**
+ * The largest gain first.
+ */
+kernels: Array<KernelGain>,
+/**
+ * The figures above in words, and then what they assume.
+ */
+sentences: Array<string>, assumptions: string, };
+
+/**
  * The little that it takes to show a thousand ranks side by side.
  */
 export type RankFigures = {
@@ -665,7 +730,51 @@ working: boolean,
  */
 slow_rank_factor: number, };
 
+/**
+ * A job and its repeats. The figures are their means.
+ */
+export type RankedRun = {
+/**
+ * That of the earliest job.
+ */
+id: string, jobs: Array<string>, seconds: number, least_seconds: number, most_seconds: number, flops_per_second: number | null,
+/**
+ * The share of the computation in which the workers executed: the GPUs, if there are any.
+ */
+efficiency: number | null,
+/**
+ * The largest of their other shares, named as in an account.
+ */
+leading_loss: string | null, leading_loss_share: number | null,
+/**
+ * Its values of the settings that differ. One that it did not set is absent.
+ */
+setup: { [key in string]: string },
+/**
+ * Why it is not ranked, as "did not end cleanly".
+ */
+shortfall: string | null, };
+
 export type RunningTask = { name: string, job: number, since_seconds: number, };
+
+/**
+ * The time for other numbers of the workers that did most of the work.
+ */
+export type Scaling = { kind: WorkerKind, points: Array<ScalingPoint>,
+/**
+ * With as many as there are tasks.
+ */
+least_seconds: number,
+/**
+ * The first of the points that is within a tenth of that.
+ */
+enough_workers: number | null, };
+
+export type ScalingPoint = {
+/**
+ * On each rank.
+ */
+workers: number, seconds: number, };
 
 /**
  * Worst first.
@@ -741,6 +850,28 @@ step_seconds: number,
  */
 busy: string, };
 
+export type Sweep = {
+/**
+ * Which is best, and why the runner-up lost.
+ */
+headline: string,
+/**
+ * "tasks" for the time from the first task to the last, or "run" for all of it.
+ */
+compared: string,
+/**
+ * The names of the settings that differ.
+ */
+settings: Array<string>,
+/**
+ * Fastest first. Those that are no whole runs come last.
+ */
+runs: Array<RankedRun>,
+/**
+ * For the page: the places of two of `runs`, the earlier first, and what `compare` prints of them.
+ */
+comparisons?: Array<[number, number, string]>, };
+
 /**
  * The ended executions of one task name on one kind of worker.
  */
@@ -794,6 +925,10 @@ owner: number, hpc_job: string | null,
  * The id of the job, which all its processes share.
  */
 job: string, launch: Launch | null,
+/**
+ * Those of `run --label`.
+ */
+labels: { [key in string]: string },
 /**
  * How the process ended, if a `run` or a copier has told.
  */
@@ -976,6 +1111,14 @@ time: number,
  */
 hints: Array<string>,
 /**
+ * The runs that could not be read, a sentence each.
+ */
+unreadable: Array<string>,
+/**
+ * The jobs of `open` or a report, ranked. Only a snapshot has it.
+ */
+sweep?: Sweep,
+/**
  * How many current jobs are left out, because they are other users'.
  */
 hidden_jobs: number,
@@ -1028,7 +1171,7 @@ chain: boolean, };
 
 export type ViewerMessage = { "type": "view" } & View | { "type": "inspection" } & Inspection;
 
-export type ViewerRequest = { "type": "view" } & ViewRequest | { "type": "inspect" } & InspectRequest;
+export type ViewerRequest = { "type": "view" } & ViewRequest | { "type": "inspect" } & InspectRequest | { "type": "find", id: string, };
 
 export type WaitKind = "tag" | "cycle" | "data" | "message" | "pause" | "unknown";
 

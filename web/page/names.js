@@ -50,7 +50,8 @@ export function rankList(ranks) {
 export function nodeName(trace, node) {
   if (node === 0) return "RAM";
   const worker = trace.worker_details.find((worker) => worker.memory_node === node);
-  if (!worker) return `node ${node}`;
+  // The trace does not tell which of the two a node without workers is.
+  if (!worker) return `disk/RAM ${node}`;
   return worker.kind === "cpu" ? `RAM ${node}` : worker.name.replace(/_\d+$/, "");
 }
 
@@ -85,4 +86,14 @@ export function partName({ name }) {
  */
 export function culpritTitle(job) {
   return job.culprit_only_waits ? "Stopped first" : "Culprit";
+}
+
+/**
+ * "a=1 b=2"
+ * @param {Record<string, string | undefined>} values
+ */
+export function assignments(values) {
+  return Object.entries(values)
+    .map((pair) => pair.join("="))
+    .join(" ");
 }

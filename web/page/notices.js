@@ -69,11 +69,16 @@ export function hiddenJobs({ hiddenJobs }) {
   return hiddenJobs > 0 && [`${counted(hiddenJobs, "job")} ${verb} hidden from you: ${rule}.`];
 }
 
+/** @param {Feed} feed */
+export function unreadable({ unreadable }) {
+  return unreadable.length > 0 && unreadable.map((why) => h("p", {}, `Not shown: ${visible(why)}`));
+}
+
 /** The address names a job that is not there. No other job takes its place. */
 export function notFound() {
   const { job, trace } = namedInAddress();
   const advice =
-    "It may have run elsewhere, or its results may have been removed. `fxtail open` shows any output folder or trace.";
+    "If fxtail finds it among its older results, it opens in a few seconds. It may have run elsewhere, or its results may have been removed. `fxtail open` shows any output folder or trace.";
   return [
     h("h1", {}, "This job is not here"),
     h("code", {}, visible(trace ?? job ?? "")),

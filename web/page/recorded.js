@@ -39,6 +39,8 @@ export class Recording {
     this.jobs = update.jobs ?? [];
     this.traces = new Map(update.traces.map((trace) => [trace.id, trace]));
     this.hints = update.hints;
+    this.unreadable = update.unreadable;
+    this.sweep = update.sweep;
     this.now = update.time;
     this.#runs = new Map(Object.entries(runs));
     this.#onMessage = onMessage;
@@ -47,6 +49,7 @@ export class Recording {
 
   /** @param {ViewerRequest} request */
   send(request) {
+    if (request.type === "find") return;
     if (request.type === "view") this.#viewed = this.#runs.get(request.trace ?? "");
     const run = this.#viewed;
     if (!run) return;

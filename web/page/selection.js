@@ -17,6 +17,8 @@ export class Selection {
   #address = location.hash;
   /** The viewer has followed a link or gone back, and so knows what they want to see. */
   #hasNavigated = false;
+  /** The jobs that were stuck already then. @type {Set<string | undefined>} */
+  #passedOver = new Set();
 
   /**
    * @param {Feed} feed
@@ -25,6 +27,7 @@ export class Selection {
   update(feed, isUntouched) {
     const isNewAddress = location.hash !== this.#address;
     this.#hasNavigated ||= isNewAddress;
+    if (isNewAddress) this.#passedOver = new Set(feed.jobs.filter(isStuck).map(keyOf));
     this.#address = location.hash;
     const named = namedInAddress();
     // An entry of the browser's history remembers its run, so that Back returns to it.
@@ -53,7 +56,10 @@ export class Selection {
       return earlier;
     // A job of the past is shown only on request.
     if (!current) return jobs.find((job) => named !== undefined || !job.is_past)?.traces[0];
-    const job = this.#hasNavigated ? current : (moreUrgent(jobs, current) ?? current);
+    const isNewlyStuck = (/** @type {Job} */ job) =>
+      isStuck(job) && !this.#passedOver.has(keyOf(job));
+    const stuck = isStuck(current) ? undefined : jobs.find(isNewlyStuck);
+    const job = stuck ?? (this.#hasNavigated ? undefined : moreUrgent(jobs, current)) ?? current;
     const severityOf = (/** @type {string | undefined} */ id) =>
       job.rank_figures.find(({ trace }) => trace === id)?.severity;
     const isOutlasted =
@@ -79,6 +85,11 @@ export function namedInAddress() {
   const names = new URLSearchParams(location.hash.slice(1));
   const [job, owner, trace] = ["job", "owner", "trace"].map((key) => names.get(key) ?? undefined);
   return { job, owner, trace };
+}
+
+/** @param {Job} job */
+function isStuck(job) {
+  return job.severity === "critical" && !job.is_past;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { h, withCode } from "./dom.js";
 import { duration, instant } from "./format.js";
-import { partName, programName, rankList, visible } from "./names.js";
+import { assignments, partName, programName, rankList, visible } from "./names.js";
 import { faultingStack, hangStacks } from "./stacks.js";
 import { isOver, stateName } from "./states.js";
 import { jobTiles, runTiles } from "./tiles.js";
@@ -31,6 +31,23 @@ export function identity(trace) {
   ];
   const text = visible(details.filter(Boolean).join(" · "));
   return [h("b", {}, programName(trace)), h("span", { title: text }, text)];
+}
+
+/** @param {Job} job */
+export function jobSetup({ id, setup, labels }) {
+  return facts({
+    Job: id,
+    Command: setup && setup.command.join(" "),
+    Settings: setup && assignments(setup.variables),
+    Labels: assignments(labels),
+  });
+}
+
+/** @param {Record<string, string | false | null>} values Those that are empty are left out. */
+function facts(values) {
+  return Object.entries(values).map(
+    ([name, value]) => value && h("div", {}, h("dt", {}, name), h("dd", {}, visible(value))),
+  );
 }
 
 /**
@@ -130,20 +147,18 @@ function findings({ severity, diagnoses }, notes, given) {
 
 /** @param {WaitsFor} root */
 function waitsFor(root) {
-  const facts = {
+  const values = {
     "Waits for": WAITS[root.kind],
     "Began on": root.rank !== null && `rank ${root.rank}`,
     "Last heard from": root.last_heard_from !== null && `rank ${root.last_heard_from}`,
     Tags: root.tags.join(", "),
     Data: root.data,
     Task: root.task,
-    "Job ids": root.jobs.join(", "),
+    [`StarPU’s task ${root.jobs.length > 1 ? "numbers" : "number"}`]: root.jobs.join(", "),
     Source: root.source,
-    Since: instant(root.since_seconds, 0.1),
+    "Stuck since": `${instant(root.since_seconds, 0.1)} into the run`,
   };
-  const fact = (/** @type {[string, string | false | null]} */ [name, value]) =>
-    value && h("div", {}, h("dt", {}, name), h("dd", {}, visible(value)));
-  return h("dl.waits-for", {}, Object.entries(facts).map(fact));
+  return h("dl.waits-for", {}, facts(values));
 }
 
 /** @param {Trace} trace */

@@ -11,6 +11,7 @@ let isHeld = false;
 export function holdStill(holds) {
   if (holds === isHeld) return;
   isHeld = holds;
+  document.documentElement.classList.toggle("still", holds);
   const heights = ABOVE.map((part) => part.getBoundingClientRect().height);
   ABOVE.forEach((part, at) => {
     part.style.height = holds ? `${heights[at]}px` : "";

@@ -30,8 +30,10 @@ export const DEFAULT_SORT = "Total";
  * @param {Trace} trace
  * @param {string} sort The title of a column: the largest figure comes first, or else the name.
  * @param {string | undefined} stressed The name that stands out on the timeline.
+ * @param {string[]} drawn The names that the timeline tells apart, and whose longest tasks it knows.
  */
-export function taskTable({ task_details: tasks }, sort, stressed) {
+export function taskTable({ task_details: tasks }, sort, stressed, drawn) {
+  const known = new Set(drawn);
   const value = FIGURES.find(({ title }) => title === sort)?.value ?? (() => 0);
   const sorted = [...tasks].sort((a, b) => (value(b) ?? 0) - (value(a) ?? 0));
   const total = sum(tasks.map((task) => task.seconds)) || 1;
@@ -47,7 +49,7 @@ export function taskTable({ task_details: tasks }, sort, stressed) {
       return h(
         "td",
         { "data-title": title },
-        title === "Max" && task.timed ? h("button.link", link, text) : text,
+        title === "Max" && task.timed && known.has(task.name) ? h("button.link", link, text) : text,
       );
     };
     const name = { "data-name": task.name, "aria-pressed": String(task.name === stressed) };

@@ -8,6 +8,7 @@ import { clamp } from "./format.js";
 import { Inspector } from "./inspector.js";
 import { drawMinimap } from "./minimap.js";
 import { Scale, gutter } from "./scale.js";
+import { isOver } from "./states.js";
 import { Timeline } from "./timeline.js";
 import { Viewport } from "./viewport.js";
 
@@ -35,6 +36,8 @@ export class Viewer {
   detail;
   /** One task that stands out. @type {Stretch | undefined} */
   #revealed;
+  /** The range in which it does. */
+  #revealedIn = "";
   /** @type {View["whole_run"]} */
   #wholeRun;
   /** @type {NonNullable<View["longest"]>} */
@@ -115,7 +118,8 @@ export class Viewer {
     const isFirstAnswer = !this.#asked.answered;
     this.#asked.answered = true;
     if (!this.#asked.hasWidth) return this.ask();
-    if (view.detail.state !== this.detail?.state) this.inspector.refresh();
+    if (view.detail.state !== this.detail?.state || this.inspector.showsRunning)
+      this.inspector.refresh();
     this.viewport.until = view.until_seconds;
     this.detail = view.detail;
     this.timeline.absorb(view, trace, !this.isPaused || (isFirstAnswer && !this.inspector.mouse));
@@ -138,7 +142,7 @@ export class Viewer {
     if (this.width <= 0) return;
     const { viewport, timeline, inspector } = this;
     viewport.glide(seconds);
-    inspector.follow(timeline, this.scale, this.#feed);
+    inspector.follow(timeline, this.scale, this.#feed, isOver(trace));
     if (this.#newCharts)
       this.#charts.show(
         planCharts(this.#newCharts, timeline.marks, trace, viewport.target),
@@ -148,6 +152,10 @@ export class Viewer {
     const picture = [viewport.end, viewport.span, this.width, devicePixelRatio].join();
     if (picture === this.#drawn) return;
     this.#drawn = picture;
+    const [start, end] = viewport.target;
+    if (viewport.target.join() !== this.#revealedIn) this.#revealed = undefined;
+    const time = inspector.pinned?.time;
+    this.#charts.pin(time !== undefined && time >= start && time <= end ? time : undefined);
     timeline.draw(this.scale, viewport.until, this.#lit(), inspector.pinned);
     drawMinimap(this.#wholeRun, viewport, this.width);
   }
@@ -161,6 +169,7 @@ export class Viewer {
 
   toggleChain() {
     this.showsChain = !this.showsChain;
+    if (this.showsChain) this.viewport.choose("whole");
     this.unpin();
   }
 
@@ -173,12 +182,10 @@ export class Viewer {
     this.viewport.pause();
     this.inspector.mouse = this.#revealed = undefined;
     this.inspector.pinned = { time, y };
-    this.#charts.pin(time);
   }
 
   unpin() {
     this.inspector.pinned = this.#revealed = undefined;
-    this.#charts.pin(undefined);
   }
 
   /**
@@ -208,6 +215,7 @@ export class Viewer {
     this.viewport.show(middle - span / 2, span);
     this.pin(middle, this.timeline.middleOf(task.lane));
     this.#revealed = task;
+    this.#revealedIn = this.viewport.target.join();
   }
 
   /**

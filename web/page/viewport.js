@@ -86,6 +86,16 @@ export class Viewport {
     this.pausedAt = null;
   }
 
+  /**
+   * Shows the moment that another rank's viewport shows.
+   * @param {Viewport} other
+   * @param {number} offset What to add to its times.
+   */
+  takeOver({ choice, span, whole, pausedAt }, offset) {
+    Object.assign(this, { choice, span, whole });
+    this.pausedAt = pausedAt === null ? null : Math.max(pausedAt + offset, span);
+  }
+
   pause() {
     this.pausedAt ??= this.end;
   }

@@ -17,6 +17,9 @@ pub const ASSUMED_NOISE: f64 = 0.03;
 const LEAST_NOISE: f64 = 0.005;
 /// A difference within this many standard errors is noise. Few repeats make for wide tails.
 const STANDARD_ERRORS: f64 = 3.0;
+const START_UP_NOISE_SECONDS: f64 = 0.5;
+/// A name's total that changes by this share of itself has changed, however its tasks' times spread.
+const LARGE_CHANGE: f64 = 0.2;
 
 named_enum! {
     pub enum ChangeKind {
@@ -59,9 +62,46 @@ pub fn noise(before: Mean, after: Mean) -> f64 {
     (STANDARD_ERRORS * (of_mean(before) + of_mean(after)).sqrt()).max(LEAST_NOISE * scale)
 }
 
+/// Which time of a run is compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Span {
+    /// From the first task to the last. StarPU's start-up varies by more than a short run's tolerance.
+    Tasks,
+    Run,
+}
+
+impl Span {
+    /// That of the tasks, unless what lies outside them really differs.
+    pub fn for_all<'a>(sides: impl Iterator<Item = &'a Side>) -> Span {
+        let outside =
+            |it: &Repeat| Some(it.elapsed_seconds - it.span_seconds.filter(|&span| span > 0.0)?);
+        let means: Option<Vec<f64>> = sides.map(|side| Some(side.mean(outside)?.value)).collect();
+        let Some(means) = means else { return Span::Run };
+        let least = means.iter().copied().fold(f64::INFINITY, f64::min);
+        if means.iter().all(|mean| mean - least < START_UP_NOISE_SECONDS) {
+            Span::Tasks
+        } else {
+            Span::Run
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        if self == Span::Tasks { "tasks" } else { "run" }
+    }
+
+    pub fn of(self, repeat: &Repeat) -> f64 {
+        repeat.span_seconds.filter(|_| self == Span::Tasks).unwrap_or(repeat.elapsed_seconds)
+    }
+
+    pub fn of_side(self, side: &Side) -> Mean {
+        side.mean(|repeat| Some(self.of(repeat))).expect("every repeat has a time")
+    }
+}
+
 pub struct Pair<'a> {
     pub before: &'a Side,
     pub after: &'a Side,
+    pub span: Span,
 }
 
 impl Pair<'_> {
@@ -79,7 +119,10 @@ impl Pair<'_> {
         let [before, after] = [self.before, self.after].map(|side| &side.repeats[0]);
         let invocations = before.invocation.as_ref().zip(after.invocation.as_ref());
         let mut differences = Vec::new();
-        for (before, after) in invocations.into_iter().chain([(&before.machine, &after.machine)]) {
+        for (before, after) in invocations
+            .into_iter()
+            .chain([(&before.labels, &after.labels), (&before.machine, &after.machine)])
+        {
             let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
             for name in names.into_iter().filter(|&name| before.get(name) != after.get(name)) {
                 differences.push(SetupDifference {
@@ -102,8 +145,12 @@ impl Pair<'_> {
             .extend(self.keys(|it| &it.idle_seconds).into_iter().filter_map(|key| self.idle(key)));
         changes.extend(self.outside_tasks());
         for change in &mut changes {
-            change.is_noise |=
-                change.effect_seconds.is_some_and(|effect| effect.abs() < least_effect);
+            // Divided among many workers, even a large change in a name's total has little effect.
+            let least_large = least_effect.max(change.before.max(change.after) * LARGE_CHANGE);
+            let is_large = change.kind == ChangeKind::Task
+                && (change.after - change.before).abs() >= least_large;
+            change.is_noise |= !is_large
+                && change.effect_seconds.is_some_and(|effect| effect.abs() < least_effect);
         }
         let size = |change: &Change| change.effect_seconds.map_or(0.0, f64::abs);
         changes.sort_by(|a, b| a.is_noise.cmp(&b.is_noise).then(size(b).total_cmp(&size(a))));
@@ -159,7 +206,7 @@ impl Pair<'_> {
             )
         };
         // A few tasks of very different sizes have a wide spread, which is no noise between runs.
-        let by_chance = by_chance.min(before.value.max(after.value) / 2.0);
+        let by_chance = by_chance.min(before.value.max(after.value) * LARGE_CHANGE);
         Some(Change {
             kind: ChangeKind::Task,
             name: name.to_string(),
@@ -225,17 +272,8 @@ impl Pair<'_> {
             format!("The time before the first task and after the last is {is}, from {was}.");
         let mut change =
             timed(ChangeKind::OutsideTasks, "start-up and shutdown", before, after, sentence);
-        change.is_noise |= self.spans().is_some();
+        change.is_noise |= self.span == Span::Tasks;
         Some(change)
-    }
-
-    /// The times from the first task to the last, unless what lies outside them has really changed.
-    /// StarPU's start-up varies by more than a short run's tolerance.
-    pub fn spans(&self) -> Option<(Mean, Mean)> {
-        const START_UP_NOISE_SECONDS: f64 = 0.5;
-        let (before, after) = self.means(|it| Some(it.elapsed_seconds - it.span_seconds?))?;
-        let spans = self.means(|it| it.span_seconds.filter(|&span| span > 0.0))?;
-        ((after.value - before.value).abs() < START_UP_NOISE_SECONDS).then_some(spans)
     }
 
     fn traffic(&self, what: &str, figure: fn(&Repeat) -> Option<f64>) -> Option<Change> {

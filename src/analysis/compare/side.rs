@@ -1,26 +1,25 @@
 //! One side of a comparison: a job's figures summed over its ranks, for each of its repeats.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
+use super::settings;
 use crate::api::board::Status;
 use crate::api::exit::EndingKind;
 use crate::api::job::Job;
 use crate::job::jobs_of;
 use crate::model::Snapshot;
+use crate::model::account::KindAccount;
 use crate::model::graph::GraphFigures;
 use crate::model::vocabulary::IdleReason;
 use crate::pipeline::Options;
 use crate::starpu::WorkerKind;
-use crate::store::paths::{self, Rereading};
+use crate::store::paths::{self, LoadedRuns, Rereading};
 use crate::store::result::RunResult;
 
-/// `run` sets these anew for each job.
-const VARIABLES_OF_EACH_RUN: [&str; 3] =
-    ["STARPU_FXT_PREFIX", "STARPU_FXT_SUFFIX", "STARPU_FXT_TRACE"];
 /// In a normal distribution, the 90th percentile is this many deviations above the median.
 const DEVIATIONS_TO_P90: f64 = 1.28;
 
@@ -34,7 +33,7 @@ pub struct Side {
 pub struct Repeat {
     pub job: String,
     /// Why its time is not that of a whole run, if it is not.
-    shortfall: Option<&'static str>,
+    pub shortfall: Option<&'static str>,
     pub elapsed_seconds: f64,
     /// From the first task's submission to the last one's end.
     pub span_seconds: Option<f64>,
@@ -50,6 +49,12 @@ pub struct Repeat {
     /// What the trace tells of the set-up, and what only a copier or `run` saw.
     pub machine: BTreeMap<String, String>,
     pub invocation: Option<BTreeMap<String, String>>,
+    pub labels: BTreeMap<String, String>,
+    /// The command's words, the variables and the labels, each under a name.
+    pub settings: BTreeMap<String, String>,
+    pub flops_per_second: Option<f64>,
+    /// That of the GPUs, if there are any.
+    pub account: Option<KindAccount>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,21 +74,20 @@ pub struct Mean {
     pub repeats: f64,
 }
 
+pub fn load_all(paths: &[PathBuf], options: &Options) -> LoadedRuns {
+    let rereading = if options.group_names { Rereading::Always } else { Rereading::IfUnfinished };
+    paths::load(paths, options, rereading)
+}
+
 impl Side {
     pub fn load(path: &Path, options: &Options) -> anyhow::Result<Side> {
-        let rereading =
-            if options.group_names { Rereading::Always } else { Rereading::IfUnfinished };
-        let loaded = paths::load(&[path.into()], options, rereading);
+        let loaded = load_all(&[path.into()], options);
         ensure!(loaded.errors.is_empty(), "{}: not all of it can be read", path.display());
-        let repeat = |job: &Job| {
-            let members = loaded.results.iter().filter(|result| result.run.job_key() == job.key());
-            Repeat::of(job, &members.collect::<Vec<_>>())
-        };
-        let repeats: Vec<_> = jobs_of(&loaded.runs()).iter().map(repeat).collect();
+        let repeats = Repeat::all_of(&loaded.results);
         if !repeats.iter().all(|repeat| repeat.is_like(&repeats[0])) {
             let ids: Vec<_> = repeats.iter().take(8).map(|repeat| repeat.job.as_str()).collect();
             bail!(
-                "{}: it holds {} jobs that are not repeats of one another ({}); name one's job-ID.json, run folder or traces",
+                "{}: it holds {} jobs that are not repeats of one another ({}); name one's job-ID.json, run folder or traces, or name this PATH alone to rank them",
                 path.display(),
                 repeats.len(),
                 ids.join(", ")
@@ -107,6 +111,17 @@ impl Side {
 }
 
 impl Repeat {
+    /// One for each job, the earliest first.
+    pub fn all_of(results: &[RunResult]) -> Vec<Repeat> {
+        let mut jobs = jobs_of(&paths::runs_of(results));
+        jobs.sort_by(|a, b| a.start_time.total_cmp(&b.start_time));
+        let repeat = |job: &Job| {
+            let members = results.iter().filter(|result| result.run.job_key() == job.key());
+            Repeat::of(job, &members.collect::<Vec<_>>())
+        };
+        jobs.iter().map(repeat).collect()
+    }
+
     fn of(job: &Job, members: &[&RunResult]) -> Repeat {
         let snapshots = || members.iter().map(|member| &member.run.snapshot);
         let graphs = || snapshots().filter_map(|snapshot| snapshot.graph.as_ref());
@@ -148,6 +163,10 @@ impl Repeat {
             critical_path_seconds: longest_of(|graph| graph.critical_path_seconds),
             area_bound_seconds: longest_of(|graph| graph.area_bound_seconds),
             invocation: invocation_of(members),
+            labels: job.labels.clone(),
+            settings: settings_of(job, members),
+            flops_per_second: job.flops_per_second,
+            account: job.account.as_ref().and_then(|account| account.kinds.first().cloned()),
             ..Repeat::default()
         };
         snapshots().for_each(|snapshot| repeat.add(snapshot));
@@ -184,26 +203,38 @@ impl Repeat {
     }
 
     /// Whether the two did the same work with the same set-up.
-    fn is_like(&self, other: &Repeat) -> bool {
-        let count = |repeat: &Repeat| repeat.tasks.values().map(|sum| sum.count).sum::<f64>();
-        self.machine == other.machine
+    pub fn is_like(&self, other: &Repeat) -> bool {
+        self.facts() == other.facts()
             && self.invocation == other.invocation
-            && count(self) == count(other)
+            && self.labels == other.labels
+    }
+
+    /// What the trace tells of the machine and the work.
+    pub fn facts(&self) -> BTreeMap<String, String> {
+        let count: f64 = self.tasks.values().map(|sum| sum.count).sum();
+        self.machine.clone().into_iter().chain([("tasks".into(), count.to_string())]).collect()
     }
 }
 
-/// Where the ranks differ, all their values are listed.
-fn invocation_of(members: &[&RunResult]) -> Option<BTreeMap<String, String>> {
-    let mut values = BTreeMap::<String, BTreeSet<String>>::new();
-    for setup in members.iter().filter_map(|member| member.setup.as_ref()) {
-        values.entry("command".into()).or_default().insert(setup.command.join(" "));
-        for (name, value) in &setup.variables {
-            if !VARIABLES_OF_EACH_RUN.contains(&name.as_str()) {
-                values.entry(name.clone()).or_default().insert(value.clone());
-            }
-        }
+/// Where the ranks or the steps differ, all their values are listed.
+fn merged(values: impl Iterator<Item = (String, String)>) -> BTreeMap<String, String> {
+    let mut by_name = BTreeMap::<String, BTreeSet<String>>::new();
+    for (name, value) in values {
+        by_name.entry(name).or_default().insert(value);
     }
-    let joined =
-        |(name, values): (String, BTreeSet<String>)| (name, Vec::from_iter(values).join(" | "));
-    (!values.is_empty()).then(|| values.into_iter().map(joined).collect())
+    by_name.into_iter().map(|(name, values)| (name, Vec::from_iter(values).join(" | "))).collect()
+}
+
+fn invocation_of(members: &[&RunResult]) -> Option<BTreeMap<String, String>> {
+    let values = members.iter().filter_map(|member| member.run.setup.as_ref()).flat_map(|setup| {
+        setup.chosen_variables().into_iter().chain([("command".into(), setup.command.join(" "))])
+    });
+    Some(merged(values)).filter(|values| !values.is_empty())
+}
+
+fn settings_of(job: &Job, members: &[&RunResult]) -> BTreeMap<String, String> {
+    let setups = members.iter().filter_map(|member| member.run.setup.as_ref());
+    let of_setups = setups
+        .flat_map(|it| settings::of_command(&it.command).into_iter().chain(it.chosen_variables()));
+    merged(of_setups.chain(job.labels.clone()))
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::changes::{ASSUMED_NOISE, Change, ChangeKind, Pair, SetupDifference, noise};
+use super::changes::{ASSUMED_NOISE, Change, ChangeKind, Pair, SetupDifference, Span, noise};
 use super::side::{Mean, Side};
 use crate::text::named::named_enum;
 use crate::text::{count_of, duration, percent, printable};
@@ -33,7 +33,7 @@ pub struct Comparison {
     before: SideFigures,
     after: SideFigures,
     /// How AFTER stands to BEFORE.
-    verdict: Outcome,
+    pub(super) verdict: Outcome,
     headline: String,
     /// "tasks" for the time from the first task to the last, or "run" for all of it.
     compared: &'static str,
@@ -66,10 +66,15 @@ impl SideFigures {
 
 impl Comparison {
     pub fn of(before: &Side, after: &Side, tolerance: Option<f64>) -> Comparison {
-        let pair = Pair { before, after };
-        let spans = pair.spans();
-        let whole = || pair.means(|repeat| Some(repeat.elapsed_seconds));
-        let (was, is) = spans.or_else(whole).expect("every repeat has an elapsed time");
+        Comparison::of_pair(
+            &Pair { before, after, span: Span::for_all([before, after].into_iter()) },
+            tolerance,
+        )
+    }
+
+    pub(super) fn of_pair(pair: &Pair, tolerance: Option<f64>) -> Comparison {
+        let Pair { before, after, span } = *pair;
+        let [was, is] = [before, after].map(|side| span.of_side(side));
         let shortfall = [("AFTER", after), ("BEFORE", before)]
             .into_iter()
             .find_map(|(name, side)| Some(format!("{name} {}", side.shortfall()?)))
@@ -87,7 +92,7 @@ impl Comparison {
                 _ => Outcome::Slower,
             },
             headline: String::new(),
-            compared: if spans.is_some() { "tasks" } else { "run" },
+            compared: span.name(),
             change,
             noise: is_known.then(|| noise(was, is) / was.value),
             noise_is_measured: was.variance.or(is.variance).is_some(),
@@ -129,7 +134,7 @@ impl Comparison {
         text
     }
 
-    fn reason(&self) -> String {
+    pub(super) fn reason(&self) -> String {
         let difference = self.after.seconds - self.before.seconds;
         let share_of = |change: &Change| change.effect_seconds.unwrap_or(0.0) / difference;
         let tasks: Vec<_> = self.changes.iter().filter(|it| it.kind == ChangeKind::Task).collect();

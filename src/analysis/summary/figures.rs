@@ -53,7 +53,9 @@ fn describe_run(result: &RunResult, ending: Option<&Ending>, is_judged_with_job:
     let rank = run.rank_in_job().map(|rank| format!("rank {rank}, ")).unwrap_or_default();
     let title = format!("{} ({rank}process {} on {})", run.path, run.pid, run.host);
     let mut text = format!("{}\n{}", printable(&title), report(run, ending, is_judged_with_job));
-    if let Some(setup) = &result.setup {
+    text +=
+        &list("labels", run.labels.iter().map(|(name, value)| format!("{name}={value}")).collect());
+    if let Some(setup) = &run.setup {
         text += &list("command", vec![setup.command.join(" ")]);
         text += &list(
             "variables",

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use crate::analysis::table::{list, table};
-use crate::foreign::{MessageFigures, StateTotal, Tally, TallyFigures};
+use crate::foreign::{CounterFigures, MessageFigures, StateTotal, Tally, TallyFigures};
 use crate::input::foreign::ForeignTrace;
 use crate::pipeline::slices::Slices;
 use crate::text::{bytes, count_of, duration, percent, printable};
@@ -17,6 +17,8 @@ pub struct OtherTrace {
     paths: Vec<String>,
     #[serde(flatten)]
     figures: TallyFigures,
+    /// What the trace itself calls each thread.
+    titles: BTreeMap<String, String>,
     messages: MessageFigures,
     /// For FxT, keyed like "0x7010".
     records_by_code: BTreeMap<String, u64>,
@@ -33,6 +35,7 @@ impl OtherTrace {
             format: format.name(),
             paths: trace.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
             figures: slices.sink.figures(),
+            titles: format.titles(),
             messages: trace.reader.message_figures(),
             records_by_code: codes.map(|(code, count)| (format!("{code:#x}"), count)).collect(),
             warnings: trace.warnings(&slices),
@@ -68,12 +71,17 @@ impl OtherTrace {
         text += &table(["state", "count", "total", "less nested"], 1, rows);
         let rows = threads.iter().map(|thread| {
             let count: u64 = thread.states.values().map(|total| total.count).sum();
-            let time: f64 = thread.states.values().map(|total| total.own_seconds).sum();
+            let time: f64 = thread.states.values().fold(0.0, |sum, total| sum + total.own_seconds);
             let main = by_own_time(&thread.states)
                 .first()
                 .filter(|_| time > 0.0)
                 .map(|(name, total)| format!("{} {name}", percent(total.own_seconds / time)));
-            [thread.name.clone(), main.unwrap_or("-".into()), count.to_string(), duration(time)]
+            [
+                self.title(&thread.name),
+                main.unwrap_or("-".into()),
+                count.to_string(),
+                duration(time),
+            ]
         });
         text += &table(["thread", "mostly in", "states", "in a state"], 2, rows.collect());
 
@@ -88,10 +96,16 @@ impl OtherTrace {
         };
         text += &list("links", counted(links));
         text += &list("events", counted(events));
-        let counters = counters.iter();
-        let counters = counters
-            .map(|it| format!("{} of {}: last {}, peak {}", it.name, it.of, it.last, it.peak));
-        text + &list("counters", counters.collect())
+        let row = |it: &CounterFigures| {
+            [it.name.clone(), self.title(&it.of), it.last.to_string(), it.peak.to_string()]
+        };
+        text + &table(["counter", "of", "last", "peak"], 2, counters.iter().map(row).collect())
+    }
+
+    /// "t0 (Master thread)"
+    fn title(&self, name: &str) -> String {
+        let title = self.titles.get(name).filter(|title| !title.is_empty() && *title != name);
+        title.map_or(name.into(), |title| format!("{name} ({title})"))
     }
 }
 

@@ -53,6 +53,8 @@ pub struct Config {
     /// For a job that ends before it has a tail file.
     #[serde(skip)]
     pub invocation: Option<Invocation>,
+    #[serde(skip)]
+    pub labels: std::collections::BTreeMap<String, String>,
     /// How much work a rank will do in all. The first entry with its rank, or with none, counts.
     #[serde(skip)]
     pub expected: Vec<(Option<u32>, Expected)>,

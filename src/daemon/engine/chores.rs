@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::{Engine, Subject, TaskOutcome};
-use crate::api::board::Run;
+use crate::api::board::{Run, WantedJobs};
 use crate::daemon::Role;
 use crate::daemon::admission::Reason;
 use crate::daemon::conversion::Conversions;
@@ -62,6 +62,8 @@ pub(super) struct Chores {
     /// The ids of the runs that have ended since the last listing.
     ended_ids: HashSet<String>,
     pub past_runs: Vec<Arc<Run>>,
+    pub unreadable: Vec<String>,
+    pub wanted: WantedJobs,
 }
 
 impl Chores {
@@ -77,6 +79,8 @@ impl Chores {
             listing: Box::default(),
             ended_ids: HashSet::new(),
             past_runs: Vec::new(),
+            unreadable: Vec::new(),
+            wanted: WantedJobs::default(),
         }
     }
 
@@ -178,8 +182,9 @@ impl Engine {
         let mut listing = std::mem::take(&mut self.chores.listing);
         let followed = self.runs.views().map(|(_, view)| view.id.clone()).collect();
         let dir = self.context.outputs.dir.clone();
+        let wanted = self.chores.wanted.ids();
         self.submit(Chore::ListPastRuns, move || {
-            let runs = listing.refresh(&dir, most, &followed, &ended);
+            let runs = listing.refresh(&dir, most, &followed, &ended, wanted);
             ChoreDone::Listed(listing, runs)
         });
     }
@@ -222,6 +227,7 @@ impl Engine {
             ChoreDone::Converted(conversions) => self.chores.conversions = Some(conversions),
             ChoreDone::Listed(listing, runs) => {
                 self.publisher.is_outdated |= runs.len() != self.chores.past_runs.len();
+                self.chores.unreadable = listing.unreadable();
                 self.chores.listing = listing;
                 self.chores.past_runs = runs;
             }

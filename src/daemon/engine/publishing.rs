@@ -102,6 +102,8 @@ impl Engine {
             runs: all_runs,
             other_runs,
             hints,
+            unreadable: self.chores.unreadable.clone(),
+            wanted: self.chores.wanted.clone(),
             health,
             ..Board::default()
         }));

@@ -59,10 +59,8 @@ impl FollowedRun {
     }
 
     fn result(&self, shown: &board::Run, context: &RunContext) -> RunResult {
-        let of_process = self.stream.tail().and_then(|state| state.invocation.clone());
-        let setup = of_process.or_else(|| context.config.invocation.clone());
         let decoding = Decoding::of(&context.config.pipeline_options());
-        let mut result = RunResult::new(shown.clone(), setup, decoding);
+        let mut result = RunResult::new(shown.clone(), decoding);
         result.process = self
             .stream
             .tail()

@@ -127,6 +127,11 @@ impl FollowedRun {
                     output,
                     ..self.describe(self.figures(status, caught_up, config), config)
                 };
+                run.labels.clone_from(&config.labels);
+                // The tail file, which tells the set-up, does not outlive its run.
+                let earlier = || self.shown.as_ref().and_then(|before| before.setup.clone());
+                run.setup =
+                    run.setup.or_else(earlier).or_else(|| config.invocation.clone().map(Arc::new));
                 config.testimony.lock().add_to(&mut run);
                 run
             }

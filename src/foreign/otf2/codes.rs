@@ -14,9 +14,19 @@ pub const ENTER: u8 = 12;
 pub const LEAVE: u8 = 13;
 pub const SEND: u8 = 14;
 pub const ISEND: u8 = 15;
+pub const ISEND_COMPLETE: u8 = 16;
+pub const IRECEIVE_REQUEST: u8 = 17;
 pub const RECEIVE: u8 = 18;
 pub const IRECEIVE: u8 = 19;
+pub const REQUEST_CANCELLED: u8 = 21;
 pub const METRIC: u8 = 31;
+pub const CONTEXT_ENTER: u8 = 66;
+pub const CONTEXT_LEAVE: u8 = 67;
+pub const CONTEXT_SAMPLE: u8 = 68;
+pub const PROBE: u8 = 89;
+pub const MATCHED_RECEIVE: u8 = 90;
+pub const MATCHED_REQUEST: u8 = 91;
+pub const MATCHED_IRECEIVE: u8 = 92;
 
 // The archive's definitions.
 pub const CLOCK: u8 = 5;
@@ -31,6 +41,10 @@ pub const METRIC_MEMBER: u8 = 19;
 pub const METRIC_CLASS: u8 = 20;
 pub const METRIC_INSTANCE: u8 = 21;
 pub const COMMUNICATOR: u8 = 22;
+pub const CALLING_CONTEXT: u8 = 34;
+
+// Types of locations.
+pub const METRIC_LOCATION: u8 = 3;
 
 // A location's own definitions. An id map gives its ids of one kind as global ones.
 pub const ID_MAP: u8 = 5;

@@ -26,7 +26,12 @@ pub struct Definitions {
     pub processes: BTreeMap<u64, Process>,
     /// Each location's process.
     pub locations: BTreeMap<u64, u64>,
+    pub location_names: HashMap<u64, u64>,
+    /// The locations that only record metrics.
+    pub recorders: foldhash::HashSet<u64>,
     pub regions: HashMap<u64, u64>,
+    /// Each calling context's region.
+    pub contexts: HashMap<u64, u64>,
     /// For each paradigm, all the locations that take part in it.
     participants: HashMap<u8, Vec<u64>>,
     groups: HashMap<u64, Otf2Group>,
@@ -104,10 +109,15 @@ impl Definitions {
                 self.processes.insert(id, Process { name, node: fields.number()? });
             }
             LOCATION => {
-                let _name_type_and_events = (fields.number()?, fields.byte()?, fields.number()?);
+                self.location_names.insert(id, fields.number()?);
+                if fields.byte()? == METRIC_LOCATION {
+                    self.recorders.insert(id);
+                }
+                let _events = fields.number()?;
                 self.locations.insert(id, fields.number()?);
             }
             REGION => _ = self.regions.insert(id, fields.number()?),
+            CALLING_CONTEXT => _ = self.contexts.insert(id, fields.number()?),
             GROUP => self.add_group(id, fields)?,
             METRIC_MEMBER => {
                 let name = fields.number()?;

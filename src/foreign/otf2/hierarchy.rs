@@ -55,10 +55,13 @@ impl Hierarchy {
         let mut builder = Builder { definitions, slices, groups: HashMap::default() };
         let mut process_tracks = HashMap::default();
         let mut tracks = Vec::new();
-        for (process, name) in definitions.locations.values().zip(names) {
+        for ((location, process), name) in definitions.locations.iter().zip(names) {
             let node = definitions.processes.get(process).map(|process| process.node);
-            let thread =
-                |parent| SliceTrack { parent, name, kind: TrackKind::Thread, class: "thread" };
+            let (own_kind, class) = match definitions.recorders.contains(location) {
+                true => (TrackKind::Group, "recorder"),
+                false => (TrackKind::Thread, "thread"),
+            };
+            let thread = |parent| SliceTrack { parent, name, kind: own_kind, class };
             let kind = TrackKind::Process { rank: ranks.get(process).copied() };
             let track = match (self, process_tracks.get(process)) {
                 (Hierarchy::SystemTree, _) => thread(builder.system_node(node)),

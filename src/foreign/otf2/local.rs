@@ -15,6 +15,7 @@ pub enum IdKind {
     Region = 3,
     Metric = 5,
     Communicator = 6,
+    CallingContext = 10,
 }
 
 #[derive(Default)]

@@ -7,8 +7,10 @@ mod definitions;
 mod hierarchy;
 mod local;
 mod records;
+mod requests;
 mod values;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -24,6 +26,7 @@ pub use hierarchy::Hierarchy;
 use local::{IdKind, LocalDefinitions};
 pub use records::is_anchor;
 use records::{Anchor, Records};
+use requests::{Handle, Requests};
 
 const MAX_LOCAL_DEFINITIONS: usize = 1 << 24;
 const MAX_COUNTERS: usize = 1 << 17;
@@ -47,6 +50,9 @@ pub struct Otf2 {
     tracks: Vec<TrackId>,
     /// By location and metric member.
     counters: HashMap<(usize, u64), TrackId>,
+    /// By process.
+    requests: BTreeMap<u64, Requests>,
+    samples: u64,
     unusable_events: u64,
     leaves_of_another_region: u64,
 }
@@ -106,6 +112,8 @@ impl Otf2 {
             locations,
             tracks: Vec::new(),
             counters: HashMap::default(),
+            requests: BTreeMap::new(),
+            samples: 0,
             unusable_events: 0,
             leaves_of_another_region: 0,
         })
@@ -119,10 +127,14 @@ impl Otf2 {
     fn apply_region(&mut self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
         let Location { local, events, pending, attributes, open, .. } = &mut self.locations[index];
         let mut fields = events.fields();
-        let region = local.global_id(IdKind::Region, fields.number()?);
+        let id = fields.number()?;
+        let region = match *pending {
+            ENTER | LEAVE => local.global_id(IdKind::Region, id),
+            _ => *self.definitions.contexts.get(&local.global_id(IdKind::CallingContext, id))?,
+        };
         let name = self.definitions.regions.get(&region).copied().unwrap_or(u64::MAX);
         let text = self.definitions.string(name);
-        if *pending == ENTER {
+        if matches!(*pending, ENTER | CONTEXT_ENTER) {
             let list = Fields { rest: attributes, ..fields };
             target.begin(
                 at.track,
@@ -142,25 +154,67 @@ impl Otf2 {
         Some(())
     }
 
-    fn apply_message(&self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
-        let location = &self.locations[index];
-        let mut fields = location.events.fields();
+    /// Reads a message's peer, communicator and tag. Gives its key, and the peer's location.
+    fn read_key(&self, location: &Location, fields: &mut Fields) -> Option<(Key, u64)> {
         let rank = fields.number()?;
         let communicator = location.local.global_id(IdKind::Communicator, fields.number()?);
         let tag = fields.number()?;
-        let bytes = fields.number()?;
         let peer = self.definitions.peer(communicator, rank, location.id)?;
         // Any thread of a process may receive what was sent to its rank.
-        let own_process = *self.definitions.locations.get(&location.id)?;
-        let peer_process = *self.definitions.locations.get(&peer)?;
-        let key = |sender, receiver| Key::Mpi { kind: "PTP", sender, receiver, communicator, tag };
-        if matches!(location.pending, SEND | ISEND) {
-            let peer = self.locations.binary_search_by_key(&peer, |other| other.id).ok()?;
-            target.messages.count_bytes_between(&self.names[index], &self.names[peer], bytes);
-            target.send(key(own_process, peer_process), Departure { at, bytes, mark: None });
-        } else {
-            target.receive(key(peer_process, own_process), at);
+        let [own, other] = [location.id, peer].map(|id| self.definitions.locations.get(&id));
+        let is_send = matches!(location.pending, SEND | ISEND);
+        let (&sender, &receiver) = if is_send { (own?, other?) } else { (other?, own?) };
+        Some((Key::Mpi { kind: "PTP", sender, receiver, communicator, tag }, peer))
+    }
+
+    fn apply_message(&mut self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
+        let location = &self.locations[index];
+        let mut fields = location.events.fields();
+        let (key, peer) = self.read_key(location, &mut fields)?;
+        let requests =
+            self.requests.entry(*self.definitions.locations.get(&location.id)?).or_default();
+        match (location.pending, fields.number()?, fields.number()) {
+            (SEND | ISEND, bytes, request) => {
+                let peer = self.locations.binary_search_by_key(&peer, |other| other.id).ok()?;
+                target.messages.count_bytes_between(&self.names[index], &self.names[peer], bytes);
+                if let Some(request) = request.filter(|_| location.pending == ISEND) {
+                    requests.begin_send(request, key.clone(), at.time);
+                }
+                target.send(key, Departure { at, bytes, mark: None });
+            }
+            // A plain probe takes no message.
+            (PROBE, u64::MAX, _) => {}
+            (PROBE, message, _) => requests.post(Handle::Message(message), Some(key)),
+            (kind, _, request) => requests.complete(
+                request.filter(|_| kind == IRECEIVE).map(Handle::Request),
+                Some(key),
+                at,
+            ),
         }
+        pass_on(requests, false, target);
+        Some(())
+    }
+
+    fn apply_request(&mut self, index: usize, at: Point, target: &mut EventTarget) -> Option<()> {
+        let location = &self.locations[index];
+        let mut fields = location.events.fields();
+        let requests =
+            self.requests.entry(*self.definitions.locations.get(&location.id)?).or_default();
+        let id = fields.number()?;
+        match location.pending {
+            IRECEIVE_REQUEST => requests.post(Handle::Request(id), None),
+            ISEND_COMPLETE => requests.complete_send(id),
+            MATCHED_RECEIVE => requests.complete(Some(Handle::Message(id)), None, at),
+            MATCHED_REQUEST => {
+                requests.rename(Handle::Message(id), Handle::Request(fields.number()?))
+            }
+            MATCHED_IRECEIVE => requests.complete(Some(Handle::Request(id)), None, at),
+            _ => requests
+                .cancel(id)
+                .into_iter()
+                .for_each(|(key, time)| target.messages.cancel(&key, time)),
+        }
+        pass_on(requests, false, target);
         Some(())
     }
 
@@ -188,6 +242,12 @@ impl Otf2 {
     }
 }
 
+fn pass_on(requests: &mut Requests, is_over: bool, target: &mut EventTarget) {
+    while let Some((key, at)) = requests.next_due(is_over) {
+        target.receive(key, at);
+    }
+}
+
 impl Format for Otf2 {
     fn name(&self) -> &'static str {
         "otf2"
@@ -205,7 +265,11 @@ impl Format for Otf2 {
             match kind {
                 TIME => location.ticks = fields.unsigned(8).unwrap_or_default(),
                 ATTRIBUTES => fields.rest.clone_into(&mut location.attributes),
-                ENTER | LEAVE | SEND | ISEND | RECEIVE | IRECEIVE | METRIC => {
+                ENTER..=IRECEIVE
+                | REQUEST_CANCELLED
+                | METRIC
+                | CONTEXT_ENTER..=CONTEXT_SAMPLE
+                | PROBE..=MATCHED_IRECEIVE => {
                     location.pending = kind;
                     let ticks = location.local.global_time(location.ticks);
                     return Ok(Some(nanoseconds(ticks, self.definitions.ticks_per_second)));
@@ -223,9 +287,11 @@ impl Format for Otf2 {
         }
         let at = Point { track: self.tracks[file], time };
         let applied = match self.locations[file].pending {
-            ENTER | LEAVE => self.apply_region(file, at, target),
+            ENTER | LEAVE | CONTEXT_ENTER | CONTEXT_LEAVE => self.apply_region(file, at, target),
+            CONTEXT_SAMPLE => return self.samples += 1,
             METRIC => self.apply_metric(file, at, target),
-            _ => self.apply_message(file, at, target),
+            SEND | ISEND | RECEIVE | IRECEIVE | PROBE => self.apply_message(file, at, target),
+            _ => self.apply_request(file, at, target),
         };
         self.unusable_events += u64::from(applied.is_none());
     }
@@ -234,15 +300,33 @@ impl Format for Otf2 {
         Ok(())
     }
 
+    fn finish(&mut self, target: &mut EventTarget) {
+        self.requests.values_mut().for_each(|requests| pass_on(requests, true, target));
+    }
+
+    fn titles(&self) -> BTreeMap<String, String> {
+        let title = |location: &Location| {
+            Some(self.definitions.string(*self.definitions.location_names.get(&location.id)?))
+        };
+        let named = self.names.iter().zip(&self.locations);
+        named
+            .filter_map(|(name, location)| Some((name.to_string(), title(location)?.into())))
+            .collect()
+    }
+
     fn notes(&self) -> Vec<String> {
         counted(&[
+            (
+                self.samples,
+                "samples of the call stack are left out; only regions that are entered count",
+            ),
             (
                 self.leaves_of_another_region,
                 "events leave a region that is not the innermost; the innermost was ended",
             ),
             (
                 self.unusable_events,
-                "events are left out: their communicator or metric is undefined, or beyond the limit",
+                "events are left out: their communicator, calling context or metric is undefined, or beyond the limit",
             ),
         ])
     }

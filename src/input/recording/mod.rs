@@ -5,6 +5,7 @@
 
 mod close_up;
 mod open;
+mod survey;
 mod warnings;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use anyhow::{Context, bail};
 
 pub use self::close_up::TraceCloseUps;
 pub use self::open::distinct_runs;
+pub use self::survey::plan_merge;
 use super::reader::{OpenError, Resumed, RunReader};
 use super::trimmed::Dropped;
 use super::{checkpoint, foreign};

@@ -87,8 +87,10 @@ pub fn audience_of(runs: &[Arc<Run>]) -> Audience {
 fn as_result(run: &Arc<Run>) -> RunResult {
     let folder = run.output.folder.as_ref();
     match folder.and_then(|folder| RunResult::load_figures(folder.as_ref()).ok()) {
-        Some(saved) => RunResult::new(Run::clone(run), saved.setup, saved.decoding),
-        None => RunResult::new(Run::clone(run), None, Decoding::default()),
+        Some(saved) => {
+            RunResult::new(Run { setup: saved.run.setup, ..Run::clone(run) }, saved.decoding)
+        }
+        None => RunResult::new(Run::clone(run), Decoding::default()),
     }
 }
 
@@ -124,7 +126,7 @@ pub fn saved_runs(output: &Path, job: &str, is_known: impl Fn(&str) -> bool) -> 
 /// A rank that failed before it recorded anything gets a result too, so that its folder shows that.
 pub fn save_untraced(run: &Run, output: &Path) {
     let folder = output.join(&run.id);
-    let result = RunResult::new(run.clone(), None, Decoding::default());
+    let result = RunResult::new(run.clone(), Decoding::default());
     let save = || {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         result.save_timeline(&folder, Audience::own(), MAX_TIMELINES_BYTES)?;

@@ -25,7 +25,6 @@ use std::cell::RefCell;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
-use super::anomaly::Anomaly;
 use super::{Change, Execution, Model, NameId, QueueStep, seconds};
 use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
 use crate::text::printable;
@@ -254,9 +253,7 @@ impl Graph {
 
     /// Whether dependencies may be missing. Those on jobs that are done need a class of their own.
     pub fn is_partial(&self, model: &Model) -> bool {
-        self.has_gaps
-            || model.anomalies().get(Anomaly::DamagedBytes) > 0
-            || !model.has_recorded(Classes::TASK_VERBOSE)
+        self.has_gaps || model.is_damaged() || !model.has_recorded(Classes::TASK_VERBOSE)
     }
 
     /// The figures and the chain's steps, once a task has ended.

@@ -40,6 +40,15 @@ impl Invocation {
         let is_cut = command.len() + variables.len() < given;
         Invocation { program, command, variables: variables.into_iter().collect(), is_cut }
     }
+
+    /// Without those that `run` sets anew for each job.
+    pub fn chosen_variables(&self) -> BTreeMap<String, String> {
+        let mut chosen = self.variables.clone();
+        chosen.retain(|name, _| {
+            !["STARPU_FXT_PREFIX", "STARPU_FXT_SUFFIX", "STARPU_FXT_TRACE"].contains(&&**name)
+        });
+        chosen
+    }
 }
 
 /// Keeps the first items that fit, and returns their bytes.

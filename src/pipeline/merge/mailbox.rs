@@ -15,6 +15,8 @@ pub struct SentMessage {
     pub bytes: u64,
     pub job: Option<u64>,
     pub handle: u64,
+    /// `Handle::number`
+    pub data: Option<u64>,
     pub name: Option<Arc<str>>,
     pub place: [u64; 2],
     pub priority: i32,
@@ -43,7 +45,7 @@ pub struct Mailbox {
     /// `None` if its messages are not to be matched.
     pub(super) rank: Option<u32>,
     clock: Clock,
-    pub(super) sent: Vec<SentMessage>,
+    pub sent: Vec<SentMessage>,
     pub(super) received: Vec<Received>,
     /// Where the kept part of a trimmed trace begins.
     pub(super) kept_from: Option<u64>,
@@ -78,6 +80,7 @@ impl Mailbox {
                     bytes: send.bytes,
                     job: send.job,
                     handle: send.handle,
+                    data: data.map(|data| data.number()),
                     name: data.and_then(|data| data.name.clone()),
                     place: data.map(|data| data.place()).unwrap_or_default(),
                     priority: send.priority,

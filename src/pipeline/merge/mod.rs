@@ -13,7 +13,7 @@ mod survey;
 
 pub use align::Alignment;
 pub use clock::Clock;
-pub use mailbox::Mailbox;
+pub use mailbox::{Mailbox, Received, SentMessage};
 pub use messages::{Matched, Message, match_messages};
 pub use plan::{MergePlan, MergedRank, plan};
 pub use survey::{Census, Survey};

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::api::entry::RunEntry;
 use crate::api::job::JobDigest;
+use crate::api::label;
 use crate::model::Anomaly;
 use crate::server::gather::wire::FromReporter;
 
@@ -70,6 +71,11 @@ pub fn entry(text: &str, owner: &Owner) -> anyhow::Result<(RunEntry, usize)> {
     ensure!(run.path.len() <= MAX_PATH_BYTES, "a path is too long");
     check_names([&run.id, &run.job, &run.host].map(String::as_str))?;
     check_names([&run.user, &run.hpc_job, &run.program].into_iter().flatten().map(String::as_str))?;
+    ensure!(run.labels.len() <= label::MOST_LABELS, "there are too many labels");
+    run.labels
+        .iter()
+        .try_for_each(|(name, value)| label::check(name, value))
+        .map_err(anyhow::Error::msg)?;
 
     let figures = &mut run.snapshot;
     check_names(figures.task_details.iter().map(|task| &*task.name))?;

@@ -13,7 +13,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use super::clients::Client;
 use super::listener::{Listener, is_loopback};
 use super::site::Site;
-use super::token::{Proof, Token};
+use super::token::Token;
 use crate::server::source::Visibility;
 use crate::server::{ClientRefusal, Counters, ServerSettings};
 
@@ -68,7 +68,7 @@ impl Guard {
 
     fn is_scrape_with_token(&self, request: &Request) -> bool {
         request.uri().path() == "/metrics"
-            && self.scrape_token.as_ref().is_some_and(|token| token.find_in(request).is_some())
+            && self.scrape_token.as_ref().is_some_and(|token| token.is_in(request))
     }
 
     /// Whether a request that has shown no valid token is refused for that.
@@ -95,9 +95,9 @@ impl Guard {
         }
         let host = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()));
         let host = host.transpose().map_err(|_| (StatusCode::FORBIDDEN, ClientRefusal::Host))?;
-        let proof = self.token.as_ref().and_then(|token| token.find_in(request));
+        let is_signed_in = self.token.as_ref().is_some_and(|token| token.is_in(request));
         // A node has names that it does not know, and a stranger's page does not have the token.
-        let has_token = proof.is_some() || self.is_scrape_with_token(request);
+        let has_token = is_signed_in || self.is_scrape_with_token(request);
         let any_host = self.on_network && has_token;
         if !any_host && host.as_ref().is_some_and(|host| !self.site.has_host(host)) {
             return Err((StatusCode::FORBIDDEN, ClientRefusal::Host));
@@ -123,7 +123,8 @@ impl Guard {
                 return Err((StatusCode::SERVICE_UNAVAILABLE, ClientRefusal::Viewers));
             }
         }
-        if path != "/" || proof != Some(Proof::Link) {
+        // A wrong token leaves the address bar too, if the browser has signed in before.
+        if path != "/" || !is_signed_in || !has_token_in_link(request) {
             return Ok(None);
         }
         let proxied_tls = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
@@ -171,13 +172,15 @@ fn explain(refusal: ClientRefusal, request: &Request) -> Response {
     }
 }
 
+fn has_token_in_link(request: &Request) -> bool {
+    request.uri().query().unwrap_or_default().split('&').any(|it| it.starts_with("token="))
+}
+
 /// What is wrong with the token of a request that was refused, if it showed one.
 fn token_problem(request: &Request) -> Option<&'static str> {
     let headers = request.headers();
-    let mut parameters = request.uri().query().unwrap_or_default().split('&');
-    let in_link = parameters.any(|parameter| parameter.starts_with("token="));
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    if in_link || headers.contains_key(header::AUTHORIZATION) {
+    if has_token_in_link(request) || headers.contains_key(header::AUTHORIZATION) {
         Some("That token is wrong.")
     } else if Token::was_shown_before(request, host.and_then(|host| host.port_u16())) {
         Some("The token has changed since you signed in, so the new one is needed.")

@@ -17,13 +17,6 @@ const MAX_FILE_BYTES: u64 = 16 << 10;
 #[derive(Clone)]
 pub struct Token(String);
 
-/// How a request showed the right token.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Proof {
-    Link,
-    Header,
-}
-
 impl Token {
     pub fn read(path: &Path) -> anyhow::Result<Token> {
         Token::read_checked(path)
@@ -54,15 +47,16 @@ impl Token {
         format!("{}={}; HttpOnly; SameSite=Lax{secure}", cookie_name(port), self.0)
     }
 
-    pub fn find_in(&self, request: &Request) -> Option<Proof> {
+    pub fn is_in(&self, request: &Request) -> bool {
         #[derive(Deserialize)]
         struct LinkQuery {
             token: String,
         }
         let link = Query::<LinkQuery>::try_from_uri(request.uri());
-        // A "+" that was pasted into a link arrives as a space.
-        if link.is_ok_and(|link| self.is(&link.token.replace(' ', "+"))) {
-            return Some(Proof::Link);
+        // A space may be a "+" that was pasted into a link, or may have been pasted beside the token.
+        let is_right = |shown: &str| self.is(&shown.replace(' ', "+"));
+        if link.is_ok_and(|link| is_right(&link.token) || is_right(link.token.trim())) {
+            return true;
         }
         let values = |name| {
             let values = request.headers().get_all(name).into_iter();
@@ -78,7 +72,7 @@ impl Token {
             let mut cookies = value.split(';').filter_map(|cookie| cookie.trim().split_once('='));
             cookies.any(|(name, shown)| name.starts_with("fxtail_token") && self.is(shown))
         });
-        (as_bearer || as_cookie).then_some(Proof::Header)
+        as_bearer || as_cookie
     }
 
     /// Whether the request has a cookie of this port's. With a refusal, the token has changed.

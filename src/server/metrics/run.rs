@@ -1,7 +1,10 @@
 //! The metrics that say which run this is, how it stands, and how far its figures can be trusted.
 
+use std::collections::BTreeMap;
+
 use super::family::{Family, Labels, counter, gauge, label};
 use crate::api::board::{OutputState, Run, Status};
+use crate::api::label;
 use crate::model::diagnosis::DIAGNOSIS_NAMES;
 
 /// The labels of every series of a run.
@@ -102,7 +105,10 @@ pub const STATE: &[Family<Run>] = &[
             ("layout", layout.as_deref()),
         ];
         let known = all.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        out.add(&known.collect::<Vec<_>>(), true);
+        let labels = run.labels.iter().map(|(name, value)| (label::in_metrics(name), value));
+        let labels = BTreeMap::from_iter(labels);
+        let labels = labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        out.add(&known.chain(labels).collect::<Vec<_>>(), true);
     }),
     gauge("starpu_trace_status", "1 for the status that the run has.", |run, out| {
         for status in Status::ALL {

@@ -58,6 +58,8 @@ impl Cursor {
             version: PROTOCOL_VERSION,
             time: now,
             hints: &*listing.hints,
+            unreadable: listing.unreadable.clone(),
+            sweep: listing.sweep.clone().filter(|_| kind == UpdateKind::Snapshot),
             hidden_jobs: listing.hidden_jobs,
             order: &*listing.order,
             jobs,

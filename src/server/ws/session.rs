@@ -12,6 +12,7 @@ use super::cursor::Cursor;
 use super::drawing::draw;
 use super::viewer::Viewer;
 use crate::api::board::BoardFeed;
+use crate::api::view::ViewerRequest;
 use crate::os::clock::unix_now;
 use crate::os::timeouts;
 use crate::server::gather::Relay;
@@ -130,8 +131,12 @@ impl Session {
             if let Message::Text(text) = message?.ok()?
                 && let Ok(request) = serde_json::from_str(&text)
             {
-                self.relay.note(&request);
-                self.viewer.ask(request);
+                if let ViewerRequest::Find { id } = request {
+                    self.feed.borrow().wanted.add(id);
+                } else {
+                    self.relay.note(&request);
+                    self.viewer.ask(request);
+                }
                 asked = true;
             }
             if Instant::now() >= deadline {

@@ -7,14 +7,12 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 
-use super::locate::RunSource;
-use super::records::trace_of;
+use super::records::traces_within;
 use crate::api::board::{Run, Status};
 use crate::input::recording::Recording;
 use crate::model::graph::{self, Batch, GraphFigures, JournalReader, RankGraph};
@@ -136,14 +134,11 @@ impl Journals {
     }
 
     fn read_missing(&self, ranks: &[&Run], options: &Options, room: &mut u64) -> Option<()> {
-        let mut traces = Vec::new();
-        for run in ranks.iter().filter(|run| !self.of_runs.lock().contains_key(&run.id)) {
-            let folder = Path::new(run.output.folder.as_ref()?);
-            traces.push((run, trace_of(RunSource::Folder(folder.into())).ok()?));
-        }
-        let sizes = traces.iter().map(|(_, trace)| Some(trace.metadata().ok()?.len()));
-        *room = room.checked_sub(sizes.sum::<Option<u64>>()?)?;
-        for (run, trace) in traces {
+        let is_missing = |run: &&Run| !self.of_runs.lock().contains_key(&run.id);
+        let missing: Vec<&Run> = ranks.iter().copied().filter(is_missing).collect();
+        // A trace that was named has been read, and has given no journal.
+        missing.iter().all(|run| run.output.folder.is_some()).then_some(())?;
+        for (run, trace) in missing.iter().zip(traces_within(missing.iter().copied(), room)?) {
             let mut recording = Recording::open(&trace).ok()?;
             let options = Options { timeline: false, ..options.clone() };
             let mut pipeline = recording.begin(options, ()).ok()?;

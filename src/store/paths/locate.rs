@@ -30,7 +30,14 @@ pub enum RunSource {
 
 pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<RunSource>> {
     let mut origins = Vec::new();
-    for path in paths {
+    // `OUTPUT/*` also names what `run` leaves for people and for Prometheus.
+    let (notes, others): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_note(path));
+    let mut job_files = std::collections::HashSet::new();
+    for path in if others.is_empty() { notes } else { others } {
+        // So `job-ID.*` names one job three times.
+        if job_file(path).is_some_and(|json| !job_files.insert(json)) {
+            continue;
+        }
         match origins_in(path).with_context(|| path.display().to_string()) {
             Ok(found) => origins.extend(found.into_iter().map(Ok)),
             Err(error) => origins.push(Err(error)),
@@ -53,15 +60,26 @@ pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<RunSource>> {
     origins
 }
 
+fn is_note(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_like = |(start, end)| name.starts_with(start) && name.ends_with(end);
+    [("url-", ".txt"), ("prometheus-", ".json")].into_iter().any(is_like)
+}
+
+/// The job-ID.json that belongs with this file, if it is one of a job's.
+fn job_file(path: &Path) -> Option<PathBuf> {
+    let is_named_so = path.file_name()?.as_encoded_bytes().starts_with(b"job-");
+    Some(path.with_extension("json")).filter(|json| is_named_so && json.is_file() && !path.is_dir())
+}
+
 fn origins_in(path: &Path) -> anyhow::Result<Vec<RunSource>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let parent = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-    let is_of_job = name.starts_with("job-") && path.with_extension("json").is_file();
     if path.is_dir() {
         in_folder(path)
     } else if path.is_file() && RunResult::is_folder(parent) && !is_fxt(path) {
         Ok(vec![RunSource::Folder(parent.into())])
-    } else if name.ends_with(".json") || is_of_job {
+    } else if name.ends_with(".json") || job_file(path).is_some() {
         in_json(&path.with_extension("json"), parent)
     } else {
         Ok(vec![RunSource::Trace(path.into())])
@@ -90,12 +108,26 @@ fn in_folder(folder: &Path) -> anyhow::Result<Vec<RunSource>> {
         return Ok(vec![RunSource::Folder(folder.into())]);
     }
     let mut origins: Vec<_> =
-        RunResult::folders_in(folder).into_iter().map(RunSource::Folder).collect();
+        run_folders_in(folder, MAX_DEPTH).into_iter().map(RunSource::Folder).collect();
     if origins.is_empty() {
         origins = traces_in(folder, MAX_DEPTH)?.into_iter().map(RunSource::Trace).collect();
     }
     ensure!(!origins.is_empty(), "this folder holds no trace, no tail file and no run's folder");
     Ok(origins)
+}
+
+/// Those of an output folder, or else of the output folders below it.
+fn run_folders_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let own = RunResult::folders_in(folder);
+    if !own.is_empty() || depth == 0 || traces_in(folder, 0).is_ok_and(|traces| !traces.is_empty())
+    {
+        return own;
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut below: Vec<_> =
+        entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    below.sort();
+    below.iter().flat_map(|folder| run_folders_in(folder, depth - 1)).collect()
 }
 
 /// Folders below are looked into only if this one has no trace.

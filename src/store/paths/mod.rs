@@ -22,6 +22,7 @@ use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, leave_timeline_in};
 pub use job_graphs::Journals;
 pub use locate::is_stored;
 use locate::locate;
+pub use records::traces_within;
 
 /// Each takes the memory of a whole run.
 const MOST_READERS: usize = 4;
@@ -90,12 +91,10 @@ fn keep_timeline_within(bytes: usize, run: &mut Run) {
 }
 
 /// The runs with their timelines, as a server or a report shows them. Fails if there is none.
-pub fn load_board(paths: &[PathBuf]) -> anyhow::Result<Board> {
-    let options = Options { timeline: true, ..Options::default() };
-    let loaded = load(paths, &options, Rereading::Never);
+pub fn load_with_timelines(paths: &[PathBuf]) -> anyhow::Result<LoadedRuns> {
+    let loaded = load(paths, &Options { timeline: true, ..Options::default() }, Rereading::Never);
     anyhow::ensure!(!loaded.results.is_empty(), "there is no run to show");
-    let health = Health { heartbeat: crate::os::clock::unix_now(), ..Health::default() };
-    Ok(Board { runs: loaded.runs(), hints: loaded.errors, health, ..Board::default() })
+    Ok(loaded)
 }
 
 /// The trace or tail file of each run. Fails if a run's is gone.
@@ -110,6 +109,17 @@ pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {
 impl LoadedRuns {
     pub fn runs(&self) -> Vec<Arc<Run>> {
         runs_of(&self.results)
+    }
+
+    pub fn into_board(self) -> Board {
+        let health = Health { heartbeat: crate::os::clock::unix_now(), ..Health::default() };
+        Board {
+            runs: self.runs(),
+            unreadable: self.errors,
+            is_of_files: true,
+            health,
+            ..Board::default()
+        }
     }
 
     /// Tells apart the copies of one run, and the jobs whose StarPU keys collide.
@@ -145,7 +155,7 @@ mod tests {
         }
         made.records = tasks.records;
         made.write(&trace);
-        let mut run = Run::clone(&load_board(&[trace]).unwrap().runs[0]);
+        let mut run = load_with_timelines(&[trace]).unwrap().results.remove(0).run;
         let whole = run.snapshot.timeline.memory_bytes();
         keep_timeline_within(whole, &mut run);
         assert_eq!(run.snapshot.timeline.memory_bytes(), whole);

@@ -75,16 +75,16 @@ pub fn read(
 
 /// A clean end removes the tail file, and with it all that is known of the job.
 fn add_what_no_trace_tells(result: &mut RunResult, saved: RunResult) {
-    result.setup = result.setup.take().or(saved.setup);
+    result.run.setup = result.run.setup.take().or(saved.run.setup.clone());
     result.run.take_end_from(&saved.run);
     // The trace shows whether the process has ended. The `run` that was to tell more has not.
     result.run.awaits_command &= result.run.status != Status::Aborted;
     result.run.is_lost = result.run.status == Status::Aborted && !saved.run.status.has_ended();
-    let Run { program, user, hpc_job, job, launch, output, start_time, .. } = saved.run;
+    let Run { program, user, hpc_job, job, launch, labels, output, start_time, .. } = saved.run;
     let known_until = start_time + result.run.snapshot.elapsed_seconds;
     let run = std::mem::take(&mut result.run);
     result.run =
-        Run { program, user, hpc_job, job, launch, output, start_time, known_until, ..run };
+        Run { program, user, hpc_job, job, launch, labels, output, start_time, known_until, ..run };
 }
 
 fn decode(
@@ -138,8 +138,7 @@ fn decode(
     if let (Some(journals), Some(Some(journal))) = (journals, journal) {
         journals.keep(&run, journal);
     }
-    let setup = reader.tail().and_then(|state| state.invocation.clone());
-    Ok(RunResult::new(run, setup, Decoding::of(options)))
+    Ok(RunResult::new(run, Decoding::of(options)))
 }
 
 /// An entry of `summary --json` as fxtail 0.1.0 wrote it, which had no id, job or status.
@@ -149,5 +148,5 @@ pub fn of_first_release(mut run: Run) -> RunResult {
         if run.snapshot.phase == Phase::Finished { Status::Finished } else { Status::Aborted };
     run.caught_up = true;
     run.known_until = run.start_time + run.snapshot.elapsed_seconds;
-    RunResult::new(run.with_job_id(), None, Decoding::default())
+    RunResult::new(run.with_job_id(), Decoding::default())
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, bail};
 
 use super::locate::RunSource;
+use crate::api::board::Run;
 use crate::input::pairing::set_aside_from;
 use crate::input::recording::Recording;
 use crate::input::{compression, tail};
 use crate::store::folder::{Manifest, SUMMARY_NAME};
-use crate::store::result::RunResult;
+use crate::store::result::{Decoding, RunResult};
 
 /// The trace or tail file that still holds a saved run.
 pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
@@ -37,4 +38,23 @@ pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
     let found = [trace.clone(), tail].into_iter().chain(packed).find(holds_run);
     let found = found.or_else(|| set_aside_from(&trace).find(holds_run));
     found.ok_or_else(|| anyhow!("{}: its trace, {}, {fate}", named.display(), trace.display()))
+}
+
+/// The traces of these runs, if all are still there and fit into `room`, which they then take up.
+pub fn traces_within<'a>(
+    runs: impl Iterator<Item = &'a Run>,
+    room: &mut u64,
+) -> Option<Vec<PathBuf>> {
+    let trace = |run: &Run| {
+        let result = || RunResult::new(run.clone(), Decoding::default()).into();
+        let source = match &run.output.folder {
+            Some(folder) => RunSource::Folder(folder.into()),
+            None => RunSource::Entry(run.path.clone().into(), result()),
+        };
+        trace_of(source).ok()
+    };
+    let traces: Vec<_> = runs.map(trace).collect::<Option<_>>()?;
+    let sizes = traces.iter().map(|trace| Some(trace.metadata().ok()?.len()));
+    *room = room.checked_sub(sizes.sum::<Option<u64>>()?)?;
+    Some(traces)
 }

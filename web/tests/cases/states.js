@@ -44,8 +44,9 @@ test("the demo's figures move and are the API's", async (context) => {
   ]) {
     await page.locator("figure", { hasText: title }).locator("canvas").waitFor();
   }
-  // The live text above may grow, and move another lane under the resting pointer. So it aims again.
-  assert.match(await hoverUntil(page, 8, /^(POTRF|TRSM|SYRK|GEMM)\s+Worker\s+CUDA0_0/), /Job id/);
+  // The live text above may grow, and move another lane under the pointer. A pause holds it still.
+  await page.getByRole("button", { name: "Pause" }).click();
+  assert.match(await hoverUntil(page, 8, /Job id/), /^(POTRF|TRSM|SYRK|GEMM)\s+Worker\s+CUDA0_0/);
   await screenshot(page, "live");
   assert.equal(problems.join("\n"), "");
 });
@@ -120,7 +121,9 @@ test("a wrong token and a changed one are named, and neither stays in the addres
     await page.locator("body[data-state=finished]").waitFor();
     assert.ok(!page.url().includes(token), page.url());
   };
-  await signIn(first);
+  await signIn(` ${first} `);
+  await page.goto(`${daemon.url}/?token=${second}`);
+  assert.equal(page.url(), `${daemon.url}/`);
   await daemon.stop();
   await serve(context, command, { token: second, port: daemon.port });
   await textLike(page, "#outage", /token has changed/);

@@ -119,7 +119,7 @@ impl RunFiles {
             return Ok(());
         }
         self.has_final_result = false;
-        self.setup = self.setup.take().or(earlier.and_then(|result| result.setup));
+        self.setup = self.setup.take().or(earlier.and_then(|result| result.run.setup));
         if let Some(folder) = &mut self.folder
             && folder.manifest.ended.take().is_some()
         {

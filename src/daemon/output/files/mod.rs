@@ -68,7 +68,7 @@ pub struct RunFiles {
     resumable_at: Option<u64>,
     /// The trace has been rewritten, and the checkpoints from before are yet to be removed.
     has_false_checkpoints: bool,
-    setup: Option<Invocation>,
+    setup: Option<std::sync::Arc<Invocation>>,
     /// An earlier daemon completed the folder, and its result stands.
     has_final_result: bool,
     timeline_due: Instant,
@@ -203,9 +203,8 @@ impl RunFiles {
         if self.has_final_result || !self.settings.keeps_results {
             return;
         }
-        // The tail file, which tells the set-up, does not outlive its run.
-        self.setup = result.setup.take().or(self.setup.take());
-        result.setup = self.setup.clone();
+        // After a restart, only the earlier result may have it.
+        result.run.setup = result.run.setup.take().or(self.setup.clone());
         for path in result.run.tail.iter_mut().chain([&mut result.run.path]) {
             if let Ok(absolute) = std::path::absolute(&*path) {
                 *path = absolute.to_string_lossy().into();

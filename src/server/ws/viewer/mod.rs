@@ -69,6 +69,7 @@ impl Viewer {
                 self.sent = None;
             }
             ViewerRequest::Inspect(inspect) => self.inspect = Some(inspect),
+            ViewerRequest::Find { .. } => {}
         }
     }
 

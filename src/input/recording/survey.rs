@@ -1,40 +1,21 @@
 //! The first reading of a job's ranks, which finds their order and their clocks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use tracing::warn;
 
-use super::ConvertRequest;
-use crate::input::recording::Recording;
+use super::Recording;
 use crate::os::threads::side_by_side;
 use crate::pipeline::Options;
-use crate::pipeline::merge::{self, MergePlan, Survey};
+use crate::pipeline::merge::{self, Alignment, MergePlan, Survey};
 use crate::starpu;
-use crate::text::printable;
 
-pub fn plan(request: &ConvertRequest) -> anyhow::Result<MergePlan> {
-    let inputs = &request.inputs;
+pub fn plan_merge(inputs: &[PathBuf], alignment: Alignment) -> anyhow::Result<MergePlan> {
     if inputs.len() == 1 {
         return Ok(MergePlan::for_one_trace());
     }
     let surveys = side_by_side(inputs.len(), usize::MAX, |input| survey(&inputs[input]));
-    let surveys = surveys.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
-    let plan = merge::plan(&surveys, request.alignment);
-    let name = |input: usize| printable(&inputs[input].to_string_lossy()).into_owned();
-    if let Some(input) = plan.stranger {
-        warn!(
-            "{}: a rank of a different job than the inputs before it; no messages are drawn",
-            name(input)
-        );
-    }
-    for &(input, rank) in &plan.renumbered {
-        warn!(
-            "{}: it has no MPI rank or another input's, so it is of a different job; it is shown as rank {rank}, without messages",
-            name(input)
-        );
-    }
-    Ok(plan)
+    Ok(merge::plan(&surveys.into_iter().collect::<anyhow::Result<Vec<_>>>()?, alignment))
 }
 
 fn survey(path: &Path) -> anyhow::Result<Survey> {
