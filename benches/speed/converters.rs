@@ -1,13 +1,12 @@
-//! Both converters on real traces, and the two floors that no converter can go below.
+//! Both converters on real traces, each beside its floor: the time that its bytes alone take.
 
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use crate::measure::{self, Cost};
-use support::records::{events_offset, records};
-use support::{clean_command, starpu, stdout_of};
+use crate::measure::{self, Cost, size_of};
+use support::{starpu, stdout_of};
 
 /// The tools take turns, so that a slow spell of the machine hits both.
 const ROUNDS: usize = 3;
@@ -37,11 +36,6 @@ pub fn run(scratch: &Path) {
             measure::command(scratch, RUNS, one_core, &measure::binary(), arguments, &traces)
         };
         let tool = starpu::tool("starpu_fxt_tool");
-        let (input, output) = (
-            traces.iter().map(|trace| size_of(trace)).sum::<u64>(),
-            output_bytes(scratch, &traces),
-        );
-        let events: u64 = traces.iter().map(|trace| count_records(trace)).sum();
         let round = || {
             [
                 ("starpu_fxt_tool", measure::command(scratch, 1, false, &tool, &["-i"], &traces)),
@@ -59,11 +53,6 @@ pub fn run(scratch: &Path) {
                     "the daemon with Paje off, one core",
                     measure::catching_up(scratch, RUNS, false, &traces),
                 ),
-                (
-                    "floor: stepping over the records",
-                    floor(|| traces.iter().for_each(|trace| _ = count_records(trace))),
-                ),
-                ("floor: writing every output", floor(|| write_bytes(scratch, output))),
             ]
         };
         let rounds: [_; ROUNDS] = std::array::from_fn(|_| round());
@@ -72,76 +61,39 @@ pub fn run(scratch: &Path) {
             (rounds[0][row].0, measure::fastest(ROUNDS, || costs.next().unwrap()))
         };
         let (rows, reference) = ((0..rounds[0].len()).map(best), best(0).1);
-        let millions = |count: u64| count as f64 / 1e6;
-        println!(
-            "`{name} {}`: {:.1} million events, {:.0} MB in, {:.0} MB out\n",
-            arguments.join(" "),
-            millions(events),
-            millions(input),
-            millions(output)
-        );
-        println!(
-            "| Work | Seconds | Times as fast | CPU seconds | Peak MB |\n|---|---|---|---|---|"
-        );
+        let megabytes = |bytes: u64| bytes as f64 / 1e6;
+        let input = megabytes(traces.iter().map(|trace| size_of(trace)).sum());
+        println!("`{name} {}`: {input:.0} MB in\n", arguments.join(" "));
+        println!("| Work | Seconds | Times as fast | Floor | CPU seconds | Peak MB | MB out |");
+        println!("|---|---|---|---|---|---|---|");
         for (work, cost) in rows {
-            let peak =
-                if cost.megabytes > 0.0 { format!("{:.0}", cost.megabytes) } else { String::new() };
             println!(
-                "| {work} | {:.3} | {:.1} | {:.2} | {peak} |",
+                "| {work} | {:.3} | {:.1} | {:.3} | {:.2} | {:.0} | {:.0} |",
                 cost.seconds,
                 reference.seconds / cost.seconds,
-                cost.cpu_seconds
+                floor(scratch, &traces, cost.written_bytes),
+                cost.cpu_seconds,
+                cost.megabytes,
+                megabytes(cost.written_bytes),
             );
         }
         println!();
     }
 }
 
-fn size_of(path: &Path) -> u64 {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| size_of(&entry.unwrap().path())).sum(),
-        Err(_) => fs::metadata(path).unwrap().len(),
-    }
-}
-
-fn output_bytes(scratch: &Path, traces: &[PathBuf]) -> u64 {
-    let folder = tempfile::tempdir_in(scratch).unwrap();
-    stdout_of(
-        clean_command(measure::binary()).current_dir(&folder).args(["convert", "-i"]).args(traces),
-    );
-    size_of(folder.path())
-}
-
-fn floor(mut work: impl FnMut()) -> Cost {
-    measure::fastest(RUNS, || {
-        let start = Instant::now();
-        work();
-        let seconds = start.elapsed().as_secs_f64();
-        Cost { seconds, cpu_seconds: seconds, ..Cost::default() }
-    })
-}
-
-/// Reads a trace of this machine, and looks at nothing but each record's size.
-fn count_records(trace: &Path) -> u64 {
-    let (mut file, mut chunk) = (File::open(trace).unwrap(), vec![0; CHUNK_BYTES]);
-    file.read_exact(&mut chunk[..12]).unwrap();
-    let (mut offset, mut count) = (events_offset(&chunk) as u64, 0);
-    loop {
-        file.seek(SeekFrom::Start(offset)).unwrap();
-        let (filled, mut at) = (file.read(&mut chunk).unwrap(), 0);
-        for record in records(&chunk[..filled]) {
-            (at, count) = (at + record.len(), count + 1);
+/// The seconds in which one thread reads the traces and writes so many bytes, with no work between.
+fn floor(scratch: &Path, traces: &[PathBuf], written_bytes: u64) -> f64 {
+    #[repr(align(4096))]
+    struct Chunk([u8; CHUNK_BYTES]);
+    let chunk = &mut Box::new(Chunk([0; CHUNK_BYTES])).0;
+    let once = || {
+        let (mut output, start) = (tempfile::tempfile_in(scratch).unwrap(), Instant::now());
+        for trace in traces {
+            let mut input = File::open(trace).unwrap();
+            while input.read(chunk).unwrap() > 0 {}
         }
-        if at == 0 {
-            return count;
-        }
-        offset += at as u64;
-    }
-}
-
-fn write_bytes(scratch: &Path, count: u64) {
-    // Freeing the pages is not part of writing them.
-    let (mut file, chunk) = (tempfile::tempfile_in(scratch).unwrap(), vec![b'x'; CHUNK_BYTES]);
-    (0..count / CHUNK_BYTES as u64).for_each(|_| file.write_all(&chunk).unwrap());
-    std::thread::spawn(move || drop(file));
+        (0..written_bytes / CHUNK_BYTES as u64).for_each(|_| output.write_all(chunk).unwrap());
+        Cost { seconds: start.elapsed().as_secs_f64(), ..Cost::default() }
+    };
+    measure::fastest(RUNS, once).seconds
 }

@@ -16,6 +16,7 @@ pub fn run(scratch: &Path) {
     for (copies, paje) in [(false, false), (false, true), (true, true)] {
         beside_a_job(tempfile::tempdir_in(scratch).unwrap().path(), copies, paje);
     }
+    beside_a_quiet_job(tempfile::tempdir_in(scratch).unwrap().path());
     scrape(tempfile::tempdir_in(scratch).unwrap().path());
 }
 
@@ -69,6 +70,17 @@ fn beside_a_job(folder: &Path, copies: bool, paje: bool) {
         "| `{name}` beside a job of {rate:.0} tasks a second, with {paje}a viewer and a scrape a second | {percent:.1}% of a core, or {:.1}% for 10,000 tasks a second |",
         percent * 1e4 / rate
     );
+}
+
+/// Its two tasks outlast the measurement.
+fn beside_a_quiet_job(folder: &Path) {
+    let mut command = serving("run", false);
+    command.arg("--output").arg(folder.join("output")).arg("--trace-dir").arg(folder);
+    command.arg("--").arg(starpu::program("known-job")).args(["2", "20000000", "64"]);
+    let daemon = Daemon::start(starpu::environment(&mut command));
+    sleep(Duration::from_secs(3));
+    let percent = core_percent(daemon.pid(), || sleep(SPAN));
+    println!("| `run` beside a job that records nothing | {percent:.2}% of a core |");
 }
 
 fn scrape(folder: &Path) {

@@ -24,6 +24,7 @@ pub struct Cost {
     /// Of all its threads, with the kernel's share. A busy machine changes this far less.
     pub cpu_seconds: f64,
     pub megabytes: f64,
+    pub written_bytes: u64,
 }
 
 /// The fastest of some runs, each in a new folder. `on_one_core` binds it to a core.
@@ -45,7 +46,12 @@ pub fn command(
         let seconds = start.elapsed().as_secs_f64();
         let printed = std::fs::read_to_string(folder.path().join("cost")).unwrap();
         let figures: Vec<f64> = printed.split_whitespace().map(|it| it.parse().unwrap()).collect();
-        Cost { seconds, cpu_seconds: figures[1] + figures[2], megabytes: figures[0] * 1024e-6 }
+        Cost {
+            seconds,
+            cpu_seconds: figures[1] + figures[2],
+            megabytes: figures[0] * 1024e-6,
+            written_bytes: size_of(folder.path()),
+        }
     })
 }
 
@@ -67,8 +73,18 @@ pub fn catching_up(scratch: &Path, runs: usize, paje: bool, traces: &[PathBuf]) 
             seconds: start.elapsed().as_secs_f64(),
             cpu_seconds: cpu_time(daemon.pid()).as_secs_f64(),
             megabytes: peak_megabytes(daemon.pid()),
+            written_bytes: size_of(folder.path()),
         }
     })
+}
+
+/// Of a file, or of all in a folder.
+pub fn size_of(path: &Path) -> u64 {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| size_of(&entry.unwrap().path())).sum(),
+        // A daemon renames its files into place.
+        Err(_) => std::fs::metadata(path).map_or(0, |file| file.len()),
+    }
 }
 
 fn pinned(program: &Path, on_one_core: bool) -> Command {

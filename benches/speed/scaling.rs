@@ -45,7 +45,9 @@ pub fn run(scratch: &Path) {
         let ranks = [0, 1].map(|rank| write_rastro(folder.path(), rank, tasks));
         row("rastro to Paje, by messages", tasks, ours(&["convert", "-i"], &ranks));
     }
-    for (job, arguments) in [("known-job", &["1000000", "0", "64"][..]), ("cholesky", &["181", "0"])] {
+    for (job, arguments) in
+        [("known-job", &["1000000", "0", "64"][..]), ("cholesky", &["181", "0"])]
+    {
         let folder = tempfile::tempdir_in(scratch).unwrap();
         let traces = record(folder.path(), job, arguments, 1);
         for words in [&["predict"][..], &["predict", "--workers", "16"]] {

@@ -97,7 +97,7 @@ pub struct Health {
 pub struct Run {
     /// Unique and stable: the name of the run's output folder.
     pub id: String,
-    /// The trace file's name, and its path. It need not exist yet.
+    /// The trace file's name. The file need not exist yet.
     pub file: String,
     pub path: String,
     pub host: String,
@@ -109,6 +109,7 @@ pub struct Run {
     pub user: Option<String>,
     /// The id of the user who owns the trace. Unlike `user`, a job cannot choose it.
     pub owner: u32,
+    /// The batch system's number for the job.
     pub hpc_job: Option<String>,
     /// The id of the job, which all its processes share.
     pub job: String,
@@ -136,9 +137,9 @@ pub struct Run {
     pub status: Status,
     /// It ended some time ago, and is listed from its result in the output folder. It has no series.
     pub is_past: bool,
-    /// The time of the first record, which is the snapshot's time 0.
+    /// The Unix time of the first record.
     pub start_time: f64,
-    /// The time up to which the figures are known.
+    /// The Unix time up to which the figures are known.
     pub known_until: f64,
     /// The time on the daemon's clock after which these figures are stale, unless newer ones have
     /// come. A run that has ended has none.
@@ -149,6 +150,7 @@ pub struct Run {
     pub live: bool,
     /// False while a replay is under way; the job's series wait for it.
     pub caught_up: bool,
+    /// Bytes that are not decoded yet.
     pub backlog_bytes: u64,
     /// The tail file, while it has records that the trace lacks.
     pub tail: Option<String>,
@@ -170,19 +172,23 @@ pub struct Run {
 }
 
 named_enum! {
+    /// A trace has no end mark, so a run's status comes from its records, its tail file and its
+    /// process.
     #[derive(Default)]
     pub enum Status {
         /// No worker is up yet.
         #[default]
         Starting = "starting",
+        /// Records are arriving, or a copier vouches for the silence.
         Running = "running",
         /// The program has switched tracing off.
         Paused = "paused",
-        /// The job may be alive, but nothing new is known of it.
+        /// Nothing new is known for `stale_after`, the job is stopped, or its file system stalls.
+        /// It is never called hung. Without a copier, this is the usual state between two flushes.
         Stale = "stale",
         /// StarPU shut down cleanly.
         Finished = "finished",
-        /// The process or its trace went away without a clean shutdown.
+        /// Its process is gone without a shutdown, or another run has overwritten its trace.
         Aborted = "aborted",
     }
 }
@@ -207,12 +213,16 @@ named_enum! {
     pub enum OutputState {
         Writing = "writing",
         Complete = "complete",
+        /// No Paje file is written.
         #[default]
         Off = "off",
+        /// The file has ended at the last whole line within `max_size` or `max_total`.
         SizeCap = "size_cap",
+        /// Writing waits for room: under `min_free`, or on a full disk or quota.
         DiskFull = "disk_full",
+        /// Any other error, or the file was removed.
         Failed = "failed",
-        /// The output disk does not answer.
+        /// The output disk has not answered for 3 s, and writing waits for it.
         Stalled = "stalled",
     }
 }

@@ -12,7 +12,7 @@ use crate::model::timeline::{EndedTask, Strip};
 use crate::pipeline::job_identity::JobFacts;
 use crate::text::printable;
 
-/// An entry of `traces`.
+/// An entry of `traces`: one run. Times that are not Unix times are seconds since its first record.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Trace"))]
 #[serde(default)]
@@ -20,13 +20,14 @@ pub struct RunEntry {
     #[serde(flatten)]
     pub run: Arc<Run>,
     pub severity: Severity,
-    /// One sentence that says how the run is doing, and why.
+    /// One sentence that says how the run is doing, and why. It may quote task names.
     pub headline: String,
     /// `None` while it runs.
     pub ending: Option<Ending>,
     /// What to bear in mind when reading the figures, a sentence each.
     pub notes: Vec<String>,
-    /// The tasks that ended last, oldest first.
+    /// The 32 tasks that ended last, oldest first. In a job of over 64 ranks, only a rank's own
+    /// `run` has them.
     pub recent_tasks: Vec<EndedTask>,
     pub strip: Strip,
 }

@@ -37,12 +37,15 @@ pub struct Fault {
     pub frames: Vec<Frame>,
 }
 
+/// How a process or a job ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Ending {
     pub kind: EndingKind,
+    /// Unless the end was clean, this is the headline too.
     pub sentence: String,
-    /// The names of the tasks that were running: the faulting one, and then the youngest first.
+    /// The names of up to 64 tasks that were running: the faulting one, and then the youngest
+    /// first.
     pub tasks: Vec<String>,
     /// The stack of the faulting thread, innermost first.
     pub frames: Vec<Frame>,
@@ -50,18 +53,22 @@ pub struct Ending {
 
 named_enum! {
     pub enum EndingKind {
+        /// It shut StarPU down and is not known to have failed, or exited with 0.
         Clean = "clean",
-        /// With an exit status other than 0.
+        /// It exited with another status, also after its shutdown; or its command did.
         Failed = "failed",
+        /// It died of a fault's signal, such as SIGSEGV or SIGABRT.
         Crashed = "crashed",
-        /// By a signal whose reason is not known.
+        /// It died of another signal, or of a batch system's SIGTERM whose reason `run` could not
+        /// learn.
         Killed = "killed",
+        /// It was told to end at its job's time limit, as `squeue` says or else the clock.
         TimeLimit = "time_limit",
-        /// It was told to end, before its time limit.
+        /// It was told to end before that.
         Cancelled = "cancelled",
-        /// It hung before it was ended.
+        /// It hung, whatever ended it then.
         Hung = "hung",
-        /// It is gone, and has left no word of how.
+        /// It is gone without a shutdown, and left no word of how.
         Lost = "lost",
     }
 }

@@ -27,7 +27,8 @@ pub struct Job {
     pub hpc_job: Option<String>,
     /// Those of `run --label`.
     pub labels: BTreeMap<String, String>,
-    /// How its first process was started. A server tells that only to the job's owner.
+    /// How its first process was started. A server tells that only to clients that it knows to be
+    /// the owner or privileged, or that have its token.
     pub setup: Option<JobSetup>,
     pub severity: Severity,
     /// How the job is doing and why, and which of its ranks are missing.
@@ -45,12 +46,13 @@ pub struct Job {
     pub ranks_seen: u32,
     /// How many processes were seen. Starting StarPU again makes no new one.
     pub processes: u32,
-    /// Those that have never been seen, or are out of reach now.
+    /// The first 4,096 of those that have never been seen, or are out of reach now.
     pub missing_ranks: Vec<u32>,
     /// The rank that died first, where a hang began, or that holds the others up.
     pub culprit_rank: Option<u32>,
     /// That rank only stopped first, and waits for another. The cause of the hang is not known.
     pub culprit_only_waits: bool,
+    /// The sum over the ranks that have been seen.
     pub tasks_executed: Option<u64>,
     /// Where the time of its ranks has gone. Absent for programs that do not run as one.
     pub account: Option<Account>,
@@ -74,7 +76,7 @@ pub struct Job {
     pub stale_at: Option<f64>,
     /// The ids of its runs: the culprit's, then the worst.
     pub traces: Vec<String>,
-    /// By rank.
+    /// By rank. They stay fresh in a job whose whole entries take several messages.
     pub rank_figures: Vec<RankFigures>,
 }
 

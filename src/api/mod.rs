@@ -16,5 +16,5 @@ pub mod severity;
 pub mod storage;
 pub mod sweep;
 #[cfg(test)]
-mod typescript;
+pub mod typescript;
 pub mod view;

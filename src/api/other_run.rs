@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The rastro files of one job, or one FxT trace that is read through an event map.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct OtherRun {
     /// The trace, or for rastro the folder of the ranks' files. No two have the same.
     pub path: String,
@@ -29,6 +30,7 @@ pub struct OtherRun {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct StateTime {
     pub count: u64,
     /// Without the time of the states that are nested in it.

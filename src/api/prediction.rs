@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::starpu::WorkerKind;
 
-/// Times run from the first task's submission to the last one's end.
+/// `predict --json`. Times run from the first task's submission to the last one's end.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Prediction {
@@ -19,14 +19,15 @@ pub struct Prediction {
     pub predicted_seconds: Option<f64>,
     /// Why there are only bounds.
     pub doubt: Option<String>,
-    /// Under those conditions, no run is shorter than either of these.
+    /// Under those conditions, no run is shorter than this.
     pub area_bound_seconds: f64,
+    /// Nor than this.
     pub critical_path_seconds: f64,
     /// This and `kernels` are given when no conditions were asked for.
     pub scaling: Option<Scaling>,
     /// The largest gain first.
     pub kernels: Vec<KernelGain>,
-    /// The figures above in words, and then what they assume.
+    /// The figures above, in words.
     pub sentences: Vec<String>,
     pub assumptions: String,
 }

@@ -30,7 +30,7 @@ pub struct StorageFigures {
     pub keep_bytes: Option<u64>,
     /// The oldest records will be dropped rather than fill the disk.
     pub trims: bool,
-    /// How fast the trace has grown lately, by its own clock.
+    /// How fast the trace has grown in the last 30 to 60 s of the run.
     pub bytes_per_second: Option<f64>,
     /// When the trace will have filled its disk. Absent if `--keep` prevents that.
     pub full_in_seconds: Option<f64>,

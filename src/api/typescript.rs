@@ -7,13 +7,23 @@ use ts_rs::{Config, TS, TypeVisitor};
 use super::message::Update;
 use super::view::{ViewerMessage, ViewerRequest};
 
-const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/page/messages.d.ts");
-const BLESS: &str = "FXTAIL_BLESS=1 cargo test --lib typescript";
+pub const BLESS: &str = "FXTAIL_BLESS=1 cargo test --lib generated";
 
 /// Collects a type's declaration, and those of all the types in it.
-struct Declarations {
+pub struct Declarations {
     config: Config,
-    by_name: BTreeMap<String, String>,
+    pub by_name: BTreeMap<String, String>,
+}
+
+impl Declarations {
+    pub fn of_messages() -> Declarations {
+        let config = Config::new().with_large_int("number");
+        let mut declarations = Declarations { config, by_name: BTreeMap::new() };
+        declarations.visit::<Update>();
+        declarations.visit::<ViewerMessage>();
+        declarations.visit::<ViewerRequest>();
+        declarations
+    }
 }
 
 impl TypeVisitor for Declarations {
@@ -32,29 +42,25 @@ impl TypeVisitor for Declarations {
     }
 }
 
-fn generate() -> String {
-    let config = Config::new().with_large_int("number");
-    let mut declarations = Declarations { config, by_name: BTreeMap::new() };
-    declarations.visit::<Update>();
-    declarations.visit::<ViewerMessage>();
-    declarations.visit::<ViewerRequest>();
+/// Fails unless the committed file has this text. With `FXTAIL_BLESS` set, it is given the text.
+pub fn check_generated(path: &str, text: &str) {
+    let path = support::source(path);
+    if std::env::var_os("FXTAIL_BLESS").is_some() {
+        std::fs::write(&path, text).unwrap();
+    }
+    let committed = std::fs::read_to_string(&path).unwrap();
+    assert!(committed == text, "{} is out of date; run {BLESS}", path.display());
+}
+
+#[test]
+fn the_pages_types_are_generated_from_those_that_are_sent() {
     let mut text = format!(
         "// The messages of docs/messages.md. Generated from src/api by `{BLESS}`.\n\n\
          export type Message = Update | ViewerMessage;\n"
     );
-    for declaration in declarations.by_name.values() {
+    for declaration in Declarations::of_messages().by_name.values() {
         text.push('\n');
         text.extend(declaration.lines().map(|line| format!("{}\n", line.trim_end())));
     }
-    text
-}
-
-#[test]
-fn the_pages_types_are_those_that_are_sent() {
-    let generated = generate();
-    if std::env::var_os("FXTAIL_BLESS").is_some() {
-        std::fs::write(PATH, &generated).unwrap();
-    }
-    let committed = std::fs::read_to_string(PATH).unwrap();
-    assert!(committed == generated, "{PATH} is out of date; run {BLESS}");
+    check_generated("web/page/messages.d.ts", &text);
 }

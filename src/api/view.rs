@@ -58,22 +58,31 @@ pub enum ViewerMessage {
     Inspection(Inspection),
 }
 
-/// The parts that may be absent are sent only when the client lacks them.
+/// A timeline and its charts. The parts that may be absent are sent only when the client lacks
+/// them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct View {
     pub request: u64,
+    /// The time up to which the run is known.
     pub until_seconds: f64,
+    /// The width of a column. Column n starts at n times this.
     pub step_seconds: f64,
-    /// The columns to keep. The rows hold those from `first_column` on.
+    /// The first column to keep, and the one after the last.
     pub columns: [u64; 2],
+    /// The rows replace all columns from this one on.
     pub first_column: u64,
+    /// A row for each lane: a flat list of pairs of a number of columns and their code.
     pub workers: Vec<Vec<u32>>,
+    /// The same for transfers.
     pub links: Vec<Vec<u32>>,
+    /// Its `state` is `full`; `reading`, while single tasks are read from the trace and another
+    /// view follows; or `merged`, with a `reason`.
     pub detail: ViewDetail,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub legend: Option<Legend>,
+    /// Sent at most every 400 ms, together with `whole_run`, `marks` and `chain`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub charts: Option<Charts>,

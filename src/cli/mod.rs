@@ -7,6 +7,8 @@ mod doctor;
 mod generate;
 mod open;
 mod predict;
+#[cfg(test)]
+mod reference;
 mod replay;
 mod report;
 mod run;

@@ -23,7 +23,7 @@ use crate::fxt::Header;
 use crate::input::recording::Recording;
 use crate::model::TICK;
 use crate::os::audience::Audience;
-use crate::os::threads::side_by_side;
+use crate::os::threads::{has_spare_core, side_by_side};
 use crate::pipeline::merge::{Mailbox, MergePlan, MergedRank};
 use crate::pipeline::slices::{ModelSlicesOptions, TrackId};
 use crate::pipeline::{Identity, Options};
@@ -58,6 +58,14 @@ struct Conversion<'a> {
     tables: Option<TableOutlet>,
     earlier_result: Option<PathBuf>,
     progress: ProgressBar,
+}
+
+/// Where a rank's text goes, and how far it has come.
+struct Passed<'o, 't, 'a> {
+    outlet: &'o mut RankOutlet<'t, 'a>,
+    /// Bytes of its files.
+    read: u64,
+    data_trace_names: usize,
 }
 
 /// `first` is the plan's first rank, already open, since a pipe can be opened only once.
@@ -110,27 +118,31 @@ impl Conversion<'_> {
         place: &MergedRank,
         outlet: &mut RankOutlet,
     ) -> anyhow::Result<ConvertedRank> {
-        let exporters = self.exporters(&recording.reader.header, place);
+        let mut exporters = self.exporters(&recording.reader.header, place);
         let options = self.pipeline_options(place);
-        let mut counted = 0;
-        let mut data_trace_names = 0;
-        let mut pipeline = recording.begin(options, exporters)?;
-        recording.decode(&mut pipeline, |exporters, read| {
-            self.advance_progress(read.saturating_sub(counted));
-            counted = read;
+        // The side files take as long to format as the Paje file, so with a core to spare they get a
+        // pipeline of their own. That one starts from the first record, which a trimmed trace lacks.
+        let splits = has_spare_core() && exporters.paje.is_some() && exporters.side_files.is_some();
+        let side_files = exporters.side_files.take_if(|_| splits && recording.dropped.is_none());
+        let mut pipeline = recording.begin(options.clone(), exporters)?;
+        let mut second = None;
+        if side_files.is_some() {
+            let exporters = Exporters { side_files, ..Exporters::default() };
+            second = Some(recording.begin_again(options, exporters)?);
+        }
+        let passed = Mutex::new(Passed { outlet, read: 0, data_trace_names: 0 });
+        let mut pipelines: Vec<_> = std::iter::once(&mut pipeline).chain(&mut second).collect();
+        recording.feed_all(&mut pipelines, |exporters, read| {
             self.interruption.check()?;
-            outlet.look()?;
-            self.drain_data_trace(
-                exporters,
-                outlet,
-                &mut data_trace_names,
-                DATA_TRACE_BATCH_BYTES,
-            )?;
             self.drain_tables(exporters, BATCH_ROWS);
-            self.drain(exporters, outlet, place, BATCH_BYTES)
+            let passed = &mut *passed.lock();
+            self.advance_progress(read.saturating_sub(passed.read));
+            passed.read = passed.read.max(read);
+            passed.outlet.look()?;
+            self.drain_data_trace(exporters, passed, DATA_TRACE_BATCH_BYTES)?;
+            self.drain(exporters, passed.outlet, place, BATCH_BYTES)
         })?;
-        // Reading may have stopped at the end of the range.
-        pipeline.finish();
+        recording.warn(&mut pipeline);
         if pipeline.identity() != Identity::Starpu
             && let Some(earlier) = &self.earlier_result
         {
@@ -140,9 +152,13 @@ impl Conversion<'_> {
         let end = place.clock.at(pipeline.model().now());
         let rank = place.rank.or(pipeline.model().rank()).unwrap_or(0);
         let mut exporters = pipeline.into_sink();
+        if let Some(second) = second {
+            exporters.side_files = second.into_sink().side_files;
+        }
+        let mut passed = passed.into_inner();
         self.drain_tables(&mut exporters, 0);
-        self.drain_data_trace(&mut exporters, outlet, &mut data_trace_names, 0)?;
-        self.drain(&mut exporters, outlet, place, 0)?;
+        self.drain_data_trace(&mut exporters, &mut passed, 0)?;
+        self.drain(&mut exporters, passed.outlet, place, 0)?;
         let Exporters { paje, perfetto, otf2, side_files, mailbox, .. } = exporters;
         if let Some(lost @ 1..) = perfetto.as_ref().map(|perfetto| perfetto.lost_dependencies()) {
             warn!(
@@ -255,18 +271,17 @@ impl Conversion<'_> {
     fn drain_data_trace(
         &self,
         exporters: &mut Exporters,
-        outlet: &mut RankOutlet,
-        known_names: &mut usize,
+        passed: &mut Passed,
         at_least: usize,
     ) -> anyhow::Result<()> {
         let data_trace = exporters.side_files.as_mut().and_then(|files| files.data_trace.as_mut());
         let Some(data_trace) = data_trace else { return Ok(()) };
         for (index, (name, text)) in data_trace.texts.iter_mut().enumerate() {
-            if index >= *known_names || text.len() >= at_least.max(1) {
-                outlet.write(OutputTarget::DataTrace(name.clone()), text)?;
+            if index >= passed.data_trace_names || text.len() >= at_least.max(1) {
+                passed.outlet.write(OutputTarget::DataTrace(name.clone()), text)?;
             }
         }
-        *known_names = data_trace.texts.len();
+        passed.data_trace_names = data_trace.texts.len();
         Ok(())
     }
 

@@ -137,13 +137,18 @@ impl Buffer {
         Ok(Some((address, SetupRecord::parse(&self.array::<{ SetupRecord::BYTES }>(address)?))))
     }
 
+    /// The address that the next record will get.
+    pub fn next_slot(&self) -> io::Result<u64> {
+        self.word(self.variables.next_slot)
+    }
+
     /// How many bytes the buffer at `address` holds, if a moment comes when all are written.
     pub fn complete_length(&self, address: u64) -> io::Result<Option<u64>> {
         let capacity = self.capacity()?;
         for _ in 0..SAMPLES {
             // In this order, the two agree only if every slot that was taken has been filled.
             let filled = self.word(self.variables.filled)?;
-            let taken = self.word(self.variables.next_slot)?.wrapping_sub(address);
+            let taken = self.next_slot()?.wrapping_sub(address);
             if taken == filled && filled <= capacity {
                 return Ok(Some(filled));
             }

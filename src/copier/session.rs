@@ -5,7 +5,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::buffer::{Buffer, BufferPhase, NOWHERE};
 use super::environment::Environment;
@@ -19,6 +19,7 @@ use super::trace;
 use super::{Discovery, OwnFolder};
 use crate::input::reader::TraceFile;
 use crate::input::tail::{ProcessState, TailError};
+use crate::os::copying::{CACHE_LINE_BYTES, best_start};
 use crate::os::disk;
 use crate::os::process::{Account, Process};
 use crate::os::safe_path::{SafePath, is_same_file};
@@ -27,9 +28,8 @@ use crate::text::printable;
 /// A buffer can have gigabytes, so it is copied in steps, and only so many at one look.
 const STEP_BYTES: u64 = 1 << 20;
 const STEPS_PER_LOOK: usize = 64;
-/// The kernel copies from the start of a page. AMD's Zen 3 is three times slower at that if the
-/// target lies 1 to 31 bytes into a page, which is where `malloc` puts a large block.
-const COPY_ALIGNMENT: usize = 64;
+/// While the buffer gains nothing, the job's files are looked at only this often.
+const QUIET_INTERVAL: Duration = Duration::from_millis(500);
 /// Until the next look, a buffer is expected to do no more than double, and to gain this much.
 const GROWTH_BYTES: u64 = 4 << 20;
 /// A header lists every thread of the host.
@@ -98,6 +98,8 @@ pub struct Session {
     has_classes: bool,
     /// Room for one step's bytes.
     copy: Vec<u8>,
+    /// The address up to which the last step copied, if that was all, and when.
+    copied_to: Option<(u64, Instant)>,
     account: Account,
     /// An MPI process has rank 0 in its trace's name until it learns that it is another.
     has_other_rank: bool,
@@ -133,6 +135,7 @@ impl Session {
             probe: SpinProbe::new(loaded.static_runtime.clone()),
             has_classes: !loaded.starpu_before_1_4,
             copy: Vec::new(),
+            copied_to: None,
             account: process.account().ok()?,
             has_other_rank: loaded.starpu_mpi && rank.is_some_and(|rank| rank > 0),
             location: None,
@@ -203,21 +206,28 @@ impl Session {
         if phase != BufferPhase::Recording && !is_last_chance {
             return Ok(phase);
         }
-        let shown = self.locate(process, job)?;
-        for _ in 0..STEPS_PER_LOOK {
-            if !self.step(process, &shown, job)? {
-                break;
+        if !self.vouch_if_quiet(process)? {
+            self.copied_to = None;
+            let shown = self.locate(process, job)?;
+            for _ in 0..STEPS_PER_LOOK {
+                if !self.step(process, &shown, job)? {
+                    break;
+                }
             }
+            self.note_trace_name();
         }
-        self.note_trace_name();
-        let Some(tail) = self.tail.as_mut().filter(|_| !self.is_closed) else { return Ok(phase) };
+        let (Some(tail), Some(Location { shown, .. }), false) =
+            (&mut self.tail, &self.location, self.is_closed)
+        else {
+            return Ok(phase);
+        };
         let failed = |error| Obstacle::Tail(shown.clone(), error);
         if let Some(trace) = &self.trace {
             tail.restrict_like(trace).map_err(failed)?;
         }
         if tail.has_yielded {
             tail.publish(ProcessState::Unwatched).map_err(failed)?;
-            return Err(Obstacle::NoRoom(shown));
+            return Err(Obstacle::NoRoom(shown.clone()));
         }
         if process.stopped {
             tail.publish(ProcessState::Stopped).map_err(failed)?;
@@ -226,6 +236,22 @@ impl Session {
             tail.publish(ProcessState::Recording).map_err(failed)?;
         }
         Ok(phase)
+    }
+
+    /// If no thread has taken a slot since the last copy, one read shows that the tail file has all.
+    fn vouch_if_quiet(&mut self, process: &Process) -> io::Result<bool> {
+        let (Some(tail), Some((end, copied_at))) = (&mut self.tail, self.copied_to) else {
+            return Ok(false);
+        };
+        let moment = Moment::now();
+        let is_quiet = copied_at.elapsed() < QUIET_INTERVAL
+            && !(self.is_contested || process.stopped)
+            && self.buffer.next_slot()? == end;
+        if is_quiet {
+            self.complete_at = Instant::now();
+            tail.was_complete_at(moment);
+        }
+        Ok(is_quiet)
     }
 
     /// A process can live on long after its last flush, as after Ctrl-C.
@@ -344,8 +370,8 @@ impl Session {
         let held = if state.start == position.offset { state.end - state.start } else { 0 };
         let Some(missing) = length.checked_sub(held) else { return Ok(false) };
         let count = missing.min(STEP_BYTES) as usize;
-        self.copy.resize(self.copy.len().max(count + COPY_ALIGNMENT), 0);
-        let start = self.copy.as_ptr().addr().wrapping_neg() % COPY_ALIGNMENT;
+        self.copy.resize(self.copy.len().max(count + CACHE_LINE_BYTES), 0);
+        let start = best_start(&self.copy, position.address + held);
         let copied = start..start + count;
         self.buffer.read_records(position.address + held, &mut self.copy[copied.clone()])?;
         // A first buffer is known by its own first record, so a flush cannot misplace it.
@@ -361,6 +387,7 @@ impl Session {
         // The figures of a stopped job stand still.
         if missing <= STEP_BYTES && !process.stopped {
             tail.was_complete_at(moment);
+            self.copied_to = Some((position.address + length, self.complete_at));
         }
         Ok(missing > STEP_BYTES)
     }

@@ -37,6 +37,8 @@ use crate::api::board::{Board, BoardFeed, Health};
 use crate::job::testimony::Statement;
 use crate::os::{clock, log};
 use crate::server::{self, PushOrigin, Pushed, Pusher, Server, TakenPort};
+#[cfg(test)]
+pub use admission::Reason;
 use command::Command;
 pub use config::Config;
 pub use converter::Converter;

@@ -52,11 +52,12 @@ pub struct Messages {
     queues: HashMap<Key, MessageQueue>,
     waiting: usize,
     bytes_by_pair: HashMap<(Arc<str>, Arc<str>), u64>,
-    figures: MessageFigures,
+    figures: MessageCounts,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct MessageFigures {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct MessageCounts {
     pub sent: u64,
     pub sent_bytes: u64,
     pub received: u64,
@@ -70,7 +71,7 @@ pub struct MessageFigures {
     pub bytes_by_threads: BTreeMap<String, u64>,
 }
 
-impl MessageFigures {
+impl MessageCounts {
     pub(super) fn notes(&self) -> Vec<String> {
         counted(&[
             (self.sent - self.matched, "sends have no matching receive, and so no link"),
@@ -85,10 +86,10 @@ impl MessageFigures {
 }
 
 impl Messages {
-    pub fn figures(&self) -> MessageFigures {
+    pub fn figures(&self) -> MessageCounts {
         let pairs = self.bytes_by_pair.iter();
         let pairs = pairs.map(|((from, to), &bytes)| (format!("{from}>{to}"), bytes));
-        MessageFigures { bytes_by_threads: pairs.collect(), ..self.figures.clone() }
+        MessageCounts { bytes_by_threads: pairs.collect(), ..self.figures.clone() }
     }
 
     /// Counts a send whose receive will not be looked for.

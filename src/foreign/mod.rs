@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use crate::pipeline::slices::{Detail, Slices, TrackId};
-pub use messages::MessageFigures;
+pub use messages::MessageCounts;
 use messages::Messages;
 pub use source::{Fault, Source};
 pub use tally::{CounterFigures, StateTotal, Tally, TallyFigures};
@@ -170,7 +170,7 @@ impl ForeignReader {
         &self.faults
     }
 
-    pub fn message_figures(&self) -> MessageFigures {
+    pub fn message_figures(&self) -> MessageCounts {
         self.messages.figures()
     }
 

@@ -48,6 +48,7 @@ struct Sum {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TallyFigures {
     pub elapsed_seconds: f64,
     pub states: BTreeMap<String, StateTotal>,
@@ -58,6 +59,7 @@ pub struct TallyFigures {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct StateTotal {
     pub count: u64,
     /// With the states that are nested in it, once it has ended.
@@ -67,12 +69,14 @@ pub struct StateTotal {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ThreadFigures {
     pub name: String,
     pub states: BTreeMap<String, StateTotal>,
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CounterFigures {
     pub name: String,
     /// The thread or process to which it belongs.

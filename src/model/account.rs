@@ -10,13 +10,15 @@ use crate::starpu::WorkerKind;
 const EXECUTING: &str = "executing";
 const UNEXPLAINED: &str = "unexplained";
 
-/// The four times add up to the elapsed time, or to the length of a range.
+/// Where a run's time has gone. The four times add up to the elapsed time, or to the length of a
+/// range.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Account {
     /// Until the first task is submitted.
     pub start_up_seconds: f64,
-    /// From then until the last task ends. It goes on while tasks run or are pending.
+    /// From then until the last task ends, to within 0.05%. It goes on while tasks run or are
+    /// pending.
     pub computation_seconds: f64,
     /// With tracing off, wherever that lies. The other three leave it out.
     pub untraced_seconds: f64,

@@ -10,11 +10,13 @@ use crate::text::named::named_enum;
 const MAX_UNKNOWN_CODES: usize = 64;
 
 named_enum! {
+    /// What was irregular in a trace, or lay beyond a limit. Each is counted in `anomalies`.
     pub enum Anomaly {
         /// Bytes that held no record.
         DamagedBytes = "damaged_bytes",
         /// Records after damage that another job wrote.
         ForeignRecords = "foreign_records",
+        /// Records of an unknown code.
         UnknownRecords = "unknown_records",
         /// A known code with too few parameters.
         MalformedRecords = "malformed_records",
@@ -28,7 +30,9 @@ named_enum! {
         CountsBelowZero = "counts_below_zero",
         /// Messages whose data is not known, and whose bytes are left out.
         ReceivesWithoutSize = "receives_without_size",
+        /// Workers that are left out.
         WorkersOverLimit = "workers_over_limit",
+        /// Threads that are left out.
         ThreadsOverLimit = "threads_over_limit",
         /// Executions that are summed under one name.
         TaskNamesOverLimit = "task_names_over_limit",
@@ -36,16 +40,23 @@ named_enum! {
         PeersOverLimit = "peers_over_limit",
         /// Transfers between more pairs of memory nodes than get figures.
         LinksOverLimit = "links_over_limit",
-        /// What the timeline shows under one name, in no lane, or not at all.
+        /// Tasks that the page shows under one name.
         TimelineNamesOverLimit = "timeline_names_over_limit",
+        /// Transfers that the page leaves out.
         TimelineLinksOverLimit = "timeline_links_over_limit",
+        /// Events of the program that the page leaves out.
         TimelineEventsOverLimit = "timeline_events_over_limit",
-        /// What was forgotten to keep the run within its share of memory.
+        /// Tasks that were forgotten to keep the run within its share of memory.
         PendingTasksOverMemory = "pending_tasks_over_memory",
+        /// The same for data.
         HandlesOverMemory = "handles_over_memory",
+        /// The same for transfers. Each still counts when it ends, also as an end without a start.
         TransfersOverMemory = "transfers_over_memory",
+        /// The same for the pending graph.
         GraphOverMemory = "graph_over_memory",
+        /// Spans of the timeline that were merged early.
         TimelineOverMemory = "timeline_over_memory",
+        /// What the growing files had held back, and dropped.
         OutputOverMemory = "output_over_memory",
     }
 }

@@ -55,6 +55,15 @@ impl Model {
         self.routine = Default::default();
     }
 
+    /// Whether reading may stop before the trace ends.
+    pub fn has_range_end(&self) -> bool {
+        match self.range {
+            Stage::WholeRun => false,
+            Stage::Before { to, .. } | Stage::Within { to, .. } => to < u64::MAX,
+            Stage::After { .. } => true,
+        }
+    }
+
     /// Whether no further record can change the figures.
     pub fn is_past_range(&self) -> bool {
         matches!(self.range, Stage::After { .. })

@@ -35,6 +35,7 @@ pub struct Snapshot {
     pub ends_unseen_in_pause: bool,
     pub phase: Phase,
     pub caveats: Vec<Caveat>,
+    /// How many records were decoded.
     pub events: u64,
     /// The time until which these figures are known.
     pub elapsed_seconds: f64,
@@ -43,7 +44,7 @@ pub struct Snapshot {
     /// The time that the figures cover, without the pauses of tracing. A mean rate is over this.
     #[serde(default)]
     pub traced_seconds: f64,
-    /// The first spans that the program has asked to trace, while `run` kept tracing on.
+    /// The first 64 spans that the program has asked to trace, while `run` kept tracing on.
     #[serde(default)]
     pub phases: Vec<PhaseFigures>,
     /// How many more there are.
@@ -55,37 +56,49 @@ pub struct Snapshot {
     /// That of the latest submitted task that has started.
     pub iteration: Option<i64>,
 
+    /// Tasks that were pushed to the scheduler, and are not yet taken.
     pub ready: Option<u64>,
     pub ready_peak: Option<u64>,
-    /// StarPU's own count: submitted, and not yet taken by a worker.
+    /// StarPU's own count: submitted, and not yet taken by a worker. Unlike StarPU's tools, it lets
+    /// go of a task that runs nowhere (as for asynchronous partitioning) once that is done.
     pub submitted: Option<u64>,
+    /// The highest value of that count as StarPU's tools give it, so with all earlier tasks that
+    /// ran nowhere.
     pub submitted_peak: Option<u64>,
+    /// At the last record. In a run that has died, those that were cut short; 0 if it is lost.
     pub running: Option<u64>,
     pub tasks_submitted: Option<u64>,
+    /// Executions count when they end. A parallel task counts once, and a recursive task, which
+    /// only submits others, not at all.
     pub tasks_executed: Option<u64>,
-    /// Executions by task name. Names beyond the cap are summed under `OTHER_TASKS`.
+    /// Executions by task name. Names beyond the cap are summed as "(other)". Bytes that are not
+    /// UTF-8 become U+FFFD, and an empty name is "(empty)".
     pub tasks: Option<BTreeMap<Arc<str>, u64>>,
     pub task_details: Vec<TaskFigures>,
 
     pub workers: BTreeMap<WorkerKind, u32>,
     pub worker_details: Vec<WorkerFigures>,
+    /// Over the whole run. Unlike `account`, these figures cannot be corrected later.
     pub kinds: Vec<KindFigures>,
 
     /// Bytes of finished transfers, keyed by "source>destination".
     pub transfer_bytes: Option<BTreeMap<String, u64>>,
     pub transfers: Vec<TransferFigures>,
+    /// By memory node.
     #[serde(deserialize_with = "by_node")]
     pub memory_used_bytes: Option<BTreeMap<u32, u64>>,
-    /// By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
+    /// By peer rank. Peers beyond the cap are summed as "other".
     pub mpi_sent_bytes: Option<BTreeMap<String, u64>>,
-    /// The same for what has arrived. Traces tell this from StarPU 1.4 on.
+    /// The same for what has arrived, from StarPU 1.4 on. A message counts with the size that its
+    /// data was registered with.
     pub mpi_received_bytes: Option<BTreeMap<String, u64>>,
 
+    /// How often a thread stood still while FxT wrote its buffer.
     pub flushes: u64,
     pub flush_seconds: f64,
     /// The anomalies that occurred, by name.
     pub anomalies: BTreeMap<String, u64>,
-    /// How often each unknown record code occurred, keyed like "0x5abc".
+    /// How often each of the first 64 unknown record codes occurred, keyed like "0x5abc".
     pub unknown_codes: BTreeMap<String, u64>,
     /// Where the time has gone.
     #[serde(default)]
@@ -95,9 +108,12 @@ pub struct Snapshot {
     pub flops_per_second: Option<f64>,
     /// Worst first.
     pub diagnoses: Vec<Diagnosis>,
+    /// Up to 32 spans in which a diagnosis held.
     #[serde(default)]
     pub past_diagnoses: Vec<PastDiagnosis>,
     pub graph: Option<GraphFigures>,
+    /// The likeliest time left. `None` in a hang, in a run that is over, and while nothing is
+    /// known.
     pub remaining_seconds: Option<f64>,
     /// The range of `remaining_seconds`, and what it rests on.
     pub forecast: Option<Forecast>,
@@ -177,13 +193,15 @@ pub struct TaskFigures {
     /// How many of them have a known duration: a pause can hide a start.
     pub timed: u64,
     pub seconds: f64,
+    /// `None` unless the program declares them.
     pub flops: Option<f64>,
     pub min_seconds: Option<f64>,
+    /// Percentiles are exact to 7%.
     pub p50_seconds: Option<f64>,
     pub p90_seconds: Option<f64>,
     pub p99_seconds: Option<f64>,
     pub max_seconds: Option<f64>,
-    /// Cumulative counts for `DURATION_BOUNDS`.
+    /// How many took at most 10 µs, 100 µs and so on up to 100 s.
     #[serde(default)]
     pub buckets: [u64; DURATION_BOUNDS.len()],
 }
@@ -228,7 +246,7 @@ pub struct KindFigures {
     /// A reason that the trace cannot show is absent.
     pub idle_seconds: BTreeMap<IdleReason, f64>,
     pub flops: Option<f64>,
-    /// The same figures over the latest window of trace time.
+    /// This and the next two cover the last 5 s of trace time.
     pub recent_busy_share: Option<f64>,
     pub recent_flops_per_second: Option<f64>,
     pub recent_tasks_per_second: Option<f64>,
@@ -261,6 +279,6 @@ pub struct TransferFigures {
     pub dst: u32,
     pub count: u64,
     pub bytes: u64,
-    /// Over the latest window of trace time.
+    /// Over the last 5 s of trace time.
     pub bytes_per_second: f64,
 }

@@ -18,10 +18,12 @@ named_enum! {
 }
 
 named_enum! {
+    /// What a worker does. Its times by state add up to the elapsed time.
     pub enum WorkerState {
         Executing = "executing",
         /// Waiting for a task's input.
         Fetching = "fetching",
+        /// Asking for a task.
         Scheduling = "scheduling",
         /// Awake, and doing anything else.
         Overhead = "overhead",
@@ -40,23 +42,28 @@ named_enum! {
         Submission = "submission",
         /// The same, while StarPU throttles the application.
         Throttled = "throttled",
-        /// The same, while the application waits for tasks.
+        /// The same, while the application waits for tasks. The last wait of a run or of a traced
+        /// span counts as `low_parallelism`.
         Synchronisation = "synchronisation",
-        /// Asleep while tasks are ready.
+        /// Asleep while tasks are ready: one worker for each ready task.
         Imbalance = "imbalance",
         /// Asleep with enough tasks submitted, none of them ready.
         LowParallelism = "low_parallelism",
-        /// The same, until the MPI thread releases a task.
+        /// The same, and the next task waits for nothing but a message.
         MpiWait = "mpi_wait",
+        /// Waiting for a task's input while a transfer is under way, or copying data itself.
         Transfers = "transfers",
+        /// In the scheduler, a callback or an allocation on its GPU, or for up to 200 µs in another
+        /// step of StarPU's.
         Overhead = "overhead",
         /// The program has halted the workers with `starpu_pause`.
         StarpuPause = "starpu_pause",
-        /// Asleep while a task whose dependencies are done waits for a lock on its data.
+        /// Asleep while a task whose dependencies are done waits for the locks of `STARPU_COMMUTE`:
+        /// one worker for each such task.
         DataLocks = "data_locks",
         /// Held up by a flush of the trace, or by the cost of its records.
         Tracing = "tracing",
-        /// No record shows a cause.
+        /// No record shows a cause. An account calls this `unexplained`.
         Unknown = "unknown",
     }
 }
@@ -84,18 +91,33 @@ impl IdleReason {
 named_enum! {
     /// Why figures are absent or inexact.
     pub enum Caveat {
+        /// The figures cover only the traced time. During a pause the three counts are unknown;
+        /// after it they leave out what was pending before.
         Paused = "paused",
+        /// Bytes were skipped, and the counts are inexact.
         Damaged = "damaged",
+        /// The start of the trace is missing.
         NoSetupRecord = "no_setup_record",
+        /// Kinds of worker may be wrong; `--layout` decides.
         LayoutUncertain = "layout_uncertain",
+        /// `STARPU_FXT_EVENTS` left that class out, and its figures are absent. So too for the next
+        /// four.
         NoTaskEvents = "no_task_events",
         NoSchedulerEvents = "no_scheduler_events",
         NoWorkerEvents = "no_worker_events",
         NoTransferEvents = "no_transfer_events",
         NoMpiEvents = "no_mpi_events",
+        /// The run passed its share of `limits.memory`, and forgot the oldest entries of its
+        /// largest tables. Counts, rates and times by state hold. A forgotten task has no order or
+        /// iteration, and forgotten data has no name or size.
         MemoryLimit = "memory_limit",
+        /// The job seems to use MPI communicators other than the world's. A peer is then a rank in
+        /// its communicator, and only the sums over all peers hold. One rank's trace shows this
+        /// only if the rank seems to be its own peer.
         SubCommunicator = "sub_communicator",
+        /// Some tasks are summed as "(other)"; see `--group-names`.
         TooManyNames = "too_many_names",
+        /// The trace is of StarPU 1.1, and `graph` is absent.
         NoDependencies = "no_dependencies",
     }
 }

@@ -3,6 +3,7 @@
 pub mod audience;
 pub mod clock;
 pub mod config_path;
+pub mod copying;
 pub mod disk;
 pub mod draft;
 pub mod environment;

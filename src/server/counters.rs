@@ -5,19 +5,31 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::text::named::named_enum;
 
 named_enum! {
+    /// Why a client was refused, in `fxtail_refusals_total`. The first of each reason is logged.
     pub enum ClientRefusal {
+        /// No token, or a wrong one: 401.
         Token = "token",
+        /// A `Host` header that is not allowed: 403.
         Host = "host",
+        /// An `Origin` header that is not allowed: 403.
         Origin = "origin",
+        /// A failed handshake, such as plain HTTP to a TLS address.
         Tls = "tls",
+        /// Not HTTP/1: 400.
         Malformed = "malformed",
+        /// Over `max_request_size`: 431 for the headers, 413 for a body.
         RequestSize = "request_size",
+        /// Over `request_timeout`: 408.
         Timeout = "timeout",
+        /// Over `max_connections`, too many answers not taken, or no file descriptor left: 503.
         Connections = "connections",
+        /// Over `max_viewers`: 503.
         Viewers = "viewers",
+        /// A WebSocket client stopped reading, and was dropped.
         SlowViewer = "slow_viewer",
         /// A scrape left series out.
         Series = "series",
+        /// What a `run` handed over passed a limit, or is of another version.
         Handover = "handover",
     }
 }

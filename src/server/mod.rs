@@ -42,6 +42,8 @@ use http::plan::{ListeningPlan, Offer};
 use http::routes::Routes;
 use listing::{Listing, Listings};
 use metrics::Exporter;
+#[cfg(test)]
+pub use metrics::reference_rows;
 use metrics::textfile::{self, Textfile};
 pub use push::{PushOrigin, Pushed, Pusher};
 pub use settings::{Flags, MetricsSettings, PushFlags, ServerSettings};

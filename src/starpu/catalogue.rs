@@ -20,35 +20,40 @@ pub enum CommonDecoding {
     NotCommon,
 }
 
+/// Each arm decodes its record, and leaves to the one call of the handler for its family: with a call
+/// in each arm, compiling takes minutes. A `match` for each family would cost a second jump.
 macro_rules! families {
-    ($($decode:path => $handle:ident { $($code:ident: $count:literal),* $(,)? })*) => {
+    ($($decode:path => $handle:ident, $label:lifetime { $($code:ident: $count:literal),* $(,)? })*) => {
         impl Layout {
             /// Reads a record of a common kind, and learns from it what it shows of the layout.
             #[inline(always)]
             pub fn decode_common(&mut self, record: Record, handler: impl Handler) -> CommonDecoding {
-                match record.code {
-                    // One call to the handler for each family, or compiling takes minutes.
-                    $($($code)|* => {
-                        let event = match record.code {
-                            $($code if !record.is_shorter_than($count) => {
-                                $decode(self, record.with_code($code))
-                            })*
-                            _ => return CommonDecoding::TooShort,
-                        };
-                        if let Some(event) = event {
-                            handler.$handle(event);
-                        }
-                    })*
-                    _ => return decode_activity(record, handler),
-                }
-                CommonDecoding::Handled
+                families!(@within handler $($handle $label)* {
+                    match record.code {
+                        $($($code => {
+                            if record.is_shorter_than($count) {
+                                return CommonDecoding::TooShort;
+                            }
+                            break $label $decode(self, record.with_code($code));
+                        })*)*
+                        _ => return decode_activity(record, handler),
+                    }
+                })
             }
         }
     };
+    (@within $handler:ident $arms:block) => { $arms };
+    (@within $handler:ident $handle:ident $label:lifetime $($rest:tt)*) => {{
+        let event = $label: { families!(@within $handler $($rest)*) };
+        if let Some(event) = event {
+            $handler.$handle(event);
+        }
+        return CommonDecoding::Handled;
+    }};
 }
 
 families! {
-    workers::decode => worker {
+    workers::decode => worker, 'worker {
         WORKER_INIT_START: 7,
         WORKER_INIT_END: 1,
         END_FETCH_INPUT_ON_TID: 2,
@@ -60,7 +65,7 @@ families! {
         START_FETCH_INPUT: 2,
         END_FETCH_INPUT: 2,
     }
-    tasks::decode => task {
+    tasks::decode => task, 'task {
         START_CODELET_BODY: 4,
         END_CODELET_BODY: 4,
         JOB_PUSH: 2,
@@ -72,7 +77,7 @@ families! {
         TASK_COLOR: 2,
         CODELET_DETAILS: 7,
     }
-    tasks::decode_fact => task_fact {
+    tasks::decode_fact => task_fact, 'task_fact {
         TAG: 2,
         TAG_DEPS: 2,
         TASK_DEPS: 2,
@@ -89,7 +94,7 @@ families! {
         RECURSIVE_TASK: 3,
         TASK_RECURSIVE_SUBMIT: 3,
     }
-    data::decode => data {
+    data::decode => data, 'data {
         DATA_COPY: 0,
         DATA_NAME: 1,
         DATA_COORDINATES: 2,
@@ -100,7 +105,7 @@ families! {
         END_DRIVER_COPY: 4,
         HANDLE_DATA_REGISTER: 1,
     }
-    data::decode_fact => data_fact {
+    data::decode_fact => data_fact, 'data_fact {
         START_ALLOC: 1,
         END_ALLOC: 1,
         START_ALLOC_REUSE: 1,

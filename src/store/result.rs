@@ -39,14 +39,17 @@ const LOST_AFTER_SECONDS: f64 = 300.0;
 /// What the timelines of all the runs that one command shows may take together.
 pub const MAX_TIMELINES_BYTES: usize = 128 << 20;
 
-/// As JSON, this is `summary.json`.
+/// `summary.json`. It also has the keys of an entry of `/api/v1/traces`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunResult {
+    /// The version of this format.
     result_version: u32,
     /// By it, a later reader tells whether a run whose result is unfinished still goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
-    /// Only for `from_json`, which moves it into the run.
+    // This field is only read: `from_json` moves it into the run, which writes it.
+    /// `None` for a job that neither `run` nor a copier has seen.
     #[serde(skip_serializing)]
     setup: Option<Arc<Invocation>>,
     /// How busy the run was over time, so that a job's ranks are drawn without their timelines.
@@ -55,6 +58,7 @@ pub struct RunResult {
     #[serde(default, skip_serializing_if = "Decoding::is_default")]
     pub decoding: Decoding,
     #[serde(flatten, serialize_with = "with_setup_and_ending")]
+    #[cfg_attr(test, ts(skip))]
     pub run: Run,
 }
 
@@ -72,7 +76,9 @@ fn with_setup_and_ending<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Er
 /// The options without which the trace would not be decoded to the same figures again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Decoding {
+    #[cfg_attr(test, ts(type = "string | null"))]
     layout: Option<Release>,
     group_names: bool,
 }

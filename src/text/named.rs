@@ -17,6 +17,13 @@ macro_rules! named_enum {
         impl $type {
             pub const ALL: [$type; [$($name),+].len()] = [$($type::$member),+];
 
+            /// For the reference: each name with its attributes as text. Those of the set come first.
+            #[cfg(test)]
+            pub const ATTRIBUTES: &[(&str, &[&str])] = &[
+                (stringify!($type), &[$(stringify!($meta)),*]),
+                $(($name, &[$(stringify!($member_meta)),*]),)+
+            ];
+
             pub const fn name(self) -> &'static str {
                 match self {
                     $($type::$member => $name,)+

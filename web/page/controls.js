@@ -54,6 +54,10 @@ export function listenToControls(steer, shown) {
         byId("lanes").focus();
     });
   byId("pause").addEventListener("click", () => steer(togglePause));
+  // Until it is paused the page may push the button away from the pointer, which would lose the click.
+  byId("pause").addEventListener("pointerdown", ({ pointerId }) =>
+    byId("pause").setPointerCapture(pointerId),
+  );
   on("span", (viewer, span) => choose(viewer, span === "whole" ? span : Number(span)));
   on("zoom", (viewer, factor) => zoom(viewer, Number(factor)));
   onShow("name", (viewer, name) => viewer.toggleStress(name));

@@ -1,9 +1,10 @@
-// The messages of docs/messages.md. Generated from src/api by `FXTAIL_BLESS=1 cargo test --lib typescript`.
+// The messages of docs/messages.md. Generated from src/api by `FXTAIL_BLESS=1 cargo test --lib generated`.
 
 export type Message = Update | ViewerMessage;
 
 /**
- * The four times add up to the elapsed time, or to the length of a range.
+ * Where a run's time has gone. The four times add up to the elapsed time, or to the length of a
+ * range.
  */
 export type Account = {
 /**
@@ -11,7 +12,8 @@ export type Account = {
  */
 start_up_seconds: number,
 /**
- * From then until the last task ends. It goes on while tasks run or are pending.
+ * From then until the last task ends, to within 0.05%. It goes on while tasks run or are
+ * pending.
  */
 computation_seconds: number,
 /**
@@ -43,15 +45,33 @@ export type ChainFigures = {
 /**
  * The time of the chain's own tasks, largest first.
  */
-tasks: Array<ChainTasks>, worker_wait_seconds: number, transfer_seconds: number, submission_seconds: number,
+tasks: Array<ChainTasks>,
 /**
- * In a job's chain, only from when a message was sent.
+ * Ready, and waiting for a worker or in the runtime. In a job that keeps all workers busy,
+ * this is most of the chain.
+ */
+worker_wait_seconds: number,
+/**
+ * Waiting for its input on a worker.
+ */
+transfer_seconds: number,
+/**
+ * Waiting for the application to submit a task or to release data.
+ */
+submission_seconds: number,
+/**
+ * Waiting for an MPI message. In a job's chain, only from when it was sent and its receive had
+ * begun.
  */
 message_seconds: number,
 /**
  * In a job's chain: data were ready to be sent, and MPI's thread had not sent them yet.
  */
-sending_seconds: number, sentence: string, };
+sending_seconds: number,
+/**
+ * Empty where the chain does not explain a gap between the run and its bounds.
+ */
+sentence: string, };
 
 /**
  * A part of that chain, for the timeline. From `start` to `end` it ran a task on a worker.
@@ -70,13 +90,28 @@ export type ChainTasks = { name: string, seconds: number, };
 
 export type ChainWait = "worker" | "transfer" | "submission" | "message";
 
+/**
+ * Each curve has one value for each interval between two times.
+ */
 export type Charts = { time: Array<number>,
 /**
  * The weight of each interval in the mean of a rate.
  */
-traced_seconds: Array<number>, ready: Array<number | null>, submitted: Array<number | null>, kinds: Array<KindCurves>, transfer_bytes_per_second: { [key in string]: Array<number | null> }, memory_used_bytes: { [key in number]: Array<number | null> }, mpi_sent_bytes_per_second: Array<number | null>, mpi_received_bytes_per_second: Array<number | null>, fine: FineCharts | null, };
+traced_seconds: Array<number>,
+/**
+ * The interval's peak, as is `submitted`.
+ */
+ready: Array<number | null>, submitted: Array<number | null>, kinds: Array<KindCurves>, transfer_bytes_per_second: { [key in string]: Array<number | null> }, memory_used_bytes: { [key in number]: Array<number | null> }, mpi_sent_bytes_per_second: Array<number | null>, mpi_received_bytes_per_second: Array<number | null>,
+/**
+ * In a deep zoom, curves from single tasks.
+ */
+fine: FineCharts | null, };
 
-export type Diagnosis = { name: string,
+export type Diagnosis = {
+/**
+ * Scripts should rely on this, since the wording may change.
+ */
+name: string,
 /**
  * The job makes no progress, as opposed to being slow.
  */
@@ -126,9 +161,17 @@ parallel: number, };
 
 export type EndedTask = { name: string, job: number, worker: string, start_seconds: number, end_seconds: number, };
 
-export type Ending = { kind: EndingKind, sentence: string,
 /**
- * The names of the tasks that were running: the faulting one, and then the youngest first.
+ * How a process or a job ended.
+ */
+export type Ending = { kind: EndingKind,
+/**
+ * Unless the end was clean, this is the headline too.
+ */
+sentence: string,
+/**
+ * The names of up to 64 tasks that were running: the faulting one, and then the youngest
+ * first.
  */
 tasks: Array<string>,
 /**
@@ -237,15 +280,16 @@ is_runtime: boolean, };
  */
 export type GraphFigures = {
 /**
- * The sum of the tasks' times.
+ * The sum of the tasks' times. A parallel task counts once.
  */
 work_seconds: number,
 /**
- * The heaviest chain of task times along the recorded dependencies.
+ * The heaviest chain of task times along data, task and tag dependencies.
  */
 critical_path_seconds: number,
 /**
- * The least time in which these workers could do the work, were there no dependencies.
+ * The least time in which these workers could do the work, were there no dependencies. Each
+ * name is shared among the kinds of worker that ran it, at its mean time on each.
  */
 area_bound_seconds: number,
 /**
@@ -261,15 +305,16 @@ partial: boolean,
  */
 sentence: string, chain: ChainFigures,
 /**
- * How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name and kind of worker.
+ * How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name, data footprint and kind of
+ * worker.
  */
 outlier_tasks: number,
 /**
- * The names with the costliest outliers, worst first.
+ * The five names with the costliest outliers, worst first.
  */
 outliers: Array<OutlierFigures>,
 /**
- * Names the worst outlier, if it is long enough to matter.
+ * Names an outlier that took three medians and 1% of the span.
  */
 outlier_sentence: string | null,
 /**
@@ -333,7 +378,8 @@ owner: number, program: string | null, user: string | null, hpc_job: string | nu
  */
 labels: { [key in string]: string },
 /**
- * How its first process was started. A server tells that only to the job's owner.
+ * How its first process was started. A server tells that only to clients that it knows to be
+ * the owner or privileged, or that have its token.
  */
 setup: JobSetup | null, severity: Severity,
 /**
@@ -365,7 +411,7 @@ ranks: number, ranks_seen: number,
  */
 processes: number,
 /**
- * Those that have never been seen, or are out of reach now.
+ * The first 4,096 of those that have never been seen, or are out of reach now.
  */
 missing_ranks: Array<number>,
 /**
@@ -375,7 +421,11 @@ culprit_rank: number | null,
 /**
  * That rank only stopped first, and waits for another. The cause of the hang is not known.
  */
-culprit_only_waits: boolean, tasks_executed: number | null,
+culprit_only_waits: boolean,
+/**
+ * The sum over the ranks that have been seen.
+ */
+tasks_executed: number | null,
 /**
  * Where the time of its ranks has gone. Absent for programs that do not run as one.
  */
@@ -421,7 +471,7 @@ stale_at: number | null,
  */
 traces: Array<string>,
 /**
- * By rank.
+ * By rank. They stay fresh in a job whose whole entries take several messages.
  */
 rank_figures: Array<RankFigures>, };
 
@@ -476,7 +526,7 @@ busy_share: number | null, busy_seconds: number | null,
  */
 idle_seconds: { [key in IdleReason]?: number }, flops: number | null,
 /**
- * The same figures over the latest window of trace time.
+ * This and the next two cover the last 5 s of trace time.
  */
 recent_busy_share: number | null, recent_flops_per_second: number | null, recent_tasks_per_second: number | null, };
 
@@ -549,9 +599,13 @@ gaps: Array<[number, number]>, };
  */
 export type MessageFigures = {
 /**
- * Until the message was sent, and after that.
+ * Until the message was sent. A sender is not blamed for the time in which it waited itself.
  */
-late_sender_seconds: number, network_seconds: number,
+late_sender_seconds: number,
+/**
+ * After that. It includes the delay of the receiver's MPI thread.
+ */
+network_seconds: number,
 /**
  * Within the larger of the two.
  */
@@ -643,7 +697,7 @@ end_seconds: number,
 tasks_executed: number | null, };
 
 /**
- * Times run from the first task's submission to the last one's end.
+ * `predict --json`. Times run from the first task's submission to the last one's end.
  */
 export type Prediction = { recorded_seconds: number,
 /**
@@ -663,9 +717,13 @@ predicted_seconds: number | null,
  */
 doubt: string | null,
 /**
- * Under those conditions, no run is shorter than either of these.
+ * Under those conditions, no run is shorter than this.
  */
-area_bound_seconds: number, critical_path_seconds: number,
+area_bound_seconds: number,
+/**
+ * Nor than this.
+ */
+critical_path_seconds: number,
 /**
  * This and `kernels` are given when no conditions were asked for.
  */
@@ -675,7 +733,7 @@ scaling: Scaling | null,
  */
 kernels: Array<KernelGain>,
 /**
- * The figures above in words, and then what they assume.
+ * The figures above, in words.
  */
 sentences: Array<string>, assumptions: string, };
 
@@ -794,6 +852,10 @@ ranks: Array<number>, threads: number,
  */
 frames: Array<Frame>, };
 
+/**
+ * A trace has no end mark, so a run's status comes from its records, its tail file and its
+ * process.
+ */
 export type Status = "starting" | "running" | "paused" | "stale" | "finished" | "aborted";
 
 /**
@@ -825,7 +887,7 @@ keep_bytes: number | null,
  */
 trims: boolean,
 /**
- * How fast the trace has grown lately, by its own clock.
+ * How fast the trace has grown in the last 30 to 60 s of the run.
  */
 bytes_per_second: number | null,
 /**
@@ -846,10 +908,14 @@ export type Strip = {
  */
 step_seconds: number,
 /**
- * A character for each cell: a digit for how many ninths it is busy, or `?` if that is not known.
+ * A character for each of up to 128 cells: a digit for how many ninths it is busy, or `?` if
+ * that is not known.
  */
 busy: string, };
 
+/**
+ * `compare --json` of many jobs.
+ */
 export type Sweep = {
 /**
  * Which is best, and why the runner-up lost.
@@ -879,18 +945,26 @@ export type TaskFigures = { name: string, kind: WorkerKind, count: number,
 /**
  * How many of them have a known duration: a pause can hide a start.
  */
-timed: number, seconds: number, flops: number | null, min_seconds: number | null, p50_seconds: number | null, p90_seconds: number | null, p99_seconds: number | null, max_seconds: number | null,
+timed: number, seconds: number,
 /**
- * Cumulative counts for `DURATION_BOUNDS`.
+ * `None` unless the program declares them.
+ */
+flops: number | null, min_seconds: number | null,
+/**
+ * Percentiles are exact to 7%.
+ */
+p50_seconds: number | null, p90_seconds: number | null, p99_seconds: number | null, max_seconds: number | null,
+/**
+ * How many took at most 10 µs, 100 µs and so on up to 100 s.
  */
 buckets: [number, number, number, number, number, number, number, number], };
 
 /**
- * An entry of `traces`.
+ * An entry of `traces`: one run. Times that are not Unix times are seconds since its first record.
  */
 export type Trace = { severity: Severity,
 /**
- * One sentence that says how the run is doing, and why.
+ * One sentence that says how the run is doing, and why. It may quote task names.
  */
 headline: string,
 /**
@@ -902,7 +976,8 @@ ending: Ending | null,
  */
 notes: Array<string>,
 /**
- * The tasks that ended last, oldest first.
+ * The 32 tasks that ended last, oldest first. In a job of over 64 ranks, only a rank's own
+ * `run` has them.
  */
 recent_tasks: Array<EndedTask>, strip: Strip,
 /**
@@ -910,7 +985,7 @@ recent_tasks: Array<EndedTask>, strip: Strip,
  */
 id: string,
 /**
- * The trace file's name, and its path. It need not exist yet.
+ * The trace file's name. The file need not exist yet.
  */
 file: string, path: string, host: string, pid: number,
 /**
@@ -920,7 +995,11 @@ first_time: number, program: string | null, user: string | null,
 /**
  * The id of the user who owns the trace. Unlike `user`, a job cannot choose it.
  */
-owner: number, hpc_job: string | null,
+owner: number,
+/**
+ * The batch system's number for the job.
+ */
+hpc_job: string | null,
 /**
  * The id of the job, which all its processes share.
  */
@@ -962,11 +1041,11 @@ time_limit: number | null, status: Status,
  */
 is_past: boolean,
 /**
- * The time of the first record, which is the snapshot's time 0.
+ * The Unix time of the first record.
  */
 start_time: number,
 /**
- * The time up to which the figures are known.
+ * The Unix time up to which the figures are known.
  */
 known_until: number,
 /**
@@ -985,7 +1064,11 @@ live: boolean,
 /**
  * False while a replay is under way; the job's series wait for it.
  */
-caught_up: boolean, backlog_bytes: number,
+caught_up: boolean,
+/**
+ * Bytes that are not decoded yet.
+ */
+backlog_bytes: number,
 /**
  * The tail file, while it has records that the trace lacks.
  */
@@ -1013,7 +1096,11 @@ mpi_key: number | null,
 /**
  * The StarPU release whose record layout the trace shows, such as "1.4".
  */
-layout: string | null, phase: Phase, caveats: Array<Caveat>, events: number,
+layout: string | null, phase: Phase, caveats: Array<Caveat>,
+/**
+ * How many records were decoded.
+ */
+events: number,
 /**
  * The time until which these figures are known.
  */
@@ -1027,7 +1114,7 @@ from_seconds: number | null,
  */
 traced_seconds: number,
 /**
- * The first spans that the program has asked to trace, while `run` kept tracing on.
+ * The first 64 spans that the program has asked to trace, while `run` kept tracing on.
  */
 phases: Array<PhaseFigures>,
 /**
@@ -1041,33 +1128,66 @@ last_task_seconds: number | null,
 /**
  * That of the latest submitted task that has started.
  */
-iteration: number | null, ready: number | null, ready_peak: number | null,
+iteration: number | null,
 /**
- * StarPU's own count: submitted, and not yet taken by a worker.
+ * Tasks that were pushed to the scheduler, and are not yet taken.
  */
-submitted: number | null, submitted_peak: number | null, running: number | null, tasks_submitted: number | null, tasks_executed: number | null,
+ready: number | null, ready_peak: number | null,
 /**
- * Executions by task name. Names beyond the cap are summed under `OTHER_TASKS`.
+ * StarPU's own count: submitted, and not yet taken by a worker. Unlike StarPU's tools, it lets
+ * go of a task that runs nowhere (as for asynchronous partitioning) once that is done.
  */
-tasks: { [key in string]: number } | null, task_details: Array<TaskFigures>, workers: { [key in WorkerKind]?: number }, worker_details: Array<WorkerFigures>, kinds: Array<KindFigures>,
+submitted: number | null,
+/**
+ * The highest value of that count as StarPU's tools give it, so with all earlier tasks that
+ * ran nowhere.
+ */
+submitted_peak: number | null,
+/**
+ * At the last record. In a run that has died, those that were cut short; 0 if it is lost.
+ */
+running: number | null, tasks_submitted: number | null,
+/**
+ * Executions count when they end. A parallel task counts once, and a recursive task, which
+ * only submits others, not at all.
+ */
+tasks_executed: number | null,
+/**
+ * Executions by task name. Names beyond the cap are summed as "(other)". Bytes that are not
+ * UTF-8 become U+FFFD, and an empty name is "(empty)".
+ */
+tasks: { [key in string]: number } | null, task_details: Array<TaskFigures>, workers: { [key in WorkerKind]?: number }, worker_details: Array<WorkerFigures>,
+/**
+ * Over the whole run. Unlike `account`, these figures cannot be corrected later.
+ */
+kinds: Array<KindFigures>,
 /**
  * Bytes of finished transfers, keyed by "source>destination".
  */
-transfer_bytes: { [key in string]: number } | null, transfers: Array<TransferFigures>, memory_used_bytes: { [key in number]: number } | null,
+transfer_bytes: { [key in string]: number } | null, transfers: Array<TransferFigures>,
 /**
- * By peer rank. Peers beyond the cap are summed under `OTHER_PEERS`.
+ * By memory node.
+ */
+memory_used_bytes: { [key in number]: number } | null,
+/**
+ * By peer rank. Peers beyond the cap are summed as "other".
  */
 mpi_sent_bytes: { [key in string]: number } | null,
 /**
- * The same for what has arrived. Traces tell this from StarPU 1.4 on.
+ * The same for what has arrived, from StarPU 1.4 on. A message counts with the size that its
+ * data was registered with.
  */
-mpi_received_bytes: { [key in string]: number } | null, flushes: number, flush_seconds: number,
+mpi_received_bytes: { [key in string]: number } | null,
+/**
+ * How often a thread stood still while FxT wrote its buffer.
+ */
+flushes: number, flush_seconds: number,
 /**
  * The anomalies that occurred, by name.
  */
 anomalies: { [key in string]: number },
 /**
- * How often each unknown record code occurred, keyed like "0x5abc".
+ * How often each of the first 64 unknown record codes occurred, keyed like "0x5abc".
  */
 unknown_codes: { [key in string]: number },
 /**
@@ -1081,7 +1201,16 @@ flops_per_second: number | null,
 /**
  * Worst first.
  */
-diagnoses: Array<Diagnosis>, past_diagnoses: Array<PastDiagnosis>, graph: GraphFigures | null, remaining_seconds: number | null,
+diagnoses: Array<Diagnosis>,
+/**
+ * Up to 32 spans in which a diagnosis held.
+ */
+past_diagnoses: Array<PastDiagnosis>, graph: GraphFigures | null,
+/**
+ * The likeliest time left. `None` in a hang, in a run that is over, and while nothing is
+ * known.
+ */
+remaining_seconds: number | null,
 /**
  * The range of `remaining_seconds`, and what it rests on.
  */
@@ -1092,18 +1221,21 @@ forecast: Forecast | null, iterations: IterationFigures | null, pace: RankPace |
  */
 export type TransferFigures = { src: number, dst: number, count: number, bytes: number,
 /**
- * Over the latest window of trace time.
+ * Over the last 5 s of trace time.
  */
 bytes_per_second: number, };
 
 /**
- * The state of all runs and jobs, as far as the client lacks it.
- *
- * The server fills in JSON that it has made once for all its clients; hence the parameters.
+ * A message of `/ws`: the state of all runs and jobs, as far as the client lacks it.
  */
-export type Update = { type: UpdateKind, version: number,
+export type Update = { type: UpdateKind,
 /**
- * The daemon's clock, in Unix seconds.
+ * 1. It changes only if a key changes its meaning.
+ */
+version: number,
+/**
+ * The daemon's clock, in Unix seconds. The age of a trace's data is this less its
+ * `known_until`.
  */
 time: number,
 /**
@@ -1123,24 +1255,58 @@ sweep?: Sweep,
  */
 hidden_jobs: number,
 /**
- * The id of every trace, worst first.
+ * The id of every trace, worst first, then newest first.
  */
 order: Array<string>,
 /**
  * Every job, worst first. A long list is left out while the client's last one still serves.
  */
-jobs?: Array<Job>, traces: Array<Trace>, };
+jobs?: Array<Job>,
+/**
+ * Whole entries, never differences.
+ */
+traces: Array<Trace>, };
 
 export type UpdateKind = "snapshot" | "update";
 
 /**
- * The parts that may be absent are sent only when the client lacks them.
+ * A timeline and its charts. The parts that may be absent are sent only when the client lacks
+ * them.
  */
-export type View = { request: number, until_seconds: number, step_seconds: number,
+export type View = { request: number,
 /**
- * The columns to keep. The rows hold those from `first_column` on.
+ * The time up to which the run is known.
  */
-columns: [number, number], first_column: number, workers: Array<Array<number>>, links: Array<Array<number>>, detail: ViewDetail, legend?: Legend, charts?: Charts, whole_run?: Overview, marks?: Marks, longest?: Array<LongestTask>, chain?: Array<ChainStep>, };
+until_seconds: number,
+/**
+ * The width of a column. Column n starts at n times this.
+ */
+step_seconds: number,
+/**
+ * The first column to keep, and the one after the last.
+ */
+columns: [number, number],
+/**
+ * The rows replace all columns from this one on.
+ */
+first_column: number,
+/**
+ * A row for each lane: a flat list of pairs of a number of columns and their code.
+ */
+workers: Array<Array<number>>,
+/**
+ * The same for transfers.
+ */
+links: Array<Array<number>>,
+/**
+ * Its `state` is `full`; `reading`, while single tasks are read from the trace and another
+ * view follows; or `merged`, with a `reason`.
+ */
+detail: ViewDetail, legend?: Legend,
+/**
+ * Sent at most every 400 ms, together with `whole_run`, `marks` and `chain`.
+ */
+charts?: Charts, whole_run?: Overview, marks?: Marks, longest?: Array<LongestTask>, chain?: Array<ChainStep>, };
 
 /**
  * Whether a view shows all that its pixels could.
@@ -1229,4 +1395,7 @@ state_seconds: { [key in WorkerState]?: number }, };
 
 export type WorkerKind = "cpu" | "cuda" | "opencl" | "hip" | "sycl" | "fpga" | "mic" | "mpi" | "tcpip" | "unknown";
 
+/**
+ * What a worker does. Its times by state add up to the elapsed time.
+ */
 export type WorkerState = "executing" | "fetching" | "scheduling" | "overhead" | "sleeping" | "inactive" | "unknown";

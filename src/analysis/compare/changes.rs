@@ -34,6 +34,7 @@ named_enum! {
 
 /// `before` and `after` are seconds, but bytes for transfers and a count for workers.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Change {
     pub kind: ChangeKind,
     pub name: String,
@@ -46,6 +47,7 @@ pub struct Change {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SetupDifference {
     pub name: String,
     /// `None` means that it was not set.

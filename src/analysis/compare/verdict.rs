@@ -28,7 +28,9 @@ named_enum! {
     }
 }
 
+/// `compare --json` of two PATHs.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Comparison {
     before: SideFigures,
     after: SideFigures,
@@ -37,20 +39,24 @@ pub struct Comparison {
     headline: String,
     /// "tasks" for the time from the first task to the last, or "run" for all of it.
     compared: &'static str,
-    /// By which share of BEFORE's time AFTER's is longer, and how much of that may be chance.
+    /// By which share of BEFORE's time AFTER's is longer.
     change: Option<f64>,
+    /// How much of that may be chance.
     noise: Option<f64>,
     /// Whether repeats have shown the noise. Otherwise it is assumed.
     noise_is_measured: bool,
+    /// The settings that differ.
     setup: Vec<SetupDifference>,
     /// Whether both sides have kept their command and variables.
     setup_is_known: bool,
     changes: Vec<Change>,
     tolerance: Option<f64>,
+    /// Whether `change` is within `tolerance`, if that was given.
     pub passed: Option<bool>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct SideFigures {
     path: String,
     jobs: Vec<String>,

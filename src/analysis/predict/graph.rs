@@ -121,7 +121,7 @@ impl RecordedRank {
         let mut recording = Recording::open(trace)?;
         let options = Options { exports_only: true, ..Options::default() };
         let mut pipeline = recording.begin(options, Recorder::new(place))?;
-        while recording.feed(&mut pipeline)? {}
+        recording.feed_all(&mut [&mut pipeline], |_, _| Ok(()))?;
         let model: &Model = pipeline.model();
         let mut workers = BTreeMap::new();
         model.workers().iter().for_each(|worker| *workers.entry(worker.kind).or_default() += 1);

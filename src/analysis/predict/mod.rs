@@ -76,7 +76,14 @@ pub fn predict(traces: &[PathBuf], conditions: &Conditions) -> anyhow::Result<Pr
     let graph = &JobGraph::read(traces)?;
     let machine = conditions.machine_for(graph).with_context(|| traces[0].display().to_string())?;
     let recorded_seconds = seconds(graph.ended - graph.began);
-    let replayed_seconds = replay(graph, &Machine::as_recorded(graph)).map(seconds);
+    let times = side_by_side(3, MOST_REPLAYS_AT_ONCE, |which| match which {
+        0 => replay(graph, &Machine::as_recorded(graph)),
+        1 => Some(critical_path(graph, &machine)),
+        _ if conditions.change_nothing() => None,
+        _ => replay(graph, &machine),
+    });
+    let [replayed_seconds, path_seconds, predicted_seconds] =
+        [0, 1, 2].map(|at| times[at].map(seconds));
     let error = replayed_seconds.map(|replayed| replayed / recorded_seconds - 1.0);
     let doubt = match (graph.doubt, error) {
         (Some(why), _) => Some(format!("the graph is partial, since {why}")),
@@ -90,7 +97,7 @@ pub fn predict(traces: &[PathBuf], conditions: &Conditions) -> anyhow::Result<Pr
         replayed_seconds,
         error,
         area_bound_seconds: area_bound(graph, &machine),
-        critical_path_seconds: seconds(critical_path(graph, &machine)),
+        critical_path_seconds: path_seconds.unwrap_or_default(),
         doubt,
         ..Prediction::default()
     };
@@ -99,7 +106,7 @@ pub fn predict(traces: &[PathBuf], conditions: &Conditions) -> anyhow::Result<Pr
             prediction.scaling = scaling(graph, replayed);
             prediction.kernels = kernel_gains(graph, replayed);
         } else {
-            prediction.predicted_seconds = replay(graph, &machine).map(seconds);
+            prediction.predicted_seconds = predicted_seconds;
         }
     }
     words::add_to(&mut prediction, graph, conditions);

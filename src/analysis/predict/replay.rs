@@ -26,16 +26,44 @@ impl Machine {
 
     #[inline]
     pub fn task_time(&self, task: &Node) -> u64 {
-        (task.length as f64 / self.speeds[task.name as usize]) as u64
+        match self.speeds[task.name as usize] {
+            1.0 => task.length,
+            speed => (task.length as f64 / speed) as u64,
+        }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Event {
     /// Of a task or a message.
     End(u32),
     /// A thread of the application comes to its next action.
     Act(u32),
+}
+
+/// Events by time. Each is one number with its time, which compares without a branch.
+#[derive(Default)]
+struct Events(BinaryHeap<Reverse<u128>>);
+
+impl Events {
+    const ACT: u128 = 1 << 32;
+
+    #[inline]
+    fn push(&mut self, time: u64, event: Event) {
+        let code = match event {
+            Event::End(node) => u128::from(node),
+            Event::Act(thread) => u128::from(thread) | Events::ACT,
+        };
+        self.0.push(Reverse(u128::from(time) << 64 | code));
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<(u64, Event)> {
+        let Reverse(key) = self.0.pop()?;
+        let number = key as u32;
+        let event = if key & Events::ACT == 0 { Event::End(number) } else { Event::Act(number) };
+        Some(((key >> 64) as u64, event))
+    }
 }
 
 #[derive(Default)]
@@ -58,7 +86,7 @@ struct Replay<'a> {
     graph: &'a JobGraph,
     machine: &'a Machine,
     now: u64,
-    events: BinaryHeap<Reverse<(u64, Event)>>,
+    events: Events,
     /// For each node, the dependencies and submissions that it still waits for.
     awaited: Vec<u32>,
     /// Nodes that have just ended, and pools that may have a task to start.
@@ -84,7 +112,7 @@ pub(super) fn replay(graph: &JobGraph, machine: &Machine) -> Option<u64> {
         graph,
         machine,
         now: 0,
-        events: BinaryHeap::new(),
+        events: Events::default(),
         awaited: graph.dependencies.clone(),
         ended: Vec::new(),
         changed_pools: Vec::new(),
@@ -98,7 +126,7 @@ pub(super) fn replay(graph: &JobGraph, machine: &Machine) -> Option<u64> {
         last_task_end: 0,
     };
     replay.begin();
-    while let Some(Reverse((time, event))) = replay.events.pop() {
+    while let Some((time, event)) = replay.events.pop() {
         replay.now = time;
         match event {
             Event::End(node) => replay.end(node),
@@ -152,7 +180,7 @@ impl Replay<'_> {
 
     #[inline]
     fn schedule(&mut self, delay: u64, event: Event) {
-        self.events.push(Reverse((self.now.saturating_add(delay), event)));
+        self.events.push(self.now.saturating_add(delay), event);
     }
 
     /// Does all that follows at this moment.

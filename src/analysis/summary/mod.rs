@@ -19,10 +19,13 @@ pub use verdict::{job_verdict, verdict};
 
 /// The whole of `summary --json`.
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Summary<'a> {
     pub traces: &'a [RunResult],
     pub jobs: &'a [Job],
+    /// A sentence for each PATH that could not be read.
     pub errors: &'a [String],
+    /// In place of `traces` and `jobs`, for another program's trace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_trace: Option<&'a OtherTrace>,
 }

@@ -6,12 +6,14 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use crate::analysis::table::{list, table};
-use crate::foreign::{CounterFigures, MessageFigures, StateTotal, Tally, TallyFigures};
+use crate::foreign::{CounterFigures, MessageCounts, StateTotal, Tally, TallyFigures};
 use crate::input::foreign::ForeignTrace;
 use crate::pipeline::slices::Slices;
 use crate::text::{bytes, count_of, duration, percent, printable};
 
+/// The figures of another program's trace.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct OtherTrace {
     format: &'static str,
     paths: Vec<String>,
@@ -19,7 +21,7 @@ pub struct OtherTrace {
     figures: TallyFigures,
     /// What the trace itself calls each thread.
     titles: BTreeMap<String, String>,
-    messages: MessageFigures,
+    messages: MessageCounts,
     /// For FxT, keyed like "0x7010".
     records_by_code: BTreeMap<String, u64>,
     warnings: Vec<String>,
@@ -86,7 +88,7 @@ impl OtherTrace {
         text += &table(["thread", "mostly in", "states", "in a state"], 2, rows.collect());
 
         text.push('\n');
-        let MessageFigures { sent, sent_bytes, matched, links, .. } = &self.messages;
+        let MessageCounts { sent, sent_bytes, matched, links, .. } = &self.messages;
         if *sent > 0 {
             let totals = [format!("{sent} sent"), bytes(*sent_bytes), format!("{matched} matched")];
             text += &list("messages", totals.into());

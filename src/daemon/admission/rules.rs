@@ -6,24 +6,33 @@ use crate::daemon::config::LimitSettings;
 use crate::text::named::named_enum;
 
 named_enum! {
-    /// Why a file is not followed.
+    /// Why a file is not followed, in `fxtail_refused_files_total`. Each file counts once. One that
+    /// is unreadable or no trace counts only if it was named, or has the name of a trace or a tail
+    /// file.
     pub enum Reason {
         /// It was there before the daemon, and its job is over.
         Old = "old",
+        /// It comes from another host, under `this_host_only`.
         OtherHost = "other_host",
+        /// It is no FxT trace. Compressed traces and OTF2 archives are for the other commands.
         NotFxt = "not_fxt",
+        /// It is a trace of the kernel, or of another program without `--map`.
         NotStarpu = "not_starpu",
         /// A release of StarPU before 1.1 wrote it.
         TooOld = "too_old",
         /// A rastro file for which there is no place.
         Rastro = "rastro",
-        /// What Ctrl-C leaves of a job that goes on.
+        /// It lacks the start of its run, as after Ctrl-C in a job that goes on.
         Stub = "stub",
+        /// It has a damaged header, or is a tail file that is damaged or of a newer version.
         Damaged = "damaged",
+        /// It cannot be opened.
         Unreadable = "unreadable",
         /// A link, a FIFO, a socket or a device.
         NotRegular = "not_regular",
+        /// It waits for a place under `limits.traces`.
         TooManyTraces = "too_many_traces",
+        /// It waits for a place under `limits.traces_per_user`.
         TooManyTracesOfUser = "too_many_traces_of_user",
     }
 }

@@ -221,7 +221,8 @@ impl FollowedRun {
 
     fn decode(&mut self, chunk: &mut [u8]) -> Result<(), OpenError> {
         let cpu_before = clock::thread_cpu_time();
-        let bytes = self.stream.read(chunk)?;
+        let start = self.stream.best_start_in(chunk);
+        let bytes = self.stream.read(&mut chunk[start..])?;
         self.pipeline.feed(bytes);
         self.checkpoints.note_decoding(clock::thread_cpu_time().saturating_sub(cpu_before));
         self.pass_on();
@@ -241,7 +242,10 @@ impl FollowedRun {
         if let Some(warning) = self.unfinished_flush(now) {
             self.warn(warning);
         }
-        self.save_checkpoint_if_due(Moment::Quiet(self.liveness.quiet_for(now)));
+        // A run that has shut down is about to get its result, which serves in a checkpoint's place.
+        if self.phase() != Phase::Finished {
+            self.save_checkpoint_if_due(Moment::Quiet(self.liveness.quiet_for(now)));
+        }
     }
 
     fn may_end(&self, context: &RunContext, now: Instant) -> bool {

@@ -8,7 +8,7 @@ use crate::api::board::{self, Status};
 /// those of quiet moments, that keeps them under 1% of it.
 const DECODING_PER_COST: u32 = 150;
 /// The cost that is assumed until one has been measured.
-const FIRST_COST: Duration = Duration::from_millis(4);
+const FIRST_COST: Duration = Duration::from_millis(20);
 /// A checkpoint that would spare a restart less than this is not worth its file.
 const LEAST_GAIN: Duration = Duration::from_millis(50);
 /// A trace that has stood still for this long may do so until the next restart.

@@ -20,8 +20,8 @@ use crate::input::checkpoint::{CheckpointFile, CheckpointHead};
 use crate::input::pairing::TailFile;
 use crate::input::run_key::RunKey;
 use crate::input::trimmed::{self, Dropped};
-use crate::os::disk;
 use crate::os::safe_path::SafePath;
+use crate::os::{copying, disk};
 pub use beginning::Resumed;
 pub use checksums::{Checksums, Rewritten};
 pub use state::Extent;
@@ -72,6 +72,15 @@ impl RunReader {
                 return Ok(rewritten);
             }
         }
+    }
+
+    /// The next `read` is fastest into this buffer from here on.
+    pub fn best_start_in(&self, buffer: &[u8]) -> usize {
+        let offset = match self.tail().filter(|_| self.position >= self.in_trace()) {
+            Some(tail) => self.position.wrapping_sub(tail.start),
+            None => self.header.events_offset() + self.position,
+        };
+        copying::best_start(buffer, offset)
     }
 
     /// The next bytes, if any have arrived.

@@ -1,17 +1,18 @@
 //! A run that a command reads once, as it is now: a closed reader, and the pipeline that it feeds.
 //!
-//! A command calls `Recording::open`, then `begin` or `begin_near`, and then `decode`. One that
-//! wants only a part calls `feed` in place of `decode`.
+//! A command calls `Recording::open`, then `begin` or `begin_near`, and then `feed_all` and `warn`.
+//! One that wants only a part calls `feed` in place of those.
 
 mod close_up;
 mod open;
+mod overlap;
 mod survey;
 mod warnings;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 pub use self::close_up::TraceCloseUps;
 pub use self::open::distinct_runs;
@@ -20,19 +21,21 @@ use super::reader::{OpenError, Resumed, RunReader};
 use super::trimmed::Dropped;
 use super::{checkpoint, foreign};
 use crate::model::{Sink, seconds};
+use crate::os::threads::has_spare_core;
 use crate::pipeline::{CHUNK_BYTES, Options, Pipeline, Refusal};
 use crate::text::printable;
 
 /// `run` may drop the first records of a trimmed trace at any moment, so this much is read at once.
 const READ_AHEAD_BYTES: usize = 16 << 20;
 const READ_AHEAD_ATTEMPTS: usize = 20;
+const TRIMMED_MEANWHILE: &str = "it was trimmed while it was read; try again";
 
 pub struct Recording {
     /// Its place is the trace's, even if that was never written; the tail's if another run has it.
     pub reader: RunReader,
     /// What a trimmed trace no longer held when decoding began.
     pub dropped: Option<Dropped>,
-    /// What was found wrong, a sentence each. `decode` completes them.
+    /// What was found wrong, a sentence each. `warn` completes them.
     pub warnings: Vec<String>,
     /// The file that this run wrote at its end, and that another process has written since.
     overwritten_trace: Option<PathBuf>,
@@ -60,6 +63,12 @@ impl Recording {
     /// The pipeline that the records are for.
     pub fn begin<S: Sink>(&mut self, options: Options, sink: S) -> anyhow::Result<Pipeline<S>> {
         self.begin_at(None, options, sink)
+    }
+
+    /// A second pipeline for the same records. The trace must not be trimmed.
+    pub fn begin_again<S: Sink>(&self, options: Options, sink: S) -> anyhow::Result<Pipeline<S>> {
+        ensure!(self.dropped.is_none(), "{}: {TRIMMED_MEANWHILE}", self.path().display());
+        Ok(Pipeline::new(&self.reader.header, options, sink))
     }
 
     /// As `begin`, from the last cache in the run's output folder that is not later than `time`, in
@@ -141,39 +150,57 @@ impl Recording {
     /// The next bytes of the records; none at their end.
     pub fn read(&mut self) -> anyhow::Result<&[u8]> {
         if self.unfed.is_empty() {
-            let offset = self.reader.header.events_offset() + self.reader.position();
-            match self.reader.read(&mut self.buffer[..CHUNK_BYTES]) {
-                Ok(bytes) => self.unfed = 0..bytes.len(),
-                Err(OpenError::Tail(error)) => {
-                    let tail = self.reader.unflushed_in().unwrap_or(&self.reader.place);
-                    self.warnings.push(format!("{}: {error}", tail.path().display()));
-                }
-                Err(error) => bail!("{}: at offset {offset}: {error}", self.path().display()),
-            }
-            if self.reader.is_overtaken() {
-                bail!("{}: it was trimmed while it was read; try again", self.path().display());
-            }
+            let mut buffer = std::mem::take(&mut self.buffer);
+            let read = self.read_into(&mut buffer[..CHUNK_BYTES]);
+            self.buffer = buffer;
+            self.unfed = read?;
         }
         let start = self.unfed.start;
         self.unfed.start += self.unfed.len().min(CHUNK_BYTES);
         Ok(&self.buffer[start..self.unfed.start])
     }
 
+    /// Returns where in the buffer the next bytes are.
+    fn read_into(&mut self, buffer: &mut [u8]) -> anyhow::Result<Range<usize>> {
+        let offset = self.reader.header.events_offset() + self.reader.position();
+        let start = self.reader.best_start_in(buffer);
+        let count = match self.reader.read(&mut buffer[start..]) {
+            Ok(bytes) => bytes.len(),
+            Err(OpenError::Tail(error)) => {
+                let tail = self.reader.unflushed_in().unwrap_or(&self.reader.place);
+                self.warnings.push(format!("{}: {error}", tail.path().display()));
+                0
+            }
+            Err(error) => bail!("{}: at offset {offset}: {error}", self.path().display()),
+        };
+        if self.reader.is_overtaken() {
+            bail!("{}: {TRIMMED_MEANWHILE}", self.path().display());
+        }
+        Ok(start..start + count)
+    }
+
     /// Feeds the next bytes, or finishes the pipeline. Returns whether more may follow.
     pub fn feed<S: Sink>(&mut self, pipeline: &mut Pipeline<S>) -> anyhow::Result<bool> {
         let bytes = if pipeline.model().is_past_range() { &[] } else { self.read()? };
-        let goes_on = !bytes.is_empty();
-        if goes_on {
-            pipeline.feed(bytes);
-        } else {
-            if let Some(threads) = self.reader.tail().and_then(|state| state.threads.as_ref()) {
-                pipeline.observe_threads(threads);
-            }
-            pipeline.finish_at(self.reader.silent_until());
+        if bytes.is_empty() {
+            return self.finish(pipeline).map(|()| false);
         }
+        pipeline.feed(bytes);
+        self.check_refusal(pipeline).map(|()| true)
+    }
+
+    fn finish<S: Sink>(&self, pipeline: &mut Pipeline<S>) -> anyhow::Result<()> {
+        if let Some(threads) = self.reader.tail().and_then(|state| state.threads.as_ref()) {
+            pipeline.observe_threads(threads);
+        }
+        pipeline.finish_at(self.reader.silent_until());
+        self.check_refusal(pipeline)
+    }
+
+    fn check_refusal<S: Sink>(&self, pipeline: &Pipeline<S>) -> anyhow::Result<()> {
         let path = self.path().display();
         match pipeline.refusal() {
-            None => Ok(goes_on),
+            None => Ok(()),
             Some(refusal) if refusal == Refusal::OtherProgram => {
                 bail!("{path}: {refusal}. {}", foreign::how_to_map(self.path()))
             }
@@ -181,23 +208,40 @@ impl Recording {
         }
     }
 
-    /// Feeds all that is left, up to the end of `options.range`, and logs the warnings.
-    /// `after_chunk` is told how many bytes of the stored files have been read.
-    pub fn decode<S: Sink>(
+    /// Feeds all that is left, up to the end of `options.range`, to each of the pipelines, and
+    /// finishes them. `after_chunk` is told how many bytes of the stored files have been read.
+    pub fn feed_all<S: Sink + Send>(
         &mut self,
-        pipeline: &mut Pipeline<S>,
-        mut after_chunk: impl FnMut(&mut S, u64) -> anyhow::Result<()>,
+        pipelines: &mut [&mut Pipeline<S>],
+        after_chunk: impl Fn(&mut S, u64) -> anyhow::Result<()> + Sync,
     ) -> anyhow::Result<()> {
-        let mut goes_on = true;
-        while goes_on {
-            goes_on = self.feed(pipeline)?;
-            after_chunk(pipeline.sink(), self.progress())?;
+        let mut may_overlap = has_spare_core() && !pipelines[0].model().has_range_end();
+        while !pipelines[0].model().is_past_range() {
+            let bytes = self.read()?;
+            if bytes.is_empty() {
+                break;
+            }
+            pipelines.iter_mut().for_each(|pipeline| pipeline.feed(bytes));
+            self.check_refusal(pipelines[0])?;
+            for pipeline in pipelines.iter_mut() {
+                after_chunk(pipeline.sink(), self.progress())?;
+            }
+            if self.unfed.is_empty()
+                && std::mem::take(&mut may_overlap)
+                && self.feed_on_threads(pipelines, &after_chunk)?
+            {
+                break;
+            }
         }
+        pipelines.iter_mut().try_for_each(|pipeline| self.finish(pipeline))
+    }
+
+    /// Logs what was wrong with the files, and with the records that the pipeline was fed.
+    pub fn warn<S: Sink>(&mut self, pipeline: &mut Pipeline<S>) {
         self.collect_warnings(pipeline);
         for warning in &self.warnings {
             tracing::warn!("{}: {warning}", printable(&self.path().to_string_lossy()));
         }
-        Ok(())
     }
 
     fn progress(&self) -> u64 {

@@ -13,6 +13,7 @@ use crate::text::named::named_enum;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Diagnosis {
+    /// Scripts should rely on this, since the wording may change.
     pub name: Cow<'static, str>,
     /// The job makes no progress, as opposed to being slow.
     pub critical: bool,
@@ -86,14 +87,15 @@ named_enum! {
     pub enum WaitKind {
         /// A tag that no task carries.
         Tag = "tag",
-        /// Jobs and tags that wait for one another.
+        /// Jobs and tags that wait for one another. The first eight are listed.
         Cycle = "cycle",
         /// Data that the application has acquired and not released.
         Data = "data",
-        /// An MPI message.
+        /// An MPI request that has not completed.
         Message = "message",
         /// `starpu_pause` without `starpu_resume`.
         Pause = "pause",
+        /// A stuck task, a task that was never submitted, or nothing that the trace shows.
         #[default]
         Unknown = "unknown",
     }

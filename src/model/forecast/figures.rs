@@ -22,12 +22,14 @@ pub struct Forecast {
 named_enum! {
     #[derive(Default)]
     pub enum ForecastBasis {
-        /// The tasks that are submitted and have not ended.
+        /// The tasks that are submitted: the recent cost of a task, and how many are pending at
+        /// each depth of the graph.
         #[default]
         Submitted = "submitted",
-        /// The count of `--iterations`.
+        /// The count of `--iterations`, and the time of the iterations so far.
         Iterations = "iterations",
-        /// The earlier run of `--like`.
+        /// What the earlier run of `--like` had left at the same count of tasks, at this run's
+        /// pace.
         Like = "like",
     }
 }

@@ -12,11 +12,12 @@ use crate::text::named::named_enum;
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub struct GraphFigures {
-    /// The sum of the tasks' times.
+    /// The sum of the tasks' times. A parallel task counts once.
     pub work_seconds: f64,
-    /// The heaviest chain of task times along the recorded dependencies.
+    /// The heaviest chain of task times along data, task and tag dependencies.
     pub critical_path_seconds: f64,
-    /// The least time in which these workers could do the work, were there no dependencies.
+    /// The least time in which these workers could do the work, were there no dependencies. Each
+    /// name is shared among the kinds of worker that ran it, at its mean time on each.
     pub area_bound_seconds: f64,
     /// From the first task's submission to the last one's end, without the time that was not traced.
     pub span_seconds: f64,
@@ -25,11 +26,12 @@ pub struct GraphFigures {
     /// How far the run is from the larger bound.
     pub sentence: String,
     pub chain: ChainFigures,
-    /// How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name and kind of worker.
+    /// How many tasks took longer than Q3 + 1.5 (Q3 - Q1) of their name, data footprint and kind of
+    /// worker.
     pub outlier_tasks: u64,
-    /// The names with the costliest outliers, worst first.
+    /// The five names with the costliest outliers, worst first.
     pub outliers: Vec<OutlierFigures>,
-    /// Names the worst outlier, if it is long enough to matter.
+    /// Names an outlier that took three medians and 1% of the span.
     pub outlier_sentence: Option<String>,
     /// How many tasks had ended at each fiftieth of the time from the first submission to the last
     /// end. Empty until the run is over. A later run's `--like` reads it.
@@ -42,8 +44,9 @@ pub struct GraphFigures {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct MessageFigures {
-    /// Until the message was sent, and after that.
+    /// Until the message was sent. A sender is not blamed for the time in which it waited itself.
     pub late_sender_seconds: f64,
+    /// After that. It includes the delay of the receiver's MPI thread.
     pub network_seconds: f64,
     /// Within the larger of the two.
     pub costliest: LateMessage,
@@ -70,13 +73,19 @@ pub struct LateMessage {
 pub struct ChainFigures {
     /// The time of the chain's own tasks, largest first.
     pub tasks: Vec<ChainTasks>,
+    /// Ready, and waiting for a worker or in the runtime. In a job that keeps all workers busy,
+    /// this is most of the chain.
     pub worker_wait_seconds: f64,
+    /// Waiting for its input on a worker.
     pub transfer_seconds: f64,
+    /// Waiting for the application to submit a task or to release data.
     pub submission_seconds: f64,
-    /// In a job's chain, only from when a message was sent.
+    /// Waiting for an MPI message. In a job's chain, only from when it was sent and its receive had
+    /// begun.
     pub message_seconds: f64,
     /// In a job's chain: data were ready to be sent, and MPI's thread had not sent them yet.
     pub sending_seconds: f64,
+    /// Empty where the chain does not explain a gap between the run and its bounds.
     pub sentence: String,
 }
 

@@ -22,12 +22,14 @@ const ENOUGH_SAMPLES: usize = 24;
 /// One value for each interval between two of `Charts::time`; `None` if the trace cannot tell.
 type Curve = Vec<Option<f32>>;
 
+/// Each curve has one value for each interval between two times.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Charts {
     time: Vec<f64>,
     /// The weight of each interval in the mean of a rate.
     traced_seconds: Vec<f32>,
+    /// The interval's peak, as is `submitted`.
     ready: Curve,
     submitted: Curve,
     kinds: Vec<KindCurves>,
@@ -35,6 +37,7 @@ pub struct Charts {
     memory_used_bytes: BTreeMap<u32, Curve>,
     mpi_sent_bytes_per_second: Curve,
     mpi_received_bytes_per_second: Curve,
+    /// In a deep zoom, curves from single tasks.
     fine: Option<FineCharts>,
 }
 

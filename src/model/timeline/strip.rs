@@ -13,7 +13,8 @@ const MAX_CELLS: u64 = 128;
 pub struct Strip {
     /// The time that a cell stands for. The first starts with the run.
     pub step_seconds: f64,
-    /// A character for each cell: a digit for how many ninths it is busy, or `?` if that is not known.
+    /// A character for each of up to 128 cells: a digit for how many ninths it is busy, or `?` if
+    /// that is not known.
     pub busy: String,
 }
 

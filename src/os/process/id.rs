@@ -12,6 +12,7 @@ use super::Process;
 
 /// A pid means something only in one boot of one host, and in one pid namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ProcessId {
     pub boot_id: String,
     /// The inode of the namespace that `pid` is in.

@@ -20,7 +20,7 @@ pub struct DaemonFacts {
 }
 
 pub const FAMILIES: &[Family<DaemonFacts>] = &[
-    gauge("fxtail_build_info", "The daemon's version. Always 1.", |_, out| {
+    gauge("fxtail_build_info{version}", "The daemon's version. Always 1.", |_, out| {
         out.add(&[("version", env!("CARGO_PKG_VERSION"))], true)
     }),
     gauge(
@@ -28,7 +28,7 @@ pub const FAMILIES: &[Family<DaemonFacts>] = &[
         "Unix time of the daemon's latest turn.",
         |state, out| out.put(state.board.health.heartbeat.max(state.start_time)),
     ),
-    gauge("fxtail_runs", "Runs that the daemon shows.", |state, out| {
+    gauge("fxtail_runs{status}", "Runs that the daemon shows.", |state, out| {
         for status in Status::ALL {
             let runs = state.board.runs.iter().filter(|run| run.status == status && !run.is_past);
             out.add(&[("status", status.name())], runs.count());
@@ -42,7 +42,7 @@ pub const FAMILIES: &[Family<DaemonFacts>] = &[
     counter("fxtail_runs_started_total", "Runs that were taken up.", |state, out| {
         out.put(state.board.health.runs_started)
     }),
-    counter("fxtail_refused_files_total", "Files that were not followed.", |state, out| {
+    counter("fxtail_refused_files_total{reason}", "Files that were not followed.", |state, out| {
         for (reason, &count) in &state.board.health.refused {
             out.add(&[("reason", reason)], count);
         }
@@ -61,7 +61,7 @@ pub const FAMILIES: &[Family<DaemonFacts>] = &[
     }),
     gauge(
         "fxtail_stalled_paths",
-        "Files and folders whose file system does not answer.",
+        "Files and folders whose file system does not answer, up to 32. The log names them.",
         |state, out| out.put(state.board.health.stalled_paths.len()),
     ),
     gauge("fxtail_memory_limit_bytes", "The budget of limits.memory.", |state, out| {
@@ -83,11 +83,15 @@ pub const FAMILIES: &[Family<DaemonFacts>] = &[
     gauge("fxtail_connections", "Connections other than WebSockets.", |state, out| {
         out.put(state.clients.requests())
     }),
-    counter("fxtail_refusals_total", "Times that a check or a limit refused.", |state, out| {
-        for refusal in ClientRefusal::ALL {
-            out.add(&[("reason", refusal.name())], state.counters.refusals(refusal));
-        }
-    }),
+    counter(
+        "fxtail_refusals_total{reason}",
+        "Times that a check or a limit refused.",
+        |state, out| {
+            for refusal in ClientRefusal::ALL {
+                out.add(&[("reason", refusal.name())], state.counters.refusals(refusal));
+            }
+        },
+    ),
     counter(
         "fxtail_viewer_resyncs_total",
         "Times that a viewer fell behind, and got a new snapshot.",

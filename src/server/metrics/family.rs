@@ -19,21 +19,23 @@ pub struct Family<Source> {
     pub name: &'static str,
     help: &'static str,
     kind: MetricType,
+    /// Those that tell its series apart, beyond the labels of their source.
+    labels: &'static str,
     read: Reader<Source>,
 }
 
 type Reader<Source> = fn(&Source, &mut SeriesSink);
 
 pub const fn gauge<S>(name: &'static str, help: &'static str, read: Reader<S>) -> Family<S> {
-    Family { name, help, kind: MetricType::GAUGE, read }
+    Family::new(name, help, MetricType::GAUGE, read)
 }
 
 pub const fn counter<S>(name: &'static str, help: &'static str, read: Reader<S>) -> Family<S> {
-    Family { name, help, kind: MetricType::COUNTER, read }
+    Family::new(name, help, MetricType::COUNTER, read)
 }
 
 pub const fn histogram<S>(name: &'static str, help: &'static str, read: Reader<S>) -> Family<S> {
-    Family { name, help, kind: MetricType::HISTOGRAM, read }
+    Family::new(name, help, MetricType::HISTOGRAM, read)
 }
 
 /// Takes the families of one exposition.
@@ -58,6 +60,38 @@ pub struct SeriesValue<'a> {
 }
 
 impl<Source> Family<Source> {
+    /// The name is written with its labels, as in "starpu_transfers_total{src,dst}".
+    const fn new(
+        name: &'static str,
+        help: &'static str,
+        kind: MetricType,
+        read: Reader<Source>,
+    ) -> Self {
+        let mut length = 0;
+        while length < name.len() && name.as_bytes()[length] != b'{' {
+            length += 1;
+        }
+        let (name, labels) = name.split_at(length);
+        Family { name, help, kind, labels, read }
+    }
+
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        self.labels.split(['{', ',', '}']).filter(|label| !label.is_empty())
+    }
+
+    /// For the reference: its name, type, labels and help.
+    #[cfg(test)]
+    pub fn row(&self) -> [String; 4] {
+        let kind = format!("{:?}", self.kind).to_lowercase();
+        let labels = self.labels().map(|label| format!("`{label}`")).collect::<Vec<_>>();
+        [format!("`{}`", self.name), kind, labels.join(", "), self.help.into()]
+    }
+
+    /// The labels of `run --label` are the user's own.
+    fn declares(&self, label: &str) -> bool {
+        self.labels().any(|known| known == label) || label.starts_with("label_")
+    }
+
     /// How many series the source has.
     pub fn count(&self, source: &Source) -> usize {
         let mut series = 0;
@@ -90,6 +124,14 @@ impl Exposition for String {
             (row.read)(
                 source,
                 &mut SeriesSink(SeriesTarget::Metrics { kind: row.kind, shared, metrics }),
+            );
+            debug_assert!(
+                metrics
+                    .iter()
+                    .flat_map(|it| &it.get_label()[shared.len()..])
+                    .all(|it| row.declares(it.name())),
+                "{} has a label that its name does not list",
+                row.name
             );
             lines.clear();
             // The encoder's one objection is a family with no samples, and that is left out.

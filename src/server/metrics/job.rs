@@ -12,22 +12,28 @@ pub fn labels(job: &JobDigest, user: Option<&str>) -> Labels {
 }
 
 pub const FAMILIES: &[Family<JobDigest>] = &[
-    gauge("starpu_job_info", "The job's program and hosts. Always 1.", |job, out| {
-        match &job.program {
+    gauge(
+        "starpu_job_info{program,hosts}",
+        "The job's program, and its hosts as Slurm lists them, cut at 200 characters. Always 1.",
+        |job, out| match &job.program {
             Some(program) => out.add(&[("program", program), ("hosts", &job.hosts)], true),
             None => out.add(&[("hosts", &job.hosts)], true),
-        }
-    }),
-    gauge("starpu_job_severity", "1 for the severity that the job has.", |job, out| {
+        },
+    ),
+    gauge("starpu_job_severity{severity}", "1 for the severity that the job has.", |job, out| {
         for severity in Severity::ALL {
             out.add(&[("severity", severity.name())], severity == job.severity);
         }
     }),
-    gauge("starpu_job_diagnosis", "A diagnosis that holds for the job. Always 1.", |job, out| {
-        for &name in DIAGNOSIS_NAMES.iter().chain(JOB_DIAGNOSIS_NAMES) {
-            out.add(&[("name", name)], job.diagnoses.contains(name).then_some(true));
-        }
-    }),
+    gauge(
+        "starpu_job_diagnosis{name}",
+        "A diagnosis that holds for the job. Always 1.",
+        |job, out| {
+            for &name in DIAGNOSIS_NAMES.iter().chain(JOB_DIAGNOSIS_NAMES) {
+                out.add(&[("name", name)], job.diagnoses.contains(name).then_some(true));
+            }
+        },
+    ),
     gauge("starpu_job_ranks", "Ranks that were launched.", |job, out| out.put(job.ranks)),
     gauge("starpu_job_ranks_seen", "Ranks that the job's series rest on.", |job, out| {
         out.put(job.ranks_seen)
@@ -43,8 +49,8 @@ pub const FAMILIES: &[Family<JobDigest>] = &[
         |job, out| out.put(job.tasks_executed),
     ),
     gauge(
-        "starpu_job_efficiency_ratio",
-        "The ranks' load balance and communication efficiency so far, and their product.",
+        "starpu_job_efficiency_ratio{factor}",
+        "The ranks' load_balance and communication so far, and parallel, their product. All ranks must be seen.",
         |job, out| {
             let Some(efficiency) = job.efficiency else { return };
             out.add(&[("factor", "load_balance")], efficiency.load_balance);
@@ -63,10 +69,12 @@ pub const FAMILIES: &[Family<JobDigest>] = &[
         "Unix time at which the batch system will end the job.",
         |job, out| out.put(job.time_limit),
     ),
-    gauge("starpu_job_end_time_seconds", "Unix time at which the job ended.", |job, out| {
-        out.put(job.end_time)
-    }),
-    gauge("starpu_job_ending", "1 for the way in which the job ended.", |job, out| {
+    gauge(
+        "starpu_job_end_time_seconds",
+        "Unix time at which the job ended, once run has given its verdict.",
+        |job, out| out.put(job.end_time),
+    ),
+    gauge("starpu_job_ending{kind}", "1 for the way in which the job ended.", |job, out| {
         let Some(ending) = job.ending else { return };
         for kind in EndingKind::ALL {
             out.add(&[("kind", kind.name())], kind == ending);

@@ -217,3 +217,24 @@ fn newest_by_trace<'a>(board: &'a Board, shared: &Labels, users: &UserLabels) ->
     };
     newest.into_iter().map(entry).collect()
 }
+
+/// The rows of the reference, for runs, jobs, other programs' traces and the daemon.
+#[cfg(test)]
+pub fn reference_rows() -> [Vec<[String; 4]>; 4] {
+    // Summing by kind gives the same family with a label less.
+    let of_runs = [
+        work::TOTALS,
+        work::DETAILS,
+        work::EACH_WORKER,
+        outlook::FAMILIES,
+        run::STATE,
+        run::READING,
+        run::TRACE_DISK,
+    ];
+    [
+        of_runs.into_iter().flatten().map(Family::row).collect(),
+        job::FAMILIES.iter().map(Family::row).collect(),
+        other::FAMILIES.iter().map(Family::row).collect(),
+        daemon::FAMILIES.iter().map(Family::row).collect(),
+    ]
+}

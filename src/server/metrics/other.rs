@@ -8,16 +8,24 @@ pub fn labels(run: &OtherRun) -> Labels {
 }
 
 pub const FAMILIES: &[Family<OtherRun>] = &[
-    counter("fxtail_other_state_seconds_total", "Time of all threads, by state.", |run, out| {
-        for (state, time) in &run.states {
-            out.add(&[("state", state)], time.seconds);
-        }
-    }),
-    counter("fxtail_other_states_total", "Times that a thread was in the state.", |run, out| {
-        for (state, time) in &run.states {
-            out.add(&[("state", state)], time.count);
-        }
-    }),
+    counter(
+        "fxtail_other_state_seconds_total{state}",
+        "Time of all threads by state, without nested states.",
+        |run, out| {
+            for (state, time) in &run.states {
+                out.add(&[("state", state)], time.seconds);
+            }
+        },
+    ),
+    counter(
+        "fxtail_other_states_total{state}",
+        "Times that a thread was in the state.",
+        |run, out| {
+            for (state, time) in &run.states {
+                out.add(&[("state", state)], time.count);
+            }
+        },
+    ),
     counter("fxtail_other_messages_sent_total", "Messages sent.", |run, out| {
         out.put(run.messages_sent)
     }),

@@ -21,12 +21,12 @@ pub const FAMILIES: &[Family<Run>] = &[
     ),
     gauge(
         "starpu_span_seconds",
-        "Traced time from the first task's start to the last one's end.",
+        "Traced time from the first task's submission to the last one's end.",
         |run, out| of_graph(run, out, |graph| graph.span_seconds),
     ),
     gauge(
-        "starpu_chain_seconds",
-        "Time of the chain that held the run up, by part.",
+        "starpu_chain_seconds{part}",
+        "Time of the chain that held the run up: tasks, worker_wait, transfer, submission and message.",
         |run, out| {
             let Some(chain) = run.snapshot.graph.as_ref().map(|graph| &graph.chain) else { return };
             let tasks = chain.tasks.iter().fold(0.0, |sum, tasks| sum + tasks.seconds);
@@ -43,7 +43,7 @@ pub const FAMILIES: &[Family<Run>] = &[
         |run, out| of_graph(run, out, |graph| graph.outlier_tasks),
     ),
     gauge(
-        "starpu_diagnosis_gain_seconds",
+        "starpu_diagnosis_gain_seconds{name}",
         "The most that curing a diagnosis would save, once the run has ended.",
         |run, out| {
             for diagnosis in &run.snapshot.diagnoses {
@@ -74,7 +74,7 @@ pub const FAMILIES: &[Family<Run>] = &[
     ),
     gauge(
         "starpu_time_limit_timestamp_seconds",
-        "Unix time at which the batch system will end the job.",
+        "Unix time at which the batch system will end the job. Only run knows it.",
         |run, out| out.put(run.time_limit),
     ),
     gauge(

@@ -39,11 +39,15 @@ pub const READING: &[Family<Run>] = &[
         "0 while the trace is replayed, and the job's series wait.",
         |run, out| out.put(run.caught_up),
     ),
-    gauge("fxtail_output_state", "Whether the Paje file grows, and if not, why.", |run, out| {
-        for state in OutputState::ALL {
-            out.add(&[("state", state.name())], state == run.output.state);
-        }
-    }),
+    gauge(
+        "fxtail_output_state{state}",
+        "Whether the Paje file grows, and if not, why.",
+        |run, out| {
+            for state in OutputState::ALL {
+                out.add(&[("state", state.name())], state == run.output.state);
+            }
+        },
+    ),
     gauge("fxtail_output_bytes", "Size of the Paje file.", |run, out| {
         out.put(run.output.paje_bytes)
     }),
@@ -84,7 +88,7 @@ pub const TRACE_DISK: &[Family<Run>] = &[
     }),
     gauge(
         "fxtail_trace_disk_full_in_seconds",
-        "Time until the trace fills its disk, at its present rate.",
+        "Time until the trace fills its disk, at its present rate. Absent if --keep prevents that.",
         |run, out| out.put(run.storage.full_in_seconds.filter(|_| !run.status.has_ended())),
     ),
     gauge("fxtail_trace_disk_full", "1 if records were lost for lack of room.", |run, out| {
@@ -93,24 +97,28 @@ pub const TRACE_DISK: &[Family<Run>] = &[
 ];
 
 pub const STATE: &[Family<Run>] = &[
-    gauge("starpu_run_info", "Which process this is, and of which job. Always 1.", |run, out| {
-        let pid = run.pid.to_string();
-        let layout = run.snapshot.layout.map(|layout| layout.to_string());
-        let all = [
-            ("starpu_job", Some(run.job.as_str())),
-            ("run", Some(&run.id)),
-            ("host", Some(&run.host)),
-            ("pid", Some(&pid)),
-            ("program", run.program.as_deref()),
-            ("layout", layout.as_deref()),
-        ];
-        let known = all.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let labels = run.labels.iter().map(|(name, value)| (label::in_metrics(name), value));
-        let labels = BTreeMap::from_iter(labels);
-        let labels = labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        out.add(&known.chain(labels).collect::<Vec<_>>(), true);
-    }),
-    gauge("starpu_trace_status", "1 for the status that the run has.", |run, out| {
+    gauge(
+        "starpu_run_info{starpu_job,run,host,pid,program,layout}",
+        "Which process this is, and of which job; run names its output folder. Each run --label NAME adds label_NAME. Always 1.",
+        |run, out| {
+            let pid = run.pid.to_string();
+            let layout = run.snapshot.layout.map(|layout| layout.to_string());
+            let all = [
+                ("starpu_job", Some(run.job.as_str())),
+                ("run", Some(&run.id)),
+                ("host", Some(&run.host)),
+                ("pid", Some(&pid)),
+                ("program", run.program.as_deref()),
+                ("layout", layout.as_deref()),
+            ];
+            let known = all.into_iter().filter_map(|(name, value)| Some((name, value?)));
+            let labels = run.labels.iter().map(|(name, value)| (label::in_metrics(name), value));
+            let labels = BTreeMap::from_iter(labels);
+            let labels = labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+            out.add(&known.chain(labels).collect::<Vec<_>>(), true);
+        },
+    ),
+    gauge("starpu_trace_status{status}", "1 for the status that the run has.", |run, out| {
         for status in Status::ALL {
             out.add(&[("status", status.name())], status == run.status);
         }
@@ -139,14 +147,14 @@ pub const STATE: &[Family<Run>] = &[
         "Unix time at which a task last ended.",
         |run, out| out.put(run.snapshot.last_task_seconds.map(|seconds| run.start_time + seconds)),
     ),
-    gauge("starpu_diagnosis", "1 for each diagnosis that holds.", |run, out| {
+    gauge("starpu_diagnosis{name}", "1 for each diagnosis that holds.", |run, out| {
         for &name in DIAGNOSIS_NAMES {
             let holds = run.snapshot.diagnoses.iter().any(|diagnosis| diagnosis.name == name);
             out.add(&[("name", name)], holds);
         }
     }),
     gauge(
-        "starpu_diagnosis_position",
+        "starpu_diagnosis_position{name}",
         "Place of a diagnosis that holds among the run's, 1 for the worst.",
         |run, out| {
             let diagnoses = &run.snapshot.diagnoses;
@@ -156,16 +164,24 @@ pub const STATE: &[Family<Run>] = &[
             }
         },
     ),
-    gauge("starpu_trace_caveat", "Why figures are absent or inexact. Always 1.", |run, out| {
-        for caveat in run.snapshot.caveats.iter().collect::<std::collections::BTreeSet<_>>() {
-            out.add(&[("caveat", caveat.name())], true);
-        }
-    }),
-    counter("starpu_trace_anomalies_total", "Irregularities found in the trace.", |run, out| {
-        for (anomaly, &count) in &run.snapshot.anomalies {
-            out.add(&[("anomaly", anomaly)], count);
-        }
-    }),
+    gauge(
+        "starpu_trace_caveat{caveat}",
+        "Why figures are absent or inexact. Always 1.",
+        |run, out| {
+            for caveat in run.snapshot.caveats.iter().collect::<std::collections::BTreeSet<_>>() {
+                out.add(&[("caveat", caveat.name())], true);
+            }
+        },
+    ),
+    counter(
+        "starpu_trace_anomalies_total{anomaly}",
+        "Irregularities found in the trace.",
+        |run, out| {
+            for (anomaly, &count) in &run.snapshot.anomalies {
+                out.add(&[("anomaly", anomaly)], count);
+            }
+        },
+    ),
     counter("starpu_trace_flushes_total", "Times that FxT wrote its buffer.", |run, out| {
         out.put(run.snapshot.flushes)
     }),

@@ -142,25 +142,3 @@ fn the_limit_on_series_takes_a_wide_runs_details_first_and_is_never_passed() {
     assert!(text.contains("starpu_worker_info{trace=\"narrow\""));
     assert!(!text.contains("starpu_worker_info{trace=\"wide\""));
 }
-
-#[test]
-fn the_manual_names_every_metric_and_refusal() {
-    let manual =
-        concat!(include_str!("../../../docs/metrics.md"), include_str!("../../../docs/access.md"));
-    let of_runs = [
-        run::READING,
-        run::TRACE_DISK,
-        run::STATE,
-        outlook::FAMILIES,
-        work::TOTALS,
-        work::DETAILS,
-        work::EACH_WORKER,
-    ];
-    let names = of_runs.into_iter().flatten().map(|family| family.name);
-    let names = names.chain(daemon::FAMILIES.iter().map(|family| family.name));
-    let names = names.chain(job::FAMILIES.iter().map(|family| family.name));
-    let names = names.chain(other::FAMILIES.iter().map(|family| family.name));
-    for name in names.chain(ClientRefusal::ALL.map(ClientRefusal::name)) {
-        assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
-    }
-}

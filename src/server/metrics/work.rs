@@ -26,24 +26,28 @@ pub const TOTALS: &[Family<Run>] = &[
         out.put(run.snapshot.iteration)
     }),
     gauge("starpu_mpi_ranks", "Ranks of the MPI job.", |run, out| out.put(run.snapshot.ranks)),
-    gauge("starpu_workers", "Workers of each kind.", |run, out| {
+    gauge("starpu_workers{kind}", "Workers of each kind.", |run, out| {
         by_kind(run, out, |kind| kind.workers)
     }),
     gauge(
-        "starpu_worker_busy_ratio",
+        "starpu_worker_busy_ratio{kind}",
         "Share of the workers' time spent executing, over the latest trace time.",
         |run, out| by_kind(run, out, |kind| kind.recent_busy_share),
     ),
-    counter("starpu_worker_idle_seconds_total", "Idle worker time, by cause.", |run, out| {
-        for kind in &run.snapshot.kinds {
-            for (reason, &seconds) in &kind.idle_seconds {
-                out.add(&[("kind", kind.kind.name()), ("reason", reason.name())], seconds);
-            }
-        }
-    }),
     counter(
-        "starpu_device_seconds_total",
-        "Time of the GPUs that have several streams, each taken as one.",
+        "starpu_worker_idle_seconds_total{kind,reason}",
+        "Idle worker time, by cause.",
+        |run, out| {
+            for kind in &run.snapshot.kinds {
+                for (reason, &seconds) in &kind.idle_seconds {
+                    out.add(&[("kind", kind.kind.name()), ("reason", reason.name())], seconds);
+                }
+            }
+        },
+    ),
+    counter(
+        "starpu_device_seconds_total{kind,state}",
+        "Executing and idle time of the GPUs that have several streams, each taken as one.",
         |run, out| {
             for kind in run.snapshot.kinds.iter().filter(|kind| kind.has_streams()) {
                 let name = ("kind", kind.kind.name());
@@ -54,36 +58,44 @@ pub const TOTALS: &[Family<Run>] = &[
         },
     ),
     gauge(
-        "starpu_tasks_executed_per_second",
+        "starpu_tasks_executed_per_second{kind}",
         "Tasks ended each second, over the latest trace time.",
         |run, out| by_kind(run, out, |kind| kind.recent_tasks_per_second),
     ),
     counter(
-        "starpu_floating_point_operations_total",
+        "starpu_floating_point_operations_total{kind}",
         "Operations of the ended tasks, as the program declares them.",
         |run, out| by_kind(run, out, |kind| kind.flops),
     ),
     gauge(
-        "starpu_floating_point_operations_per_second",
+        "starpu_floating_point_operations_per_second{kind}",
         "Operations each second, over the latest trace time.",
         |run, out| by_kind(run, out, |kind| kind.recent_flops_per_second),
     ),
-    gauge("starpu_memory_used_bytes", "Memory that StarPU has allocated.", |run, out| {
-        for (node, &bytes) in run.snapshot.memory_used_bytes.iter().flatten() {
-            out.add(&[("memory_node", itoa::Buffer::new().format(*node))], bytes);
-        }
-    }),
+    gauge(
+        "starpu_memory_used_bytes{memory_node}",
+        "Memory that StarPU has allocated.",
+        |run, out| {
+            for (node, &bytes) in run.snapshot.memory_used_bytes.iter().flatten() {
+                out.add(&[("memory_node", itoa::Buffer::new().format(*node))], bytes);
+            }
+        },
+    ),
 ];
 
 pub const DETAILS: &[Family<Run>] = &[
-    gauge("starpu_account_seconds", "The run's time, in parts that add up.", |run, out| {
-        for (part, seconds) in run.snapshot.account.iter().flat_map(|account| account.parts()) {
-            out.add(&[("part", part)], seconds);
-        }
-    }),
     gauge(
-        "starpu_account_ratio",
-        "Shares of the workers' time in the computation so far, which add up to 1.",
+        "starpu_account_seconds{part}",
+        "The run's time, in parts that add up: start_up, computation, ending and untraced.",
+        |run, out| {
+            for (part, seconds) in run.snapshot.account.iter().flat_map(|account| account.parts()) {
+                out.add(&[("part", part)], seconds);
+            }
+        },
+    ),
+    gauge(
+        "starpu_account_ratio{kind,part}",
+        "Shares of the workers' time in the computation so far, which add up to 1. Those of 0 are left out.",
         |run, out| {
             for kind in run.snapshot.account.iter().flat_map(|account| &account.kinds) {
                 for (part, &share) in kind.shares.iter().filter(|(_, share)| **share > 0.0) {
@@ -92,63 +104,88 @@ pub const DETAILS: &[Family<Run>] = &[
             }
         },
     ),
-    counter("starpu_tasks_executed_total", "Tasks that have ended.", |run, out| {
-        for (name, &count) in run.snapshot.tasks.iter().flatten() {
-            out.add(&[("task", name)], count);
-        }
-    }),
-    histogram("starpu_task_duration_seconds", "Execution time of the ended tasks.", durations),
-    counter("starpu_transfers_total", "Transfers between memory nodes.", |run, out| {
+    counter(
+        "starpu_tasks_executed_total{task}",
+        "Tasks that have ended. Names beyond the cap are summed as (other).",
+        |run, out| {
+            for (name, &count) in run.snapshot.tasks.iter().flatten() {
+                out.add(&[("task", name)], count);
+            }
+        },
+    ),
+    histogram(
+        "starpu_task_duration_seconds{task,kind}",
+        "Execution time of the ended tasks, with a bucket for each power of ten from 10 microseconds to 100 s.",
+        durations,
+    ),
+    counter("starpu_transfers_total{src,dst}", "Transfers between memory nodes.", |run, out| {
         by_link(run, out, |link| link.count)
     }),
-    counter("starpu_transfer_bytes_total", "Bytes moved between memory nodes.", |run, out| {
-        by_link(run, out, |link| link.bytes)
-    }),
+    counter(
+        "starpu_transfer_bytes_total{src,dst}",
+        "Bytes moved between memory nodes.",
+        |run, out| by_link(run, out, |link| link.bytes),
+    ),
     gauge(
-        "starpu_transfer_bytes_per_second",
+        "starpu_transfer_bytes_per_second{src,dst}",
         "Bytes moved each second, over the latest trace time.",
         |run, out| by_link(run, out, |link| link.bytes_per_second),
     ),
-    counter("starpu_mpi_sent_bytes_total", "Bytes sent to other ranks.", |run, out| {
-        for (peer, &bytes) in run.snapshot.mpi_sent_bytes.iter().flatten() {
-            out.add(&[("peer", peer)], bytes);
-        }
-    }),
-    counter("starpu_mpi_received_bytes_total", "Bytes received from other ranks.", |run, out| {
-        for (peer, &bytes) in run.snapshot.mpi_received_bytes.iter().flatten() {
-            out.add(&[("peer", peer)], bytes);
-        }
-    }),
+    counter(
+        "starpu_mpi_sent_bytes_total{peer}",
+        "Bytes sent to other ranks. Peers beyond the cap are summed as other.",
+        |run, out| {
+            for (peer, &bytes) in run.snapshot.mpi_sent_bytes.iter().flatten() {
+                out.add(&[("peer", peer)], bytes);
+            }
+        },
+    ),
+    counter(
+        "starpu_mpi_received_bytes_total{peer}",
+        "Bytes received from other ranks, from StarPU 1.4 on.",
+        |run, out| {
+            for (peer, &bytes) in run.snapshot.mpi_received_bytes.iter().flatten() {
+                out.add(&[("peer", peer)], bytes);
+            }
+        },
+    ),
 ];
 
-const STATE_SECONDS: &str = "starpu_worker_state_seconds_total";
 const STATE_SECONDS_HELP: &str = "Worker time, by state.";
 
 pub const EACH_WORKER: &[Family<Run>] = &[
-    counter(STATE_SECONDS, STATE_SECONDS_HELP, |run, out| {
-        for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
-            for (state, &seconds) in &worker.state_seconds {
-                let labels =
-                    [("worker", &*name), ("kind", worker.kind.name()), ("state", state.name())];
-                out.add(&labels, seconds);
+    counter(
+        "starpu_worker_state_seconds_total{worker,kind,state}",
+        STATE_SECONDS_HELP,
+        |run, out| {
+            for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
+                for (state, &seconds) in &worker.state_seconds {
+                    let labels =
+                        [("worker", &*name), ("kind", worker.kind.name()), ("state", state.name())];
+                    out.add(&labels, seconds);
+                }
             }
-        }
-    }),
-    gauge("starpu_worker_info", "A worker's id and memory node. Always 1.", |run, out| {
-        for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
-            let id = worker.id.to_string();
-            let node = worker.memory_node.to_string();
-            let kind = worker.kind.name();
-            out.add(
-                &[("worker", &name), ("kind", kind), ("id", &id), ("memory_node", &node)],
-                true,
-            );
-        }
-    }),
+        },
+    ),
+    gauge(
+        "starpu_worker_info{worker,kind,id,memory_node}",
+        "A worker's id and memory node. Always 1.",
+        |run, out| {
+            for (worker, name) in run.snapshot.worker_details.iter().zip(worker_names(run)) {
+                let id = worker.id.to_string();
+                let node = worker.memory_node.to_string();
+                let kind = worker.kind.name();
+                out.add(
+                    &[("worker", &name), ("kind", kind), ("id", &id), ("memory_node", &node)],
+                    true,
+                );
+            }
+        },
+    ),
 ];
 
 pub const SUMMED_WORKERS: &[Family<Run>] =
-    &[counter(STATE_SECONDS, STATE_SECONDS_HELP, |run, out| {
+    &[counter("starpu_worker_state_seconds_total{kind,state}", STATE_SECONDS_HELP, |run, out| {
         let mut sums = BTreeMap::<_, f64>::new();
         for worker in &run.snapshot.worker_details {
             for (&state, seconds) in &worker.state_seconds {

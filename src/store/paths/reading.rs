@@ -98,7 +98,8 @@ fn decode(
     let mut pipeline =
         recording.begin_near(start, run_folder.filter(|_| start > 0), options.clone())?;
     let journal = journals.map(|it| it.record(&mut recording, &mut pipeline)).transpose()?;
-    recording.decode(&mut pipeline, |_, _| Ok(()))?;
+    recording.feed_all(&mut [&mut pipeline], |_, _| Ok(()))?;
+    recording.warn(&mut pipeline);
     let reader = &recording.reader;
     let mut snapshot = pipeline.snapshot(reader.silent_until());
     ensure!(

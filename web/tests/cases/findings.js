@@ -22,7 +22,7 @@ test("a further diagnosis stays open while the figures are renewed", async (cont
 
 test("a hang says what it waits for", async (context) => {
   const { page } = await visit(context, ["open", unpackSick("hang_after_ctrl_c")]);
-  await textLike(page, ".waits-for", /Task\s*hang\s[^]*Since/);
+  await textLike(page, ".waits-for", /Task\s*hang\s[^]*Stuck since/);
   await drawn(page);
   await screenshot(page, "hang");
 });

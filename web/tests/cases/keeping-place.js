@@ -80,7 +80,7 @@ test("a task that was revealed by key has the focus, and stops standing out when
   await waitFor("tasks in full colour", async () => (await look(page, 0.3, 8)) === "task");
   await waitFor(
     "the range's figures",
-    async () => (await chartFigures(page))["CPU workers"]?.["busy"] > 0.8,
+    async () => (await chartFigures(page))["CPU workers: busy, or why not"]?.["busy"] > 0.8,
   );
 
   await page.keyboard.press("ArrowDown");

@@ -134,7 +134,12 @@ test("a paused view stands still while its job ends and others come", async (con
   });
   const job = startJob(context, folder);
   await waitFor("two seconds of tasks", async () => (await figure(page, "executed")) > 400);
-  await page.getByRole("button", { name: "Pause" }).click();
+  // The text above a running job's timeline can grow while the button is down.
+  await page.getByRole("button", { name: "Pause" }).hover();
+  await page.mouse.down();
+  await page.locator("#status").evaluate((status) => (status.style.marginBottom = "60px"));
+  await page.mouse.up();
+  await textLike(page, "#pause", /Follow/);
   const details = await hoverUntil(page, 8, /Duration/);
   const place = await page.locator("#lanes").boundingBox();
   const resting = await picture(page);
