@@ -1,4 +1,4 @@
-//! The library that `fxtail run` preloads into a job. docs/preload.md says what it does, and why.
+//! The library that `fxtail run` preloads into a job. docs/developers/preload.md says what it does, and why.
 //!
 //! It stands between StarPU, FxT and the program: each function here has the name of one of theirs,
 //! and calls the `real` one. It is loaded into every process of the job, so it has no standard

@@ -1,4 +1,4 @@
-//! What a viewer of a timeline asks over `/ws`, and the answers. docs/messages.md describes them.
+//! What a viewer of a timeline asks over `/ws`, and the answers. docs/developers/server.md describes them.
 
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 //! These types are the format. They hold facts only: no index, no cache, and nothing that follows
 //! from other fields. The model copies itself into them, and is rebuilt from them after checking
 //! every reference, since the file may be another user's. This room imports no other, so no change
-//! to the model can change a stored file. docs/stored-formats.md has the rules for changing it.
+//! to the model can change a stored file. docs/developers/stored-formats.md has the rules for changing it.
 //!
 //! Times are nanoseconds since the run's first record. A `name` is an index into [`Run::names`],
 //! and a `worker` one into [`Run::workers`].

@@ -1,5 +1,5 @@
 //! How a process that has recorded came to its end: its status, and the note that the preloaded
-//! library leaves at a crash. docs/preload.md has the note's format.
+//! library leaves at a crash. docs/developers/preload.md has the note's format.
 
 use std::fs;
 use std::io::Read;

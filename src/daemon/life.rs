@@ -1,5 +1,5 @@
 //! A followed run's life, as one state machine. It makes no call and reads no clock: the run tells
-//! it what has happened, and asks what it needs next. docs/architecture.md has its diagram.
+//! it what has happened, and asks what it needs next. docs/developers/architecture.md has its diagram.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Life {

@@ -33,6 +33,8 @@ pub fn ending_of(run: &Run) -> Option<Ending> {
         }
         (None, Some(kind)) => {
             let how = match request_clause(&exit, kind) {
+                // A launcher ends the other ranks when one dies, so one rank cannot speak for its job.
+                Some(request) if run.snapshot.ranks > Some(1) => format!("this rank {request}"),
                 Some(request) => format!("the job {request}"),
                 None => format!("the process {}{}", exit.clause(), place_of_failure(run)),
             };

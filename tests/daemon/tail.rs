@@ -1,4 +1,4 @@
-//! Tail files, written here as docs/live.md describes them.
+//! Tail files, written here as docs/developers/stored-formats.md describes them.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;

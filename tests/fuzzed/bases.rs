@@ -15,7 +15,7 @@ fn sound(target: &str) -> Vec<Vec<u8>> {
 }
 
 /// The files of `base/` are of version 2, and are never written again. If this fails, the stored
-/// format has changed: see docs/stored-formats.md.
+/// format has changed: see docs/developers/stored-formats.md.
 #[test]
 fn the_format_of_a_base_has_not_changed() {
     for input in sound("base") {

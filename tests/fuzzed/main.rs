@@ -1,4 +1,4 @@
-//! Replays the inputs that the fuzz targets start from or have failed on. See docs/development.md.
+//! Replays the inputs that the fuzz targets start from or have failed on. See docs/developers/development.md.
 
 mod bases;
 

@@ -42,6 +42,15 @@ fn five_shapes_on_other_workers_and_with_a_faster_kernel_are_within_a_tenth_of_t
 }
 
 #[test]
+fn waits_in_mpi_calls_are_not_taken_for_the_applications_own_work() {
+    for mode in ["wait", "barrier"] {
+        let [one, four] = [1, 4].map(|workers| ranks(&format!("rounds_{mode}_on{workers}")));
+        assert_within_a_tenth(&predict(&["--workers", "4"], &one)["predicted_seconds"], &four);
+        assert_within_a_tenth(&predict(&["--workers", "1"], &four)["predicted_seconds"], &one);
+    }
+}
+
+#[test]
 fn with_no_option_it_gives_the_curve_where_it_ends_and_the_kernels() {
     let locks = [recording("shape_locks_on4")];
     let found = predict(&[], &locks);
@@ -76,6 +85,7 @@ fn a_partial_graph_or_a_poor_replay_gives_bounds_and_no_prediction() {
         (vec![recording("across_pause")], "tracing was off"),
         (vec![recording("hang")], "did not end cleanly"),
         (ranks("late_sender")[..1].to_vec(), "ranks are missing"),
+        (ranks("rounds_relay_on1"), "may have waited in MPI calls"),
     ] {
         let found = predict(&["--workers", "8"], &paths);
         assert!(found["doubt"].as_str().unwrap().contains(why), "{found:#}");

@@ -1,4 +1,4 @@
-//! The layout of src/ that docs/architecture.md describes.
+//! The layout of src/ that docs/developers/architecture.md describes.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ fn rust_files(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn each_room_imports_only_from_those_below_it() {
-    let page = std::fs::read_to_string(source("docs/architecture.md")).unwrap();
+    let page = std::fs::read_to_string(source("docs/developers/architecture.md")).unwrap();
     let rooms: Vec<_> =
         page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
     assert_eq!((rooms.first(), rooms.last()), (Some(&"cli"), Some(&"text")));

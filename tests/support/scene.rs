@@ -162,7 +162,7 @@ pub fn finish(command: &mut Command, code: i32) -> String {
     process.logs()
 }
 
-/// The newer whole state of a tail file, as docs/live.md describes it.
+/// The newer whole state of a tail file, as docs/developers/stored-formats.md describes it.
 pub fn tail_state(path: &Path) -> Value {
     let bytes = fs::read(path).unwrap();
     let slots = bytes[16..8192].chunks(4088).filter_map(|slot| {

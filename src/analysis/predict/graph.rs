@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use foldhash::HashMap;
 
-use super::recorder::Recorder;
+use super::hidden_waits::BusySpans;
+use super::recorder::{Program, Recorder};
+use super::steps::{Action, Node, Step};
 use crate::input::recording::{Recording, plan_merge};
 use crate::model::Model;
 use crate::os::threads::side_by_side;
@@ -16,40 +18,14 @@ use crate::pipeline::merge::{self, Alignment, Mailbox, MergedRank};
 use crate::starpu::WorkerKind;
 
 const MOST_READERS: usize = 4;
-
-/// A task, a step of StarPU's own, or a message. Times are nanoseconds.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Node {
-    /// Which workers run it. Only a task has any. Within a `Recorder`, this is their kind.
-    pub pool: Option<u32>,
-    pub name: u32,
-    pub priority: i32,
-    /// A task's time, or a message's.
-    pub length: u64,
-    /// What a free worker took to start the task once it was ready: scheduling and transfers.
-    pub lead: u64,
-}
+/// Under MPI, silences that may be work or waits must not be more than this part of the run.
+const UNCLEAR_PART: u64 = 10;
 
 /// The workers of one kind on one rank.
 pub(super) struct Pool {
     pub rank: usize,
     pub kind: WorkerKind,
     pub workers: u32,
-}
-
-/// What a thread of the application does, after it has worked on its own for `delay`.
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub delay: u64,
-    pub action: Action,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Action {
-    Submit(u32),
-    Await(u32),
-    /// Waits until no more than this many of the tasks that it has submitted are left.
-    AwaitPending(u32),
 }
 
 /// For each node a list of numbers, all in one vector.
@@ -99,8 +75,10 @@ pub(super) struct JobGraph {
     pub programs: Vec<(usize, Vec<Step>)>,
     pub names: Vec<Arc<str>>,
     pub ranks: usize,
-    /// Where each rank's nodes end. The messages follow them.
+    /// Where each rank's nodes end. The messages follow them, and then the meetings: nodes that follow
+    /// all the tasks for which a thread has waited without a record.
     rank_ends: Vec<u32>,
+    first_meeting: u32,
     pub has_messages: bool,
     /// The first task's submission, and the last one's end.
     pub began: u64,
@@ -138,13 +116,19 @@ struct Builder {
     locks: Vec<(u32, u32)>,
     /// When each node was recorded to end, or for one that is no task, to be asked for.
     times: Vec<u64>,
+    submissions: Vec<u64>,
+    programs: Vec<(usize, Program)>,
     name_numbers: HashMap<Arc<str>, u32>,
 }
 
 impl JobGraph {
-    /// `None` for a message.
-    pub fn rank_of(&self, node: u32) -> Option<usize> {
-        Some(self.rank_ends.partition_point(|&end| end <= node)).filter(|&rank| rank < self.ranks)
+    /// The ranks whose threads may wait for this node.
+    pub fn ranks_awaiting(&self, node: u32) -> std::ops::Range<usize> {
+        if node >= self.first_meeting {
+            return 0..self.ranks;
+        }
+        let rank = self.rank_ends.partition_point(|&end| end <= node);
+        rank..self.ranks.min(rank + 1)
     }
 
     /// `traces` are those of one job's ranks.
@@ -178,6 +162,7 @@ impl JobGraph {
         let messages = messages_of(&mut ranks, &mut builder.graph.doubt);
         let offsets: Vec<u32> = ranks.into_iter().map(|rank| builder.add_rank(rank)).collect();
         builder.add_messages(&messages, &offsets);
+        builder.add_programs();
         Ok(builder.finish())
     }
 }
@@ -250,11 +235,12 @@ impl Builder {
                     *node += offset;
                 }
             }
-            graph.programs.push((rank, program.steps));
+            self.programs.push((rank, program));
         }
         append(&mut graph.nodes, part.nodes);
         graph.rank_ends.push(graph.nodes.len() as u32);
         append(&mut self.times, part.times);
+        append(&mut self.submissions, part.submissions);
         append(&mut self.edges, part.edges);
         offset
     }
@@ -294,6 +280,26 @@ impl Builder {
             self.edges.push((node, to));
         }
         self.graph.has_messages = true;
+    }
+
+    fn add_programs(&mut self) {
+        let graph = &mut self.graph;
+        let tasks = (0..).zip(&graph.nodes).filter(|(_, node)| node.pool.is_some());
+        let tasks = tasks.map(|(index, _)| index).collect();
+        graph.first_meeting = graph.nodes.len() as u32;
+        let submissions = std::mem::take(&mut self.submissions);
+        let mut spans =
+            BusySpans::of(tasks, &submissions, &self.times, graph.ranks, graph.first_meeting);
+        for (rank, program) in self.programs.drain(..) {
+            let (steps, unclear) = spans.add_waits(program);
+            if graph.ranks > 1 && unclear > (graph.ended - graph.began) / UNCLEAR_PART {
+                graph.doubt.get_or_insert(
+                    "its application may have waited in MPI calls, which leave no record",
+                );
+            }
+            graph.programs.push((rank, steps));
+        }
+        graph.nodes.resize(spans.add_edges(&mut self.edges), Node::default());
     }
 
     fn finish(self) -> JobGraph {

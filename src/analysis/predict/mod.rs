@@ -4,8 +4,10 @@
 //! `Machine`. The replay of the unchanged run tells how far the others can be trusted.
 
 mod graph;
+mod hidden_waits;
 mod recorder;
 mod replay;
+mod steps;
 mod words;
 
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::graph::{Action, Node, Step};
+use super::steps::{Action, LEAST_SILENCE, MPI_WAKE_UP, Node, Silence, Step};
 use crate::model::vocabulary::Phase;
 use crate::model::{Change, Execution, Model, QueueStep, Sink, ThreadRole};
 use crate::pipeline::merge::{Clock, Mailbox, MergedRank};
@@ -11,15 +11,11 @@ use crate::starpu::{self, Activity, Classes, MpiEvent, Submit, TaskFact};
 /// StarPU counts its jobs up from about the first one that a trace names.
 const EARLIER_JOBS: u64 = 1024;
 const LATER_JOBS: u64 = 1 << 16;
-/// Some waits, such as those for a tag, leave no record. One is taken to have happened if a thread
-/// has been silent for this long, and submits again this soon after the last pending task has ended.
-const LEAST_UNRECORDED_WAIT: u64 = 1_000_000;
-const WAKE_UP: u64 = 300_000;
-
 /// One thread of the application.
 #[derive(Default)]
 pub(super) struct Program {
     pub steps: Vec<Step>,
+    pub silences: Vec<Silence>,
     /// When its latest step ended, and when the wait began that it is in.
     free_since: u64,
     waits_since: Option<u64>,
@@ -27,7 +23,15 @@ pub(super) struct Program {
 
 impl Program {
     fn add(&mut self, began: u64, ended: u64, action: Action) {
-        self.steps.push(Step { delay: began.saturating_sub(self.free_since), action });
+        let delay = began.saturating_sub(self.free_since);
+        if delay >= LEAST_SILENCE && !self.steps.is_empty() {
+            self.silences.push(Silence {
+                step: self.steps.len(),
+                from: self.free_since,
+                to: began,
+            });
+        }
+        self.steps.push(Step { delay, action });
         self.free_since = ended;
     }
 }
@@ -47,6 +51,8 @@ pub(super) struct Recorder {
     pub nodes: Vec<Node>,
     /// When each node's job became ready, and later when it ended.
     pub times: Vec<u64>,
+    /// When each was submitted.
+    pub submissions: Vec<u64>,
     pub edges: Vec<(u32, u32)>,
     /// A task, and the address of data that it uses with STARPU_COMMUTE.
     pub locks: Vec<(u32, u64)>,
@@ -61,6 +67,8 @@ pub(super) struct Recorder {
     last_release: u64,
     /// The job that has ended last, and when.
     last_end: Option<(u32, u64)>,
+    /// When an MPI request last completed.
+    last_request: u64,
     pub first_submission: Option<u64>,
     pub last_task_end: u64,
     /// Why the graph is not all there.
@@ -92,6 +100,7 @@ impl Recorder {
         };
         self.nodes.resize(index as usize + 1, Node::default());
         self.times.resize(index as usize + 1, 0);
+        self.submissions.resize(index as usize + 1, 0);
         Some(index as u32)
     }
 
@@ -111,10 +120,11 @@ impl Recorder {
         let node = self.node(model, submit.job)?;
         self.nodes[node as usize].priority = submit.priority as i32;
         self.times[node as usize] = time;
+        self.submissions[node as usize] = time;
         self.last_release = time;
         let thread = model.thread_index(submit.thread)?;
         match model.threads()[thread].role {
-            ThreadRole::Application => self.submit_from_program(model, time, thread, node),
+            ThreadRole::Application => self.program(thread).add(time, time, Action::Submit(node)),
             ThreadRole::Mpi => {}
             // A task submits it, or the callback of one.
             ThreadRole::Worker(_) | ThreadRole::Driver => {
@@ -124,20 +134,6 @@ impl Recorder {
             }
         }
         Some(())
-    }
-
-    fn submit_from_program(&mut self, model: &Model, time: u64, thread: usize, node: u32) {
-        let last_task_end = self.last_task_end;
-        // The task that is being submitted counts as waiting already.
-        let has_drained = model.unfinished_tasks() <= 1;
-        let program = self.program(thread);
-        if has_drained
-            && last_task_end >= program.free_since.saturating_add(LEAST_UNRECORDED_WAIT)
-            && time.saturating_sub(last_task_end) <= WAKE_UP
-        {
-            program.add(program.free_since, last_task_end, Action::AwaitPending(0));
-        }
-        program.add(time, time, Action::Submit(node));
     }
 
     fn depend(&mut self, model: &Model, time: u64, jobs: [u64; 2], acquires: bool) -> Option<()> {
@@ -155,7 +151,7 @@ impl Recorder {
         if model.threads()[thread].role != ThreadRole::Application {
             return;
         }
-        let last_end = self.last_end;
+        let (last_end, last_request) = (self.last_end, self.last_request);
         let program = self.program(thread);
         let Some(began) = std::mem::replace(&mut program.waits_since, begins.then_some(time))
         else {
@@ -169,7 +165,12 @@ impl Recorder {
             (_, Some((node, _))) => Action::Await(node),
             (_, None) => return,
         };
-        program.add(began, released.map_or(began, |(_, end)| end), action);
+        let ended = released.map_or(began, |(_, end)| end);
+        // `starpu_mpi_wait_for_all` first waits for the rank's requests, which leaves no record.
+        let follows_requests = activity == Activity::WaitingForAll
+            && (program.free_since..=began).contains(&last_request)
+            && began - last_request <= MPI_WAKE_UP;
+        program.add(if follows_requests { program.free_since } else { began }, ended, action);
     }
 
     fn start_task(&mut self, model: &Model, time: u64, worker: usize, job: u64) -> Option<()> {
@@ -282,7 +283,12 @@ impl Recorder {
                     | Activity::Throttling),
                 ..
             } => self.wait(model, time(), thread, step == starpu::Step::Push, activity),
-            Change::Mpi(MpiEvent::Received { .. }) => self.last_release = time(),
+            Change::Mpi(MpiEvent::Received { .. }) => {
+                (self.last_release, self.last_request) = (time(), time())
+            }
+            Change::Mpi(MpiEvent::Activity { activity: Activity::SendCompleted, .. }) => {
+                self.last_request = time()
+            }
             Change::WorkerAdded { .. } => self.workers.push(WorkerPast::default()),
             Change::Resumed if self.first_submission.is_some() => {
                 self.doubt("tracing was off for a part of it")

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
-use super::graph::{Action, JobGraph, Node};
+use super::graph::JobGraph;
+use super::steps::{Action, Node};
 
 /// What may differ from the recorded run.
 #[derive(Clone)]
@@ -276,7 +277,7 @@ impl Replay<'_> {
         self.ended.push(node);
         self.awaited[node as usize] = ENDED;
         let Some(pool) = graph.nodes[node as usize].pool else {
-            return graph.rank_of(node).into_iter().for_each(|rank| self.wake_threads(rank));
+            return graph.ranks_awaiting(node).for_each(|rank| self.wake_threads(rank));
         };
         for &lock in graph.locks.get(node) {
             self.locks[lock as usize].is_held = false;

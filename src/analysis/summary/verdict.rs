@@ -116,7 +116,8 @@ pub(super) fn figures(snapshot: &Snapshot) -> String {
     let lacks_flops =
         snapshot.tasks_executed > Some(0) && snapshot.kinds.iter().all(|kind| kind.flops.is_none());
     let rate = snapshot.flops_per_second.map(describe_rate);
-    text.extend(rate.or(lacks_flops.then(|| NO_RATE.into())).map(|line| line + "\n"));
+    let rate = rate.or(lacks_flops.then(|| NO_RATE.into())).filter(|_| snapshot.hang().is_none());
+    text.extend(rate.map(|line| line + "\n"));
     text.extend(describe_phases(snapshot));
     text
 }
@@ -155,7 +156,12 @@ fn describe_parts(account: &Account) -> Option<String> {
 fn describe_kind(kind: &KindFigures, snapshot: &Snapshot) -> String {
     let account = snapshot.account.as_ref().and_then(|account| account.kind(kind.kind));
     let whole_run = || kind.busy_share.map(|share| format!("{} busy", percent(share)));
-    match account.map(busy_and_lost).or_else(whole_run) {
+    // The workers that sleep around a hang are its symptom, and no cause of lost time.
+    let describe = |account: &KindAccount| match snapshot.hang() {
+        Some(_) => format!("{} busy", percent(account.executing())),
+        None => busy_and_lost(account),
+    };
+    match account.map(describe).or_else(whole_run) {
         Some(shares) => format!("{}: {shares}", kind.title()),
         None => kind.title(),
     }

@@ -21,7 +21,7 @@ const LEAD: &str = "## JSON
 
 | Source | Gives |
 |---|---|
-| `summary --json`, `job-ID.json` | [Summary](#summary-1) |
+| `summary --json`, `job-ID.json` | [Summary](#summary) |
 | `summary.json` | [RunResult](#runresult) |
 | `compare --json` | [Comparison](#comparison), or [Sweep](#sweep) for many jobs |
 | `predict --json` | [Prediction](#prediction) |
@@ -62,7 +62,11 @@ pub fn keys() -> String {
         word.replace(name, &format!("[{name}](#{})", name.to_lowercase()))
     };
     let plain = |of_type: &str| {
-        let short = of_type.replace("Array<", "list of ").replace('>', "").replace(" |", " or");
+        let short = of_type
+            .replace(" | null>", "/null>")
+            .replace("Array<", "list of ")
+            .replace('>', "")
+            .replace(" |", " or");
         let short =
             short.replace("{ [key in ", "map from ").replace("]?:", "]:").replace("]:", " to");
         let short = if short.contains("map from") { short.replace(" }", "") } else { short };
@@ -99,7 +103,7 @@ fn take_comment(text: &str) -> (String, &str) {
 
 /// Each field's key, type and comment.
 fn split_fields(mut text: &str) -> Vec<[String; 3]> {
-    let mut fields = Vec::new();
+    let mut fields: Vec<[String; 3]> = Vec::new();
     while !text.is_empty() {
         let (about, rest) = take_comment(text);
         let (key, rest) = rest.split_once(": ").unwrap();
@@ -109,7 +113,15 @@ fn split_fields(mut text: &str) -> Vec<[String; 3]> {
             c == ',' && depth == 0
         };
         let (of_type, rest) = rest.split_once(ends_type).unwrap_or((rest, ""));
-        fields.push([key.into(), of_type.into(), about]);
+        match fields.last_mut() {
+            // Keys that need no comment share a row.
+            Some([keys, known, other])
+                if known == of_type && about.is_empty() && other.is_empty() =>
+            {
+                *keys += &format!("`, `{key}")
+            }
+            _ => fields.push([key.into(), of_type.into(), about]),
+        }
         text = rest;
     }
     fields

@@ -9,7 +9,7 @@ use crate::cli::Cli;
 pub fn flags() -> String {
     let cli = Cli::command();
     let mut flags: Vec<([String; 2], Vec<String>)> = Vec::new();
-    flags.extend(cli.get_arguments().map(|flag| (row(flag), vec!["Every command".into()])));
+    flags.extend(cli.get_arguments().map(|flag| (row(flag), vec!["every command".into()])));
     for command in cli.get_subcommands() {
         for row in command.get_arguments().map(row) {
             let name = format!("`{}`", command.get_name());
@@ -25,7 +25,11 @@ pub fn flags() -> String {
     text += &table(["Command", "Does"], cli.get_subcommands().map(about));
     while let Some((_, commands)) = flags.first().cloned() {
         let rows = flags.extract_if(.., |(_, of)| *of == commands).map(|(row, _)| row);
-        text += &format!("### {}\n\n{}", commands.join(", "), table(["Flag", "Meaning"], rows));
+        text += &format!(
+            "### Flags of {}\n\n{}",
+            commands.join(", "),
+            table(["Flag", "Meaning"], rows)
+        );
     }
     text
 }
@@ -71,7 +75,8 @@ pub fn keys() -> String {
                 }
             }
         }
-        text += &format!("### `[{name}]`\n\n{}", table(["Key", "Default", "Meaning"], rows));
+        text +=
+            &format!("### Section `[{name}]`\n\n{}", table(["Key", "Default", "Meaning"], rows));
     }
     text
 }

@@ -1,6 +1,6 @@
 //! The tail file: the records that FxT has not flushed yet, and when the copier last looked.
 //!
-//! It lies beside the trace, and docs/live.md describes its format. The copier makes a
+//! It lies beside the trace, and docs/developers/stored-formats.md describes its format. The copier makes a
 //! [`TailWriter`], then calls `append` and `publish` in turn, and `restart_at` after each flush.
 //! A reader makes a [`Tail`], asks for its `state`, and then reads the records which that announces.
 
