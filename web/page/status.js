@@ -130,7 +130,7 @@ function findings({ severity, diagnoses }, notes, given) {
         "p.advice",
         {},
         withCode(visible(advice)),
-        gain !== null && ` That would save at most ${duration(gain)}.`,
+        gain !== null && ` Removing this loss would save at most ${duration(gain)}.`,
       ),
   ];
   const further = (/** @type {Diagnosis | undefined} */ also) =>

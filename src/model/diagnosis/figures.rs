@@ -48,10 +48,10 @@ impl Diagnosis {
         }
     }
 
-    /// The advice, and the most that following it would save.
+    /// The advice, and the most that the loss has cost. Other block sizes may also speed the kernels up.
     pub fn remedy(&self) -> String {
         match self.gain_seconds {
-            Some(gain) => format!("{} That would save at most {}.", self.advice, duration(gain)),
+            Some(gain) => format!("{} Removing this loss would save at most {}.", self.advice, duration(gain)),
             None => self.advice.to_string(),
         }
     }
