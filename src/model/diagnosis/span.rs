@@ -14,10 +14,8 @@ use crate::model::{KindTotals, Model, Totals, Validator, seconds};
 use crate::starpu::{Classes, WorkerKind};
 
 /// Some jobs have no task running after each of a million tasks. So the sums at the end are taken
-/// anew only once the computation has grown by one part in this many. While tasks are pending, an
-/// end is hardly ever the last.
+/// anew only once the computation has grown by one part in this many.
 const END_PRECISION: u64 = 2000;
-const END_PRECISION_WHILE_PENDING: u64 = 100;
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Computation {
@@ -53,7 +51,7 @@ impl Computation {
     /// For when a task has ended: whether `note_end` should be called.
     #[inline]
     pub fn may_have_ended(&self, model: &Model) -> bool {
-        model.executed.running == 0 && self.start.is_some() && !self.is_end_near(model, model.now())
+        model.executed.running == 0 && self.start.is_some() && !self.is_end_near(model.now())
     }
 
     pub fn note_end(&mut self, totals: &Totals, run: Sums) {
@@ -61,11 +59,9 @@ impl Computation {
         self.last = Some(Moment::of(totals));
     }
 
-    fn is_end_near(&self, model: &Model, time: u64) -> bool {
-        let parts =
-            if model.queue.waiting() > 0 { END_PRECISION_WHILE_PENDING } else { END_PRECISION };
+    fn is_end_near(&self, time: u64) -> bool {
         let (Some(start), Some(end)) = (&self.start, &self.end) else { return false };
-        time.saturating_sub(end.time) <= end.time.saturating_sub(start.time) / parts
+        time.saturating_sub(end.time) <= end.time.saturating_sub(start.time) / END_PRECISION
     }
 
     /// Whether the computation is over, as far as is known. Tasks that never ran do not prolong that
@@ -73,7 +69,7 @@ impl Computation {
     fn has_ended(&self, model: &Model) -> bool {
         model.executed.running == 0
             && (model.queue.waiting() == 0 || model.phase() == Phase::Finished)
-            && model.executed.last_end.is_some_and(|time| self.is_end_near(model, time))
+            && model.executed.last_end.is_some_and(|time| self.is_end_near(time))
     }
 
     /// The run's sums at the computation's end, given those of the whole run.
