@@ -1,4 +1,4 @@
-//! What is asked of finished runs: their `summary`, which of two is faster, and the `report`.
+//! What is asked of finished runs: `summary`, `compare`, `predict` and `report`.
 
 pub mod compare;
 pub mod opened;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::text::printable;
+use crate::text::{printable, shortened};
 
 /// A summary is read at a glance; the JSON has the rest.
 const MAX_ROWS: usize = 20;
@@ -14,7 +14,8 @@ pub fn table<const N: usize>(titles: [&str; N], left: usize, rows: Vec<[String; 
         return String::new();
     }
     let more = rows.len().saturating_sub(MAX_ROWS);
-    let shown = rows.into_iter().take(MAX_ROWS).map(Vec::from).collect();
+    let short = |cell: String| shortened(&printable(&cell), MAX_CELL_WIDTH).into_owned();
+    let shown = rows.into_iter().take(MAX_ROWS).map(|row| row.map(short).into()).collect();
     let mut text = whole_table(titles.map(String::from).into(), left, shown);
     if more > 0 {
         let _ = writeln!(text, "and {more} more; --json has all");
@@ -22,9 +23,9 @@ pub fn table<const N: usize>(titles: [&str; N], left: usize, rows: Vec<[String; 
     text
 }
 
-/// As `table`, with all its rows. Each has a cell for each title.
+/// As `table`, with all its rows and whole cells. Each row has a cell for each title.
 pub fn whole_table(titles: Vec<String>, left: usize, rows: Vec<Vec<String>>) -> String {
-    let shown = |cell: &String| printable(cell).chars().take(MAX_CELL_WIDTH).collect::<String>();
+    let shown = |cell: &String| printable(cell).into_owned();
     let lines: Vec<Vec<_>> =
         [&titles].into_iter().chain(&rows).map(|row| row.iter().map(shown).collect()).collect();
     let width_of = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();

@@ -70,8 +70,6 @@ impl WantedJobs {
 /// The daemon's own state.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Health {
-    /// A job that has ended is being converted, or waits for that.
-    pub is_converting: bool,
     /// Unix time at which this board was made.
     pub heartbeat: f64,
     pub runs_started: u64,

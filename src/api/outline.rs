@@ -29,8 +29,8 @@ macro_rules! outline {
         pub struct Outline {
             $($of_run: $run_type,)*
             $($figure: $figure_type,)*
-            /// The name, the kind of worker, how many were timed, and their seconds.
-            task_times: Vec<(Arc<str>, WorkerKind, u64, f64)>,
+            /// The name, the kind of worker, how many were timed, their seconds, and the longest.
+            task_times: Vec<(Arc<str>, WorkerKind, u64, f64, Option<f64>)>,
             kinds: Vec<KindFigures>,
             severity: Severity,
             headline: String,
@@ -103,7 +103,9 @@ outline! {
 impl Outline {
     pub fn of(entry: &RunEntry) -> Outline {
         let figures = &entry.run.snapshot;
-        let times = |task: &TaskFigures| (task.name.clone(), task.kind, task.timed, task.seconds);
+        let times = |task: &TaskFigures| {
+            (task.name.clone(), task.kind, task.timed, task.seconds, task.max_seconds)
+        };
         let busy = |kind: &KindFigures| KindFigures { idle_seconds: [].into(), ..kind.clone() };
         Outline {
             task_times: figures.task_details.iter().map(times).collect(),
@@ -118,7 +120,7 @@ impl Outline {
 
     /// An entry whose other fields are empty, and must not be shown.
     pub fn into_entry(mut self) -> RunEntry {
-        let task = |(name, kind, timed, seconds)| TaskFigures {
+        let task = |(name, kind, timed, seconds, max_seconds)| TaskFigures {
             name,
             kind,
             count: timed,
@@ -129,7 +131,7 @@ impl Outline {
             p50_seconds: None,
             p90_seconds: None,
             p99_seconds: None,
-            max_seconds: None,
+            max_seconds,
             buckets: Default::default(),
         };
         let mut run = self.take_copied();

@@ -43,3 +43,9 @@ pub struct RankedRun {
     /// Why it is not ranked, as "did not end cleanly".
     pub shortfall: Option<String>,
 }
+
+impl Sweep {
+    pub fn job_count(&self) -> usize {
+        self.runs.iter().map(|run| run.jobs.len()).sum()
+    }
+}

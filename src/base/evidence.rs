@@ -220,7 +220,7 @@ pub struct Bottlenecks {
     pub idle_at_tick: List<f64>,
 }
 
-/// The sums at the first submission, and those at the last task's end after a number that is not used.
+/// The sums at the first submission, and at the last task's end. The number in `end` is unused.
 #[derive(Serialize, Deserialize)]
 pub struct Computation {
     pub start: Option<Sums>,

@@ -38,7 +38,7 @@ pub struct GraphProgress {
     pub has_gaps: bool,
     #[serde(default)]
     pub flushed_at: Option<u64>,
-    /// The same without pauses of tracing, and on each worker of a parallel task.
+    /// `work` without pauses of tracing, and counted on each worker of a parallel task.
     #[serde(default)]
     pub worker_time: Option<u64>,
 }

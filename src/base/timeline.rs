@@ -81,6 +81,7 @@ pub struct Track {
 #[derive(Serialize, Deserialize)]
 pub struct Page {
     pub spans: List<Span>,
+    /// These two are not read. They keep their places, since the format has them.
     pub earliest_start: u64,
     pub latest_end: u64,
 }

@@ -58,7 +58,7 @@ fn rank(arguments: &Arguments, options: &Options) -> anyhow::Result<ExitCode> {
     ensure!(!loaded.results.is_empty(), "there is no run to compare");
     let sweep = Ranking::of(&loaded.results).sweep;
     ensure!(
-        sweep.runs.iter().map(|run| run.jobs.len()).sum::<usize>() > 1,
+        sweep.job_count() > 1,
         "{}: it holds only one job, and nothing to compare that with",
         arguments.paths[0].display()
     );

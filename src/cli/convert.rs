@@ -117,8 +117,12 @@ impl Arguments {
         let outputs: Vec<_> =
             OutputKind::value_variants().iter().copied().filter(is_wanted).collect();
         let named = if outputs == [OutputKind::Perfetto] { outputs[0] } else { OutputKind::Paje };
+        ensure!(
+            self.output.is_none() || outputs.contains(&named),
+            "-o names the Paje file, or with --only perfetto that file; -d chooses the folder"
+        );
         let range = TimeRange { from: self.from.unwrap_or(0), to: self.to.unwrap_or(u64::MAX) };
-        ensure!(range.from < range.to, "--to must come after --from");
+        ensure!(range.from < range.to, "--to must be later than --from");
         Ok(ConvertRequest {
             comments: self.comments(&inputs)?,
             inputs,

@@ -192,6 +192,7 @@ impl Files {
 fn is_input(path: &Path, request: &ConvertRequest) -> bool {
     let is_named = request.inputs.iter().any(|input| is_same_file(path, input));
     // A conversion into a run's folder may replace the Paje file there, which it makes anew.
-    let is_remade = path.extension().is_some_and(|it| it == "trace" || it == "pftrace");
+    let is_remade = path.extension().is_some_and(|it| it == "trace" || it == "pftrace")
+        && !(path.is_file() && crate::input::foreign::is_fxt(path));
     path.is_file() && (is_named || (!is_remade && crate::store::paths::is_stored(path)))
 }

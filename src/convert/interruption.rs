@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::os::process::Status;
+use crate::os::process::is_ignored;
 
 #[derive(Clone, Default)]
 pub struct Interruption {
@@ -17,10 +17,9 @@ pub struct Interruption {
 impl Interruption {
     /// A second signal does not wait, and one that the caller has turned off, as `nohup` does, stays off.
     pub fn catch(&self) -> std::io::Result<()> {
-        let ignored = ignored_signals();
         let came = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM, SIGHUP] {
-            if ignored >> (signal - 1) & 1 == 0 {
+            if !is_ignored(signal) {
                 // A terminal that closes may send its signal twice.
                 if signal != SIGHUP {
                     flag::register_conditional_default(signal, came.clone())?;
@@ -49,9 +48,4 @@ impl Interruption {
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     }
-}
-
-/// A bit for each, from signal 1 up.
-fn ignored_signals() -> u64 {
-    Status::own().ok().and_then(|status| status.signals("SigIgn")).unwrap_or(0)
 }

@@ -39,7 +39,7 @@ pub struct ConvertedRank {
     pub audience: Audience,
     /// The shared time at which its trace ends.
     pub end: u64,
-    /// As the tables have it.
+    /// The number in the tables' `rank` column.
     pub rank: u32,
     pub mailbox: Mailbox,
     pub paje: Option<RankEnd>,
@@ -61,7 +61,7 @@ struct Conversion<'a> {
 }
 
 /// Where a rank's text goes, and how far it has come.
-struct Passed<'o, 't, 'a> {
+struct RankOutput<'o, 't, 'a> {
     outlet: &'o mut RankOutlet<'t, 'a>,
     /// Bytes of its files.
     read: u64,
@@ -130,17 +130,17 @@ impl Conversion<'_> {
             let exporters = Exporters { side_files, ..Exporters::default() };
             second = Some(recording.begin_again(options, exporters)?);
         }
-        let passed = Mutex::new(Passed { outlet, read: 0, data_trace_names: 0 });
+        let output = Mutex::new(RankOutput { outlet, read: 0, data_trace_names: 0 });
         let mut pipelines: Vec<_> = std::iter::once(&mut pipeline).chain(&mut second).collect();
         recording.feed_all(&mut pipelines, |exporters, read| {
             self.interruption.check()?;
             self.drain_tables(exporters, BATCH_ROWS);
-            let passed = &mut *passed.lock();
-            self.advance_progress(read.saturating_sub(passed.read));
-            passed.read = passed.read.max(read);
-            passed.outlet.look()?;
-            self.drain_data_trace(exporters, passed, DATA_TRACE_BATCH_BYTES)?;
-            self.drain(exporters, passed.outlet, place, BATCH_BYTES)
+            let output = &mut *output.lock();
+            self.advance_progress(read.saturating_sub(output.read));
+            output.read = output.read.max(read);
+            output.outlet.look()?;
+            self.drain_data_trace(exporters, output, DATA_TRACE_BATCH_BYTES)?;
+            self.drain(exporters, output.outlet, place, BATCH_BYTES)
         })?;
         recording.warn(&mut pipeline);
         if pipeline.identity() != Identity::Starpu
@@ -155,10 +155,10 @@ impl Conversion<'_> {
         if let Some(second) = second {
             exporters.side_files = second.into_sink().side_files;
         }
-        let mut passed = passed.into_inner();
+        let mut output = output.into_inner();
         self.drain_tables(&mut exporters, 0);
-        self.drain_data_trace(&mut exporters, &mut passed, 0)?;
-        self.drain(&mut exporters, passed.outlet, place, 0)?;
+        self.drain_data_trace(&mut exporters, &mut output, 0)?;
+        self.drain(&mut exporters, output.outlet, place, 0)?;
         let Exporters { paje, perfetto, otf2, side_files, mailbox, .. } = exporters;
         if let Some(lost @ 1..) = perfetto.as_ref().map(|perfetto| perfetto.lost_dependencies()) {
             warn!(
@@ -226,7 +226,7 @@ impl Conversion<'_> {
         }
     }
 
-    /// The warnings about the last input follow its end, and need the bar's line.
+    /// Clears the bar at 100%, so that the warnings that follow are not drawn over it.
     fn advance_progress(&self, bytes: u64) {
         self.progress.inc(bytes);
         if Some(self.progress.position()) >= self.progress.length() && !self.progress.is_finished()
@@ -271,17 +271,17 @@ impl Conversion<'_> {
     fn drain_data_trace(
         &self,
         exporters: &mut Exporters,
-        passed: &mut Passed,
+        output: &mut RankOutput,
         at_least: usize,
     ) -> anyhow::Result<()> {
         let data_trace = exporters.side_files.as_mut().and_then(|files| files.data_trace.as_mut());
         let Some(data_trace) = data_trace else { return Ok(()) };
         for (index, (name, text)) in data_trace.texts.iter_mut().enumerate() {
-            if index >= passed.data_trace_names || text.len() >= at_least.max(1) {
-                passed.outlet.write(OutputTarget::DataTrace(name.clone()), text)?;
+            if index >= output.data_trace_names || text.len() >= at_least.max(1) {
+                output.outlet.write(OutputTarget::DataTrace(name.clone()), text)?;
             }
         }
-        passed.data_trace_names = data_trace.texts.len();
+        output.data_trace_names = data_trace.texts.len();
         Ok(())
     }
 

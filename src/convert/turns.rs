@@ -61,7 +61,7 @@ struct Spool {
 }
 
 impl RankOutlet<'_, '_> {
-    /// Takes the turn if it has come. Fails if another rank has.
+    /// Takes the turn if it has come. Fails if another rank has failed.
     pub fn look(&mut self) -> anyhow::Result<()> {
         let current = self.turns.position.lock().ok_or(Abandoned)?;
         if current == self.position && !self.has_turn { self.wait_for_turn() } else { Ok(()) }

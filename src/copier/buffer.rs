@@ -11,7 +11,8 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use super::symbols::Variables;
-use crate::fxt::{Format, SETUP};
+use crate::fxt::Format;
+use crate::input::opening::{FIRST_RECORDS_BYTES, recording_thread};
 use crate::starpu::Classes;
 
 /// The trace of an MPI rank that has no folder, and must still meet the others in their barriers.
@@ -51,18 +52,9 @@ pub struct SetupRecord {
 }
 
 impl SetupRecord {
-    /// Enough for the setup record and the one that may precede it.
-    const BYTES: usize = 96;
-
     fn parse(records: &[u8]) -> Option<SetupRecord> {
-        let format = Format::NATIVE;
-        let first = format.head(records)?;
-        let setup = if first.code == SETUP { records } else { records.get(first.size..)? };
-        let thread = setup.get(format.head_bytes() + WORD_BYTES..)?.first_chunk()?;
-        (format.head(setup)?.code == SETUP).then_some(SetupRecord {
-            first_time: first.time,
-            thread: usize::from_ne_bytes(*thread) as u64,
-        })
+        let first_time = Format::NATIVE.head(records)?.time;
+        Some(SetupRecord { first_time, thread: recording_thread(Format::NATIVE, records)? })
     }
 }
 
@@ -134,7 +126,7 @@ impl Buffer {
         if self.word(self.variables.filled)? == 0 {
             return Ok(None);
         }
-        Ok(Some((address, SetupRecord::parse(&self.array::<{ SetupRecord::BYTES }>(address)?))))
+        Ok(Some((address, SetupRecord::parse(&self.array::<FIRST_RECORDS_BYTES>(address)?))))
     }
 
     /// The address that the next record will get.

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::os::process::Process;
+use crate::os::process::numbered_entries;
 
 /// A container's /proc/loadavg may not tell of births, so it is not trusted for longer.
 const MAX_GENERATION_TIME: Duration = Duration::from_secs(1);
@@ -89,11 +90,6 @@ fn listed_children(proc: &Path, pid: u32) -> Vec<u32> {
         children.extend(list.unwrap_or_default().split_whitespace().flat_map(str::parse::<u32>));
     }
     children
-}
-
-fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// The integration tests take only the way that their kernel offers.

@@ -23,7 +23,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// before its first flush, however short it is. The hurry fades as nothing happens.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(4);
 const LONGEST_HURRIED_INTERVAL: Duration = Duration::from_millis(20);
-/// So has a container that cannot follow our link, which most jobs start within this time.
+/// A container that cannot follow our link must be found as quickly. Most start within this time.
 const CONTAINER_START: Duration = Duration::from_secs(2);
 /// The processes that record nothing share one look in this time, once they are quiet.
 const INTERVAL_PER_BYSTANDER: Duration = Duration::from_millis(8);

@@ -30,7 +30,7 @@ const STEP_BYTES: u64 = 1 << 20;
 const STEPS_PER_LOOK: usize = 64;
 /// While the buffer gains nothing, the job's files are looked at only this often.
 const QUIET_INTERVAL: Duration = Duration::from_millis(500);
-/// Until the next look, a buffer is expected to do no more than double, and to gain this much.
+/// Until the next look, a buffer is expected to grow to at most twice its length plus this.
 const GROWTH_BYTES: u64 = 4 << 20;
 /// A header lists every thread of the host.
 const HEADER_ROOM_BYTES: u64 = 1 << 20;
@@ -91,7 +91,7 @@ pub struct Session {
     pub uses_mpi: bool,
     /// Another process has claimed the same path.
     pub is_contested: bool,
-    /// When no thread was last in the middle of a record, so that the buffer could be copied.
+    /// The last time that no thread was in the middle of a record, so that the buffer could be copied.
     pub complete_at: Instant,
     buffer: Buffer,
     probe: SpinProbe,
@@ -450,13 +450,13 @@ impl Session {
     /// The time of the run's first record, and how many bytes of records its trace holds.
     fn look_at_trace(&mut self, first_time: Option<u64>) -> Result<Option<(u64, u64)>, Obstacle> {
         let Some(location) = &self.location else { return Ok(None) };
+        let failed = |error: io::Error| Obstacle::Tail(location.shown.clone(), error.into());
         let is_still_ours = |trace: &mut TraceFile| {
             let is_wanted = first_time.is_none_or(|time| time == trace.mark.key.first_time);
             is_wanted && trace.look().is_ok() && trace.is_ours()
         };
         if !self.trace.as_mut().is_some_and(is_still_ours) {
             let find = || trace::find(&location.source, self.account.own_pid, first_time);
-            let failed = |error: io::Error| Obstacle::Tail(location.shown.clone(), error.into());
             self.trace = self.account.acting(find).map_err(failed)?;
         }
         let Some(trace) = &self.trace else { return Ok(None) };
@@ -464,7 +464,6 @@ impl Session {
             self.tail.iter_mut().for_each(TailKeeper::note_gap);
         }
         if location.is_private() {
-            let failed = |error: io::Error| Obstacle::Tail(location.shown.clone(), error.into());
             let mirror = match &mut self.mirror {
                 Some(mirror) if mirror.first_time == trace.mark.key.first_time => mirror,
                 other => other.insert(Mirror::create(trace, &location.shown).map_err(failed)?),

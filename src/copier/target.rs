@@ -6,8 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nix::unistd::geteuid;
-
 use super::Discovery;
 use super::buffer::{Buffer, BufferPhase};
 use super::environment::Environment;
@@ -22,6 +20,7 @@ use crate::job::testimony::RunOfProcess;
 use crate::os::executor::Executor;
 use crate::os::process::{ExitWatch, Process};
 use crate::os::timeouts;
+use crate::os::users::own_uid;
 
 /// Reading a memory map holds up the process's own allocations, so it is done sparingly.
 const INSPECTION_INTERVAL: Duration = Duration::from_millis(200);
@@ -278,7 +277,7 @@ const SOME_RANKS_TRACE: &str =
 /// Why the kernel refuses, and what would make it agree.
 fn remedy(process: &Process) -> &'static str {
     let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let is_ours = process.account().is_ok_and(|account| account.uid == geteuid().as_raw());
+    let is_ours = process.account().is_ok_and(|account| account.uid == own_uid());
     // Yama guards the memory, but not the link to the program.
     let only_memory_is_closed = fs::read_link(process.file("exe")).is_ok();
     match scope.trim() {

@@ -37,7 +37,7 @@ struct Conversion {
 struct EndedRank {
     shown: Arc<board::Run>,
     ended_at: Instant,
-    stream: RunReader,
+    reader: RunReader,
     extent: Extent,
     folder: RunFolder,
     audience: Audience,
@@ -74,15 +74,15 @@ impl Conversions {
         } else if waiting >= context.config.limits.traces.get() {
             return tracing::warn!(
                 "{}: not converted: {waiting} traces wait already",
-                run.stream.place
+                run.reader.place
             );
         }
         self.waiting.push(EndedRank {
             shown,
             ended_at: Instant::now(),
-            extent: run.stream.extent(),
+            extent: run.reader.extent(),
             audience: run.output.audience,
-            stream: run.stream,
+            reader: run.reader,
             folder,
         });
     }
@@ -147,7 +147,7 @@ impl Conversions {
         ranks.sort_by_key(|rank| rank.shown.snapshot.rank);
         tracing::debug!(
             "{}: converting it with {} ranks in all",
-            ranks[0].stream.place,
+            ranks[0].reader.place,
             ranks.len()
         );
         Some(Conversion { ranks })
@@ -175,12 +175,12 @@ impl Conversion {
     }
 
     fn check_inputs(&mut self) -> anyhow::Result<()> {
-        for EndedRank { stream, extent, .. } in &mut self.ranks {
-            stream.look()?;
+        for EndedRank { reader, extent, .. } in &mut self.ranks {
+            reader.look()?;
             ensure!(
-                stream.extent() == *extent && stream.can_rewind(),
+                reader.extent() == *extent && reader.can_rewind(),
                 "{} has been overwritten",
-                stream.place
+                reader.place
             );
         }
         Ok(())
@@ -191,7 +191,7 @@ impl Conversion {
         let inputs = self.path(CONVERSION_INPUTS_NAME);
         // All outputs together are some three times as large as the traces.
         let kept = |rank: &EndedRank| {
-            rank.stream.position().saturating_sub(rank.shown.storage.dropped_bytes)
+            rank.reader.position().saturating_sub(rank.shown.storage.dropped_bytes)
         };
         let needed = self.ranks.iter().map(|rank| kept(rank).saturating_mul(3)).sum();
         ensure!(context.outputs.limits.has_room(&inputs, needed), "the output disk is too full");
@@ -205,7 +205,7 @@ impl Conversion {
             DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
             let mut link = PathBuf::new();
             for (place, file) in
-                rank.stream.files().take(1 + usize::from(rank.stream.has_unflushed()))
+                rank.reader.files().take(1 + usize::from(rank.reader.has_unflushed()))
             {
                 link = folder.join(place.name());
                 std::os::unix::fs::symlink(handle_path(file), &link)?;
@@ -232,7 +232,7 @@ impl Conversion {
 
     fn conclude(&mut self, outcome: anyhow::Result<()>) {
         self.clear_up();
-        let place = &self.ranks[0].stream.place;
+        let place = &self.ranks[0].reader.place;
         let whose = self.ranks[0].shown.user_and_job();
         match outcome {
             Ok(()) => {

@@ -55,12 +55,12 @@ impl EndedRuns {
     }
 
     /// A run that is known takes the file's present name.
-    pub fn relate(&mut self, stream: &RunReader) -> Relation {
-        let extent = stream.extent();
-        let path = stream.place.path().to_string_lossy();
+    pub fn relate(&mut self, reader: &RunReader) -> Relation {
+        let extent = reader.extent();
+        let path = reader.place.path().to_string_lossy();
         let inode = |extent: Extent| extent.trace.map(|stamp| stamp.inode);
         let is_its_run = |run: &&mut EndedRun| {
-            run.key == stream.key && (run.view.path == path || inode(run.extent) == inode(extent))
+            run.key == reader.key && (run.view.path == path || inode(run.extent) == inode(extent))
         };
         let Some(run) = self.runs.iter_mut().rev().find(is_its_run) else {
             return Relation::Unrelated;
@@ -74,16 +74,16 @@ impl EndedRuns {
         }
         if extent.trace.is_some() && run.view.path != path {
             let view = Arc::make_mut(&mut run.view);
-            view.file = stream.place.name().to_string_lossy().into();
+            view.file = reader.place.name().to_string_lossy().into();
             view.path = path.into();
         }
         Relation::Known
     }
 
     /// Makes way for a run that is followed from now on.
-    pub fn give_way_to(&mut self, stream: &RunReader) {
-        let path = stream.place.path().to_string_lossy();
-        self.runs.retain(|run| run.key != stream.key || run.view.path != path);
+    pub fn give_way_to(&mut self, reader: &RunReader) {
+        let path = reader.place.path().to_string_lossy();
+        self.runs.retain(|run| run.key != reader.key || run.view.path != path);
         for run in self.runs.iter_mut().filter(|run| run.view.path == path) {
             run.is_kept = false;
         }

@@ -12,6 +12,7 @@ use std::time::SystemTime;
 
 use crate::api::board::Run;
 use crate::os::safe_path::Stamp;
+use crate::os::users::own_uid;
 use crate::store::folder::SUMMARY_NAME;
 use crate::store::result::{RunResult, leave_timeline_in};
 use crate::text::printable;
@@ -129,7 +130,7 @@ impl PastRuns {
 /// Others may be able to write in the output folder, and a result says whose job it is.
 fn saved(folder: &Path) -> Option<(SystemTime, u64)> {
     let file = folder.join(SUMMARY_NAME).symlink_metadata().ok()?;
-    let is_ours = file.is_file() && file.uid() == nix::unistd::geteuid().as_raw();
+    let is_ours = file.is_file() && file.uid() == own_uid();
     is_ours.then_some((file.modified().ok()?, file.len()))
 }
 

@@ -111,7 +111,7 @@ impl RunTable {
     /// The first run with the file's key that has not disowned it.
     pub fn claimant_of(&self, candidate: &Candidate) -> Option<u64> {
         let may_claim = |(number, slot): &(&u64, &Slot)| {
-            slot.key.as_ref() == Some(&candidate.stream.key)
+            slot.key.as_ref() == Some(&candidate.reader.key)
                 && !candidate.disowned_by.contains(number)
         };
         self.slots.iter().find(may_claim).map(|(&number, _)| number)
@@ -135,10 +135,10 @@ impl RunTable {
         mut taken_ids: Vec<String>,
         now: Instant,
     ) {
-        let stream = &candidate.stream;
-        let copies = self.slots.values().filter(|slot| slot.key.as_ref() == Some(&stream.key));
+        let reader = &candidate.reader;
+        let copies = self.slots.values().filter(|slot| slot.key.as_ref() == Some(&reader.key));
         taken_ids.extend(copies.filter_map(|slot| Some(slot.view.as_ref()?.id.clone())));
-        let (key, owner, path) = (stream.key.clone(), stream.owner, stream.place.path().into());
+        let (key, owner, path) = (reader.key.clone(), reader.owner, reader.place.path().into());
         self.arrivals += 1;
         self.insert(
             Some(key),
@@ -259,7 +259,7 @@ impl RunTable {
         }
         returned.has_new_view = slot.stalled_view.take().is_some();
         match &stepped.run {
-            Followed::Starpu(run) => run.stream.place.path().clone_into(&mut slot.path),
+            Followed::Starpu(run) => run.reader.place.path().clone_into(&mut slot.path),
             Followed::Foreign(run) => {
                 returned.has_new_view |= slot.foreign_view != run.view;
                 slot.foreign_view.clone_from(&run.view);

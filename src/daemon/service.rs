@@ -15,6 +15,7 @@ use super::Remote;
 use super::command::Command;
 use crate::input::finding::LONGEST_WAIT;
 use crate::os::draft::Draft;
+use crate::os::process::is_ignored;
 use crate::os::timeouts;
 use crate::os::{executor, host};
 
@@ -134,14 +135,5 @@ impl StopSignals {
     /// Whether one arrives within this time.
     pub fn arrive_within(&self, time: Duration) -> bool {
         self.0.recv_timeout(time) != Err(RecvTimeoutError::Timeout)
-    }
-}
-
-fn is_ignored(signal: libc::c_int) -> bool {
-    // SAFETY: All zeros are a valid `sigaction`, and with no new action the call only reads.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -65,12 +65,12 @@ fn follow(
 ) -> Box<FollowedRun> {
     let liveness = candidate.liveness(trusts_pid, now);
     let is_taken = |id: &str| taken_ids.iter().any(|taken| taken == id);
-    let run = FollowedRun::new(candidate.stream, liveness, context, now, is_taken);
-    let key = &run.stream.key;
+    let run = FollowedRun::new(candidate.reader, liveness, context, now, is_taken);
+    let key = &run.reader.key;
     let into = run.output.view().folder.map(|folder| format!(", into {folder}"));
     tracing::info!(
         "following {} ({}, pid {} on {}){}",
-        run.stream.place,
+        run.reader.place,
         run.user_and_job(),
         key.pid,
         printable(&key.host),
@@ -101,14 +101,14 @@ impl RunStep {
         };
         let mut disowned = Vec::new();
         for offer in self.offers {
-            if let Some(stream) = run.stream.absorb(offer.stream) {
-                disowned.push(Candidate { stream, ..offer });
+            if let Some(reader) = run.reader.absorb(offer.reader) {
+                disowned.push(Candidate { reader, ..offer });
             }
         }
 
         let finishing = self.mode == Mode::Finishing;
         let mut turn = Turn { now: began, chunk, finishing, memory_share: self.memory_share };
-        let position = run.stream.position();
+        let position = run.reader.position();
         run.look_again();
         let is_busy = loop {
             let is_busy = self.mode != Mode::Saving && run.turn(context, &mut turn);
@@ -128,7 +128,7 @@ impl RunStep {
 
         let has_caught_up = !is_busy && run.shown().is_some_and(|shown| !shown.caught_up);
         let is_last = matches!(need, Need::Nothing | Need::NextDaemon);
-        let has_nothing = need == Need::Records && run.stream.position() == position;
+        let has_nothing = need == Need::Records && run.reader.position() == position;
         let wants_view = self.wants_view && !(self.expects_records && has_nothing);
         let cpu_before = clock::thread_cpu_time();
         let view = (wants_view || has_caught_up || is_last)
@@ -138,7 +138,7 @@ impl RunStep {
             view,
             view_cost: clock::thread_cpu_time().saturating_sub(cpu_before),
             need,
-            available_bytes: run.stream.extent().copied_until,
+            available_bytes: run.reader.extent().copied_until,
             memory_bytes: run.memory_bytes(),
             run: Followed::Starpu(run),
         }

@@ -42,7 +42,6 @@ pub fn slice_exporter<W: SliceSink + 'static>(
 /// 3. Between feeds, `end_segment` and `begin_segment` start a new file, and `stop` ends one.
 /// 4. Finish the pipeline, and take the outputs once more.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Exporters {
     pub paje: Option<PajeWriter>,
     pub perfetto: Option<SliceExporter<PerfettoWriter>>,

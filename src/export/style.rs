@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 /// The switches of starpu_fxt_tool.
 #[derive(Clone, Copy, Debug, Default, clap::Args, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Switches {
     /// Give each task name a colour of its own
     #[arg(short = 'c', long = "color-by-name")]

@@ -68,6 +68,7 @@ pub struct MessageCounts {
     /// The matched ones, by the name of their link.
     pub links: BTreeMap<String, u64>,
     /// What was sent, under keys such as "rank0>rank1", where the sender names the receiver.
+    /// It includes sends that were cancelled.
     pub bytes_by_threads: BTreeMap<String, u64>,
 }
 

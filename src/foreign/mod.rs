@@ -13,7 +13,9 @@ mod tally;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+use crate::model::vocabulary::OTHER_NAME;
 use crate::pipeline::slices::{Detail, Slices, TrackId};
+use crate::text::counted;
 pub use messages::MessageCounts;
 use messages::Messages;
 pub use source::{Fault, Source};
@@ -23,7 +25,6 @@ pub use tally::{CounterFigures, StateTotal, Tally, TallyFigures};
 const EVENTS_PER_STEP: usize = 4096;
 /// Further names of states, events and counters become `OTHER_NAME`.
 const MAX_NAMES: usize = 1 << 16;
-const OTHER_NAME: &str = "(other)";
 
 /// One format's files. The reader asks each for its next event, and applies the earliest.
 pub trait Format: Send {
@@ -177,10 +178,4 @@ impl ForeignReader {
     pub fn notes(&self) -> Vec<String> {
         [self.format.notes(), self.messages.figures().notes()].concat()
     }
-}
-
-/// A sentence for each count that is not zero.
-fn counted(kinds: &[(u64, &str)]) -> Vec<String> {
-    let met = kinds.iter().filter(|(count, _)| *count > 0);
-    met.map(|(count, what)| format!("{count} {what}")).collect()
 }

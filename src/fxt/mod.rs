@@ -10,8 +10,7 @@ mod header;
 mod record;
 mod repeat;
 
-pub use filter::DamageKind;
-pub use filter::Habits;
+pub use filter::{DamageKind, Habits};
 pub use framer::{Consumer, Damage, Framer};
 pub use header::{BLOCK_HEADER_BYTES, Header, HeaderError, MAX_HEADER_BYTES};
 use record::until_nul;

@@ -5,14 +5,14 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 use super::run_key::RunKey;
-use crate::fxt::{Header, HeaderError, MAX_HEADER_BYTES, SETUP};
+use crate::fxt::{Format, Header, HeaderError, MAX_HEADER_BYTES, SETUP};
 
 const FIRST_READ_BYTES: usize = 4096;
 /// How far the records are looked for behind a ruined header.
 const RUINED_HEADER_BYTES: u64 = 4 << 20;
 const DOUBLED_BYTES: u64 = 256;
 /// Enough for the setup record and the one that may precede it.
-const FIRST_RECORDS_BYTES: usize = 96;
+pub const FIRST_RECORDS_BYTES: usize = 96;
 /// Any file that is shorter than the first block's own header could be the start of a trace.
 const TELLING_BYTES: usize = 20;
 /// Where the size of the header's blocks stands. FxT writes it last.
@@ -128,22 +128,7 @@ impl Opening {
 
     /// The thread that began the recording. `None` if the records are not the start of a run.
     pub fn recording_thread(&self) -> Option<u64> {
-        let format = self.header.format;
-        let mut setup = self.records();
-        let first = format.head(setup)?;
-        if first.code != SETUP {
-            setup = setup.get(first.size..)?;
-        }
-        if format.head(setup)?.code != SETUP {
-            return None;
-        }
-        // It is the second parameter. A record that is cut short still shows the start of a run.
-        let word = setup.get(format.head_bytes() + format.word_bytes()..).unwrap_or_default();
-        let thread = match format.wide {
-            true => word.first_chunk().map(|word| format.u64(*word)),
-            false => word.first_chunk().map(|word| format.u32(*word).into()),
-        };
-        Some(thread.unwrap_or(0))
+        recording_thread(self.header.format, self.records())
     }
 }
 
@@ -195,4 +180,23 @@ impl Read for FileFrom<'_> {
         self.offset += count as u64;
         Ok(count)
     }
+}
+
+/// The thread that the setup record names, if these records begin with one.
+pub fn recording_thread(format: Format, records: &[u8]) -> Option<u64> {
+    let mut setup = records;
+    let first = format.head(setup)?;
+    if first.code != SETUP {
+        setup = setup.get(first.size..)?;
+    }
+    if format.head(setup)?.code != SETUP {
+        return None;
+    }
+    // It is the second parameter. A record that is cut short still shows the start of a run.
+    let word = setup.get(format.head_bytes() + format.word_bytes()..).unwrap_or_default();
+    let thread = match format.wide {
+        true => word.first_chunk().map(|word| format.u64(*word)),
+        false => word.first_chunk().map(|word| format.u32(*word).into()),
+    };
+    Some(thread.unwrap_or(0))
 }

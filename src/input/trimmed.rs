@@ -11,7 +11,6 @@ use std::os::unix::fs::MetadataExt;
 use super::checkpoint::{CheckpointError, CheckpointFile, CheckpointHead};
 use super::pairing::{self, RunMark};
 use super::run_key::RunKey;
-use super::tail;
 use crate::api::storage::describe_dropped;
 use crate::model::seconds;
 use crate::os::safe_path::SafePath;
@@ -43,7 +42,7 @@ impl Dropped {
 
 /// The base is named after its run, as the tail file is, so it is found after any renaming.
 pub fn base_name(key: &RunKey) -> String {
-    let tail = tail::name_of(&key.host, key.pid, key.first_time);
+    let tail = key.tail_name();
     format!("{}.checkpoint", tail.trim_end_matches(".tail"))
 }
 

@@ -1,7 +1,7 @@
 //! What only all runs together can tell of their jobs, where no launcher has named them.
 //!
 //! StarPU's key is a time in seconds, so two jobs can share it. And a rank that ended before its
-//! environment was read has only that key, while its fellows may have a launcher's id.
+//! environment was read has only that key, while the other ranks may have a launcher's id.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -33,13 +33,14 @@ impl<'a> EndOfJob<'a, '_> {
         let dead = self.dead();
         let has_ranks = self.runs().any(|run| run.rank_in_job().is_some());
         let request = self.request();
-        let is_doomed = has_ranks && (!dead.is_empty() || self.failed_command().is_some());
-        if goes_on && !is_doomed && request.is_none() {
+        let has_failed_rank = has_ranks && (!dead.is_empty() || self.failed_command().is_some());
+        if goes_on && !has_failed_rank && request.is_none() {
             return None;
         }
         let is_at_limit = request.is_some_and(|exit| exit.is_at_limit == Some(true));
-        let has_word = |entry: &&RunEntry| entry.run.exit.as_ref().is_some_and(Exit::is_failure);
-        if !dead.is_empty() && (!is_at_limit || dead.iter().any(has_word)) {
+        let has_failure_status =
+            |entry: &&RunEntry| entry.run.exit.as_ref().is_some_and(Exit::is_failure);
+        if !dead.is_empty() && (!is_at_limit || dead.iter().any(has_failure_status)) {
             return Some(self.of_deaths(&dead));
         }
         if let Some((hang, origin)) = self.hang {

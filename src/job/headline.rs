@@ -198,7 +198,8 @@ fn diagnose<'a>(
     account: Option<&Account>,
 ) -> (Vec<Diagnosis>, Option<&'a Run>) {
     // What a run that is stale or still being read showed earlier may no longer hold.
-    // But a hurried verdict may have nothing newer than a saved hang, which stands until a task ends.
+    // But its hang still counts, unless a task has ended on some rank since: when `run` must end at
+    // once, that may be all it has.
     let task_ends = members
         .iter()
         .filter_map(|it| Some(it.run.start_time + it.run.snapshot.last_task_seconds?));
@@ -242,21 +243,16 @@ fn as_one_run(members: &[&RunEntry], shape: &Shape) -> Run {
     // Ranks that have ended have no part in how busy the job is now.
     let working = || runs().filter(|run| status != Status::Running || run.status == status);
     let mut kinds = BTreeMap::<_, Vec<&KindFigures>>::new();
-    let mut order_of_kinds = Vec::new();
     // The workers of steps that ran in turn do not add up.
     let are_at_once = status == Status::Running || !shape.has_steps;
     for kind in working().filter(|_| are_at_once).flat_map(|run| &run.snapshot.kinds) {
-        let of_kind = kinds.entry(kind.kind).or_default();
-        if of_kind.is_empty() {
-            order_of_kinds.push(kind.kind);
-        }
-        of_kind.push(kind);
+        kinds.entry(kind.kind.gpus_first()).or_default().push(kind);
     }
     let snapshot = Snapshot {
         elapsed_seconds: shape.elapsed_seconds,
         tasks_executed: tasks_executed(members),
         running: working().filter_map(|run| run.snapshot.running).reduce(u64::saturating_add),
-        kinds: order_of_kinds.iter().map(|kind| sum_of(&kinds[kind])).collect(),
+        kinds: kinds.values().map(|parts| sum_of(parts)).collect(),
         ..Snapshot::default()
     };
     Run {

@@ -47,7 +47,7 @@ impl WholeJob<'_> {
     fn combine(&self, cases: &[(&Run, &Diagnosis)]) -> Option<Diagnosis> {
         let &(run, worst) = cases.iter().rev().max_by(|a, b| cost(a.1).total_cmp(&cost(b.1)))?;
         let gain_seconds = worst.gain_seconds.zip(self.most_gain()).map(|(own, job)| own.max(job));
-        let reason = IdleReason::ALL.into_iter().find(|reason| reason.name() == worst.name);
+        let reason = IdleReason::from_name(&worst.name);
         let Some((reason, share)) = reason.and_then(|it| Some((it, self.lost_to(it)?))) else {
             let others = match cases.len() - 1 {
                 0 => String::new(),
@@ -62,7 +62,10 @@ impl WholeJob<'_> {
             });
         };
 
-        let has_gpus = run.snapshot.kinds.first().is_some_and(|kind| kind.kind.is_gpu());
+        let has_gpus = match self.account {
+            Some(account) => account.kinds.first().is_some_and(|it| it.kind.is_gpu()),
+            None => run.snapshot.kinds.first().is_some_and(|it| it.kind.is_gpu()),
+        };
         let mut diagnosis = Diagnosis { share: Some(share), gain_seconds, ..worst.clone() };
         diagnosis.message = format!(
             "The job's {} lost {} of their time to {}",

@@ -31,9 +31,9 @@ use crate::model::graph::GraphFigures;
 use crate::model::snapshot::flops_per_second;
 use crate::model::vocabulary::Caveat;
 use crate::model::{forecast, peers_are_in_doubt};
+use crate::text::as_sentence;
 pub use collisions::settle_job_ids;
 pub use run_ending::ending_of;
-use run_headline::as_sentence;
 use shape::Shape;
 pub use shape::part_name;
 pub use words::stack_lines;
@@ -210,7 +210,7 @@ fn by_rank(a: &Run, b: &Run) -> Ordering {
 }
 
 fn notes(members: &[&RunEntry]) -> Vec<String> {
-    // Only whole runs show it, and the test is too dear to repeat while a large job runs.
+    // Only whole runs show it, and the test is too slow to repeat while a large job runs.
     let is_over = members.iter().all(|entry| entry.run.status.has_ended());
     let figures: Vec<_> = members.iter().map(|entry| &entry.run.snapshot).collect();
     if is_over && peers_are_in_doubt(&figures) {

@@ -9,7 +9,7 @@ use crate::api::entry::RunEntry;
 use crate::api::exit::{Ending, EndingKind};
 use crate::api::severity::Severity;
 use crate::model::snapshot::KindFigures;
-use crate::text::{as_clause, bytes, percent};
+use crate::text::{as_clause, as_sentence, bytes, percent};
 
 /// Diagnoses take time to appear. Until then, a job is not called healthy if its main kind of
 /// worker, which is listed first, is less busy than this.
@@ -107,14 +107,6 @@ pub fn notes(run: &Run) -> Vec<String> {
     let storage = run.storage.sentence();
     let clauses = caveats.chain(stopped).chain(storage.as_deref());
     clauses.map(as_sentence).chain(run.warnings.iter().cloned()).collect()
-}
-
-pub(super) fn as_sentence(clause: &str) -> String {
-    let mut sentence = format!("{clause}.");
-    if let Some(initial) = sentence.get_mut(..1) {
-        initial.make_ascii_uppercase();
-    }
-    sentence
 }
 
 fn is_idle(kinds: &[KindFigures]) -> bool {

@@ -196,3 +196,20 @@ fn a_hang_that_only_a_saved_result_tells_of_comes_before_the_signal() {
     told.snapshot.last_task_seconds = Some(100.0);
     assert_eq!(kind(&told), EndingKind::Cancelled);
 }
+
+#[test]
+fn a_job_is_judged_by_its_gpus_also_if_its_first_rank_has_none() {
+    let runs = [("cpu", 0.9), ("cuda", 0.1)].into_iter().zip(0..).map(|((kind, busy), number)| {
+        let mut run = rank("7.0", number, Status::Running);
+        let figures = serde_json::json!({
+            "kind": kind, "workers": 1, "idle_seconds": {},
+            "busy_share": busy, "recent_busy_share": busy, "recent_tasks_per_second": 5.0,
+        });
+        run.snapshot.kinds = vec![serde_json::from_value(figures).unwrap()];
+        run.snapshot.ranks = Some(2);
+        run
+    });
+    let job = &jobs_of(&shared(runs))[0];
+    assert_eq!(job.severity, Severity::Unknown, "{}", job.headline);
+    assert!(job.headline.contains("1 CUDA worker 10% busy and 1 CPU worker"), "{}", job.headline);
+}

@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use nix::unistd::{AccessFlags, access};
+
 use super::command_text::{CommandText, shell_words};
 use crate::copier::{Environment, PRELOAD_NAME};
 use crate::os::environment::variable;
@@ -103,7 +105,7 @@ pub fn is_launcher(program: &str) -> bool {
 /// On how many nodes a launcher may start ranks. `None` if the words start no launcher.
 fn nodes_of(words: &[String], variable: Variables) -> Option<usize> {
     let program = Path::new(words.first()?).file_name()?.to_str()?;
-    let option = |names: &[&str]| option_value(words, names);
+    let option = |names: &[&str]| option_value(before_program(words), names);
     let number = |text: String| text.split('-').next()?.parse::<usize>().ok();
     let (nodes, ranks) = if program == "srun" {
         (option(&["-N", "--nodes"]).and_then(number), option(&["-n", "--ntasks"]))
@@ -117,6 +119,19 @@ fn nodes_of(words: &[String], variable: Variables) -> Option<usize> {
     };
     let nodes = nodes.or_else(|| allocated_nodes(variable)).unwrap_or(1);
     Some(nodes.min(ranks.and_then(number).unwrap_or(usize::MAX)))
+}
+
+/// A launcher's own words. Those after its program are the program's, and may look the same.
+fn before_program(words: &[String]) -> &[String] {
+    let is_executable = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    let search_path = variable("PATH").unwrap_or_default();
+    let is_program = |pair: &[String]| match pair[1].contains('/') {
+        true => is_executable(Path::new(&pair[1])),
+        // An option's value may have a program's name, as in `--partition test`.
+        false if pair[0].starts_with('-') => false,
+        false => std::env::split_paths(&search_path).any(|it| is_executable(&it.join(&pair[1]))),
+    };
+    &words[..words.windows(2).position(is_program).map_or(words.len(), |at| at + 1)]
 }
 
 /// How many nodes the batch system has given the job.
@@ -198,12 +213,20 @@ mod tests {
             ("/usr/bin/srun -N2 ./solver", Some("4"), 2),
             ("srun --nodes=3-5 -n 8 ./solver", None, 3),
             ("mpirun -np 8 --host a:2,b:2,a ./solver", None, 2),
+            ("srun --partition test -N 2 /bin/sh -N 10000", Some("4"), 2),
+            ("srun -n 8 /bin/sh -N 10000", Some("4"), 4),
             ("mpirun.openmpi ./solver", Some("4"), 4),
         ] {
             assert!(said(command, allocated).contains(&format!("on {nodes} nodes")), "{command}");
         }
         assert!(said("srun -n1 ./solver", Some("4")).contains("only once they flush"));
-        for command in ["mpirun -np 4 ./solver", "mpirun -H a,a ./solver", "./solver -N 2"] {
+        for command in [
+            "mpirun -np 4 ./solver",
+            "mpirun -H a,a ./solver",
+            "./solver -N 2",
+            "mpirun -np 4 sh -H a,b",
+            "mpirun --oversubscribe /bin/sh -H a,b",
+        ] {
             assert_eq!(said(command, None), "", "{command}");
         }
     }

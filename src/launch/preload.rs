@@ -12,7 +12,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::geteuid;
 
 use super::command_text::CommandText;
 use super::containers;
@@ -20,6 +19,7 @@ use super::launchers::{self, LOADER_VARIABLE};
 use crate::copier::PRELOAD_NAME;
 use crate::os::draft::Draft;
 use crate::os::environment::variable;
+use crate::os::users::own_uid;
 use crate::os::{clock, disk, executor, timeouts};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
@@ -73,7 +73,7 @@ impl Preload {
             Err(unfit) => unfit,
         };
         let Some(folder) = trace_folder else { return Err(unfit) };
-        // The daemon's finder passes over a name that starts with a dot.
+        // The daemon's finder skips names that start with `.fxtail-`.
         let path = folder.join(format!(".{PRELOAD_NAME}.so"));
         let written = check_reach(folder)
             .and_then(|()| check_disk(folder, leaves_node))
@@ -178,7 +178,7 @@ fn check_owners(folder: &Path) -> Result<(), Unfit> {
         let Ok(found) = path.metadata() else { continue };
         let is_open =
             found.mode() & ALL_MAY_WRITE != 0 && (depth == 0 || found.mode() & STICKY == 0);
-        if is_open || ![0, geteuid().as_raw()].contains(&found.uid()) {
+        if is_open || ![0, own_uid()].contains(&found.uid()) {
             return Err(Unfit::Shared(path.into()));
         }
     }

@@ -157,7 +157,7 @@ impl Account {
         let start_up = least(|rank| rank.start_up_seconds)?;
         let untraced = least(|rank| rank.untraced_seconds)?;
         let mut kinds: Vec<_> = ranks.iter().flat_map(|it| &it.kinds).map(|it| it.kind).collect();
-        kinds.sort_by_key(|&kind| (!kind.is_gpu(), kind));
+        kinds.sort_by_key(|kind| kind.gpus_first());
         kinds.dedup();
         let of_kind = |kind| {
             let parts = || ranks.iter().filter_map(move |rank| Some((rank, rank.kind(kind)?)));

@@ -45,7 +45,10 @@ impl Execution {
     ) -> base::Result<Vec<Execution>> {
         saved.convert(MAX_IN_FLIGHT, |task| {
             valid.times([task.start])?;
-            ensure(task.smoothed_start <= task.start, "a task begins after its start")?;
+            ensure(
+                task.smoothed_start <= task.start,
+                "a task's smoothed start lies after its real one",
+            )?;
             Ok(copy_fields!(
                 task,
                 Execution {

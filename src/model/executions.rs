@@ -109,7 +109,7 @@ impl Model {
 
     /// The time within which nearly all tasks of this name have ended on this kind of worker. The
     /// longest of them may have been held up by a flush.
-    pub(super) fn long_task(&self, name: NameId, kind: WorkerKind) -> Option<u64> {
+    pub(super) fn p99_task_time(&self, name: NameId, kind: WorkerKind) -> Option<u64> {
         let group = self.executed.groups.iter().find(|it| (it.name, it.kind) == (name, kind))?;
         group.durations.percentile(0.99)
     }

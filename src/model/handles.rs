@@ -66,12 +66,6 @@ impl Handle {
     }
 }
 
-impl Default for Handle {
-    fn default() -> Handle {
-        Handle::new(0)
-    }
-}
-
 saved_as_tuple! {
     Handle as SavedHandle {
         size: u64,

@@ -79,9 +79,9 @@ impl Model {
         &self.mpi.barriers
     }
 
-    /// The peer whose message came last, and when.
-    pub fn last_received(&self) -> Option<(i32, u64)> {
-        self.mpi.last_received
+    /// The peer whose message came last.
+    pub fn last_heard_from(&self) -> Option<i32> {
+        self.mpi.last_received.map(|(peer, _)| peer)
     }
 
     #[inline(never)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Model;
 use super::memory::{hashed_bytes, text_bytes};
 use super::saving::sorted_map;
-use super::vocabulary::OTHER_TASKS;
+use super::vocabulary::OTHER_NAME;
 use crate::base::{self, List, ensure};
 use crate::fxt::Text;
 
@@ -42,7 +42,7 @@ impl Default for Names {
     fn default() -> Names {
         let mut names = Names { ids: HashMap::default(), texts: Vec::new(), bytes: 0 };
         names.add(b"unknown");
-        names.add(OTHER_TASKS.as_bytes());
+        names.add(OTHER_NAME.as_bytes());
         names
     }
 }

@@ -131,14 +131,14 @@ impl Model {
     }
 
     /// A flush's records come before time moves through it. A task that runs meanwhile is held up
-    /// only once it would have ended, which is taken to be as late as nearly all of its name.
+    /// only once it would have ended, which is taken from the 99th percentile of its name.
     fn note_flush(&mut self, times: Range<u64>) {
         self.settle_idle();
         for index in 0..self.workers.list.len() {
             let worker = &self.workers.list[index];
             let overdue_at = self.running_on(worker).first().map_or(0, |task| {
-                let longest = self.long_task(task.name, worker.kind);
-                longest.map_or(u64::MAX, |longest| task.start.saturating_add(longest))
+                let usual = self.p99_task_time(task.name, worker.kind);
+                usual.map_or(u64::MAX, |usual| task.start.saturating_add(usual))
             });
             let worker = &mut self.workers.list[index];
             worker.sheet.book(worker.state, self.now, &self.surroundings);
@@ -219,7 +219,7 @@ impl Model {
         // Later flushes leave no time behind, and damage may hide the ends of tasks.
         let tells_the_end = self.recording.has_setup
             && self.recording.flushes == 0
-            && self.anomalies.get(Anomaly::DamagedBytes) == 0
+            && !self.is_damaged()
             && origin >= FIRST_REAL_TIME;
         let was_silent = flushed >= self.now.saturating_add(SHORTEST_FINAL_SILENCE);
         (tells_the_end && was_silent).then(|| origin.saturating_add(flushed))
@@ -260,7 +260,7 @@ impl Model {
 
     /// Whether the trace has shown every event so far.
     pub fn is_whole(&self) -> bool {
-        !self.recording.was_paused && self.anomalies.get(Anomaly::DamagedBytes) == 0
+        !self.recording.was_paused && !self.is_damaged()
     }
 
     pub fn phase(&self) -> Phase {
@@ -283,7 +283,7 @@ impl Model {
         let has_too_many_names = self.anomalies.get(Anomaly::TaskNamesOverLimit) > 0;
         let candidates = [
             (Caveat::Paused, self.recording.was_paused),
-            (Caveat::Damaged, self.anomalies.get(Anomaly::DamagedBytes) > 0),
+            (Caveat::Damaged, self.is_damaged()),
             (Caveat::NoSetupRecord, !self.recording.has_setup && self.events > 1),
             (Caveat::NoTaskEvents, lacks(Classes::TASK)),
             (Caveat::NoSchedulerEvents, lacks(Classes::SCHEDULER)),

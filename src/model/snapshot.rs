@@ -78,7 +78,7 @@ pub struct Snapshot {
 
     pub workers: BTreeMap<WorkerKind, u32>,
     pub worker_details: Vec<WorkerFigures>,
-    /// Over the whole run. Unlike `account`, these figures cannot be corrected later.
+    /// Over the whole run. Of the causes that `account` corrects later, these get only `data_locks`.
     pub kinds: Vec<KindFigures>,
 
     /// Bytes of finished transfers, keyed by "source>destination".

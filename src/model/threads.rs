@@ -283,9 +283,7 @@ impl Model {
             NoteEvent::Thread { thread, .. } => {
                 self.meet_thread(time, thread, ThreadRole::Application, sink)
             }
-            NoteEvent::User { thread, .. } | NoteEvent::ComponentMove { thread, .. } => {
-                self.threads.find(thread)
-            }
+            NoteEvent::User { thread, .. } => self.threads.find(thread),
             _ => None,
         };
         sink.apply(self, time, Change::Note { note, thread });

@@ -77,7 +77,8 @@ pub(super) struct TimeSheet {
     /// The latest errands within a task, one right after the other: their end, and their time in
     /// blocking copies and in allocations.
     errands_in_task: (u64, u64, u64),
-    /// By then, the task that ran at the latest flush had run for longer than its like do.
+    /// When the task that ran during the latest flush should have ended. Only the flush's time after
+    /// that counts as lost.
     pub task_overdue_at: u64,
 }
 

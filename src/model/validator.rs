@@ -18,7 +18,8 @@ pub struct Validator {
     idle_reasons: Vec<usize>,
     worker_states: Vec<usize>,
     chain_waits: Vec<usize>,
-    /// What `Layout::force` has returned.
+    /// Set if `--layout` numbers the kinds of worker otherwise than the base did: true for the
+    /// numbering up to StarPU 1.3.
     pub to_old_numbering: Option<bool>,
 }
 
@@ -40,7 +41,10 @@ impl Validator {
 
     /// Moments of the run, or lengths of time within it.
     pub(super) fn times(&self, times: impl IntoIterator<Item = u64>) -> base::Result<()> {
-        ensure(times.into_iter().all(|time| time <= self.now), "a time lies after its own")
+        ensure(
+            times.into_iter().all(|time| time <= self.now),
+            "it has a time after its latest record",
+        )
     }
 
     /// Counts that may be added up, and counted on from.

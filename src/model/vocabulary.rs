@@ -156,7 +156,7 @@ impl Caveat {
     }
 }
 
-pub const OTHER_TASKS: &str = "(other)";
+pub const OTHER_NAME: &str = "(other)";
 
 pub const OTHER_PEERS: &str = "other";
 

@@ -83,9 +83,9 @@ impl Model {
         Some((*self.workers.by_id.get(usize::try_from(id).ok()?)?)? as usize)
     }
 
-    /// Since when `starpu_pause` has kept the workers from taking tasks, if it does.
-    pub fn halted_since(&self) -> Option<u64> {
-        (self.workers.halts > 0).then_some(self.workers.halted_at)
+    /// By `starpu_pause`.
+    pub fn is_halted(&self) -> bool {
+        self.workers.halts > 0
     }
 
     pub(super) fn note_halt(&mut self, begins: bool) {
@@ -335,7 +335,7 @@ impl Workers {
         self.by_id[id] = Some(self.list.len() as u32);
         if !self.kinds.contains(&kind) {
             self.kinds.push(kind);
-            self.kinds.sort_by_key(|&kind| (!kind.is_gpu(), kind));
+            self.kinds.sort_by_key(|kind| kind.gpus_first());
         }
         self.list.push(Worker {
             id: id as u32,

@@ -1,5 +1,6 @@
 //! The room on a file system, and giving back the room of a part of a file.
 
+use crate::os::users::own_uid;
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::statfs::{self, FsType};
 use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs, statvfs};
-use nix::unistd::{AccessFlags, Whence, access, geteuid, lseek};
+use nix::unistd::{AccessFlags, Whence, access, lseek};
 
 use super::memory_limit;
 
@@ -79,7 +80,7 @@ fn quota_room(file: &File) -> Option<u64> {
     // SAFETY: All zeros are a valid `dqblk`, and the call writes only that.
     let quota = unsafe {
         let mut quota: libc::dqblk = std::mem::zeroed();
-        let (file, user) = (file.as_raw_fd(), geteuid().as_raw());
+        let (file, user) = (file.as_raw_fd(), own_uid());
         let outcome = libc::syscall(libc::SYS_quotactl_fd, file, command, user, &raw mut quota);
         (outcome == 0 && quota.dqb_bhardlimit > 0).then_some(quota)
     }?;

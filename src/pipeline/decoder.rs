@@ -46,7 +46,6 @@ impl Sink for Observers {
         if !self.exports_only {
             self.diagnoser.start_range(model);
         }
-        self.timeline.start_range(model);
     }
 }
 

@@ -52,7 +52,7 @@ impl<S: Sink> Pipeline<S> {
             && !model.has_nodes()
             && first_damage.is_some_and(|damage| {
                 damage.kind == DamageKind::UnusualThread
-                    && damage.offset - self.events_offset <= PROLOGUE_BYTES
+                    && damage.offset.saturating_sub(self.events_offset) <= PROLOGUE_BYTES
             });
         if self.decoder.layout.is_too_old() || fills_thread_word {
             Identity::Foreign

@@ -151,7 +151,7 @@ pub fn batch_job(variable: Variables) -> Option<String> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JobFacts<'a> {
     pub launch: Option<&'a Launch>,
-    /// Without a launch, as in the tail files of the first release, the batch job alone.
+    /// The batch system's id for the job. It is used only if there is no launch.
     pub hpc_job: Option<&'a str>,
     /// StarPU's key, which is only the second in which the job met its first barrier.
     pub mpi_key: Option<u64>,

@@ -42,7 +42,7 @@ fn read(input: &mut dyn Read, options: Options) -> io::Result<Owned> {
     if !options.timeline {
         *timeline = None;
     } else if timeline.is_none() {
-        timeline.insert(Timeline::default()).join(&saved.model);
+        *timeline = Some(Timeline::default());
     }
     Ok(saved)
 }

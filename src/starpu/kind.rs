@@ -20,6 +20,11 @@ named_enum! {
 }
 
 impl WorkerKind {
+    /// A key for the order in which kinds are listed.
+    pub fn gpus_first(self) -> (bool, WorkerKind) {
+        (!self.is_gpu(), self)
+    }
+
     pub(super) fn from_key(key: u64, old_numbering: bool) -> WorkerKind {
         use WorkerKind::*;
         match (key, old_numbering) {

@@ -109,7 +109,6 @@ impl Layout {
             }
             SCHED_COMPONENT_PUSH | SCHED_COMPONENT_PULL => Event::Note(Note::ComponentMove {
                 pulled: record.code == SCHED_COMPONENT_PULL,
-                thread: word(0),
                 from: word(1),
                 to: word(2),
                 task: word(3),

@@ -3,7 +3,7 @@
 use super::Activity::*;
 use super::codes::OLD_SHIFT;
 use super::codes::*;
-use super::{DataEvent, Event, Layout, MpiEvent, Send, Step};
+use super::{DataEvent, Event, Layout, MpiEvent, MpiSend, Step};
 use crate::fxt::Record;
 
 const POINT_TO_POINT: u64 = 0x100;
@@ -86,13 +86,13 @@ pub(super) fn decode<'a>(layout: &mut Layout, record: &Record<'a>) -> Event<'a> 
 
 /// Peer, tag and size, then job and handle as they were added, and the thread. 1.4 puts the kind
 /// first and the priority after the handle; 1.5 puts a second job before the handle.
-fn send(record: &Record) -> Send {
+fn send(record: &Record) -> MpiSend {
     let count = record.count();
     let has_kind = count >= 7 && matches!(record.word(0), POINT_TO_POINT | COLLECTIVE);
     let first = usize::from(has_kind);
     let optional = |index: usize| (index + 1 < count).then_some(index);
     let handle = first + 4 + usize::from(count >= 9);
-    Send {
+    MpiSend {
         peer: record.int(first),
         tag: record.signed(first + 1),
         bytes: record.word(first + 2),

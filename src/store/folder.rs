@@ -18,6 +18,7 @@ use crate::input::run_key::RunKey;
 use crate::os::audience::Audience;
 use crate::os::draft::{Draft, SOLE_DRAFT_NAME};
 use crate::os::safe_path::SafePath;
+use crate::os::users::own_uid;
 
 /// The files that can grow with a run.
 pub const GROWING_KINDS: [OutputKind; 2] = [OutputKind::Paje, OutputKind::Perfetto];
@@ -68,14 +69,14 @@ pub struct RunFolder {
 }
 
 impl Manifest {
-    pub fn new(stream: &RunReader, made_by: &str) -> Manifest {
+    pub fn new(reader: &RunReader, made_by: &str) -> Manifest {
         Manifest {
             version: MANIFEST_VERSION,
             made_by: made_by.into(),
-            key: stream.key.clone(),
-            owner: stream.owner,
-            trace: stream.place.path().to_string_lossy().into(),
-            inode: stream.extent().trace.map(|stamp| stamp.inode),
+            key: reader.key.clone(),
+            owner: reader.owner,
+            trace: reader.place.path().to_string_lossy().into(),
+            inode: reader.extent().trace.map(|stamp| stamp.inode),
             ended: None,
         }
     }
@@ -139,12 +140,12 @@ fn existing(dir: &Path, key: &RunKey, start: u64) -> Vec<PathBuf> {
 }
 
 /// Whether a daemon began this run's output and did not get to its end.
-pub fn is_unfinished(dir: &Path, stream: &RunReader, converts: bool) -> bool {
-    let folders = existing(dir, &stream.key, stream.header.start_time);
+pub fn is_unfinished(dir: &Path, reader: &RunReader, converts: bool) -> bool {
+    let folders = existing(dir, &reader.key, reader.header.start_time);
     let manifests = folders.iter().filter_map(|path| Manifest::read(path).ok().flatten());
     let is_open =
-        |ended: Completion| (converts && ended.awaits_conversion) || !ended.covers(stream.extent());
-    let latest = manifests.rev().find(|manifest| manifest.key == stream.key);
+        |ended: Completion| (converts && ended.awaits_conversion) || !ended.covers(reader.extent());
+    let latest = manifests.rev().find(|manifest| manifest.key == reader.key);
     latest.is_some_and(|manifest| manifest.ended.is_none_or(is_open))
 }
 
@@ -280,7 +281,7 @@ pub fn age(folder: &Path) -> Option<Duration> {
 pub fn lock(path: &Path) -> io::Result<File> {
     let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
     let handle = File::options().read(true).custom_flags(flags).open(path)?;
-    if handle.metadata()?.uid() != nix::unistd::geteuid().as_raw() {
+    if handle.metadata()?.uid() != own_uid() {
         return Err(io::Error::other("the folder belongs to another user"));
     }
     match handle.try_lock() {

@@ -32,8 +32,8 @@ pub fn for_spreadsheet(text: &str) -> Cow<'_, str> {
 pub fn duration(seconds: f64) -> String {
     let whole = seconds as u64;
     match seconds {
-        ..1e-3 => format!("{:.1} µs", seconds * 1e6),
-        ..1.0 => format!("{:.1} ms", seconds * 1e3),
+        ..0.999_95e-3 => format!("{:.1} µs", seconds * 1e6),
+        ..0.999_95 => format!("{:.1} ms", seconds * 1e3),
         ..60.0 => format!("{seconds:.1} s"),
         ..3600.0 => format!("{} min {:02} s", whole / 60, whole % 60),
         _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
@@ -74,6 +74,28 @@ pub fn as_clause(sentence: &str) -> String {
     clause
 }
 
+pub fn as_sentence(clause: &str) -> String {
+    let mut sentence = format!("{clause}.");
+    if let Some(initial) = sentence.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    sentence
+}
+
+/// A sentence for each count that is not zero.
+pub fn counted(kinds: &[(u64, &str)]) -> Vec<String> {
+    let met = kinds.iter().filter(|(count, _)| *count > 0);
+    met.map(|(count, what)| format!("{count} {what}")).collect()
+}
+
+/// At most this many characters, and "…" if there were more.
+pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most) {
+        Some((cut, _)) => format!("{}…", &text[..cut]).into(),
+        None => text.into(),
+    }
+}
+
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
@@ -92,4 +114,13 @@ pub fn parse_nanoseconds(text: &str) -> Result<u64, String> {
     };
     let nanoseconds = time.and_then(|time| u64::try_from(time.as_nanos()).ok());
     nanoseconds.ok_or_else(|| "expected seconds, such as 1.5, or a time such as 2min".into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_that_rounds_up_takes_the_next_unit() {
+        let times = [0.000_999_9, 0.000_999_97, 0.999_9, 0.999_97].map(super::duration);
+        assert_eq!(times, ["999.9 µs", "1.0 ms", "999.9 ms", "1.0 s"]);
+    }
 }

@@ -24,6 +24,10 @@ macro_rules! named_enum {
                 $(($name, &[$(stringify!($member_meta)),*]),)+
             ];
 
+            pub fn from_name(name: &str) -> Option<$type> {
+                $type::ALL.into_iter().find(|member| member.name() == name)
+            }
+
             pub const fn name(self) -> &'static str {
                 match self {
                     $($type::$member => $name,)+

@@ -57,8 +57,14 @@ fn no_output_replaces_what_is_stored() {
     let link = output.path().join("link.html");
     stdout_of(clean_command("ln").arg("--symbolic").arg(folder.join("timeline.bin")).arg(&link));
 
+    let elsewhere = tempfile::tempdir().unwrap();
+    let other_trace = elsewhere.path().join("other.trace");
+    fs::copy(&Recording::unpack("1.4.7-cholesky").traces[0], &other_trace).unwrap();
+    let tables = Outcome::of(&["convert", "--only", "csv", "-o", "x", "-i"], &[folder]);
+    assert!(tables.errors.contains("-d chooses the folder"), "{}", tables.errors);
+
     let in_folder = ["timeline.bin", "summary.json", "run.json"].map(|name| folder.join(name));
-    for target in in_folder.iter().chain([&job, &link]) {
+    for target in in_folder.iter().chain([&job, &link, &other_trace]) {
         let before = fs::read(target).unwrap();
         for command in [&["report"][..], &["convert", "--only", "paje", "-i"]] {
             let outcome = Outcome::of(command, &[output.path(), "-o".as_ref(), target]);

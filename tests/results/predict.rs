@@ -118,6 +118,8 @@ fn what_cannot_be_asked_is_refused_with_its_cause() {
         ),
         (&["--speedup", "main=0"], &run, "a factor above 0"),
         (&["--workers", "cuda=2"], &run, "no task ran on CUDA workers"),
+        (&["--workers", "4,8"], &run, "two numbers of CPU workers"),
+        (&["--speedup", "main=2", "--speedup", "main=3"], &run, "two factors"),
         (&["--workers", "0"], &run, "from 1 on"),
         (&[], &two_jobs, "it is another run"),
         (&[], &[recording("untraced")], "no task of it was recorded"),

@@ -185,10 +185,12 @@ fn the_owner_comes_from_the_socket_and_what_passes_a_limit_is_refused() {
     service.wait_for_metric("fxtail_runs", &[("status", "stale")], 3.0);
 
     let twice = json!([entry["kinds"][0], entry["kinds"][0]]);
+    let account = &entry["account"]["kinds"][0];
     let forged = json!({"answer": {"question": 0, "messages": [r#"{"type": "update"}"#]}});
     for changes in [
         json!({"job": "j".repeat(600)}),
         json!({"kinds": twice}),
+        json!({"account": with(&entry["account"], json!({"kinds": [account, account]}))}),
         json!({"x": vec![json!([]); 50_000]}),
         json!({"status": 1}),
     ] {
@@ -200,7 +202,7 @@ fn the_owner_comes_from_the_socket_and_what_passes_a_limit_is_refused() {
     sender.send(&forged);
     sender.wait_for_closing();
     Sender::new(&setup, 2).wait_for_closing();
-    wait_for_refusals(&service, "handover", 7);
+    wait_for_refusals(&service, "handover", 8);
     assert_eq!(service.traces().len(), 3);
 }
 

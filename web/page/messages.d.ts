@@ -1158,7 +1158,7 @@ tasks_executed: number | null,
  */
 tasks: { [key in string]: number } | null, task_details: Array<TaskFigures>, workers: { [key in WorkerKind]?: number }, worker_details: Array<WorkerFigures>,
 /**
- * Over the whole run. Unlike `account`, these figures cannot be corrected later.
+ * Over the whole run. Of the causes that `account` corrects later, these get only `data_locks`.
  */
 kinds: Array<KindFigures>,
 /**

@@ -11,6 +11,7 @@ use crate::starpu::WorkerKind;
 use crate::text::named::named_enum;
 use crate::text::{bytes, duration};
 
+pub const TASK_TIMES: &str = "Times run from the first task's submission to the last one's end.";
 /// One run of each shows nothing of their noise, so a figure is taken to vary by this share.
 pub const ASSUMED_NOISE: f64 = 0.03;
 /// Repeats that happen to agree closely do not show that a figure never varies.

@@ -1,5 +1,6 @@
 //! A ranking for the terminal, and as CSV.
 
+use super::changes::TASK_TIMES;
 use crate::analysis::table::whole_table;
 use crate::api::sweep::{RankedRun, Sweep};
 use crate::text::{exact_duration, for_spreadsheet, percent, printable};
@@ -35,7 +36,7 @@ pub fn describe(sweep: &Sweep) -> String {
     };
     let table = whole_table(titles, sweep.settings.len(), sweep.runs.iter().map(row).collect());
     let times = match &*sweep.compared {
-        "tasks" => "Times run from the first task's submission to the last one's end.",
+        "tasks" => TASK_TIMES,
         _ => "Times are those of the whole runs, since they differ outside their tasks too.",
     };
     let rates = if has_rates { "" } else { " There is no GFlop/s: no task declares its flops." };

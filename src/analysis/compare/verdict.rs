@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::changes::{ASSUMED_NOISE, Change, ChangeKind, Pair, SetupDifference, Span, noise};
+use super::changes::{
+    ASSUMED_NOISE, Change, ChangeKind, Pair, SetupDifference, Span, TASK_TIMES, noise,
+};
 use super::side::{Mean, Side};
 use crate::text::named::named_enum;
 use crate::text::{count_of, duration, percent, printable};
@@ -184,7 +186,7 @@ impl Comparison {
             });
         }
         if self.compared == "tasks" {
-            lines.push("Times run from the first task's submission to the last one's end.".into());
+            lines.push(TASK_TIMES.into());
         }
 
         lines.extend([String::new(), "Set-up".into()]);

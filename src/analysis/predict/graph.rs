@@ -18,7 +18,7 @@ use crate::pipeline::merge::{self, Alignment, Mailbox, MergedRank};
 use crate::starpu::WorkerKind;
 
 const MOST_READERS: usize = 4;
-/// Under MPI, silences that may be work or waits must not be more than this part of the run.
+/// Under MPI, there is no prediction if over a tenth of the run is in silences that may be work or waits.
 const UNCLEAR_PART: u64 = 10;
 
 /// The workers of one kind on one rank.
@@ -100,6 +100,7 @@ impl RecordedRank {
         let options = Options { exports_only: true, ..Options::default() };
         let mut pipeline = recording.begin(options, Recorder::new(place))?;
         recording.feed_all(&mut [&mut pipeline], |_, _| Ok(()))?;
+        recording.warn(&mut pipeline);
         let model: &Model = pipeline.model();
         let mut workers = BTreeMap::new();
         model.workers().iter().for_each(|worker| *workers.entry(worker.kind).or_default() += 1);
@@ -114,7 +115,7 @@ struct Builder {
     graph: JobGraph,
     edges: Vec<(u32, u32)>,
     locks: Vec<(u32, u32)>,
-    /// When each node was recorded to end, or for one that is no task, to be asked for.
+    /// For a task, when it ended. For any other node, when it was submitted.
     times: Vec<u64>,
     submissions: Vec<u64>,
     programs: Vec<(usize, Program)>,

@@ -10,7 +10,7 @@ mod replay;
 mod steps;
 mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -30,7 +30,7 @@ const MOST_ERROR: f64 = 0.1;
 /// More workers gain little once the time is within this share of the least.
 const LITTLE_GAIN: f64 = 0.1;
 const MOST_WORKERS_ON_CURVE: u32 = 4096;
-/// Those with the most time are tried: none can gain more than half of its own.
+/// Only the kernels with the most time are tried, since halving one saves half of its time at most.
 const MOST_KERNELS: usize = 12;
 const MOST_REPLAYS_AT_ONCE: usize = 8;
 
@@ -43,15 +43,21 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    fn change_nothing(&self) -> bool {
+    fn is_unchanged(&self) -> bool {
         self.workers.is_empty() && self.speedups.is_empty() && !self.has_free_network
     }
 
     fn machine_for(&self, graph: &JobGraph) -> anyhow::Result<Machine> {
         let mut machine =
             Machine { has_free_network: self.has_free_network, ..Machine::as_recorded(graph) };
+        let (mut kinds, mut names) = (BTreeSet::new(), BTreeSet::new());
         for &(kind, count) in &self.workers {
             let kind = kind.unwrap_or_else(|| main_kind(graph));
+            ensure!(
+                kinds.insert(kind),
+                "--workers gives two numbers of {} workers; without it, predict gives the whole curve",
+                kind.title()
+            );
             ensure!(
                 work_by_kind(graph).contains_key(&kind),
                 "no task ran on {} workers, so their speed is not known",
@@ -61,6 +67,7 @@ impl Conditions {
         }
         let kernels = kernels(graph);
         for (name, factor) in &self.speedups {
+            ensure!(names.insert(name), "--speedup gives two factors for {}", quoted(name));
             let found = kernels.iter().find(|&&(number, _)| *graph.names[number] == **name);
             let &(number, _) = found.with_context(|| {
                 let names = kernels.iter().take(MOST_KERNELS).map(|it| quoted(&graph.names[it.0]));
@@ -81,7 +88,7 @@ pub fn predict(traces: &[PathBuf], conditions: &Conditions) -> anyhow::Result<Pr
     let times = side_by_side(3, MOST_REPLAYS_AT_ONCE, |which| match which {
         0 => replay(graph, &Machine::as_recorded(graph)),
         1 => Some(critical_path(graph, &machine)),
-        _ if conditions.change_nothing() => None,
+        _ if conditions.is_unchanged() => None,
         _ => replay(graph, &machine),
     });
     let [replayed_seconds, path_seconds, predicted_seconds] =
@@ -104,7 +111,7 @@ pub fn predict(traces: &[PathBuf], conditions: &Conditions) -> anyhow::Result<Pr
         ..Prediction::default()
     };
     if let Some(replayed) = replayed_seconds.filter(|_| prediction.doubt.is_none()) {
-        if conditions.change_nothing() {
+        if conditions.is_unchanged() {
             prediction.scaling = scaling(graph, replayed);
             prediction.kernels = kernel_gains(graph, replayed);
         } else {

@@ -80,7 +80,7 @@ struct Lock {
     waiters: VecDeque<u32>,
 }
 
-/// A node that has ended waits for this many others.
+/// Marks, in `awaited`, a node that has ended.
 const ENDED: u32 = u32::MAX;
 
 struct Replay<'a> {

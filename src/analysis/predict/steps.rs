@@ -1,6 +1,6 @@
 //! What a graph is made of: its nodes, and the steps of the application's threads.
 
-/// A shorter time between two steps is the application's own work.
+/// Nanoseconds. A shorter gap between two steps is always taken for the application's own work.
 pub(super) const LEAST_SILENCE: u64 = 1_000_000;
 /// How long after its wait has ended a thread may go on. Under MPI, polling and a barrier come between.
 pub(super) const WAKE_UP: u64 = 300_000;
@@ -30,7 +30,7 @@ pub(super) struct Step {
 pub(super) enum Action {
     Submit(u32),
     Await(u32),
-    /// Waits until no more than this many of the tasks that it has submitted are left.
+    /// Waits until no more than this many of its rank's tasks are pending.
     AwaitPending(u32),
 }
 

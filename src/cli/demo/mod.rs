@@ -50,7 +50,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         url = daemon.url(),
     );
     while !signals.arrive_within(STEP) {
-        ensure!(daemon.is_running(), "the decoding thread has failed");
+        ensure!(daemon.is_running(), "the engine has failed");
         demo.advance().context("cannot write the demo's trace")?;
         demo.remove_old_outputs(&daemon.board());
     }

@@ -12,6 +12,7 @@ use crate::fxt::Header;
 use crate::input::opening::Opening;
 use crate::input::tail::{Look, ProcessState, TailState, TailWriter, TraceName};
 use crate::os::clock;
+use crate::os::users::own_uid;
 use crate::store::folder::RunFolder;
 
 const RECORDING: &[u8] =
@@ -121,7 +122,7 @@ impl Demo {
             look: Look { monotonic: Some(first_time), wall },
             ..TailState::default()
         };
-        let tail = TailWriter::create(&self.folder, state, nix::unistd::geteuid().as_raw(), 0o600)?;
+        let tail = TailWriter::create(&self.folder, state, own_uid(), 0o600)?;
         Ok(Replay { records, tail, trace: None })
     }
 

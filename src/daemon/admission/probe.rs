@@ -28,7 +28,7 @@ const OTF2_ADVICE: &str = "an OTF2 archive cannot be followed, since its names a
 /// A run's files, open, on their way to being followed or left.
 pub struct Candidate {
     pub sighting: Sighting,
-    pub stream: RunReader,
+    pub reader: RunReader,
     pub facts: Facts,
     /// It is the tail of a trace other than the one that was named.
     pub is_unwanted: bool,
@@ -47,8 +47,8 @@ pub enum Probed {
 }
 
 pub fn open(sighting: Sighting) -> Probed {
-    let stream = match RunReader::open(&sighting.place) {
-        Ok(Some(stream)) => stream,
+    let reader = match RunReader::open(&sighting.place) {
+        Ok(Some(reader)) => reader,
         Ok(None) => return Probed::NotYet(sighting),
         Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
             return Probed::Vanished;
@@ -59,20 +59,20 @@ pub fn open(sighting: Sighting) -> Probed {
         }
     };
     // A killed job may have left only the tail of the trace that was named.
-    let is_only_tail = sighting.tail_of.is_some() && stream.place.metadata().is_err();
+    let is_only_tail = sighting.tail_of.is_some() && reader.place.metadata().is_err();
     let shows_life =
-        || has_fresh_report(&stream) || recorder(&stream).presence() == Presence::Alive;
+        || has_fresh_report(&reader) || recorder(&reader).presence() == Presence::Alive;
     let facts = Facts {
-        is_of_this_host: stream.key.host == host::name(),
+        is_of_this_host: reader.key.host == host::name(),
         is_asked_for: sighting.place.is_named() || is_only_tail,
         idle_before_watch: sighting.idle_before_watch,
         shows_life: sighting.idle_before_watch.is_some() && shows_life(),
     };
     let is_unwanted =
-        sighting.tail_of.as_ref().is_some_and(|named| named.path() != stream.place.path());
+        sighting.tail_of.as_ref().is_some_and(|named| named.path() != reader.place.path());
     Probed::Candidate(Box::new(Candidate {
         sighting,
-        stream,
+        reader,
         facts,
         is_unwanted,
         is_identified: false,
@@ -87,7 +87,7 @@ impl Candidate {
         context: &RunContext,
         chunk: &mut [u8],
     ) -> Probed {
-        if folder::is_unfinished(&context.outputs.dir, &self.stream, context.config.convert.enabled)
+        if folder::is_unfinished(&context.outputs.dir, &self.reader, context.config.convert.enabled)
         {
             tracing::debug!("{}: old, but its output is unfinished", self.sighting.place);
             return self.identify(context, chunk);
@@ -97,7 +97,7 @@ impl Candidate {
 
     /// Decodes the first records, so that only StarPU's runs get a folder and series.
     pub fn identify(mut self: Box<Self>, context: &RunContext, chunk: &mut [u8]) -> Probed {
-        match is_starpus(&self.stream, context, &mut chunk[..PROBED_BYTES]) {
+        match is_starpus(&self.reader, context, &mut chunk[..PROBED_BYTES]) {
             Ok(true) => {
                 self.is_identified = true;
                 Probed::Candidate(self)
@@ -112,38 +112,38 @@ impl Candidate {
 
     /// What is known of the run's life as following begins.
     pub fn liveness(&self, trusts_pid: bool, now: Instant) -> Liveness {
-        let stream = &self.stream;
+        let reader = &self.reader;
         // A file's date is another clock's word, so it counts only where we have seen nothing.
         let quiet_for = match self.sighting.idle_before_watch {
             Some(_) => age(&self.sighting.metadata),
             None => self.sighting.unchanged_for,
         };
-        let look = stream.tail().map(|state| state.look);
-        let mut liveness = Liveness::new(now, stream.extent(), look, quiet_for);
-        liveness.recorder = trusts_pid.then(|| recorder(stream));
-        if has_fresh_report(stream) {
+        let look = reader.tail().map(|state| state.look);
+        let mut liveness = Liveness::new(now, reader.extent(), look, quiet_for);
+        liveness.recorder = trusts_pid.then(|| recorder(reader));
+        if has_fresh_report(reader) {
             liveness.hear_copier(now);
         }
         liveness
     }
 }
 
-fn recorder(stream: &RunReader) -> Recorder {
+fn recorder(reader: &RunReader) -> Recorder {
     Recorder::find(&RunOrigin {
-        host: stream.key.host.clone(),
-        pid: stream.key.pid,
-        owner: stream.owner,
-        start_time: stream.start_time,
-        first_time: stream.key.first_time,
+        host: reader.key.host.clone(),
+        pid: reader.key.pid,
+        owner: reader.owner,
+        start_time: reader.start_time,
+        first_time: reader.key.first_time,
     })
 }
 
 /// Only a copier on this host shares a clock with us. Another's must be seen to report.
-fn has_fresh_report(stream: &RunReader) -> bool {
-    let recording = stream.tail().filter(|state| state.job == ProcessState::Recording);
+fn has_fresh_report(reader: &RunReader) -> bool {
+    let recording = reader.tail().filter(|state| state.job == ProcessState::Recording);
     let reported_at = recording.and_then(|state| state.look.monotonic);
     let silence = reported_at.and_then(|time| clock::monotonic_now().checked_sub(time));
-    stream.key.host == host::name()
+    reader.key.host == host::name()
         && silence.is_some_and(|silence| Duration::from_nanos(silence) < COPIER_SILENCE)
 }
 
@@ -179,13 +179,13 @@ fn signature(sighting: &Sighting) -> Option<Signature> {
 
 /// `Ok(false)` means that too few records have arrived to tell.
 fn is_starpus(
-    stream: &RunReader,
+    reader: &RunReader,
     context: &RunContext,
     buffer: &mut [u8],
 ) -> Result<bool, (Reason, String)> {
     let options = Options { timeline: false, ..context.config.pipeline_options() };
-    let mut probe = Pipeline::new(&stream.header, options, ());
-    let bytes = stream.peek(buffer).map_err(|error| (Reason::Unreadable, error.to_string()))?;
+    let mut probe = Pipeline::new(&reader.header, options, ());
+    let bytes = reader.peek(buffer).map_err(|error| (Reason::Unreadable, error.to_string()))?;
     probe.feed(bytes);
     let model = probe.model();
     let is_strange = model.anomalies().get(Anomaly::UnknownRecords) > 0 && !model.has_nodes();
@@ -196,7 +196,7 @@ fn is_starpus(
             Err((Reason::Stub, warnings.join("; ")))
         }
         // A job that starts with its tracing paused has little to show.
-        Identity::Undecided if !is_strange && model.has_setup() && stream.tail().is_some() => {
+        Identity::Undecided if !is_strange && model.has_setup() && reader.tail().is_some() => {
             Ok(true)
         }
         Identity::Undecided if !is_strange && bytes.len() < PROBED_BYTES => Ok(false),

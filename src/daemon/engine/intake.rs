@@ -80,7 +80,7 @@ impl Engine {
             }
             return;
         }
-        let relation = self.ended_runs.relate(&candidate.stream);
+        let relation = self.ended_runs.relate(&candidate.reader);
         if relation == Relation::Known || (relation == Relation::Unrelated && candidate.is_unwanted)
         {
             self.accept(&candidate.sighting);
@@ -108,7 +108,7 @@ impl Engine {
             }
             Decision::Leave(reason) => {
                 let is_named = place.is_named() || candidate.sighting.tail_of.is_some();
-                let host = &candidate.stream.key.host;
+                let host = &candidate.reader.key.host;
                 let message =
                     is_named.then(|| format!("{place}: recorded on {host}, not on this host"));
                 self.refuse(&candidate.sighting, FileRefusal { reason, message }, now);
@@ -118,7 +118,7 @@ impl Engine {
     }
 
     fn admit(&mut self, candidate: Box<Candidate>, relation: Relation, now: Instant) {
-        if let Err((reason, why)) = self.make_room_for(candidate.stream.owner) {
+        if let Err((reason, why)) = self.make_room_for(candidate.reader.owner) {
             self.refuse(
                 &candidate.sighting,
                 FileRefusal::new(&candidate.sighting, reason, why),
@@ -131,11 +131,11 @@ impl Engine {
         if is_revived {
             tracing::debug!(
                 "{}: it grows after its end, so its pid misleads",
-                candidate.stream.place
+                candidate.reader.place
             );
         }
-        self.ended_runs.give_way_to(&candidate.stream);
-        let taken_ids = self.ended_runs.ids_of(&candidate.stream.key).collect();
+        self.ended_runs.give_way_to(&candidate.reader);
+        let taken_ids = self.ended_runs.ids_of(&candidate.reader.key).collect();
         self.runs.add(candidate, !is_revived, taken_ids, now);
     }
 

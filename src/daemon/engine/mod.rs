@@ -59,7 +59,8 @@ enum Subject {
     OutputOf(PathBuf),
     Run(u64),
     Chore(Chore),
-    /// Files are closed, which on a network file system is a call to its server.
+    /// Files are closed, which on a network file system is a call to its server, or an amended result
+    /// is saved. The daemon's exit waits for these.
     Closing,
 }
 
@@ -271,7 +272,7 @@ impl Engine {
     }
 
     fn retire(&mut self, number: u64, run: Box<FollowedRun>, now: Instant) {
-        let place = &run.stream.place;
+        let place = &run.reader.place;
         if let Some(mut view) = run.shown().cloned() {
             let whose = view.user_and_job();
             tracing::info!(
@@ -283,8 +284,8 @@ impl Engine {
             self.amend_retiring_run(&mut view);
             self.ended_runs.add(EndedRun {
                 number,
-                key: run.stream.key.clone(),
-                extent: run.stream.extent(),
+                key: run.reader.key.clone(),
+                extent: run.reader.extent(),
                 view,
                 timeline_bytes: run.timeline_bytes(),
                 is_kept: self.role == Role::Service && self.finder.is_named(place.path()),

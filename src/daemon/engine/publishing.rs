@@ -92,7 +92,6 @@ impl Engine {
             refused: self.refusals.counts(),
             disk: self.chores.disk,
             output_total: self.context.outputs.total.figures(),
-            is_converting: self.chores.is_converting(),
             stalled_paths: stalled_paths.cloned().collect(),
             memory_limit_bytes: self.context.config.limits.memory.0,
             memory_bytes: (self.runs.memory_bytes() + self.ended_runs.memory_bytes()) as u64,

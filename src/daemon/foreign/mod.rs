@@ -19,7 +19,7 @@ use crate::export::paje::SlicePaje;
 use crate::foreign::Tally;
 use crate::foreign::mapped::EventMap;
 use crate::input::foreign::{ForeignOptions, ForeignTrace};
-use crate::model::vocabulary::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_NAME;
 use crate::os::safe_path::SafePath;
 use crate::pipeline::slices::Slices;
 use crate::text::printable;
@@ -48,22 +48,22 @@ struct ForeignReading {
     slices: Slices<(Tally, Option<SlicePaje>)>,
     output: Option<PajeOutput>,
     /// How each file began when it was opened.
-    beginnings: Vec<Beginning>,
+    beginnings: Vec<FileStart>,
     is_finished: bool,
 }
 
 #[derive(PartialEq)]
-struct Beginning {
+struct FileStart {
     inode: u64,
     bytes: Vec<u8>,
 }
 
-impl Beginning {
-    fn of(file: &File) -> Option<Beginning> {
+impl FileStart {
+    fn of(file: &File) -> Option<FileStart> {
         let mut bytes = vec![0; TELLING_BYTES];
         let count = file.read_at(&mut bytes, 0).ok()?;
         bytes.truncate(count);
-        Some(Beginning { inode: file.metadata().ok()?.ino(), bytes })
+        Some(FileStart { inode: file.metadata().ok()?.ino(), bytes })
     }
 }
 
@@ -169,10 +169,10 @@ impl ForeignRun {
     }
 
     /// Those that are still there and still their owner's. A rerun empties a file first.
-    fn open_files(&self) -> (Vec<(PathBuf, File)>, Vec<Beginning>) {
+    fn open_files(&self) -> (Vec<(PathBuf, File)>, Vec<FileStart>) {
         let open = |(path, place): (&PathBuf, &SafePath)| {
             let file = place.open().ok()?;
-            let beginning = Beginning::of(&file).filter(|it| !it.bytes.is_empty())?;
+            let beginning = FileStart::of(&file).filter(|it| !it.bytes.is_empty())?;
             (file.metadata().ok()?.uid() == self.owner).then(|| ((path.clone(), file), beginning))
         };
         self.places.iter().filter_map(open).unzip()
@@ -181,7 +181,7 @@ impl ForeignRun {
     fn begin(
         &self,
         files: Vec<(PathBuf, File)>,
-        beginnings: Vec<Beginning>,
+        beginnings: Vec<FileStart>,
         earlier: Option<ForeignReading>,
         context: &RunContext,
     ) -> anyhow::Result<ForeignReading> {
@@ -209,7 +209,7 @@ impl ForeignRun {
         let ForeignReading { trace, slices, output, .. } = reading;
         let mut states: BTreeMap<String, StateTime> = BTreeMap::new();
         for (index, (name, total)) in slices.sink.0.states().enumerate() {
-            let name = if index < most_names { name } else { OTHER_TASKS };
+            let name = if index < most_names { name } else { OTHER_NAME };
             let state = states.entry(name.into()).or_default();
             state.count += total.count;
             state.seconds += total.own_seconds;

@@ -68,9 +68,9 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(stream: &RunReader, outputs: &Outputs) -> Output {
-        let audience = Audience::private(stream.owner);
-        let settings = outputs.settings_for(stream);
+    pub fn new(reader: &RunReader, outputs: &Outputs) -> Output {
+        let audience = Audience::private(reader.owner);
+        let settings = outputs.settings_for(reader);
         let (sender, news) = mpsc::channel();
         let paje_bytes = Arc::<AtomicU64>::default();
         let files = RunFiles::new(settings.clone(), audience, sender, paje_bytes.clone());
@@ -97,21 +97,21 @@ impl Output {
     }
 
     /// Asks for the files to be made ready. They take no lines until an event says from where.
-    pub fn begin(&mut self, stream: &RunReader, occasion: Occasion) {
-        tracing::debug!("{}: its outputs begin ({occasion:?})", stream.place);
+    pub fn begin(&mut self, reader: &RunReader, occasion: Occasion) {
+        tracing::debug!("{}: its outputs begin ({occasion:?})", reader.place);
         self.growing.clear();
         self.folder = None;
         self.ended = None;
         self.is_complete = false;
-        self.audience = stream.audience().unwrap_or(self.audience);
+        self.audience = reader.audience().unwrap_or(self.audience);
         self.asked.push(occasion);
         let request = BeginRequest {
             occasion,
-            manifest: Manifest::new(stream, &self.settings.made_by),
-            start: stream.header.start_time,
-            extent: stream.extent(),
+            manifest: Manifest::new(reader, &self.settings.made_by),
+            start: reader.header.start_time,
+            extent: reader.extent(),
             audience: self.audience,
-            readable: stream.dropped_bytes()..=stream.available(),
+            readable: reader.dropped_bytes()..=reader.available(),
         };
         self.ask(move |files| files.begin(&request));
     }
@@ -239,9 +239,9 @@ impl Output {
     }
 
     /// Follows changes that come from outside: to the trace's permissions, and to our files.
-    pub fn review(&mut self, stream: &RunReader) {
+    pub fn review(&mut self, reader: &RunReader) {
         if self.path.is_some() && !self.is_stalled {
-            let audience = stream.audience().unwrap_or(self.audience);
+            let audience = reader.audience().unwrap_or(self.audience);
             self.audience = audience;
             let is_writing = self.state == OutputState::Writing;
             self.ask(move |files| files.review(audience, is_writing));
@@ -254,11 +254,11 @@ impl Output {
     }
 
     /// The run is over, and all its lines are written. `is_complete` says when this is done.
-    pub fn complete(&mut self, stream: &RunReader, clean: bool, result: RunResult) {
-        self.review(stream);
-        let manifest = Manifest::new(stream, &self.settings.made_by);
+    pub fn complete(&mut self, reader: &RunReader, clean: bool, result: RunResult) {
+        self.review(reader);
+        let manifest = Manifest::new(reader, &self.settings.made_by);
         let ended = Completion {
-            input: stream.extent(),
+            input: reader.extent(),
             paje_bytes: 0,
             clean,
             capped: false,

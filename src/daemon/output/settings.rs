@@ -110,8 +110,8 @@ impl Outputs {
     }
 
     /// A trace that the user has named gets all its outputs in any case.
-    pub(super) fn settings_for(&self, stream: &RunReader) -> Arc<Settings> {
-        let is_saved_by_run = stream.has_own_outputs() && !stream.place.is_named();
+    pub(super) fn settings_for(&self, reader: &RunReader) -> Arc<Settings> {
+        let is_saved_by_run = reader.has_own_outputs() && !reader.place.is_named();
         self.settings_beside_run
             .as_ref()
             .filter(|_| is_saved_by_run)

@@ -1,4 +1,4 @@
-//! One run that is being followed: its stream, through the pipeline, to its output and the board.
+//! One run that is being followed: its records, through the pipeline, to its output and the board.
 //!
 //! The daemon calls `turn` for as long as there is work, `view` shows the run, and `wind_up` leads
 //! its `life` to its end. `starting` decides where decoding begins, `saving` when checkpoints and
@@ -55,7 +55,7 @@ pub struct Turn<'a> {
 
 pub struct FollowedRun {
     pub id: String,
-    pub stream: RunReader,
+    pub reader: RunReader,
     pub output: Output,
     pipeline: Pipeline<Exporters>,
     liveness: Liveness,
@@ -68,7 +68,7 @@ pub struct FollowedRun {
     not_before: Instant,
     checkpoints: CheckpointSchedule,
     results: ResultSchedule,
-    /// The figures wait until the stream is read this far.
+    /// The figures wait until the records are read this far.
     catch_up_to: u64,
     /// The latest time, on the recorder's clock, up to which a copier has vouched for silence.
     vouched: Option<u64>,
@@ -90,29 +90,29 @@ pub struct FollowedRun {
 impl FollowedRun {
     /// `is_taken` tells whether another run has an id.
     pub fn new(
-        stream: RunReader,
+        reader: RunReader,
         liveness: Liveness,
         context: &RunContext,
         now: Instant,
         is_taken: impl Fn(&str) -> bool,
     ) -> FollowedRun {
         let config = &context.config;
-        let mut names = folder::names_for(&stream.key, stream.header.start_time);
+        let mut names = folder::names_for(&reader.key, reader.header.start_time);
         let mut run = FollowedRun {
             id: names.find(|id| !is_taken(id)).unwrap_or_default(),
-            output: Output::new(&stream, &context.outputs),
+            output: Output::new(&reader, &context.outputs),
             pipeline: Pipeline::new(
-                &stream.header,
+                &reader.header,
                 config.pipeline_options(),
                 Exporters::default(),
             ),
-            trace_disk: TraceDisk::new(&stream, context),
-            catch_up_to: stream.available(),
-            user: context.environment.user(stream.owner),
+            trace_disk: TraceDisk::new(&reader, context),
+            catch_up_to: reader.available(),
+            user: context.environment.user(reader.owner),
             hpc_job: context.environment.hpc_job(),
-            account: users::binding_name(stream.owner),
+            account: users::binding_name(reader.owner),
             shares_log: context.role == Role::Service,
-            stream,
+            reader,
             liveness,
             life: Life::Opening { has_ended: false },
             looked: None,
@@ -149,7 +149,7 @@ impl FollowedRun {
         self.work(context, turn).unwrap_or_else(|error| {
             self.warn(format!("cannot read on: {error}"));
             // What cannot be read must not keep a run from ending.
-            if turn.finishing || self.stream.is_closed() || self.may_end(context, turn.now) {
+            if turn.finishing || self.reader.is_closed() || self.may_end(context, turn.now) {
                 self.end();
             }
             false
@@ -164,29 +164,29 @@ impl FollowedRun {
         if !self.life.takes_records() {
             return Ok(self.life.is_opening());
         }
-        if (looks || self.stream.has_unchecked())
-            && let Some(rewritten) = self.stream.check(turn.chunk)?
+        if (looks || self.reader.has_unchecked())
+            && let Some(rewritten) = self.reader.check(turn.chunk)?
         {
             self.mend(rewritten, turn.now);
             return Ok(true);
         }
-        if self.stream.has_more() && self.output.make_ready(self.pipeline.sink(), turn.now) {
+        if self.reader.has_more() && self.output.make_ready(self.pipeline.sink(), turn.now) {
             self.decode(turn.chunk)?;
             self.save_checkpoint_if_due(Moment::Decoding);
         }
         self.trim();
-        if self.stream.is_overtaken() {
+        if self.reader.is_overtaken() {
             self.start_again(Occasion::Overtaken);
         }
-        if self.life.is_opening() || self.stream.has_more() || self.stream.has_unchecked() {
+        if self.life.is_opening() || self.reader.has_more() || self.reader.has_unchecked() {
             return Ok(true);
         }
         self.note_silence(turn.now);
-        if self.stream.is_closed() {
+        if self.reader.is_closed() {
             self.end();
         } else if turn.finishing || (looks && self.may_end(context, turn.now)) {
             // One more look, for what was written just before the end.
-            self.stream.close();
+            self.reader.close();
             self.look_again();
             return Ok(true);
         }
@@ -195,21 +195,21 @@ impl FollowedRun {
 
     fn look(&mut self, context: &RunContext, now: Instant) -> Result<(), OpenError> {
         self.looked = Some(now);
-        self.stream.look()?;
+        self.reader.look()?;
         self.observe(now);
         let reviews = now - self.reviewed >= REVIEW_INTERVAL;
         if reviews {
             self.reviewed = now;
-            self.output.review(&self.stream);
+            self.output.review(&self.reader);
         }
         self.trace_disk.count_writers(context);
         self.measure_trace_disk(reviews);
         self.save_result_if_due(context, now);
-        if self.stream.can_rewind() {
-            if self.output.ended().is_some_and(|ended| !ended.covers(self.stream.extent())) {
+        if self.reader.can_rewind() {
+            if self.output.ended().is_some_and(|ended| !ended.covers(self.reader.extent())) {
                 self.start_again(Occasion::Arrival);
             } else if self.output.wants_retry(now) {
-                self.output.begin(&self.stream, Occasion::Retry);
+                self.output.begin(&self.reader, Occasion::Retry);
             }
         }
         Ok(())
@@ -221,8 +221,8 @@ impl FollowedRun {
 
     fn decode(&mut self, chunk: &mut [u8]) -> Result<(), OpenError> {
         let cpu_before = clock::thread_cpu_time();
-        let start = self.stream.best_start_in(chunk);
-        let bytes = self.stream.read(&mut chunk[start..])?;
+        let start = self.reader.best_start_in(chunk);
+        let bytes = self.reader.read(&mut chunk[start..])?;
         self.pipeline.feed(bytes);
         self.checkpoints.note_decoding(clock::thread_cpu_time().saturating_sub(cpu_before));
         self.pass_on();
@@ -231,10 +231,10 @@ impl FollowedRun {
 
     /// All that has arrived is decoded, so what the copier has seen since is of the present.
     fn note_silence(&mut self, now: Instant) {
-        if let Some(state) = self.stream.tail()
-            && state.end <= self.stream.position()
+        if let Some(state) = self.reader.tail()
+            && state.end <= self.reader.position()
         {
-            self.vouched = self.stream.silent_until();
+            self.vouched = self.reader.silent_until();
             if let Some(threads) = &state.threads {
                 self.pipeline.observe_threads(threads);
             }
@@ -249,7 +249,7 @@ impl FollowedRun {
     }
 
     fn may_end(&self, context: &RunContext, now: Instant) -> bool {
-        self.output.ended().is_some_and(|ended| ended.covers(self.stream.extent()))
+        self.output.ended().is_some_and(|ended| ended.covers(self.reader.extent()))
             || self.is_over(&context.config, now)
     }
 
@@ -257,7 +257,7 @@ impl FollowedRun {
         if self.life.takes_records() {
             self.note(LifeEvent::LastRecordFed);
             self.measure_trace_disk(true);
-            self.pipeline.finish_at(self.stream.silent_until());
+            self.pipeline.finish_at(self.reader.silent_until());
             self.pass_on();
             self.warn_of_lost_end();
         }

@@ -14,14 +14,14 @@ use crate::store::result::{Decoding, RunResult};
 
 impl FollowedRun {
     pub(super) fn checkpoint_head(&self) -> CheckpointHead {
-        let head = self.stream.checkpoint_head(self.pipeline.model().now());
+        let head = self.reader.checkpoint_head(self.pipeline.model().now());
         CheckpointHead { warnings: self.record_warnings.clone(), ..head }
     }
 
     pub(super) fn save_checkpoint_if_due(&mut self, moment: Moment) {
-        let position = self.stream.position();
-        // After its end, a stream gives bytes that FxT has not declared, and may yet replace.
-        if self.stream.is_closed()
+        let position = self.reader.position();
+        // After its end, a reader gives bytes that FxT has not declared, and may yet replace.
+        if self.reader.is_closed()
             || self.life.is_opening()
             || !self.output.takes_checkpoints()
             || !self.checkpoints.is_due(position, moment)
@@ -36,12 +36,12 @@ impl FollowedRun {
                 let (decoding, spent) = self.checkpoints.costs();
                 tracing::debug!(
                     "{}: a checkpoint of {} bytes at byte {position}; checkpoints have cost {:.4} s, and decoding {:.4} s",
-                    self.stream.place,
+                    self.reader.place,
                     checkpoint.bytes(),
                     spent.as_secs_f64(),
                     decoding.as_secs_f64()
                 );
-                self.output.save_checkpoint(checkpoint, self.stream.dropped_bytes());
+                self.output.save_checkpoint(checkpoint, self.reader.dropped_bytes());
             }
             Err(error) => self.warn(format!("cannot make a checkpoint: {error}")),
         }
@@ -62,7 +62,7 @@ impl FollowedRun {
         let decoding = Decoding::of(&context.config.pipeline_options());
         let mut result = RunResult::new(shown.clone(), decoding);
         result.process = self
-            .stream
+            .reader
             .tail()
             .and_then(|state| state.process.clone())
             .filter(|_| !shown.status.has_ended());
@@ -98,7 +98,7 @@ impl FollowedRun {
                 self.output.save_result(result, true);
             } else {
                 let clean = self.phase() == Phase::Finished && self.pipeline.model().is_whole();
-                self.output.complete(&self.stream, clean, result);
+                self.output.complete(&self.reader, clean, result);
             }
         }
         let progress = self.output_progress(context, turn);
@@ -112,7 +112,7 @@ impl FollowedRun {
             return if is_late { OutputProgress::GivenUp } else { OutputProgress::Busy };
         }
         let may_be_written_later = !turn.finishing
-            && self.stream.can_rewind()
+            && self.reader.can_rewind()
             && self.liveness.quiet_for(turn.now) < context.config.watch.give_up_after;
         match self.output.has_lost_lines() {
             true if may_be_written_later => OutputProgress::HeldUp,

@@ -24,7 +24,7 @@ const LONGEST_REWRITE_DELAY: Duration = Duration::from_secs(10);
 impl FollowedRun {
     pub(super) fn start_again(&mut self, occasion: Occasion) {
         self.note(LifeEvent::MustBeginAgain);
-        self.output.begin(&self.stream, occasion);
+        self.output.begin(&self.reader, occasion);
     }
 
     pub(super) fn mend(&mut self, rewritten: Rewritten, now: Instant) {
@@ -45,7 +45,7 @@ impl FollowedRun {
                 OutputEvent::Rejoined if self.life.has_ended() => self.start(None, context),
                 OutputEvent::Rejoined => self.rejoin(),
                 OutputEvent::Recovered => {
-                    tracing::info!("{}: the output disk answers again", self.stream.place);
+                    tracing::info!("{}: the output disk answers again", self.reader.place);
                     self.warnings.retain(|warning| warning != STALL_WARNING);
                 }
                 OutputEvent::Warning(warning) => self.warn(warning),
@@ -61,19 +61,19 @@ impl FollowedRun {
 
     fn start(&mut self, resumed: Option<Box<Resumed>>, context: &RunContext) {
         self.note(LifeEvent::OutputBegun);
-        self.catch_up_to = self.catch_up_to.max(self.stream.position());
-        self.stream.find_base();
+        self.catch_up_to = self.catch_up_to.max(self.reader.position());
+        self.reader.find_base();
         let cache = resumed.map(|resumed| *resumed);
         let is_cached = cache.is_some();
         let begun =
-            self.stream.begin(cache, context.config.pipeline_options(), self.new_exporters());
+            self.reader.begin(cache, context.config.pipeline_options(), self.new_exporters());
         self.pipeline = begun.pipeline;
-        let dropped = self.stream.dropped().filter(|_| !is_cached);
+        let dropped = self.reader.dropped().filter(|_| !is_cached);
         if let Some(warning) = begun.warning.or(dropped.map(|dropped| dropped.sentence())) {
             self.warn(warning);
         }
-        let position = self.stream.position();
-        tracing::debug!("{}: decoding begins at byte {position} of its records", self.stream.place);
+        let position = self.reader.position();
+        tracing::debug!("{}: decoding begins at byte {position} of its records", self.reader.place);
         self.checkpoints.resume_at(position);
         self.trace_disk.resume_at(position);
         self.record_warnings.clear();
@@ -98,9 +98,9 @@ impl FollowedRun {
             return None;
         }
         Some(Arc::new(TraceCloseUps {
-            path: self.stream.unflushed_in().unwrap_or(&self.stream.place).path().into(),
-            key: self.stream.key.clone(),
-            owner: self.stream.owner,
+            path: self.reader.unflushed_in().unwrap_or(&self.reader.place).path().into(),
+            key: self.reader.key.clone(),
+            owner: self.reader.owner,
             run_folder: self.output.view().folder.map(PathBuf::from),
             options: config.pipeline_options(),
         }))

@@ -38,10 +38,10 @@ pub struct TraceDisk {
 }
 
 impl TraceDisk {
-    pub fn new(stream: &RunReader, context: &RunContext) -> TraceDisk {
+    pub fn new(reader: &RunReader, context: &RunContext) -> TraceDisk {
         let trimming = context.config.trimming.as_ref();
         // The job may have reached the folder through a link.
-        let real_place = stream.files().next().and_then(|(_, file)| SafePath::of(file).ok());
+        let real_place = reader.files().next().and_then(|(_, file)| SafePath::of(file).ok());
         let is_within =
             |folder| real_place.as_ref().is_some_and(|it| it.path().starts_with(folder));
         let trimming = trimming.filter(|trimming| is_within(&trimming.folder));
@@ -85,24 +85,24 @@ impl TraceDisk {
     }
 
     /// Records are missing from the trace. A disk that has no room is taken to be why.
-    pub fn note_gap(&mut self, stream: &RunReader) {
-        self.figures.is_full |= stream.trace().is_some_and(|trace| disk::is_full(&trace.file))
-            || stream.tail().is_some_and(|state| state.trace_disk_full);
+    pub fn note_gap(&mut self, reader: &RunReader) {
+        self.figures.is_full |= reader.trace().is_some_and(|trace| disk::is_full(&trace.file))
+            || reader.tail().is_some_and(|state| state.trace_disk_full);
     }
 
-    fn measure(&mut self, stream: &RunReader) {
-        let held = stream.trace().map_or(0, |trace| trace.held);
+    fn measure(&mut self, reader: &RunReader) {
+        let held = reader.trace().map_or(0, |trace| trace.held);
         self.largest_flush = self.largest_flush.max(held.saturating_sub(self.held));
         self.held = held;
-        if stream.trace().is_some_and(|trace| trace.declared > trace.held)
-            || stream.tail().is_some_and(|state| state.trace_disk_full)
+        if reader.trace().is_some_and(|trace| trace.declared > trace.held)
+            || reader.tail().is_some_and(|state| state.trace_disk_full)
         {
-            self.note_gap(stream);
+            self.note_gap(reader);
         }
 
         let on_disk = |file: &File| file.metadata().map_or(0, |found| disk::bytes_on_disk(&found));
-        let base = stream.base().map(|base| &base.file);
-        let files = || stream.files().map(|(_, file)| file);
+        let base = reader.base().map(|base| &base.file);
+        let files = || reader.files().map(|(_, file)| file);
         let space_around =
             if self.is_of_own_job { disk::own_space_around } else { disk::space_around };
         let space = files().next().and_then(space_around);
@@ -111,11 +111,11 @@ impl TraceDisk {
             + self.trimmer.as_ref().map_or(0, Trimmer::candidate_bytes);
         figures.disk_free_bytes = space.map(|(free, _)| free);
         figures.disk_total_bytes = space.map(|(_, total)| total);
-        figures.trace_bytes = stream.available();
-        figures.dropped_bytes = stream.dropped_bytes();
-        figures.dropped_seconds = stream.dropped().map(|dropped| dropped.seconds);
+        figures.trace_bytes = reader.available();
+        figures.dropped_bytes = reader.dropped_bytes();
+        figures.dropped_seconds = reader.dropped().map(|dropped| dropped.seconds);
 
-        let taken = self.trimmer.as_ref().map_or(0, |trimmer| trimmer.taken(Holdings::of(stream)));
+        let taken = self.trimmer.as_ref().map_or(0, |trimmer| trimmer.taken(Holdings::of(reader)));
         self.room = space.map_or(u64::MAX, |(free, _)| {
             (taken + free).saturating_sub(self.reserve()).max(smallest_keep(self.largest_flush))
         });
@@ -144,14 +144,14 @@ impl TraceDisk {
 }
 
 impl FollowedRun {
-    /// A file system is asked when the trace has grown, or when it is `time` to.
+    /// Asks the file system if the trace has grown, or if `is_time`.
     pub(super) fn measure_trace_disk(&mut self, is_time: bool) {
-        let held = self.stream.trace().map_or(0, |trace| trace.held);
+        let held = self.reader.trace().map_or(0, |trace| trace.held);
         let is_first = self.trace_disk.figures.trace_bytes == 0;
         if !is_time && !is_first && held == self.trace_disk.held {
             return;
         }
-        self.trace_disk.measure(&self.stream);
+        self.trace_disk.measure(&self.reader);
         let model = self.pipeline.model();
         if self.life.has_ended() || self.phase() == Phase::Finished {
             self.trace_disk.figures.full_in_seconds = None;
@@ -159,12 +159,12 @@ impl FollowedRun {
             let silent =
                 self.vouched.zip(model.origin()).map(|(at, origin)| at.saturating_sub(origin));
             let elapsed = seconds(model.now().max(silent.unwrap_or(0)));
-            self.trace_disk.forecast(elapsed, self.stream.position());
+            self.trace_disk.forecast(elapsed, self.reader.position());
         }
     }
 
     pub(super) fn storage_figures(&self) -> StorageFigures {
-        StorageFigures { trace_bytes: self.stream.available(), ..self.trace_disk.figures.clone() }
+        StorageFigures { trace_bytes: self.reader.available(), ..self.trace_disk.figures.clone() }
     }
 
     /// Makes the checkpoints that may come to stand for the oldest records, and has those dropped
@@ -178,20 +178,20 @@ impl FollowedRun {
         }
         // A job that has written its last flush needs no more room.
         let is_over = self.life.has_ended() || self.phase() == Phase::Finished;
-        let room = if is_over || self.stream.trace().is_none() {
+        let room = if is_over || self.reader.trace().is_none() {
             None
         } else {
             Some(self.trace_disk.room)
         };
         if let Some(allowed) = self.trace_disk.share.into_iter().chain(room).min() {
-            let holdings = Holdings::of(&self.stream);
+            let holdings = Holdings::of(&self.reader);
             if !self.life.has_ended() && trimmer.wants_candidate(holdings, allowed) {
                 match Checkpoint::base(self.checkpoint_head(), &self.pipeline) {
-                    Ok(checkpoint) => trimmer.add_candidate(checkpoint, &self.stream),
+                    Ok(checkpoint) => trimmer.add_candidate(checkpoint, &self.reader),
                     Err(error) => self.warn(format!("cannot make a checkpoint: {error}")),
                 }
             }
-            if trimmer.trim_to(allowed, &self.stream) && Some(allowed) != self.trace_disk.share {
+            if trimmer.trim_to(allowed, &self.reader) && Some(allowed) != self.trace_disk.share {
                 self.warn(
                     "the trace disk is nearly full, so the oldest records are dropped; totals stay \
                      exact. `--trace-dir` chooses another disk, and `--keep` a size"
@@ -209,7 +209,7 @@ impl FollowedRun {
             self.warn(format!("cannot drop the oldest records: {problem}"));
         }
         if has_trimmed {
-            self.stream.find_base();
+            self.reader.find_base();
             self.changed = true;
         }
         has_trimmed
@@ -224,7 +224,7 @@ impl FollowedRun {
         }
         self.trace_disk.trimmer = None;
         // If the trace cannot be looked at, its output is noted as complete for what it was.
-        let _ = self.stream.look();
+        let _ = self.reader.look();
         self.measure_trace_disk(true);
         self.changed = true;
         true

@@ -18,23 +18,23 @@ use crate::store::description::describe;
 
 impl FollowedRun {
     pub(super) fn observe(&mut self, now: Instant) {
-        let look = self.stream.tail().map(|state| state.look);
-        self.liveness.observe(now, self.stream.extent(), look);
+        let look = self.reader.tail().map(|state| state.look);
+        self.liveness.observe(now, self.reader.extent(), look);
     }
 
     fn signs(&self, now: Instant) -> Signs {
-        let stream = &self.stream;
+        let reader = &self.reader;
         Signs {
             phase: self.phase(),
-            copier_says: stream.tail().map(|state| state.job),
+            copier_says: reader.tail().map(|state| state.job),
             copier_silent_for: self.liveness.copier_silent_for(now),
             quiet_for: self.liveness.quiet_for(now),
             behind_for: self.liveness.behind_for(now),
-            blocked_for: stream.blocked_for(),
-            has_more: stream.has_more(),
-            is_read_whole: stream.backlog() == 0 && !stream.has_unflushed(),
-            is_in_flush: stream.undeclared().is_some(),
-            is_replaced: stream.is_replaced(),
+            blocked_for: reader.blocked_for(),
+            has_more: reader.has_more(),
+            is_read_whole: reader.backlog() == 0 && !reader.has_unflushed(),
+            is_in_flush: reader.undeclared().is_some(),
+            is_replaced: reader.is_replaced(),
             ends_unseen_in_pause: self.shown().is_some_and(|run| run.snapshot.ends_unseen_in_pause),
             has_ended: self.life.has_ended(),
             is_written: false,
@@ -47,13 +47,13 @@ impl FollowedRun {
             let recorder = self.liveness.recorder.as_ref();
             (recorder.map_or(Presence::Unknown, Recorder::presence), self.file_fate())
         });
-        end.inspect(|end| tracing::debug!("{}: over, since {end}", self.stream.place)).is_some()
+        end.inspect(|end| tracing::debug!("{}: over, since {end}", self.reader.place)).is_some()
     }
 
     fn file_fate(&self) -> FileFate {
-        if self.stream.is_deleted() {
+        if self.reader.is_deleted() {
             FileFate::Deleted
-        } else if self.stream.is_in_place() || self.stream.awaits_first_flush() {
+        } else if self.reader.is_in_place() || self.reader.awaits_first_flush() {
             FileFate::InPlace
         } else {
             FileFate::Moved
@@ -62,7 +62,7 @@ impl FollowedRun {
 
     /// What is wrong with a flush that has stood unfinished for a while.
     pub(super) fn unfinished_flush(&self, now: Instant) -> Option<String> {
-        let bytes = self.stream.undeclared()?;
+        let bytes = self.reader.undeclared()?;
         (self.liveness.quiet_for(now) >= AFTER_EXIT).then(|| {
             format!(
                 "at offset {}: {} bytes lie past the size in the header, and count once the run \
@@ -85,13 +85,13 @@ impl FollowedRun {
 
     /// The run as it is now. It keeps its `Arc` unless something has changed.
     pub fn show(&mut self, config: &Config, now: Instant) -> Arc<board::Run> {
-        if !self.stream.has_more() {
+        if !self.reader.has_more() {
             self.liveness.note_drained(now);
         }
         let signs = Signs { is_written: self.output.is_written(), ..self.signs(now) };
         let (status, reason) = signs.status(&config.watch);
         let is_waiting = signs.has_more || now < self.not_before;
-        let caught_up = self.stream.position() >= self.catch_up_to || !is_waiting;
+        let caught_up = self.reader.position() >= self.catch_up_to || !is_waiting;
         let has_news = self.liveness.take_news() || self.changed;
         self.changed = false;
         let output = self.output.view();
@@ -100,12 +100,12 @@ impl FollowedRun {
                 && before.live == signs.is_live()
                 && before.caught_up == caught_up
                 && before.output == output
-                && before.path == self.stream.place.path().to_string_lossy()
+                && before.path == self.reader.place.path().to_string_lossy()
         };
         let run = match self.shown.clone() {
             // While the trace is read again, the figures stand still.
             Some(before) if before.caught_up && !caught_up => board::Run {
-                backlog_bytes: self.stream.backlog(),
+                backlog_bytes: self.reader.backlog(),
                 warnings: self.warnings.clone(),
                 output,
                 ..(*before).clone()
@@ -113,7 +113,7 @@ impl FollowedRun {
             Some(before) if !has_news && is_same(&before) => return before,
             before => {
                 if before.is_none_or(|before| before.status != status) {
-                    tracing::debug!("{}: now {status}, since {reason}", self.stream.place);
+                    tracing::debug!("{}: now {status}, since {reason}", self.reader.place);
                 }
                 self.expect_work(config);
                 let stale_at = clock::unix_now() + signs.seconds_until_stale(&config.watch);
@@ -158,14 +158,14 @@ impl FollowedRun {
         if status == Status::Stale {
             snapshot.diagnoses.retain(|diagnosis| !diagnosis.critical);
         }
-        if self.stream.tail().is_some_and(|state| state.job == ProcessState::Stopped) {
+        if self.reader.tail().is_some_and(|state| state.job == ProcessState::Stopped) {
             (snapshot.remaining_seconds, snapshot.forecast) = (None, None);
         }
         snapshot
     }
 
     fn user_name(&self) -> Option<String> {
-        let claimed = || self.stream.tail()?.user.clone();
+        let claimed = || self.reader.tail()?.user.clone();
         self.account.clone().or_else(claimed).or_else(|| self.user.clone())
     }
 
@@ -174,16 +174,16 @@ impl FollowedRun {
         if let Some(shown) = self.shown() {
             return shown.user_and_job();
         }
-        let tail = self.stream.tail();
+        let tail = self.reader.tail();
         let launched = tail.and_then(|state| Some(&state.launch.as_ref()?.id));
         let job = launched.or_else(|| tail?.hpc_job.as_ref());
-        user_and_job(self.user_name().as_deref(), self.stream.owner, job.map(String::as_str))
+        user_and_job(self.user_name().as_deref(), self.reader.owner, job.map(String::as_str))
     }
 
     /// All but what `show` has judged.
     fn describe(&self, snapshot: Snapshot, config: &Config) -> board::Run {
-        let of_files = describe(&self.stream, snapshot);
-        let hpc_job = if self.stream.tail().is_some() { &of_files.hpc_job } else { &self.hpc_job };
+        let of_files = describe(&self.reader, snapshot);
+        let hpc_job = if self.reader.tail().is_some() { &of_files.hpc_job } else { &self.hpc_job };
         // The tail file is removed at a clean end, and the run must stay in its job.
         let launch = of_files.launch.clone().or_else(|| self.shown()?.launch.clone());
         let run = board::Run {
@@ -198,7 +198,7 @@ impl FollowedRun {
                 .or_else(|| config.launch.clone()),
             awaits_command: config.launch.is_some(),
             time_limit: *config.time_limit.lock(),
-            backlog_bytes: self.stream.backlog(),
+            backlog_bytes: self.reader.backlog(),
             tail_mismatches: self.tail_mismatches,
             memory_bytes: self.memory_bytes() as u64,
             storage: self.storage_figures(),

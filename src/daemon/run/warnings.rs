@@ -14,7 +14,7 @@ impl FollowedRun {
         if add(&mut self.warnings, &warning) {
             let whose =
                 if self.shares_log { format!(" ({})", self.user_and_job()) } else { String::new() };
-            tracing::warn!("{}: {}{whose}", self.stream.place, printable(&warning));
+            tracing::warn!("{}: {}{whose}", self.reader.place, printable(&warning));
             self.changed = true;
         }
     }
@@ -26,12 +26,12 @@ impl FollowedRun {
 
     pub(super) fn take_record_warnings(&mut self) {
         // A pipeline that began on a tail file counts its offsets without the trace's header.
-        let events_offset = self.pipeline.offset().saturating_sub(self.stream.position());
+        let events_offset = self.pipeline.offset().saturating_sub(self.reader.position());
         for warning in self.pipeline.take_warnings() {
             if let Warning::Damage(damage) | Warning::OpenDamage(damage) = warning {
                 // If the place cannot be read, the next look says so.
-                let _ = self.stream.watch_damage(damage.offset.saturating_sub(events_offset));
-                self.trace_disk.note_gap(&self.stream);
+                let _ = self.reader.watch_damage(damage.offset.saturating_sub(events_offset));
+                self.trace_disk.note_gap(&self.reader);
             }
             if let Warning::Damage(damage) = warning {
                 let open = Warning::OpenDamage(damage).to_string();
@@ -39,7 +39,7 @@ impl FollowedRun {
                 self.record_warnings.retain(|earlier| *earlier != open);
             }
             let circumstances = Circumstances {
-                key: Some(&self.stream.key),
+                key: Some(&self.reader.key),
                 events_offset,
                 disk_is_full: self.trace_disk.figures().is_full,
             };
@@ -49,12 +49,12 @@ impl FollowedRun {
 
     /// For a run that has ended: why its last records may be missing.
     pub(super) fn warn_of_lost_end(&mut self) {
-        let has_closed = self.stream.tail().is_some_and(|state| state.job == ProcessState::Closed);
+        let has_closed = self.reader.tail().is_some_and(|state| state.job == ProcessState::Closed);
         if self.trace_disk.figures().is_full {
-            let end = self.stream.header.events_offset() + self.stream.position();
+            let end = self.reader.header.events_offset() + self.reader.position();
             self.warn(causes::full_disk_at(end));
-        } else if has_closed && self.phase() != Phase::Finished && self.stream.is_of_another_run() {
-            self.warn(causes::overwritten(self.stream.place.path()));
+        } else if has_closed && self.phase() != Phase::Finished && self.reader.is_of_another_run() {
+            self.warn(causes::overwritten(self.reader.place.path()));
         }
     }
 }

@@ -49,7 +49,7 @@ impl Otf2Definitions {
             let root = Ancestry { node: ROOT_NODE, process: None };
             let mut own = track.parent.map_or(root, |parent| ancestries[parent.index()]);
             let is_location = track.file.is_some();
-            let is_process = matches!(track.kind, TrackKind::Process { .. });
+            let is_process = matches!(track.kind, TrackKind::Process);
             // Every location needs a process around it.
             if is_process || (is_location && own.process.is_none()) {
                 own.process = Some(self.process(own.node, &track.name));

@@ -17,6 +17,7 @@ use foldhash::HashMap;
 
 use self::events::EventFile;
 use crate::foreign::otf2::codes::{ENTER, LEAVE};
+use crate::model::vocabulary::OTHER_NAME;
 use crate::pipeline::slices::{
     Detail, LinkKind, Point, SliceLink, SliceSink, SliceTrack, TrackId, TrackKind,
 };
@@ -29,7 +30,6 @@ pub const ENTRIES: [&str; 3] = [LOCATIONS, DEFINITIONS, ANCHOR];
 
 /// A location's list of regions must fit in a chunk, of at most 16 MiB.
 const MAX_REGIONS: usize = 1 << 21;
-const OTHER_REGIONS: &str = "(other)";
 
 pub fn prepare(folder: &Path) -> io::Result<()> {
     std::fs::create_dir(folder.join(LOCATIONS))
@@ -72,7 +72,7 @@ impl TrackEntry {
             return id;
         }
         let next = self.regions.len();
-        let name = if next < MAX_REGIONS { name } else { OTHER_REGIONS };
+        let name = if next < MAX_REGIONS { name } else { OTHER_NAME };
         *self.regions.entry(name.into()).or_insert(next as u32)
     }
 

@@ -22,7 +22,6 @@ pub fn depth_for(threads: usize) -> usize {
 pub struct Reorder<T> {
     /// A ring, in order of time from `oldest` on. Once it is full, each item takes the oldest's place.
     items: Vec<(u64, T)>,
-    #[serde(default)]
     oldest: usize,
     latest: u64,
     released: u64,

@@ -103,7 +103,7 @@ impl Palette {
         let color = if switches.use_task_color {
             state.color
         } else {
-            CONTEXT_COLORS[context as usize % 10]
+            CONTEXT_COLORS[context as usize % CONTEXT_COLORS.len()]
         };
         state.define(&format!("Ctx{context}"), color, out);
     }

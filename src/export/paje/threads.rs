@@ -8,6 +8,8 @@ use super::lines::{ACTIVITIES, Series, TASK};
 use crate::model::{Model, ThreadRole};
 use crate::starpu::{Activity, MpiEvent, Step};
 
+/// Later threads get an alias from their index, which spares the search for a reused id.
+const MAX_THREADS_BY_ID: usize = 4096;
 const MPI_THREAD: &str = "mpict";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -54,11 +56,16 @@ impl PajeWriter {
     pub(super) fn add_thread(&mut self, model: &Model, time: u64, index: usize) {
         let thread = &model.threads()[index];
         // An id may come again, once its first thread has ended or has become a worker's.
-        let is_reused =
-            model.threads()[..index].iter().rev().take(4096).any(|other| other.id == thread.id);
+        let is_reused = model.threads()[..index]
+            .iter()
+            .rev()
+            .take(MAX_THREADS_BY_ID)
+            .any(|other| other.id == thread.id);
         let alias = match thread.role {
             ThreadRole::Mpi => MPI_THREAD.to_owned(),
-            _ if is_reused || index > 4096 || thread.id >> 32 != 0 => format!("t_{index}"),
+            _ if is_reused || index > MAX_THREADS_BY_ID || thread.id >> 32 != 0 => {
+                format!("t_{index}")
+            }
             _ => format!("t{}", thread.id),
         };
         let prefix = self.prefix.clone();

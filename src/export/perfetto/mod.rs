@@ -173,7 +173,7 @@ impl SliceSink for PerfettoWriter {
             ..TrackDescriptor::default()
         };
         match track.kind {
-            TrackKind::Process { .. } => {
+            TrackKind::Process => {
                 // Real pids may repeat across hosts. A trace in parts has one process in each.
                 self.processes += 1;
                 let pid = self.part + self.processes;

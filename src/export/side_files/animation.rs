@@ -63,7 +63,7 @@ impl Animation {
                     .signed(number(child))
                     .put("]");
             }
-            NoteEvent::ComponentMove { pulled, from, to, task, priority, .. } => {
+            NoteEvent::ComponentMove { pulled, from, to, task, priority } => {
                 let fields = [
                     number(from),
                     number(to),

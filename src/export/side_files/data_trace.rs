@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::RankContext;
 use crate::export::buffer::Buffer;
-use crate::model::vocabulary::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_NAME;
 use crate::model::{Change, Model, NameId};
 
 const LIST: &str = "codelet_list";
@@ -74,7 +74,7 @@ impl DataTraceFiles {
     /// The name of the file that a task name's lines go to.
     pub fn name_for(&mut self, task_name: &str) -> &str {
         let has_room = self.names.len() < MAX_FILES || self.by_task_name.contains_key(task_name);
-        let task_name = if has_room { task_name } else { OTHER_TASKS };
+        let task_name = if has_room { task_name } else { OTHER_NAME };
         let index = *self.by_task_name.entry(task_name.into()).or_insert_with(|| {
             self.names.push(file_name(task_name, self.names.len()));
             self.names.len() - 1

@@ -166,7 +166,7 @@ impl Format for Mapped {
         let is_alone = self.files.len() == 1;
         let MappedFile { input, process, .. } = &mut self.files[file];
         let process = process.get_or_insert_with(|| {
-            let kind = TrackKind::Process { rank: None };
+            let kind = TrackKind::Process;
             let track = SliceTrack { parent: None, name: &input.name, kind, class: "process" };
             TracedProcess {
                 track: target.slices.add_track(0, &track),

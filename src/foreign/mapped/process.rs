@@ -12,8 +12,7 @@ use crate::pipeline::slices::{Point, SliceTrack, TrackId, TrackKind};
 
 /// Events of further threads are left out, and counted.
 const MAX_THREADS: usize = 1 << 16;
-/// The slice layer leaves out deeper states, so their names need not be known.
-const MAX_KNOWN_DEPTH: usize = 1024;
+use crate::pipeline::slices::MAX_DEPTH;
 
 /// What all the processes of a trace have in common.
 #[derive(Default)]
@@ -171,13 +170,13 @@ impl TracedProcess {
 impl MappedThread {
     fn push(&mut self, state: Arc<str>, time: u64, target: &mut EventTarget) {
         target.begin(self.track, time, &state, &[]);
-        if self.open.len() < MAX_KNOWN_DEPTH {
+        if self.open.len() < MAX_DEPTH as usize {
             self.open.push(state);
         }
     }
 
     fn pop(&mut self, time: u64, target: &mut EventTarget) {
-        if target.slices.depth(self.track) <= MAX_KNOWN_DEPTH as u64 {
+        if target.slices.depth(self.track) <= MAX_DEPTH {
             self.open.pop();
         }
         target.end(self.track, time);

@@ -174,12 +174,6 @@ impl Definitions {
         at(self.participants.get(&group.paradigm)?, index)
     }
 
-    /// The rank in `MPI_COMM_WORLD` of each process that has one.
-    pub fn ranks(&self) -> HashMap<u64, u32> {
-        let locations = self.participants.get(&MPI_PARADIGM).into_iter().flatten().zip(0..);
-        locations.filter_map(|(id, rank)| Some((*self.locations.get(id)?, rank))).collect()
-    }
-
     /// The members of a metric, which is a class or an instance of one.
     pub fn members_of(&self, metric: u64) -> &[u64] {
         let class = self.metric_instances.get(&metric).unwrap_or(&metric);

@@ -51,7 +51,6 @@ impl Hierarchy {
         names: &[Arc<str>],
         slices: &mut Slices,
     ) -> Vec<TrackId> {
-        let ranks = definitions.ranks();
         let mut builder = Builder { definitions, slices, groups: HashMap::default() };
         let mut process_tracks = HashMap::default();
         let mut tracks = Vec::new();
@@ -62,7 +61,7 @@ impl Hierarchy {
                 false => (TrackKind::Thread, "thread"),
             };
             let thread = |parent| SliceTrack { parent, name, kind: own_kind, class };
-            let kind = TrackKind::Process { rank: ranks.get(process).copied() };
+            let kind = TrackKind::Process;
             let track = match (self, process_tracks.get(process)) {
                 (Hierarchy::SystemTree, _) => thread(builder.system_node(node)),
                 (_, Some(&first)) => thread(Some(first)),

@@ -19,7 +19,7 @@ use foldhash::HashMap;
 use super::messages::{Departure, Key};
 use super::source::{Fields, nanoseconds};
 use super::{EventTarget, Fault, Format, Source, counted};
-use crate::pipeline::slices::{Point, SliceTrack, TrackId, TrackKind};
+use crate::pipeline::slices::{MAX_DEPTH, Point, SliceTrack, TrackId, TrackKind};
 use codes::*;
 use definitions::Definitions;
 pub use hierarchy::Hierarchy;
@@ -143,7 +143,7 @@ impl Otf2 {
                 &values::attributes(list, &self.definitions, local),
             );
             open.push(name);
-            open.truncate(target.slices.depth(at.track).min(1 << 10) as usize);
+            open.truncate(target.slices.depth(at.track).min(MAX_DEPTH) as usize);
         } else {
             let is_tracked = open.len() as u64 == target.slices.depth(at.track);
             if is_tracked && open.pop().is_some_and(|top| self.definitions.string(top) != text) {

@@ -103,7 +103,7 @@ impl Rastro {
             let root =
                 SliceTrack { parent: None, name: "root", kind: TrackKind::Group, class: "ROOT" };
             let root = *self.root.get_or_insert_with(|| target.slices.add_track(0, &root));
-            let kind = TrackKind::Process { rank: rank.try_into().ok() };
+            let kind = TrackKind::Process;
             let name = &self.names[&rank];
             target
                 .slices

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::wakeup::Wakeup;
 use crate::input::tail::is_tail_name;
 use crate::os::clock;
+use crate::os::draft::UNFINISHED;
 use crate::os::safe_path::{SafePath, Stamp, changed_at};
 
 const MAX_ENTRIES: usize = 100_000;
@@ -24,8 +25,6 @@ const UNSETTLED: Duration = Duration::from_millis(50);
 const RECENT: Duration = Duration::from_secs(60);
 /// The most that a folder's time is taken to lag behind the change that it dates.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
-/// fxtail's own drafts, and traces that `run` holds aside for a moment.
-const PASSING_PREFIX: &[u8] = b".fxtail-";
 
 /// A file that is new or has changed.
 pub struct Sighting {
@@ -310,7 +309,8 @@ impl Listing {
             (true, true) => false,
             (true, false) => is_tail_name(name),
             (false, true) => self.depth > 0,
-            (false, false) => !name.as_encoded_bytes().starts_with(PASSING_PREFIX),
+            // fxtail's own drafts, and traces that `run` holds aside for a moment.
+            (false, false) => !name.as_encoded_bytes().starts_with(UNFINISHED.as_bytes()),
         }
     }
 

@@ -23,16 +23,16 @@ impl RunReader {
         } else {
             Self::from_trace(place)
         };
-        let Some(mut stream) = opened? else { return Ok(None) };
-        stream.find_other_file();
-        stream.find_base();
-        if let Some(trace) = &stream.trace {
-            stream.header = Header { pid: stream.key.pid, ..trace.header.clone() };
+        let Some(mut reader) = opened? else { return Ok(None) };
+        reader.find_other_file();
+        reader.find_base();
+        if let Some(trace) = &reader.trace {
+            reader.header = Header { pid: reader.key.pid, ..trace.header.clone() };
         }
-        if let Some(state) = stream.tail() {
-            stream.start_time = state.start_time;
+        if let Some(state) = reader.tail() {
+            reader.start_time = state.start_time;
         }
-        Ok(Some(stream))
+        Ok(Some(reader))
     }
 
     /// For a trace that is taken as it is now. Its tail file is looked for, unless it is given.
@@ -73,14 +73,14 @@ impl RunReader {
             Err(TailError::Io(error)) => return Err(error.into()),
             Err(error) => return Err(error.into()),
         };
-        let stream = Self::new(tail.mark(), tail.state.header(), tail.trace_place());
-        Ok(Some(RunReader { tail: Some(tail), ..stream }))
+        let reader = Self::new(tail.mark(), tail.state.header(), tail.trace_place());
+        Ok(Some(RunReader { tail: Some(tail), ..reader }))
     }
 
     fn from_trace(place: &SafePath) -> Result<Option<RunReader>, OpenError> {
         let Some(trace) = TraceFile::open(place)? else { return Ok(None) };
-        let stream = Self::new(trace.mark.clone(), trace.header.clone(), place.clone());
-        Ok(Some(RunReader { trace: Some(trace), ..stream }))
+        let reader = Self::new(trace.mark.clone(), trace.header.clone(), place.clone());
+        Ok(Some(RunReader { trace: Some(trace), ..reader }))
     }
 
     fn new(mark: RunMark, header: Header, place: SafePath) -> RunReader {

@@ -1,7 +1,7 @@
 //! The one reader of a run's records: from its trace file, and beyond that from its tail file. A
 //! finished trace is a growing one that is closed.
 //!
-//! `open` or `of_finished` comes first, and `begin` gives the pipeline that the records are for.
+//! `open` or an `of_finished_*` comes first. `begin` gives the pipeline that the records are for.
 //! While the trace grows, each round is a `look`, a `check`, and `read`s while `has_more`. `close`
 //! says that the writer is gone. `files` finds and keeps the run's files, and `state` answers questions.
 

@@ -31,7 +31,8 @@ const READ_AHEAD_ATTEMPTS: usize = 20;
 const TRIMMED_MEANWHILE: &str = "it was trimmed while it was read; try again";
 
 pub struct Recording {
-    /// Its place is the trace's, even if that was never written; the tail's if another run has it.
+    /// Its `place` is the trace's path, even if the trace was never written. If another run has
+    /// overwritten the trace, it is the tail file's path.
     pub reader: RunReader,
     /// What a trimmed trace no longer held when decoding began.
     pub dropped: Option<Dropped>,
@@ -168,7 +169,11 @@ impl Recording {
             Ok(bytes) => bytes.len(),
             Err(OpenError::Tail(error)) => {
                 let tail = self.reader.unflushed_in().unwrap_or(&self.reader.place);
-                self.warnings.push(format!("{}: {error}", tail.path().display()));
+                let warning = format!("{}: {error}", tail.path().display());
+                // The end may be asked for again.
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
                 0
             }
             Err(error) => bail!("{}: at offset {offset}: {error}", self.path().display()),

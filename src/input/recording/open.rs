@@ -18,7 +18,7 @@ use crate::input::reader::{RunReader, TraceFile};
 use crate::input::tail::{self, ProcessState, TailError};
 use crate::os::safe_path::SafePath;
 
-const STANDARD_INPUT: &str = "-";
+pub(super) const STANDARD_INPUT: &str = "-";
 /// Enough for `xz -9` and `zstd --long`.
 const VIEWERS_WINDOW_BYTES: u64 = 128 << 20;
 

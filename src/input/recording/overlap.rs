@@ -13,7 +13,7 @@ const READ_BYTES: usize = 4 * CHUNK_BYTES;
 const QUEUED_READS: usize = 2;
 
 #[derive(Clone)]
-struct Read {
+struct FilledBuffer {
     buffer: Arc<Vec<u8>>,
     filled: Range<usize>,
     progress: u64,
@@ -45,14 +45,16 @@ impl Recording {
     }
 
     /// Goes on until the end, or until a pipeline takes no more.
-    fn read_for(&mut self, queues: Vec<SyncSender<Read>>) -> anyhow::Result<()> {
-        // One is being filled, and one is being fed, so each is free again when its turn comes.
+    fn read_for(&mut self, queues: Vec<SyncSender<FilledBuffer>>) -> anyhow::Result<()> {
+        // Besides the queued buffers, one is being filled and one decoded. So each is free again when
+        // its turn comes, and `make_mut` copies nothing.
         let mut buffers: [Arc<Vec<u8>>; QUEUED_READS + 2] = Default::default();
         for turn in (0..buffers.len()).cycle() {
             let buffer = Arc::make_mut(&mut buffers[turn]);
             buffer.resize(READ_BYTES, 0);
             let filled = self.read_into(buffer)?;
-            let read = Read { buffer: buffers[turn].clone(), filled, progress: self.progress() };
+            let read =
+                FilledBuffer { buffer: buffers[turn].clone(), filled, progress: self.progress() };
             if read.filled.is_empty() || queues.iter().any(|it| it.send(read.clone()).is_err()) {
                 break;
             }
@@ -62,7 +64,7 @@ impl Recording {
 }
 
 fn feed_each<S: Sink>(
-    reads: Receiver<Read>,
+    reads: Receiver<FilledBuffer>,
     pipeline: &mut Pipeline<S>,
     after_chunk: impl Fn(&mut S, u64) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {

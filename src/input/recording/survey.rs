@@ -20,7 +20,7 @@ pub fn plan_merge(inputs: &[PathBuf], alignment: Alignment) -> anyhow::Result<Me
 
 fn survey(path: &Path) -> anyhow::Result<Survey> {
     let is_special = std::fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir());
-    if is_special || path == Path::new("-") {
+    if is_special || path == Path::new(super::open::STANDARD_INPUT) {
         bail!(
             "{}: not a regular file; ranks are read twice, to align their clocks",
             path.display()

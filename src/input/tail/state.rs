@@ -6,13 +6,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::MAX_OFFSET;
 use crate::fxt::{Format, Header};
 use crate::os::process::{Invocation, ProcessId, ThreadsSample};
 use crate::pipeline::job_identity::Launch;
 
 const MAX_TEXT_BYTES: usize = 255;
-/// Far above any trace, and far enough below `u64::MAX` for offsets to be added freely.
-const MAX_OFFSET: u64 = 1 << 60;
 /// Unix seconds, some thirty thousand years from now.
 const MAX_WALL_TIME: f64 = 1e12;
 
@@ -40,8 +39,8 @@ pub struct TailState {
     /// `start` is what the trace file held when they were copied.
     pub start: u64,
     pub end: u64,
-    /// It rises several times a second for as long as a copier keeps the file, whatever the job
-    /// does. So a reader can tell that the copier lives without trusting its clock.
+    /// It rises several times a second for as long as a copier keeps the file. It is for other
+    /// readers of the format: fxtail compares `look`.
     #[serde(default)]
     pub looks: u64,
     /// The process as the copier sees it, which differs from `pid` in a container.

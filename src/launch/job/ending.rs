@@ -10,6 +10,7 @@ use super::files;
 use crate::api::board::{Run, Status};
 use crate::job::testimony::CommandEnd;
 use crate::launch::time_limit;
+use crate::os::users::own_uid;
 use crate::os::{clock, host};
 use crate::pipeline::job_identity::Launch;
 use crate::server::Pushed;
@@ -17,7 +18,7 @@ use crate::store::result::RunResult;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Ending {
+pub struct RankEnding {
     pub rank: Option<u32>,
     pub runs: Vec<Arc<Run>>,
     pub pushed: Pushed,
@@ -27,14 +28,14 @@ pub struct Ending {
     pub staged: BTreeMap<String, PathBuf>,
 }
 
-impl Ending {
+impl RankEnding {
     pub fn new(
         mut runs: Vec<Arc<Run>>,
         launch: &Launch,
         end: Option<&CommandEnd>,
         pid: u32,
         traces: Option<&Path>,
-    ) -> Ending {
+    ) -> RankEnding {
         let is_rank = super::place_among_several(launch).is_some();
         if runs.is_empty() && end.is_some_and(|end| end.exit.is_first_failure) {
             runs.push(Arc::new(untraced_run(launch, pid)));
@@ -45,7 +46,7 @@ impl Ending {
         }
         let place = if is_rank { format!("{}:", host::name()) } else { String::new() };
         let traces = traces.map(|folder| format!("{place}{}", folder.display()));
-        Ending { rank: launch.rank, runs, traces, ..Ending::default() }
+        RankEnding { rank: launch.rank, runs, traces, ..RankEnding::default() }
     }
 }
 
@@ -56,7 +57,7 @@ fn untraced_run(launch: &Launch, pid: u32) -> Run {
         id: format!("untraced-{}-{pid}", host::name()),
         host: host::name().to_owned(),
         pid,
-        owner: nix::unistd::geteuid().as_raw(),
+        owner: own_uid(),
         job: launch.id.clone(),
         launch: Some(launch.clone()),
         status: Status::Aborted,
@@ -71,7 +72,7 @@ fn untraced_run(launch: &Launch, pid: u32) -> Run {
 /// The latest that is known of each run: from its rank's ending, or else from the job's page, or
 /// else from the result that it has been saving in the output folder.
 pub fn all_runs(
-    endings: &[Ending],
+    endings: &[RankEnding],
     surveyed: Vec<Arc<Run>>,
     launch: &Launch,
     output: &Path,

@@ -21,8 +21,8 @@ use crate::store::paths::Journals;
 use crate::store::result::{Decoding, MAX_TIMELINES_BYTES, RunResult};
 use crate::text::printable;
 
-/// The job's end must not wait long, so no more of its traces is read again for its graph.
-const MOST_BYTES_FOR_GRAPHS: u64 = 256 << 20;
+/// The job's end must not wait long, so at most this much of its traces is read for its graph.
+const MOST_BYTES_FOR_FINAL_GRAPH: u64 = 256 << 20;
 
 /// The same runs, each with its job's graph across ranks if all the traces are on this node.
 pub fn with_job_graphs(mut runs: Vec<Arc<Run>>) -> Vec<Arc<Run>> {
@@ -30,7 +30,7 @@ pub fn with_job_graphs(mut runs: Vec<Arc<Run>>) -> Vec<Arc<Run>> {
     if runs.len() > 1 && runs.iter().all(|run| run.host == host) {
         settle_job_ids(&mut runs);
         let runs = runs.iter_mut().map(Arc::make_mut);
-        Journals::default().add_graphs(runs, &Options::default(), MOST_BYTES_FOR_GRAPHS);
+        Journals::default().add_graphs(runs, &Options::default(), MOST_BYTES_FOR_FINAL_GRAPH);
     }
     runs
 }
@@ -41,7 +41,8 @@ pub fn publish(outcome: &SeenJobs, output: &Path, say: Option<Say>) {
     let mut is_saved = true;
     let mut save = |job: &Job, extension: &str, text: &str| {
         let path = output.join(format!("job-{}.{extension}", job.id));
-        if let Err(error) = write_whole(&path, text.as_bytes(), audience_of(&outcome.runs_of(job)))
+        if let Err(error) =
+            write_job_file(&path, text.as_bytes(), audience_of(&outcome.runs_of(job)))
         {
             tracing::warn!("cannot write {}: {error}", path.display());
             is_saved = false;
@@ -147,7 +148,7 @@ pub fn write_scrape_target(output: &Path, job: &str, server: &Server) -> io::Res
     };
     let scheme = if server.url().starts_with("https") { "https" } else { "http" };
     let groups = serde_json::json!([{"targets": [target], "labels": {"__scheme__": scheme}}]);
-    write_whole(
+    write_job_file(
         &scrape_target_path(output, job),
         format!("{groups:#}\n").as_bytes(),
         Audience::everybody(),
@@ -162,7 +163,7 @@ fn scrape_target_path(output: &Path, job: &str) -> PathBuf {
     output.join(format!("prometheus-{job}.json"))
 }
 
-pub fn write_whole(path: &Path, bytes: &[u8], audience: Audience) -> io::Result<()> {
+pub fn write_job_file(path: &Path, bytes: &[u8], audience: Audience) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
     let draft = Draft::beside(path)?;
     // Some file systems have no permissions to set.

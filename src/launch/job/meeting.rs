@@ -26,11 +26,12 @@ use anyhow::Context;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::ending::Ending;
-use super::files::write_whole;
+use super::ending::RankEnding;
+use super::files::write_job_file;
 use crate::os::audience::Audience;
 use crate::os::process::{Process, ProcessId};
 use crate::os::safe_path::SafePath;
+use crate::os::users::own_uid;
 use crate::pipeline::job_identity::Launch;
 use crate::server::Invitation;
 
@@ -92,7 +93,7 @@ impl Meeting {
 
     pub fn invite(&self, invitation: &Invitation) -> anyhow::Result<()> {
         let path = self.path(INVITATION);
-        write_whole(&path, &serde_json::to_vec(invitation)?, Audience::own())
+        write_job_file(&path, &serde_json::to_vec(invitation)?, Audience::own())
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -100,7 +101,7 @@ impl Meeting {
         self.claim("failure")
     }
 
-    pub fn leave_early_word(&self, so_far: &Ending) -> io::Result<()> {
+    pub fn leave_early_word(&self, so_far: &RankEnding) -> io::Result<()> {
         self.write_own("early", so_far)
     }
 
@@ -110,7 +111,7 @@ impl Meeting {
     }
 
     /// Leaves this rank's last figures for whichever gives the verdict.
-    pub fn leave(&self, ending: &Ending) -> io::Result<()> {
+    pub fn leave(&self, ending: &RankEnding) -> io::Result<()> {
         self.write_own("end", ending)?;
         let _ = fs::remove_file(self.path(&format!("present-{}", self.own)));
         Ok(())
@@ -132,20 +133,20 @@ impl Meeting {
     }
 
     /// The latest word of each rank that has left one.
-    pub fn endings(&self) -> Vec<Ending> {
+    pub fn endings(&self) -> Vec<RankEnding> {
         let mut members = self.members_with("early-");
         members.append(&mut self.members_with("end-"));
         let read = |member: &String| {
             let of_kind = |kind| read_own(&self.path(&format!("{kind}-{member}")));
             of_kind("end").or_else(|| of_kind("early"))
         };
-        let mut endings: Vec<Ending> = members.iter().filter_map(read).collect();
+        let mut endings: Vec<RankEnding> = members.iter().filter_map(read).collect();
         endings.sort_by_key(|ending| ending.rank);
         endings
     }
 
     /// All endings, for the one rank that is to close the meeting. The others get `None`.
-    pub fn claim_closing(&self) -> Option<Vec<Ending>> {
+    pub fn claim_closing(&self) -> Option<Vec<RankEnding>> {
         self.claim("closing").then(|| self.endings())
     }
 
@@ -156,7 +157,7 @@ impl Meeting {
     /// The secret goes now, because the job may be killed before anybody can clear up.
     pub fn note_verdict_given(&self) {
         let _ = fs::remove_file(self.path(INVITATION));
-        let _ = write_whole(&self.path("verdict"), b"\n", Audience::own());
+        let _ = write_job_file(&self.path("verdict"), b"\n", Audience::own());
     }
 
     pub fn is_verdict_under_way(&self) -> bool {
@@ -182,7 +183,7 @@ impl Meeting {
 
     fn write_own(&self, kind: &str, content: &impl Serialize) -> io::Result<()> {
         let path = self.path(&format!("{kind}-{}", self.own));
-        write_whole(&path, &serde_json::to_vec(content)?, Audience::own())
+        write_job_file(&path, &serde_json::to_vec(content)?, Audience::own())
     }
 
     fn claim(&self, name: &str) -> bool {
@@ -246,7 +247,7 @@ pub fn read_invitation(path: &Path) -> Option<Invitation> {
 /// The output folder may be shared, so only a file of this user's is believed.
 fn read_own<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let file = SafePath::named(path.parent()?.into()).child(path.file_name()?).open().ok()?;
-    if file.metadata().ok()?.uid() != nix::unistd::geteuid().as_raw() {
+    if file.metadata().ok()?.uid() != own_uid() {
         tracing::debug!("{} is left alone: it belongs to another user", path.display());
         return None;
     }

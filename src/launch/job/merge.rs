@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
-use super::ending::Ending;
+use super::ending::RankEnding;
 use super::verdict::SeenJobs;
 use super::{Say, files};
 use crate::api::board::Run;
@@ -32,7 +32,7 @@ impl Merge {
     }
 
     /// Puts this rank's traces where other nodes can read them. `traces` is the folder of `run`.
-    pub fn stage(&self, ending: &mut Ending, traces: Option<&Path>) {
+    pub fn stage(&self, ending: &mut RankEnding, traces: Option<&Path>) {
         for run in &ending.runs {
             match stage(run, traces) {
                 Ok(input) => _ = ending.staged.insert(run.id.clone(), input),
@@ -41,7 +41,7 @@ impl Merge {
         }
     }
 
-    pub fn convert(&self, outcome: &SeenJobs, endings: &[Ending], say: Say) {
+    pub fn convert(&self, outcome: &SeenJobs, endings: &[RankEnding], say: Say) {
         let staged: BTreeMap<_, _> = endings.iter().flat_map(|ending| &ending.staged).collect();
         for job in &outcome.jobs {
             for runs in programs_of(outcome.runs_of(job)) {

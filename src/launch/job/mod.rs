@@ -33,7 +33,7 @@ use crate::os::executor::within;
 use crate::os::{clock, timeouts};
 use crate::pipeline::job_identity::Launch;
 use crate::server::{MetricsSettings, Reach, Server, ServerSettings, TakenPort};
-use ending::Ending;
+use ending::RankEnding;
 use meeting::Meeting;
 use merge::Merge;
 use outlets::Outlets;
@@ -216,12 +216,12 @@ impl Member {
         self.hurry_if_launcher_will_kill(self.ending(runs, traces.as_deref()), ended_at);
     }
 
-    fn ending(&self, runs: Vec<Arc<Run>>, traces: Option<&Path>) -> Ending {
-        let ending = Ending::new(runs, &self.launch, self.end.as_ref(), self.pid, traces);
-        Ending { pushed: self.outlets.pushed(), ..ending }
+    fn ending(&self, runs: Vec<Arc<Run>>, traces: Option<&Path>) -> RankEnding {
+        let ending = RankEnding::new(runs, &self.launch, self.end.as_ref(), self.pid, traces);
+        RankEnding { pushed: self.outlets.pushed(), ..ending }
     }
 
-    fn hurry_if_launcher_will_kill(&mut self, so_far: Ending, ended_at: Instant) {
+    fn hurry_if_launcher_will_kill(&mut self, so_far: RankEnding, ended_at: Instant) {
         let has_failed = self.exit().is_some_and(Exit::is_failure);
         let will_be_killed = has_failed && so_far.runs.iter().any(|run| is_dead_mpi_rank(run));
         if let Some(election) = self.election.clone()
@@ -253,7 +253,7 @@ impl Member {
         self.outlets.finish();
     }
 
-    fn conclude_alone(&self, ending: &Ending, say: Say) {
+    fn conclude_alone(&self, ending: &RankEnding, say: Say) {
         let runs = files::with_job_graphs(ending.runs.clone());
         let outcome = SeenJobs::new(runs, ending.traces.iter().cloned().collect());
         // A rank that could not meet the others does not know how its job has ended.
@@ -274,7 +274,7 @@ impl Member {
     fn conclude_together(
         &self,
         election: &VerdictElection,
-        ending: &mut Ending,
+        ending: &mut RankEnding,
         traces: Option<&Path>,
         say: Say,
     ) {

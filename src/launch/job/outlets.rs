@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::ending::Ending;
+use super::ending::RankEnding;
 use super::verdict::SeenJobs;
 use crate::api::board::{Board, Run};
 use crate::api::job::Job;
@@ -72,7 +72,7 @@ impl Outlets {
         }
     }
 
-    pub fn tell_verdict(&self, outcome: &SeenJobs, endings: &[Ending]) {
+    pub fn tell_verdict(&self, outcome: &SeenJobs, endings: &[RankEnding]) {
         let whole_jobs = outcome.digests();
         if let Some(handover) = &self.handover {
             handover.update(None, Some(whole_jobs.clone()));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::ending::{self, Ending};
+use super::ending::{self, RankEnding};
 use super::meeting::Meeting;
 use super::outlets::Outlets;
 use super::verdict::SeenJobs;
@@ -51,7 +51,7 @@ impl VerdictElection {
     }
 
     /// Returns when some rank has printed the verdict. `so_far` is what this rank knows now.
-    pub fn hurry(&self, so_far: &Ending, died_at: Instant, say: Say) {
+    pub fn hurry(&self, so_far: &RankEnding, died_at: Instant, say: Say) {
         if let Err(error) = self.meeting.leave_early_word(so_far) {
             return tracing::debug!("this rank cannot hurry the verdict: {error}");
         }
@@ -68,7 +68,11 @@ impl VerdictElection {
 
     /// For a rank that has left its ending: gives the final verdict and clears up, if no other rank
     /// is still to come. It then returns what it has judged.
-    pub fn close_if_last(&self, patience: Patience, say: Say) -> Option<(SeenJobs, Vec<Ending>)> {
+    pub fn close_if_last(
+        &self,
+        patience: Patience,
+        say: Say,
+    ) -> Option<(SeenJobs, Vec<RankEnding>)> {
         let left_at = Instant::now();
         while !self.meeting.has_everybody_left()? {
             if patience == Patience::None || !self.meeting.is_deserted() {
@@ -106,7 +110,7 @@ impl VerdictElection {
     }
 
     /// Saves the verdict and sends it on, and prints it unless `say` is `None`.
-    fn give_verdict(&self, endings: &[Ending], say: Option<Say>) -> SeenJobs {
+    fn give_verdict(&self, endings: &[RankEnding], say: Option<Say>) -> SeenJobs {
         let outcome = self.outcome_of(endings);
         self.outlets.tell_verdict(&outcome, endings);
         files::publish(&outcome, &self.output, say);
@@ -119,7 +123,7 @@ impl VerdictElection {
         outcome
     }
 
-    fn outcome_of(&self, endings: &[Ending]) -> SeenJobs {
+    fn outcome_of(&self, endings: &[RankEnding]) -> SeenJobs {
         let mut runs = ending::all_runs(endings, self.surveyed(), &self.launch, &self.output);
         ending::settle_time_limit(&mut runs);
         SeenJobs::new(

@@ -51,7 +51,9 @@ impl Diagnosis {
     /// The advice, and the most that the loss has cost. Other block sizes may also speed the kernels up.
     pub fn remedy(&self) -> String {
         match self.gain_seconds {
-            Some(gain) => format!("{} Removing this loss would save at most {}.", self.advice, duration(gain)),
+            Some(gain) => {
+                format!("{} Removing this loss would save at most {}.", self.advice, duration(gain))
+            }
             None => self.advice.to_string(),
         }
     }

@@ -130,7 +130,7 @@ fn judge(
     })
 }
 
-/// 15% in place of 25%.
+/// For a loss that recurs, or where workers are mostly idle: 25% becomes 15%.
 fn lenient(threshold: f64) -> f64 {
     (threshold - 0.1).max(threshold * 0.6)
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Evidence, Finding, Judges, Rule};
-use super::sums::MAX_NODES;
+use super::sums::MAX_EVICTING_NODES;
 use super::sums::NodeTraffic;
 use crate::base::{self, Pairs};
 use crate::model::Validator;
@@ -43,7 +43,9 @@ impl Evictions {
 
     #[inline(never)]
     pub fn evict(&mut self, model: &Model, node: u64, handle: u64) {
-        let Some(node) = model.find_node(node).filter(|&node| node < MAX_NODES) else { return };
+        let Some(node) = model.find_node(node).filter(|&node| node < MAX_EVICTING_NODES) else {
+            return;
+        };
         self.node(node).evictions += 1.0;
         // Starting afresh only undercounts, and only for a while.
         if self.evicted.len() >= MAX_EVICTED_HANDLES {
@@ -62,7 +64,7 @@ impl Evictions {
 
     #[inline(never)]
     pub fn transferred(&mut self, transfer: &Transfer) {
-        if transfer.dst >= MAX_NODES {
+        if transfer.dst >= MAX_EVICTING_NODES {
             return;
         }
         let bit = 1 << transfer.dst;

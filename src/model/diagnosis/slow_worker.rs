@@ -38,7 +38,7 @@ fn slow_worker(evidence: &Evidence) -> Option<Finding> {
         _ => evidence.diagnoser.speeds.recent_since(),
     };
     let span = evidence.until.saturating_sub(since).max(1);
-    let peers = model.workers().iter().filter(|peer| peer.kind == worker.kind).count();
+    let peers = model.workers_of(worker.kind);
     let of_its_kind = slow.iter().filter(|(other, _)| other.kind == worker.kind);
     let excess: u64 = of_its_kind
         .fold(0, |sum, (_, times)| sum.saturating_add(times.taken.saturating_sub(times.expected)));

@@ -126,7 +126,7 @@ fn slowdown(evidence: &Evidence) -> Option<Finding> {
         let lasted = trend.read_at.saturating_sub(spell.since);
         let is_recent = scope == Scope::WholeRun || until.saturating_sub(trend.read_at) <= reach;
         let excess = spell.total.saturating_sub(trend.usual().saturating_mul(spell.count));
-        let workers = model.workers().iter().filter(|worker| worker.kind == kind).count();
+        let workers = model.workers_of(kind);
         if is_recent && lasted >= thresholds.window.0.min(spell.since.saturating_sub(began)) / 2 {
             slow.push((excess as f64 / workers as f64, name, trend, spell));
         }

@@ -39,10 +39,7 @@ impl Frame {
     /// "solve (solver.c:42)", or as much of that as is known.
     fn describe(&self) -> String {
         let Some(function) = &self.function else { return self.module.clone() };
-        let function = match function.char_indices().nth(LONGEST_SHOWN_NAME) {
-            Some((cut, _)) => format!("{}…", &function[..cut]),
-            None => function.clone(),
-        };
+        let function = crate::text::shortened(function, LONGEST_SHOWN_NAME).into_owned();
         match (self.file.as_deref().and_then(|file| file.rsplit('/').next()), self.line) {
             (Some(file), Some(line)) if !self.is_runtime => format!("{function} ({file}:{line})"),
             _ => function,

@@ -334,7 +334,7 @@ impl NodeTraffic {
         saved: List<base::NodeTraffic>,
         valid: &Validator,
     ) -> base::Result<Vec<NodeTraffic>> {
-        saved.convert(MAX_NODES as usize, |node| {
+        saved.convert(MAX_EVICTING_NODES as usize, |node| {
             valid.sums([node.evictions, node.inbound, node.fetched_again])?;
             Ok(copy_fields!(node, NodeTraffic { evictions, inbound, fetched_again }))
         })
@@ -361,4 +361,4 @@ pub(super) fn bottlenecks_from_base(
 pub(super) const MOST_BOTTLENECKS: usize = 24;
 
 /// Each node has one bit in a word, so evictions from nodes with higher numbers are not followed.
-pub(super) const MAX_NODES: u32 = u64::BITS;
+pub(super) const MAX_EVICTING_NODES: u32 = u64::BITS;

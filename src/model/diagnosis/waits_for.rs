@@ -32,7 +32,7 @@ pub(super) fn explain(evidence: &Evidence, pending: u64, application: Applicatio
             ": workers wait for their input",
             "Check the disk or the device that holds the data, and that a task's data fit in memory.",
         )
-    } else if model.halted_since().is_some() && pending > 0 {
+    } else if model.is_halted() && pending > 0 {
         let (clause, advice) = match model.threads.throttled > 0 {
             true => (
                 ": the application has called starpu_pause, and StarPU holds its next submission \
@@ -63,7 +63,7 @@ pub(super) fn explain(evidence: &Evidence, pending: u64, application: Applicatio
     if application == Application::Working {
         cause.clause.push_str("; the application still computes or writes");
     }
-    cause.root.last_heard_from = model.last_received().map(|(peer, _)| peer);
+    cause.root.last_heard_from = model.last_heard_from();
     if let Some((name, source)) = graph.last_task() {
         let place = source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
         cause.clause.push_str(&format!("; the last task was {}{place}", quoted(model.name(name))));
@@ -146,8 +146,8 @@ fn explain_root(evidence: &Evidence, root: Root) -> Cause {
             (cause, vec![Waiter::Job(job)])
         }
         Root::Message { job } => {
-            let heard = match model.last_received() {
-                Some((peer, _)) => format!("it last heard from rank {peer}"),
+            let heard = match model.last_heard_from() {
+                Some(peer) => format!("it last heard from rank {peer}"),
                 None => "it has received none".into(),
             };
             let cause = Cause::new(

@@ -44,7 +44,7 @@ pub(super) fn judge(whole: Evidence, phases: &[Part]) -> Vec<Diagnosis> {
     cases.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (cost, phase, diagnosis) in cases {
         let earlier = found.iter().position(|other| other.name == diagnosis.name);
-        let reason = IdleReason::ALL.into_iter().find(|reason| reason.name() == diagnosis.name);
+        let reason = IdleReason::from_name(&diagnosis.name);
         let of_whole = earlier.and_then(|index| found[index].share);
         let share = reason.map(|it| whole.sums.lost_to(it)).or(of_whole).unwrap_or(cost);
         if cost < LEAST_OF_WHOLE || (earlier.is_some() && cost < share * MOST_OF_A_LOSS) {

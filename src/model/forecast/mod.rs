@@ -1,7 +1,7 @@
 //! When the run will end, and how long its iterations take.
 //!
-//! The diagnoser tells the `Forecaster` of each submission, start and tick, and `Forecaster::report`
-//! fills in a snapshot. The trace shows only what is submitted; `Expected` tells of the rest.
+//! The diagnoser tells the `Forecaster` of each submission, start and tick, and asks
+//! `Forecaster::forecast` for the time left. The trace shows only what is submitted; `Expected` tells of the rest.
 
 mod figures;
 mod iterations;
@@ -199,7 +199,7 @@ impl Forecaster {
     /// So the larger of the two is the likelier, though alone the rate may be that of a narrow start.
     fn for_submitted(&self, model: &Model, graph: &Graph, totals: &Totals) -> Option<Estimate> {
         let workers = model.workers().len();
-        let pending = model.queue.waiting() + model.executed.running;
+        let pending = model.unfinished_tasks();
         let now = self.progress.point(model, totals);
         // The pace is taken from as far back as the forecast looks ahead, but not from the start.
         let back = pending.min(now.tasks / 2).max(PACE_TASKS * workers as u64);

@@ -44,7 +44,7 @@ impl Progress {
             point.cost = costs.into_iter().chain([kind.busy]).fold(point.cost, u64::saturating_add);
         }
         if let Some(latest) = self.points.items().last() {
-            let has_tasks = model.executed.running + model.queue.waiting() > 0;
+            let has_tasks = model.unfinished_tasks() > 0;
             let since = if has_tasks { totals.time.saturating_sub(latest.time) } else { 0 };
             point.occupied = latest.occupied + since;
         }

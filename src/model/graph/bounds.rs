@@ -12,12 +12,12 @@ const NEAR_BOUND: f64 = 1.15;
 /// The ended tasks of one name on one kind of worker: how many, and their seconds.
 pub(super) type Group<Name> = (Name, WorkerKind, u64, f64);
 
-/// `work` is the traced time of all tasks, on all their workers.
-pub(super) fn area_bound_of(model: &Model, work: u64) -> f64 {
+/// `worker_time` is the traced time of all tasks, on all their workers.
+pub(super) fn area_bound_of(model: &Model, worker_time: u64) -> f64 {
     let groups = model.executed.groups.iter();
     let groups =
         groups.map(|it| (it.name, it.kind, it.durations.count, seconds(it.durations.total)));
-    area_bound(groups, |kind| model.workers_of(kind), seconds(work))
+    area_bound(groups, |kind| model.workers_of(kind), seconds(worker_time))
 }
 
 /// The least time in which the tasks of each name can be shared, in fractions and at their mean
@@ -25,7 +25,7 @@ pub(super) fn area_bound_of(model: &Model, work: u64) -> f64 {
 pub(super) fn area_bound<Name: Ord>(
     groups: impl Iterator<Item = Group<Name>>,
     workers: impl Fn(WorkerKind) -> u32,
-    work_seconds: f64,
+    worker_seconds: f64,
 ) -> f64 {
     let mut kinds = Vec::new();
     let mut names: BTreeMap<Name, Demand> = BTreeMap::new();
@@ -41,7 +41,7 @@ pub(super) fn area_bound<Name: Ord>(
     let counts: Vec<_> = kinds.into_iter().map(|kind| f64::from(workers(kind).max(1))).collect();
     match counts.as_slice() {
         [] => 0.0,
-        [workers] => work_seconds / workers,
+        [workers] => worker_seconds / workers,
         workers => least_time(&names.into_values().collect::<Vec<_>>(), workers),
     }
 }

@@ -109,7 +109,7 @@ impl Graph {
     /// Gives what a task that ends was handed, and its source. `None` if another worker of the same
     /// parallel task has ended it before.
     #[inline(always)]
-    pub(super) fn run(&mut self, job: u64) -> Option<(Path, u16)> {
+    pub(super) fn end_job(&mut self, job: u64) -> Option<(Path, u16)> {
         let node = self.nodes.entry(job);
         if node.stage == Stage::Ended {
             return None;

@@ -9,7 +9,7 @@ use super::Graph;
 use super::chain::ChainLink;
 use super::node::{Gate, Path};
 use crate::model::{Model, NameId};
-use crate::starpu::Send;
+use crate::starpu::MpiSend;
 
 /// A part of the journal.
 #[derive(Default, Deserialize, Serialize)]
@@ -194,7 +194,7 @@ impl Graph {
 
     /// StarPU sends from within the job that has acquired the data, before it records its end.
     #[inline(never)]
-    pub(super) fn note_send(&mut self, model: &Model, time: u64, send: Send) {
+    pub(super) fn note_send(&mut self, model: &Model, time: u64, send: MpiSend) {
         let path = match send.job.and_then(|job| self.nodes.get(job)) {
             Some(node) if node.is_finished() => node.path,
             Some(node) => self.pass_through(node.job, 0),

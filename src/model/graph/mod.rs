@@ -27,7 +27,7 @@ use tracing::debug;
 
 use super::{Change, Execution, Model, NameId, QueueStep, seconds};
 use crate::starpu::{Activity, Classes, DataFact, MpiEvent, Step, TaskFact};
-use crate::text::printable;
+use crate::text::{printable, shortened};
 use chain::ChainLink;
 pub use figures::*;
 use journal::Entry;
@@ -100,7 +100,7 @@ impl Graph {
                 }
             }
             Change::TaskFact(TaskFact::Line { job, line, file }) => {
-                self.place(job, line, file.bytes())
+                self.note_source(job, line, file.bytes())
             }
             Change::TaskFact(TaskFact::Tag { tag, job }) => self.carry_tag(tag, job),
             Change::TaskFact(TaskFact::TagDependency { before, after }) => {
@@ -165,7 +165,7 @@ impl Graph {
         self.began = self.began.map(|_| time);
     }
 
-    fn place(&mut self, job: u64, line: i32, file: &[u8]) {
+    fn note_source(&mut self, job: u64, line: i32, file: &[u8]) {
         if let Some(node) = self.nodes.get_mut(job) {
             node.source = self.sources.number(line, file);
         }
@@ -211,7 +211,7 @@ impl Graph {
         let time = self.traced_length(task, end);
         let start = task.start.max(model.range.began_at().unwrap_or(0));
         self.work = self.work.saturating_add(end.saturating_sub(start));
-        let Some((before, source)) = self.run(task.job) else { return };
+        let Some((before, source)) = self.end_job(task.job) else { return };
         let notes = &mut self.workers[worker];
         let state = &model.workers()[worker];
         let fetched = state.sheet.transfer_time();
@@ -338,8 +338,5 @@ impl Graph {
 
 /// A name from the trace as part of a sentence.
 pub fn quoted(name: &str) -> String {
-    match name.char_indices().nth(LONGEST_QUOTED_NAME) {
-        Some((cut, _)) => format!("\"{}…\"", printable(&name[..cut])),
-        None => format!("\"{}\"", printable(name)),
-    }
+    format!("\"{}\"", printable(&shortened(name, LONGEST_QUOTED_NAME)))
 }

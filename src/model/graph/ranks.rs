@@ -17,7 +17,7 @@ use super::late_messages::{Delivery, LateMessages};
 use super::node::{Gate, Stage};
 use super::nodes::Nodes;
 use super::{ChainWait, GraphFigures};
-use crate::model::vocabulary::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_NAME;
 use crate::model::{NameId, Snapshot, seconds};
 
 /// How many trails of tasks, and of messages, all ranks keep together, and each at most and least.
@@ -27,7 +27,7 @@ const KEPT_BY_RANK: [usize; 2] = [64, 2048];
 /// One rank, as `join` needs it.
 pub struct RankGraph<'a> {
     pub snapshot: &'a Snapshot,
-    /// By `NameId`. Any further name is taken for `OTHER_TASKS`.
+    /// By `NameId`. Any further name is taken for `OTHER_NAME`.
     pub names: &'a [Arc<str>],
     /// When its first task was submitted.
     pub began: Option<u64>,
@@ -331,7 +331,7 @@ impl Join<'_> {
     }
 
     fn name(&self, name: NameId) -> Arc<str> {
-        self.names.get(name.index()).cloned().unwrap_or_else(|| OTHER_TASKS.into())
+        self.names.get(name.index()).cloned().unwrap_or_else(|| OTHER_NAME.into())
     }
 
     fn figures(&self) -> Option<GraphFigures> {
@@ -348,10 +348,15 @@ impl Join<'_> {
         let workers = |kind| {
             snapshots().filter_map(|it| it.workers.get(&kind).copied()).fold(0, u32::saturating_add)
         };
+        // With one kind of worker, a rank's area bound is its workers' time divided among them.
+        let worker_seconds = snapshots().filter_map(|rank| {
+            let kind = rank.task_details.iter().find(|tasks| tasks.timed > 0)?.kind;
+            Some(rank.graph.as_ref()?.area_bound_seconds * f64::from(*rank.workers.get(&kind)?))
+        });
         let mut graph = GraphFigures {
             work_seconds,
             critical_path_seconds: seconds(self.critical_path),
-            area_bound_seconds: area_bound(groups, workers, work_seconds),
+            area_bound_seconds: area_bound(groups, workers, worker_seconds.sum()),
             span_seconds: chain.total_seconds(),
             partial: self.has_gaps || graphs().any(|graph| graph.partial),
             chain,

@@ -23,7 +23,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::anomaly::Anomaly;
 use super::{Change, Execution, KindTotals, Model, NameId, Sink, Totals, Transfer};
 use crate::starpu::{Classes, NoteEvent};
 use marks::MarkLog;
@@ -68,7 +67,7 @@ pub struct Timeline {
 /// What each of the timeline's caps has cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Losses {
-    /// Tasks that are shown under `OTHER_TASKS`.
+    /// Tasks that are shown under `OTHER_NAME`.
     pub task_names: u64,
     /// Transfers that have no lane.
     pub links: u64,
@@ -224,7 +223,7 @@ impl Timeline {
     /// Unless records were lost, such a task started during the latest pause.
     #[cold]
     fn end_task_without_start(&mut self, model: &Model, lane: usize, job: u64, time: u64) {
-        if self.resumed_at > 0 && model.anomalies().get(Anomaly::DamagedBytes) == 0 {
+        if self.resumed_at > 0 && !model.is_damaged() {
             self.names.meet(model, NameId::UNKNOWN);
             let name = self.names.number(NameId::UNKNOWN);
             self.add_task(model, Span::new(lane, self.resumed_at..time, name, job));

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::span::Span;
 use crate::base::{self, List, ensure, word};
 use crate::model::Validator;
-use crate::model::vocabulary::OTHER_TASKS;
+use crate::model::vocabulary::OTHER_NAME;
 use crate::model::{Model, NameId};
 use crate::starpu::WorkerKind;
 
@@ -31,7 +31,7 @@ pub struct NameNumbers {
 impl Default for NameNumbers {
     fn default() -> Self {
         NameNumbers {
-            texts: Arc::new(vec![OTHER_TASKS.into()]),
+            texts: Arc::new(vec![OTHER_NAME.into()]),
             by_id: Vec::new(),
             longest: Arc::new(vec![SmallVec::new()]),
             over_limit: 0,

@@ -1,5 +1,6 @@
 //! Learns the exit status of a process that is not our child.
 
+use crate::os::users::own_uid;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -43,8 +44,7 @@ impl ExitWatch {
         // /proc shows 0 to those who may not know, so only a failure is believed.
         let failure =
             unreaped.as_ref().and_then(|stat| stat.exit_code).filter(|&status| status != 0);
-        let is_ours =
-            || self.process.account().is_ok_and(|it| it.uid == nix::unistd::geteuid().as_raw());
+        let is_ours = || self.process.account().is_ok_and(|it| it.uid == own_uid());
         let success = || unreaped.as_ref().filter(|_| is_ours())?.exit_code;
         failure.or_else(|| self.kept_status()).or_else(success).map(ExitStatus::from_raw)
     }

@@ -5,7 +5,7 @@
 //! every look, and compares the kernel's counters with those of the sample before.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
@@ -190,8 +190,7 @@ impl ThreadSampler {
 
 impl Process {
     pub fn thread_ids(&self) -> Vec<u32> {
-        let entries = fs::read_dir(self.file("task")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+        super::numbered_entries(&self.file("task")).collect()
     }
 }
 

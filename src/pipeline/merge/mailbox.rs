@@ -7,6 +7,9 @@ use crate::model::vocabulary::Phase;
 use crate::model::{Change, Model, Sink};
 use crate::starpu::{Classes, MpiEvent};
 
+/// The record of a message's NUMA nodes comes within this many later messages.
+const LATEST_MESSAGES: usize = 64;
+
 /// Times are on the shared clock.
 pub struct SentMessage {
     pub time: u64,
@@ -93,14 +96,18 @@ impl Mailbox {
             }
             MpiEvent::Place { sent: true, peer, numa_nodes } => {
                 if let Some(sent) =
-                    self.sent.iter_mut().rev().take(64).find(|sent| sent.peer == peer)
+                    self.sent.iter_mut().rev().take(LATEST_MESSAGES).find(|sent| sent.peer == peer)
                 {
                     sent.numa_nodes = numa_nodes;
                 }
             }
             MpiEvent::Place { sent: false, peer, numa_nodes } => {
-                if let Some(received) =
-                    self.received.iter_mut().rev().take(64).find(|received| received.peer == peer)
+                if let Some(received) = self
+                    .received
+                    .iter_mut()
+                    .rev()
+                    .take(LATEST_MESSAGES)
+                    .find(|received| received.peer == peer)
                 {
                     received.numa_nodes = numa_nodes;
                 }

@@ -9,7 +9,7 @@ mod order;
 mod range;
 
 pub use from_model::{ModelSlices, ModelSlicesOptions};
-pub use order::Slices;
+pub use order::{MAX_DEPTH, Slices};
 pub use range::{InRange, TimeRange};
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ pub enum TrackKind {
     /// It only holds other tracks: a cluster, a host, a memory node.
     Group,
     /// It holds the tracks of one process, and may have slices of its own.
-    Process { rank: Option<u32> },
+    Process,
     /// A thread, a worker or a lane of transfers. It holds slices and instants.
     Thread,
     /// It holds one value over time, which belongs to its parent.

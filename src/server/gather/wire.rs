@@ -31,7 +31,6 @@ pub enum FromReporter {
         period_seconds: f64,
         changed: Vec<ReportedRun>,
         /// The ids of runs that had not ended and are no longer listed: they go on under another.
-        #[serde(default)]
         withdrawn: Vec<String>,
         /// For the node's service: those of the board.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -83,10 +83,13 @@ pub fn entry(text: &str, owner: &Owner) -> anyhow::Result<(RunEntry, usize)> {
     let nodes = figures.memory_used_bytes.as_ref().map_or(0, |nodes| nodes.len());
     ensure!(nodes <= MAX_MEMORY_NODES, "there are too many memory nodes");
     figures.anomalies.retain(|name, _| Anomaly::ALL.iter().any(|known| known.name() == name));
+    let accounts = || figures.account.iter().flat_map(|account| &account.kinds);
+    check_names(accounts().flat_map(|kind| kind.shares.keys()).map(|name| &**name))?;
     // A series that stands twice makes node_exporter refuse the whole textfile.
     let tasks = figures.task_details.chunk_by(|a, b| a.name == b.name && a.kind == b.kind);
     ensure!(
         are_distinct(figures.kinds.iter().map(|kind| kind.kind))
+            && are_distinct(accounts().map(|kind| kind.kind))
             && are_distinct(figures.transfers.iter().map(|link| (link.src, link.dst)))
             && are_distinct(figures.worker_details.iter().map(|worker| worker.id))
             && are_distinct(tasks.map(|alike| (&alike[0].name, alike[0].kind))),

@@ -1,4 +1,4 @@
-//! Which `Host` and `PageOrigin` are ours. Both keep other web sites from reading through a browser.
+//! Which `Host` and `Origin` headers are ours. Both keep other web sites from reading through a browser.
 
 use std::net::IpAddr;
 

@@ -2,6 +2,7 @@
 
 use super::family::{Family, Figure, SeriesSink, gauge};
 use crate::api::board::Run;
+use crate::model::diagnosis::DIAGNOSIS_NAMES;
 use crate::model::forecast::Forecast;
 use crate::model::graph::GraphFigures;
 
@@ -46,8 +47,9 @@ pub const FAMILIES: &[Family<Run>] = &[
         "starpu_diagnosis_gain_seconds{name}",
         "The most that curing a diagnosis would save, once the run has ended.",
         |run, out| {
-            for diagnosis in &run.snapshot.diagnoses {
-                out.add(&[("name", &diagnosis.name)], diagnosis.gain_seconds);
+            for name in DIAGNOSIS_NAMES {
+                let found = run.snapshot.diagnoses.iter().find(|it| it.name == *name);
+                out.add(&[("name", name)], found.and_then(|it| it.gain_seconds));
             }
         },
     ),

@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
 use crate::api::message::{PROTOCOL_VERSION, Update, UpdateKind};
+use crate::server::json::to_json;
 use crate::server::listing::{ListedRun, Listing};
 
 /// While all runs together take no more than this, every message holds them all.
@@ -53,7 +54,7 @@ impl Cursor {
             let listed: HashSet<_> = listing.entries.iter().map(|run| run.key).collect();
             self.sent.retain(|key, _| listed.contains(key));
         }
-        super::to_json(&Update {
+        to_json(&Update {
             kind,
             version: PROTOCOL_VERSION,
             time: now,

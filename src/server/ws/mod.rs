@@ -49,7 +49,3 @@ async fn upgrade(
         Err(_) => StatusCode::NO_CONTENT.into_response(),
     }
 }
-
-fn to_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("every key of a message is text or a number")
-}

@@ -78,7 +78,7 @@ pub enum Urgency {
 }
 
 /// What only the outputs and the diagnoses need to know of data.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub enum DataFact {
     Memory(MemoryStep),
     Coherency { handle: u64, node: u64, state: Coherency },
@@ -87,7 +87,7 @@ pub enum DataFact {
     Evicting { handle: u64 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coherency {
     Invalid,
     Owner,
@@ -95,7 +95,7 @@ pub enum Coherency {
 }
 
 /// A memory node's manager starts or ends something. What the record lacks is 0.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct MemoryStep {
     pub node: u64,
     pub activity: MemoryActivity,

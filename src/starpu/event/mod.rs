@@ -4,7 +4,6 @@ mod data;
 mod tasks;
 
 pub use data::*;
-use serde::{Deserialize, Serialize};
 pub use tasks::*;
 
 use super::{Activity, Classes, WorkerKind};
@@ -49,7 +48,7 @@ pub enum TraceEvent<'a> {
 }
 
 /// A change to a stack of activities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     Set,
     Push,
@@ -104,7 +103,7 @@ pub struct WorkerStart {
     pub tasks_have_ids: bool,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub enum MpiEvent {
     Start {
         rank: i32,
@@ -125,7 +124,7 @@ pub enum MpiEvent {
     },
     /// The MPI thread sets its activity in its polling loop.
     Poll(Activity),
-    Sent(Send),
+    Sent(MpiSend),
     Received {
         peer: i32,
         tag: i64,
@@ -145,8 +144,8 @@ pub enum MpiEvent {
     },
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Send {
+#[derive(Clone, Copy, Debug)]
+pub struct MpiSend {
     pub peer: i32,
     pub tag: i64,
     pub bytes: u64,
@@ -187,7 +186,6 @@ pub enum NoteEvent<'a> {
     },
     ComponentMove {
         pulled: bool,
-        thread: u64,
         from: u64,
         to: u64,
         task: u64,

@@ -1,7 +1,5 @@
 //! The events of tasks and their graph.
 
-use serde::{Deserialize, Serialize};
-
 use crate::fxt::Text;
 
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +52,7 @@ pub enum TaskEvent<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Submit {
     pub job: u64,
     /// The iteration and the subiteration; -1 for none.
@@ -67,7 +65,7 @@ pub struct Submit {
 }
 
 /// Whether StarPU made the task for its own ends.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TaskRole(pub(in crate::starpu) u8);
 
 impl TaskRole {
@@ -80,7 +78,7 @@ impl TaskRole {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Details {
     pub job: u64,
     pub worker: u64,
@@ -91,7 +89,7 @@ pub struct Details {
     pub tag: u64,
 }
 
-/// What the model passes on of tasks and their graph, and keeps nothing of.
+/// Facts about tasks and their graph. The model passes them on to its sinks.
 #[derive(Clone, Copy, Debug)]
 pub enum TaskFact<'a> {
     Model {
@@ -166,7 +164,7 @@ pub enum TaskFact<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct AccessMode(pub(in crate::starpu) u32);
 
 impl AccessMode {

@@ -117,11 +117,7 @@ impl Journals {
         options: &Options,
         mut most_bytes: u64,
     ) {
-        let mut jobs = BTreeMap::<_, Vec<&mut Run>>::new();
-        for run in runs {
-            jobs.entry((run.job.clone(), run.owner)).or_default().push(run);
-        }
-        for mut ranks in jobs.into_values() {
+        for mut ranks in by_job(runs) {
             ranks.sort_by_key(|run| run.snapshot.rank);
             let all: Vec<&Run> = ranks.iter().map(|run| &**run).collect();
             if is_whole_job(&all)
@@ -183,4 +179,15 @@ fn is_whole_job(ranks: &[&Run]) -> bool {
             && run.snapshot.ranks == Some(ranks.len() as u32)
     };
     ranks.len() > 1 && ranks.iter().zip(0..).all(is_in_place) && !peers_are_in_doubt(&snapshots)
+}
+
+/// The runs of each job.
+pub fn by_job<'a>(
+    runs: impl Iterator<Item = &'a mut Run>,
+) -> impl Iterator<Item = Vec<&'a mut Run>> {
+    let mut jobs = BTreeMap::<_, Vec<&mut Run>>::new();
+    for run in runs {
+        jobs.entry((run.job.clone(), run.owner)).or_default().push(run);
+    }
+    jobs.into_values()
 }

@@ -29,7 +29,7 @@ pub enum RunSource {
 }
 
 pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<RunSource>> {
-    let mut origins = Vec::new();
+    let mut sources = Vec::new();
     // `OUTPUT/*` also names what `run` leaves for people and for Prometheus.
     let (notes, others): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_note(path));
     let mut job_files = std::collections::HashSet::new();
@@ -38,26 +38,26 @@ pub fn locate(paths: &[PathBuf]) -> Vec<anyhow::Result<RunSource>> {
         if job_file(path).is_some_and(|json| !job_files.insert(json)) {
             continue;
         }
-        match origins_in(path).with_context(|| path.display().to_string()) {
-            Ok(found) => origins.extend(found.into_iter().map(Ok)),
-            Err(error) => origins.push(Err(error)),
+        match sources_in(path).with_context(|| path.display().to_string()) {
+            Ok(found) => sources.extend(found.into_iter().map(Ok)),
+            Err(error) => sources.push(Err(error)),
         }
     }
-    let trace_of = |origin: &anyhow::Result<RunSource>| match origin {
+    let trace_of = |source: &anyhow::Result<RunSource>| match source {
         Ok(RunSource::Trace(path)) => Some(path.clone()),
         _ => None,
     };
-    let distinct = distinct_runs(&origins.iter().filter_map(trace_of).collect::<Vec<_>>());
+    let distinct = distinct_runs(&sources.iter().filter_map(trace_of).collect::<Vec<_>>());
     // `OUTPUT/*` names each run's folder, and then its job's files, which name it again.
     let mut folders = std::collections::HashSet::new();
-    origins.retain(|origin| match origin {
+    sources.retain(|source| match source {
         Ok(RunSource::Trace(path)) => distinct.contains(path),
         Ok(RunSource::Folder(folder)) => {
             folders.insert(folder.canonicalize().unwrap_or(folder.clone()))
         }
         _ => true,
     });
-    origins
+    sources
 }
 
 fn is_note(path: &Path) -> bool {
@@ -72,7 +72,7 @@ fn job_file(path: &Path) -> Option<PathBuf> {
     Some(path.with_extension("json")).filter(|json| is_named_so && json.is_file() && !path.is_dir())
 }
 
-fn origins_in(path: &Path) -> anyhow::Result<Vec<RunSource>> {
+fn sources_in(path: &Path) -> anyhow::Result<Vec<RunSource>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let parent = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
     if path.is_dir() {
@@ -107,13 +107,13 @@ fn in_folder(folder: &Path) -> anyhow::Result<Vec<RunSource>> {
     if RunResult::is_folder(folder) {
         return Ok(vec![RunSource::Folder(folder.into())]);
     }
-    let mut origins: Vec<_> =
+    let mut sources: Vec<_> =
         run_folders_in(folder, MAX_DEPTH).into_iter().map(RunSource::Folder).collect();
-    if origins.is_empty() {
-        origins = traces_in(folder, MAX_DEPTH)?.into_iter().map(RunSource::Trace).collect();
+    if sources.is_empty() {
+        sources = traces_in(folder, MAX_DEPTH)?.into_iter().map(RunSource::Trace).collect();
     }
-    ensure!(!origins.is_empty(), "this folder holds no trace, no tail file and no run's folder");
-    Ok(origins)
+    ensure!(!sources.is_empty(), "this folder holds no trace, no tail file and no run's folder");
+    Ok(sources)
 }
 
 /// Those of an output folder, or else of the output folders below it.
@@ -161,7 +161,7 @@ fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<RunSource>> {
         _ => return Err(anyhow!("not the output of `fxtail summary --json`")),
     };
     ensure!(!entries.is_empty(), "it lists no trace");
-    let origin = |entry: Value| {
+    let source = |entry: Value| {
         let id = entry["id"].as_str().filter(|id| !id.is_empty() && !id.contains('/'));
         if let Some(folder) =
             id.map(|id| parent.join(id)).filter(|folder| RunResult::is_folder(folder))
@@ -176,5 +176,5 @@ fn in_json(path: &Path, parent: &Path) -> anyhow::Result<Vec<RunSource>> {
         };
         Ok(RunSource::Entry(path.into(), Box::new(result)))
     };
-    entries.into_iter().map(origin).collect()
+    entries.into_iter().map(source).collect()
 }

@@ -1,4 +1,4 @@
-//! The PATHs that `summary`, `open`, `report`, `compare`, `top` and `convert` take.
+//! The PATHs that `summary`, `open`, `report`, `compare`, `predict`, `top` and `convert` take.
 //!
 //! `locate` finds the runs that a PATH stands for. `load` then gives each one's result, from what
 //! was saved or from its trace, and `traces` gives only the traces.
@@ -19,14 +19,14 @@ use crate::job::settle_job_ids;
 use crate::os::threads::side_by_side;
 use crate::pipeline::Options;
 use crate::store::result::{MAX_TIMELINES_BYTES, RunResult, leave_timeline_in};
-pub use job_graphs::Journals;
+pub use job_graphs::{Journals, by_job};
 pub use locate::is_stored;
 use locate::locate;
 pub use records::traces_within;
 
 /// Each takes the memory of a whole run.
 const MOST_READERS: usize = 4;
-/// Saved results are to open at once, so no more of their traces is read for their jobs' graphs.
+/// At most this much of saved results' traces is read for their jobs' graphs, so that they open quickly.
 const MOST_BYTES_FOR_GRAPHS: u64 = 1 << 30;
 
 /// When a run's trace is read although a result was saved.
@@ -49,13 +49,13 @@ pub struct LoadedRuns {
 
 pub fn load(paths: &[PathBuf], options: &Options, rereading: Rereading) -> LoadedRuns {
     let mut loaded = LoadedRuns::default();
-    let origins = locate(paths);
-    let share = MAX_TIMELINES_BYTES / origins.len().max(1);
-    let journals = (origins.len() > 1 && options.range.is_none()).then(Journals::default);
-    let origins: Vec<_> = origins.into_iter().map(|origin| Mutex::new(Some(origin))).collect();
-    let outcomes = side_by_side(origins.len(), MOST_READERS, |index| {
-        let origin = origins[index].lock().take().expect("each index comes once")?;
-        let mut result = reading::read(origin, options, rereading, journals.as_ref())?;
+    let sources = locate(paths);
+    let share = MAX_TIMELINES_BYTES / sources.len().max(1);
+    let journals = (sources.len() > 1 && options.range.is_none()).then(Journals::default);
+    let sources: Vec<_> = sources.into_iter().map(|source| Mutex::new(Some(source))).collect();
+    let outcomes = side_by_side(sources.len(), MOST_READERS, |index| {
+        let source = sources[index].lock().take().expect("each index comes once")?;
+        let mut result = reading::read(source, options, rereading, journals.as_ref())?;
         keep_timeline_within(share, &mut result.run);
         anyhow::Ok(result)
     });
@@ -99,7 +99,7 @@ pub fn load_with_timelines(paths: &[PathBuf]) -> anyhow::Result<LoadedRuns> {
 
 /// The trace or tail file of each run. Fails if a run's is gone.
 pub fn traces(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    locate(paths).into_iter().map(|origin| records::trace_of(origin?)).collect()
+    locate(paths).into_iter().map(|source| records::trace_of(source?)).collect()
 }
 
 pub fn runs_of(results: &[RunResult]) -> Vec<Arc<Run>> {

@@ -25,18 +25,24 @@ use crate::text::duration;
 const RECENT_REPORT_SECONDS: f64 = 60.0;
 
 pub fn read(
-    origin: RunSource,
+    source: RunSource,
     options: &Options,
     rereading: Rereading,
     journals: Option<&Journals>,
 ) -> anyhow::Result<RunResult> {
-    let folder = match origin {
+    let folder = match source {
         RunSource::Trace(path) => return decode(&path, options, None, journals),
         RunSource::Folder(folder) => folder,
         RunSource::Entry(_, result) if rereading != Rereading::Always => {
             return Ok(result.left_behind());
         }
-        entry @ RunSource::Entry(..) => return decode(&trace_of(entry)?, options, None, journals),
+        RunSource::Entry(file, saved) => {
+            let trace = trace_of(RunSource::Entry(file, saved.clone()))?;
+            let mut result =
+                decode(&trace, &saved.decoding.added_to(options.clone()), None, journals)?;
+            add_what_no_trace_tells(&mut result, *saved);
+            return Ok(result);
+        }
     };
     let load = if options.timeline { RunResult::load } else { RunResult::load_figures };
     let saved = folder.join(SUMMARY_NAME).exists().then(|| load(&folder));

@@ -6,15 +6,18 @@ use anyhow::{Context, anyhow, bail};
 
 use super::locate::RunSource;
 use crate::api::board::Run;
+use crate::input::compression;
 use crate::input::pairing::set_aside_from;
 use crate::input::recording::Recording;
-use crate::input::{compression, tail};
 use crate::store::folder::{Manifest, SUMMARY_NAME};
 use crate::store::result::{Decoding, RunResult};
 
+/// About how many times smaller xz makes a trace.
+const PACKING_FACTOR: u64 = 10;
+
 /// The trace or tail file that still holds a saved run.
-pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
-    let (named, trace, key) = match origin {
+pub fn trace_of(source: RunSource) -> anyhow::Result<PathBuf> {
+    let (named, trace, key) = match source {
         RunSource::Trace(path) => return Ok(path),
         RunSource::Entry(file, result) => (file, result.run.path.clone(), result.key()),
         RunSource::Folder(folder) => match Manifest::read(&folder) {
@@ -29,7 +32,7 @@ pub fn trace_of(origin: RunSource) -> anyhow::Result<PathBuf> {
         },
     };
     let trace = PathBuf::from(trace);
-    let tail = trace.with_file_name(tail::name_of(&key.host, key.pid, key.first_time));
+    let tail = trace.with_file_name(key.tail_name());
     let packed = compression::EXTENSIONS.map(|extension| trace.with_added_extension(extension));
     let holds_run = |path: &PathBuf| {
         path.is_file() && Recording::open(path).is_ok_and(|found| found.reader.key == key)
@@ -54,7 +57,11 @@ pub fn traces_within<'a>(
         trace_of(source).ok()
     };
     let traces: Vec<_> = runs.map(trace).collect::<Option<_>>()?;
-    let sizes = traces.iter().map(|trace| Some(trace.metadata().ok()?.len()));
+    let sizes = traces.iter().map(|trace| {
+        let file = std::fs::File::open(trace).ok()?;
+        let factor = if compression::is_compressed(&file) { PACKING_FACTOR } else { 1 };
+        file.metadata().ok()?.len().checked_mul(factor)
+    });
     *room = room.checked_sub(sizes.sum::<Option<u64>>()?)?;
     Some(traces)
 }

@@ -37,34 +37,34 @@ pub struct Holdings {
 }
 
 #[derive(Clone, Copy)]
-struct Candidate {
+struct BaseCandidate {
     position: u64,
     bytes: u64,
 }
 
-enum TaskOutcome {
+enum TrimOutcome {
     Saved(io::Result<()>),
     Trimmed(io::Result<()>),
 }
 
 pub struct Trimmer {
     /// In the order of their positions.
-    candidates: Vec<Candidate>,
+    candidates: Vec<BaseCandidate>,
     /// The position and size of the latest candidate, kept or not.
-    latest: Candidate,
+    latest: BaseCandidate,
     base_bytes: u64,
     files: Lane<CandidateFiles>,
-    outcomes: (mpsc::Sender<TaskOutcome>, mpsc::Receiver<TaskOutcome>),
+    outcomes: (mpsc::Sender<TrimOutcome>, mpsc::Receiver<TrimOutcome>),
     is_trimming: bool,
 }
 
 impl Holdings {
-    pub fn of(stream: &RunReader) -> Holdings {
-        let trace = stream.trace();
+    pub fn of(reader: &RunReader) -> Holdings {
+        let trace = reader.trace();
         Holdings {
-            dropped: stream.dropped_bytes(),
-            confirmed: stream.confirmed(),
-            decoded: stream.position(),
+            dropped: reader.dropped_bytes(),
+            confirmed: reader.confirmed(),
+            decoded: reader.position(),
             held: trace.map_or(0, |trace| trace.held),
             opening: trace.map_or(0, |trace| trimmed::hole_start(trace.header.events_offset())),
         }
@@ -76,7 +76,7 @@ impl Trimmer {
     pub fn new(folder: PathBuf) -> Trimmer {
         Trimmer {
             candidates: Vec::new(),
-            latest: Candidate { position: 0, bytes: 0 },
+            latest: BaseCandidate { position: 0, bytes: 0 },
             base_bytes: 0,
             files: Lane::new(Executor::new("trim"), CandidateFiles::new(folder)),
             outcomes: mpsc::channel(),
@@ -104,14 +104,15 @@ impl Trimmer {
         holdings.decoded >= self.latest.position.max(holdings.dropped) + step
     }
 
-    pub fn add_candidate(&mut self, checkpoint: Checkpoint, stream: &RunReader) {
-        self.latest = Candidate { position: checkpoint.head.position, bytes: checkpoint.bytes() };
+    pub fn add_candidate(&mut self, checkpoint: Checkpoint, reader: &RunReader) {
+        self.latest =
+            BaseCandidate { position: checkpoint.head.position, bytes: checkpoint.bytes() };
         self.candidates.push(self.latest);
-        let folder = stream.place.folder().to_owned();
-        self.ask(move |files| TaskOutcome::Saved(files.save(&checkpoint, &folder)));
+        let folder = reader.place.folder().to_owned();
+        self.ask(move |files| TrimOutcome::Saved(files.save(&checkpoint, &folder)));
         if self.candidates.len() > MAX_CANDIDATES {
             let positions: Vec<_> = self.candidates.iter().map(|it| it.position).collect();
-            if let Some(index) = checkpoint::most_redundant(stream.dropped_bytes(), &positions) {
+            if let Some(index) = checkpoint::most_redundant(reader.dropped_bytes(), &positions) {
                 self.candidates.remove(index);
                 self.discard(positions[index]..=positions[index]);
             }
@@ -128,21 +129,21 @@ impl Trimmer {
     }
 
     /// Has the oldest records dropped, if the trace takes more than `allowed`. Returns whether it did.
-    pub fn trim_to(&mut self, allowed: u64, stream: &RunReader) -> bool {
+    pub fn trim_to(&mut self, allowed: u64, reader: &RunReader) -> bool {
         if self.is_trimming {
             return false;
         }
-        let Some(index) = self.next_base(Holdings::of(stream), allowed) else { return false };
-        let Some(Ok(trace)) = stream.trace().map(|trace| trace.file.try_clone()) else {
+        let Some(index) = self.next_base(Holdings::of(reader), allowed) else { return false };
+        let Some(Ok(trace)) = reader.trace().map(|trace| trace.file.try_clone()) else {
             return false;
         };
-        let Candidate { position, bytes } = self.candidates[index];
-        tracing::debug!("{}: trimming to byte {position}, for {allowed} bytes", stream.place);
+        let BaseCandidate { position, bytes } = self.candidates[index];
+        tracing::debug!("{}: trimming to byte {position}, for {allowed} bytes", reader.place);
         self.candidates.drain(..=index);
         self.base_bytes = bytes;
         self.is_trimming = true;
-        let key = stream.key.clone();
-        self.ask(move |files| TaskOutcome::Trimmed(files.trim(position, &trace, &key)));
+        let key = reader.key.clone();
+        self.ask(move |files| TrimOutcome::Trimmed(files.trim(position, &trace, &key)));
         true
     }
 
@@ -167,8 +168,8 @@ impl Trimmer {
         let mut has_trimmed = false;
         let mut problem = None;
         for outcome in self.outcomes.1.try_iter() {
-            has_trimmed |= matches!(outcome, TaskOutcome::Trimmed(_));
-            let (TaskOutcome::Saved(result) | TaskOutcome::Trimmed(result)) = outcome;
+            has_trimmed |= matches!(outcome, TrimOutcome::Trimmed(_));
+            let (TrimOutcome::Saved(result) | TrimOutcome::Trimmed(result)) = outcome;
             problem = problem.or(result.err());
         }
         self.is_trimming &= !has_trimmed;
@@ -188,7 +189,7 @@ impl Trimmer {
         self.files.ask(|files| files.discard(positions));
     }
 
-    fn ask(&self, task: impl FnOnce(&mut CandidateFiles) -> TaskOutcome + Send + 'static) {
+    fn ask(&self, task: impl FnOnce(&mut CandidateFiles) -> TrimOutcome + Send + 'static) {
         let outcomes = self.outcomes.0.clone();
         self.files.ask(move |files| _ = outcomes.send(task(files)));
     }
@@ -199,7 +200,7 @@ mod tests {
     use super::*;
 
     fn with_candidates(positions: &[u64]) -> Trimmer {
-        let candidates = positions.iter().map(|&position| Candidate { position, bytes: 10 });
+        let candidates = positions.iter().map(|&position| BaseCandidate { position, bytes: 10 });
         Trimmer { candidates: candidates.collect(), ..Trimmer::new(PathBuf::new()) }
     }
 

@@ -20,7 +20,6 @@ use crate::pipeline::merge::Clock;
 use crate::starpu::{Activity, Classes, Step, TaskFact};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct ModelSlicesOptions {
     /// Also draw what StarPU's threads do between tasks. That makes many times as many slices.
     pub runtime_states: bool,
@@ -44,7 +43,6 @@ pub struct ModelSlices<S> {
 
 /// All of [`ModelSlices`] that does not depend on the writer, so that it is compiled once.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 struct Drawer {
     options: ModelSlicesOptions,
     /// The tracks that exist at most once. Each is added when it is first needed.
@@ -217,7 +215,7 @@ impl Drawer {
         };
         let (name, kind, class) = match which {
             Fixed::Host => (host.as_deref().unwrap_or("host"), TrackKind::Group, "node"),
-            Fixed::Process => (&*process, TrackKind::Process { rank: *rank }, "process"),
+            Fixed::Process => (&*process, TrackKind::Process, "process"),
             Fixed::Workers => ("Workers", TrackKind::Group, "group"),
             Fixed::Threads => ("Other threads", TrackKind::Group, "group"),
             Fixed::Transfers => ("Transfers", TrackKind::Group, "group"),

@@ -11,13 +11,13 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use super::to_json;
 use crate::api::view::{
     InspectRequest, Inspection, Legend, View, ViewRequest, ViewerMessage, ViewerRequest,
 };
 use crate::model::seconds;
 use crate::model::timeline::{DISORDER, Found, Grid, TimelineView};
 use crate::os::executor::Executor;
+use crate::server::json::to_json;
 use close_up::CloseUp;
 use loading::Loading;
 
