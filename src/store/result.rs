@@ -203,7 +203,7 @@ impl RunResult {
         let is_old = was_live && clock::unix_now() - run.known_until > LOST_AFTER_SECONDS;
         let is_alive = self.process.as_ref().and_then(ProcessId::is_alive);
         let elapsed = duration(run.snapshot.elapsed_seconds);
-        if is_alive.map_or(is_old, |is_alive| !is_alive) {
+        if is_alive.map_or(is_old || run.is_lost, |is_alive| !is_alive) {
             run.status = Status::Aborted;
             run.is_lost = true;
             (run.awaits_command, run.is_stopped) = (false, false);
@@ -218,7 +218,7 @@ impl RunResult {
                 "this result ends {elapsed} into the run: the fxtail that followed it saved no later one"
             ));
         } else {
-            run.status = Status::Stale;
+            (run.status, run.is_lost) = (Status::Stale, false);
             run.warnings.push(format!(
                 "this result ends {elapsed} into the run: the job goes on, or the fxtail that followed it was killed"
             ));
@@ -230,10 +230,21 @@ impl RunResult {
     /// Adds what has been learnt of the run's end after its last result was saved.
     pub fn amend(run: &Run) {
         let Some(folder) = run.output.folder.as_deref().map(Path::new) else { return };
+        RunResult::amend_in(folder, |saved| {
+            saved.take_end_from(run);
+            saved.snapshot.diagnoses.clone_from(&run.snapshot.diagnoses);
+        });
+    }
+
+    /// The job's verdict has found that this run vanished. A reader on another node cannot see that.
+    pub fn note_lost(folder: &Path) {
+        RunResult::amend_in(folder, |saved| saved.is_lost = !saved.status.has_ended());
+    }
+
+    fn amend_in(folder: &Path, change: impl FnOnce(&mut Run)) {
         let amend = || {
             let mut result = RunResult::load_figures(folder)?;
-            result.run.take_end_from(run);
-            result.run.snapshot.diagnoses.clone_from(&run.snapshot.diagnoses);
+            change(&mut result.run);
             let earlier = open(folder, SUMMARY_NAME)?;
             anyhow::Ok(result.save_figures(folder, Audience::of(&earlier))?)
         };

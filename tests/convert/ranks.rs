@@ -130,15 +130,21 @@ fn two_jobs_that_started_in_one_second_exchange_no_messages() {
 
 #[test]
 fn the_number_of_cores_changes_no_byte() {
-    let recording = Recording::unpack("1.5-mpi-cholesky");
     let flags =
         ["--only", "paje,tasks,dag,states,animation,data-trace,number-events,perfetto,otf2"];
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
-    let mut on_one = clean_command("taskset");
-    on_one.args(["-c", allowed.trim().split([',', '-']).next().unwrap(), *FXTAIL, "convert"]);
-    let on_one = Converted::by(on_one, &recording.traces, &flags);
-    let on_all = Converted::ours(&recording.traces, &flags);
-    stdout_of(clean_command("diff").arg("-r").args([on_one.folder.path(), on_all.folder.path()]));
-    assert_eq!(on_all.text("paje.trace").matches("6\tchol_model_gemm\tWS").count(), 1);
+    // Ranks share the cores. A single trace takes several reads, and its outputs two threads.
+    for (name, task) in [("1.5-mpi-cholesky", "chol_model_gemm"), ("1.4.7-simulated-gpus", "GEMM")]
+    {
+        let recording = Recording::unpack(name);
+        let mut on_one = clean_command("taskset");
+        on_one.args(["-c", allowed.trim().split([',', '-']).next().unwrap(), *FXTAIL, "convert"]);
+        let on_one = Converted::by(on_one, &recording.traces, &flags);
+        let on_all = Converted::ours(&recording.traces, &flags);
+        stdout_of(
+            clean_command("diff").arg("-r").args([on_one.folder.path(), on_all.folder.path()]),
+        );
+        assert_eq!(on_all.text("paje.trace").matches(&format!("6\t{task}\tWS")).count(), 1);
+    }
 }

@@ -79,3 +79,14 @@ fn no_output_replaces_what_is_stored() {
         );
     }
 }
+
+#[test]
+fn a_jobs_file_keeps_its_labels_when_its_trace_is_read_again() {
+    let (recording, folder) = (Recording::unpack("1.4.7-odd-names"), tempfile::tempdir().unwrap());
+    let mut saved = Outcome::of(&["summary", "--json"], &recording.traces).json();
+    saved["traces"][0]["labels"] = serde_json::json!({"day": "1"});
+    let file = folder.path().join("job-7.json");
+    fs::write(&file, saved.to_string()).unwrap();
+    let reread = Outcome::of(&["summary", "--json", "--group-names"], &[file]).json();
+    assert_eq!(reread["jobs"][0]["labels"]["day"], "1");
+}

@@ -78,9 +78,6 @@ fn a_sweep_is_ranked_with_its_repeats_and_only_the_settings_that_differ() {
     let summary = Outcome::of(&["summary", "--json"], &files_in(fetched.path())).json();
     assert_eq!((summary["jobs"].as_array().unwrap().len(), &summary["errors"]), (1, &json!([])));
     assert_eq!(summary["jobs"][0]["labels"], json!({"the-day": "1"}));
-    let reread =
-        Outcome::of(&["summary", "--json", "--group-names"], &files_in(fetched.path())).json();
-    assert_eq!(reread["jobs"][0]["labels"], json!({"the-day": "1"}));
 }
 
 #[test]

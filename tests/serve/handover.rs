@@ -140,7 +140,7 @@ impl Sender {
 
     fn hand_over(&mut self, entry: &Value) {
         let changed = json!([{"outline": {}, "has_entry": true}]);
-        self.send(&json!({"report": {"time": 0, "period_seconds": 1, "changed": changed}}));
+        self.send(&json!({"report": {"time": 0, "period_seconds": 1, "changed": changed, "withdrawn": []}}));
         self.send(entry);
     }
 

@@ -10,7 +10,7 @@ use support::{FXTAIL, Process, clean_command, commands_in, source, starpu, wait_
 /// Each section of the guide, and for each of its shell blocks the status and words of its output.
 const BLOCKS: [(&str, &[(i32, &str)]); 5] = [
     ("Before you start", &[(0, "was built with FxT")]),
-    ("The first run", &[(0, "fxtail: 4 tasks in"), (0, "area bound"), (0, "")]),
+    ("The first run", &[(0, "fxtail: 4 tasks in"), (0, "critical path"), (0, "")]),
     ("A hang", &[(143, "from print_pivot (solver.c:")]),
     ("Sweep the tile size", &[(0, "Best: -b "), (0, "halving it saves"), (0, "it would take")]),
     ("Take the figures further", &[(0, "rank,job,name,worker")]),

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::files;
+use super::verdict::SeenJobs;
 use crate::api::board::{Run, Status};
+use crate::api::exit::EndingKind;
 use crate::job::testimony::CommandEnd;
 use crate::launch::time_limit;
 use crate::os::users::own_uid;
@@ -90,6 +92,17 @@ pub fn all_runs(
         }
     }
     by_id.into_values().collect()
+}
+
+/// So that later readers of the output folder blame the same rank as the verdict.
+pub fn store_lost_ranks(outcome: &SeenJobs, output: &Path) {
+    for job in &outcome.jobs {
+        let is_lost = job.ending.as_ref().is_some_and(|it| it.kind == EndingKind::Lost);
+        // The culprit's run is listed first.
+        if let Some(id) = job.traces.first().filter(|_| is_lost && job.culprit_rank.is_some()) {
+            RunResult::note_lost(&output.join(id));
+        }
+    }
 }
 
 /// Rank 0 asks why the job was told to end. If it has not, the rank that gives the verdict does, and

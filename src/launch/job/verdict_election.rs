@@ -114,6 +114,7 @@ impl VerdictElection {
         let outcome = self.outcome_of(endings);
         self.outlets.tell_verdict(&outcome, endings);
         files::publish(&outcome, &self.output, say);
+        ending::store_lost_ranks(&outcome, &self.output);
         if say.is_some() {
             files::remove_scrape_target(&self.output, &self.launch.id);
             // The other ranks leave once it is noted, and the launcher may then kill this one.
