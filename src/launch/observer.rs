@@ -175,7 +175,10 @@ impl Observation {
                 daemon.server(),
             )));
         }
-        let has_stragglers = self.stop_copier(request.is_some() || status.code().is_none());
+        let has_stragglers = self.await_stragglers(request.is_some() || status.code().is_none());
+        // The copier's end can take longer than the second that a launcher leaves a failed job.
+        served.iter().for_each(|(daemon, _)| self.pass_on_last_news(daemon));
+        self.copier.take().into_iter().for_each(Copier::stop);
         let say = |text: &str| {
             notices::say(text);
             self.shared.has_said_verdict.store(true, Ordering::Relaxed);
@@ -191,13 +194,7 @@ impl Observation {
         let Some((daemon, member)) = served else {
             return say(&job::verdict_text(&Board::default(), kept_folder()));
         };
-        for news in self.news.try_iter() {
-            match news {
-                News::Found(path) => self.follow_path(&daemon, &path),
-                News::Exit(run, exit) => daemon.remote().tell(Statement::Exit(run, exit)),
-                News::BlindSpot(_) | News::JobEnded(_) => {}
-            }
-        }
+        self.pass_on_last_news(&daemon);
         if let Some(trace) = plan.trace_outside(*began) {
             self.follow_path(&daemon, &trace);
         }
@@ -281,6 +278,17 @@ impl Observation {
         }
     }
 
+    /// What the copier has found since the job's end.
+    fn pass_on_last_news(&self, daemon: &Daemon) {
+        for news in self.news.try_iter() {
+            match news {
+                News::Found(path) => self.follow_path(daemon, &path),
+                News::Exit(run, exit) => daemon.remote().tell(Statement::Exit(run, exit)),
+                News::BlindSpot(_) | News::JobEnded(_) => {}
+            }
+        }
+    }
+
     fn follow_path(&self, daemon: &Daemon, path: &Path) {
         // The daemon watches our folder anyway, and any other folder holds other jobs' traces.
         if path.parent() != self.shared.folder.as_deref() && !path.is_dir() {
@@ -289,8 +297,8 @@ impl Observation {
     }
 
     /// Returns whether a traced process is still there.
-    fn stop_copier(&mut self, is_signalled: bool) -> bool {
-        let Some(copier) = self.copier.take() else { return false };
+    fn await_stragglers(&self, is_signalled: bool) -> bool {
+        let Some(copier) = &self.copier else { return false };
         let patience =
             if is_signalled { timeouts::STRAGGLERS_AFTER_SIGNAL } else { timeouts::STRAGGLERS };
         let requester = copier.requester();
@@ -305,7 +313,6 @@ impl Observation {
                 "a traced process outlives the command; `fxtail watch --pid` can follow it"
             );
         }
-        copier.stop();
         has_stragglers
     }
 }
