@@ -8,6 +8,13 @@ use crate::starpu::{Activity, DataFact, Details, MpiEvent, NoteEvent, Step, Subm
 
 /// Follows the model. It is told of a change after the model has made it.
 pub trait Sink {
+    /// Whether the model may pass over records that are only [detail](crate::starpu::is_detail). Its
+    /// count of events and its workers' states are then wrong.
+    #[inline(always)]
+    fn skips_detail(&self) -> bool {
+        false
+    }
+
     fn apply(&mut self, model: &Model, time: u64, change: Change);
 
     /// Told of every record, whether or not it changes anything.

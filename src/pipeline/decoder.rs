@@ -7,7 +7,7 @@ use crate::fxt::{Consumer, Damage, OwnedRecord, Record};
 use crate::model::diagnosis::Diagnoser;
 use crate::model::timeline::Timeline;
 use crate::model::{Change, Model, Sink};
-use crate::starpu::Layout;
+use crate::starpu::{self, Layout};
 
 /// How many records may wait for evidence of the layout.
 pub(super) const MAX_WAITING_RECORDS: usize = 200_000;
@@ -82,6 +82,9 @@ impl<S: Sink> Decoder<S> {
 impl<S: Sink> Consumer for Decoder<S> {
     #[inline(always)]
     fn record_quickly(&mut self, record: Record) -> bool {
+        if self.sinks.1.skips_detail() && starpu::is_detail(record.code) {
+            return true;
+        }
         self.model.apply_routine(record, &mut self.layout, &mut self.sinks)
     }
 

@@ -205,3 +205,37 @@ fn decode_activity(record: Record, handler: impl Handler) -> CommonDecoding {
 pub fn acting_thread(record: Record) -> Option<u64> {
     activity_of(record).map(|(thread, ..)| record.word(thread))
 }
+
+/// By the code's low byte.
+static DETAIL_TABLE: [bool; 256] = {
+    const OF_DATA: [u32; 8] = [
+        CODELET_DATA,
+        CODELET_DATA_HANDLE_NUMA_ACCESS,
+        DATA_LOAD,
+        DATA_STATE_INVALID,
+        DATA_STATE_OWNER,
+        DATA_STATE_SHARED,
+        MODEL_NAME,
+        TASK_LINE,
+    ];
+    let mut table = [false; 256];
+    let mut rows = ACTIVITIES.as_slice();
+    while let [(code, _, _, activity), rest @ ..] = rows {
+        table[*code as u8 as usize] =
+            !matches!(activity, Submitting | WaitingForTask | WaitingForAll | Throttling);
+        rows = rest;
+    }
+    let mut codes = OF_DATA.as_slice();
+    while let [code, rest @ ..] = codes {
+        table[*code as u8 as usize] = true;
+        codes = rest;
+    }
+    table
+};
+
+/// Whether a record tells nothing of the tasks' times, their graph, or the application's waits. Most
+/// records are such.
+#[inline(always)]
+pub fn is_detail(code: u32) -> bool {
+    CODES.contains(&code) && DETAIL_TABLE[code as u8 as usize]
+}

@@ -19,7 +19,7 @@ mod tasks;
 mod workers;
 
 pub use activity::{Activity, MemoryActivity};
-pub use catalogue::{CODES, CommonDecoding, acting_thread};
+pub use catalogue::{CODES, CommonDecoding, acting_thread, is_detail};
 pub use classes::Classes;
 pub use event::*;
 pub use kind::WorkerKind;

@@ -302,6 +302,11 @@ impl Recorder {
 
 impl Sink for Recorder {
     #[inline(always)]
+    fn skips_detail(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
     fn apply(&mut self, model: &Model, time: u64, change: Change) {
         self.mailbox.apply(model, time, change);
         self.take(model, time, change);
