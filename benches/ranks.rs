@@ -136,24 +136,30 @@ fn recorded_report(folder: &Path) -> [String; 2] {
     let changes = json!({
         "id": "20260101T000000Z-node-4711-1a2b3c4d5e6f-<RANK>", "job": "1.0", "status": "running",
         "phase": "running", "live": true, "caught_up": true, "known_until": "<KNOWN>",
-        "rank": "<RANK>", "ranks": RANKS, "recent_tasks": [],
+        "rank": "<RANK>", "ranks": RANKS, "recent_tasks": [], "ending": null,
         "worker_details": workers.collect::<Vec<_>>(),
     });
     entry.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     let changed = json!([{"outline": outline_of(&entry), "has_entry": "<ENTRY>"}]);
     let period = PERIOD.as_secs_f64();
-    let report = json!({"report": {"time": "<NOW>", "period_seconds": period, "changed": changed}});
+    let report = json!({"report": {
+        "time": "<NOW>", "period_seconds": period, "changed": changed, "withdrawn": [],
+    }});
     [report.to_string(), entry.to_string()]
 }
 
-/// As in src/api/job/outline.rs.
+/// As in src/api/outline.rs.
 fn outline_of(entry: &Value) -> Value {
-    let keys = "id host pid program user owner hpc_job job launch exit time_limit status start_time known_until \
-        stale_at stalled caught_up backlog_bytes rank ranks elapsed_seconds last_task_seconds \
-        submitted running tasks_executed kinds diagnoses remaining_seconds forecast pace severity \
-        headline strip";
-    let mut outline: Value = keys.split(' ').map(|key| (key, entry[key].clone())).collect();
-    let times = |task: &Value| json!([task["name"], task["kind"], task["timed"], task["seconds"]]);
+    let keys = "id host pid first_time program user owner hpc_job job launch labels exit command_exit \
+        awaits_command is_stopped is_lost stacks time_limit status start_time known_until stale_at \
+        stalled caught_up backlog_bytes rank ranks phase elapsed_seconds last_task_seconds submitted \
+        running tasks_executed account diagnoses remaining_seconds forecast pace kinds severity \
+        headline ending strip";
+    let pair = |key| Some((key, entry.get(key)?.clone()));
+    let mut outline: Value = keys.split(' ').filter_map(pair).collect();
+    let times = |task: &Value| {
+        json!(["name", "kind", "timed", "seconds", "max_seconds"].map(|key| &task[key]))
+    };
     outline["task_times"] = entry["task_details"].as_array().unwrap().iter().map(times).collect();
     outline
 }
