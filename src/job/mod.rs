@@ -91,7 +91,7 @@ impl Job {
         let last_to_end = forecast::of_job(&going_on).filter(|_| advances);
         // Only where runs differ in more than their ranks is each one compared with all others.
         let names_differ = shape.has_steps || members[0].run.rank_in_job().is_none();
-        let name_of = |run| part_name(run, runs().filter(|_| names_differ));
+        let name_of = |run| if names_differ { part_name(run, runs()) } else { run.name_in_job() };
         Job {
             id: members[0].run.job.clone(),
             owner: members[0].run.owner,

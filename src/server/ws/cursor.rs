@@ -68,11 +68,12 @@ impl Cursor {
         })
     }
 
-    /// A long list goes only when it has changed, and takes at most half of the budgets.
+    /// A long list goes only when it has changed, and takes at most three quarters of the budgets.
+    /// That of a job of 1,000 ranks, 400 kB, then still fits into every message.
     fn jobs_due<'a>(&mut self, listing: &'a Listing, budget: usize) -> Option<&'a RawValue> {
         let jobs = listing.jobs_json();
         let bytes = jobs.get().len();
-        self.saved_for_jobs = self.saved_for_jobs.saturating_add(budget / 2);
+        self.saved_for_jobs = self.saved_for_jobs.saturating_add(budget / 4 * 3);
         let is_due = match &self.sent_jobs {
             None => true,
             Some(_) if bytes <= REPEAT_JOBS_BYTES.min(budget / 2) => true,
