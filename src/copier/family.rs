@@ -8,8 +8,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::os::process::Process;
-use crate::os::process::numbered_entries;
+use crate::os::process::{Process, numbered_entries};
 
 /// A container's /proc/loadavg may not tell of births, so it is not trusted for longer.
 const MAX_GENERATION_TIME: Duration = Duration::from_secs(1);

@@ -177,8 +177,12 @@ impl Observation {
         }
         let has_stragglers = self.await_stragglers(request.is_some() || status.code().is_none());
         // The copier's end can take longer than the second that a launcher leaves a failed job.
-        served.iter().for_each(|(daemon, _)| self.pass_on_last_news(daemon));
-        self.copier.take().into_iter().for_each(Copier::stop);
+        if let Some((daemon, _)) = &served {
+            self.news.try_iter().for_each(|news| self.pass_on(news, daemon));
+        }
+        if let Some(copier) = self.copier.take() {
+            copier.stop();
+        }
         let say = |text: &str| {
             notices::say(text);
             self.shared.has_said_verdict.store(true, Ordering::Relaxed);
@@ -194,7 +198,7 @@ impl Observation {
         let Some((daemon, member)) = served else {
             return say(&job::verdict_text(&Board::default(), kept_folder()));
         };
-        self.pass_on_last_news(&daemon);
+        self.news.try_iter().for_each(|news| self.pass_on(news, &daemon));
         if let Some(trace) = plan.trace_outside(*began) {
             self.follow_path(&daemon, &trace);
         }
@@ -246,12 +250,13 @@ impl Observation {
         let mut ticked = Instant::now();
         loop {
             match self.news.recv_timeout(TICK.saturating_sub(ticked.elapsed())) {
-                Ok(News::Found(path)) => daemon.iter().for_each(|it| self.follow_path(it, &path)),
                 Ok(News::BlindSpot(text)) => alerts.note_blind_spot(&text),
-                Ok(News::Exit(run, exit)) => daemon
-                    .iter()
-                    .for_each(|it| it.remote().tell(Statement::Exit(run, exit.clone()))),
                 Ok(News::JobEnded(status)) => return Some(status),
+                Ok(news) => {
+                    if let Some(daemon) = daemon {
+                        self.pass_on(news, daemon);
+                    }
+                }
                 Err(RecvTimeoutError::Disconnected) => return None,
                 Err(RecvTimeoutError::Timeout) => {}
             }
@@ -278,14 +283,11 @@ impl Observation {
         }
     }
 
-    /// What the copier has found since the job's end.
-    fn pass_on_last_news(&self, daemon: &Daemon) {
-        for news in self.news.try_iter() {
-            match news {
-                News::Found(path) => self.follow_path(daemon, &path),
-                News::Exit(run, exit) => daemon.remote().tell(Statement::Exit(run, exit)),
-                News::BlindSpot(_) | News::JobEnded(_) => {}
-            }
+    fn pass_on(&self, news: News, daemon: &Daemon) {
+        match news {
+            News::Found(path) => self.follow_path(daemon, &path),
+            News::Exit(run, exit) => daemon.remote().tell(Statement::Exit(run, exit)),
+            News::BlindSpot(_) | News::JobEnded(_) => {}
         }
     }
 

@@ -1,6 +1,5 @@
 //! The room on a file system, and giving back the room of a part of a file.
 
-use crate::os::users::own_uid;
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
@@ -15,6 +14,7 @@ use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs, statvfs};
 use nix::unistd::{AccessFlags, Whence, access, lseek};
 
 use super::memory_limit;
+use crate::os::users::own_uid;
 
 const LARGEST_FLOOR: u64 = 1_000_000_000;
 /// A disk with less room than this has refused a write, or is about to.

@@ -11,6 +11,7 @@ use crate::starpu::{self, Activity, Classes, MpiEvent, Submit, TaskFact};
 /// StarPU counts its jobs up from about the first one that a trace names.
 const EARLIER_JOBS: u64 = 1024;
 const LATER_JOBS: u64 = 1 << 16;
+
 /// One thread of the application.
 #[derive(Default)]
 pub(super) struct Program {

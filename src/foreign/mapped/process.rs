@@ -8,11 +8,10 @@ use super::map::{EventMap, Pop, Rule};
 use super::template::{Parameters, Quantity};
 use crate::foreign::messages::{Departure, Key};
 use crate::foreign::{EventTarget, MAX_NAMES, OTHER_NAME};
-use crate::pipeline::slices::{Point, SliceTrack, TrackId, TrackKind};
+use crate::pipeline::slices::{MAX_DEPTH, Point, SliceTrack, TrackId, TrackKind};
 
 /// Events of further threads are left out, and counted.
 const MAX_THREADS: usize = 1 << 16;
-use crate::pipeline::slices::MAX_DEPTH;
 
 /// What all the processes of a trace have in common.
 #[derive(Default)]

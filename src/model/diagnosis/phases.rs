@@ -18,7 +18,7 @@ const SHORTEST_PART: u64 = 64;
 const SHORTEST_PHASE: f64 = 0.1;
 const FEWEST_TASKS: f64 = 2.0;
 /// Phases differ by this factor in their mean task, or by this much in their busy share.
-const OTHER_NAME: f64 = 3.0;
+const OTHER_TASK_FACTOR: f64 = 3.0;
 const OTHER_BUSY_SHARE: f64 = 0.2;
 
 /// A part of the computation: when it began, and its own sums.
@@ -33,7 +33,8 @@ impl Part {
     fn difference(&self, other: &Part) -> f64 {
         let [a, b] = [&self.sums, &other.sums];
         let by_busy = (a.share(a.busy) - b.share(b.busy)).abs() / OTHER_BUSY_SHARE;
-        let by_tasks = a.mean_task().zip(b.mean_task()).map(|(a, b)| (a / b).log(OTHER_NAME).abs());
+        let by_tasks =
+            a.mean_task().zip(b.mean_task()).map(|(a, b)| (a / b).log(OTHER_TASK_FACTOR).abs());
         by_busy.max(by_tasks.filter(|it| it.is_finite()).unwrap_or(0.0))
     }
 }

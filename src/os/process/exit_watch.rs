@@ -1,11 +1,11 @@
 //! Learns the exit status of a process that is not our child.
 
-use crate::os::users::own_uid;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use super::{Process, read_stat};
+use crate::os::users::own_uid;
 
 /// The first version of the kernel's `struct pidfd_info`.
 #[repr(C)]
