@@ -33,7 +33,7 @@ fn the_figures_move_while_a_job_runs_and_end_at_its_own() {
     let mut command = starpu::job("known-job", &folder);
     command.args([&TASKS.to_string(), "2000", "4"]).env("STARPU_TRACE_BUFFER_SIZE", "1");
     let daemon = setup.start();
-    let prometheus = Prometheus::start(&[daemon.address], &[]);
+    let prometheus = Prometheus::scraping_every("1s", &[daemon.address], &[]);
     prometheus.wait_for("up == 1");
     let listener = listen(&daemon);
 
@@ -55,9 +55,7 @@ fn the_figures_move_while_a_job_runs_and_end_at_its_own() {
     assert!(figure("starpu_task_duration_seconds_sum") >= TASKS as f64 * 0.002);
     assert!(figure("changes(starpu_tasks_executed_total[10m])") >= 2.0);
     assert_eq!(figure("sum(resets(starpu_worker_state_seconds_total[10m]))"), 0.0);
-    // Prometheus gives a scrape up after its interval of 250 ms, which a busy machine can exceed.
-    let failed = "max_over_time((up == 0 and scrape_duration_seconds < 0.24)[10m:50ms])";
-    assert!(prometheus.query(failed).is_empty());
+    assert_eq!(figure("min_over_time(up[10m])"), 1.0);
 
     let entries = listener.join().unwrap();
     let counts: Vec<_> = entries.iter().filter_map(|run| run["tasks_executed"].as_u64()).collect();

@@ -59,8 +59,9 @@ fn an_old_part_of_a_result_shows_single_tasks_while_its_trace_is_there() {
     blanked.records[trace.at(0) + 40..first - 1000].fill(0xff);
     blanked.write(&site.path);
     let daemon = open(&folder);
-    // Opening reads the whole trace, for the job's prediction.
+    // Opening reads the trace once, for the job's prediction.
     let at_start = bytes_read_by(daemon.pid());
+    assert!(at_start < trace.len() + trace.len() / 2);
     let (detail, found) = zoom_in(&daemon, job);
     assert!(detail["state"] == "full" && found["job"] == job, "{detail} {found}");
     assert!(bytes_read_by(daemon.pid()) - at_start < trace.len() / 2);

@@ -18,8 +18,13 @@ impl Prometheus {
     /// Scrapes the targets, as the job "fxtail", and evaluates the rules every 250 ms.
     /// Prometheus takes some five seconds to begin.
     pub fn start(targets: &[SocketAddr], rule_files: &[PathBuf]) -> Self {
+        Self::scraping_every("250ms", targets, rule_files)
+    }
+
+    /// Prometheus gives a scrape up when the interval has passed.
+    pub fn scraping_every(interval: &str, targets: &[SocketAddr], rule_files: &[PathBuf]) -> Self {
         let config = json!({
-            "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+            "global": {"scrape_interval": interval, "evaluation_interval": "250ms"},
             "rule_files": rule_files,
             "scrape_configs": [{"job_name": "fxtail", "static_configs": [{"targets": targets}]}],
         });
